@@ -1,0 +1,25 @@
+// Loops over GLib's containers, and the project's error domain.
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define SHFLSYNC_ERROR g_quark_from_static_string("shflsync")
+
+// The array may grow during the loop, and must hold no NULL.
+#define EACH(Type, item, array)                                                                              \
+    for (Type *item = NULL, *item##_at = NULL;                                                               \
+         (item = each_next((array), (gpointer *)&item##_at)) != NULL;)
+
+// Visits the elements of a GArray by address. The array must not grow during the loop.
+#define EACH_ITEM(Type, item, array)                                                                         \
+    for (Type *item = (Type *)(void *)(array)->data;                                                         \
+         item && item < (Type *)(void *)(array)->data + (array)->len; item++)
+
+static inline gpointer each_next(const GPtrArray *array, gpointer *position)
+{
+    guint index = GPOINTER_TO_UINT(*position);
+    *position = GUINT_TO_POINTER(index + 1);
+    return array && index < array->len ? array->pdata[index] : NULL;
+}

@@ -1,0 +1,19 @@
+// Byte-range edits: the one list from which diffs, patches, staged copies and written files all come.
+#pragma once
+
+#include "lib/source/tree.h"
+
+typedef struct {
+    size_t offset, length; // the bytes replaced; length 0 inserts
+    char *text;
+} Edit;
+
+typedef struct {
+    SourceFile *file; // named, and read
+    bool creates;     // the file does not exist yet
+    GArray *edits;    // Edit, by offset; they do not overlap
+} FileEdits;
+
+// The file's text with the edits applied.
+GString *edits_apply(const FileEdits *edits);
+void file_edits_free(FileEdits *edits);

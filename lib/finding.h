@@ -1,0 +1,63 @@
+// What the engine tells the user about one place in the source.
+#pragma once
+
+#include "lib/source/tree.h"
+
+typedef enum {
+    RULE_LEGACY_SHUFFLE,
+    RULE_LEGACY_VOTE,
+    RULE_LEGACY_PTX,
+    RULE_MASK_TOO_WIDE,
+    RULE_MASK_OMITS_CALLER,
+    RULE_NOT_A_MASK,
+    RULE_ACTIVEMASK_AS_MASK,
+    RULE_READS_ABSENT_LANE,
+    RULE_IMPLICIT_WARP_SYNC,
+    RULE_BROKEN_GUARD,
+    RULE_COUNT
+} RuleId;
+
+typedef enum { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR } Severity;
+
+// Only the three legacy rules have a verdict.
+typedef enum {
+    VERDICT_NONE,
+    VERDICT_FULL,
+    VERDICT_COMPUTED,
+    VERDICT_ASSUMED,
+    VERDICT_KEPT,
+    VERDICT_MANUAL,
+    VERDICT_COUNT
+} Verdict;
+
+typedef struct {
+    SourceFile *file; // has been read
+    size_t offset, length;
+} Span;
+
+typedef struct {
+    Span span;
+    char *message;
+} Note;
+
+// One way from a launch, or from a function that nothing calls, to a site.
+typedef struct {
+    GPtrArray *steps; // Note *: the launch first, then each call and each branch that parts lanes
+    int threads;      // threads of the block that `arrive` describes; 0 if the lanes are not known
+    uint32_t arrive[32]; // for each warp, the lanes that reach the site
+} Route;
+
+typedef struct {
+    RuleId rule;
+    Severity severity;
+    Verdict verdict;
+    Span span;
+    char *message;
+    char *function;    // the enclosing function's name, or NULL
+    bool fixed;        // Result.edits settle this finding
+    GPtrArray *notes;  // Note *, from the site towards the cause
+    GPtrArray *routes; // Route *; filled only when Request.explain is set
+} Finding;
+
+const char *verdict_name(Verdict verdict);
+const char *severity_name(Severity severity);
