@@ -1,0 +1,57 @@
+// Asks nvcc about a staged copy of the tree. It prints nothing and leaves the tree alone.
+#pragma once
+
+#include "lib/engine.h"
+
+typedef struct {
+    char *path;    // for display; the unit's own if the compiler named no place
+    unsigned line; // in the edited text for an added error, otherwise in the file on disk; 0 if unknown
+    char *message; // the compiler's words, without place and severity
+    char *source;  // the text of that line, or NULL
+    char *architecture;
+} CompileError;
+
+// From best to worst.
+typedef enum {
+    UNIT_COMPILES,
+    UNIT_FAILS_AT_MANUAL_SITES, // and nowhere else
+    UNIT_FAILS_ANYWAY,          // for reasons that the edits did not add
+    UNIT_TIMED_OUT,
+    UNIT_REJECTED, // the edits add an error; from verify_tree, any error
+} UnitOutcome;
+
+typedef struct {
+    SourceFile *file;
+    char *path;          // for display: the name under which it was compiled, such as a .cu symlink
+    UnitOutcome outcome; // the worst over the architectures
+    GPtrArray *errors;   // CompileError *: those that explain the outcome
+} UnitReport;
+
+typedef struct {
+    char *nvcc_version;       // such as "13.0.88"; NULL if there is no nvcc, and then the arrays are empty
+    GPtrArray *architectures; // char *
+    GPtrArray *units;         // UnitReport *, by path
+    bool rejected;            // some unit is UNIT_REJECTED: write nothing, and exit 3
+
+    // From verify_edits only.
+    unsigned edited_sites;  // findings that are `fixed` and are not guards
+    unsigned reached_sites; // those of them for which nvcc made code that ptxas accepted
+    GPtrArray *unreached;   // Finding *, owned by the Result: the others
+} Verification;
+
+// Compiles the units that hold an edit. No nvcc on PATH is not an error. NULL with an error if the settings
+// name an nvcc that does not run or an architecture that it lacks, or if the copy cannot be staged.
+// On Ctrl-C it ends its compilers, removes its files and lets the signal take its course.
+Verification *verify_edits(Tree *tree, const Result *result, const Settings *settings, Progress progress,
+                           GError **error);
+
+// The same for the tree as it stands: every named CUDA file, and the units of `result` that reach a named
+// header. Legacy sites count as errors like any other.
+Verification *verify_tree(Tree *tree, const Result *result, const Settings *settings, Progress progress,
+                          GError **error);
+void verification_free(Verification *verification);
+
+// Note *: one for each line of a named CMake file or Makefile that asks for architectures which the installed
+// nvcc rejects. Empty if there is no nvcc, which is run only if some line names an architecture.
+// The array frees its notes.
+GPtrArray *verify_build_files(Tree *tree, const Settings *settings);
