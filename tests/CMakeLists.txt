@@ -2,7 +2,7 @@
 # which ctest shows as a skip; with CI=true it fails instead.
 
 function(add_missing_test name what)
-    add_test(NAME ${name} COMMAND sh -c "echo '${what} is missing: run scripts/setup test'; [ \"$CI\" != true ] && exit 77")
+    add_test(NAME ${name} COMMAND sh -c "echo 'skipped: ${what} is missing: run scripts/setup test'; [ \"$CI\" != true ] && exit 77")
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
