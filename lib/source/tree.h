@@ -5,6 +5,11 @@
 #include "lib/base.h"
 #include "lib/settings.h"
 
+enum { MAX_FILE_SIZE = 64 << 20 };
+
+// Heads a file, after any BOM, while edits that span files are being written. Such a file is not read.
+#define UNFINISHED_MARK "#error \"shflsync fix was interrupted; run it again\"\n"
+
 typedef enum {
     LANGUAGE_C_FAMILY,
     LANGUAGE_PYTHON, // searched for CUDA in strings
@@ -26,6 +31,7 @@ typedef struct SourceFile {
     char *cuda_name; // absolute path of a name of this file that ends in .cu, or NULL
     Language language;
     bool named;     // under a path that the user gave, and so may be reported and written
+    bool missing;   // an edit will create it
     unsigned hints; // valid for named files, and for others once read
     char *text;     // raw bytes and a closing NUL; NULL until tree_read
     size_t size;
@@ -37,12 +43,21 @@ typedef struct Tree {
     GPtrArray *files;    // SourceFile *: named files in path order, then the others as they were added
     char *root;          // the top of the repository, or else the deepest folder that holds all named paths
     GPtrArray *problems; // char *: "PATH: cause" for each named path or file that could not be read
+    GPtrArray
+        *skipped; // char *: "PATH: reason" for what was rightly not searched, such as a link that leads out
+    bool unfinished; // some file bears UNFINISHED_MARK
     struct TreeState *state;
 } Tree;
 
 // Lists the named files and sets their hints. Never NULL: failures are in `problems`.
 Tree *tree_open(const char *const *paths, const Settings *settings);
 void tree_free(Tree *tree);
+
+// The first half of tree_open: no file is read. No paths at all stand for the working folder.
+Tree *tree_list(const char *const *paths, const Settings *settings);
+
+// What Tree.root would be.
+char *tree_root_of(const char *const *paths);
 
 // Adds the C-family files of the repository around the named paths, unread. Safe to call again.
 void tree_add_surroundings(Tree *tree);
@@ -53,14 +68,23 @@ SourceFile *tree_file_at(Tree *tree, const char *path);
 // Loads `text`. False if it cannot be read; a named file then has an entry in `problems`.
 bool tree_read(Tree *tree, SourceFile *file);
 
+// The same for every C-family file in the tree, on all cores.
+void tree_read_all(Tree *tree);
+
+// Whether the file on disk still holds `text`. One that an edit will create must still be missing.
+bool source_matches_disk(const SourceFile *file);
+
 // A named, empty entry for a file that an edit will create, or the existing file at that path, read.
 // NULL with an error if the path lies outside the named paths.
 SourceFile *tree_file_to_create(Tree *tree, const char *path, GError **error);
 
 typedef struct {
-    unsigned line, column; // from 1; columns count bytes, and a BOM does not count
+    unsigned line, column;       // from 1; columns count bytes, and a BOM does not count
     size_t line_start, line_end; // offsets of the line's text, without BOM and line end
 } Position;
 
 // LF, CRLF and a lone CR each end a line. The file must have been read.
 Position source_position(SourceFile *file, size_t offset);
+
+// 3 if the text opens with a UTF-8 byte order mark, otherwise 0.
+size_t bom_length(const char *text, size_t size);
