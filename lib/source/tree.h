@@ -62,6 +62,8 @@ char *tree_root_of(const char *const *paths);
 // Adds the C-family files of the repository around the named paths, unread. Safe to call again.
 void tree_add_surroundings(Tree *tree);
 
+bool tree_is_inside_named_paths(const Tree *tree, const char *real_path);
+
 // The regular file at an absolute path, whatever its extension, added unread if new. NULL if there is none.
 SourceFile *tree_file_at(Tree *tree, const char *path);
 

@@ -27,7 +27,6 @@ typedef struct TreeState {
 
 // The entry for a real path, made if new. `shown` may be NULL.
 SourceFile *tree_add(Tree *tree, const char *real_path, const char *shown, Language language, bool named);
-bool tree_is_inside_named_paths(const Tree *tree, const char *real_path);
 
 // tree_walk.c
 
