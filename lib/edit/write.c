@@ -16,6 +16,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -39,7 +40,7 @@ typedef struct {
 } Journal;
 
 struct WriteLock {
-    int descriptor;
+    GArray *descriptors; // int
     bool recovered;
 };
 
@@ -342,18 +343,30 @@ static bool recover(WriteLock *lock, const char *const *paths, const Settings *s
     return settled;
 }
 
-// The lock is on the root folder itself, so none can be left behind. Where a file system has no such locks,
-// the journal and the check for changed files still keep two runs from harming each other.
+// The locks are on folders, so none can be left behind. Shared ones on the way down from "/" make a run on a
+// folder and a run on its subfolder wait for each other.
+static void lock_folder(WriteLock *lock, const char *folder, int kind, Progress progress)
+{
+    g_autofree char *parent = g_path_get_dirname(folder);
+    if (strcmp(parent, folder) != 0)
+        lock_folder(lock, parent, LOCK_SH, progress);
+    int descriptor = open(folder, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return;
+    g_array_append_val(lock->descriptors, descriptor);
+    if (flock(descriptor, kind | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        if (progress.step)
+            progress.step(progress.context, "waiting for another run", 0, 1);
+        TEMP_FAILURE_RETRY(flock(descriptor, kind));
+    }
+}
+
 WriteLock *write_begin(const char *const *paths, const Settings *settings, Progress progress, GError **error)
 {
     g_autofree char *root = tree_root_of(paths);
     WriteLock *lock = g_new0(WriteLock, 1);
-    lock->descriptor = open(root, O_RDONLY | O_CLOEXEC);
-    if (lock->descriptor >= 0 && flock(lock->descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-        if (progress.step)
-            progress.step(progress.context, "waiting for another run", 0, 1);
-        TEMP_FAILURE_RETRY(flock(lock->descriptor, LOCK_EX));
-    }
+    lock->descriptors = g_array_new(false, false, sizeof(int));
+    lock_folder(lock, root, LOCK_EX, progress);
     if (!recover(lock, paths, settings, error))
         g_clear_pointer(&lock, write_end);
     return lock;
@@ -361,8 +374,11 @@ WriteLock *write_begin(const char *const *paths, const Settings *settings, Progr
 
 void write_end(WriteLock *lock)
 {
-    if (lock && lock->descriptor >= 0)
-        close(lock->descriptor);
+    if (!lock)
+        return;
+    EACH_ITEM (int, descriptor, lock->descriptors)
+        close(*descriptor);
+    g_array_unref(lock->descriptors);
     g_free(lock);
 }
 
