@@ -35,3 +35,10 @@ foreach(script IN LISTS e2e_tests)
     add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/e2e/support.py ${module})
     set_tests_properties(${name} PROPERTIES TIMEOUT 1800 SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}")
 endforeach()
+
+# The test kernels are linked against this by a plain g++, and it walks their frames.
+add_library(cpu_warp SHARED kernels/cpu_warp.c kernels/cpu_ptx.c)
+target_include_directories(cpu_warp PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(cpu_warp PRIVATE -fno-sanitize=all -fno-omit-frame-pointer)
+target_link_options(cpu_warp PRIVATE -fno-sanitize=all)
+target_link_libraries(cpu_warp PRIVATE PkgConfig::GLIB)

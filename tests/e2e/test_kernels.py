@@ -1,0 +1,133 @@
+"""Migrates legacy kernels, runs them, and compares their results with the known ones.
+
+Each fixtures/kernels/NAME, a file or a folder, is a program that checks itself with tests/kernels/check.cuh.
+
+    // options: FLAGS      a run with these flags, in place of one for each guard style
+    // build: FLAGS        the program is built once with each such line; shflsync is not told of them
+    // all-full            no site may get a computed mask
+    // may-decline         `manual` is accepted; a migration, if there is one, must still be right
+
+KERNELS=TEXT runs only the fixtures whose name holds TEXT. tests/kernels/stress.py tries more seeds.
+"""
+
+import os
+import re
+import sys
+
+import support
+from directives import Fixture
+
+sys.path.insert(0, str(support.ROOT / "tests" / "kernels"))
+import generator
+import programs
+
+SEEDS = range(60)
+
+
+def fixtures():
+    paths = [*sorted((support.ROOT / "fixtures" / "kernels").iterdir()), support.ROOT / "fixtures" / "example"]
+    chosen = [Fixture(path, ("options", "build", "all-full", "may-decline"))
+              for path in paths if os.environ.get("KERNELS", "") in path.name]
+    assert chosen, "no fixture was found"
+    return chosen
+
+
+def option_sets(fixture):
+    return fixture.flag_sets("options") if fixture.all("options") else [[f"--guard={style}"] for style in support.GUARD_STYLES]
+
+
+class KernelCase(support.Case):
+    def stage(self, files):
+        folder = self.new_folder()
+        programs.stage(folder, files)
+        return folder
+
+
+class Migrated(KernelCase):
+    def migrate(self, fixture, options):
+        """The migrated folder, or None if shflsync declined and may."""
+        folder = self.stage(fixture.files)
+        verdicts = support.report(*options, ".", cwd=folder)["summary"]
+        if fixture.all("all-full"):
+            self.assertEqual(verdicts["computed"], 0, support.shflsync("diff", ".", cwd=folder, status=None).stdout)
+        if fixture.all("may-decline") and verdicts["manual"]:
+            return None
+        programs.migrate(folder, options)
+        return folder
+
+    def test_fixtures_on_the_cpu(self):
+        def check(fixture):
+            for options in option_sets(fixture):
+                folder = self.migrate(fixture, options)
+                for flags in fixture.flag_sets("build") if folder else []:
+                    programs.run_on_cpu(folder, self.new_folder(), flags, exact="--strict" in options)
+
+        self.check_each(check, fixtures())
+
+    def test_fixtures_compile_with_nvcc_and_run_on_any_gpu(self):
+        def check(fixture):
+            folder = self.migrate(fixture, option_sets(fixture)[0])
+            for flags in fixture.flag_sets("build") if folder else []:
+                program = programs.build_for_gpu(folder, self.new_folder(), flags)
+                if programs.gpu_present():
+                    # A wrong mask can hang the card.
+                    programs.run_on_cpu(folder, self.new_folder(), flags)
+                    support.run([program], timeout=60)
+
+        support.need_nvcc()
+        self.check_each(check, fixtures())
+
+    def test_generated_kernels_on_the_cpu(self):
+        def check(seed):
+            folder = self.stage({"main.cu": generator.generate(seed).text()})
+            programs.migrate(folder, [f"--guard={support.GUARD_STYLES[seed % 3]}"])
+            programs.run_on_cpu(folder, self.new_folder())
+
+        self.check_each(check, SEEDS)
+
+
+class WrongMasksFail(KernelCase):
+    """The harness itself: it must pass a right migration by hand, and no wrong one."""
+
+    def run_kernel(self, body, exact=False):
+        source = ('#include "check.cuh"\n__device__ unsigned vote(unsigned mask) { return __ballot_sync(mask, 1); }\n'
+                  f"__global__ void kernel() {{ const unsigned t = threadIdx.x;\n{body}\n}}\n"
+                  "int main() { kernel<<<1, 32>>>(); check(); }\n")
+        programs.run_on_cpu(self.stage({"main.cu": source}), self.new_folder(), exact=exact)
+
+    def run_pasted(self, files, mask):
+        pasted = {name: re.sub(r"\b(__shfl(?:_up|_down|_xor)?|__ballot|__any|__all)\(", rf"\1_sync({mask}, ", text)
+                  for name, text in files.items()}
+        programs.run_on_cpu(self.stage(pasted), self.new_folder())
+
+    def test_right_masks_pass(self):
+        self.run_kernel("if (t < 8) met(vote(0xff));\nelse met(vote(~0xffu));\n__syncthreads();")
+        self.run_kernel("if (t >= 8) return;\nmet(vote(~0u));")
+
+    def test_each_broken_rule_is_named(self):
+        for complaint, body in [
+            ("hangs", "if (t < 8) met(vote(~0u));\n__syncthreads();"),
+            ("hangs", "if (t < 8) met(vote(~0u), 0); else met(vote(~0u), 1);"),
+            ("omits its caller", "met(vote(0x1f));"),
+            ("got 0000ffff, not ffffffff", "met(vote(t < 16 ? 0xffffu : 0xffff0000u));"),
+            ("not 000000ff", "for (int i = 0; i < 2; i++) if (t / 8 == i) met(vote(0xffff), i);"),
+            ("got bad00000", "if (t < 8) equal(__shfl_sync(0xff, t, 9), 9);"),
+            ("cannot run the PTX", 'int v = t; asm("shfl.idx.b32 %0, %0, 0, 31;" : "+r"(v)); equal(v, 0);'),
+            ("made no claim", "vote(~0u);"),
+        ]:
+            with self.subTest(body), self.assertRaisesRegex(AssertionError, complaint):
+                self.run_kernel(body)
+        with self.assertRaisesRegex(AssertionError, "has exited"):
+            self.run_kernel("if (t >= 8) return;\nmet(vote(~0u));", exact=True)
+
+    def test_pasted_masks_fail(self):
+        def check(files):
+            with self.assertRaisesRegex(AssertionError, "the kernel hangs"):
+                self.run_pasted(files, "0xffffffffu")
+            with self.assertRaisesRegex(AssertionError, r"thread \d+ got"):
+                self.run_pasted(files, "__activemask()")
+
+        kernels = support.ROOT / "fixtures" / "kernels"
+        for name in ("branch-shuffles.cu", "loop-forms.cu", "switch-fall-through.cu", "call-chains.cu"):
+            with self.subTest(name):
+                check({name: (kernels / name).read_text()})

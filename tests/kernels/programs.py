@@ -1,0 +1,86 @@
+"""Takes a legacy CUDA program through shflsync, then builds and runs it on the CPU or on a GPU.
+
+A program checks its own results, as check.cuh describes, and exits with 0 if they are right.
+"""
+
+import functools
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import support
+
+HERE = Path(__file__).resolve().parent
+RUNTIME = support.BUILD / "tests" / "libcpu_warp.so"
+
+STRING = r'"(?:[^"\\]|\\.)*"'
+LAUNCH = re.compile(r"([\w:]+(?:<[^;{}()]*?>)?)\s*<<<(.*?)>>>\s*(\([^;]*\))\s*;", re.S)
+ASM = re.compile(rf"\b(?:asm|__asm__)(?:\s+(?:volatile|__volatile__))?\s*\(((?:\s|{STRING})+):((?:{STRING}|[^;\"])*)\)\s*;")
+
+
+def stage(folder, files):
+    support.write_files(folder, {"check.cuh": (HERE / "check.cuh").read_bytes(), **files})
+
+
+def migrate(folder, options, status=0):
+    """Runs `fix` twice, and returns the first run. The second must change nothing."""
+    first = support.shflsync("fix", "--no-verify", *options, ".", cwd=folder, status=status)
+    fixed = support.snapshot(folder)
+    support.shflsync("fix", "--no-verify", *options, ".", cwd=folder, status=status)
+    assert support.snapshot(folder) == fixed, "a second fix changed the files"
+    return first
+
+
+def units(folder):
+    return sorted(Path(folder).rglob("*.cu"))
+
+
+def as_host_code(preprocessed):
+    """Spells launches and asm statements as calls, keeping each on its lines."""
+
+    def asm_call(match):
+        operands = re.sub(r'(^|[:,])\s*"([=+]?)[rfn]"\s*\(',
+                          lambda operand: ", cpu::output(" if operand[2] else ", cpu::input(", match[2])
+        operands = re.sub(r':\s*(:\s*)?("memory"\s*)?$', "", operands)
+        lost_lines = "\n" * (match[2].count("\n") - operands.count("\n"))
+        return f"cpu::ptx(__builtin_LINE(), {match[1]}{operands}{lost_lines});"
+
+    return ASM.sub(asm_call, LAUNCH.sub(r"cpu::launch([&] { \1\3; }, \2);", preprocessed))
+
+
+def build_for_cpu(folder, scratch, flags=()):
+    """Builds without optimisation, so that each call in the source stays one call."""
+    compiler = [support.need("g++"), "-std=c++17", "-w"]
+    sources = []
+    for number, unit in enumerate(units(folder)):
+        done = support.run([*compiler, "-E", "-x", "c++", "-include", HERE / "cuda_on_cpu.hpp", *flags, unit])
+        sources.append(Path(scratch, f"{number}.ii"))
+        sources[-1].write_bytes(support.encode(as_host_code(done.stdout)))
+    program = Path(scratch, "on-cpu")
+    support.run([*compiler, "-O0", "-fno-omit-frame-pointer", *sources, RUNTIME, "-o", program])
+    return program
+
+
+def run_cpu_program(program, exact=False):
+    for reverse in "01":
+        support.run([program], env={"CPU_WARP_REVERSE": reverse, "CPU_WARP_EXACT": str(int(exact))}, timeout=60)
+
+
+def run_on_cpu(folder, scratch, flags=(), exact=False):
+    run_cpu_program(build_for_cpu(folder, scratch, flags), exact)
+
+
+@functools.cache
+def gpu_present():
+    tool = shutil.which("nvidia-smi")
+    return bool(tool) and b"GPU 0" in subprocess.run([tool, "-L"], capture_output=True, check=False).stdout
+
+
+def build_for_gpu(folder, scratch, flags=()):
+    """Linked for the machine's GPU; where there is none, only compiled."""
+    sources = units(folder)
+    command = [support.need_nvcc(), "-lineinfo", *flags, *(["-rdc=true"] if len(sources) > 1 else []), *sources]
+    program = Path(scratch, "on-gpu")
+    support.run([*command, *(["-arch=native", "-o", program] if gpu_present() else ["-arch=sm_75", "-c"])], cwd=scratch)
+    return program
