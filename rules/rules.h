@@ -6,6 +6,7 @@
 typedef struct {
     const char *name;
     Severity severity;
+    bool repairable;     // `--repair` can mend it
     const char *summary; // one line
     const char *help;    // paragraphs: why it matters and what to do
     const char *before;  // CUDA that draws the finding

@@ -16,4 +16,9 @@ typedef struct {
 
 // The file's text with the edits applied.
 GString *edits_apply(const FileEdits *edits);
+
+// Where the byte at `offset` is in the edited text; for a replaced byte, where its replacement starts.
+size_t edits_map_offset(const FileEdits *edits, size_t offset);
+
+// Frees the edits, their texts and the array, but not the file.
 void file_edits_free(FileEdits *edits);

@@ -1,0 +1,111 @@
+// The JSON format, described in docs/command-line.md. Keys may be added under the same version, and none
+// is ever taken away.
+#include "lib/report/json.h"
+
+#include "lib/report/report.h"
+#include "rules/rules.h"
+
+json_t *json_text(const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    return json_string(valid);
+}
+
+static int append_chunk(const char *chunk, size_t size, void *text)
+{
+    g_string_append_len(text, chunk, size);
+    return 0;
+}
+
+void json_finish(json_t *document, Page *page)
+{
+    json_dump_callback(document, append_chunk, page->text, JSON_INDENT(2));
+    page_newline(page);
+    json_decref(document);
+}
+
+static json_t *place(Span span)
+{
+    const Position position = source_position(span.file, span.offset);
+    return json_pack("{so si si}", "file", json_text(span.file->path), "line", position.line, "column",
+                     position.column);
+}
+
+static json_t *add_texts(json_t *list, const GPtrArray *texts)
+{
+    EACH (char, text, texts)
+        json_array_append_new(list, json_text(text));
+    return list;
+}
+
+static json_t *note_list(const GPtrArray *notes)
+{
+    json_t *list = json_array();
+    EACH (Note, note, notes) {
+        json_t *entry = place(note->span);
+        json_object_set_new(entry, "message", json_text(note->message));
+        json_array_append_new(list, entry);
+    }
+    return list;
+}
+
+static json_t *finding_entry(const Report *report, const Finding *finding)
+{
+    json_t *entry = place(finding->span);
+    json_object_set_new(entry, "rule", json_string(rule_get(finding->rule)->name));
+    json_object_set_new(entry, "severity", json_string(severity_name(finding->severity)));
+    if (finding->verdict != VERDICT_NONE)
+        json_object_set_new(entry, "verdict", json_string(verdict_name(finding->verdict)));
+    json_object_set_new(entry, "message", json_text(finding->message));
+    if (finding->function)
+        json_object_set_new(entry, "function", json_text(finding->function));
+    json_object_set_new(entry, "fixable", json_boolean(finding->fixed));
+    json_object_set_new(entry, "fixed", json_boolean(finding->fixed && report->fate == EDITS_WRITTEN));
+    json_object_set_new(entry, "notes", note_list(finding->notes));
+    return entry;
+}
+
+static json_t *unit_entry(const UnitReport *unit)
+{
+    static const char *const outcomes[] = {
+        [UNIT_COMPILES] = "compiles",         [UNIT_FAILS_AT_MANUAL_SITES] = "fails-at-manual-sites",
+        [UNIT_FAILS_ANYWAY] = "fails-anyway", [UNIT_TIMED_OUT] = "timed-out",
+        [UNIT_REJECTED] = "rejected",
+    };
+    json_t *errors = json_array();
+    EACH (CompileError, error, unit->errors)
+        json_array_append_new(errors, json_pack("{so si so ss?}", "file", json_text(error->path), "line",
+                                                error->line, "message", json_text(error->message),
+                                                "architecture", error->architecture));
+    return json_pack("{so ss so}", "file", json_text(unit->path), "outcome", outcomes[unit->outcome],
+                     "errors", errors);
+}
+
+static json_t *verification_entry(const Verification *verification)
+{
+    json_t *units = json_array(), *unreached = json_array();
+    EACH (UnitReport, unit, verification->units)
+        json_array_append_new(units, unit_entry(unit));
+    EACH (Finding, finding, verification->unreached)
+        json_array_append_new(unreached, place(finding->span));
+    return json_pack("{ss? so sb so si si so}", "nvcc", verification->nvcc_version, "architectures",
+                     add_texts(json_array(), verification->architectures), "rejected", verification->rejected,
+                     "units", units, "edited_sites", verification->edited_sites, "reached_sites",
+                     verification->reached_sites, "unreached", unreached);
+}
+
+void report_json(const Report *report, Page *page)
+{
+    json_t *findings = json_array(), *summary = json_object();
+    EACH (Finding, finding, report->findings)
+        json_array_append_new(findings, finding_entry(report, finding));
+    const Tally tally = report_tally(report);
+    for (Verdict verdict = VERDICT_FULL; verdict < VERDICT_COUNT; verdict++)
+        json_object_set_new(summary, verdict_name(verdict), json_integer(tally.verdicts[verdict]));
+
+    json_t *problems = add_texts(add_texts(json_array(), report->tree->problems), report->problems);
+    json_finish(json_pack("{si so so so so so*}", "version", 1, "findings", findings, "summary", summary,
+                          "notes", note_list(report->advice), "problems", problems, "verification",
+                          report->verification ? verification_entry(report->verification) : NULL),
+                page);
+}

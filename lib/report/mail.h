@@ -1,0 +1,18 @@
+// The edits as one mail for `git am`, with a message that lets a maintainer judge them.
+#pragma once
+
+#include "lib/report/report.h"
+
+typedef struct {
+    const char *name, *email;
+    GDateTime *date;
+    bool signoff;
+} Author;
+
+// Says why the change is needed, gives each mask that is not plainly full and each assumption, and what
+// nvcc did and did not verify. Its first line is the subject. Spans must lie in the edited text.
+GString *mail_message(const Report *report, const Settings *settings);
+
+// `diffstat` and `diff` follow the message, below the line at which git stops reading it.
+GString *mail_compose(const Author *author, const GString *message, const GString *diffstat,
+                      const GString *diff);

@@ -1,0 +1,183 @@
+// The commit message of a patch: why, the masks, the assumptions, what is left, and what nvcc saw.
+// Text from the tree appears only in indented lists, where git cannot take it for the start of the diff.
+#include "lib/report/compilation.h"
+#include "lib/report/mail.h"
+#include "lib/report/places.h"
+
+#include <string.h>
+
+enum { MESSAGE_WIDTH = 72 };
+
+typedef struct {
+    const Report *report;
+    const Settings *settings;
+    const char *base;
+    Tally tally;
+    Page page;
+} Draft;
+
+static void G_GNUC_PRINTF(3, 4) add_wrapped(Draft *draft, const char *opening, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    if (!*opening)
+        page_newline(&draft->page);
+    page_wrap(&draft->page, opening, text, MESSAGE_WIDTH);
+}
+
+#define add_paragraph(draft, ...) add_wrapped(draft, "", __VA_ARGS__)
+#define add_item(draft, ...) add_wrapped(draft, "- ", __VA_ARGS__)
+
+static char *place(const Draft *draft, Span span)
+{
+    return g_strdup_printf("%s:%u", places_path(draft->base, span.file),
+                           source_position(span.file, span.offset).line);
+}
+
+static void add_finding(Draft *draft, const Finding *finding)
+{
+    g_autofree char *site = place(draft, finding->span);
+    add_item(draft, "%s: %s", site, finding->message);
+    EACH (Note, note, finding->notes) {
+        g_autofree char *cause = place(draft, note->span);
+        add_wrapped(draft, "  * ", "%s: %s", cause, note->message);
+    }
+}
+
+static void list_findings(Draft *draft, const char *heading, Verdict verdict, bool fixed)
+{
+    bool first = true;
+    EACH (Finding, finding, draft->report->findings) {
+        if (finding->verdict != verdict || finding->fixed != fixed ||
+            (!fixed && finding->severity == SEVERITY_NOTE))
+            continue;
+        if (first) {
+            add_paragraph(draft, "%s", heading);
+            page_newline(&draft->page);
+        }
+        first = false;
+        add_finding(draft, finding);
+    }
+}
+
+static void add_subject(Draft *draft)
+{
+    bool shuffles = false, votes = false, ptx = false, masks = false;
+    EACH (Finding, finding, draft->report->findings)
+        if (finding->fixed) {
+            shuffles |= finding->rule == RULE_LEGACY_SHUFFLE;
+            votes |= finding->rule == RULE_LEGACY_VOTE;
+            ptx |= finding->rule == RULE_LEGACY_PTX;
+            masks |= finding->rule != RULE_BROKEN_GUARD;
+        }
+    const char *subject = "Fix the CUDA version guards of warp primitives";
+    if (ptx || (shuffles && votes))
+        subject = "Use the _sync forms of CUDA's warp primitives";
+    else if (shuffles)
+        subject = "Use the _sync forms of CUDA's warp shuffles";
+    else if (votes)
+        subject = "Use the _sync forms of CUDA's warp votes";
+    else if (masks)
+        subject = "Fix the lane masks of CUDA warp primitives";
+    page_add(&draft->page, STYLE_PLAIN, "%s", subject);
+    page_newline(&draft->page);
+}
+
+static void add_reason(Draft *draft)
+{
+    if (draft->tally.migrated_sites)
+        add_paragraph(
+            draft, "The warp shuffles and votes without _sync do not compile for sm_70 or newer since CUDA "
+                   "10.1, and CUDA 13 has no older target. Their replacements take a mask of the lanes "
+                   "that make the call together. A wrong mask compiles without a warning, and can hang "
+                   "or give wrong results.");
+    else
+        add_paragraph(draft, "A warp primitive must name exactly the lanes that call it together, and its "
+                             "version guard must pick the form that the toolkit has. The compiler checks "
+                             "neither, and a mistake can hang or give wrong results on newer GPUs.");
+    const unsigned full = draft->tally.migrated[VERDICT_FULL];
+    if (full && full == draft->tally.migrated_sites)
+        add_paragraph(draft, "The whole warp reaches every migrated site, so the mask is the full one.");
+    else if (full)
+        add_paragraph(draft, "The whole warp reaches %u of the %u migrated site%s, so %s the full mask.",
+                      full, draft->tally.migrated_sites, plural(draft->tally.migrated_sites),
+                      full == 1 ? "that one takes" : "those take");
+}
+
+static void add_standing_assumptions(Draft *draft)
+{
+    const Settings *settings = draft->settings;
+    if (settings->strict && !settings->whole_warps && !settings->launches->len)
+        return;
+    add_paragraph(draft, "The choice of masks assumes that:");
+    page_newline(&draft->page);
+    if (!settings->strict) {
+        add_item(draft, "a kernel that never reads threadIdx.y or .z, and whose launch is not in sight, has "
+                        "one-dimensional blocks");
+        add_item(draft, "a plain load from one address gives all lanes the same value");
+        add_item(draft, "lanes that have left the kernel, or that a short last warp never had, may stay in a "
+                        "mask");
+    }
+    if (settings->whole_warps)
+        add_item(draft, "blockDim.x is a multiple of 32 where the launch does not show it");
+    EACH_ITEM (LaunchShape, launch, settings->launches)
+        add_item(draft, "%s is launched with blocks of %d x %d x %d threads", launch->kernel,
+                 launch->block[0], launch->block[1], launch->block[2]);
+}
+
+static void add_guards(Draft *draft)
+{
+    if (!draft->tally.migrated_sites)
+        return;
+    if (draft->settings->guard == GUARD_NONE)
+        add_paragraph(draft, "The code now needs CUDA 9 or newer.");
+    else
+        add_paragraph(draft, "Version guards keep the old forms for toolkits before CUDA 9. Those arms were "
+                             "not compiled.");
+}
+
+static void add_verification(Draft *draft)
+{
+    const Verification *verification = draft->report->verification;
+    if (!verification || !verification->nvcc_version) {
+        add_paragraph(draft, "The change is not verified: it was neither compiled with nvcc nor run.");
+        return;
+    }
+    g_autofree char *clause = compilation_clause(verification);
+    add_paragraph(draft, "The change is %s. A compiler cannot check masks, and nothing was run on a GPU.",
+                  clause);
+    page_newline(&draft->page);
+    EACH (UnitReport, unit, verification->units) {
+        g_autofree char *path = places_typed_path(draft->base, unit->path);
+        const CompileError *cause = unit->errors && unit->errors->len ? unit->errors->pdata[0] : NULL;
+        add_item(draft, "%s %s%s%s", path, compilation_outcome(unit->outcome), cause ? ": " : "",
+                 cause ? cause->message : "");
+    }
+    EACH (Finding, finding, verification->unreached) {
+        g_autofree char *site = place(draft, finding->span);
+        add_item(draft, "%s was not reached by the compiler", site);
+    }
+}
+
+GString *mail_message(const Report *report, const Settings *settings)
+{
+    g_autofree char *base = places_base(report->tree);
+    Draft draft = {report, settings, base, report_tally(report), page_new(false)};
+    add_subject(&draft);
+    add_reason(&draft);
+    list_findings(&draft, "Part of the warp may stay away from these sites, so their masks are voted:",
+                  VERDICT_COMPUTED, true);
+    list_findings(&draft,
+                  "These masks are assumed, as the tree does not show which lanes arrive:", VERDICT_ASSUMED,
+                  true);
+    list_findings(&draft, "These faults in existing masks and guards are repaired:", VERDICT_NONE, true);
+    add_standing_assumptions(&draft);
+    add_guards(&draft);
+    list_findings(&draft, "These sites are not migrated, and need an edit by hand:", VERDICT_MANUAL, false);
+    list_findings(&draft, "These faults remain:", VERDICT_NONE, false);
+    add_verification(&draft);
+    add_paragraph(&draft, "Made with shflsync " SHFLSYNC_VERSION ".");
+    return draft.page.text;
+}

@@ -1,0 +1,207 @@
+// A summary is up to three sentences on one line: done, left, next.
+#include "lib/report/summary.h"
+
+#include "lib/report/compilation.h"
+#include "rules/rules.h"
+
+#include <string.h>
+
+char *shell_word(const char *word)
+{
+    const size_t plain = strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+=/.,:@");
+    return plain && !word[plain] ? g_strdup(word) : g_shell_quote(word);
+}
+
+// Adds "3 nouns" to a list that is separated by commas, unless the count is 0.
+static void list_count(GString *list, unsigned count, const char *noun, bool countable)
+{
+    if (count)
+        g_string_append_printf(list, "%s%u %s%s", list->len ? ", " : "", count, noun,
+                               countable ? plural(count) : "");
+}
+
+static void list_sites(GString *list, const unsigned *verdicts, unsigned total, const char *noun)
+{
+    g_autoptr(GString) kinds = g_string_new(NULL);
+    for (Verdict verdict = VERDICT_FULL; verdict < VERDICT_COUNT; verdict++)
+        if (verdict != VERDICT_KEPT)
+            list_count(kinds, verdicts[verdict], verdict_name(verdict), false);
+    list_count(list, total, noun, true);
+    if (total)
+        g_string_append_printf(list, " (%s)", kinds->str);
+}
+
+static void add_problems(Page *page, const Report *report)
+{
+    const unsigned unread = report->tree->problems->len,
+                   skipped = report->problems ? report->problems->len : 0;
+    if (unread)
+        page_add(page, STYLE_ERROR, " %u path%s could not be read.", unread, plural(unread));
+    if (skipped)
+        page_add(page, STYLE_WARNING, " %u file%s could not be analysed.", skipped, plural(skipped));
+}
+
+static void add_kept(Page *page, const Tally *tally)
+{
+    const unsigned kept = tally->verdicts[VERDICT_KEPT];
+    if (kept)
+        page_add(page, STYLE_PLAIN, " %u legacy site%s rightly kept.", kept, kept == 1 ? " is" : "s are");
+}
+
+// The finding that most needs a person: the first of the gravest that the edits do not settle.
+static const Finding *first_open_finding(const Report *report)
+{
+    const Finding *first = NULL;
+    EACH (Finding, finding, report->findings)
+        if (!finding->fixed && finding->severity > (first ? first->severity : SEVERITY_NOTE))
+            first = finding;
+    return first;
+}
+
+static void suggest_explain(Page *page, const Finding *finding)
+{
+    SourceFile *file = finding->span.file;
+    g_autofree char *place = g_strdup_printf("%s%s:%u", *file->path == '-' ? "./" : "", file->path,
+                                             source_position(file, finding->span.offset).line);
+    g_autofree char *word = shell_word(place);
+    page_add(page, STYLE_PLAIN, " Next: shflsync explain %s", word);
+}
+
+static bool repair_may_help(const Report *report)
+{
+    EACH (Finding, finding, report->findings)
+        if (finding->fixed ? finding->verdict == VERDICT_NONE : rule_get(finding->rule)->repairable)
+            return true;
+    return false;
+}
+
+static void sum_up_findings(const Report *report, const Tally *tally, const NextSteps *next, Page *page)
+{
+    g_autoptr(GString) found = g_string_new(NULL);
+    const unsigned sites = tally->migrated_sites + tally->unmigrated_sites;
+    list_sites(found, tally->verdicts, sites, "legacy site");
+    list_count(found, tally->errors, sites ? "other error" : "error", true);
+    list_count(found, tally->warnings, "warning", true);
+
+    page_add(page, STYLE_BOLD, "Checked %u file%s: ", tally->named_files, plural(tally->named_files));
+    if (found->len)
+        page_add(page, STYLE_BOLD, "%s.", found->str);
+    else
+        page_add(page, STYLE_GOOD, report->tree->problems->len ? "no findings." : "nothing to do.");
+    add_kept(page, tally);
+    add_problems(page, report);
+
+    const Finding *open = first_open_finding(report);
+    if (tally->migrated_sites)
+        page_add(page, STYLE_PLAIN, " To migrate %u of them, run: shflsync fix%s", tally->migrated_sites,
+                 next->arguments);
+    else if (repair_may_help(report))
+        page_add(page, STYLE_PLAIN, " To mend what has an exact edit, run: shflsync fix --repair%s",
+                 next->arguments);
+    else if (open)
+        suggest_explain(page, open);
+}
+
+static void add_edits(const Report *report, const Tally *tally, Page *page)
+{
+    const bool written = report->fate == EDITS_WRITTEN;
+    g_autoptr(GString) done = g_string_new(NULL);
+    list_sites(done, tally->migrated, tally->migrated_sites, "site");
+    if (done->len)
+        g_string_prepend(done, written ? "migrated " : "migrates ");
+    if (tally->repaired)
+        g_string_append_printf(done, "%s%s %u finding%s", done->len ? " and " : "",
+                               written ? "repaired" : "repairs", tally->repaired, plural(tally->repaired));
+    if (!done->len)
+        g_string_append(done, written ? "made edits" : "has edits");
+    if (written)
+        done->str[0] = g_ascii_toupper(done->str[0]);
+    else
+        g_string_prepend(done, report->fate == EDITS_SHOWN ? "The diff " : "The patch ");
+
+    g_autofree char *verified = compilation_clause(report->verification);
+    page_add(page, STYLE_BOLD, "%s in %u file%s", done->str, report->edits->len, plural(report->edits->len));
+    page_add(page, STYLE_PLAIN, "; %s.", verified);
+}
+
+static void sum_up_edits(const Report *report, const Tally *tally, const NextSteps *next, Page *page)
+{
+    const bool edited = report->edits->len > 0;
+    if (edited)
+        add_edits(report, tally, page);
+    else
+        page_add(page, STYLE_BOLD, "No edits to make in %u file%s.", tally->named_files,
+                 plural(tally->named_files));
+    add_kept(page, tally);
+    add_problems(page, report);
+
+    g_autoptr(GString) left = g_string_new(NULL);
+    list_count(left, tally->unmigrated_sites, "manual site", true);
+    list_count(left, tally->errors, "error", true);
+    list_count(left, tally->warnings, "warning", true);
+    if (left->len)
+        page_add(page, STYLE_WARNING, " Left: %s.", left->str);
+    else if (!report->tree->problems->len)
+        page_add(page, STYLE_GOOD,
+                 edited && next->apply ? " It leaves nothing to do." : " Nothing is left to do.");
+
+    const Finding *open = first_open_finding(report);
+    if (edited && next->apply)
+        page_add(page, STYLE_PLAIN, " To apply it, run: %s", next->apply);
+    else if (open)
+        suggest_explain(page, open);
+    else if (edited)
+        page_add(page, STYLE_PLAIN, " To look for other warp hazards, run: shflsync check%s",
+                 next->arguments);
+}
+
+static void sum_up_refusal(const Report *report, const NextSteps *next, Page *page)
+{
+    if (!report->verification || !report->verification->rejected) {
+        page_add(page, STYLE_ERROR, "The edits were not written.");
+        page_add(page, STYLE_PLAIN, " To see them, run: shflsync diff%s", next->arguments);
+        return;
+    }
+    const unsigned rejected = compilation_count(report->verification, UNIT_REJECTED);
+    page_add(page, STYLE_ERROR, "nvcc %s rejected the edits in %u file%s, so nothing was written.",
+             report->verification->nvcc_version, rejected, plural(rejected));
+    page_add(page, STYLE_PLAIN, " To see them, run: shflsync diff%s", next->arguments);
+}
+
+void summary_line(const Report *report, const NextSteps *next, Page *page)
+{
+    const Tally tally = report_tally(report);
+    if (report->fate == EDITS_UNUSED)
+        sum_up_findings(report, &tally, next, page);
+    else if (report->fate == EDITS_REFUSED)
+        sum_up_refusal(report, next, page);
+    else
+        sum_up_edits(report, &tally, next, page);
+    page_newline(page);
+}
+
+void summary_of_verify(const Report *report, const NextSteps *next, Page *page)
+{
+    const Verification *verification = report->verification;
+    const unsigned units = verification->units->len, good = compilation_count(verification, UNIT_COMPILES);
+    g_autofree char *targets = compilation_architectures(verification);
+    if (units)
+        page_add(page, good == units ? STYLE_GOOD : STYLE_ERROR,
+                 "%u of %u file%s compiled with nvcc %s for %s.", good, units, plural(units),
+                 verification->nvcc_version, targets);
+    else
+        page_add(page, STYLE_WARNING, "Not verified: there is no CUDA file to compile.");
+    add_problems(page, report);
+
+    const Tally tally = report_tally(report);
+    const unsigned sites = tally.migrated_sites + tally.unmigrated_sites;
+    if (sites)
+        page_add(page, STYLE_PLAIN, " Left: %u legacy site%s. Next: shflsync %s%s", sites, plural(sites),
+                 tally.migrated_sites ? "fix" : "check", next->arguments);
+    else if (good < units)
+        page_add(page, STYLE_PLAIN, " If nvcc lacks the build's flags, give them with -p, -I or -D.");
+    else if (units)
+        page_add(page, STYLE_PLAIN, " nvcc does not judge masks; for that, run: shflsync check%s",
+                 next->arguments);
+    page_newline(page);
+}

@@ -1,0 +1,55 @@
+// `shflsync fix`: plans the edits, has nvcc compile a copy with them, and only then writes, all under the
+// tree's lock.
+#include "lib/edit/write.h"
+#include "lib/report/relocate.h"
+#include "tool/run.h"
+
+static Status fix_locked(const Options *options)
+{
+    g_auto(Run) run = {.options = options, .fate = EDITS_WRITTEN};
+    if (!run_plan_edits(&run))
+        return STATUS_TROUBLE;
+    const GPtrArray *edits = run.result->edits;
+    g_autoptr(Relocation) relocation = NULL;
+    GError *error = NULL;
+    if (write_check(edits, &error)) {
+        if (!run_verify_edits(&run, true))
+            return STATUS_TROUBLE;
+        if (run.fate == EDITS_WRITTEN && edits->len && write_files(run.tree, edits, &error))
+            relocation = relocate_findings(run.result);
+    }
+    if (error) {
+        run_fail(error);
+        run.fate = EDITS_REFUSED;
+    }
+    if (options->verify != VERIFY_NEVER)
+        run.advice = verify_build_files(run.tree, &options->settings);
+    return run_finish(&run, STREAM_OUT, NULL);
+}
+
+static Status fix(const Options *options)
+{
+    GError *error = NULL;
+    WriteLock *lock = write_begin(run_paths(options), &options->settings, console_progress(), &error);
+    if (!lock)
+        return run_fail(error);
+    if (write_recovered(lock))
+        console_warning("an earlier run was killed while it wrote; its files are whole again");
+    const Status status = fix_locked(options);
+    write_end(lock);
+    return status;
+}
+
+const Command fix_command = {
+    .id = COMMAND_FIX,
+    .name = "fix",
+    .operands = "[PATH...]",
+    .summary = "migrate in place",
+    .description = "Gives each legacy shuffle and vote its _sync form and its mask. If there is an nvcc, a "
+                   "copy with the edits is compiled first, and nothing is written if they add an error. Only "
+                   "the named paths are written; the default is the working folder.",
+    .examples = "  shflsync fix .\n"
+                "  shflsync fix --guard=none -p build src\n"
+                "  shflsync fix --repair .\n",
+    .run = fix,
+};

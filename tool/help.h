@@ -1,0 +1,8 @@
+// --help and --version.
+#pragma once
+
+#include "tool/commands.h"
+
+void help_overview(Stream stream);
+void help_command(const Command *command);
+void help_version(void);

@@ -1,0 +1,176 @@
+// Holds what one command has learnt, from the tree to nvcc's answer, and turns it into output and a status.
+#include "tool/run.h"
+
+#include "lib/edit/write.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_REPEATED_PATHS = 6 };
+
+void run_clear(Run *run)
+{
+    g_clear_pointer(&run->advice, g_ptr_array_unref);
+    g_clear_pointer(&run->verification, verification_free);
+    g_clear_pointer(&run->result, result_free);
+    g_clear_pointer(&run->tree, tree_free);
+}
+
+const char *const *run_paths(const Options *options)
+{
+    static const char *const working_folder[] = {".", NULL};
+    return options->operands->len ? (const char *const *)options->operands->pdata : working_folder;
+}
+
+Status run_fail(GError *error)
+{
+    console_error("%s", error->message);
+    g_error_free(error);
+    return STATUS_TROUBLE;
+}
+
+bool run_analyse(Run *run, const char *const *paths, Request request)
+{
+    request.settings = &run->options->settings;
+    request.progress = console_progress();
+    run->tree = tree_open(paths, request.settings);
+    GError *error = NULL;
+    run->result = engine_run(run->tree, &request, &error);
+    EACH (char, reason, run->tree->skipped)
+        console_note("%s", reason);
+    EACH (char, problem, run->tree->problems)
+        console_error("%s", problem);
+    if (!run->result) {
+        run_fail(error);
+        return false;
+    }
+    EACH (char, problem, run->result->problems)
+        console_warning("%s", problem);
+    return true;
+}
+
+bool run_plan_edits(Run *run)
+{
+    return run_analyse(run, run_paths(run->options), (Request){.edits_only = !run->options->deny_warnings});
+}
+
+bool run_verify_edits(Run *run, bool by_default)
+{
+    const Options *options = run->options;
+    const bool required = options->verify == VERIFY_REQUIRED;
+    if (!run->result->edits->len || !(required || (by_default && options->verify != VERIFY_NEVER)))
+        return true;
+    GError *error = NULL;
+    run->verification = verify_edits(run->tree, run->result, &options->settings, console_progress(), &error);
+    if (!run->verification) {
+        run_fail(error);
+        return false;
+    }
+    if (required && !run->verification->nvcc_version) {
+        console_error("--verify needs nvcc, and there is none on PATH; install the CUDA toolkit, or name one "
+                      "with --nvcc");
+        return false;
+    }
+    if (run->verification->rejected)
+        run->fate = EDITS_REFUSED;
+    return true;
+}
+
+bool run_outputs_to_file(const Run *run)
+{
+    return run->options->output && strcmp(run->options->output, "-") != 0;
+}
+
+// `-o *.cu` is an easy slip, and would replace the first source file.
+static bool output_is_a_source(const Run *run)
+{
+    g_autofree char *target = realpath(run->options->output, NULL);
+    if (!target)
+        return false;
+    EACH (SourceFile, file, run->tree->files)
+        if (strcmp(file->real_path, target) == 0)
+            return true;
+    static const char *const extensions[] = {".cu", ".cuh", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", NULL};
+    const char *extension = strrchr(target, '.');
+    return extension && g_strv_contains(extensions, extension);
+}
+
+bool run_output(const Run *run, const GString *text)
+{
+    if (!run_outputs_to_file(run)) {
+        console_write(STREAM_OUT, text);
+        return true;
+    }
+    if (output_is_a_source(run)) {
+        console_error("%s: --output would overwrite a source file", run->options->output);
+        return false;
+    }
+    GError *error = NULL;
+    if (write_output(run->options->output, text, &error))
+        return true;
+    run_fail(error);
+    return false;
+}
+
+Report run_report(const Run *run)
+{
+    return (Report){.tree = run->tree,
+                    .findings = run->result->findings,
+                    .edits = run->result->edits,
+                    .problems = run->result->problems,
+                    .advice = run->advice,
+                    .verification = run->verification,
+                    .fate = run->fate,
+                    .verbose = run->options->verbose};
+}
+
+char *run_repeated_arguments(const Run *run)
+{
+    GString *words = g_string_new(run->options->repeated->str);
+    if (run->options->operands->len > MAX_REPEATED_PATHS)
+        return g_string_free(g_string_append(words, " FILE..."), false);
+    EACH (char, path, run->options->operands) {
+        g_autofree char *word = shell_word(path);
+        g_string_append_printf(words, " %s%s", *path == '-' ? "./" : "", word);
+    }
+    return g_string_free(words, false);
+}
+
+Stream run_summary_stream(const Run *run, Stream stream)
+{
+    return run->options->format == FORMAT_TEXT ? stream : STREAM_ERR;
+}
+
+static Status status_of(const Run *run, const Report *report)
+{
+    if (run->verification && run->verification->rejected)
+        return STATUS_REJECTED;
+    if (run->tree->problems->len || run->fate == EDITS_REFUSED)
+        return STATUS_TROUBLE;
+    // A diff leaves its sites to migrate, so it fails a gate as `check` does.
+    const bool unapplied = run->fate == EDITS_SHOWN && report->edits->len;
+    return unapplied || report_has_failures(report, run->options->deny_warnings) ? STATUS_WORK_LEFT
+                                                                                 : STATUS_DONE;
+}
+
+Status run_finish(const Run *run, Stream stream, const char *apply)
+{
+    const Options *options = run->options;
+    const Report report = run_report(run);
+    const bool to_file = stream == STREAM_OUT && run_outputs_to_file(run);
+    g_auto(Page) findings = to_file ? page_new(false) : console_page(stream);
+    report_render(&report, options->format, &findings);
+    if (stream == STREAM_ERR)
+        console_write(stream, findings.text);
+    else if (!run_output(run, findings.text))
+        return STATUS_TROUBLE;
+
+    if (!options->quiet) {
+        const Stream summary_stream = run_summary_stream(run, stream);
+        g_autofree char *arguments = run_repeated_arguments(run);
+        g_auto(Page) summary = console_page(summary_stream);
+        summary_line(&report, &(NextSteps){arguments, apply}, &summary);
+        console_write(summary_stream, summary.text);
+    }
+    return status_of(run, &report);
+}

@@ -1,0 +1,68 @@
+// `shflsync verify`: compiles the tree as it stands. The engine runs only to find the files that include the
+// named headers, and to count the legacy sites that explain a failure.
+#include "lib/report/compilation.h"
+#include "tool/run.h"
+
+static Status status_of(const Run *run, const Report *report)
+{
+    if (run->verification->rejected)
+        return STATUS_REJECTED;
+    if (run->tree->problems->len || compilation_count(run->verification, UNIT_TIMED_OUT))
+        return STATUS_TROUBLE;
+    // nvcc does not see a site in a template or a helper that nothing uses.
+    const Tally tally = report_tally(report);
+    return tally.migrated_sites + tally.unmigrated_sites ? STATUS_WORK_LEFT : STATUS_DONE;
+}
+
+static void print_outcome(const Run *run, const Report *report)
+{
+    const Format format = run->options->format;
+    g_autoptr(GPtrArray) none = g_ptr_array_new();
+    Report compiled = *report;
+    if (format != FORMAT_JSON)
+        compiled.findings = none;
+    g_auto(Page) details = console_page(STREAM_OUT);
+    report_render(&compiled, format, &details);
+    console_write(STREAM_OUT, details.text);
+    if (run->options->quiet)
+        return;
+
+    const Stream stream = run_summary_stream(run, STREAM_OUT);
+    g_autofree char *arguments = run_repeated_arguments(run);
+    g_auto(Page) summary = console_page(stream);
+    summary_of_verify(report, &(NextSteps){.arguments = arguments}, &summary);
+    console_write(stream, summary.text);
+}
+
+static Status verify(const Options *options)
+{
+    g_auto(Run) run = {.options = options, .fate = EDITS_UNUSED};
+    if (!run_analyse(&run, run_paths(options), (Request){.edits_only = true}))
+        return STATUS_TROUBLE;
+    GError *error = NULL;
+    run.verification = verify_tree(run.tree, run.result, &options->settings, console_progress(), &error);
+    if (!run.verification)
+        return run_fail(error);
+    if (!run.verification->nvcc_version) {
+        console_error(
+            "not verified: there is no nvcc on PATH; install the CUDA toolkit, or name one with --nvcc");
+        return STATUS_TROUBLE;
+    }
+    run.advice = verify_build_files(run.tree, &options->settings);
+    const Report report = run_report(&run);
+    print_outcome(&run, &report);
+    return status_of(&run, &report);
+}
+
+const Command verify_command = {
+    .id = COMMAND_VERIFY,
+    .name = "verify",
+    .operands = "[PATH...]",
+    .summary = "compile the tree as it stands",
+    .description = "Compiles the named CUDA files with nvcc, through ptxas and the host pass, and writes "
+                   "nothing. A header with warp primitives is compiled through a file that includes it. nvcc "
+                   "does not judge masks; check does.",
+    .examples = "  shflsync verify .\n"
+                "  shflsync verify --arch=sm_80,sm_90 -Iinclude src/scan.cu\n",
+    .run = verify,
+};
