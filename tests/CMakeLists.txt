@@ -42,3 +42,5 @@ target_include_directories(cpu_warp PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(cpu_warp PRIVATE -fno-sanitize=all -fno-omit-frame-pointer)
 target_link_options(cpu_warp PRIVATE -fno-sanitize=all)
 target_link_libraries(cpu_warp PRIVATE PkgConfig::GLIB)
+
+add_subdirectory(fuzz)

@@ -10,30 +10,16 @@ Each fixtures/kernels/NAME, a file or a folder, is a program that checks itself 
 KERNELS=TEXT runs only the fixtures whose name holds TEXT. tests/kernels/stress.py tries more seeds.
 """
 
-import os
 import re
 import sys
 
 import support
-from directives import Fixture
 
 sys.path.insert(0, str(support.ROOT / "tests" / "kernels"))
 import generator
 import programs
 
 SEEDS = range(60)
-
-
-def fixtures():
-    paths = [*sorted((support.ROOT / "fixtures" / "kernels").iterdir()), support.ROOT / "fixtures" / "example"]
-    chosen = [Fixture(path, ("options", "build", "all-full", "may-decline"))
-              for path in paths if os.environ.get("KERNELS", "") in path.name]
-    assert chosen, "no fixture was found"
-    return chosen
-
-
-def option_sets(fixture):
-    return fixture.flag_sets("options") if fixture.all("options") else [[f"--guard={style}"] for style in support.GUARD_STYLES]
 
 
 class KernelCase(support.Case):
@@ -44,30 +30,19 @@ class KernelCase(support.Case):
 
 
 class Migrated(KernelCase):
-    def migrate(self, fixture, options):
-        """The migrated folder, or None if shflsync declined and may."""
-        folder = self.stage(fixture.files)
-        verdicts = support.report(*options, ".", cwd=folder)["summary"]
-        if fixture.all("all-full"):
-            self.assertEqual(verdicts["computed"], 0, support.shflsync("diff", ".", cwd=folder, status=None).stdout)
-        if fixture.all("may-decline") and verdicts["manual"]:
-            return None
-        programs.migrate(folder, options)
-        return folder
-
     def test_fixtures_on_the_cpu(self):
         def check(fixture):
-            for options in option_sets(fixture):
-                folder = self.migrate(fixture, options)
-                for flags in fixture.flag_sets("build") if folder else []:
+            for options in programs.option_sets(fixture):
+                folder = self.new_folder()
+                for flags in programs.migrate_fixture(folder, fixture, options):
                     programs.run_on_cpu(folder, self.new_folder(), flags, exact="--strict" in options)
 
-        self.check_each(check, fixtures())
+        self.check_each(check, programs.fixtures())
 
     def test_fixtures_compile_with_nvcc_and_run_on_any_gpu(self):
         def check(fixture):
-            folder = self.migrate(fixture, option_sets(fixture)[0])
-            for flags in fixture.flag_sets("build") if folder else []:
+            folder = self.new_folder()
+            for flags in programs.migrate_fixture(folder, fixture, programs.option_sets(fixture)[0]):
                 program = programs.build_for_gpu(folder, self.new_folder(), flags)
                 if programs.gpu_present():
                     # A wrong mask can hang the card.
@@ -75,12 +50,12 @@ class Migrated(KernelCase):
                     support.run([program], timeout=60)
 
         support.need_nvcc()
-        self.check_each(check, fixtures())
+        self.check_each(check, programs.fixtures())
 
     def test_generated_kernels_on_the_cpu(self):
         def check(seed):
             folder = self.stage({"main.cu": generator.generate(seed).text()})
-            programs.migrate(folder, [f"--guard={support.GUARD_STYLES[seed % 3]}"])
+            programs.migrate(folder, programs.options_for(seed))
             programs.run_on_cpu(folder, self.new_folder())
 
         self.check_each(check, SEEDS)

@@ -4,12 +4,14 @@ A program checks its own results, as check.cuh describes, and exits with 0 if th
 """
 
 import functools
+import os
 import re
 import shutil
 import subprocess
 from pathlib import Path
 
 import support
+from directives import Fixture
 
 HERE = Path(__file__).resolve().parent
 RUNTIME = support.BUILD / "tests" / "libcpu_warp.so"
@@ -17,6 +19,22 @@ RUNTIME = support.BUILD / "tests" / "libcpu_warp.so"
 STRING = r'"(?:[^"\\]|\\.)*"'
 LAUNCH = re.compile(r"([\w:]+(?:<[^;{}()]*?>)?)\s*<<<(.*?)>>>\s*(\([^;]*\))\s*;", re.S)
 ASM = re.compile(rf"\b(?:asm|__asm__)(?:\s+(?:volatile|__volatile__))?\s*\(((?:\s|{STRING})+):((?:{STRING}|[^;\"])*)\)\s*;")
+
+
+def fixtures():
+    paths = [*sorted((support.ROOT / "fixtures" / "kernels").iterdir()), support.ROOT / "fixtures" / "example"]
+    chosen = [Fixture(path, ("options", "build", "all-full", "may-decline"))
+              for path in paths if os.environ.get("KERNELS", "") in path.name]
+    assert chosen, "no fixture was found"
+    return chosen
+
+
+def option_sets(fixture):
+    return fixture.flag_sets("options") if fixture.all("options") else [[f"--guard={style}"] for style in support.GUARD_STYLES]
+
+
+def options_for(seed):
+    return [f"--guard={support.GUARD_STYLES[seed % len(support.GUARD_STYLES)]}"]
 
 
 def stage(folder, files):
@@ -30,6 +48,19 @@ def migrate(folder, options, status=0):
     support.shflsync("fix", "--no-verify", *options, ".", cwd=folder, status=status)
     assert support.snapshot(folder) == fixed, "a second fix changed the files"
     return first
+
+
+def migrate_fixture(folder, fixture, options):
+    """Returns the flags of each build of the fixture: none if shflsync declined, and may."""
+    stage(folder, fixture.files)
+    if fixture.all("all-full") or fixture.all("may-decline"):
+        verdicts = support.report(*options, ".", cwd=folder)["summary"]
+        if fixture.all("may-decline") and verdicts["manual"]:
+            return []
+        if fixture.all("all-full") and verdicts["computed"]:
+            raise AssertionError("needless votes:\n" + support.shflsync("diff", ".", cwd=folder, status=None).stdout)
+    migrate(folder, options)
+    return fixture.flag_sets("build")
 
 
 def units(folder):

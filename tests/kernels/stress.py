@@ -16,7 +16,7 @@ import shrink
 import support
 
 
-def attempt(text, options, keep=None):
+def attempt(text, options):
     """What became of a program, in a word or two, and the details."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as scratch:
         programs.stage(folder, {"main.cu": text})
@@ -31,8 +31,6 @@ def attempt(text, options, keep=None):
             programs.run_cpu_program(program, exact="--strict" in options)
         except AssertionError as failure:
             return outcome, str(failure)
-        if keep:
-            support.write_files(keep, support.snapshot(folder))
         return "right", ""
 
 
@@ -43,9 +41,9 @@ def valid_legacy_code(text):
 
 
 def try_seed(seed, arguments):
-    options = [f"--guard={support.GUARD_STYLES[seed % 3]}", *arguments.option]
+    options = programs.options_for(seed) + arguments.option
     program = generator.generate(seed, arguments.without)
-    outcome, details = attempt(program.text(), options, arguments.keep and arguments.keep / f"seed-{seed}")
+    outcome, details = attempt(program.text(), options)
     if outcome != "right" and arguments.shrink:
         program = shrink.shrink(program, lambda text: attempt(text, options)[0] == outcome and valid_legacy_code(text))
         details = attempt(program.text(), options)[1]
@@ -63,7 +61,6 @@ def main():
     parser.add_argument("--without", action="append", default=[], choices=generator.FEATURES)
     parser.add_argument("--failures", type=Path, help="a folder for the legacy programs that fail")
     parser.add_argument("--shrink", action="store_true", help="cut each failure down first")
-    parser.add_argument("--keep", type=Path, help="a folder for the migrated programs that pass, for on_gpu.py")
     arguments = parser.parse_args()
 
     outcomes = collections.Counter()
