@@ -6,8 +6,9 @@
 typedef struct {
     char *path;    // for display; the unit's own if the compiler named no place
     unsigned line; // in the edited text for an added error, otherwise in the file on disk; 0 if unknown
-    char *message; // the compiler's words, without place and severity
-    char *source;  // the text of that line, or NULL
+    unsigned edited_line; // in the edited text, which is the file on disk once `fix` has written
+    char *message;        // the compiler's words, without place and severity
+    char *source;         // the text of that line, or NULL
     char *architecture;
 } CompileError;
 

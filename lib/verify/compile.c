@@ -1,0 +1,198 @@
+// nvcc is given a generated unit.cu, which includes the real unit and adds the probes. No text of the user's
+// reaches its command line, which it hands to a shell: folders go by the stage's names, and macros by a file.
+#include "lib/verify/compile.h"
+
+#include "lib/verify/probes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool write_in(const char *folder, const char *name, const GString *text, GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    return g_file_set_contents_full(path, text->str, text->len, G_FILE_SET_CONTENTS_NONE, 0600, error);
+}
+
+static bool write_macros(const Compilation *compilation, const char *folder, GError **error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    EACH (char, define, compilation->flags->defines) {
+        int name_length = strcspn(define, "=\r\n");
+        const char *value = define[name_length] == '=' ? define + name_length + 1 : "1";
+        g_string_append_printf(text, "#define %.*s %.*s\n\n", name_length, define,
+                               (int)strcspn(value, "\r\n"), value);
+    }
+    return write_in(folder, "macros.h", text, error);
+}
+
+static bool append_include(GString *text, Stage *stage, const char *path, GError **error)
+{
+    g_autofree char *name = stage_file_name(stage, path, error);
+    if (name)
+        g_string_append_printf(text, "#include \"%s\"\n", name);
+    return name != NULL;
+}
+
+static bool write_unit(const Compilation *compilation, Stage *stage, const GPtrArray *probes,
+                       const char *folder, GError **error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    EACH (char, path, compilation->flags->forced_includes)
+        if (g_file_test(path, G_FILE_TEST_EXISTS) && !append_include(text, stage, path, error))
+            return false;
+    const SourceFile *main = compilation->main;
+    if (!append_include(text, stage, main->cuda_name ? main->cuda_name : main->real_path, error))
+        return false;
+    if (probes)
+        probes_append(text, probes);
+    return write_in(folder, "unit.cu", text, error);
+}
+
+static bool add_folders(GStrvBuilder *arguments, Stage *stage, const GPtrArray *folders, GError **error)
+{
+    EACH (char, folder, folders) {
+        if (!g_file_test(folder, G_FILE_TEST_IS_DIR))
+            continue;
+        const char *name = stage_folder_name(stage, folder, error);
+        if (!name)
+            return false;
+        g_strv_builder_add_many(arguments, "-I", name, NULL);
+    }
+    return true;
+}
+
+// Newer toolkits refuse what is older than C++11, and no toolkit knows the gnu++ names.
+static void add_standard(GStrvBuilder *arguments, const char *standard)
+{
+    static const char *const years[][2] = {{"11", "c++11"}, {"0x", "c++11"}, {"14", "c++14"},
+                                           {"1y", "c++14"}, {"17", "c++17"}, {"1z", "c++17"},
+                                           {"20", "c++20"}, {"2a", "c++20"}};
+    for (size_t i = 0; standard && i < G_N_ELEMENTS(years); i++)
+        if (g_str_has_suffix(standard, years[i][0]))
+            g_strv_builder_add_many(arguments, "-std", years[i][1], NULL);
+}
+
+// Runs nvcc with `mode` among its arguments, in `folder`.
+static bool run_in(const Compilation *compilation, Stage *stage, const GPtrArray *probes, const char **mode,
+                   const char *folder, GString *output, RunStatus *status, GError **error)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, mode);
+    g_strv_builder_add_many(builder, "-arch", compilation->architecture, "-w", "-Xcompiler",
+                            "-imacros,macros.h", "unit.cu", NULL);
+    add_standard(builder, compilation->flags->standard);
+    if (!write_macros(compilation, folder, error) || !write_unit(compilation, stage, probes, folder, error) ||
+        !add_folders(builder, stage, compilation->flags->include_dirs, error) ||
+        !add_folders(builder, stage, compilation->inferred_dirs, error))
+        return false;
+    g_auto(GStrv) arguments = g_strv_builder_end(builder);
+    g_mutex_unlock(compilation->lock);
+    *status = nvcc_run(compilation->nvcc, (const char *const *)arguments, folder, output);
+    g_mutex_lock(compilation->lock);
+    return true;
+}
+
+static unsigned count_steps(const char *output)
+{
+    unsigned steps = 0;
+    for (const char *at = output; (at = strstr(at, "\n#$ ")); at++)
+        steps++;
+    return steps;
+}
+
+// ptxas reads on past a legacy instruction, so such errors leave the other lines checked.
+static bool ptxas_accepted(const Attempt *attempt)
+{
+    EACH (Diagnostic, error, attempt->errors)
+        if (error->from_ptxas && !error->is_legacy)
+            return false;
+    return attempt->status == RUN_SUCCEEDED ||
+           (attempt->status == RUN_FAILED && strstr(attempt->output, "\n#$ ptxas"));
+}
+
+Attempt *compile(const Compilation *compilation, Stage *stage, const GPtrArray *probes, GError **error)
+{
+    // -dc goes through ptxas and the host compiler, and unlike -c also emits functions that nothing calls.
+    // The two --expt options only allow more. The front end would stop at 100 errors, and hide the rest.
+    const char *mode[] = {"-dc",
+                          "-lineinfo",
+                          "--keep",
+                          "-v",
+                          "--expt-relaxed-constexpr",
+                          "--expt-extended-lambda",
+                          "-Xcudafe",
+                          "--error_limit=10000",
+                          NULL};
+    g_autofree char *folder = stage_work_folder(stage, error);
+    g_autoptr(GString) output = g_string_new(NULL);
+    RunStatus status;
+    if (!folder || !run_in(compilation, stage, probes, mode, folder, output, &status, error))
+        return NULL;
+
+    g_autoptr(LineTable) table = line_table_read(stage, folder, "unit.ptx");
+    Attempt *attempt = g_new0(Attempt, 1);
+    attempt->status = status;
+    attempt->steps = count_steps(output->str);
+    attempt->errors =
+        status == RUN_FAILED ? diagnostics_read(output->str, stage, folder, table) : g_ptr_array_new();
+    attempt->output = g_string_free(g_steal_pointer(&output), false);
+    attempt->reached =
+        ptxas_accepted(attempt) ? line_table_places(table) : g_array_new(false, false, sizeof(Place));
+    stage_remove_work_folder(folder);
+    return attempt;
+}
+
+void attempt_free(Attempt *attempt)
+{
+    if (!attempt)
+        return;
+    g_ptr_array_unref(attempt->errors);
+    g_array_unref(attempt->reached);
+    g_free(attempt->output);
+    g_free(attempt);
+}
+
+static void add_macro(GHashTable *macros, const char *definition, Place place)
+{
+    char *name = g_strndup(definition, strcspn(definition, " ("));
+    GArray *places = g_hash_table_lookup(macros, name);
+    if (!places)
+        g_hash_table_insert(macros, g_strdup(name), places = g_array_new(false, false, sizeof(Place)));
+    g_array_append_val(places, place);
+    g_free(name);
+}
+
+// In the preprocessor's output, `# LINE "NAME"` gives the place of the line after it.
+static void read_macros(GHashTable *macros, char *text, Stage *stage, const char *folder)
+{
+    Place place = {0};
+    for (char *line; (line = strsep(&text, "\n")); place.line++) {
+        const char *open = g_str_has_prefix(line, "# ") ? strchr(line, '"') : NULL;
+        if (open && strrchr(line, '"') > open) {
+            g_autofree char *quoted = g_strndup(open + 1, strrchr(line, '"') - open - 1);
+            g_autofree char *name = g_strcompress(quoted);
+            g_autofree char *real_path = stage_real_path(stage, folder, name);
+            place = (Place){stage_file(stage, real_path), strtoul(line + 2, NULL, 10) - 1};
+        } else if (place.file && g_str_has_prefix(line, "#define ")) {
+            add_macro(macros, line + strlen("#define "), place);
+        }
+    }
+}
+
+GHashTable *compile_list_macros(const Compilation *compilation, Stage *stage, GError **error)
+{
+    const char *mode[] = {"-E", "-rdc=true", "-Xcompiler", "-dD", "-o", "unit.ii", NULL};
+    g_autofree char *folder = stage_work_folder(stage, error);
+    g_autoptr(GString) output = g_string_new(NULL);
+    RunStatus status;
+    if (!folder || !run_in(compilation, stage, NULL, mode, folder, output, &status, error))
+        return NULL;
+    GHashTable *macros =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
+    g_autofree char *path = g_build_filename(folder, "unit.ii", NULL);
+    g_autofree char *text = NULL;
+    if (status == RUN_SUCCEEDED && g_file_get_contents(path, &text, NULL, NULL))
+        read_macros(macros, text, stage, folder);
+    stage_remove_work_folder(folder);
+    return macros;
+}

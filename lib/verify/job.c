@@ -1,0 +1,137 @@
+// Compiles the edited unit with its probes; as a rule that is all. Only if it fails is the original compiled
+// for comparison. A probe is a guess at how a helper is called, so one that fails is dropped, and counts
+// against the edits only if the error is in edited code and the original passes there.
+#include "lib/verify/job.h"
+
+#include "lib/source/paths.h"
+#include "lib/verify/probes.h"
+#include "lib/verify/reach.h"
+
+enum { MAX_PROBE_ROUNDS = 3 };
+
+static char *shown_path(const Job *job, const Diagnostic *diagnostic)
+{
+    if (diagnostic->file)
+        return g_strdup(diagnostic->file->file->path);
+    if (!diagnostic->real_path)
+        return g_strdup(job->compilation.main->path);
+    g_autofree char *here = path_resolve(".");
+    const char *below = path_below(here, diagnostic->real_path);
+    return g_strdup(below ? below : diagnostic->real_path);
+}
+
+static void report(Job *job, const Diagnostic *diagnostic, bool added)
+{
+    StagedFile *file = diagnostic->file;
+    CompileError *error = g_new0(CompileError, 1);
+    error->path = shown_path(job, diagnostic);
+    error->line = file && !added ? staged_file_origin(file, diagnostic->line).original : diagnostic->line;
+    error->edited_line = diagnostic->line;
+    error->message = g_strdup(diagnostic->message);
+    error->source = file ? staged_file_line(file, diagnostic->line) : NULL;
+    error->architecture = g_strdup(job->compilation.architecture);
+    g_ptr_array_add(job->errors, error);
+}
+
+static bool count_reach(Job *job, Workspace *workspace, const Attempt *attempt, GError **error)
+{
+    bool needs_macros = false;
+    if (attempt->reached->len == 0)
+        return true;
+    EACH (Finding, site, job->sites->edited)
+        needs_macros = needs_macros || (!g_hash_table_contains(workspace->reached, site) &&
+                                        reach_needs_macros(workspace->stage, site));
+    g_autoptr(GHashTable) macros = NULL;
+    if (needs_macros && !(macros = compile_list_macros(&job->compilation, workspace->stage, error)))
+        return false;
+    reach_add(workspace->reached, job->sites->edited, workspace->stage, attempt->reached, macros);
+    return true;
+}
+
+static bool may_be_added(const Job *job, const Diagnostic *error, bool only_in_edits)
+{
+    return !error_is_at_manual_site(error, job->sites) &&
+           (!only_in_edits || error_is_in_edited_code(error, job->sites));
+}
+
+// Reports the added errors, if there are any, and then sets the outcome to UNIT_REJECTED.
+static bool compare_with_original(Job *job, Workspace *workspace, const Attempt *after,
+                                  const GPtrArray *probes, bool only_in_edits, GError **error)
+{
+    g_autoptr(Attempt) before = NULL;
+    EACH (Diagnostic, diagnostic, after->errors) {
+        if (!may_be_added(job, diagnostic, only_in_edits))
+            continue;
+        if (!workspace->original && !(workspace->original = stage_new(workspace->tree, NULL, error)))
+            return false;
+        if (!before && !(before = compile(&job->compilation, workspace->original, probes, error)))
+            return false;
+        if (error_is_added(diagnostic, job->sites, after, before)) {
+            report(job, diagnostic, true);
+            job->outcome = UNIT_REJECTED;
+        }
+    }
+    return true;
+}
+
+// Drops the probes that may have caused a failure. False if none did.
+static bool drop_probes(GPtrArray *probes, const Attempt *attempt, int round)
+{
+    guint count = probes->len;
+    for (guint i = count; i-- > 0;)
+        if (probe_is_blamed(attempt->output, i))
+            g_ptr_array_remove_index(probes, i);
+    // ptxas does not say whose call brought a function in, and a front end may fail at what all probes share.
+    bool any_may_be_cause = false;
+    EACH (Diagnostic, diagnostic, attempt->errors)
+        any_may_be_cause |= diagnostic->from_ptxas || !diagnostic->real_path;
+    if (probes->len < count ? round == MAX_PROBE_ROUNDS : any_may_be_cause)
+        g_ptr_array_set_size(probes, 0);
+    return probes->len < count;
+}
+
+static void report_old_errors(Job *job, const Attempt *attempt)
+{
+    job->outcome = UNIT_FAILS_AT_MANUAL_SITES;
+    EACH (Diagnostic, diagnostic, attempt->errors)
+        if (!error_is_at_manual_site(diagnostic, job->sites))
+            job->outcome = UNIT_FAILS_ANYWAY;
+    EACH (Diagnostic, diagnostic, attempt->errors)
+        if (job->outcome != UNIT_FAILS_ANYWAY || !error_is_at_manual_site(diagnostic, job->sites))
+            report(job, diagnostic, false);
+}
+
+static void report_all_errors(Job *job, const Attempt *attempt)
+{
+    job->outcome = UNIT_REJECTED;
+    EACH (Diagnostic, diagnostic, attempt->errors)
+        report(job, diagnostic, false);
+}
+
+bool job_run(Job *job, Workspace *workspace, GError **error)
+{
+    g_autoptr(GPtrArray) probes = g_ptr_array_copy((GPtrArray *)job->helpers, NULL, NULL);
+    for (int round = 1;; round++) {
+        g_autoptr(Attempt) after = compile(&job->compilation, workspace->stage, probes, error);
+        if (!after || !count_reach(job, workspace, after, error))
+            return false;
+        if (after->status != RUN_FAILED) {
+            job->outcome = after->status == RUN_SUCCEEDED ? UNIT_COMPILES : UNIT_TIMED_OUT;
+            return true;
+        }
+        if (!workspace->has_edits) {
+            report_all_errors(job, after);
+            return true;
+        }
+        g_autoptr(GPtrArray) tried = g_ptr_array_copy(probes, NULL, NULL);
+        bool try_again = drop_probes(probes, after, round);
+        if (!compare_with_original(job, workspace, after, tried, try_again, error))
+            return false;
+        if (job->outcome == UNIT_REJECTED)
+            return true;
+        if (!try_again) {
+            report_old_errors(job, after);
+            return true;
+        }
+    }
+}
