@@ -1,10 +1,12 @@
-// Finds the hints of a file at the speed of grep. Vector compares pick out a few rare runs of two or three
-// bytes, one in each name of interest, and `inspect` looks closer at those places only. A name may also be
-// cut by a line splice or spread over string literals; a file that could hold one is joined and searched
-// again.
+// Finds the hints of a file at the speed of grep. A sieve picks out a few rare runs of four bytes, one in
+// each name of interest, and `inspect` looks closer at those places only. A name may also be cut by a line
+// splice or spread over string literals; a file that could hold such a name is joined and searched again.
 #include "lib/source/prefilter.h"
 
 #include <string.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 enum { MAY_BE_CUT = 1 << 17 };
 
@@ -24,7 +26,9 @@ static bool is_one_of(char c, const char *set)
 
 static bool starts_with(const char *at, const char *prefix)
 {
-    return strncmp(at, prefix, strlen(prefix)) == 0;
+    while (*prefix && *at == *prefix)
+        at++, prefix++;
+    return !*prefix;
 }
 
 // Whether `word` stands in the text with its byte number `index` at `at`.
@@ -145,14 +149,14 @@ static unsigned inspect_underscore(Text text, const char *at)
 static unsigned inspect(Text text, const char *at)
 {
     switch (*at) {
-    case 'h':
-        return stands_at(text, at, "shfl", 1) || stands_at(text, at, "__shf", 3) ? HINT_WARP : 0;
+    case 's':
+        return starts_with(at, "shfl") || stands_at(text, at, "__shf", 2) ? HINT_WARP : 0;
     case 'a':
-        if (at[1] == 's')
+        if (starts_with(at, "asm"))
             return is_word_char(at[3]) && at[3] != '_' ? 0 : MAY_BE_CUT;
-        if (at[3] == 'o')
-            return stands_at(text, at, "ballot", 1) ? inspect_vote_name(text, at - 1, at + 5) : 0;
-        return inspect_vote_name(text, at, at + 3);
+        return starts_with(at, "any") || starts_with(at, "all") ? inspect_vote_name(text, at, at + 3) : 0;
+    case 'b':
+        return starts_with(at, "ballot") ? inspect_vote_name(text, at, at + strlen("ballot")) : 0;
     case 'v':
         if (starts_with(at, "vote"))
             return inspect_ptx_vote(text, at);
@@ -172,44 +176,89 @@ static unsigned inspect(Text text, const char *at)
     return 0;
 }
 
-enum { CHUNK = 32, LOOKAHEAD = 2 };
-typedef unsigned char Bytes __attribute__((vector_size(CHUNK)));
-typedef uint64_t Words __attribute__((vector_size(CHUNK)));
+enum { RUN = 4, GROUPS = 8, CHUNK = 32 };
 
-#if defined(__x86_64__) && defined(__GLIBC__)
-__attribute__((target_clones("avx2", "default")))
-#endif
-static unsigned
-search(const char *start, size_t size)
+// What `inspect` needs to see. `?` is any byte, `~` any that sorts before the lower-case letters, and a
+// space any blank. Runs in one group blur into each other, which costs time only.
+static const char *const runs[GROUPS] = {"shf?",         "any~", "all~", "asm~", "votevemaballp.sy",
+                                         "_sh?_syn_VER", "##??", "\\ ??"};
+
+// Bit G of an entry is set if a byte with that half, at that place in a run, may belong to group G.
+typedef struct {
+    uint8_t low[RUN][16], high[RUN][16];
+} Sieve;
+
+static bool fits(char wanted, int byte)
 {
-    Text text = {start, start + size};
-    unsigned hints = 0;
-    for (size_t offset = 0; offset < size; offset += CHUNK) {
-        const char *chunk = start + offset;
-        char padded[CHUNK + LOOKAHEAD];
-        if (size - offset < sizeof padded) {
-            memset(padded, 0, sizeof padded);
-            chunk = memcpy(padded, chunk, size - offset);
+    return wanted == '?' || (wanted == '~' ? byte < '`' : wanted == ' ' ? byte <= ' ' : byte == wanted);
+}
+
+static const Sieve *get_sieve(void)
+{
+    static Sieve sieve;
+    static gsize ready;
+    if (g_once_init_enter(&ready)) {
+        for (int group = 0; group < GROUPS; group++) {
+            for (int i = 0; runs[group][i]; i++) {
+                for (int byte = 0; byte < 256; byte++) {
+                    sieve.low[i % RUN][byte % 16] |= fits(runs[group][i], byte) << group;
+                    sieve.high[i % RUN][byte / 16] |= fits(runs[group][i], byte) << group;
+                }
+            }
         }
-        Bytes a, b, c;
-        memcpy(&a, chunk, CHUNK);
-        memcpy(&b, chunk + 1, CHUNK);
-        memcpy(&c, chunk + 2, CHUNK);
-#define NEXT(second, third) ((b == (second)) & (c == (third)))
-        Words found =
-            (Words)(((a == 'h') & (b == 'f')) |
-                    ((a == 'a') & (NEXT('n', 'y') | NEXT('l', 'l') | NEXT('s', 'm'))) |
-                    ((a == 'v') & (NEXT('o', 't') | NEXT('e', 'm'))) | ((a == 'p') & NEXT('.', 's')) |
-                    ((a == '_') & (NEXT('s', 'h') | NEXT('s', 'y') | NEXT('V', 'E'))) |
-                    ((a == '#') & (b == '#')) | (a == '\\'));
-#undef NEXT
-        if (!(found[0] | found[1] | found[2] | found[3]))
-            continue;
-        for (int word = 0; word < CHUNK / 8; word++)
-            for (uint64_t bits = GUINT64_FROM_LE(found[word]) & 0x0101010101010101; bits; bits &= bits - 1)
-                hints |= inspect(text, start + offset + word * 8 + __builtin_ctzll(bits) / 8);
+        g_once_init_leave(&ready, 1);
+    }
+    return &sieve;
+}
+
+static unsigned search_bytes(Text text, const char *at, const Sieve *sieve)
+{
+    unsigned hints = 0;
+    for (; at < text.end; at++) {
+        unsigned groups = 0xff;
+        for (int i = 0; i < RUN && groups && at + i <= text.end; i++)
+            groups &= sieve->low[i][(uint8_t)at[i] % 16] & sieve->high[i][(uint8_t)at[i] / 16];
+        if (groups)
+            hints |= inspect(text, at);
     }
     return hints;
+}
+
+#ifdef __x86_64__
+// The same, for 32 places at once.
+__attribute__((target("avx2"))) static unsigned search_chunks(Text text, const Sieve *sieve)
+{
+    __m256i low[RUN], high[RUN], half = _mm256_set1_epi8(15);
+    for (int i = 0; i < RUN; i++) {
+        low[i] = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)sieve->low[i]));
+        high[i] = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)sieve->high[i]));
+    }
+    unsigned hints = 0;
+    const char *at = text.start;
+    for (; text.end - at >= CHUNK + RUN; at += CHUNK) {
+        __m256i groups = _mm256_set1_epi8(-1);
+#pragma GCC unroll 4
+        for (int i = 0; i < RUN; i++) {
+            __m256i bytes = _mm256_loadu_si256((const void *)(at + i));
+            groups &= _mm256_shuffle_epi8(low[i], bytes & half) &
+                      _mm256_shuffle_epi8(high[i], _mm256_srli_epi16(bytes, 4) & half);
+        }
+        uint32_t places = ~_mm256_movemask_epi8(_mm256_cmpeq_epi8(groups, _mm256_setzero_si256()));
+        for (; places; places &= places - 1)
+            hints |= inspect(text, at + __builtin_ctz(places));
+    }
+    return hints | search_bytes(text, at, sieve);
+}
+#endif
+
+static unsigned search(const char *start, size_t size)
+{
+    Text text = {start, start + size};
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2"))
+        return search_chunks(text, get_sieve());
+#endif
+    return search_bytes(text, start, get_sieve());
 }
 
 // From a closing quote, past the opening quote of the literal that follows it; `at` itself if none does.
@@ -243,11 +292,11 @@ static unsigned search_joined(const char *text, size_t size)
     return joined->len < size ? search(joined->str, joined->len) : 0;
 }
 
-static bool shows_cuda(const char *text, size_t size)
+static bool shows_cuda(const char *text)
 {
     static const char *const signs[] = {"__device__", "__global__", "threadIdx", "__CUDA", "DEVICE"};
     for (size_t i = 0; i < G_N_ELEMENTS(signs); i++)
-        if (memmem(text, size, signs[i], strlen(signs[i])))
+        if (strstr(text, signs[i]))
             return true;
     return false;
 }
@@ -257,7 +306,7 @@ unsigned prefilter(const char *text, size_t size)
     unsigned hints = search(text, size);
     if (hints & MAY_BE_CUT)
         hints |= search_joined(text, size);
-    if ((hints & HINT_BARE_VOTE) && shows_cuda(text, size))
+    if ((hints & HINT_BARE_VOTE) && shows_cuda(text))
         hints |= HINT_WARP;
     return hints & ~(MAY_BE_CUT | (hints & HINT_WARP ? HINT_BARE_VOTE : 0));
 }

@@ -10,7 +10,7 @@
 static void expect(const char *text, unsigned hints)
 {
     for (int indent = 0; indent < 70; indent++) {
-        g_autofree char *padded = g_strdup_printf("%*s%s", indent, "", text);
+        g_autofree char *padded = g_strdup_printf("%*s%s%*s", indent, "", text, indent % 3 * 40, "");
         unsigned found = prefilter(padded, strlen(padded));
         if (found != hints)
             fail_msg("`%s` at offset %d: hints %#x, expected %#x", text, indent, found, hints);
