@@ -4,26 +4,30 @@
 #include "lib/report/relocate.h"
 #include "tool/run.h"
 
+static void refuse_edits(Run *run, GError *error)
+{
+    run_fail(error);
+    run->fate = EDITS_REFUSED;
+}
+
 static Status fix_locked(const Options *options)
 {
     g_auto(Run) run = {.options = options, .fate = EDITS_WRITTEN};
     if (!run_plan_edits(&run))
         return STATUS_TROUBLE;
     const GPtrArray *edits = run.result->edits;
-    g_autoptr(Relocation) relocation = NULL;
     GError *error = NULL;
-    if (write_check(edits, &error)) {
-        if (!run_verify_edits(&run, true))
-            return STATUS_TROUBLE;
-        if (run.fate == EDITS_WRITTEN && edits->len && write_files(run.tree, edits, &error))
-            relocation = relocate_findings(run.result);
-    }
-    if (error) {
-        run_fail(error);
-        run.fate = EDITS_REFUSED;
-    }
+    if (!write_check(edits, &error))
+        refuse_edits(&run, error);
+    else if (!run_verify_edits(&run, true))
+        return STATUS_TROUBLE;
+    if (run.fate != EDITS_REFUSED && edits->len && !write_files(run.tree, edits, &error))
+        refuse_edits(&run, error);
+
     if (options->verify != VERIFY_NEVER)
         run.advice = verify_build_files(run.tree, &options->settings);
+    g_autoptr(Relocation) relocation =
+        run.fate == EDITS_WRITTEN ? relocate_findings(run.result, run.verification) : NULL;
     return run_finish(&run, STREAM_OUT, NULL);
 }
 

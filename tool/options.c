@@ -1,5 +1,5 @@
 // The setters, which check a value and store it, and then the table. An option is added by adding a row,
-// and its line in the man page, the completion script and docs/command-line.md; a test compares them.
+// and its line in the man page and in docs/command-line.md; a test compares them.
 #include "tool/options.h"
 
 #include "lib/source/paths.h"
@@ -137,7 +137,7 @@ static char *anchored_pattern(const char *folder, const char *pattern)
     GString *anchored = g_string_new(negated ? "!" : "");
     for (const char *at = real_folder; *at; at++)
         g_string_append_printf(anchored, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
-    g_string_append_printf(anchored, "/%s", pattern + negated);
+    g_string_append_printf(anchored, "/%s", pattern + negated + (pattern[negated] == '/'));
     return g_string_free(anchored, false);
 }
 
@@ -176,17 +176,14 @@ static bool add_define(OptionSource *source, G_GNUC_UNUSED const Option *option,
 static bool add_architecture(OptionSource *source, G_GNUC_UNUSED const Option *option, const char *value,
                              GError **error)
 {
-    const char *number = g_str_has_prefix(value, "sm_") ? value + strlen("sm_") : value;
-    const size_t digits = strspn(number, G_CSET_DIGITS);
-    if (digits < 2 || (number[digits] && (!g_ascii_islower(number[digits]) || number[digits + 1])))
-        return refuse(error, "'%s' is not a real architecture such as sm_75", value);
+    // The verifier knows the spellings, and which of them this nvcc has.
+    if (value[strspn(value, IDENTIFIER_LETTERS ".")] || !strpbrk(value, G_CSET_DIGITS))
+        return refuse(error, "'%s' is not an architecture such as sm_75", value);
     GPtrArray *architectures = source->options->settings.architectures;
     if (!source->has_architecture)
         g_ptr_array_set_size(architectures, 0);
     source->has_architecture = true;
-    g_autofree char *name = g_strconcat("sm_", number, NULL);
-    if (!g_ptr_array_find_with_equal_func(architectures, name, g_str_equal, NULL))
-        g_ptr_array_add(architectures, g_steal_pointer(&name));
+    g_ptr_array_add(architectures, g_strdup(value));
     return true;
 }
 

@@ -114,7 +114,7 @@ static void append_diffs(const Run *run, const char *top, GString *diff, Page *d
 // The message names lines as they are once the patch is applied.
 static GString *compose_message(const Run *run)
 {
-    g_autoptr(Relocation) relocation = relocate_findings(run->result);
+    g_autoptr(Relocation) relocation = relocate_findings(run->result, run->verification);
     const Report report = run_report(run);
     return mail_message(&report, &run->options->settings);
 }

@@ -2,8 +2,9 @@
 #include "tool/run.h"
 
 #include "lib/edit/write.h"
+#include "lib/source/paths.h"
+#include "lib/source/tree_state.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_REPEATED_PATHS = 6 };
@@ -84,15 +85,9 @@ bool run_outputs_to_file(const Run *run)
 // `-o *.cu` is an easy slip, and would replace the first source file.
 static bool output_is_a_source(const Run *run)
 {
-    g_autofree char *target = realpath(run->options->output, NULL);
-    if (!target)
-        return false;
-    EACH (SourceFile, file, run->tree->files)
-        if (strcmp(file->real_path, target) == 0)
-            return true;
-    static const char *const extensions[] = {".cu", ".cuh", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", NULL};
-    const char *extension = strrchr(target, '.');
-    return extension && g_strv_contains(extensions, extension);
+    g_autofree char *target = path_resolve(run->options->output);
+    Language language;
+    return language_of(target, &language) && g_file_test(target, G_FILE_TEST_IS_REGULAR);
 }
 
 bool run_output(const Run *run, const GString *text)
@@ -124,12 +119,36 @@ Report run_report(const Run *run)
                     .verbose = run->options->verbose};
 }
 
+static void add_path(GPtrArray *paths, const SourceFile *file)
+{
+    if (file->named && paths->len <= MAX_REPEATED_PATHS && !g_ptr_array_find(paths, file->path, NULL))
+        g_ptr_array_add(paths, file->path);
+}
+
+// The files that the reported findings lie in or lead to. It stops counting past what can be repeated.
+static GPtrArray *paths_involved(const Result *result)
+{
+    GPtrArray *paths = g_ptr_array_new();
+    EACH (Finding, finding, result->findings) {
+        if (finding->verdict == VERDICT_KEPT)
+            continue;
+        add_path(paths, finding->span.file);
+        EACH (Note, note, finding->notes)
+            add_path(paths, note->span.file);
+    }
+    return paths;
+}
+
 char *run_repeated_arguments(const Run *run)
 {
-    GString *words = g_string_new(run->options->repeated->str);
-    if (run->options->operands->len > MAX_REPEATED_PATHS)
+    // A hook names many files, and a gate on changed lines must not advise migrating the whole tree.
+    const Options *options = run->options;
+    const bool narrow = options->since || options->operands->len > MAX_REPEATED_PATHS;
+    g_autoptr(GPtrArray) paths = narrow ? paths_involved(run->result) : g_ptr_array_ref(options->operands);
+    GString *words = g_string_new(options->repeated->str);
+    if (paths->len > MAX_REPEATED_PATHS)
         return g_string_free(g_string_append(words, " FILE..."), false);
-    EACH (char, path, run->options->operands) {
+    EACH (char, path, paths) {
         g_autofree char *word = shell_word(path);
         g_string_append_printf(words, " %s%s", *path == '-' ? "./" : "", word);
     }

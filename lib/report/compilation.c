@@ -10,7 +10,7 @@ const char *compilation_outcome(UnitOutcome outcome)
         [UNIT_COMPILES] = "compiles",
         [UNIT_FAILS_AT_MANUAL_SITES] = "compiles except at its manual sites",
         [UNIT_FAILS_ANYWAY] = "fails for reasons that the edits did not add",
-        [UNIT_TIMED_OUT] = "took nvcc too long",
+        [UNIT_TIMED_OUT] = "made nvcc time out (SHFLSYNC_NVCC_TIMEOUT sets the limit)",
         [UNIT_REJECTED] = "does not compile",
     };
     return words[outcome];

@@ -20,8 +20,8 @@ static const char *const verdict_meanings[] = {
 // The lanes that a warp has: the last of a block may be short.
 static uint32_t existing_lanes(const Route *route, int warp)
 {
-    const int count = route->threads - warp * WARP_SIZE;
-    return count >= WARP_SIZE ? UINT32_MAX : (UINT32_C(1) << count) - 1;
+    const int count = CLAMP(route->threads - warp * WARP_SIZE, 0, WARP_SIZE);
+    return (uint32_t)((UINT64_C(1) << count) - 1);
 }
 
 static void add_row(Page *page, int first_warp, int last_warp, uint32_t arrive, uint32_t exist)

@@ -14,6 +14,7 @@ typedef struct {
 struct Relocation {
     GHashTable *copies; // SourceFile * -> EditedFile *
     GArray *moves;
+    Verification *verification;
 };
 
 static EditedFile *edited_file_new(const FileEdits *edits)
@@ -50,11 +51,22 @@ static void move_span(Relocation *relocation, Span *span)
     *span = (Span){&edited->file, start, MIN(end, edited->file.size) - start};
 }
 
-Relocation *relocate_findings(Result *result)
+static void swap_error_lines(Verification *verification)
+{
+    EACH (UnitReport, unit, verification ? verification->units : NULL)
+        EACH (CompileError, error, unit->errors) {
+            const unsigned line = error->line;
+            error->line = error->edited_line;
+            error->edited_line = line;
+        }
+}
+
+Relocation *relocate_findings(Result *result, Verification *verification)
 {
     Relocation *relocation = g_new(Relocation, 1);
     *relocation = (Relocation){g_hash_table_new_full(NULL, NULL, NULL, edited_file_free),
-                               g_array_new(false, false, sizeof(Move))};
+                               g_array_new(false, false, sizeof(Move)), verification};
+    swap_error_lines(verification);
     EACH (FileEdits, edits, result->edits)
         g_hash_table_insert(relocation->copies, edits->file, edited_file_new(edits));
     EACH (Finding, finding, result->findings) {
@@ -69,6 +81,7 @@ void relocation_undo(Relocation *relocation)
 {
     EACH_ITEM (Move, move, relocation->moves)
         *move->span = move->original;
+    swap_error_lines(relocation->verification);
     g_array_unref(relocation->moves);
     g_hash_table_unref(relocation->copies);
     g_free(relocation);

@@ -1,0 +1,123 @@
+"""The gate: `check --staged` and `--since` with the real git, and the hooks with the real pre-commit."""
+
+import os
+import shutil
+
+from samples import PARTIAL_WARP, WHOLE_WARP
+from support import ROOT, Case, main, need, need_nvcc, run, write_files
+
+HELPER, CALLER = "include/lead.cuh", "src/spread.cu"
+# The helper's full mask is right until the caller gains its branch.
+SOUND_TREE = {HELPER: PARTIAL_WARP[HELPER].replace("__shfl(", "__shfl_sync(0xffffffffu, "),
+              CALLER: PARTIAL_WARP[CALLER].replace("    if (threadIdx.x < 8)\n", "")}
+
+
+class Changes(Case):
+    def found(self, *arguments, **options):
+        return [(f["file"], f["line"], f["rule"]) for f in self.report(*arguments, **options)["findings"]]
+
+    def test_staged_reads_the_index(self):
+        self.write("k.cu", "")
+        self.commit()
+        self.write("k.cu", WHOLE_WARP)
+        self.shflsync("check", "--staged")
+        self.git("add", "k.cu")
+        self.write("k.cu", "")
+        self.shflsync("check")
+        self.assertEqual(self.found("--staged"), [("k.cu", 3, "legacy-shuffle")])
+        self.assertEqual(self.found("--staged", "--since=HEAD"), [("k.cu", 3, "legacy-shuffle")])
+
+    def test_since_passes_over_old_sites(self):
+        self.write("src/k.cu", WHOLE_WARP)
+        self.commit()
+        self.write("src/k.cu", "// Moves the old site down.\n" + WHOLE_WARP)
+        self.shflsync("check", "--since=HEAD")
+        self.write("src/k.cu", WHOLE_WARP + WHOLE_WARP.replace("rotate", "turn"))
+        self.commit()
+        self.assertEqual(self.found("--since=HEAD~"), [("src/k.cu", 7, "legacy-shuffle")])
+        self.assertEqual(self.found("--since=HEAD~", cwd=self.folder / "src"), [("k.cu", 7, "legacy-shuffle")])
+        self.assertEqual(self.report("--since=HEAD~")["summary"]["full"], 1)
+        self.assertTrue(self.shflsync("check", "--since=HEAD~", status=1).stdout.endswith("shflsync fix src/k.cu\n"))
+
+    def test_a_changed_caller_breaks_an_unchanged_helper(self):
+        write_files(self.folder, SOUND_TREE)
+        self.commit()
+        self.shflsync("check")
+        self.write(CALLER, PARTIAL_WARP[CALLER])
+        self.git("add", CALLER)
+        for arguments in (["--since=HEAD"], ["--since=HEAD", "src"], ["--staged", "--since=HEAD"], [CALLER]):
+            self.assertEqual(self.found(*arguments), [(HELPER, 5, "mask-too-wide")], arguments)
+        self.commit()
+        self.write("src/other.cu", "__global__ void other() {}\n")
+        self.shflsync("check", "--since=HEAD")
+        self.shflsync("check", "src/other.cu")
+
+    def test_an_unchanged_caller_counts_for_a_changed_helper(self):
+        write_files(self.folder, PARTIAL_WARP)
+        self.commit()
+        self.write(HELPER, SOUND_TREE[HELPER])
+        for argument in ("--since=HEAD", HELPER):
+            self.assertEqual(self.found(argument), [(HELPER, 5, "mask-too-wide")], argument)
+
+    def test_a_gate_that_cannot_look_fails(self):
+        self.write("k.cu", WHOLE_WARP)
+        for flag in ("--staged", "--since=HEAD"):
+            self.assertIn("git", self.shflsync("check", flag, status=2).stderr)
+        self.commit()
+        self.assertIn("no-such-branch", self.shflsync("check", "--since=no-such-branch", status=2).stderr)
+
+
+class PreCommit(Case):
+    def publish_shflsync(self):
+        """A repository of this checkout as it stands, with nothing built."""
+        folder = self.new_folder()
+        shutil.copytree(ROOT, folder, dirs_exist_ok=True, symlinks=True,
+                        ignore=lambda at, names: [name for name in names if at == str(ROOT) and (
+                            name == ".git" or name.startswith("build"))])
+        author = ["-c", "user.name=Test Author", "-c", "user.email=author@example.com"]
+        for arguments in (["init", "-q"], ["add", "-A"], [*author, "commit", "-qm", "Add files"]):
+            self.git(*arguments, cwd=folder)
+        return folder.as_uri(), self.git("rev-parse", "HEAD", cwd=folder).stdout.strip()
+
+    def use_hook(self, hook):
+        self.write(".pre-commit-config.yaml",
+                   f"repos:\n  - repo: {self.url}\n    rev: '{self.revision}'\n    hooks:\n      - id: {hook}\n")
+
+    def try_commit(self, status):
+        self.git("add", "-A")
+        return self.git("commit", "-qm", "Change", env=self.environment, status=status, timeout=1200).stderr
+
+    def test_the_hooks_build_themselves_and_guard_commits(self):
+        pre_commit, nvcc = need("pre-commit"), need_nvcc()
+        self.url, self.revision = self.publish_shflsync()
+        # These stand first on PATH, and would fail a hook that relied on either program.
+        write_files(decoys := self.new_folder(), {"shflsync": "#!/bin/sh\nexit 99\n", "nvcc": "#!/bin/sh\nexit 99\n"})
+        for decoy in decoys.iterdir():
+            decoy.chmod(0o755)
+        self.environment = {"PRE_COMMIT_HOME": str(self.new_folder()), "PATH": f"{decoys}:{os.environ['PATH']}",
+                            "CMAKE_BUILD_TYPE": "None"}  # unoptimised, to be quick
+        write_files(self.folder, SOUND_TREE)
+        self.use_hook("shflsync-check")
+        self.commit()
+        run([pre_commit, "install"], cwd=self.folder, env=self.environment)
+
+        self.write("-my kernel.cu", WHOLE_WARP)
+        output = self.try_commit(status=1)
+        self.assertIn("building, on this first run only", output)
+        self.assertIn("-my kernel.cu:3:26: error: ", output)
+
+        self.use_hook("shflsync-fix")
+        output = self.try_commit(status=1)
+        self.assertIn("files were modified by this hook", output)
+        self.assertNotIn("building", output)
+        self.assertIn("Passed", self.try_commit(status=0))
+        shutil.copy(self.folder / "-my kernel.cu", copy := self.new_folder() / "k.cu")
+        run([nvcc, "-c", "-arch=sm_75", copy], cwd=copy.parent)
+
+        self.use_hook("shflsync-check")
+        self.write(CALLER, PARTIAL_WARP[CALLER])
+        self.assertRegex(self.try_commit(status=1), r"include/lead\.cuh:5:12: error: .*\[mask-too-wide\]")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+"""Each rule's documented example is true: the before draws it, and the after is clean and compiles."""
+
+import json
+import re
+
+from support import ROOT, Case, main, need_nvcc, run, write_files
+
+REPAIRABLE = ("mask-too-wide", "mask-omits-caller", "not-a-mask", "activemask-as-mask", "broken-guard")
+
+
+class Rules(Case):
+    def setUp(self):
+        super().setUp()
+        log = json.loads(self.shflsync("check", "--format=sarif").stdout)
+        self.help = {rule["id"]: rule["help"]["markdown"] for rule in log["runs"][0]["tool"]["driver"]["rules"]}
+        self.examples = {name: re.findall(r"```cuda\n(.*?)```", text, re.S) for name, text in self.help.items()}
+        self.assertEqual(len(self.examples), len(self.shflsync("explain").stdout.splitlines()))
+
+    def tree_of(self, source):
+        write_files(folder := self.new_folder(), {"k.cu": source})
+        return folder
+
+    def drawn(self, folder, *options):
+        return {f["rule"] for f in self.report(*options, cwd=folder)["findings"] if f.get("verdict") != "kept"}
+
+    def test_before_draws_the_rule_and_after_draws_none(self):
+        def check(name):
+            before, after = map(self.tree_of, self.examples[name])
+            self.assertIn(name, self.drawn(before))
+            self.assertEqual(self.drawn(after), set())
+        self.check_each(check, self.examples)
+
+    def test_each_rule_can_be_left_out(self):
+        def check(name):
+            source = self.examples[name][0]
+            self.assertEqual(self.drawn(self.tree_of(source), f"--select={name}"), {name})
+            self.assertNotIn(name, self.drawn(self.tree_of(source), f"--ignore={name}"))
+            self.assertNotIn(name, self.drawn(self.tree_of(f"// shflsync: ignore-file[{name}]\n{source}")))
+            lines = source.splitlines()
+            for finding in self.report(f"--select={name}", cwd=self.tree_of(source))["findings"]:
+                lines[finding["line"] - 1] += f" // shflsync: ignore[{name}]"
+            self.assertNotIn(name, self.drawn(self.tree_of("\n".join(lines))))
+        self.check_each(check, self.examples)
+
+    def test_only_repair_mends_an_existing_mask(self):
+        def check(name):
+            folder = self.tree_of(self.examples[name][0])
+            self.shflsync("fix", "--no-verify", f"--select={name}", cwd=folder, status=(0, 1))
+            self.assertEqual((folder / "k.cu").read_text(), self.examples[name][0])
+            checked = self.shflsync("check", f"--select={name}", cwd=folder, status=(0, 1))
+            self.assertIn("fix --repair", checked.stdout)
+            repaired = self.shflsync("fix", "--no-verify", "--repair", f"--select={name}", cwd=folder)
+            self.assertIn("Repaired 1 finding", repaired.stdout)
+            self.assertEqual(self.drawn(folder), set())
+        self.check_each(check, REPAIRABLE)
+
+    def test_every_after_compiles(self):
+        self.write("k.cu", "".join(f"namespace rule{number} {{\n{after}}}\n"
+                                   for number, (_, after) in enumerate(self.examples.values())))
+        run([need_nvcc(), "-c", "-arch=sm_75", "k.cu"], cwd=self.folder)
+
+    def test_explain_and_the_docs_say_the_same(self):
+        document = " ".join((ROOT / "docs/rules.md").read_text().split())
+        for name, markdown in self.help.items():
+            self.assertIn(" ".join(f"## {name} {markdown}".split()), document)
+            self.assertIn(" ".join(re.sub(r"```(cuda)?", "", markdown).split()),
+                          " ".join(self.shflsync("explain", name).stdout.split()))
+
+
+if __name__ == "__main__":
+    main()
