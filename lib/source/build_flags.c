@@ -70,7 +70,7 @@ static void add_path(GPtrArray *paths, const char *path, const char *folder)
 static const char *option_value(const GPtrArray *words, guint *at, const char *name)
 {
     const char *word = words->pdata[*at];
-    if (!g_str_has_prefix(word, name))
+    if (strncmp(word, name, strlen(name)) != 0)
         return NULL;
     const char *rest = word + strlen(name);
     if (!*rest)

@@ -1,6 +1,8 @@
 // Runs git. Its input and its messages pass through memory files, so that no pipe can fill and stall it.
 #include "lib/source/git.h"
 
+#include "lib/source/paths.h"
+
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -33,9 +35,9 @@ static char **environment_for(const char *folder)
     char **environment = g_environ_setenv(g_get_environ(), "GIT_OPTIONAL_LOCKS", "0", true);
     if (!g_getenv("GIT_DIR") && !g_getenv("GIT_INDEX_FILE"))
         return environment;
-    g_autofree char *here = getcwd(NULL, 0);
-    g_autofree char *absolute = g_canonicalize_filename(folder, here);
-    g_autofree char *our_top = here ? git_top_folder(here) : NULL;
+    g_autofree char *here = path_resolve(".");
+    g_autofree char *absolute = path_resolve(folder);
+    g_autofree char *our_top = git_top_folder(here);
     g_autofree char *its_top = git_top_folder(absolute);
     if (g_strcmp0(our_top, its_top) != 0) {
         environment = g_environ_unsetenv(environment, "GIT_DIR");

@@ -34,9 +34,12 @@ static char *parse_name(const char *name)
     g_autoptr(GString) escaped = g_string_new(NULL);
     for (const char *at = quoted; *at; at++) {
         g_string_append_c(escaped, *at);
-        if (*at == '\\' && *++at == 'a') // the one escape of git's that GLib lacks
+        if (*at != '\\' || !at[1])
+            continue;
+        at++;
+        if (*at == 'a') // the one escape of git's that GLib lacks
             g_string_append(escaped, "007");
-        else if (escaped->str[escaped->len - 1] == '\\')
+        else
             g_string_append_c(escaped, *at);
     }
     return g_strcompress(escaped->str);

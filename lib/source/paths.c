@@ -67,7 +67,7 @@ bool path_matches(const char *pattern, const char *path, bool is_folder)
     g_auto(GStrv) parts = g_strsplit(pattern, "/", -1);
     g_auto(GStrv) names = g_strsplit(path, "/", -1);
     guint count = g_strv_length(names);
-    g_autofree bool *reached = g_new0(bool, count + 1);
+    bool *reached = g_new0(bool, count + 1);
     reached[0] = true;
 
     const char *slash = strchr(pattern, '/');
@@ -78,8 +78,9 @@ bool path_matches(const char *pattern, const char *path, bool is_folder)
             match_part(*part, names, count, reached);
 
     bool folders_only = g_str_has_suffix(pattern, "/");
+    bool matches = false;
     for (guint i = 1; i <= count && *pattern; i++)
-        if (reached[i] && (i < count || is_folder || !folders_only))
-            return true;
-    return false;
+        matches |= reached[i] && (i < count || is_folder || !folders_only);
+    g_free(reached);
+    return matches;
 }

@@ -128,6 +128,17 @@ static bool read_timeout(int *seconds, GError **error)
     return true;
 }
 
+static bool ask_abilities(Nvcc *nvcc, GError **error)
+{
+    g_autoptr(GPtrArray) versions = ask(nvcc, "--version", "release [0-9.]+, V([0-9.]+)", error);
+    if (!versions)
+        return false;
+    nvcc->version = g_strdup(versions->pdata[0]);
+    // --list-gpu-code is missing before CUDA 11, and leaves out names such as sm_90a.
+    nvcc->supported = ask(nvcc, "--help", "',\\s*'(sm_[0-9]+[a-z]?)(?=')", error);
+    return nvcc->supported != NULL;
+}
+
 Nvcc *nvcc_find(const Settings *settings, GError **error)
 {
     g_autofree char *found = g_find_program_in_path(settings->nvcc ? settings->nvcc : "nvcc");
@@ -136,17 +147,11 @@ Nvcc *nvcc_find(const Settings *settings, GError **error)
             g_set_error(error, SHFLSYNC_ERROR, 0, "%s: no such program", settings->nvcc);
         return NULL;
     }
-    g_autoptr(Nvcc) nvcc = g_new0(Nvcc, 1);
+    Nvcc *nvcc = g_new0(Nvcc, 1);
     nvcc->program = g_canonicalize_filename(found, NULL);
-    if (!read_timeout(&nvcc->timeout, error))
-        return NULL;
-    g_autoptr(GPtrArray) versions = ask(nvcc, "--version", "release [0-9.]+, V([0-9.]+)", error);
-    if (!versions)
-        return NULL;
-    nvcc->version = g_strdup(versions->pdata[0]);
-    // --list-gpu-code is missing before CUDA 11, and leaves out names such as sm_90a.
-    nvcc->supported = ask(nvcc, "--help", "',\\s*'(sm_[0-9]+[a-z]?)(?=')", error);
-    return nvcc->supported ? g_steal_pointer(&nvcc) : NULL;
+    if (!read_timeout(&nvcc->timeout, error) || !ask_abilities(nvcc, error))
+        g_clear_pointer(&nvcc, nvcc_free);
+    return nvcc;
 }
 
 void nvcc_free(Nvcc *nvcc)
