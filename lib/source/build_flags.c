@@ -116,9 +116,9 @@ static void take_options(BuildFlags *flags, GPtrArray *words, const char *folder
     int response_files = 0;
     for (guint at = 1; at < words->len; at++) {
         const char *word = words->pdata[at], *value;
-        if ((value = *word == '@' ? word + 1 : either_value(words, &at, "-optf", "--options-file"))) {
+        if ((value = either_value(words, &at, "-optf", "--options-file")) || *word == '@') {
             if (++response_files <= MAX_RESPONSE_FILES)
-                insert_response_file(words, at + 1, value, folder);
+                insert_response_file(words, at + 1, value ? value : word + 1, folder);
         } else if ((value = either_value(words, &at, "-I", "--include-path")) ||
                    (value = either_value(words, &at, "-isystem", "--system-include")) ||
                    (value = either_value(words, &at, "-iquote", "-idirafter"))) {

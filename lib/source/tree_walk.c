@@ -1,16 +1,12 @@
 // Decides which files belong to the tree. Folders are walked on disk, or in the index for --staged, leaving
 // out what git ignores. Symlinks to folders are never followed, so loops cannot arise; symlinks to files are
 // settled last, when it is known which files are in the tree under their own names.
+#include "lib/source/folders.h"
 #include "lib/source/git.h"
 #include "lib/source/paths.h"
 #include "lib/source/tree_state.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static const char *const c_family_extensions[] = {
     "h",   "c",   "cpp", "hpp", "cu",  "cuh", "cc",  "cxx", "c++", "cp",    "hh",   "hxx", "h++",
@@ -89,28 +85,6 @@ static bool is_excluded(const Tree *tree, const char *path, bool is_folder)
     return excluded;
 }
 
-// If git is missing or refuses the repository, nothing is ignored, and so nothing is missed.
-static void learn_ignored(Tree *tree, const char *folder)
-{
-    g_autofree char *top = git_top_folder(folder);
-    if (!top)
-        return;
-    const char *below = path_below(top, folder);
-    const char *arguments[] = {"--literal-pathspecs",
-                               "ls-files",
-                               "-z",
-                               "--others",
-                               "--ignored",
-                               "--exclude-standard",
-                               "--directory",
-                               "--",
-                               *below ? below : NULL,
-                               NULL};
-    g_autoptr(GString) names = git_run(top, arguments, NULL, NULL);
-    for (size_t at = 0; names && at < names->len; at += strlen(names->str + at) + 1)
-        g_hash_table_add(tree->state->ignored, g_canonicalize_filename(names->str + at, top));
-}
-
 static void note(GPtrArray *notes, const char *shown, const char *reason)
 {
     g_ptr_array_add(notes, g_strdup_printf("%s: %s", *shown ? shown : ".", reason));
@@ -131,51 +105,24 @@ static void visit_file(Walk *walk, const char *path, const char *shown, bool is_
     }
 }
 
-static int compare_entries(const struct dirent **a, const struct dirent **b)
+static bool is_worth_entering(void *context, const char *folder)
 {
-    return strcmp((*a)->d_name, (*b)->d_name);
-}
-
-static int type_of(const struct dirent *entry, const char *path)
-{
-    struct stat status;
-    if (entry->d_type != DT_UNKNOWN)
-        return entry->d_type;
-    return lstat(path, &status) == 0 ? IFTODT(status.st_mode) : DT_REG;
+    const Walk *walk = context;
+    return walk->recursive && !(walk->named && is_excluded(walk->tree, folder, true));
 }
 
 // `shown` is NULL for the surroundings, and empty for the working folder.
-static void walk_folder(Walk *walk, const char *folder, const char *shown, bool is_start)
+static void walk_folder(Walk *walk, const char *folder, const char *shown)
 {
-    struct dirent **entries;
-    int count = scandir(folder, &entries, NULL, compare_entries);
-    if (count < 0) {
-        if (walk->named)
-            note(walk->tree->problems, shown, g_strerror(errno));
-        return;
+    g_autoptr(GArray) entries = list_folder(folder, walk->tree->state->ignored, is_worth_entering, walk);
+    EACH_ITEM (FolderEntry, entry, entries) {
+        g_autofree char *child =
+            shown ? g_build_filename(shown, path_below(folder, entry->path), NULL) : NULL;
+        if (!entry->failure)
+            visit_file(walk, entry->path, child, entry->is_link);
+        else if (child)
+            note(walk->tree->problems, child, g_strerror(entry->failure));
     }
-    bool holds_repository = false;
-    for (int i = 0; i < count; i++)
-        holds_repository |= strcmp(entries[i]->d_name, ".git") == 0;
-    if (is_start || holds_repository)
-        learn_ignored(walk->tree, folder);
-
-    for (int i = 0; i < count; i++) {
-        static const char *const never[] = {".", "..", ".git", ".hg", ".svn", NULL};
-        g_autofree struct dirent *entry = entries[i];
-        if (entry->d_name[0] == '.' && g_strv_contains(never, entry->d_name))
-            continue;
-        g_autofree char *path = g_strconcat(folder, folder[1] ? "/" : "", entry->d_name, NULL);
-        if (g_hash_table_contains(walk->tree->state->ignored, path))
-            continue;
-        g_autofree char *child = shown ? g_strconcat(shown, *shown ? "/" : "", entry->d_name, NULL) : NULL;
-        int type = type_of(entry, path);
-        if (type == DT_REG || type == DT_LNK)
-            visit_file(walk, path, child, type == DT_LNK);
-        else if (type == DT_DIR && walk->recursive && !(walk->named && is_excluded(walk->tree, path, true)))
-            walk_folder(walk, path, child, false);
-    }
-    free(entries);
 }
 
 static void walk_index(Walk *walk, const char *folder, const char *shown)
@@ -193,7 +140,7 @@ static void start_walk(Walk *walk, const char *folder, const char *shown)
     if (walk->tree->state->index)
         walk_index(walk, folder, shown);
     else
-        walk_folder(walk, folder, shown, true);
+        walk_folder(walk, folder, shown);
 }
 
 static void give_name(Tree *tree, SourceFile *file, const char *name)
@@ -202,17 +149,6 @@ static void give_name(Tree *tree, SourceFile *file, const char *name)
         file->cuda_name = g_strdup(name);
         tree->state->has_cuda_file = true;
     }
-}
-
-static bool is_ignored(const Tree *tree, const char *path)
-{
-    g_autofree char *prefix = g_strdup(path);
-    for (char *end = strchr(prefix, '\0'); end > prefix; end = strrchr(prefix, '/')) {
-        *end = '\0';
-        if (g_hash_table_contains(tree->state->ignored, prefix))
-            return true;
-    }
-    return false;
 }
 
 static void settle_link(Walk *walk, const Link *link)
@@ -232,7 +168,8 @@ static void settle_link(Walk *walk, const Link *link)
              "a symlink that leads outside the named paths; name it to search it");
     if (!is_file)
         return;
-    bool named = walk->named && inside && !is_excluded(tree, target, false) && !is_ignored(tree, target);
+    bool named = walk->named && inside && !is_excluded(tree, target, false) &&
+                 !is_ignored(tree->state->ignored, "/", target);
     if (named || language == LANGUAGE_C_FAMILY)
         give_name(tree, tree_add(tree, target, NULL, language, named), link->path);
 }
@@ -307,7 +244,7 @@ void walk_surroundings(Tree *tree)
         g_autofree char *folder = named->is_folder ? g_strdup(named->real) : g_path_get_dirname(named->real);
         if (top && (excludes || strcmp(top, named->real) != 0))
             walk_once(&walk, walked, top, true);
-        if ((!top || is_ignored(tree, folder)) && (excludes || !named->is_folder))
+        if ((!top || is_ignored(tree->state->ignored, "/", folder)) && (excludes || !named->is_folder))
             walk_once(&walk, walked, folder, named->is_folder);
     }
     finish_walk(&walk);
