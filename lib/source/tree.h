@@ -17,6 +17,9 @@ typedef enum {
     LANGUAGE_BUILD, // CMake files and Makefiles
 } Language;
 
+// False if a folder's file of this name is not searched.
+bool language_of(const char *path, Language *language);
+
 // What a quick search of the bytes found. A hint may be a false alarm; a missing hint is certain.
 enum {
     HINT_WARP = 1,   // a shuffle, vote, __activemask or __syncwarp, legacy or not, in C or PTX

@@ -30,8 +30,6 @@ SourceFile *tree_add(Tree *tree, const char *real_path, const char *shown, Langu
 
 // tree_walk.c
 
-// False if a folder's file of this name is not searched.
-bool language_of(const char *path, Language *language);
 void walk_named_paths(Tree *tree);
 void walk_surroundings(Tree *tree);
 
