@@ -10,5 +10,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 // The bytes and a closing NUL, as the program holds a file.
 static inline char *fuzz_text(const uint8_t *data, size_t size)
 {
-    return memcpy(g_malloc0(size + 1), data, size);
+    return memcpy(g_strnfill(size, 0), data, size);
 }
