@@ -3,7 +3,6 @@
 
 #include "lib/edit/write.h"
 #include "lib/source/paths.h"
-#include "lib/source/tree_state.h"
 
 #include <string.h>
 
