@@ -61,3 +61,9 @@ typedef struct {
 
 const char *verdict_name(Verdict verdict);
 const char *severity_name(Severity severity);
+
+// These take `message`. A note that has no place in a file is dropped.
+Finding *finding_new(RuleId rule, Severity severity, Span span, char *message);
+void note_add(GPtrArray *notes, Span span, char *message);
+GPtrArray *notes_new(void);
+void finding_free(gpointer finding);

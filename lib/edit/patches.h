@@ -1,0 +1,85 @@
+// Shared by the files that place changes. A patch is one end of a change, at its bytes.
+#pragma once
+
+#include "lib/edit/rewrite.h"
+
+// At one offset, ends of earlier code come first, then starts of later code, then a replacement.
+typedef enum { SIDE_CLOSES, SIDE_OPENS, SIDE_REPLACES } Side;
+
+typedef struct {
+    Outline *outline;
+    uint32_t offset, length;
+    const char *text;
+    const char *old; // for old toolkits, if it is guarded; NULL for the source as it was
+    Guarding guarding;
+    Side side;
+    int rank;         // of the code that it belongs to: the outer comes first when opening and last when closing
+    uint32_t partner; // the offset of the change's other end
+    bool whole_lines;
+    bool written_out; // a whole use of a macro, or its arguments: it is needed even with the full mask
+    const Change *change; // NULL for a patch of our own
+    uint32_t context;     // the expansion in whose macro it lies, until macros.c has settled that; else 0
+} Patch;
+
+struct Rewriter {
+    Program *program;
+    Sources *sources;
+    GuardStyle style;
+    bool with_hip;
+    const GPtrArray *changes;
+    GPtrArray *patches;
+    GArray *refusals;
+    GHashTable *unfolded;    // Token *: the names of macro uses that are written out in place
+    GHashTable *inline_ends; // Token *: after these something closes on the same line
+    GArray *indented;        // Span
+    GPtrArray *folded;       // Folded *: the ends of changes inside those uses
+    GStringChunk *strings;
+    bool again;
+};
+
+typedef struct {
+    const Change *change;
+    uint32_t first, last; // pieces
+    Side side;
+    int rank;
+    const char *text;
+} Folded;
+
+// place.c
+const char *say(Rewriter *r, const char *format, ...) G_GNUC_PRINTF(2, 3);
+Patch *patch_add(Rewriter *r, const Change *change, Outline *outline, size_t offset, Side side, const char *text);
+void refuse(Rewriter *r, const Change *change, const char *why);
+int rank_of(const Change *change);
+gint patch_order(gconstpointer a, gconstpointer b);
+
+// layout.c
+const char *line_end_of(const Outline *outline, size_t offset);
+size_t line_start_at(const Outline *outline, size_t offset);
+// Where the line after the token starts, if only comments follow the token; else 0.
+size_t next_line_after(const Outline *outline, uint32_t token);
+const char *indent_unit(Rewriter *r, const Outline *outline);
+// Ends each of the lines as the file does, and indents it. A leading tab stands for one more level.
+const char *as_lines(Rewriter *r, const Outline *outline, size_t offset, const char *indent, const char *lines);
+const char *as_one_line(Rewriter *r, const char *lines);
+void note_layout(Rewriter *r, const Change *change, Place from, Place to);
+void lay_out_statement(Rewriter *r, const Change *change, Place from, Place to);
+void lay_out_parameter(Rewriter *r, const Change *change, Place close);
+
+// macros.c
+void settle_macros(Rewriter *r);
+
+// unfold.c
+// Asks for the macro use that holds a piece to be written out. False if that is not possible.
+bool unfold(Rewriter *r, const Change *change, uint32_t piece);
+bool is_unfolded(const Rewriter *r, const Stream *stream, uint32_t piece);
+void write_unfolded(Rewriter *r);
+
+// guards.c
+const char *guard_condition(Rewriter *r);
+void guard_duplicates(Rewriter *r);
+// `patches` are those of one file, in order.
+GArray *guarded_edits(Rewriter *r, const GPtrArray *patches);
+
+// prologue.c
+// Adds the macro block and the helper wherever patches need them, and names the helper.
+bool add_prologues(Rewriter *r, GError **error);

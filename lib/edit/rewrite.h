@@ -1,0 +1,31 @@
+// Turns the planner's changes into byte-range edits, with their version guards.
+#pragma once
+
+#include "lib/edit/change.h"
+#include "lib/edit/edits.h"
+
+// The test for a toolkit with `_sync` forms. It holds for nvcc, NVRTC and clang, with no include.
+#define MODERN_TOOLKIT "__CUDACC_VER_MAJOR__ >= 9 || CUDA_VERSION >= 9000"
+
+typedef struct Rewriter Rewriter;
+
+typedef struct {
+    const Change *change;
+    const char *why;
+} Refusal;
+
+// Choosing the style reads the whole tree, so it is done only if there is something to guard.
+Rewriter *rewriter_new(Program *program, bool has_work);
+void rewriter_free(Rewriter *rewriter);
+
+// The style in force: `block` gives way to `inline` where its macros would do harm.
+GuardStyle rewriter_style(const Rewriter *rewriter);
+
+// Finds the bytes for each change (Change *). Returns an array of Refusal, which lasts until the next call.
+const GArray *rewriter_place(Rewriter *rewriter, const GPtrArray *changes);
+
+// An edit that needs no guard, on top of the changes last placed.
+void rewriter_replace(Rewriter *rewriter, Outline *outline, size_t offset, size_t length, const char *text);
+
+// Returns FileEdits *, by path. NULL with an error if the guard header cannot be written.
+GPtrArray *rewriter_finish(Rewriter *rewriter, GError **error);

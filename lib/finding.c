@@ -1,0 +1,58 @@
+#include "lib/finding.h"
+
+const char *verdict_name(Verdict verdict)
+{
+    static const char *const names[] = {"", "full", "computed", "assumed", "kept", "manual"};
+    return names[verdict];
+}
+
+const char *severity_name(Severity severity)
+{
+    static const char *const names[] = {"note", "warning", "error"};
+    return names[severity];
+}
+
+static void note_free(gpointer note)
+{
+    g_free(((Note *)note)->message);
+    g_free(note);
+}
+
+GPtrArray *notes_new(void)
+{
+    return g_ptr_array_new_with_free_func(note_free);
+}
+
+void note_add(GPtrArray *notes, Span span, char *message)
+{
+    Note note = {span, message};
+    if (span.file)
+        g_ptr_array_add(notes, g_memdup2(&note, sizeof note));
+    else
+        g_free(message);
+}
+
+static void route_free(gpointer route)
+{
+    g_ptr_array_unref(((Route *)route)->steps);
+    g_free(route);
+}
+
+Finding *finding_new(RuleId rule, Severity severity, Span span, char *message)
+{
+    Finding *finding = g_new(Finding, 1);
+    *finding = (Finding){.rule = rule, .severity = severity, .span = span, .notes = notes_new(),
+                         .routes = g_ptr_array_new_with_free_func(route_free)};
+    finding->message = message;
+    return finding;
+}
+
+void finding_free(gpointer data)
+{
+    Finding *finding = data;
+    g_free(finding->message);
+    g_free(finding->function);
+    g_ptr_array_unref(finding->notes);
+    g_ptr_array_unref(finding->routes);
+    g_free(finding);
+}

@@ -1,0 +1,376 @@
+// Each round parses what is planned, links, and looks for what is still unseen. What stays unseen after a few
+// attempts makes a family's callers unknown, and so its sites manual.
+#include "lib/frontend/loader.h"
+#include "lib/frontend/frontend.h"
+#include "lib/frontend/passes.h"
+
+enum { MOST_ROUNDS = 24, ATTEMPTS_THROUGH_INCLUDERS = 2, MOST_ATTEMPTS = 3 };
+
+struct Loader {
+    Program *program;
+    Sources *sources;
+    Progress progress;
+    GPtrArray *problems;
+    Frontend *frontend;
+    Schedule schedule;
+    GPtrArray *streams;
+    GHashTable *files;    // SourceFile *: those whose sites are wanted
+    GHashTable *names;    // of the functions that reach a site
+    GHashTable *attempts; // Token * or Arm * -> how often a pass was planned for it
+    GHashTable *mentions; // name -> GArray of Place
+    GHashTable *visible;  // SourceFile * -> the set of files that can meet it in one unit
+    GHashTable *failed;   // SourceFile *
+    bool shared_memory;
+};
+
+Loader *loader_new(Program *program, Progress progress, GPtrArray *problems)
+{
+    Loader *loader = g_new(Loader, 1);
+    *loader = (Loader){
+        .program = program,
+        .sources = program->sources,
+        .progress = progress,
+        .problems = problems,
+        .schedule = {program->sources, g_ptr_array_new_with_free_func(planned_pass_free)},
+        .streams = g_ptr_array_new_with_free_func((GDestroyNotify)stream_free),
+        .files = g_hash_table_new(NULL, NULL),
+        .names = g_hash_table_new(g_str_hash, g_str_equal),
+        .attempts = g_hash_table_new(NULL, NULL),
+        .mentions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref),
+        .visible = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref),
+        .failed = g_hash_table_new(NULL, NULL),
+    };
+    return loader;
+}
+
+void loader_free(Loader *loader)
+{
+    GHashTable *tables[] = {loader->files, loader->names, loader->attempts, loader->mentions, loader->visible, loader->failed};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        g_hash_table_unref(tables[i]);
+    g_clear_pointer(&loader->frontend, frontend_free);
+    g_ptr_array_unref(loader->schedule.planned);
+    g_ptr_array_unref(loader->streams);
+    g_free(loader);
+}
+
+static bool wants_site(const Loader *loader, const Site *site)
+{
+    return site && !site->kept && g_hash_table_contains(loader->files, site->span.file);
+}
+
+static GArray *wanted_pieces(Loader *loader, const Stream *stream)
+{
+    Sites *sites = loader->program->sites;
+    GArray *wanted = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    for (uint32_t at = 0; at < stream->count; at++) {
+        const Piece *piece = &stream->pieces[at];
+        if (piece->kind != TOKEN_NAME || !strchr("_ab", piece->text[0]))
+            continue;
+        bool wants = wants_site(loader, site_of_piece(sites, piece)) ||
+                     (loader->shared_memory && same(piece->text, "__shared__") && piece->outline->file && piece->outline->file->named);
+        g_autoptr(Asm) statement = is_asm_keyword(piece->text) ? asm_read(stream, at) : NULL;
+        for (guint i = 0; statement && i < statement->instructions->len; i++)
+            wants |= wants_site(loader, site_of_instruction(sites, statement, &g_array_index(statement->instructions, PtxInstruction, i)));
+        if (wants)
+            g_array_append_val(wanted, at);
+    }
+    return wanted;
+}
+
+static GArray *shadows_of(Loader *loader, const Stream *stream, bool forces)
+{
+    GArray *shadows = g_array_new(FALSE, FALSE, sizeof(ArmVisit));
+    EACH_ITEM(ArmVisit, visit, stream->arms)
+        if (forces && !visit->taken && !arm_kept_because(loader->sources, visit->outline, visit->arm))
+            g_array_append_vals(shadows, visit, 1);
+    return shadows;
+}
+
+static void mark_analysed(const Stream *stream, const Piece *piece)
+{
+    piece->outline->tokens[piece->token].analysed = true;
+    if (piece->flags & PIECE_STRUNG)
+        EACH_ITEM(Piece, quoted, (GArray *)g_hash_table_lookup(stream->strung, piece->text))
+            mark_analysed(stream, quoted);
+}
+
+// Everything is accounted for but the bodies that were not lowered.
+static void mark_module(Loader *loader, const Module *module)
+{
+    const Stream *stream = module->stream;
+    g_autofree bool *skipped = g_new0(bool, stream->count + 1);
+    for (const Declaration *d = module->declarations; d; d = d->next)
+        if (d->body < d->last && d->last < stream->count)
+            memset(skipped + d->body, true, d->last - d->body);
+    for (const Function *f = module->functions; f; f = f->next)
+        if (f->declaration->last < stream->count)
+            memset(skipped + f->declaration->body, false, f->declaration->last - f->declaration->body);
+    for (uint32_t at = 0; at < stream->count; at++)
+        if (!skipped[at])
+            mark_analysed(stream, &stream->pieces[at]);
+    for (guint i = 1; i < stream->expansions->len; i++) {
+        const Expansion *use = expansion_at(stream, i);
+        Site *site = site_of_piece(loader->program->sites, &use->name);
+        mark_analysed(stream, &use->name);
+        if (site)
+            site->names_macro = true;
+    }
+}
+
+static void parse_planned(Loader *loader)
+{
+    g_autoptr(GPtrArray) passes = loader->schedule.planned;
+    loader->schedule.planned = g_ptr_array_new_with_free_func(planned_pass_free);
+    g_autofree Job *jobs = g_new0(Job, passes->len);
+    for (guint i = 0; i < passes->len; i++) {
+        Pass *pass = &((PlannedPass *)passes->pdata[i])->pass;
+        if (loader->progress.step)
+            loader->progress.step(loader->progress.context, "analysing", (int)i, (int)passes->len);
+        g_autoptr(GPtrArray) included = sources_below(loader->sources, pass->main);
+        EACH(SourceFile, file, included)
+            if (file->outline)
+                sites_scan(loader->program->sites, file->outline);
+        bool forces = g_hash_table_size(pass->forced) > 0;
+        pass->hidden = loader->program->sites->hidden;
+        Stream *stream = preprocess(loader->sources, pass);
+        g_ptr_array_add(loader->streams, stream);
+        g_autoptr(GArray) wanted = wanted_pieces(loader, stream);
+        g_autoptr(GArray) shadows = shadows_of(loader, stream, forces);
+        const char *standard = build_flags_for(loader->sources->builds, pass->main)->standard;
+        jobs[i] = (Job){stream, wanted, loader->names, shadows, standard, NULL, stream->failure};
+        if (!stream->failure && (wanted->len || g_hash_table_size(loader->names) || forces))
+            frontend_start(loader->frontend, &jobs[i]);
+        else if (!stream->failure)
+            mark_module(loader, &(Module){.stream = stream});
+    }
+    frontend_wait(loader->frontend);
+    for (Job *job = jobs; job < jobs + passes->len; job++) {
+        if (job->module) {
+            g_ptr_array_add(loader->program->modules, job->module);
+            mark_module(loader, job->module);
+        } else if (job->failure && g_hash_table_add(loader->failed, job->stream->main)) {
+            g_ptr_array_add(loader->problems, g_strdup_printf("%s: not analysed: %s", job->stream->main->path, job->failure));
+        }
+    }
+}
+
+static int next_attempt(Loader *loader, const void *key)
+{
+    int attempt = GPOINTER_TO_INT(g_hash_table_lookup(loader->attempts, key));
+    g_hash_table_insert(loader->attempts, (void *)key, GINT_TO_POINTER(attempt + 1));
+    return attempt;
+}
+
+static const GArray *mentions_of(Loader *loader, const char *name)
+{
+    GArray *places = g_hash_table_lookup(loader->mentions, name);
+    if (places)
+        return places;
+    places = g_array_new(FALSE, FALSE, sizeof(Place));
+    g_autoptr(GPtrArray) outlines = sources_mentioning(loader->sources, name);
+    EACH(Outline, outline, outlines) {
+        for (uint32_t at = 0; at < outline->count; at++) {
+            if (!same(outline->tokens[at].text, name))
+                continue;
+            const Macro *macro = macro_around(outline, at);
+            Place place = {outline, at};
+            if ((macro ? at >= macro->body : !outline->tokens[at].in_directive) &&
+                arm_matters(loader->sources, outline, outline->tokens[at].arm))
+                g_array_append_val(places, place);
+        }
+    }
+    g_hash_table_insert(loader->mentions, (char *)name, places);
+    return places;
+}
+
+static bool can_meet(Loader *loader, SourceFile *definer, SourceFile *other)
+{
+    GHashTable *visible = g_hash_table_lookup(loader->visible, definer);
+    if (!visible) {
+        g_hash_table_insert(loader->visible, definer, visible = g_hash_table_new(NULL, NULL));
+        g_autoptr(GPtrArray) above = sources_above(loader->sources, definer);
+        EACH(SourceFile, includer, above) {
+            if (!is_cuda_source(loader->sources, includer) && !sources_looks_like_cuda(loader->sources, includer))
+                continue;
+            g_autoptr(GPtrArray) below = sources_below(loader->sources, includer);
+            EACH(SourceFile, file, below)
+                g_hash_table_add(visible, file);
+        }
+    }
+    return definer == other || g_hash_table_contains(visible, other);
+}
+
+// Plans a pass for a token that none has seen. False once there is nothing left to try.
+static bool want(Loader *loader, Place place, int depth)
+{
+    Macro *macro = macro_around(place.outline, place.token);
+    if (token_at(place.outline, place.token)->analysed || g_hash_table_contains(loader->failed, place.outline->file))
+        return false;
+    bool planned = false;
+    if (macro && depth < MOST_ROUNDS)
+        EACH_ITEM(Place, use, mentions_of(loader, macro_name(macro)))
+            if (can_meet(loader, place.outline->file, use->outline->file) && macro_around(use->outline, use->token) != macro)
+                planned |= want(loader, *use, depth + MOST_ROUNDS / 4);
+    int attempt = planned ? 0 : next_attempt(loader, token_at(place.outline, place.token));
+    if (planned || attempt >= MOST_ATTEMPTS)
+        return planned;
+    PlannedPass *pass = attempt < ATTEMPTS_THROUGH_INCLUDERS
+                            ? schedule_through_includers(&loader->schedule, place)
+                            : schedule_pass(&loader->schedule, place.outline->file, &place, 1);
+    // A macro under an #if may yet be used once its arm is taken; any other has no use, so it gets one.
+    bool unused = macro && (attempt > 0 || !token_at(place.outline, place.token)->arm ||
+                            arm_at(place.outline, token_at(place.outline, place.token)->arm)->taken);
+    if (unused && !g_ptr_array_find(pass->pass.probes, macro, NULL))
+        g_ptr_array_add(pass->pass.probes, macro);
+    return true;
+}
+
+static bool may_mean(Loader *loader, const Family *family, Place mention)
+{
+    const Declaration *first = family->declarations->pdata[0];
+    bool linkable = first->is_external && !first->class_name;
+    if (linkable && sources_looks_like_cuda(loader->sources, mention.outline->file)) {
+        // A file that defines a function of that name means its own.
+        bool defines = false;
+        EACH_ITEM(Place, other, mentions_of(loader, first->name))
+            defines |= other->outline == mention.outline && declares_function(other->outline, other->token) &&
+                       token_is(other->outline, token_partner(other->outline, other->token + 1) + 1, "{");
+        if (!defines)
+            return true;
+    }
+    g_autoptr(GHashTable) asked = g_hash_table_new(NULL, NULL);
+    EACH(Declaration, declaration, family->declarations) {
+        const Stream *stream = declaration->module->stream;
+        SourceFile *file = piece_seen_from(stream, piece_at(stream, declaration->at), 0)->outline->file;
+        if (file && g_hash_table_add(asked, file) && can_meet(loader, file, mention.outline->file))
+            return true;
+    }
+    return false;
+}
+
+static void want_callers(Loader *loader, const Routine *routine)
+{
+    const Declaration *declaration = routine->declaration;
+    Family *family = family_of(declaration);
+    bool is_operator = among(declaration->name, "operator ~");
+    const char *name = is_operator ? declaration->class_name : declaration->name;
+    if (!name || declaration->is_lambda || is_probe(declaration))
+        return;
+    g_hash_table_add(loader->names, (char *)declaration->name);
+    EACH_ITEM(Place, mention, mentions_of(loader, name)) {
+        const Token *token = token_at(mention->outline, mention->token);
+        if (token->analysed || !may_mean(loader, family, *mention) || want(loader, *mention, 0))
+            continue;
+        family->unknown_callers = "it is named in code that could not be analysed";
+        family->unknown_at = (Span){mention->outline->file, token->offset, token->length};
+    }
+}
+
+static bool launches_site(Node *node, void *found)
+{
+    if (node->kind == NODE_CALL && node->call->launches)
+        EACH(Function, kernel, node->call->targets)
+            *(bool *)found |= kernel->reaches_site;
+    return true;
+}
+
+// Whether the arm gives another meaning to one of the names.
+static bool arm_redefines(const ArmVisit *visit, GHashTable *names)
+{
+    const Outline *outline = visit->outline;
+    const Arm *arm = arm_at(outline, visit->arm);
+    for (uint32_t at = arm->body; at < arm->end; at++) {
+        const char *name = outline->tokens[at].text;
+        bool is_default = token_is(outline, arm->hash + 1, "ifndef") && token_is(outline, arm->hash + 2, name);
+        bool defines = token_is(outline, at - 1, "define") ||
+                       (token_is(outline, at + 1, "=") && (token_is(outline, at - 2, "const") || token_is(outline, at - 2, "constexpr") ||
+                                                           token_is(outline, at - 2, "enum")));
+        if (defines && !is_default && g_hash_table_contains(names, name))
+            return true;
+    }
+    return false;
+}
+
+static void want_arms(Loader *loader, const Module *module)
+{
+    const Stream *stream = module->stream;
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autofree Function **owners = g_new0(Function *, stream->count + 1);
+    g_autoptr(GHashTable) bearing = g_hash_table_new(NULL, NULL);
+    for (Function *function = module->functions; function; function = function->next) {
+        const Declaration *declaration = function->declaration;
+        bool bears = function->reaches_site;
+        function->incomplete = false;
+        if (function->used && !bears)
+            function_walk(function, launches_site, &bears);
+        if (bears && g_hash_table_add(bearing, (Declaration *)declaration)) {
+            for (uint32_t at = declaration->body; at < declaration->last; at++)
+                for (const Piece *piece = piece_at(stream, at); piece;
+                     piece = piece->context ? &expansion_at(stream, piece->context)->name : NULL)
+                    g_hash_table_add(names, (char *)piece->text);
+        }
+        for (uint32_t at = declaration->body + 1; function == declaration->functions && at <= declaration->last; at++)
+            owners[at] = owners[at] && declaration->is_lambda ? owners[at] : function;
+    }
+    EACH_ITEM(ArmVisit, visit, stream->arms) {
+        const Arm *arm = arm_at(visit->outline, visit->arm);
+        Function *owner = owners[MIN(visit->before, stream->count)];
+        bool bears = !visit->taken && ((owner && g_hash_table_contains(bearing, owner->declaration)) || arm_redefines(visit, names));
+        if (visit->taken || arm->body == arm->end || !(owner || bears) || arm_kept_because(loader->sources, visit->outline, visit->arm))
+            continue;
+        Place inside = {visit->outline, arm->body};
+        if (bears && !arm->taken && next_attempt(loader, arm) < MOST_ATTEMPTS)
+            schedule_pass(&loader->schedule, stream->main, &inside, 1);
+        for (Function *function = owner; function && !(bears && arm->taken); function = function->sibling)
+            function->incomplete = true;
+    }
+}
+
+static void plan_more(Loader *loader)
+{
+    EACH(Site, site, loader->program->sites->all)
+        if (wants_site(loader, site) && !(site->is_ptx && site->tentative && !macro_around(site->place.outline, site->place.token)))
+            want(loader, site->place, 0);
+    EACH(Routine, routine, loader->program->routines)
+        if (routine->reaches_site)
+            want_callers(loader, routine);
+    EACH(Module, module, loader->program->modules)
+        want_arms(loader, module);
+}
+
+static void plan_first_round(Loader *loader, const GPtrArray *files)
+{
+    g_autoptr(GHashTable) with_sites = g_hash_table_new(NULL, NULL);
+    EACH(Site, site, loader->program->sites->all)
+        if (wants_site(loader, site) && !(site->is_ptx && site->tentative))
+            g_hash_table_add(with_sites, site->span.file);
+    EACH(SourceFile, file, files) {
+        bool shares = loader->shared_memory && file->named && file->hints & HINT_SHARED;
+        if (shares && !g_hash_table_contains(with_sites, file))
+            schedule_through_includers(&loader->schedule, (Place){file->outline, 0});
+        // Each unit may instantiate, configure or launch the file's code in its own way.
+        g_autoptr(GPtrArray) above = g_hash_table_contains(with_sites, file) ? sources_above(loader->sources, file) : NULL;
+        EACH(SourceFile, unit, above)
+            if (is_cuda_source(loader->sources, unit))
+                schedule_pass(&loader->schedule, unit, NULL, 0);
+    }
+}
+
+bool loader_run(Loader *loader, const GPtrArray *files, bool shared_memory, GError **error)
+{
+    loader->shared_memory = shared_memory;
+    EACH(SourceFile, file, files)
+        g_hash_table_add(loader->files, file);
+    plan_first_round(loader, files);
+    if (!loader->schedule.planned->len)
+        plan_more(loader);
+    for (int round = 0; loader->schedule.planned->len && round < MOST_ROUNDS; round++) {
+        if (!loader->frontend && !(loader->frontend = frontend_new(loader->sources->settings->jobs, error)))
+            return false;
+        parse_planned(loader);
+        program_link(loader->program);
+        plan_more(loader);
+    }
+    return true;
+}

@@ -1,0 +1,169 @@
+// Operators and conversions on values. An offset value says something only while the known parts of a warp stay
+// inside one aligned cell: then the unknown part cannot carry differently in different lanes.
+#include "lib/lanes/value.h"
+#include "lib/source/condition.h"
+
+const Value *value_derive(Values *values, const Value *result, const Value *a, const Value *b)
+{
+    if (!a->origin && !b->origin && !a->garbage && !b->garbage)
+        return result;
+    Value derived = *result;
+    derived.origin |= (a->origin | b->origin) & ~FROM_WARP_COUNT;
+    derived.culprit = a->culprit ? a->culprit : b->culprit;
+    derived.garbage = a->garbage ? a->garbage : b->garbage;
+    if (a->garbage && b->garbage) {
+        Threads either = threads_or(a->garbage, b->garbage);
+        derived.garbage = values_keep(values, &either, sizeof either);
+    }
+    return value_intern(values, derived);
+}
+
+// Applies the operator to the known parts. NULL where it is undefined.
+static const Value *apply(Values *values, const char *op, const Value *a, const Value *b)
+{
+    int64_t table[MOST_THREADS];
+    int count = a->table || b->table ? values->threads : 1;
+    for (int thread = 0; thread < count; thread++)
+        if (!operator_apply(op, value_at(a, thread), value_at(b, thread), &table[thread]))
+            return NULL;
+    return count == 1 ? value_constant(values, table[0]) : value_table(values, table);
+}
+
+static int unknown_align(const Value *value)
+{
+    return value->kind == VALUE_OFFSET ? value->align : 30;
+}
+
+// The number of low bits that are 0 in every thread.
+static int whole_align(const Values *values, const Value *value)
+{
+    int align = unknown_align(value);
+    for (int thread = 0; thread < (value->table ? values->threads : 1); thread++)
+        align = MIN(align, trailing_zeros(value_at(value, thread)));
+    return align;
+}
+
+static const Value *with_unknown(Values *values, const Value *known, int align, bool non_negative)
+{
+    return value_intern(values, (Value){.kind = VALUE_OFFSET, .constant = known->constant, .table = known->table,
+                                        .align = (uint8_t)MIN(align, 30), .non_negative = non_negative});
+}
+
+static bool in_one_cell(Values *values, const Value *value, int bits, const Threads *lanes)
+{
+    return value_is_uniform(values, apply(values, ">>", value, value_constant(values, MIN(bits, unknown_align(value)))), lanes);
+}
+
+static const Value *compare(Values *values, const char *op, const Value *a, const Value *b, const Threads *lanes)
+{
+    int bits = MIN(unknown_align(a), unknown_align(b));
+    const Value *low = value_constant(values, ((int64_t)1 << bits) - 1);
+    bool uniform = in_one_cell(values, a, bits, lanes) && in_one_cell(values, b, bits, lanes) &&
+                   value_is_uniform(values, apply(values, op, apply(values, "&", a, low), apply(values, "&", b, low)), lanes);
+    return uniform ? value_unknown(values, 0, true) : values->varying;
+}
+
+// `a` has an unknown part and `b` is a constant. NULL if nothing better than the general rule is known.
+static const Value *by_constant(Values *values, const char *op, const Value *a, const Value *b, const Threads *lanes)
+{
+    int64_t c = b->constant;
+    bool power_of_two = c > 0 && !(c & (c - 1)), shift = c >= 0 && c < 62;
+    if (same(op, "*") || (same(op, "<<") && shift))
+        return with_unknown(values, apply(values, op, a, b), a->align + (op[0] == '*' ? trailing_zeros(c) : (int)c),
+                            a->non_negative && c >= 0);
+    if (same(op, "&") && c >= 0 && c >> a->align == 0)
+        return apply(values, op, a, b);
+    if (same(op, "&") && in_one_cell(values, a, trailing_zeros(c), lanes))
+        return value_unknown(values, trailing_zeros(c), a->non_negative || c >= 0);
+    if (same(op, "%") && power_of_two && a->non_negative && trailing_zeros(c) <= a->align)
+        return apply(values, "&", a, value_constant(values, c - 1));
+    // Division rounds a negative number towards zero, out of its cell.
+    bool divides = same(op, "/") && c > 0 && (a->non_negative || !a->table);
+    if ((divides || (same(op, ">>") && shift)) && in_one_cell(values, a, divides ? trailing_zeros(c) : (int)c, lanes))
+        return value_unknown(values, 0, a->non_negative);
+    return NULL;
+}
+
+static const Value *known_binary(Values *values, const char *op, const Value *a, const Value *b, const Threads *lanes)
+{
+    const Value *result = a->kind == VALUE_EXACT && b->kind == VALUE_EXACT ? apply(values, op, a, b) : NULL;
+    bool non_negative = a->non_negative && b->non_negative;
+    if (result)
+        return result;
+    if (same(op, "+") || same(op, "-"))
+        return with_unknown(values, apply(values, op, a, b), MIN(unknown_align(a), unknown_align(b)), non_negative && op[0] == '+');
+    if (among(op, "* &") && value_is_constant(a))
+        result = by_constant(values, op, b, a, lanes);
+    else if (a->kind == VALUE_OFFSET && value_is_constant(b))
+        result = by_constant(values, op, a, b, lanes);
+    if (result)
+        return result;
+    if (value_is_uniform(values, a, lanes) && value_is_uniform(values, b, lanes)) {
+        int align = same(op, "*") ? whole_align(values, a) + whole_align(values, b) : same(op, "<<") ? whole_align(values, a) : 0;
+        return value_unknown(values, align, non_negative);
+    }
+    return among(op, "< > <= >= == !=") ? compare(values, op, a, b, lanes) : values->varying;
+}
+
+// Multiplying by 0 or masking is how garbage is thrown away without a branch.
+static const Value *without_masked_garbage(Values *values, const Value *value, const Value *factor, const Threads *lanes)
+{
+    if (!value->garbage || (!value_is_exact(factor) && value_is_uniform(values, factor, lanes)))
+        return value;
+    Value cleaned = *value;
+    Threads kept = value_is_exact(factor) ? threads_where(values, factor) : (Threads){0};
+    kept = threads_and(&kept, value->garbage, false);
+    cleaned.garbage = values_keep(values, &kept, sizeof kept);
+    return value_intern(values, cleaned);
+}
+
+static const Value *as_number(Values *values, const Value *value, const Threads *lanes)
+{
+    if (value->kind == VALUE_RECORD)
+        return value_blur(values, value, lanes);
+    return value->array ? with_unknown(values, value, 0, false) : value;
+}
+
+const Value *value_binary(Values *values, const char *op, const Value *a, const Value *b, const Threads *lanes)
+{
+    if (a->array && value_is_exact(b) && among(op, "+ -")) {
+        Value moved = *apply(values, op, a, b);
+        moved.array = a->array;
+        return value_intern(values, moved);
+    }
+    a = as_number(values, a, lanes);
+    b = as_number(values, b, lanes);
+    const Value *result = a->kind == VALUE_VARYING || b->kind == VALUE_VARYING ? values->varying : known_binary(values, op, a, b, lanes);
+    if (among(op, "* &"))
+        return value_derive(values, result, without_masked_garbage(values, a, b, lanes), without_masked_garbage(values, b, a, lanes));
+    return value_derive(values, result, a, b);
+}
+
+static const Value *wrap(Values *values, const Value *value, Type type)
+{
+    int64_t table[MOST_THREADS];
+    int spare = 64 - type.bits, count = value->table ? values->threads : 1;
+    bool changed = false;
+    for (int thread = 0; thread < count; thread++) {
+        uint64_t bits = (uint64_t)value_at(value, thread) << spare;
+        table[thread] = type.is_signed ? (int64_t)bits >> spare : (int64_t)(bits >> spare);
+        changed |= table[thread] != value_at(value, thread);
+    }
+    return !changed ? value : value_derive(values, count == 1 ? value_constant(values, table[0]) : value_table(values, table), value, value);
+}
+
+const Value *value_convert(Values *values, const Value *value, Type type, const Threads *lanes)
+{
+    if (value->kind == VALUE_VARYING || type.kind == TYPE_RECORD || type.kind == TYPE_POINTER || type.kind == TYPE_ARRAY)
+        return value;
+    if (type.kind == TYPE_BOOL)
+        return value_binary(values, "!=", value, value_constant(values, 0), lanes);
+    if (type.kind == TYPE_UNKNOWN && (!value->table || value->array))
+        return value;
+    // Our numbers are signed, so they would compare and divide wrongly above 2^63.
+    bool too_large = type.bits == 64 && !type.is_signed && value->kind == VALUE_EXACT && !value->non_negative;
+    if (type.kind != TYPE_INTEGER || value->array || value->kind == VALUE_RECORD || too_large ||
+        (value->kind == VALUE_OFFSET && type.bits < 32))
+        return value_blur(values, value, lanes);
+    return value->kind == VALUE_EXACT ? wrap(values, value, type) : value;
+}

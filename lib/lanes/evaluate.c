@@ -1,0 +1,226 @@
+// Expressions.
+#include "lib/lanes/interpreter.h"
+
+static const Threads *here(const Interpreter *in)
+{
+    return &in->frame->state.lanes;
+}
+
+static Mirror mirror_of(const Interpreter *in, const Node *node)
+{
+    if (node == in->mirrored_call)
+        return in->mirror;
+    if (node->kind != NODE_VARIABLE || in->frame->state.slots[node->value].mode != SLOT_PLAIN)
+        return (Mirror){0, 0};
+    const Slot *slot = &in->frame->state.slots[node->value];
+    return slot->mirror.stamp ? slot->mirror : (Mirror){slot->stamp, 0};
+}
+
+// `v + shfl_xor(v, bit)` is the same in both lanes of a pair; after all five bits it is the same in the warp.
+const Value *symmetric_result(Interpreter *in, const Value *result, const Node *left, const Node *right)
+{
+    Mirror a = mirror_of(in, left), b = mirror_of(in, right);
+    const Node *own = a.bit ? right : left;
+    if (!a.stamp || a.stamp != b.stamp || !a.bit == !b.bit || result->kind != VALUE_VARYING)
+        return result;
+    Value paired = *result;
+    paired.mirrored = (uint8_t)(in->frame->state.slots[own->value].value->mirrored | a.bit | b.bit);
+    return paired.mirrored == WARP - 1 ? value_derive(&in->values, in->values.uniform, result, result) : value_intern(&in->values, paired);
+}
+
+static const Value *operate(Interpreter *in, const Node *node, const Value *a, const Value *b)
+{
+    Values *values = &in->values;
+    if (node->kids[0]->type.kind == TYPE_FLOAT || node->kids[1]->type.kind == TYPE_FLOAT) {
+        a = value_blur(values, a, here(in));
+        b = value_blur(values, b, here(in));
+    }
+    const Value *result = value_binary(values, node->name, a, b, here(in));
+    const Node *left = node->kids[0]->kind == NODE_CAST ? node->kids[0]->kids[0] : node->kids[0];
+    bool is_block_size = left->kind == NODE_UNIFORM || (left->kind == NODE_THREAD && same(left->name, "blockDim"));
+    if (is_block_size && result->kind == VALUE_OFFSET && value_is_constant(b) &&
+        ((same(node->name, "/") && b->constant == WARP) || (same(node->name, ">>") && b->constant == trailing_zeros(WARP))))
+        return value_from(values, result, FROM_WARP_COUNT);
+    return among(node->name, "+ * & | ^") ? symmetric_result(in, result, node->kids[0], node->kids[1]) : result;
+}
+
+// The type of an operator's result is unknown in a template, but no conversion happens then.
+static const Value *fit(Interpreter *in, const Value *value, Type type)
+{
+    return type.kind == TYPE_UNKNOWN ? value : value_convert(&in->values, value, type, here(in));
+}
+
+static const Value *unary(Interpreter *in, Node *node)
+{
+    Values *values = &in->values;
+    const Value *operand = evaluate(in, node->kids[0]);
+    const char *op = same(node->name, "!") ? "==" : same(node->name, "~") ? "^" : node->name;
+    if (!among(op, "== ^ + -"))
+        return value_blur(values, operand, here(in));
+    return fit(in, value_binary(values, op, value_constant(values, op[0] == '^' ? -1 : 0), operand, here(in)), node->type);
+}
+
+// `(c ? a : b) = x` and `(a = b) = x` write variables that `locate` does not name.
+static void escape_alternatives(Interpreter *in, Node *node)
+{
+    if (node->kind != NODE_CHOICE && node->kind != NODE_SEQUENCE && node->kind != NODE_ASSIGN && node->kind != NODE_CAST)
+        return;
+    EACH_CHILD(kid, node) {
+        const Node *root = kid;
+        while (root->kind == NODE_FIELD)
+            root = root->kids[0];
+        if (root->kind == NODE_VARIABLE && in->frame->state.slots[root->value].mode == SLOT_PLAIN)
+            escape(in, &(Location){.kind = PLACE_LOCAL, .slot = (int)root->value});
+        escape_alternatives(in, kid);
+    }
+}
+
+static Location locate_to_write(Interpreter *in, Node *node)
+{
+    Location location = locate(in, node);
+    escape_alternatives(in, node);
+    return location;
+}
+
+static void remember_mirror(Interpreter *in, const Location *location, const Node *source)
+{
+    if (location->kind == PLACE_LOCAL && !location->length && !location->blurred && !location->in_array && source == in->mirrored_call)
+        in->frame->state.slots[location->slot].mirror = in->mirror;
+}
+
+static const Value *assign(Interpreter *in, Node *node)
+{
+    const Value *value = evaluate(in, node->kids[1]), *old = NULL;
+    Location location = locate_to_write(in, node->kids[0]);
+    if (node->name[0]) {
+        old = load(in, &location, node->kids[0]);
+        value = operate(in, node, old, value);
+    }
+    value = value_convert(&in->values, value, node->kids[0]->type, here(in));
+    store(in, &location, value, node->kids[0]);
+    if (!old)
+        remember_mirror(in, &location, node->kids[1]);
+    return old && node->postfix ? old : value;
+}
+
+static const Value *declare(Interpreter *in, Node *node)
+{
+    Location self = {.kind = PLACE_LOCAL, .slot = (int)node->value};
+    Type type = in->frame->function->variables[node->value].type;
+    slot_set(in, self.slot, in->values.varying, SLOT_PLAIN);
+    if (!node->count)
+        return in->values.varying;
+    Location source = type.is_reference ? locate_to_write(in, node->kids[0]) : locate(in, node->kids[0]);
+    if (type.is_reference && source.kind != PLACE_TEMPORARY) {
+        slot_set(in, self.slot, escape(in, &source), source.kind == PLACE_MEMORY ? SLOT_MEMORY : SLOT_ESCAPED);
+    } else if (type.is_reference && node->kids[0]->kind == NODE_CALL) {
+        slot_set(in, self.slot, NULL, SLOT_ESCAPED);
+    } else {
+        store(in, &self, value_convert(&in->values, load(in, &source, node->kids[0]), type, here(in)), node);
+        remember_mirror(in, &self, node->kids[0]);
+    }
+    return in->values.varying;
+}
+
+// `&&`, `||` and `?:`.
+static const Value *conditional(Interpreter *in, Node *node)
+{
+    Values *values = &in->values;
+    Frame *frame = in->frame;
+    const Value *test = evaluate(in, node->kids[0]);
+    bool parted, is_logical = node->kind == NODE_LOGICAL;
+    Construct construct = construct_enter(in);
+    State others = branch(in, node, node->kids[0], test, &parted), arms[2];
+    const Value *results[2];
+    for (int arm = 0; arm < 2; arm++) {
+        Node *operand = !is_logical ? node->kids[1 + arm] : (node->name[0] == '|') == arm ? node->kids[1] : NULL;
+        results[arm] = operand ? evaluate(in, operand) : value_constant(values, !arm);
+        if (is_logical)
+            results[arm] = value_convert(values, results[arm], (Type){.kind = TYPE_BOOL}, here(in));
+        arms[arm] = frame->state;
+        frame->state = others;
+    }
+    const Value *result = arms[0].liveness != arms[1].liveness
+                              ? results[arms[1].liveness < arms[0].liveness]
+                              : value_join(values, results[0], &arms[0].lanes, results[1], &arms[1].lanes, parted);
+    frame->state = arms[0];
+    state_join(in, &frame->state, arms[1], parted);
+    construct_leave(in, &construct);
+    return node->fixed ? value_blur(values, value_binary(values, "|", result, test, here(in)), here(in)) : result;
+}
+
+static const Value *thread_value(Interpreter *in, const Node *node)
+{
+    if (same(node->name, "threadIdx"))
+        return in->thread_index[node->value];
+    return same(node->name, "blockDim") ? in->block_size[node->value] : value_unknown(&in->values, 0, true);
+}
+
+static const Value *cast(Interpreter *in, Node *node)
+{
+    const Value *value = evaluate(in, node->kids[0]);
+    // Another type of pointer has elements of another size.
+    if (node->type.kind == TYPE_POINTER && (value->table || value->constant))
+        return value_blur(&in->values, value, here(in));
+    return value_convert(&in->values, value, node->type, here(in));
+}
+
+const Value *evaluate(Interpreter *in, Node *node)
+{
+    Values *values = &in->values;
+    const Value *result = values->varying;
+    Location location;
+    switch (node->kind) {
+    case NODE_CONSTANT:
+        return fit(in, value_constant(values, node->value), node->type);
+    case NODE_UNIFORM:
+    case NODE_FUNCTION:
+        return values->uniform;
+    case NODE_THREAD:
+        return thread_value(in, node);
+    case NODE_UNARY:
+        return unary(in, node);
+    case NODE_BINARY:
+        result = evaluate(in, node->kids[0]);
+        return fit(in, operate(in, node, result, evaluate(in, node->kids[1])), node->type);
+    case NODE_CAST:
+        return cast(in, node);
+    case NODE_ASSIGN:
+        return assign(in, node);
+    case NODE_DECLARE:
+        return declare(in, node);
+    case NODE_LOGICAL:
+    case NODE_CHOICE:
+        return conditional(in, node);
+    case NODE_CALL:
+        return evaluate_call(in, node);
+    case NODE_ASM:
+        evaluate_asm(in, node);
+        return result;
+    case NODE_AGGREGATE:
+    case NODE_LAMBDA:
+        EACH_CHILD(member, node)
+            result = value_with_field(values, result, member->name, evaluate(in, member->kids[0]));
+        return result;
+    case NODE_ADDRESS:
+    case NODE_CLOBBER:
+        location = locate_to_write(in, node->kids[0]);
+        result = escape(in, &location);
+        return node->kind == NODE_ADDRESS ? result : values->varying;
+    case NODE_SEQUENCE:
+    case NODE_VARYING:
+        EACH_CHILD(kid, node)
+            result = evaluate(in, kid);
+        return node->kind == NODE_SEQUENCE ? result : values->varying;
+    case NODE_VARIABLE:
+    case NODE_GLOBAL:
+    case NODE_FIELD:
+    case NODE_INDEX:
+    case NODE_DEREFERENCE:
+        location = locate(in, node);
+        return load(in, &location, node);
+    default:
+        execute(in, node);
+        return result;
+    }
+}

@@ -1,0 +1,433 @@
+// Statements. Inside a branch a value is uniform if the lanes in that branch share it; where lanes that parted
+// meet again, whatever was assigned in between may differ.
+#include "lib/lanes/interpreter.h"
+
+enum { MOST_UNROLLED_TRIPS = 8, NO_JUMP = INT_MAX, KERNEL_EXIT = -1 };
+
+Construct construct_enter(Interpreter *in)
+{
+    Frame *frame = in->frame;
+    Construct construct = {frame->state, frame->farthest_jump, frame->farthest_partial_jump};
+    frame->farthest_jump = frame->farthest_partial_jump = NO_JUMP;
+    frame->depth++;
+    return construct;
+}
+
+void construct_leave(Interpreter *in, const Construct *construct)
+{
+    Frame *frame = in->frame;
+    int depth = frame->depth--;
+    if (frame->farthest_jump >= depth) {
+        frame->state.lanes = construct->before.lanes;
+        frame->state.certain = construct->before.certain;
+    }
+    if (frame->farthest_partial_jump >= depth) {
+        frame->state.split = construct->before.split;
+        // Lanes that have left the kernel stay on the route only if it says which they are.
+        if (frame->farthest_jump >= depth || !frame->state.certain)
+            frame->state.route = construct->before.route;
+    } else {
+        frame->state.split = depth - 1;
+    }
+    frame->farthest_jump = MIN(frame->farthest_jump, construct->farthest_jump);
+    frame->farthest_partial_jump = MIN(frame->farthest_partial_jump, construct->farthest_partial_jump);
+}
+
+static bool counts_warps(Interpreter *in, const Node *test)
+{
+    if (test->kind != NODE_BINARY || !same(test->name, "<") || in->frame->state.liveness != LIVE)
+        return false;
+    const Node *index = test->kids[0], *bound = test->kids[1];
+    while (index->kind == NODE_CAST)
+        index = index->kids[0];
+    while (bound->kind == NODE_CAST)
+        bound = bound->kids[0];
+    bool repeatable = bound->kind == NODE_VARIABLE || (bound->kind == NODE_BINARY && may_repeat(bound));
+    return (index->kind == NODE_VARIABLE || index->kind == NODE_THREAD) && repeatable &&
+           !value_is_uniform(&in->values, evaluate(in, (Node *)index), &in->frame->state.lanes) &&
+           evaluate(in, (Node *)bound)->origin & FROM_WARP_COUNT;
+}
+
+static void narrow(Interpreter *in, const Node *test, const Threads *known, bool taken, bool parted)
+{
+    State *state = &in->frame->state;
+    Threads lanes = known ? threads_and(&state->lanes, known, !taken) : state->lanes;
+    if (threads_empty(&lanes))
+        state->liveness = MAX(state->liveness, RULED_OUT);
+    else
+        state->lanes = lanes;
+    if (!parted)
+        return;
+    state->split = in->frame->depth;
+    state->certain &= known != NULL;
+    Step *step = (Step *)step_add(in, STEP_BRANCH, test);
+    step->taken = taken;
+    step->known = state->certain;
+    step->one_lane_a_warp = taken && !known && counts_warps(in, test);
+    state->route = step;
+}
+
+State branch(Interpreter *in, Node *construct, const Node *test, const Value *value, bool *parted)
+{
+    Frame *frame = in->frame;
+    value = value_convert(&in->values, value, (Type){.kind = TYPE_BOOL}, &frame->state.lanes);
+    *parted = !in->on_host && !value_is_uniform(&in->values, value, &frame->state.lanes);
+    construct->diverges |= *parted;
+    Threads passing = value_is_exact(value) ? threads_where(&in->values, value) : (Threads){0};
+    State before = state_copy(in, &frame->state);
+    narrow(in, test, value_is_exact(value) ? &passing : NULL, false, *parted);
+    State others = frame->state;
+    frame->state = before;
+    narrow(in, test, value_is_exact(value) ? &passing : NULL, true, *parted);
+    return others;
+}
+
+static Target new_target(int depth)
+{
+    return (Target){.state = {.liveness = ABSENT}, .depth = depth};
+}
+
+static void send(Interpreter *in, Target *target, State state)
+{
+    target->parted |= state.liveness < JUMPED && state.split >= target->depth;
+    state_join(in, &target->state, state, target->parted);
+}
+
+static void jump(Interpreter *in, Target *target)
+{
+    Frame *frame = in->frame;
+    if (target && frame->state.liveness < JUMPED) {
+        frame->farthest_jump = MIN(frame->farthest_jump, target->depth);
+        if (frame->state.split >= target->depth)
+            frame->farthest_partial_jump = MIN(frame->farthest_partial_jump, target->depth);
+        send(in, target, state_copy(in, &frame->state));
+    }
+    frame->state.liveness = JUMPED;
+}
+
+static void arrive(Interpreter *in, Target *target)
+{
+    state_join(in, &in->frame->state, target->state, target->parted);
+    *target = new_target(target->depth);
+}
+
+static void run_if(Interpreter *in, Node *node)
+{
+    Frame *frame = in->frame;
+    execute(in, node->kids[PART_INIT]);
+    execute(in, node->kids[PART_DECLARE]);
+    const Value *test = evaluate(in, node->kids[PART_TEST]);
+    bool parted;
+    Construct construct = construct_enter(in);
+    State others = branch(in, node, node->kids[PART_TEST], test, &parted);
+    execute(in, node->kids[PART_BODY]);
+    State taken = frame->state;
+    frame->state = others;
+    execute(in, node->kids[PART_ELSE]);
+    state_join(in, &frame->state, taken, parted);
+    construct_leave(in, &construct);
+}
+
+// Returns whether each thread's outcome is known.
+static bool run_loop_test(Interpreter *in, Node *node, Target *exit)
+{
+    execute(in, node->kids[PART_DECLARE]);
+    if (!node->kids[PART_TEST])
+        return false;
+    bool parted;
+    const Value *test = evaluate(in, node->kids[PART_TEST]);
+    send(in, exit, branch(in, node, node->kids[PART_TEST], test, &parted));
+    return value_is_exact(test);
+}
+
+// `ruled_out` says whether to look at a body that no lane enters.
+static bool run_trip(Interpreter *in, Node *node, Target *exit, bool ruled_out)
+{
+    Frame *frame = in->frame;
+    Liveness before = frame->state.liveness;
+    bool known = node->tests_last || run_loop_test(in, node, exit);
+    if (frame->state.liveness != before && !ruled_out)
+        return known;
+    Construct trip = construct_enter(in);
+    Target next = new_target(frame->depth), *outer = frame->on_continue;
+    frame->on_continue = &next;
+    execute(in, node->kids[PART_BODY]);
+    frame->on_continue = outer;
+    arrive(in, &next);
+    construct_leave(in, &trip);
+    execute(in, node->kids[PART_STEP]);
+    return node->tests_last ? run_loop_test(in, node, exit) : known;
+}
+
+static void free_state(gpointer state)
+{
+    g_free(((State *)state)->slots);
+    g_free(state);
+}
+
+// Starting from where the loop's head stood last time keeps nested loops from costing a power of their depth.
+static void recall_head(Interpreter *in, const Node *node, State *head, bool remember)
+{
+    Frame *frame = in->frame;
+    if (!frame->loops)
+        frame->loops = g_hash_table_new_full(NULL, NULL, NULL, free_state);
+    const State *last = g_hash_table_lookup(frame->loops, node);
+    if (remember) {
+        State copy = state_copy(in, head);
+        g_hash_table_insert(frame->loops, (Node *)node, g_memdup2(&copy, sizeof copy));
+    } else if (last && last->liveness == head->liveness && in->fuel < 0) {
+        state_join(in, head, state_copy(in, last), false);
+    }
+}
+
+static void run_loop(Interpreter *in, Node *node)
+{
+    Frame *frame = in->frame;
+    execute(in, node->kids[PART_INIT]);
+    Construct construct = construct_enter(in);
+    Target exit = new_target(frame->depth), *outer = frame->on_break;
+    Liveness entered = frame->state.liveness;
+    unsigned started = in->clock;
+    frame->on_break = &exit;
+    bool unrolls = in->fuel > 0 && entered == LIVE && !in->on_host;
+    for (int trip = 0; unrolls && trip < MOST_UNROLLED_TRIPS && frame->state.liveness == entered; trip++)
+        unrolls = run_trip(in, node, &exit, trip == 0) && in->fuel > 0;
+    State head = state_copy(in, &frame->state);
+    recall_head(in, node, &head, false);
+    for (bool changed = head.liveness == entered; changed;) {
+        state_replace(&frame->state, state_copy(in, &head));
+        run_trip(in, node, &exit, true);
+        changed = state_join(in, &head, state_copy(in, &frame->state), false);
+    }
+    // Lanes may leave on different trips, with what each trip had assigned.
+    for (int i = 0; exit.parted && head.liveness == entered && exit.state.slots && i < frame->function->variable_count; i++) {
+        Slot *slot = &exit.state.slots[i];
+        if (slot->stamp > started || head.slots[i].stamp > started) {
+            const Threads *lanes = &exit.state.lanes;
+            slot->value = value_join(&in->values, slot->value, lanes, slot->value, lanes, true);
+            slot->stamp = ++in->clock;
+        }
+    }
+    recall_head(in, node, &head, true);
+    g_free(head.slots);
+    frame->on_break = outer;
+    frame->state.liveness = JUMPED;
+    arrive(in, &exit);
+    construct_leave(in, &construct);
+}
+
+typedef struct {
+    Interpreter *in;
+    const Value *matched; // whether a thread's key has a `case`
+    bool has_default;
+} Cases;
+
+static const Value *matches(Interpreter *in, Node *label)
+{
+    return value_binary(&in->values, "==", in->frame->switch_key, evaluate(in, label->kids[0]), &in->frame->switch_entry->lanes);
+}
+
+static bool collect_cases(Node *node, void *context)
+{
+    Cases *cases = context;
+    Interpreter *in = cases->in;
+    if (node->kind == NODE_CASE && node->count)
+        cases->matched = value_binary(&in->values, "|", cases->matched, matches(in, node), &in->frame->switch_entry->lanes);
+    cases->has_default |= node->kind == NODE_CASE && !node->count;
+    return node->kind >= NODE_BLOCK && node->kind != NODE_SWITCH;
+}
+
+// Lets in the lanes of the switch for which `match` is `wanted`.
+static void enter_case(Interpreter *in, const Value *match, bool wanted)
+{
+    Frame *frame = in->frame;
+    State falling = frame->state;
+    bool parted = !in->on_host && !value_is_uniform(&in->values, frame->switch_key, &frame->switch_entry->lanes);
+    Threads passing = value_is_exact(match) ? threads_where(&in->values, match) : (Threads){0};
+    frame->state = state_copy(in, frame->switch_entry);
+    narrow(in, frame->switch_test, value_is_exact(match) ? &passing : NULL, wanted, parted);
+    state_join(in, &frame->state, falling, parted);
+}
+
+static void run_switch(Interpreter *in, Node *node)
+{
+    Frame *frame = in->frame, outer = *frame;
+    execute(in, node->kids[PART_INIT]);
+    execute(in, node->kids[PART_DECLARE]);
+    frame->switch_key = evaluate(in, node->kids[PART_TEST]);
+    frame->switch_test = node->kids[PART_TEST];
+    Construct construct = construct_enter(in);
+    State entry = state_copy(in, &frame->state);
+    Target exit = new_target(frame->depth);
+    exit.parted = !in->on_host && !value_is_uniform(&in->values, frame->switch_key, &entry.lanes);
+    node->diverges |= exit.parted;
+    frame->switch_entry = &entry;
+    frame->on_break = &exit;
+    Cases cases = {in, value_constant(&in->values, 0), false};
+    node_walk(node->kids[PART_BODY], collect_cases, &cases);
+    frame->switch_matched = cases.matched;
+    frame->state.liveness = JUMPED;
+    execute(in, node->kids[PART_BODY]);
+    exit.parted |= frame->state.liveness < JUMPED && frame->state.split >= exit.depth;
+    if (!cases.has_default)
+        enter_case(in, cases.matched, false);
+    arrive(in, &exit);
+    g_free(entry.slots);
+    frame->on_break = outer.on_break;
+    frame->switch_entry = outer.switch_entry;
+    frame->switch_key = outer.switch_key;
+    frame->switch_test = outer.switch_test;
+    frame->switch_matched = outer.switch_matched;
+    construct_leave(in, &construct);
+}
+
+static void free_target(gpointer target)
+{
+    g_free(((Target *)target)->state.slots);
+    g_free(target);
+}
+
+// A label's depth is not known at a `goto`, so any lanes that have parted count as parted for it.
+static Target *label_target(Frame *frame, const char *name)
+{
+    if (!frame->labels)
+        frame->labels = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_target);
+    Target *target = g_hash_table_lookup(frame->labels, name), fresh = new_target(1);
+    if (!target)
+        g_hash_table_insert(frame->labels, (char *)name, target = g_memdup2(&fresh, sizeof fresh));
+    return target;
+}
+
+static bool forget_assigned(Node *node, void *context)
+{
+    Interpreter *in = context;
+    if (node->kind == NODE_VARIABLE && !node->type.is_const && in->frame->state.slots[node->value].mode == SLOT_PLAIN)
+        slot_set(in, (int)node->value, in->values.varying, SLOT_PLAIN);
+    return true;
+}
+
+typedef struct {
+    const Node *label;
+    bool found;
+} BackwardSearch;
+
+static bool find_backward_goto(Node *node, void *context)
+{
+    BackwardSearch *search = context;
+    search->found |= node->kind == NODE_GOTO && node->first > search->label->first && same(node->name, search->label->name);
+    return node->kind >= NODE_BLOCK && node->last > search->label->first;
+}
+
+static void run_label(Interpreter *in, Node *node)
+{
+    Frame *frame = in->frame;
+    arrive(in, label_target(frame, node->name));
+    BackwardSearch search = {node, false};
+    node_walk(frame->function->body, find_backward_goto, &search);
+    if (!search.found)
+        return;
+    node_walk(frame->function->body, forget_assigned, in);
+    frame->state.liveness = MIN(frame->state.liveness, frame->entered);
+    frame->state.lanes = frame->entry_lanes;
+    frame->state.certain = false;
+}
+
+static void run_return(Interpreter *in, Node *node)
+{
+    Frame *frame = in->frame;
+    const Function *function = frame->function;
+    if (node->count) {
+        Location location = locate(in, node->kids[0]);
+        const Value *value = load(in, &location, node->kids[0]);
+        if (function->result.is_reference && !function->result.is_const)
+            escape(in, &location);
+        slot_set(in, function->variable_count, value_convert(&in->values, value, function->result, &frame->state.lanes), SLOT_PLAIN);
+    }
+    if (!frame->is_kernel || in->strict) {
+        jump(in, &frame->on_return);
+        return;
+    }
+    if (frame->state.certain)
+        notify(in, (Event){.kind = EVENT_EXIT, .node = node});
+    in->lanes_have_exited |= frame->state.liveness == LIVE && frame->state.split > 0;
+    if (frame->state.liveness < JUMPED)
+        frame->farthest_jump = KERNEL_EXIT;
+    frame->state.liveness = JUMPED;
+}
+
+static void run_opaque(Interpreter *in, Node *node)
+{
+    Frame *frame = in->frame;
+    bool parted;
+    node_walk(node, forget_assigned, in);
+    Construct construct = construct_enter(in);
+    State others = branch(in, node, node, in->values.varying, &parted);
+    EACH_CHILD(kid, node)
+        execute(in, kid);
+    state_join(in, &frame->state, others, true);
+    construct_leave(in, &construct);
+}
+
+void execute(Interpreter *in, Node *node)
+{
+    Frame *frame = in->frame;
+    if (!node)
+        return;
+    in->fuel--;
+    switch (node->kind) {
+    case NODE_BLOCK:
+    case NODE_EXPRESSION:
+        EACH_CHILD(kid, node)
+            execute(in, kid);
+        break;
+    case NODE_IF:
+        run_if(in, node);
+        break;
+    case NODE_LOOP:
+        run_loop(in, node);
+        break;
+    case NODE_SWITCH:
+        run_switch(in, node);
+        break;
+    case NODE_CASE:
+        if (frame->switch_entry)
+            enter_case(in, node->count ? matches(in, node) : frame->switch_matched, node->count);
+        break;
+    case NODE_LABEL:
+        run_label(in, node);
+        break;
+    case NODE_BREAK:
+    case NODE_CONTINUE:
+        jump(in, node->kind == NODE_BREAK ? frame->on_break : frame->on_continue);
+        break;
+    case NODE_GOTO:
+        jump(in, label_target(frame, node->name));
+        break;
+    case NODE_RETURN:
+        run_return(in, node);
+        break;
+    case NODE_OPAQUE:
+        run_opaque(in, node);
+        break;
+    default:
+        evaluate(in, node);
+    }
+}
+
+void execute_body(Interpreter *in, Frame *frame)
+{
+    Frame *caller = in->frame;
+    in->frame = frame;
+    if (!in->on_host)
+        g_hash_table_add(in->entered, GUINT_TO_POINTER(frame->function->declaration->variant));
+    frame->depth = 1;
+    frame->entered = frame->state.liveness;
+    frame->entry_lanes = frame->state.lanes;
+    frame->on_return = new_target(1);
+    execute(in, frame->function->initialisers);
+    execute(in, frame->function->body);
+    arrive(in, &frame->on_return);
+    g_clear_pointer(&frame->labels, g_hash_table_unref);
+    g_clear_pointer(&frame->loops, g_hash_table_unref);
+    in->frame = caller;
+}

@@ -1,0 +1,142 @@
+// The abstract interpreter's state, shared by the files of this folder.
+#pragma once
+
+#include "lib/lanes/lanes.h"
+
+typedef enum {
+    SLOT_PLAIN,
+    SLOT_MEMORY,  // a reference to memory; the slot holds the address
+    SLOT_ESCAPED, // its address is out, so it may hold anything
+} SlotMode;
+
+// Says that a value is what the lane `bit` away holds in the variable with that stamp.
+typedef struct {
+    unsigned stamp;
+    int bit;
+} Mirror;
+
+typedef struct {
+    const Value *value;
+    unsigned stamp; // new at each assignment, so equal stamps mean "not assigned since"
+    SlotMode mode;
+    Mirror mirror;
+} Slot;
+
+// Code that cannot run is still interpreted, since its sites need masks too; it just never reaches a join.
+typedef enum { LIVE, RULED_OUT, JUMPED, ABSENT } Liveness;
+
+typedef struct {
+    Slot *slots;
+    Threads lanes;
+    bool certain;
+    Liveness liveness;
+    int split; // the lanes here are all that entered each enclosing construct deeper than this
+    const Step *route;
+} State;
+
+// Where jumps collect.
+typedef struct {
+    State state;
+    int depth;
+    bool parted;
+} Target;
+
+typedef struct Frame {
+    const Function *function;
+    State state;
+    int depth;
+    Target *on_break, *on_continue, on_return;
+    const State *switch_entry;
+    const Node *switch_test;
+    const Value *switch_key, *switch_matched;
+    Liveness entered;
+    Threads entry_lanes;
+    GHashTable *labels; // name -> Target *
+    GHashTable *loops;  // Node * -> State *: the last state at its head
+    int farthest_jump, farthest_partial_jump; // the least depths of their targets
+    bool is_kernel;
+} Frame;
+
+typedef struct {
+    Program *program;
+    Lanes *result;
+    Observer observer;
+    Values values;
+    const Value *thread_index[3], *block_size[3];
+    bool exact_block; // Values.threads is the real number of threads
+    bool in_kernel, strict;
+    bool on_host; // only launches are of interest
+    Frame *frame;
+    int calls_deep;
+    unsigned clock;
+    long fuel; // statements left before loops stop being unrolled
+    bool lanes_have_exited;
+    Threads collective; // those that have met a barrier or a warp operation in the current call
+    bool fenced;
+    GHashTable *summaries; // the interned key of a call -> Summary *
+    GHashTable *contexts;  // Function * -> how many it has had
+    GHashTable *entered;   // the variants of the functions that have run
+    GHashTable *launches;  // Routine * or Function * -> GPtrArray of Step *
+    const Node *mirrored_call;
+    Mirror mirror; // of that call's result
+} Interpreter;
+
+typedef enum { PLACE_LOCAL, PLACE_MEMORY, PLACE_TEMPORARY } PlaceKind;
+
+enum { DEEPEST_FIELD = 6 };
+
+typedef struct {
+    PlaceKind kind;
+    int slot;
+    const char *path[DEEPEST_FIELD];
+    int length;
+    bool blurred;       // a part that is not tracked, such as a member of a union
+    bool in_array;      // an element of a local array
+    bool is_volatile;
+    const Value *value; // the address, or the temporary
+} Location;
+
+// state.c
+State state_copy(const Interpreter *in, const State *state);
+void state_replace(State *state, State with);
+// Merges `other` into `into` and frees it. True if `into` changed.
+bool state_join(Interpreter *in, State *into, State other, bool parted);
+const Step *step_add(Interpreter *in, StepKind kind, const Node *node);
+void notify(Interpreter *in, Event event);
+void slot_set(Interpreter *in, int index, const Value *value, SlotMode mode);
+
+// memory.c
+Location locate(Interpreter *in, Node *node);
+const Value *load(Interpreter *in, const Location *location, const Node *node);
+void store(Interpreter *in, const Location *location, const Value *value, const Node *node);
+// Returns its address.
+const Value *escape(Interpreter *in, const Location *location);
+
+// evaluate.c
+const Value *evaluate(Interpreter *in, Node *node);
+const Value *symmetric_result(Interpreter *in, const Value *result, const Node *left, const Node *right);
+
+// execute.c
+typedef struct {
+    State before; // without slots
+    int farthest_jump, farthest_partial_jump;
+} Construct;
+Construct construct_enter(Interpreter *in);
+void construct_leave(Interpreter *in, const Construct *construct);
+// Narrows the state to the lanes for which `test` is true, and returns the state of the others.
+State branch(Interpreter *in, Node *construct, const Node *test, const Value *value, bool *parted);
+void execute(Interpreter *in, Node *node);
+void execute_body(Interpreter *in, Frame *frame);
+
+// invoke.c
+const Value *evaluate_call(Interpreter *in, Node *node);
+// Runs a function as the start of everything, with each parameter set to `argument`.
+void invoke_root(Interpreter *in, const Function *function, const Value *argument, const Step *route);
+
+// warp.c
+const Value *evaluate_primitive(Interpreter *in, Node *node, const Primitive *primitive);
+void evaluate_asm(Interpreter *in, Node *node);
+void meet(Interpreter *in, const Node *node, bool fences);
+
+// lanes.c
+void note_launch(Interpreter *in, const Node *launch, const Value *block);

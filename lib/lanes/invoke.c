@@ -1,0 +1,291 @@
+// Calls. A callee is interpreted for the arguments and lanes at hand, and the outcome is remembered, so that many
+// paths to one function cost no more than its distinct contexts. References are copied in and out.
+#include "lib/lanes/interpreter.h"
+
+// Past the first bound, contexts keep only which arguments are uniform; past the second, nothing.
+enum { MOST_SHARP_CONTEXTS = 48, MOST_CONTEXTS = 96, DEEPEST_CALL = 2000 };
+
+typedef struct {
+    const Value *value;
+    size_t mode; // SlotMode; as wide as a pointer, since contexts are compared as bytes
+} Argument;
+
+typedef struct {
+    const Function *function;
+    Threads lanes;
+    size_t flags;
+    Argument arguments[]; // `this` first
+} Context;
+
+typedef struct {
+    bool done, fenced;
+    Threads collective;
+    const Value *result;
+    Argument outputs[]; // a NULL value: not written
+} Summary;
+
+typedef struct {
+    Node *node; // NULL if it is not there
+    Location location;
+    const Value *value;
+} Passed;
+
+static Frame frame_new(Interpreter *in, const Function *function, const State *caller, const Step *route)
+{
+    Frame frame = {.function = function, .state = *caller, .is_kernel = function->declaration->is_kernel};
+    frame.state.slots = g_new(Slot, function->variable_count + 1);
+    frame.state.split = 0;
+    frame.state.route = route;
+    for (int i = 0; i <= function->variable_count; i++)
+        frame.state.slots[i] = (Slot){.value = in->values.varying};
+    return frame;
+}
+
+void invoke_root(Interpreter *in, const Function *function, const Value *argument, const Step *route)
+{
+    State outside = {.lanes = route->lanes, .certain = in->in_kernel};
+    Frame frame = frame_new(in, function, &outside, route);
+    in->frame = &frame;
+    notify(in, (Event){.kind = EVENT_START});
+    for (int i = 0; i <= function->parameter_count; i++)
+        slot_set(in, i, argument, SLOT_PLAIN);
+    execute_body(in, &frame);
+    g_free(frame.state.slots);
+    in->frame = NULL;
+}
+
+static void run(Interpreter *in, const Context *context, Summary *summary, const Node *node)
+{
+    const Function *function = context->function;
+    Frame frame = frame_new(in, function, &in->frame->state, step_add(in, STEP_CALL, node));
+    frame.state.lanes = context->lanes;
+    frame.state.certain = context->flags & 1;
+    unsigned entered = ++in->clock;
+    for (int i = 0; i <= function->parameter_count; i++)
+        frame.state.slots[i] = (Slot){context->arguments[i].value, ++in->clock, (SlotMode)context->arguments[i].mode, {0, 0}};
+    Threads collective = in->collective;
+    bool fenced = in->fenced;
+    in->collective = (Threads){0};
+    in->fenced = false;
+    in->calls_deep++;
+    execute_body(in, &frame);
+    in->calls_deep--;
+    for (int i = 0; i <= function->parameter_count; i++)
+        if (frame.state.slots[i].stamp != entered + 1 + (unsigned)i)
+            summary->outputs[i] = (Argument){frame.state.slots[i].value, frame.state.slots[i].mode};
+    summary->result = frame.state.slots[function->variable_count].value;
+    summary->collective = in->collective;
+    summary->fenced = in->fenced;
+    summary->done = !function->incomplete;
+    in->collective = threads_or(&collective, &summary->collective);
+    in->fenced |= fenced;
+    g_free(frame.state.slots);
+}
+
+static void widen(Interpreter *in, Context *context, bool fully)
+{
+    for (int i = 0; i <= context->function->parameter_count; i++) {
+        Argument *argument = &context->arguments[i];
+        bool uniform = !fully && value_is_uniform(&in->values, argument->value, &context->lanes);
+        bool is_index = !fully && argument->value == in->thread_index[0];
+        argument->value = is_index ? argument->value : uniform ? in->values.uniform : in->values.varying;
+    }
+    context->lanes = threads_first(in->values.threads);
+    context->flags &= ~(size_t)1;
+}
+
+// NULL if nothing is known: the call is recursive, or the callee was not seen whole.
+static const Summary *summarise(Interpreter *in, Context *context, size_t size, const Node *node)
+{
+    const Function *function = context->function;
+    int count = GPOINTER_TO_INT(g_hash_table_lookup(in->contexts, function));
+    const void *key = NULL;
+    for (int widened = 0; widened <= 2; widened++) {
+        if (widened)
+            widen(in, context, widened == 2);
+        key = values_keep(&in->values, context, size);
+        const Summary *known = g_hash_table_lookup(in->summaries, key);
+        if (known && known->done && known->fenced)
+            notify(in, (Event){.kind = EVENT_FENCE, .node = node});
+        if (known && known->done && !threads_empty(&known->collective))
+            notify(in, (Event){.kind = EVENT_COLLECTIVE, .node = node, .lanes = &known->collective});
+        if (known) {
+            in->fenced |= known->fenced;
+            in->collective = threads_or(&in->collective, &known->collective);
+            return known->done ? known : NULL;
+        }
+        if (count < (widened ? MOST_CONTEXTS : MOST_SHARP_CONTEXTS) && in->calls_deep < DEEPEST_CALL)
+            break;
+    }
+    Summary *summary = g_malloc0(sizeof *summary + (size_t)(function->parameter_count + 1) * sizeof(Argument));
+    g_hash_table_insert(in->summaries, (void *)key, summary);
+    g_hash_table_insert(in->contexts, (Function *)function, GINT_TO_POINTER(count + 1));
+    run(in, context, summary, node);
+    return summary->done ? summary : NULL;
+}
+
+static bool binds_reference(const Function *function, const Passed *operands, int count, int index)
+{
+    return index < count && operands[index].node && function->variables[index].type.is_reference;
+}
+
+static Argument pass(Interpreter *in, const Function *function, const Passed *operands, int count, int index)
+{
+    const Variable *parameter = &function->variables[index];
+    if (index >= count || !operands[index].node)
+        return (Argument){parameter->default_value ? evaluate(in, parameter->default_value) : in->values.varying, SLOT_PLAIN};
+    const Location *location = &operands[index].location;
+    if (!parameter->type.is_reference)
+        return (Argument){value_convert(&in->values, operands[index].value, parameter->type, &in->frame->state.lanes), SLOT_PLAIN};
+    if (location->kind == PLACE_MEMORY)
+        return (Argument){location->is_volatile ? in->values.varying : location->value, SLOT_MEMORY};
+    bool aliased = location->kind == PLACE_LOCAL && in->frame->state.slots[location->slot].mode == SLOT_ESCAPED;
+    for (int other = 0; other <= function->parameter_count && location->kind == PLACE_LOCAL; other++)
+        aliased |= other != index && binds_reference(function, operands, count, other) &&
+                   operands[other].location.kind == PLACE_LOCAL && operands[other].location.slot == location->slot &&
+                   !(parameter->type.is_const && function->variables[other].type.is_const);
+    return aliased ? (Argument){in->values.varying, SLOT_ESCAPED} : (Argument){operands[index].value, SLOT_PLAIN};
+}
+
+static const Value *call_function(Interpreter *in, const Node *node, const Function *function, const Passed *operands, int count)
+{
+    const State *state = &in->frame->state;
+    size_t size = sizeof(Context) + (size_t)(function->parameter_count + 1) * sizeof(Argument);
+    g_autofree Context *context = g_malloc0(size);
+    context->function = function;
+    context->lanes = state->lanes;
+    context->flags = (size_t)state->certain | (size_t)state->route->partial << 1 | (size_t)state->liveness << 2;
+    // Which branch parted the lanes matters to the notes of a site.
+    for (const Step *step = state->route; step && function->reaches_site && step->kind != STEP_CALL; step = step->previous)
+        context->flags |= (size_t)step->one_lane_a_warp << 4;
+    for (int i = 0; i <= function->parameter_count; i++)
+        context->arguments[i] = pass(in, function, operands, count, i);
+    g_autofree Argument *passed = g_memdup2(context->arguments, size - sizeof(Context));
+    const Summary *summary = summarise(in, context, size, node);
+    for (int i = 0; i < count; i++) {
+        const Location *location = &operands[i].location;
+        bool declared = i <= function->parameter_count;
+        if (!operands[i].node || location->kind != PLACE_LOCAL || (declared && !function->variables[i].type.is_reference))
+            continue;
+        bool read_only = declared && function->variables[i].type.is_const;
+        if (!declared || passed[i].mode == SLOT_ESCAPED || (summary ? summary->outputs[i].mode == SLOT_ESCAPED : !read_only)) {
+            if (!read_only)
+                escape(in, location);
+        } else if (summary && summary->outputs[i].value) {
+            store(in, location, summary->outputs[i].value, node);
+        }
+    }
+    if (!summary || (node->call->constructs && !summary->outputs[0].value))
+        return in->values.varying;
+    return node->call->constructs ? summary->outputs[0].value : summary->result;
+}
+
+// A call by name may run any of several functions, but all lanes run the same one.
+static const Value *call_targets(Interpreter *in, Node *node, const Passed *operands, int count)
+{
+    Frame *frame = in->frame;
+    const GPtrArray *targets = node->call->targets;
+    if (targets->len == 1)
+        return call_function(in, node, targets->pdata[0], operands, count);
+    State before = state_copy(in, &frame->state), after = {.liveness = ABSENT};
+    const Value *result = NULL;
+    EACH(Function, target, targets) {
+        const Value *one = call_function(in, node, target, operands, count);
+        result = result ? value_join(&in->values, result, &before.lanes, one, &before.lanes, false) : one;
+        state_join(in, &after, frame->state, false);
+        frame->state = state_copy(in, &before);
+    }
+    g_free(before.slots);
+    state_replace(&frame->state, after);
+    return result;
+}
+
+static bool may_take_references(const Node *node)
+{
+    EACH(Declaration, declaration, node->call->declarations)
+        if (piece_find(declaration->module->stream, declaration->open + 1, declaration->close, "& &&") < declaration->close)
+            return true;
+    return !node->call->declarations->len;
+}
+
+static void call_unknown(Interpreter *in, const Node *node, const Passed *operands, int count)
+{
+    const Call *call = node->call;
+    bool unresolved = (call->kind == CALL_BY_NAME || call->kind == CALL_INDIRECT) && !call->launches;
+    for (int i = 0; i < count; i++)
+        if (operands[i].node && (operands[i].node->may_be_written || (unresolved && (!i || may_take_references(node)))))
+            escape(in, &operands[i].location);
+    if (call->kind != CALL_EXTERNAL) {
+        in->fenced = true;
+        notify(in, (Event){.kind = EVENT_FENCE, .node = node});
+    }
+}
+
+static const Value *pure_result(Interpreter *in, const Node *node, const Passed *operands, int count)
+{
+    Values *values = &in->values;
+    const Threads *lanes = &in->frame->state.lanes;
+    if (same(node->name, "__builtin_expect") && count > 1)
+        return operands[1].value;
+    if (same(node->name, "make_uint1") && count == 2)
+        return value_with_field(values, values->varying, "x", operands[1].value);
+    const Value *result = values->uniform;
+    for (int i = 1; i < count; i++)
+        result = value_binary(values, "|", result, value_blur(values, operands[i].value, lanes), lanes);
+    return result;
+}
+
+// NULL if the name is not one that the table knows.
+static const Value *call_builtin(Interpreter *in, Node *node, const Passed *operands, int count)
+{
+    Values *values = &in->values;
+    switch (g_str_has_prefix(node->name, "make_") && node->call->kind == CALL_EXTERNAL ? BUILTIN_PURE : builtin_find(node->name)) {
+    case BUILTIN_PURE:
+    case BUILTIN_FIND_LANE:
+        return pure_result(in, node, operands, count);
+    case BUILTIN_SYMMETRIC:
+        return count == 3 ? symmetric_result(in, pure_result(in, node, operands, count), node->kids[0], node->kids[1]) : NULL;
+    case BUILTIN_LOAD:
+        return count == 2 ? load(in, &(Location){.kind = PLACE_MEMORY, .value = operands[1].value}, node) : NULL;
+    case BUILTIN_ATOMIC:
+        notify(in, (Event){.kind = EVENT_ATOMIC, .node = node, .value = operands[count - 1].value});
+        return values->varying;
+    case BUILTIN_BARRIER:
+        meet(in, node, true);
+        return values->uniform;
+    case BUILTIN_ACTIVE_MASK:
+        return value_from(values, values->varying, FROM_ACTIVE_MASK);
+    default:
+        return NULL;
+    }
+}
+
+const Value *evaluate_call(Interpreter *in, Node *node)
+{
+    const Call *call = node->call;
+    if (call->site && call->site->primitive)
+        return evaluate_primitive(in, node, call->site->primitive);
+    int count = node->count + 1;
+    g_autofree Passed *operands = g_new(Passed, count);
+    for (int i = 0; i < count; i++) {
+        operands[i] = (Passed){.node = i ? node->kids[i - 1] : call->object, .value = in->values.varying};
+        if (operands[i].node) {
+            operands[i].location = locate(in, operands[i].node);
+            operands[i].value = load(in, &operands[i].location, operands[i].node);
+        }
+    }
+    if (call->launches) {
+        note_launch(in, node, evaluate(in, call->block));
+        return in->values.varying;
+    }
+    if (call->kind == CALL_INDIRECT && call->targets->len && !((Function *)call->targets->pdata[0])->declaration->is_lambda)
+        node->diverges |= !in->on_host && !value_is_uniform(&in->values, operands[0].value, &in->frame->state.lanes);
+    const Value *result = call->targets->len ? call_targets(in, node, operands, count) : NULL;
+    bool all_known = call->kind == CALL_PROJECT || call->targets->len >= call->declarations->len;
+    if (result && all_known && call->kind != CALL_INDIRECT && !(call->declaration && call->declaration->is_virtual))
+        return result;
+    result = call->declarations->len ? NULL : call_builtin(in, node, operands, count);
+    if (!result)
+        call_unknown(in, node, operands, count);
+    return result ? result : in->values.varying;
+}

@@ -1,0 +1,233 @@
+// Finds where runs start and with what shape of block: first the launches, then each kernel under each of its
+// shapes, then each function that nothing calls.
+#include "lib/lanes/interpreter.h"
+
+enum { FUEL = 20000, WARP_ALIGN = 5 };
+
+static void begin_run(Interpreter *in, int threads)
+{
+    values_init(&in->values, threads);
+    in->summaries = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    in->contexts = g_hash_table_new(NULL, NULL);
+    in->fuel = FUEL;
+    in->lanes_have_exited = false;
+    in->mirrored_call = NULL;
+    for (int axis = 0; axis < 3; axis++)
+        in->thread_index[axis] = in->block_size[axis] = in->values.varying;
+}
+
+static void end_run(Interpreter *in)
+{
+    g_hash_table_unref(in->summaries);
+    g_hash_table_unref(in->contexts);
+    values_clear(&in->values);
+}
+
+static Step *first_step(Interpreter *in, Step step)
+{
+    g_ptr_array_add(in->result->steps, g_memdup2(&step, sizeof step));
+    return in->result->steps->pdata[in->result->steps->len - 1];
+}
+
+static void add_launch(Interpreter *in, const void *kernel, Step *launch)
+{
+    GPtrArray *launches = g_hash_table_lookup(in->launches, kernel);
+    if (!launches)
+        g_hash_table_insert(in->launches, (void *)kernel, launches = g_ptr_array_new());
+    EACH(Step, known, launches)
+        if (memcmp(&known->shape, &launch->shape, sizeof(Shape)) == 0)
+            return;
+    g_ptr_array_add(launches, launch);
+}
+
+void note_launch(Interpreter *in, const Node *launch, const Value *block)
+{
+    static const char *const axes[] = {"x", "y", "z"};
+    if (!in->on_host || in->calls_deep)
+        return;
+    bool scalar = launch->call->block->type.kind == TYPE_INTEGER || value_is_constant(block);
+    Shape shape = {{0, 0, 0}, 0};
+    for (int axis = 0; axis < 3; axis++) {
+        const Value *size = !scalar ? value_field(&in->values, block, axes[axis]) : axis ? value_constant(&in->values, 1) : block;
+        if (value_is_constant(size) && size->constant > 0 && size->constant <= MOST_THREADS)
+            shape.size[axis] = (int)size->constant;
+        else if (!axis && size->kind == VALUE_OFFSET)
+            shape.x_align = MIN(size->align, trailing_zeros(size->constant));
+    }
+    Step *step = first_step(in, (Step){.kind = STEP_LAUNCH, .function = in->frame->function, .node = launch, .shape = shape});
+    EACH(Function, kernel, launch->call->targets) {
+        add_launch(in, kernel, step);
+        add_launch(in, kernel->declaration->routine, step);
+    }
+}
+
+typedef struct {
+    Program *program;
+    const Function *function;
+    GHashTable *seen;
+    bool launches, reads_y_or_z, uses_shared;
+} Survey;
+
+static bool survey(Node *node, void *context)
+{
+    Survey *found = context;
+    const Function *function = found->function;
+    found->launches |= node->call && node->call->launches;
+    found->uses_shared |= node->kind == NODE_GLOBAL && node->shared;
+    found->reads_y_or_z |= node->kind == NODE_THREAD && node->value > 0 && among(node->name, "threadIdx blockDim");
+    if (node->kind == NODE_VARYING || node->kind == NODE_GLOBAL)
+        found->reads_y_or_z |= node->first == node->last && among(piece_text(function_stream(function), node->first), "threadIdx blockDim");
+    if (node->kind == NODE_ASM) {
+        const char *text = program_asm(found->program, function, node)->text->str;
+        found->reads_y_or_z |= strstr(text, "tid.y") || strstr(text, "tid.z");
+    }
+    EACH(Function, callee, found->seen && node->call && !node->call->launches ? node->call->targets : NULL) {
+        found->function = callee;
+        if (g_hash_table_add(found->seen, callee))
+            function_walk(callee, survey, found);
+        found->function = function;
+    }
+    return true;
+}
+
+static Shape complete_shape(const Interpreter *in, Shape shape, bool reads_y_or_z)
+{
+    const Settings *settings = in->program->sources->settings;
+    if (settings->whole_warps)
+        shape.x_align = MAX(shape.x_align, WARP_ALIGN);
+    for (int axis = 1; axis < 3 && !reads_y_or_z && !settings->strict; axis++)
+        shape.size[axis] = shape.size[axis] ? shape.size[axis] : 1;
+    if ((long)shape.size[0] * shape.size[1] * shape.size[2] > MOST_THREADS)
+        shape = (Shape){{0, 0, 0}, 0};
+    return shape;
+}
+
+static bool rows_are_whole_warps(Shape shape)
+{
+    return shape.size[0] ? shape.size[0] % WARP == 0 : shape.x_align >= WARP_ALIGN;
+}
+
+static void set_thread_values(Interpreter *in, Shape shape)
+{
+    Values *values = &in->values;
+    const int *size = shape.size;
+    bool one_row = size[1] == 1 && size[2] == 1;
+    bool rows_known = size[0] && (size[1] || size[2] == 1) && (in->exact_block || !rows_are_whole_warps(shape));
+    int64_t table[3][MOST_THREADS];
+    for (int thread = 0; thread < values->threads; thread++) {
+        int row = size[0] ? thread / size[0] : 0;
+        table[0][thread] = size[0] ? thread % size[0] : thread;
+        table[1][thread] = size[1] ? row % size[1] : row;
+        table[2][thread] = size[1] ? row / size[1] : 0;
+    }
+    for (int axis = 0; axis < 3; axis++) {
+        in->block_size[axis] = size[axis] ? value_constant(values, size[axis]) : value_unknown(values, axis ? 0 : shape.x_align, true);
+        if (size[axis] == 1)
+            in->thread_index[axis] = value_constant(values, 0);
+        else if (rows_known || (!axis && (size[0] || one_row || rows_are_whole_warps(shape))))
+            in->thread_index[axis] = value_table(values, table[axis]);
+        else if (rows_are_whole_warps(shape))
+            in->thread_index[axis] = value_unknown(values, 0, true);
+    }
+}
+
+static void run(Interpreter *in, const Function *function, Step start, bool reads_y_or_z)
+{
+    start.shape = complete_shape(in, start.shape, reads_y_or_z);
+    const int *size = start.shape.size;
+    int product = size[0] * size[1] * size[2];
+    int threads = product ? product : size[0] && size[0] % WARP == 0 ? size[0] : MOST_THREADS;
+    in->exact_block = product > 0;
+    in->in_kernel = function->declaration->is_kernel;
+    if (in->in_kernel && (product ? product % WARP != 0 : !rows_are_whole_warps(start.shape)))
+        g_hash_table_add(in->result->ragged, function->declaration->routine);
+    start.lanes = threads_first(threads);
+    begin_run(in, threads);
+    set_thread_values(in, start.shape);
+    invoke_root(in, function, in->in_kernel ? in->values.uniform : in->values.varying, first_step(in, start));
+    end_run(in);
+}
+
+static void run_kernel(Interpreter *in, const Function *kernel, bool reads_y_or_z)
+{
+    const Declaration *declaration = kernel->declaration;
+    const Family *family = family_of(declaration);
+    const GPtrArray *launches = g_hash_table_lookup(in->launches, kernel);
+    launches = launches ? launches : g_hash_table_lookup(in->launches, declaration->routine);
+    // Each unit and #if variant has its own copy of a plain kernel, but any launch may reach any of them.
+    if (!declaration->is_template)
+        launches = g_hash_table_lookup(in->launches, declaration->routine);
+    EACH(Step, launch, launches)
+        run(in, kernel, *launch, reads_y_or_z);
+    Step elsewhere = {.kind = STEP_ENTRY, .function = kernel};
+    bool configured = false;
+    EACH_ITEM(LaunchShape, stated, in->program->sources->settings->launches) {
+        if (same(stated->kernel, declaration->name)) {
+            memcpy(elsewhere.shape.size, stated->block, sizeof stated->block);
+            run(in, kernel, elsewhere, reads_y_or_z);
+            configured = true;
+        }
+    }
+    if (!configured && (!launches || family->address_taken || family->unknown_callers))
+        run(in, kernel, elsewhere, reads_y_or_z);
+}
+
+static void find_launches(Interpreter *in)
+{
+    in->on_host = true;
+    EACH(Routine, routine, in->program->routines) {
+        EACH(Function, function, routine->functions) {
+            Survey found = {in->program, function, NULL, false, false, false};
+            function_walk(function, survey, &found);
+            if (!found.launches)
+                continue;
+            begin_run(in, 1);
+            invoke_root(in, function, in->values.uniform, first_step(in, (Step){.kind = STEP_ENTRY, .lanes = threads_first(1)}));
+            end_run(in);
+        }
+    }
+    in->on_host = false;
+}
+
+static void start_from(Interpreter *in, const Function *function)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    Survey found = {in->program, function, seen, false, false, false};
+    function_walk(function, survey, &found);
+    if (!function->reaches_site && !(found.uses_shared && in->observer.observe))
+        return;
+    if (function->declaration->is_kernel)
+        run_kernel(in, function, found.reads_y_or_z);
+    else
+        run(in, function, (Step){.kind = STEP_ENTRY, .function = function}, found.reads_y_or_z);
+}
+
+Lanes *lanes_analyse(Program *program, Observer observer)
+{
+    Lanes *lanes = g_new(Lanes, 1);
+    *lanes = (Lanes){g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+                     g_hash_table_new(NULL, NULL), g_ptr_array_new_with_free_func(g_free)};
+    g_autoptr(GHashTable) launches = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GHashTable) entered = g_hash_table_new(NULL, NULL);
+    Interpreter in = {.program = program, .result = lanes, .observer = observer, .launches = launches,
+                      .entered = entered, .strict = program->sources->settings->strict};
+    find_launches(&in);
+    EACH(Routine, routine, program->routines)
+        EACH(Function, function, routine->functions)
+            if (function->declaration->is_kernel || (!routine->callers->len && function->reaches_site))
+                start_from(&in, function);
+    // What is left is text that no caller reached: a cycle of calls, or a variant that only other arms call.
+    EACH(Routine, routine, program->routines)
+        EACH(Function, function, routine->functions)
+            if (function->reaches_site && !g_hash_table_contains(entered, GUINT_TO_POINTER(function->declaration->variant)))
+                start_from(&in, function);
+    return lanes;
+}
+
+void lanes_free(Lanes *lanes)
+{
+    g_hash_table_unref(lanes->visits);
+    g_hash_table_unref(lanes->ragged);
+    g_ptr_array_unref(lanes->steps);
+    g_free(lanes);
+}

@@ -1,0 +1,82 @@
+// Runs the model abstractly, once for each kernel and launch shape, to learn where the lanes of a warp may part.
+// It sets Node.diverges, and tells an observer what happens on the way.
+#pragma once
+
+#include "lib/lanes/value.h"
+
+// 0 stands for a size that is not known.
+typedef struct {
+    int size[3];
+    int x_align; // of an unknown size[0], as a power of two
+} Shape;
+
+typedef enum { STEP_LAUNCH, STEP_ENTRY, STEP_CALL, STEP_BRANCH } StepKind;
+
+// A link in the way from a launch to here. Steps live as long as the Lanes.
+typedef struct Step {
+    const struct Step *previous;
+    StepKind kind;
+    const Function *function;
+    const Node *node; // the launch, the call, or the test that parted the lanes; NULL for an entry
+    bool taken;       // of a branch: the lanes here passed the test
+    bool known;       // of a branch: `lanes` is exactly who did
+    bool one_lane_a_warp; // of a branch: the test compares a thread's index with a number of warps
+    bool partial;     // this step or an earlier one parted the lanes
+    unsigned time;
+    Shape shape;
+    Threads lanes; // those that may be here
+} Step;
+
+typedef enum {
+    EVENT_START, // of a run
+    EVENT_SITE,
+    EVENT_COLLECTIVE, // a barrier or a warp operation; follows its EVENT_SITE
+    EVENT_FENCE,      // orders shared memory, or may
+    EVENT_EXIT,       // the lanes leave the kernel
+    EVENT_LOAD,
+    EVENT_STORE,
+    EVENT_ATOMIC,
+} EventKind;
+
+// Values in an event last until the next EVENT_START.
+typedef struct {
+    EventKind kind;
+    const Function *function;
+    const Node *node;
+    const Step *route;
+    const Values *values;
+    const Threads *lanes; // those that may be here
+    bool certain;         // each warp has exactly those, or none
+    bool in_kernel;       // the run began at a kernel, and not at a function without callers
+    unsigned time;
+
+    const Site *site;
+    Operation operation;
+    const PtxInstruction *instruction;
+    const Value *mask;    // NULL at a legacy site
+    const Value *value;   // shuffled, voted on or stored
+    const Value *lane;    // a shuffle's lane argument
+    const Value *address; // of a load or a store
+} Event;
+
+typedef struct {
+    void (*observe)(void *context, const Event *event);
+    void *context;
+} Observer;
+
+// One way in which a site is reached.
+typedef struct {
+    const Step *route;
+    Threads lanes;
+    int threads;
+    bool certain;
+} Visit;
+
+typedef struct {
+    GHashTable *visits; // Site * -> GArray of Visit: a few, with different routes
+    GHashTable *ragged; // Routine *: kernels whose last warp may lack lanes
+    GPtrArray *steps;
+} Lanes;
+
+Lanes *lanes_analyse(Program *program, Observer observer);
+void lanes_free(Lanes *lanes);

@@ -1,0 +1,140 @@
+// Places, and reading and writing them. Variables and their fields are tracked; memory is not, so a load is
+// uniform exactly when its address is.
+#include "lib/lanes/interpreter.h"
+
+// Rows and members of a shared array get addresses far apart, as their real sizes are not known.
+enum { ROW_LENGTH = 4096 };
+
+static Location in_memory(const Value *address, bool is_volatile)
+{
+    return (Location){.kind = PLACE_MEMORY, .value = address, .is_volatile = is_volatile};
+}
+
+static const Value *enter_row(Interpreter *in, const Value *address, const char *member)
+{
+    Values *values = &in->values;
+    if (!address->array)
+        return value_blur(values, address, &in->frame->state.lanes);
+    Value index = *address;
+    index.array = NULL;
+    index = *value_binary(values, "*", value_intern(values, index), value_constant(values, ROW_LENGTH), &in->frame->state.lanes);
+    g_autofree char *name = g_strconcat(address->array, member ? "." : "", member, NULL);
+    index.array = values_keep(values, name, strlen(name) + 1);
+    return value_intern(values, index);
+}
+
+static Location locate_global(Interpreter *in, const Node *node)
+{
+    Value address = {.array = values_keep(&in->values, node->name, strlen(node->name) + 1)};
+    return in_memory(node->shared ? value_intern(&in->values, address) : in->values.uniform, node->type.is_volatile);
+}
+
+static Location locate_field(Interpreter *in, Node *node)
+{
+    Location location = locate(in, node->kids[0]);
+    if (location.kind == PLACE_MEMORY)
+        location.value = enter_row(in, location.value, node->name);
+    else if (location.kind == PLACE_TEMPORARY)
+        location.value = node->fixed ? value_blur(&in->values, location.value, &in->frame->state.lanes)
+                                     : value_field(&in->values, location.value, node->name);
+    else if (location.length < DEEPEST_FIELD && !location.blurred && !node->fixed)
+        location.path[location.length++] = node->name;
+    else
+        location.blurred = true;
+    return location;
+}
+
+static Location locate_element(Interpreter *in, Node *node)
+{
+    Node *base = node->kids[0];
+    Location location = locate(in, base);
+    // In a template an object may stand where an array is expected, and hand out its own parts.
+    bool may_be_object = base->type.kind == TYPE_UNKNOWN || base->type.kind == TYPE_RECORD;
+    if (location.kind == PLACE_LOCAL && (base->type.kind == TYPE_ARRAY || may_be_object)) {
+        evaluate(in, node->kids[1]);
+        location.in_array = true;
+        return location;
+    }
+    const Value *start = base->type.kind == TYPE_ARRAY && location.kind == PLACE_MEMORY ? location.value : load(in, &location, base);
+    const Value *address = value_binary(&in->values, "+", start, evaluate(in, node->kids[1]), &in->frame->state.lanes);
+    return in_memory(node->type.kind == TYPE_ARRAY ? enter_row(in, address, NULL) : address, base->type.is_volatile);
+}
+
+Location locate(Interpreter *in, Node *node)
+{
+    Location location = {.kind = PLACE_LOCAL, .slot = (int)node->value};
+    switch (node->kind) {
+    case NODE_VARIABLE:
+        if (in->frame->state.slots[node->value].mode == SLOT_MEMORY)
+            location = in_memory(in->frame->state.slots[node->value].value, node->type.is_volatile);
+        return location;
+    case NODE_GLOBAL:
+        return locate_global(in, node);
+    case NODE_FIELD:
+        return locate_field(in, node);
+    case NODE_INDEX:
+        return locate_element(in, node);
+    case NODE_DEREFERENCE:
+        if (node->kids[0]->kind == NODE_ADDRESS && node->kids[0]->kids[0]->kind == NODE_VARIABLE && !node->kids[0]->kids[0]->value)
+            return locate(in, node->kids[0]->kids[0]); // *this
+        return in_memory(evaluate(in, node->kids[0]), node->kids[0]->type.is_volatile);
+    default:
+        return (Location){.kind = PLACE_TEMPORARY, .value = evaluate(in, node)};
+    }
+}
+
+const Value *load(Interpreter *in, const Location *location, const Node *node)
+{
+    Values *values = &in->values;
+    if (location->kind == PLACE_TEMPORARY || (location->kind == PLACE_MEMORY && node->type.kind == TYPE_ARRAY))
+        return location->value;
+    if (location->kind == PLACE_MEMORY) {
+        notify(in, (Event){.kind = EVENT_LOAD, .node = node, .address = location->value});
+        bool is_volatile = location->is_volatile || (node->type.is_volatile && node->type.kind != TYPE_POINTER);
+        if (!value_is_uniform(values, location->value, &in->frame->state.lanes))
+            return value_from(values, values->varying, FROM_DATA);
+        return is_volatile || in->strict ? values->varying : values->uniform;
+    }
+    const Value *value = in->frame->state.slots[location->slot].value;
+    if (location->in_array || node->type.kind == TYPE_ARRAY)
+        return values->varying;
+    for (int i = 0; i < location->length; i++)
+        value = value_field(values, value, location->path[i]);
+    if (!location->blurred)
+        return value;
+    // A lambda's capture is such a part too, but its value was taken whole.
+    bool captured = location->slot == 0 && node->kind == NODE_FIELD && node->kids[0]->kind == NODE_VARIABLE &&
+                    in->frame->function->declaration->is_lambda;
+    return captured ? value_field(values, value, node->name) : value_blur(values, value, &in->frame->state.lanes);
+}
+
+static const Value *with_path(Values *values, const Value *record, const char *const *path, int length, const Value *value)
+{
+    if (!length)
+        return value;
+    const Value *field = with_path(values, value_field(values, record, path[0]), path + 1, length - 1, value);
+    return value_with_field(values, record, path[0], field);
+}
+
+void store(Interpreter *in, const Location *location, const Value *value, const Node *node)
+{
+    if (location->kind == PLACE_MEMORY)
+        notify(in, (Event){.kind = EVENT_STORE, .node = node, .address = location->value, .value = value});
+    const Slot *slot = &in->frame->state.slots[location->kind == PLACE_LOCAL ? location->slot : 0];
+    if (location->kind != PLACE_LOCAL || slot->mode == SLOT_ESCAPED)
+        return;
+    value = location->blurred || location->in_array ? in->values.varying : value;
+    slot_set(in, location->slot, with_path(&in->values, slot->value, location->path, location->length, value), SLOT_PLAIN);
+}
+
+const Value *escape(Interpreter *in, const Location *location)
+{
+    if (location->kind == PLACE_MEMORY)
+        return location->value;
+    const Type *type = &in->frame->function->variables[location->slot].type;
+    if (location->kind == PLACE_LOCAL && location->in_array)
+        store(in, location, in->values.varying, NULL);
+    else if (location->kind == PLACE_LOCAL && (!type->is_const || type->is_reference))
+        slot_set(in, location->slot, NULL, SLOT_ESCAPED);
+    return in->values.varying;
+}

@@ -1,0 +1,201 @@
+// The program model: functions as small trees, free of libclang. Positions are pieces of the unit's stream.
+// A worker process builds it in memory that it shares with its parent, which then adds what it learns.
+#pragma once
+
+#include "lib/source/stream.h"
+
+typedef enum {
+    TYPE_UNKNOWN,
+    TYPE_BOOL,
+    TYPE_INTEGER,
+    TYPE_FLOAT,
+    TYPE_POINTER,
+    TYPE_ARRAY,
+    TYPE_RECORD,
+} TypeKind;
+
+typedef struct {
+    uint8_t kind;
+    uint8_t bits; // of an integer
+    bool is_signed : 1;
+    bool is_const : 1;
+    bool is_volatile : 1; // it, or what it points to
+    bool is_reference : 1;
+    bool is_union : 1;
+    bool is_enum : 1;
+} Type;
+
+typedef enum {
+    // Values
+    NODE_CONSTANT, // value
+    NODE_UNIFORM,  // unknown, but the same in every thread
+    NODE_VARYING,  // unknown; its kids are evaluated
+    NODE_THREAD,   // name: threadIdx, blockDim, blockIdx or gridDim; value: the axis
+    NODE_UNARY,    // name: the operator
+    NODE_BINARY,
+    NODE_CAST,
+    NODE_ASSIGN,    // name: the operator without its `=`, or ""; `postfix` for x++
+    NODE_SEQUENCE,  // its last kid is the value
+    NODE_LOGICAL,   // && or ||: left, right
+    NODE_CHOICE,    // test, then, else
+    NODE_AGGREGATE, // kids are NODE_MEMBER
+    NODE_MEMBER,    // name; one kid
+    NODE_LAMBDA,    // kids as in an aggregate; `at` is the `{` of its body
+    NODE_ADDRESS,
+    NODE_CALL,      // see Call; kids are the arguments
+    NODE_FUNCTION,  // a function named but not called; see Call
+    NODE_ASM,       // kids are the operands; `at` is the keyword
+    NODE_DECLARE,   // value: the variable; its kid is the initialiser, if any
+    NODE_CLOBBER,   // its kid may have been written, or its address kept
+
+    // Places
+    NODE_VARIABLE, // value: the index in Function.variables
+    NODE_GLOBAL,   // name; `shared` if __shared__
+    NODE_FIELD,    // name
+    NODE_INDEX,
+    NODE_DEREFERENCE,
+
+    // Statements. `at` is the keyword.
+    NODE_BLOCK,
+    NODE_EXPRESSION, // kids are expressions and declarations
+    NODE_IF,         // these three have the kids of ControlPart, NULL where missing
+    NODE_LOOP,
+    NODE_SWITCH,
+    NODE_CASE, // the value; none for `default`
+    NODE_LABEL,
+    NODE_BREAK,
+    NODE_CONTINUE,
+    NODE_RETURN,
+    NODE_GOTO,
+    NODE_OPAQUE, // code that may run any number of times, in any lanes: the body of an unknown loop macro
+} NodeKind;
+
+typedef enum { PART_INIT, PART_DECLARE, PART_TEST, PART_STEP, PART_BODY, PART_ELSE, PART_COUNT } ControlPart;
+
+typedef struct Function Function;
+typedef struct Declaration Declaration;
+typedef struct Node Node;
+
+typedef enum {
+    CALL_PROJECT,  // resolved to `declaration`
+    CALL_EXTERNAL, // resolved to the toolkit or the standard library
+    CALL_BY_NAME,  // not resolved
+    CALL_INDIRECT, // through a pointer or an object of unknown type
+} CallKind;
+
+typedef struct {
+    CallKind kind;
+    Declaration *declaration;
+    Function *target; // its definition, if the unit has one
+    Node *object;     // or the pointer that is called
+    Node *block;      // of a launch
+    bool launches, constructs, as_member, qualified, is_operator;
+    int written; // how many arguments are spelled; the rest are defaults
+
+    // Set by the parent.
+    struct Site *site;
+    GPtrArray *targets;      // Function *: what it may run
+    GPtrArray *declarations; // Declaration *: what it may name
+} Call;
+
+struct Node {
+    uint8_t kind;
+    Type type;
+    bool postfix : 1;
+    bool shared : 1;
+    bool may_be_written : 1; // an argument that binds to a reference, as far as is known
+    bool tests_last : 1;     // do-while
+    bool fixed : 1;          // its test is not spelled, or must stay constant
+    bool diverges : 1;       // set by the lanes stage: lanes that arrive together may part here
+    uint32_t first, last, at;
+    uint32_t open, close; // the brackets of a call or of a statement's header; NOWHERE if it has none
+    int count;
+    int64_t value;
+    const char *name;
+    Node **kids;
+    Call *call;
+};
+
+#define EACH_CHILD(kid, node)                                                                                \
+    for (Node *kid = NULL, **kid##_at = (node)->kids; kid##_at && kid##_at < (node)->kids + (node)->count;   \
+         kid##_at++)                                                                                         \
+        if ((kid = *kid##_at) != NULL)
+
+typedef struct {
+    const char *name;
+    uint32_t at;
+    Type type;
+    Node *default_value;
+    uint32_t lambda; // the body of the lambda that initialises it, or 0
+} Variable;
+
+// One spelling of a function's head, with or without a body.
+struct Declaration {
+    Declaration *next;
+    const char *name;
+    const char *identity;   // equal for a function's declarations and its specialisations
+    const char *scope;      // qualified name of the class or namespace
+    const char *class_name; // NULL outside a class
+    uint32_t class_first, class_last;
+    uint32_t first, last, at, open, close;
+    uint32_t body; // its `{`, or NOWHERE
+    bool is_first, is_specialisation, is_template, is_kernel, is_device, is_host, is_static, is_virtual;
+    bool is_constructor, is_lambda, is_public, is_external;
+    bool is_lost;            // libclang dropped it, so only its tokens are known
+    const char *probe_name;  // how to call it from file scope; NULL if that is not possible
+    const char *probe_types; // its required parameters' types, separated by newlines
+    const char *probe_object;
+
+    // Set by the parent.
+    struct Module *module;
+    struct Family *family;
+    struct Routine *routine;
+    unsigned variant;    // equal for definitions with the same tokens
+    Function *functions; // those lowered from it, through Function.sibling
+};
+
+// A body that can run: a plain function, an instance of a template, or the template as written.
+struct Function {
+    Function *next;
+    Declaration *declaration;
+    bool is_pattern;
+    Variable *variables; // 0 is `this`; then the parameters
+    int variable_count, parameter_count;
+    Type result;
+    const char *result_spelling; // NULL unless a variable of that type can hold the result
+    Node *initialisers, *body;
+
+    // Set by the parent.
+    Function *sibling;
+    bool used; // it stands for its routine; a template's pattern does only if it must
+    bool reaches_site;
+    bool incomplete; // it has an #if arm that no pass took
+};
+
+typedef struct Module {
+    Stream *stream;
+    Declaration *declarations;
+    Function *functions;
+    bool complete;
+} Module;
+
+static inline const Stream *function_stream(const Function *function)
+{
+    return function->declaration->module->stream;
+}
+
+// Calls `visit` on a node and, while it returns true, on everything below.
+void node_walk(Node *node, bool (*visit)(Node *node, void *context), void *context);
+void function_walk(const Function *function, bool (*visit)(Node *node, void *context), void *context);
+
+// Whether evaluating it twice changes nothing and gives the same value.
+bool may_repeat(const Node *test);
+
+typedef struct {
+    uint32_t first, last; // without the default
+    uint32_t equals, end; // `equals` is `end` if it has no default
+    uint32_t name;        // NOWHERE if it has none
+} Parameter;
+
+// An array of Parameter.
+GArray *parameters_of(const Stream *stream, uint32_t open, uint32_t close);

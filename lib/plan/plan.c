@@ -1,0 +1,397 @@
+// Runs the planner to a fixed point. Routines are planned again as they learn that a caller is partial; the whole
+// run starts over when a site turns manual, so that no vote is left behind for it.
+#include "lib/plan/planner.h"
+
+static void plan_free(gpointer data)
+{
+    RoutinePlan *plan = data;
+    g_clear_pointer(&plan->taken_names, g_hash_table_unref);
+    g_ptr_array_unref(plan->changes);
+    g_free(plan);
+}
+
+static void obstacle_free(gpointer obstacle)
+{
+    g_free(((Obstacle *)obstacle)->reason);
+    g_free(obstacle);
+}
+
+static void lines_free(gpointer data)
+{
+    Lines *lines = data;
+    g_string_free(lines->before, TRUE);
+    g_string_free(lines->after, TRUE);
+    g_free(lines);
+}
+
+Planner *planner_new(Program *program, const Lanes *lanes, GPtrArray *demands, bool plain_votes)
+{
+    Planner *p = g_new(Planner, 1);
+    *p = (Planner){
+        .program = program, .lanes = lanes, .settings = program->sources->settings, .demands = demands, .plain_votes = plain_votes,
+        .by_site = g_hash_table_new(NULL, NULL),
+        .plans = g_hash_table_new_full(NULL, NULL, NULL, plan_free),
+        .signatures = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .refused = g_hash_table_new(NULL, NULL),
+        .macro_names = g_hash_table_new(g_str_hash, g_str_equal),
+        .names = g_hash_table_new(g_str_hash, g_str_equal),
+        .lines = g_hash_table_new_full(NULL, NULL, NULL, lines_free),
+        .flows = g_ptr_array_new_with_free_func(flow_free),
+        .obstacles = g_ptr_array_new_with_free_func(obstacle_free),
+        .changes = g_ptr_array_new_with_free_func(g_free),
+        .taking = g_ptr_array_new(),
+        .strings = g_string_chunk_new(1 << 12),
+    };
+    EACH(Demand, demand, demands) {
+        g_hash_table_insert(p->by_site, demand->site, demand);
+        p->repairs |= demand->kind != DEMAND_MIGRATE;
+    }
+    return p;
+}
+
+void planner_free(Planner *p)
+{
+    GHashTable *tables[] = {p->by_site, p->plans, p->signatures, p->refused, p->macro_names, p->names, p->lines};
+    GPtrArray *arrays[] = {p->flows, p->obstacles, p->changes, p->taking};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        g_hash_table_unref(tables[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_ptr_array_unref(arrays[i]);
+    g_string_chunk_free(p->strings);
+    g_free(p);
+}
+
+const Obstacle *obstacle_at(Planner *p, Span span, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    Obstacle obstacle = {g_strdup_vprintf(format, arguments), span};
+    va_end(arguments);
+    g_ptr_array_add(p->obstacles, g_memdup2(&obstacle, sizeof obstacle));
+    return p->obstacles->pdata[p->obstacles->len - 1];
+}
+
+Span flow_span(const Flow *flow)
+{
+    Use use = flow_use(flow);
+    return visible_span(function_stream(use.function), use.node->at, use.node->at);
+}
+
+Demand *open_demand(const Planner *p, const Site *site)
+{
+    Demand *demand = site ? g_hash_table_lookup(p->by_site, site) : NULL;
+    return demand && !demand->obstacle ? demand : NULL;
+}
+
+RoutinePlan *plan_of(Planner *p, Routine *routine)
+{
+    RoutinePlan *plan = g_hash_table_lookup(p->plans, routine);
+    if (!plan) {
+        plan = g_new(RoutinePlan, 1);
+        *plan = (RoutinePlan){.routine = routine, .changes = g_ptr_array_new_with_free_func(g_free)};
+        plan->unstructured = g_hash_table_lookup(p->refused, routine);
+        g_hash_table_insert(p->plans, routine, plan);
+    }
+    return plan;
+}
+
+void replan(Planner *p, RoutinePlan *plan)
+{
+    if (!plan->queued && plan->needs)
+        g_queue_push_tail(&p->queue, plan);
+    plan->queued |= plan->needs;
+}
+
+static Flow *root_of(Planner *p, RoutinePlan *plan)
+{
+    if (!plan->root)
+        plan->root = flow_build(plan->routine, plan->routine->declaration->is_kernel && !p->settings->strict, p->flows);
+    return plan->root;
+}
+
+void mark_needed(Planner *p, Routine *routine)
+{
+    RoutinePlan *plan = plan_of(p, routine);
+    if (plan->needs || !routine->functions->len)
+        return;
+    plan->needs = true;
+    replan(p, plan);
+    if (plan->runs_in_place) {
+        mark_needed(p, plan->creator);
+        return;
+    }
+    EACH_ITEM(Use, caller, routine->callers)
+        if (!caller->node->call->launches)
+            mark_needed(p, caller->function->declaration->routine);
+}
+
+static void mark_needs(Flow *flow, void *context)
+{
+    Planner *p = context;
+    flow->needs = flow->declares = false;
+    EACH_ITEM(Use, use, flow->calls) {
+        const Asm *statement = flow->kind == FLOW_ASM ? program_asm(p->program, use->function, use->node) : NULL;
+        for (guint i = 0; statement && i < statement->instructions->len; i++)
+            flow->needs |= open_demand(p, site_of_instruction(p->program->sites, statement, &g_array_index(statement->instructions, PtxInstruction, i))) != NULL;
+        flow->needs |= !statement && open_demand(p, use->node->call->site);
+    }
+    const RoutinePlan *lambda = flow->kind == FLOW_LAMBDA ? lambda_plan(p, flow) : NULL;
+    flow->needs |= (flow->kind == FLOW_CALL && call_needs_mask(p, flow)) || (lambda && lambda->needs && lambda->runs_in_place);
+    flow_each(flow, mark_needs, p);
+    if (flow->parent)
+        flow->parent->needs |= flow->needs;
+}
+
+static void find_lambdas(Flow *flow, void *context)
+{
+    Planner *p = context;
+    if (flow->kind == FLOW_LAMBDA && lambda_runs_in_place(p, flow)) {
+        lambda_plan(p, flow)->runs_in_place = true;
+        lambda_plan(p, flow)->creator = flow_use(flow).function->declaration->routine;
+    }
+    flow_each(flow, find_lambdas, p);
+}
+
+static void find_creators(Planner *p, const Declaration *lambda)
+{
+    for (const Declaration *d = lambda->module->declarations; d; d = d->next)
+        if (d->routine && d->routine->functions->len && d->body < lambda->first && lambda->last < d->last)
+            find_lambdas(root_of(p, plan_of(p, d->routine)), p);
+}
+
+static void find_lane_question(Flow *flow, void *found)
+{
+    const Node *node = flow->kind == FLOW_CALL && flow->needs ? flow_node(flow) : NULL;
+    const Site *site = node ? node->call->site : NULL;
+    const Node *argument = site && node->count == 1 ? node->kids[0] : NULL;
+    while (argument && argument->kind == NODE_CAST)
+        argument = argument->kids[0];
+    *(bool *)found |= argument && site->primitive && site->primitive->operation == OPERATION_BALLOT && argument->kind == NODE_CONSTANT && argument->value;
+    flow_each(flow, find_lane_question, found);
+}
+
+// A mask that the routine works out for itself, before anything else.
+static Mask opening_mask(Planner *p, const char *first_lines, const char *value, const char *old_value)
+{
+    Flow *first = p->plan->root->kids->pdata[0];
+    const char *name = marked(p, fresh_name(p, NULL, "entry_mask"));
+    EACH_ITEM(Use, use, p->plan->root->spellings) {
+        Change *change = change_at(p, *use, CHANGE_STATEMENT, use->node->open, use->node->open, first->depth);
+        change->after = text(p, "%sconst unsigned " NAME_DECLARED "%s = %s;\n", first_lines, name, value);
+        change->old = old_value ? text(p, "const unsigned %s = %s;\n", name, old_value) : NULL;
+        change->guarding = old_value ? GUARD_IF_INLINE : GUARD_NEVER;
+    }
+    return (Mask){.name = name};
+}
+
+static Mask kernel_entry(Planner *p)
+{
+    if (!p->settings->strict || !g_hash_table_contains(p->lanes->ragged, p->plan->routine) || p->plan->unstructured)
+        return p->settings->strict && p->plan->unstructured ? unknown_mask(p->plan->unstructured) : (Mask){.name = FULL_NAME};
+    const char *left = fresh_name(p, NULL, "threads_left");
+    const char *lines = text(p, "const unsigned %s = blockDim.x * blockDim.y * blockDim.z -\n"
+                                "\t((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x) / 32 * 32;\n", left);
+    return opening_mask(p, lines, text(p, "%s < 32 ? (1u << %s) - 1 : " FULL_MASK, left, left), NULL);
+}
+
+// A template without instances may call any functor that it is given.
+static const Obstacle *functor_in_template(Planner *p, const Declaration *callee)
+{
+    EACH(Routine, routine, p->program->routines) {
+        EACH(Function, function, routine->functions) {
+            const Declaration *d = function->declaration;
+            if (!function->is_pattern || d->is_lambda || (d->class_name && same(d->class_name, callee->class_name)))
+                continue;
+            for (uint32_t at = d->body; at < d->last; at++)
+                if (piece_is(d->module->stream, at, callee->class_name))
+                    return obstacle_at(p, visible_span(d->module->stream, at, at), "this template has no instance in the tree, so it is not known where it calls '%s'; add an `unsigned mask` parameter by hand", callee->class_name);
+        }
+    }
+    return NULL;
+}
+
+static const Obstacle *obstacle_to_callers(Planner *p, const Routine *routine)
+{
+    const Declaration *declaration = routine->declaration;
+    const Family *family = family_of(declaration);
+    Span span = visible_span(declaration->module->stream, declaration->at, declaration->at);
+    bool called_indirectly = false;
+    EACH_ITEM(Use, caller, routine->callers)
+        called_indirectly |= caller->node->call->kind == CALL_INDIRECT;
+    if (family->unknown_callers)
+        return obstacle_at(p, family->unknown_at, "not all callers of '%s' are known: %s; pass it a mask by hand", declaration->name, family->unknown_callers);
+    if (declaration->is_virtual || same(declaration->name, "~") || (family->address_taken && !called_indirectly))
+        return obstacle_at(p, span, "it is not known where this function is called, as no call spells its name; keep a mask where it can read it");
+    if (declaration->is_lambda && !routine->callers->len)
+        return obstacle_at(p, span, "it is not known where this lambda is called; give it an `unsigned mask` parameter");
+    return same(declaration->name, "operator") && declaration->class_name ? functor_in_template(p, declaration) : NULL;
+}
+
+static Mask entry_mask(Planner *p)
+{
+    RoutinePlan *plan = p->plan;
+    const Declaration *declaration = plan->routine->declaration;
+    if (declaration->is_kernel)
+        return kernel_entry(p);
+    if (!plan->obstacle && !plan->runs_in_place)
+        plan->obstacle = obstacle_to_callers(p, plan->routine);
+    if (plan->obstacle)
+        return unknown_mask(plan->obstacle);
+    if (plan->runs_in_place) {
+        plan->captured.name = plan->captured.name ? plan->captured.name : FULL_NAME;
+        g_autofree char *name = g_strndup(plan->captured.name + 1, strcspn(plan->captured.name + 1, "." NAME_END));
+        g_hash_table_add(p->names, (char *)text(p, "%s", name));
+        return plan->captured;
+    }
+    Signature *signature = signature_of(p, family_of(declaration));
+    bool uncalled = !plan->routine->callers->len;
+    if (uncalled && p->settings->mask_params && !signature->obstacle && !is_probe(declaration))
+        require_mask(p, signature);
+    if (signature->takes_mask) {
+        g_hash_table_add(p->names, (char *)signature->name);
+        return parameter_mask(p, signature);
+    }
+    if (!uncalled)
+        return (Mask){.name = FULL_NAME};
+    if (p->settings->strict)
+        return unknown_mask(obstacle_at(p, visible_span(declaration->module->stream, declaration->at, declaration->at),
+                                        "nothing in the tree %s, and --strict assumes nothing; --mask-params lets callers pass a mask", is_probe(declaration) ? "uses its macro" : text(p, "calls '%s'", declaration->name)));
+    plan->assumed = declaration;
+    if (!is_probe(declaration) && !plan->unstructured)
+        find_lane_question(plan->root, &plan->from_active_mask);
+    return plan->from_active_mask && !plan->unstructured ? opening_mask(p, "", "__activemask()", "__ballot(1)") : (Mask){.name = FULL_NAME};
+}
+
+static void plan_routine(Planner *p, RoutinePlan *plan)
+{
+    p->plan = plan;
+    plan->queued = false;
+    mark_needs(root_of(p, plan), p);
+    do {
+        p->again = false;
+        p->result_name = NULL;
+        g_hash_table_remove_all(p->names);
+        g_hash_table_remove_all(p->lines);
+        g_ptr_array_set_size(plan->changes, 0);
+        plan_body(p, entry_mask(p));
+    } while (p->again);
+    flush_lines(p);
+    p->plan = NULL;
+}
+
+// The project's functions that share a call with CUDA's.
+static GPtrArray *shared_overloads(Planner *p)
+{
+    GPtrArray *overloads = g_ptr_array_new();
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    EACH(Demand, demand, p->demands) {
+        const GArray *uses = demand->site->to_project && !demand->obstacle ? g_hash_table_lookup(p->program->site_uses, demand->site) : NULL;
+        for (guint i = 0; uses && demand->kind == DEMAND_MIGRATE && i < uses->len; i++) {
+            Use use = g_array_index(uses, Use, i);
+            for (Declaration *d = use.function->declaration->module->declarations; d; d = d->next)
+                if (d->body != NOWHERE && d->family && !d->class_name && same(d->name, use.node->name) && g_hash_table_add(seen, family_of(d)))
+                    g_ptr_array_add(overloads, d);
+        }
+    }
+    return overloads;
+}
+
+static void start_run(Planner *p)
+{
+    g_hash_table_remove_all(p->plans);
+    g_hash_table_remove_all(p->signatures);
+    g_ptr_array_set_size(p->flows, 0);
+    g_ptr_array_set_size(p->taking, 0);
+    p->unsettled = false;
+    EACH(Routine, routine, p->program->routines)
+        if (routine->declaration->is_lambda && routine->reaches_site)
+            find_creators(p, routine->declaration);
+    EACH(Demand, demand, p->demands) {
+        *demand = (Demand){demand->site, demand->kind, demand->misplaced, VERDICT_FULL, .obstacle = demand->obstacle};
+        const GArray *uses = demand->obstacle ? NULL : g_hash_table_lookup(p->program->site_uses, demand->site);
+        for (guint i = 0; uses && i < uses->len; i++)
+            mark_needed(p, g_array_index(uses, Use, i).function->declaration->routine);
+    }
+}
+
+// A test in a macro that holds a site is voted on in all the macro's uses, or in none.
+static void share_divergence(Planner *p)
+{
+    g_autoptr(GHashTable) diverging = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) tests = g_ptr_array_new();
+    for (GList *item = p->queue.head; item; item = item->next)
+        mark_needs(root_of(p, item->data), p);
+    EACH(Flow, flow, p->flows)
+        if (flow->parts[PART_BODY] && macro_holds_site(flow))
+            g_ptr_array_add(tests, flow);
+    for (int spreading = 0; spreading <= 1; spreading++) {
+        EACH(Flow, flow, tests) {
+            Use use = flow_use(flow);
+            Token *token = (Token *)piece_token(piece_at(function_stream(use.function), use.node->at));
+            if (flow->diverges)
+                g_hash_table_add(diverging, token);
+            else if (spreading && g_hash_table_contains(diverging, token))
+                p->unsettled = use.node->diverges = true;
+        }
+    }
+}
+
+const GPtrArray *planner_run(Planner *p)
+{
+    g_autoptr(GPtrArray) overloads = NULL;
+    do {
+        start_run(p);
+        share_divergence(p);
+        g_clear_pointer(&overloads, g_ptr_array_unref);
+        overloads = shared_overloads(p);
+        EACH(Declaration, overload, overloads)
+            require_mask(p, signature_of(p, family_of(overload)));
+        for (RoutinePlan *plan; (plan = g_queue_pop_head(&p->queue));)
+            plan_routine(p, plan);
+        EACH(Demand, demand, p->demands)
+            if (!demand->planned && !demand->obstacle)
+                give_up_site(p, demand, obstacle_at(p, (Span){0}, "the code around it could not be analysed, or it is not a call inside a function; write the mask by hand"));
+    } while (p->unsettled);
+
+    g_ptr_array_set_size(p->changes, 0);
+    EACH(Routine, routine, p->program->routines) {
+        RoutinePlan *plan = g_hash_table_lookup(p->plans, routine);
+        EACH(Change, change, plan ? plan->changes : NULL)
+            g_ptr_array_add(p->changes, g_memdup2(change, sizeof *change));
+    }
+    EACH(Signature, signature, p->taking)
+        write_signature(p, signature);
+    EACH(Declaration, overload, overloads)
+        write_sync_overload(p, overload);
+    EACH(Demand, demand, p->demands) {
+        if (demand->obstacle)
+            demand->verdict = VERDICT_MANUAL;
+        else if (demand->from_active_mask || (demand->assumed && demand->verdict == VERDICT_FULL))
+            demand->verdict = VERDICT_ASSUMED;
+        if (demand->obstacle && demand->kind == DEMAND_MIGRATE && p->settings->fallback && !g_hash_table_contains(p->refused, demand))
+            plan_fallback(p, demand);
+    }
+    return p->changes;
+}
+
+bool planner_refuse(Planner *p, const Change *change, const char *why)
+{
+    const Obstacle *obstacle = obstacle_at(p, visible_span(change->stream, change->key, change->key), "%s", why);
+    Demand *demand = change->demand;
+    // Without its own mask the site may still take the fallback's; refused again, it takes none.
+    if (demand && !demand->obstacle) {
+        demand->obstacle = obstacle;
+        return true;
+    }
+    void *owner = demand ? (void *)demand : change->family ? (void *)change->family : change->routine;
+    return !g_hash_table_contains(p->refused, owner) && g_hash_table_insert(p->refused, owner, (Obstacle *)obstacle);
+}
+
+void planner_give_up(Planner *p, const char *why)
+{
+    const Obstacle *obstacle = obstacle_at(p, (Span){0}, "%s", why);
+    EACH(Demand, demand, p->demands) {
+        give_up_site(p, demand, obstacle);
+        g_hash_table_insert(p->refused, demand, (Obstacle *)obstacle);
+    }
+}

@@ -1,0 +1,161 @@
+// The planner's state, shared by the files of this folder.
+//
+// A region is code that one set of lanes runs together, with one mask. A node that splits the lanes starts a
+// region inside. A jump out of it must be taken off each outer mask that is still needed: the lane sets a flag,
+// goes to a stop just after that node, votes there with the others, and only then jumps on.
+#pragma once
+
+#include "lib/plan/flow.h"
+#include "lib/plan/plan.h"
+
+typedef struct {
+    const char *name; // marked as in change.h
+    bool writable;
+    bool is_local;            // voted in this routine
+    Flow *anchor;             // before which a writable copy would be declared
+    const Obstacle *obstacle; // if the lanes are not known
+} Mask;
+
+typedef struct {
+    Flow *target;
+    const char *statement; // the jump itself
+    const char *flag;
+} Deferred;
+
+typedef struct Stop {
+    struct Stop *outer;
+    Flow *flow;
+    GArray *deferred; // Deferred
+    const char *label;
+} Stop;
+
+typedef struct {
+    Mask mask;
+    bool live; // the mask is needed after the code at hand
+    Stop *stop;
+} Region;
+
+typedef struct {
+    Family *family;
+    bool takes_mask;
+    bool is_first;    // it goes before the other parameters, as they are variadic
+    bool every_call;  // it has no default
+    bool is_distinct; // its type is uint1, which no other argument converts to
+    int existing;     // the parameter that is a mask already, from 1; or 0
+    const char *name;
+    const Obstacle *obstacle;
+} Signature;
+
+typedef struct {
+    Routine *routine;
+    Flow *root;
+    bool needs;
+    bool queued;
+    const Obstacle *obstacle;    // to knowing the lanes at its entry
+    const Obstacle *unstructured; // to voting inside it
+    const Declaration *assumed;
+    bool from_active_mask;
+    bool has_unvotable_jump; // one inside an expression, or in code that could not be read
+    bool runs_in_place; // a lambda that is called only while the statement that makes it runs, by the same lanes
+    Routine *creator;
+    Mask captured; // the mask of that statement
+    GHashTable *taken_names;
+    GPtrArray *changes;
+} RoutinePlan;
+
+typedef struct {
+    GString *before, *after;
+    int declared;
+    bool indents;
+} Lines;
+
+struct Planner {
+    Program *program;
+    const Lanes *lanes;
+    const Settings *settings;
+    GPtrArray *demands;
+    bool plain_votes;
+    bool repairs; // some demand is for a `_sync` site
+    GHashTable *by_site;     // Site * -> Demand *
+    GHashTable *plans;       // Routine * -> RoutinePlan *
+    GHashTable *signatures;  // Family * -> Signature *
+    GHashTable *refused;     // Family * or Routine * -> Obstacle *: lasts from run to run
+    GHashTable *macro_names; // Token * -> the name of what is declared there
+    GPtrArray *taking;       // Signature *: those that take a mask
+    GPtrArray *flows, *obstacles, *changes;
+    GStringChunk *strings;
+    GQueue queue;
+    bool unsettled; // a site has turned manual, so the run must start again
+
+    // Of the routine at hand.
+    RoutinePlan *plan;
+    GHashTable *names; // given out
+    GHashTable *lines; // Flow * -> Lines *
+    const char *result_name;
+    struct Voting *voting; // the innermost switch whose lanes part
+    bool again;
+};
+
+// plan.c
+RoutinePlan *plan_of(Planner *p, Routine *routine);
+void replan(Planner *p, RoutinePlan *plan);
+void mark_needed(Planner *p, Routine *routine);
+Demand *open_demand(const Planner *p, const Site *site);
+const Obstacle *obstacle_at(Planner *p, Span span, const char *format, ...) G_GNUC_PRINTF(3, 4);
+Span flow_span(const Flow *flow);
+
+// text.c
+const char *text(Planner *p, const char *format, ...) G_GNUC_PRINTF(2, 3);
+const char *marked(Planner *p, const char *name);
+bool name_is_free(Planner *p, RoutinePlan *plan, const char *name);
+// A name for something that is declared before `statement`.
+const char *fresh_name(Planner *p, const Flow *statement, const char *base);
+Change *change_at(Planner *p, Use use, ChangeKind kind, uint32_t first, uint32_t last, int depth);
+void replace_pieces(Planner *p, Use use, uint32_t first, uint32_t last, const Flow *flow, const char *with);
+Lines *lines_of(Planner *p, Flow *statement);
+void declare(Planner *p, Flow *statement, const char *type, const char *name, const char *value);
+void flush_lines(Planner *p);
+bool in_macro(const Flow *flow);
+bool macro_holds_site(const Flow *flow);
+
+// regions.c
+void plan_body(Planner *p, Mask entry);
+void plan_flow(Planner *p, Flow *flow, Region region);
+void plan_statements(Planner *p, Flow *flow, Region region);
+Flow *statement_around(Flow *flow);
+Mask unknown_mask(const Obstacle *obstacle);
+Mask copy_mask(Planner *p, Flow *statement, Mask outer, const char *base);
+// Says that the region's mask is about to be narrowed.
+Mask narrowable(Planner *p, Mask mask);
+// Declares a mask of the lanes for which `condition` holds.
+Mask vote_before(Planner *p, Flow *statement, Mask outer, const char *base, const char *condition, bool writable);
+void wrap_test(Planner *p, Flow *flow, const char *mask);
+
+// jumps.c
+Stop *open_stop(Stop *stop, Flow *flow, Region region);
+void close_stop(Planner *p, Stop *stop, Region region);
+void plan_jump(Planner *p, Flow *flow, Region region);
+
+// switches.c
+void plan_switch(Planner *p, Flow *flow, Region region);
+void plan_case(Planner *p, Flow *flow, Region region);
+
+// sites.c
+void plan_site(Planner *p, Flow *flow, Mask mask);
+void plan_asm(Planner *p, Flow *flow, Mask mask);
+void plan_fallback(Planner *p, Demand *demand);
+void give_up_site(Planner *p, Demand *demand, const Obstacle *obstacle);
+
+// calls.c
+bool call_needs_mask(Planner *p, const Flow *flow);
+void plan_call(Planner *p, Flow *flow, Mask mask);
+RoutinePlan *lambda_plan(Planner *p, const Flow *flow);
+bool lambda_runs_in_place(Planner *p, const Flow *flow);
+void plan_lambda(Planner *p, Flow *flow, Mask mask);
+
+// signatures.c
+Signature *signature_of(Planner *p, Family *family);
+void require_mask(Planner *p, Signature *signature);
+Mask parameter_mask(Planner *p, const Signature *signature);
+void write_signature(Planner *p, const Signature *signature);
+void write_sync_overload(Planner *p, const Declaration *declaration);

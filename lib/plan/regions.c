@@ -1,0 +1,365 @@
+// Carries a mask through branches, loops and conditional operands.
+#include "lib/plan/planner.h"
+
+Mask unknown_mask(const Obstacle *obstacle)
+{
+    return (Mask){.name = FULL_NAME, .writable = true, .obstacle = obstacle};
+}
+
+static bool needs(const Flow *flow)
+{
+    return flow && flow->needs;
+}
+
+static bool is_left(const Flow *flow)
+{
+    return flow->farthest < flow->depth;
+}
+
+Flow *statement_around(Flow *flow)
+{
+    while (flow && flow->kind >= FLOW_OPERANDS)
+        flow = flow->parent;
+    return flow && flow->parent ? flow : NULL;
+}
+
+static const Obstacle *obstacle_to_voting(const Planner *p, Mask outer)
+{
+    return outer.obstacle ? outer.obstacle : p->plan->unstructured;
+}
+
+Mask copy_mask(Planner *p, Flow *statement, Mask outer, const char *base)
+{
+    if (obstacle_to_voting(p, outer))
+        return unknown_mask(obstacle_to_voting(p, outer));
+    const char *name = marked(p, fresh_name(p, statement, base));
+    declare(p, statement, "unsigned", name, outer.name);
+    return (Mask){.name = name, .writable = true, .is_local = true};
+}
+
+Mask narrowable(Planner *p, Mask mask)
+{
+    if (!mask.writable && mask.anchor && !mask.anchor->declares)
+        p->again = mask.anchor->declares = true;
+    return mask;
+}
+
+static bool votes_plainly(const Planner *p, const Flow *statement)
+{
+    const Declaration *declaration = p->plan->routine->declaration;
+    return p->plain_votes && !declaration->is_host && !in_macro(statement);
+}
+
+Mask vote_before(Planner *p, Flow *statement, Mask outer, const char *base, const char *condition, bool writable)
+{
+    if (obstacle_to_voting(p, outer))
+        return unknown_mask(obstacle_to_voting(p, outer));
+    if (!votes_plainly(p, statement)) {
+        Mask mask = copy_mask(p, statement, outer, base);
+        g_string_append_printf(lines_of(p, statement)->before, SPLIT_HELPER "(%s, %s);\n", mask.name, condition);
+        return mask;
+    }
+    const char *name = marked(p, fresh_name(p, statement, base));
+    declare(p, statement, writable ? "unsigned" : "const unsigned", name, text(p, "__ballot_sync(%s, %s)", outer.name, condition));
+    return (Mask){.name = name, .writable = writable, .is_local = true};
+}
+
+static bool is_truth_value(const Node *test)
+{
+    return test->type.kind == TYPE_BOOL || test->kind == NODE_LOGICAL || (test->kind == NODE_UNARY && same(test->name, "!")) ||
+           (test->kind == NODE_BINARY && among(test->name, "< > <= >= == !="));
+}
+
+// An argument does not convert to bool in all the ways that a condition does.
+static bool converts_implicitly(const Node *test)
+{
+    if (test->kind == NODE_CALL && test->call->is_operator)
+        return false;
+    if (test->kind == NODE_CAST && test->first == test->kids[0]->first)
+        return converts_implicitly(test->kids[0]);
+    return test->kind != NODE_SEQUENCE && (is_truth_value(test) || (test->type.kind != TYPE_UNKNOWN && test->type.kind != TYPE_RECORD) ||
+                                           test->kind == NODE_BINARY || (test->kind == NODE_CALL && test->call->site));
+}
+
+// `if (T x = e) s` becomes `{ T x = e; if (split(mask, x)) s }`, and `while` tests inside its body.
+static void wrap_declared_test(Planner *p, Flow *flow, Use use, const char *mask)
+{
+    const Node *node = use.node, *test = node->kids[PART_TEST];
+    const char *name = use.function->variables[test->value].name;
+    const char *vote = text(p, converts_implicitly(test) ? SPLIT_HELPER "(%s, %s)" : SPLIT_HELPER "(%s, bool(%s))", mask, name);
+    replace_pieces(p, use, node->at, node->open, flow, flow->kind == FLOW_IF ? "{ " : "for (;;) { ");
+    replace_pieces(p, use, node->close, node->close, flow, text(p, flow->kind == FLOW_IF ? "; if (%s)" : "; if (!%s) break;", vote));
+    Change *closer = change_at(p, use, CHANGE_WRAP, node->first, node->last, flow->depth);
+    closer->after = " }";
+    closer->macro_holds_site = macro_holds_site(flow);
+}
+
+void wrap_test(Planner *p, Flow *flow, const char *mask)
+{
+    EACH_ITEM(Use, use, flow->spellings) {
+        const Node *test = use->node->kids[flow->kind == FLOW_CONDITIONAL ? 0 : PART_TEST];
+        if (flow->kind != FLOW_CONDITIONAL && use->node->kids[PART_DECLARE]) {
+            wrap_declared_test(p, flow, *use, mask);
+            continue;
+        }
+        bool plain = converts_implicitly(test);
+        Change *change = change_at(p, *use, CHANGE_WRAP, test->first, test->last, flow->depth);
+        change->before = text(p, SPLIT_HELPER "(%s, %s", mask, plain ? "" : test->kind == NODE_SEQUENCE ? "!!(" : "bool(");
+        change->after = plain ? ")" : "))";
+        change->macro_holds_site = macro_holds_site(flow);
+    }
+}
+
+// Uses of one macro must come out alike, whatever masks they start from.
+static bool may_narrow_in_place(const Flow *flow, Region region)
+{
+    return region.mask.writable && !region.live && !macro_holds_site(flow) && !region.mask.obstacle;
+}
+
+static const char *plain_condition(Planner *p, const Flow *flow)
+{
+    const char *condition = NULL;
+    EACH_ITEM(Use, use, flow->spellings) {
+        const Node *node = use->node, *test = node->kids[PART_TEST];
+        const Node *inner = test->kind == NODE_CAST ? test->kids[0] : test;
+        if (node->kids[PART_INIT] || node->kids[PART_DECLARE] || !may_repeat(test) ||
+            !(is_truth_value(inner) || (inner->type.kind == TYPE_INTEGER && inner->type.bits <= 32 && !inner->type.is_enum)))
+            return NULL;
+        g_autofree char *quoted = stream_quote(function_stream(use->function), test->first, test->last);
+        if (strchr(quoted, '#') || strchr(quoted, ',') || (condition && !same(condition, quoted)))
+            return NULL;
+        condition = text(p, "%s", quoted);
+    }
+    return condition;
+}
+
+// The mask inside the arms of an `if` that parts the lanes.
+static Mask split_arms(Planner *p, Flow *flow, Region region, bool else_needs)
+{
+    bool is_else_if = flow->parent->parent && flow->parent == flow->parent->parent->parts[PART_ELSE] && flow_node(flow->parent)->kind != NODE_BLOCK;
+    bool in_place = may_narrow_in_place(flow, region) && !p->plan->unstructured;
+    const char *condition = !else_needs && !(is_else_if && in_place) && votes_plainly(p, flow) ? plain_condition(p, flow) : NULL;
+    if (condition)
+        return vote_before(p, flow, region.mask, "branch_mask", condition, is_left(flow->parts[PART_BODY]));
+    Mask mask = in_place ? region.mask : copy_mask(p, flow, region.mask, "branch_mask");
+    if (!mask.obstacle)
+        wrap_test(p, flow, mask.name);
+    mask.is_local = true;
+    return mask;
+}
+
+static bool leaves_kernel(const Flow *arm)
+{
+    return arm && !arm->falls && !is_left(arm);
+}
+
+static void plan_if(Planner *p, Flow *flow, Region region)
+{
+    Flow *yes = flow->parts[PART_BODY], *no = flow->parts[PART_ELSE];
+    Region head = region, arms[] = {region, region};
+    head.live |= needs(yes) || needs(no);
+    for (ControlPart part = PART_INIT; part <= PART_TEST; part++)
+        plan_flow(p, flow->parts[part], head);
+    Stop stop = {0};
+    int gone = !yes->falls ? 0 : no && !no->falls ? 1 : -1;
+    if (flow->diverges && (leaves_kernel(yes) || leaves_kernel(no))) {
+        gone = !leaves_kernel(yes);
+        head.live = true;
+        if (needs(gone ? no : yes))
+            arms[gone] = (Region){split_arms(p, flow, head, gone), false, region.stop};
+        arms[gone].live = false;
+    } else if (flow->diverges && region.live && gone >= 0) {
+        // Each lane has its own copy of the mask, so one vote serves those who jump and those who stay.
+        if (!region.mask.obstacle)
+            wrap_test(p, flow, narrowable(p, region.mask).name);
+        arms[gone].live = false;
+    } else if (flow->diverges) {
+        Mask mask = needs(yes) || needs(no) ? split_arms(p, flow, region, needs(no)) : region.mask;
+        arms[0] = arms[1] = (Region){mask, false, open_stop(&stop, flow, region)};
+    }
+    plan_flow(p, yes, arms[0]);
+    plan_flow(p, no, arms[1]);
+    close_stop(p, &stop, region);
+}
+
+static void plan_loop(Planner *p, Flow *flow, Region region)
+{
+    bool inside = false;
+    for (ControlPart part = PART_DECLARE; part <= PART_BODY; part++)
+        inside |= needs(flow->parts[part]);
+    plan_flow(p, flow->parts[PART_INIT], (Region){region.mask, true, region.stop});
+    Stop stop = {0};
+    Region trips = {region.mask, region.live || inside, region.stop};
+    if (flow->splits) {
+        const Node *node = flow_node(flow);
+        bool declares_in_for = node->kids[PART_DECLARE] && !piece_is(function_stream(flow_use(flow).function), node->at, "while");
+        trips = (Region){region.mask, inside, open_stop(&stop, flow, region)};
+        if (flow->diverges && (node->fixed || declares_in_for))
+            trips.mask = unknown_mask(obstacle_at(p, flow_span(flow), "lanes may leave this loop at different times, and its test cannot take a vote; write the test out"));
+        else if (inside && (!may_narrow_in_place(flow, region) || p->plan->unstructured))
+            trips.mask = copy_mask(p, flow, region.mask, "loop_mask");
+        trips.mask.is_local = true;
+        if (inside && flow->diverges && !trips.mask.obstacle)
+            wrap_test(p, flow, trips.mask.name);
+    }
+    for (ControlPart part = PART_DECLARE; part <= PART_BODY; part++)
+        plan_flow(p, flow->parts[part], trips);
+    close_stop(p, &stop, region);
+}
+
+static void plan_scope(Planner *p, Flow *flow, Region region)
+{
+    Stop stop = {0};
+    Region inside = region;
+    if (flow->splits) {
+        inside = (Region){region.mask, false, open_stop(&stop, flow, region)};
+        inside.mask.writable = may_narrow_in_place(flow, region) || region.mask.obstacle;
+        inside.mask.anchor = NULL;
+    }
+    plan_statements(p, flow, inside);
+    close_stop(p, &stop, region);
+}
+
+// Whether the node runs once for each run of its statement, with the mask that the statement starts with.
+static bool runs_once(const Flow *flow)
+{
+    for (; flow->kind >= FLOW_OPERANDS; flow = flow->parent)
+        if (flow->parent->kind == FLOW_LOOP || (flow->parent->kind == FLOW_CONDITIONAL && flow != flow->parent->parts[PART_TEST]))
+            return false;
+    return true;
+}
+
+static void plan_conditional(Planner *p, Flow *flow, Region region)
+{
+    Region operands = {region.mask, true, region.stop};
+    plan_flow(p, flow->parts[PART_TEST], operands);
+    Flow *statement = statement_around(flow);
+    if (flow->diverges && (needs(flow->parts[PART_BODY]) || needs(flow->parts[PART_ELSE]))) {
+        if (!statement || flow_node(flow)->fixed) {
+            operands.mask = unknown_mask(obstacle_at(p, flow_span(flow), "only some lanes evaluate this operand, and no vote can be added here; make it an `if`"));
+        } else if (runs_once(flow) || obstacle_to_voting(p, region.mask)) {
+            operands.mask = copy_mask(p, statement, region.mask, "operand_mask");
+            if (!operands.mask.obstacle)
+                wrap_test(p, flow, operands.mask.name);
+        } else {
+            operands.mask = (Mask){.name = marked(p, fresh_name(p, statement, "operand_mask")), .is_local = true};
+            declare(p, statement, "unsigned", operands.mask.name, NULL);
+            wrap_test(p, flow, text(p, "%s = %s", operands.mask.name, region.mask.name));
+        }
+    }
+    plan_flow(p, flow->parts[PART_BODY], operands);
+    plan_flow(p, flow->parts[PART_ELSE], operands);
+}
+
+// The mask after a statement that jumps cannot be voted on.
+static Mask after_unvoted_jump(Planner *p, const Flow *flow, Mask mask)
+{
+    if (mask.obstacle)
+        return mask;
+    return unknown_mask(p->plan->unstructured ? p->plan->unstructured
+                                              : obstacle_at(p, flow_span(flow), "lanes may jump out of this code, where no vote can be added"));
+}
+
+static void find_partial_jump(Flow *flow, void *context)
+{
+    Flow **outer = context;
+    if (*outer && flow->splits && flow->farthest < (*outer)->depth)
+        *outer = NULL;
+    else if (*outer && flow->farthest < (*outer)->depth)
+        flow_each(flow, find_partial_jump, outer);
+}
+
+static void find_unvotable_jump(Flow *flow, void *found)
+{
+    *(bool *)found |= (flow->kind == FLOW_OPAQUE || flow->kind >= FLOW_OPERANDS || flow->kind == FLOW_SIMPLE) && is_left(flow);
+    flow_each(flow, find_unvotable_jump, found);
+}
+
+static bool loses_lanes_unseen(const Planner *p, Flow *statement)
+{
+    bool unvotable = false;
+    Flow *whole = statement;
+    if (p->plan->unstructured)
+        find_partial_jump(statement, &whole);
+    else if (p->plan->has_unvotable_jump)
+        find_unvotable_jump(statement, &unvotable);
+    return unvotable || !whole;
+}
+
+void plan_statements(Planner *p, Flow *flow, Region region)
+{
+    guint last_need = 0;
+    for (guint i = 0; i < flow->kids->len; i++)
+        last_need = needs(flow->kids->pdata[i]) ? i : last_need;
+    for (guint i = 0; i < flow->kids->len; i++) {
+        Flow *kid = flow->kids->pdata[i];
+        if (loses_lanes_unseen(p, kid))
+            region.mask = after_unvoted_jump(p, kid, region.mask);
+        if (!region.mask.writable && (!region.mask.anchor || !region.live))
+            region.mask.anchor = kid;
+        if (!region.mask.writable && region.mask.anchor == kid && kid->declares)
+            region.mask = copy_mask(p, kid, region.mask, flow->kind == FLOW_SCOPE && flow->role == SCOPE_TRIP ? "trip_mask" : "live_mask");
+        plan_flow(p, kid, (Region){region.mask, region.live || i < last_need, region.stop});
+    }
+}
+
+void plan_flow(Planner *p, Flow *flow, Region region)
+{
+    if (!flow || (!flow->needs && !is_left(flow)))
+        return;
+    if (flow->irregular && flow->splits && !region.mask.obstacle)
+        region.mask = unknown_mask(obstacle_at(p, flow_span(flow), "a `case` inside another statement or under an #if leaves no place for a vote"));
+    switch (flow->kind) {
+    case FLOW_BLOCK:
+    case FLOW_ARM:
+        plan_statements(p, flow, region);
+        return;
+    case FLOW_SCOPE:
+        (flow->role == SCOPE_CASE ? plan_case : plan_scope)(p, flow, region);
+        return;
+    case FLOW_IF:
+        plan_if(p, flow, region);
+        return;
+    case FLOW_LOOP:
+        plan_loop(p, flow, region);
+        return;
+    case FLOW_SWITCH:
+        plan_switch(p, flow, region);
+        return;
+    case FLOW_CONDITIONAL:
+        plan_conditional(p, flow, region);
+        return;
+    case FLOW_OPAQUE:
+        region.mask = unknown_mask(obstacle_at(p, flow_span(flow), "this code could not be read, as a macro or a type is unknown; give its header with -I"));
+        break;
+    case FLOW_JUMP:
+        plan_jump(p, flow, region);
+        break;
+    case FLOW_CALL:
+        plan_site(p, flow, region.mask);
+        plan_call(p, flow, region.mask);
+        break;
+    case FLOW_ASM:
+        plan_asm(p, flow, region.mask);
+        break;
+    case FLOW_LAMBDA:
+        plan_lambda(p, flow, region.mask);
+        break;
+    default:
+        break;
+    }
+    // Operands run in any order, so none may narrow the mask that they share.
+    region.live |= flow->kind != FLOW_GROUP;
+    EACH(Flow, kid, flow->kids)
+        plan_flow(p, kid, region);
+}
+
+void plan_body(Planner *p, Mask entry)
+{
+    Flow *root = p->plan->root;
+    find_unvotable_jump(root, &p->plan->has_unvotable_jump);
+    plan_flow(p, root->parts[PART_INIT], (Region){entry, true, NULL});
+    if (root->irregular && !entry.obstacle)
+        entry = unknown_mask(obstacle_at(p, flow_span(root), "lanes part in a function whose `goto` leads backwards or into a block; make it a loop"));
+    plan_statements(p, root, (Region){entry, false, NULL});
+}

@@ -1,0 +1,181 @@
+// Adds a mask parameter to every declaration of a function, such that every call resolves as it did.
+#include "lib/plan/planner.h"
+
+static GArray *parameters(const Declaration *declaration)
+{
+    return parameters_of(declaration->module->stream, declaration->open, declaration->close);
+}
+
+static const Piece *head_of(const Declaration *declaration)
+{
+    return piece_at(declaration->module->stream, declaration->close == NOWHERE ? declaration->at : declaration->close);
+}
+
+static bool is_variadic(const Declaration *declaration)
+{
+    return declaration->open != NOWHERE &&
+           piece_find(declaration->module->stream, declaration->open + 1, declaration->close, "...") < declaration->close;
+}
+
+static const Obstacle *obstacle_to_parameter(Planner *p, const Family *family)
+{
+    EACH(Declaration, declaration, family->declarations) {
+        const Stream *stream = declaration->module->stream;
+        Span span = visible_span(stream, declaration->at, declaration->at);
+        if (same(declaration->name, "operator") && !piece_is(stream, declaration->at + 1, "("))
+            return obstacle_at(p, span, "only some lanes may call this operator, which cannot take a mask; move its body into a named function with an `unsigned mask` parameter");
+        if (family->address_taken || declaration->is_virtual)
+            return obstacle_at(p, span, "only some lanes may call '%s' through a pointer; add an `unsigned mask` parameter to it and to the pointer's type", declaration->name);
+        if (declaration->open == NOWHERE)
+            return obstacle_at(p, span, "only some lanes may call %s; give it a parameter list", declaration->name);
+    }
+    return NULL;
+}
+
+// Looks at the other functions of the same name.
+static void choose_form(Signature *signature)
+{
+    g_autoptr(GHashTable) modules = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) firsts = g_hash_table_new(NULL, NULL);
+    EACH(Declaration, declaration, signature->family->declarations) {
+        gpointer first = NULL;
+        if (g_hash_table_lookup_extended(firsts, piece_token(head_of(declaration)), NULL, &first))
+            signature->every_call |= GPOINTER_TO_INT(first) != (declaration->is_first || declaration->is_lambda);
+        g_hash_table_insert(firsts, (Token *)piece_token(head_of(declaration)), GINT_TO_POINTER(declaration->is_first || declaration->is_lambda));
+        signature->is_distinct |= primitive_find(declaration->name) != NULL;
+        signature->is_first |= is_variadic(declaration);
+        if (declaration->is_lambda || same(declaration->name, "operator") || !g_hash_table_add(modules, declaration->module))
+            continue;
+        int count = -1;
+        for (const Declaration *other = declaration->module->declarations; other; other = other->next) {
+            if (!same(other->name, declaration->name))
+                continue;
+            g_autoptr(GArray) theirs = parameters(other);
+            signature->is_distinct |= count >= 0 && (int)theirs->len != count && !(other->is_constructor && theirs->len <= 1 && count > 1);
+            signature->is_first |= is_variadic(other) && same(other->scope, declaration->scope);
+            count = count < 0 ? (int)theirs->len : count;
+        }
+    }
+    signature->is_distinct |= signature->is_first;
+    signature->every_call |= signature->is_first;
+}
+
+// The parameter that the sites in demand take their masks from, if they all take it from the same one.
+static int existing_parameter(Planner *p, const Family *family)
+{
+    int found = 0;
+    EACH(Demand, demand, p->demands) {
+        const GArray *uses = demand->kind == DEMAND_MIGRATE ? NULL : g_hash_table_lookup(p->program->site_uses, demand->site);
+        for (guint i = 0; uses && i < uses->len; i++) {
+            Use use = g_array_index(uses, Use, i);
+            if (family_of(use.function->declaration) != family)
+                continue;
+            const Node *mask = use.node->kind == NODE_CALL && use.node->count ? use.node->kids[0] : NULL;
+            if (!mask || demand->kind == DEMAND_INSERT_MASK || mask->kind != NODE_VARIABLE || !mask->value ||
+                mask->value > use.function->parameter_count || (found && found != mask->value))
+                return 0;
+            found = (int)mask->value;
+        }
+    }
+    return found;
+}
+
+Signature *signature_of(Planner *p, Family *family)
+{
+    Signature *signature = g_hash_table_lookup(p->signatures, family);
+    if (signature)
+        return signature;
+    signature = g_new0(Signature, 1);
+    g_hash_table_insert(p->signatures, family, signature);
+    signature->family = family;
+    signature->existing = p->repairs ? existing_parameter(p, family) : 0;
+    signature->obstacle = g_hash_table_lookup(p->refused, family);
+    if (!signature->obstacle && !signature->existing)
+        signature->obstacle = obstacle_to_parameter(p, family);
+    if (!signature->existing)
+        choose_form(signature);
+    return signature;
+}
+
+static const char *choose_name(Planner *p, const Signature *signature)
+{
+    static const char *const names[] = {"mask", "warp_mask", "member_mask"};
+    for (guint i = 0;; i++) {
+        const char *name = i < G_N_ELEMENTS(names) ? names[i] : text(p, "warp_mask%u", i - 1);
+        bool is_free = true;
+        EACH(Routine, routine, signature->family->routines) {
+            if (signature->existing && routine->functions->len)
+                return ((Function *)routine->functions->pdata[0])->variables[signature->existing].name;
+            is_free &= name_is_free(p, plan_of(p, routine), name);
+        }
+        if (is_free)
+            return name;
+    }
+}
+
+void require_mask(Planner *p, Signature *signature)
+{
+    if (signature->takes_mask)
+        return;
+    signature->takes_mask = true;
+    signature->name = choose_name(p, signature);
+    g_ptr_array_add(p->taking, signature);
+    EACH(Routine, routine, signature->family->routines) {
+        replan(p, plan_of(p, routine));
+        if (signature->every_call)
+            mark_needed(p, routine);
+        EACH_ITEM(Use, caller, routine->callers)
+            replan(p, plan_of(p, caller->function->declaration->routine));
+    }
+}
+
+Mask parameter_mask(Planner *p, const Signature *signature)
+{
+    return (Mask){.name = marked(p, text(p, signature->is_distinct ? "%s.x" : "%s", signature->name)), .writable = !signature->existing};
+}
+
+static Change *head_change(Planner *p, const Declaration *declaration, ChangeKind kind, uint32_t first, uint32_t last)
+{
+    Change *change = g_new(Change, 1);
+    const Stream *stream = declaration->module->stream;
+    *change = (Change){.kind = kind, .stream = stream, .home = piece_at(stream, first)->context, .first = first, .last = last,
+                       .key = first, .before = "", .after = "", .family = family_of(declaration)};
+    g_ptr_array_add(p->changes, change);
+    return change;
+}
+
+void write_signature(Planner *p, const Signature *signature)
+{
+    g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
+    EACH(Declaration, declaration, signature->existing ? NULL : signature->family->declarations) {
+        if (!g_hash_table_add(done, (Token *)piece_token(head_of(declaration))))
+            continue;
+        g_autoptr(GArray) others = parameters(declaration);
+        bool unused = declaration->body != NOWHERE && !(declaration->routine && plan_of(p, declaration->routine)->needs);
+        bool has_default = !signature->every_call && (declaration->is_first || declaration->is_lambda);
+        const char *full = signature->is_distinct ? " = make_uint1(" FULL_MASK ")" : " = " FULL_MASK;
+        const char *parameter = text(p, unused ? "%s /*%s*/%s" : "%s %s%s", signature->is_distinct ? "uint1" : "unsigned", signature->name, has_default ? full : "");
+        if (!others->len && declaration->close > declaration->open + 1)
+            head_change(p, declaration, CHANGE_REPLACE, declaration->open + 1, declaration->open + 1)->before = parameter;
+        else if (signature->is_first || !others->len)
+            head_change(p, declaration, CHANGE_WRAP, declaration->open, declaration->open)->after = text(p, others->len ? "%s, " : "%s", parameter);
+        else
+            head_change(p, declaration, CHANGE_PARAMETER, declaration->close, declaration->close)->before = parameter;
+    }
+}
+
+// One call in a template may mean CUDA's shuffle or the project's, so the project's gets a `_sync` form too.
+void write_sync_overload(Planner *p, const Declaration *declaration)
+{
+    const Stream *stream = declaration->module->stream;
+    g_autoptr(GArray) list = parameters(declaration);
+    g_autoptr(GString) arguments = g_string_new(NULL);
+    EACH_ITEM(Parameter, parameter, list)
+        g_string_append_printf(arguments, "%s, ", piece_text(stream, parameter->name));
+    Signature *signature = signature_of(p, family_of(declaration));
+    g_autofree char *head = stream_quote(stream, declaration->first, declaration->at - 1);
+    g_autofree char *rest = stream_quote(stream, declaration->open + 1, declaration->close - 1);
+    Change *change = head_change(p, declaration, CHANGE_STATEMENT, declaration->first, declaration->last);
+    change->after = text(p, "\n%s %s_sync(unsigned %s, %s)\n{\n\treturn %s(%smake_uint1(%s));\n}\n", head, declaration->name,
+                         signature->name, rest, declaration->name, arguments->str, signature->name);
+}

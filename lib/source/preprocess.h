@@ -1,0 +1,17 @@
+// Our own preprocessor. It reads the project's files only; standard headers are left to libclang, and missing
+// ones are passed over. Any arm can be forced, so that code which no one configuration reaches is analysed.
+#pragma once
+
+#include "lib/source/stream.h"
+#include "lib/source/worlds.h"
+
+typedef struct {
+    SourceFile *main;
+    const World *world;
+    GHashTable *forced; // Arm *: taken once whatever their conditions say, and then removed
+    GHashTable *hidden; // Token * that starts a declaration to leave out -> the index of its last token
+    GPtrArray *probes;  // Macro *: each gets one use, in a function of its own at the end
+} Pass;
+
+// Never NULL; see Stream.failure.
+Stream *preprocess(Sources *sources, const Pass *pass);

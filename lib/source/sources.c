@@ -1,0 +1,279 @@
+#include "lib/source/sources.h"
+
+static GHashTable *array_table(GHashFunc hash, GEqualFunc equal, GDestroyNotify free_key)
+{
+    return g_hash_table_new_full(hash, equal, free_key, (GDestroyNotify)g_ptr_array_unref);
+}
+
+Sources *sources_new(Tree *tree, const Settings *settings, GError **error)
+{
+    BuildDatabase *builds = build_database_open(settings, error);
+    if (!builds)
+        return NULL;
+    Sources *sources = g_new0(Sources, 1);
+    sources->tree = tree;
+    sources->settings = settings;
+    sources->builds = builds;
+    sources->strings = g_string_chunk_new(1 << 16);
+    sources->include_dirs = g_ptr_array_new_with_free_func(g_free);
+    sources->definitions = array_table(g_str_hash, g_str_equal, g_free);
+    sources->includers = array_table(NULL, NULL, NULL);
+    sources->included = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    sources->toolkit_macros = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    sources->own_outlines = g_ptr_array_new_with_free_func((GDestroyNotify)outline_free);
+    return sources;
+}
+
+void sources_free(Sources *sources)
+{
+    EACH(SourceFile, file, sources->tree->files)
+        g_clear_pointer(&file->outline, outline_free);
+    g_ptr_array_unref(sources->own_outlines);
+    g_ptr_array_unref(sources->include_dirs);
+    g_hash_table_unref(sources->definitions);
+    g_hash_table_unref(sources->includers);
+    g_hash_table_unref(sources->included);
+    g_hash_table_unref(sources->toolkit_macros);
+    g_clear_pointer(&sources->by_base_name, g_hash_table_unref);
+    g_string_chunk_free(sources->strings);
+    build_database_free(sources->builds);
+    g_free(sources);
+}
+
+Outline *sources_outline(Sources *sources, SourceFile *file)
+{
+    if (!file->outline && tree_read(sources->tree, file))
+        file->outline = outline_new(file, file->text, file->size, sources->strings);
+    return file->outline;
+}
+
+Outline *sources_outline_text(Sources *sources, const char *text)
+{
+    text = g_string_chunk_insert_const(sources->strings, text);
+    EACH(Outline, outline, sources->own_outlines)
+        if (outline->text == text)
+            return outline;
+    Outline *outline = outline_new(NULL, text, strlen(text), sources->strings);
+    g_ptr_array_add(sources->own_outlines, outline);
+    return outline;
+}
+
+// `directive`, if given, must stand earlier on the same line.
+static bool holds_word(const SourceFile *file, const char *word, const char *directive)
+{
+    size_t length = strlen(word);
+    const char *end = file->text + file->size;
+    for (const char *at = file->text; (at = memmem(at, (size_t)(end - at), word, length)); at += length) {
+        if ((at > file->text && is_name_byte(at[-1]) && !(at[-1] & 0x80)) || is_name_byte(at[length]))
+            continue;
+        const char *line = at;
+        while (directive && line > file->text && line[-1] != '\n' && at - line < PATH_MAX)
+            line--;
+        if (!directive || memmem(line, (size_t)(at - line), directive, strlen(directive)))
+            return true;
+    }
+    return false;
+}
+
+static GPtrArray *search(Sources *sources, const char *word, const char *directive)
+{
+    GPtrArray *found = g_ptr_array_new();
+    if (!sources->all_read) {
+        tree_add_surroundings(sources->tree);
+        tree_read_all(sources->tree);
+        sources->all_read = true;
+    }
+    EACH(SourceFile, file, sources->tree->files)
+        if (*word && file->language == LANGUAGE_C_FAMILY && tree_read(sources->tree, file) &&
+            holds_word(file, word, directive))
+            g_ptr_array_add(found, sources_outline(sources, file));
+    return found;
+}
+
+GPtrArray *sources_mentioning(Sources *sources, const char *word)
+{
+    return search(sources, word, NULL);
+}
+
+const GPtrArray *sources_definitions(Sources *sources, const char *name)
+{
+    GPtrArray *macros = g_hash_table_lookup(sources->definitions, name);
+    if (macros)
+        return macros;
+    macros = g_ptr_array_new();
+    g_autoptr(GPtrArray) outlines = search(sources, name, "define");
+    EACH(Outline, outline, outlines)
+        EACH(Macro, macro, outline->macros)
+            if (same(macro_name(macro), name))
+                g_ptr_array_add(macros, macro);
+    g_hash_table_insert(sources->definitions, g_strdup(name), macros);
+    return macros;
+}
+
+bool is_standard_header(const char *name)
+{
+    return among(name, "algorithm array atomic bitset cassert cctype cerrno cfloat chrono cinttypes climits cmath "
+                       "complex cstdarg cstddef cstdint cstdio cstdlib cstring ctime deque exception fstream "
+                       "functional initializer_list iomanip iosfwd iostream istream iterator limits list map "
+                       "memory mutex new numeric ostream queue random set sstream stack stdexcept string thread "
+                       "tuple type_traits typeinfo unordered_map unordered_set utility vector assert.h ctype.h "
+                       "errno.h float.h inttypes.h limits.h malloc.h math.h memory.h pthread.h stdarg.h "
+                       "stdbool.h stddef.h stdint.h stdio.h stdlib.h string.h time.h unistd.h sys/time.h "
+                       "sys/types.h");
+}
+
+bool is_toolkit_header(const char *name)
+{
+    return among(name, "cuda.h cuda_runtime.h cuda_runtime_api.h cuda_fp16.h cuda_bf16.h cuda_fp8.h "
+                       "builtin_types.h device_functions.h device_launch_parameters.h device_types.h "
+                       "driver_types.h host_defines.h math_functions.h vector_functions.h vector_types.h "
+                       "sm_30_intrinsics.h sm_32_intrinsics.h sm_35_intrinsics.h");
+}
+
+static SourceFile *file_under(Sources *sources, const char *folder, const char *name)
+{
+    g_autofree char *path = g_canonicalize_filename(name, folder);
+    return tree_file_at(sources->tree, path);
+}
+
+static const GPtrArray *files_named(Sources *sources, const char *base_name)
+{
+    if (!sources->by_base_name) {
+        sources->by_base_name = array_table(g_str_hash, g_str_equal, NULL);
+        tree_add_surroundings(sources->tree);
+        EACH(SourceFile, file, sources->tree->files) {
+            char *base = strrchr(file->real_path, '/') + 1;
+            if (!g_hash_table_contains(sources->by_base_name, base))
+                g_hash_table_insert(sources->by_base_name, base, g_ptr_array_new());
+            g_ptr_array_add(g_hash_table_lookup(sources->by_base_name, base), file);
+        }
+    }
+    return g_hash_table_lookup(sources->by_base_name, base_name);
+}
+
+static size_t shared_prefix(const char *a, const char *b)
+{
+    size_t length = 0;
+    for (size_t i = 0; a[i] && a[i] == b[i]; i++)
+        length = a[i] == '/' ? i : length;
+    return length;
+}
+
+static SourceFile *note_include_dir(Sources *sources, SourceFile *file, char *folder)
+{
+    if (g_ptr_array_find_with_equal_func(sources->include_dirs, folder, g_str_equal, NULL))
+        g_free(folder);
+    else
+        g_ptr_array_add(sources->include_dirs, folder);
+    return file;
+}
+
+static SourceFile *infer_include(Sources *sources, const SourceFile *from, const char *name)
+{
+    g_autofree char *folder = g_path_get_dirname(from->real_path);
+    for (size_t root = strlen(sources->tree->root); strlen(folder) >= MAX(root, 2); *strrchr(folder, '/') = '\0') {
+        SourceFile *file = file_under(sources, folder, name);
+        if (file && file != from)
+            return note_include_dir(sources, file, g_strdup(folder));
+    }
+    g_autofree char *ending = g_strconcat("/", name, NULL);
+    SourceFile *best = NULL;
+    EACH(SourceFile, file, files_named(sources, strrchr(ending, '/') + 1))
+        if (file != from && g_str_has_suffix(file->real_path, ending) &&
+            (!best || shared_prefix(file->real_path, from->real_path) >
+                          shared_prefix(best->real_path, from->real_path)))
+            best = file;
+    if (!best)
+        return NULL;
+    return note_include_dir(sources, best, g_strndup(best->real_path, strlen(best->real_path) - strlen(ending)));
+}
+
+static SourceFile *find_include(Sources *sources, SourceFile *from, const char *name, bool quoted,
+                                const BuildFlags *flags)
+{
+    g_autofree char *folder = g_path_get_dirname(from->real_path);
+    SourceFile *file = quoted ? file_under(sources, folder, name) : NULL;
+    if (file || is_toolkit_header(name) || is_standard_header(name))
+        return file;
+    EACH(char, directory, flags->include_dirs)
+        if ((file = file_under(sources, directory, name)))
+            return file;
+    return infer_include(sources, from, name);
+}
+
+SourceFile *sources_include(Sources *sources, SourceFile *from, const char *name, bool quoted,
+                            const BuildFlags *flags)
+{
+    flags = flags ? flags : build_flags_for(sources->builds, from);
+    g_autofree char *key = g_strdup_printf("%u %p %d %s", from->id, (const void *)flags, quoted, name);
+    gpointer file = NULL;
+    if (!g_hash_table_lookup_extended(sources->included, key, NULL, &file)) {
+        file = find_include(sources, from, name, quoted, flags);
+        g_hash_table_insert(sources->included, g_steal_pointer(&key), file);
+    }
+    return file;
+}
+
+const GPtrArray *sources_includers(Sources *sources, SourceFile *file)
+{
+    GPtrArray *includers = g_hash_table_lookup(sources->includers, file);
+    if (includers)
+        return includers;
+    includers = g_ptr_array_new();
+    const char *base = strrchr(file->real_path, '/') + 1;
+    g_autoptr(GPtrArray) outlines = search(sources, base, "include");
+    EACH(Outline, outline, outlines)
+        EACH(Include, include, outline->includes)
+            if (include->name && g_str_has_suffix(include->name, base) &&
+                sources_include(sources, outline->file, include->name, include->quoted, NULL) == file)
+                g_ptr_array_add(includers, outline->file);
+    g_hash_table_insert(sources->includers, file, includers);
+    return includers;
+}
+
+static void add_once(GPtrArray *files, GHashTable *seen, SourceFile *file)
+{
+    if (file && g_hash_table_add(seen, file))
+        g_ptr_array_add(files, file);
+}
+
+GPtrArray *sources_above(Sources *sources, SourceFile *file)
+{
+    GPtrArray *files = g_ptr_array_new();
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    add_once(files, seen, file);
+    EACH(SourceFile, below, files)
+        EACH(SourceFile, includer, sources_includers(sources, below))
+            add_once(files, seen, includer);
+    return files;
+}
+
+GPtrArray *sources_below(Sources *sources, SourceFile *file)
+{
+    GPtrArray *files = g_ptr_array_new();
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    add_once(files, seen, file);
+    EACH(SourceFile, above, files) {
+        Outline *outline = sources_outline(sources, above);
+        EACH(Include, include, outline ? outline->includes : NULL)
+            if (include->name)
+                add_once(files, seen, sources_include(sources, above, include->name, include->quoted, NULL));
+    }
+    return files;
+}
+
+bool sources_is_cuda_unit(Sources *sources, SourceFile *file)
+{
+    return file->cuda_name || build_flags_for(sources->builds, file)->compiled_as_cuda;
+}
+
+bool sources_looks_like_cuda(Sources *sources, SourceFile *file)
+{
+    static const char *const marks[] = {"__device__", "__global__", "threadIdx", "<<<", "__syncthreads", "_DEVICE"};
+    if (sources_is_cuda_unit(sources, file) || g_str_has_suffix(file->real_path, ".cuh"))
+        return true;
+    for (size_t i = 0; i < G_N_ELEMENTS(marks) && tree_read(sources->tree, file); i++)
+        if (memmem(file->text, file->size, marks[i], strlen(marks[i])))
+            return true;
+    return false;
+}

@@ -1,0 +1,37 @@
+// `__activemask()` names whichever lanes happen to be together. Code is right for any such subset only if it
+// finds its partners in that same mask, as an aggregated atomic does.
+#include "rules/audit.h"
+
+static bool find_leader_election(Node *node, void *found)
+{
+    Builtin builtin = node->kind == NODE_CALL ? builtin_find(node->name) : BUILTIN_UNKNOWN;
+    *(bool *)found |= builtin == BUILTIN_FIND_LANE || builtin == BUILTIN_ATOMIC;
+    return true;
+}
+
+static void report(Audit *audit, const Event *event, const char *message)
+{
+    Problem *problem = audit_report(audit, RULE_ACTIVEMASK_AS_MASK, event, "%s", message);
+    if (problem)
+        problem->repairable = true;
+}
+
+void watch_activemask_as_mask(Audit *audit, const Event *event, G_GNUC_UNUSED void **state)
+{
+    if (has_own_mask(event) && event->mask->origin & FROM_ACTIVE_MASK && operation_shuffles(event->operation)) {
+        bool picks_from_mask = event->lane->origin & (FROM_ACTIVE_MASK | FROM_VOTE) || (event->operation == OPERATION_SHUFFLE_INDEX && event->lane->kind == VALUE_VARYING);
+        if (!picks_from_mask)
+            report(audit, event, "the mask comes from `__activemask()`, which need not hold the lane that this shuffle reads");
+    } else if (event->kind == EVENT_STORE && event->value->origin & FROM_SUBSET_VOTE && !event->value->garbage && event->value->culprit &&
+               !(event->address->origin & FROM_ACTIVE_MASK)) {
+        bool elects = false;
+        for (const Step *step = event->route; step; step = step->previous)
+            if (step->function)
+                function_walk(step->function, find_leader_election, &elects);
+        function_walk(event->function, find_leader_election, &elects);
+        Event vote = *event;
+        vote.site = event->value->culprit;
+        if (!elects)
+            report(audit, &vote, "the mask comes from `__activemask()`, so the result that is stored depends on which lanes happen to be together");
+    }
+}

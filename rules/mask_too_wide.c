@@ -1,0 +1,110 @@
+// A mask names lanes that are known to skip the call. That is a fault only once those lanes wait somewhere else:
+// lanes that leave the kernel hold nobody up. So a site stays a suspect until they do one or the other.
+#include "rules/audit.h"
+
+typedef struct {
+    Event event;
+    Threads absent;
+    const Step *by_count; // the test that lets one lane through for each warp, if the lanes are not known
+} Suspect;
+
+typedef struct {
+    unsigned time;
+    const Function *function;
+    const Node *node; // NULL if the lane left the kernel
+} Wait;
+
+typedef struct {
+    GArray *suspects;
+    Wait last[MOST_THREADS];
+} Watch;
+
+static void convict(Audit *audit, const Suspect *suspect, uint32_t lanes, const Function *function, const Node *wait)
+{
+    g_autofree char *which = suspect->by_count ? g_strdup("lanes") : describe_lanes(lanes);
+    Problem *problem = audit_report(audit, RULE_MASK_TOO_WIDE, &suspect->event, "the mask names %s, which %s this call and wait elsewhere%s; the warp can hang", which,
+                                    __builtin_popcount(lanes) == 1 && !suspect->by_count ? "can skip" : "skip",
+                                    suspect->by_count ? " unless the block has 1024 threads" : "");
+    problem_add_cause(problem, function, wait, "the lanes that skipped it wait here");
+    if (problem)
+        problem->repairable = true;
+}
+
+static unsigned parting_time(const Step *route, int thread)
+{
+    unsigned time = 0;
+    for (; route && !threads_has(&route->lanes, thread); route = route->previous)
+        time = route->time;
+    return time;
+}
+
+static void suspect_site(Audit *audit, const Event *event, Watch *watch)
+{
+    Suspect suspect = {.event = *event};
+    for (int thread = 0; thread < event->values->threads; thread++) {
+        uint32_t mask = (uint32_t)value_at(event->mask, thread), here = event->lanes->warps[thread / WARP];
+        bool varies = event->mask->table && !event->certain;
+        if (threads_has(event->lanes, thread) && mask >> thread % WARP & 1 && !varies)
+            suspect.absent.warps[thread / WARP] |= mask & ~here;
+    }
+    Threads existing = threads_first(event->values->threads);
+    suspect.absent = threads_and(&suspect.absent, &existing, false);
+    // They may have gone their way already, in the other arm of the branch.
+    for (int thread = 0; thread < event->values->threads; thread++) {
+        const Wait *wait = &watch->last[thread];
+        unsigned parted = threads_has(&suspect.absent, thread) ? parting_time(event->route, thread) : 0;
+        if (parted && wait->time > parted && wait->node)
+            convict(audit, &suspect, suspect.absent.warps[thread / WARP], wait->function, wait->node);
+        if (!parted || (wait->time && !wait->node))
+            suspect.absent.warps[thread / WARP] &= ~(1U << thread % WARP);
+    }
+    for (const Step *step = event->route; step && (uint32_t)event->mask->constant == UINT32_MAX; step = step->previous)
+        suspect.by_count = step->one_lane_a_warp ? step : suspect.by_count;
+    suspect.by_count = threads_empty(&suspect.absent) ? suspect.by_count : NULL;
+    if (suspect.by_count || !threads_empty(&suspect.absent))
+        g_array_append_val(watch->suspects, suspect);
+}
+
+static bool passes_through(const Step *route, const Step *step)
+{
+    while (route && route->node != step->node)
+        route = route->previous;
+    return route != NULL;
+}
+
+static void lanes_go_on(Audit *audit, const Event *event, Watch *watch)
+{
+    bool waits = event->kind == EVENT_COLLECTIVE;
+    for (guint i = watch->suspects->len; i-- > 0;) {
+        Suspect *suspect = &g_array_index(watch->suspects, Suspect, i);
+        Threads arriving = threads_and(&suspect->absent, event->lanes, false);
+        uint32_t lanes = waits && suspect->by_count && !passes_through(event->route, suspect->by_count) ? UINT32_MAX : 0;
+        for (int warp = 0; warp < MOST_WARPS && waits && !lanes; warp++)
+            lanes = arriving.warps[warp];
+        if (lanes)
+            convict(audit, suspect, lanes, event->function, event->node);
+        suspect->absent = threads_and(&suspect->absent, event->lanes, true);
+        if (lanes || (!suspect->by_count && threads_empty(&suspect->absent)))
+            g_array_remove_index_fast(watch->suspects, i);
+    }
+    for (int thread = 0; thread < event->values->threads; thread++)
+        if (threads_has(event->lanes, thread))
+            watch->last[thread] = (Wait){event->time, event->function, waits ? event->node : NULL};
+}
+
+void watch_mask_too_wide(Audit *audit, const Event *event, void **state)
+{
+    Watch *watch = *state;
+    if (watch && (!event || event->kind == EVENT_START)) {
+        g_array_unref(watch->suspects);
+        g_clear_pointer(state, g_free);
+    }
+    if (event && event->kind == EVENT_START) {
+        *state = watch = g_new0(Watch, 1);
+        watch->suspects = g_array_new(FALSE, FALSE, sizeof(Suspect));
+    } else if (event && has_own_mask(event) && value_is_exact(event->mask) && event->route->partial) {
+        suspect_site(audit, event, watch);
+    } else if (event && (event->kind == EVENT_COLLECTIVE || event->kind == EVENT_EXIT)) {
+        lanes_go_on(audit, event, watch);
+    }
+}

@@ -1,0 +1,95 @@
+// Something else stands where the mask belongs, or PTX with `.sync` cannot assemble.
+#include "rules/audit.h"
+
+static const Node *uncast(const Node *node)
+{
+    while (node->kind == NODE_CAST && node->first == node->kids[0]->first)
+        node = node->kids[0];
+    return node;
+}
+
+static bool is_all_ones(const Node *node)
+{
+    node = uncast(node);
+    const Node *inner = node->kind == NODE_UNARY ? uncast(node->kids[0]) : node;
+    if (node->kind == NODE_UNARY)
+        return inner->kind == NODE_CONSTANT && same(node->name, "~") && !inner->value;
+    return node->kind == NODE_CONSTANT && node->value == UINT32_MAX;
+}
+
+static bool spelled_alike(const Stream *stream, const Node *a, const Node *b)
+{
+    bool alike = a->last - a->first == b->last - b->first && a->first != NOWHERE;
+    for (uint32_t i = 0; alike && i <= a->last - a->first; i++)
+        alike = piece_is(stream, a->first + i, piece_text(stream, b->first + i));
+    return alike;
+}
+
+static void report(Audit *audit, const Event *event, DemandKind repair, int misplaced, const char *message)
+{
+    Problem *problem = audit_report(audit, RULE_NOT_A_MASK, event, "%s", message);
+    if (problem) {
+        problem->repairable = true;
+        problem->repair = repair;
+        problem->misplaced = misplaced;
+    }
+}
+
+static bool is_computed_mask(const Value *mask)
+{
+    return mask->origin & (FROM_VOTE | FROM_ACTIVE_MASK);
+}
+
+static void check_call(Audit *audit, const Event *event)
+{
+    const Node *call = event->node;
+    const Primitive *primitive = event->site->primitive;
+    int written = call->call->written;
+    bool packed = piece_find(function_stream(event->function), call->open + 1, call->close, "...") < call->close;
+    if (!written || packed)
+        return;
+    const Node *mask = uncast(call->kids[0]);
+    bool wrong_type = mask->type.kind == TYPE_FLOAT || mask->type.kind == TYPE_BOOL || mask->type.kind == TYPE_POINTER;
+    bool differs = !value_is_uniform(event->values, event->mask, event->lanes) && !is_computed_mask(event->mask);
+    // Nobody shuffles a constant: with a mask that differs by lane, all arguments have moved up by one.
+    bool shuffles_distance = operation_shuffles(event->operation) && written < primitive->most_arguments && event->mask->kind == VALUE_VARYING &&
+                             event->mask->origin & FROM_DATA && !is_computed_mask(event->mask) && event->value->kind == VALUE_EXACT;
+    for (int i = 1; i < written && !is_all_ones(mask); i++) {
+        if (is_all_ones(call->kids[i]) && !is_computed_mask(event->mask) && (wrong_type || differs || i != 1)) {
+            report(audit, event, DEMAND_INSERT_MASK, i, "the arguments have changed places: the mask goes first");
+            return;
+        }
+    }
+    if (written < primitive->fewest_arguments && !is_all_ones(mask))
+        report(audit, event, DEMAND_INSERT_MASK, 0, "the call was renamed but has no mask: its first argument is taken for one");
+    else if (written < primitive->most_arguments && (wrong_type || shuffles_distance))
+        report(audit, event, DEMAND_INSERT_MASK, 0, "the value to shuffle stands in the mask's place: the call was renamed, but no mask was added");
+    else if (wrong_type || (written > 1 && differs && spelled_alike(function_stream(event->function), mask, uncast(call->kids[1]))))
+        report(audit, event, DEMAND_REPLACE_MASK, 0, "the first argument is data, not a mask of lanes");
+}
+
+static void check_ptx(Audit *audit, const Event *event)
+{
+    const PtxInstruction *instruction = event->instruction;
+    const Asm *statement = program_asm(audit->program, event->function, event->node);
+    int last = ptx_operands_expected(instruction) - 1, mask = asm_operand_number(statement, instruction, last);
+    int value = asm_operand_number(statement, instruction, 1);
+    g_autofree char *mask_text = asm_operand_text(statement, instruction, last);
+    bool reused = mask >= 0 && value >= 0 && spelled_alike(function_stream(event->function), event->node->kids[mask], event->node->kids[value]);
+    for (int operand = 0; operand < last && mask >= 0; operand++)
+        reused |= asm_operand_number(statement, instruction, operand) == mask;
+    if (instruction->malformed)
+        report(audit, event, DEMAND_REPLACE_MASK, 0, "the instruction has an empty or unknown qualifier, and does not assemble");
+    else if (instruction->operand_count == last)
+        report(audit, event, DEMAND_REPLACE_MASK, 0, "the instruction has `.sync` but no mask operand, and does not assemble");
+    else if (mask < 0 && mask_text[0] == '%' && g_ascii_isdigit(mask_text[1]))
+        report(audit, event, DEMAND_REPLACE_MASK, 0, "the mask names an operand that the asm statement does not have");
+    else if (mask >= 0 && !is_computed_mask(event->mask) && (event->node->kids[mask]->type.kind == TYPE_FLOAT || (reused && !(value_is_constant(event->mask) && (uint32_t)event->mask->constant == UINT32_MAX))))
+        report(audit, event, DEMAND_REPLACE_MASK, 0, "the mask operand is one that the instruction already uses for data");
+}
+
+void watch_not_a_mask(Audit *audit, const Event *event, G_GNUC_UNUSED void **state)
+{
+    if (has_own_mask(event))
+        (event->instruction ? check_ptx : check_call)(audit, event);
+}

@@ -1,0 +1,24 @@
+// The rules that need no analysis, only a file's text.
+#pragma once
+
+#include "lib/source/sites.h"
+
+typedef struct {
+    Outline *outline;
+    uint32_t arm;
+    uint32_t first, last; // the tokens at fault
+    char *replacement;
+    char *message;
+    Severity severity;
+} BrokenGuard;
+
+// Appends a BrokenGuard * for each version test that picks the wrong arm or fails.
+void find_broken_guards(Sources *sources, Outline *outline, GPtrArray *found);
+void broken_guard_free(gpointer guard);
+
+// Makes all later stages see the arms' conditions as the replacements leave them.
+void mend_guards(Sources *sources, const GPtrArray *guards);
+
+// Appends a `manual` Finding * for each legacy call in source that is compiled at run time, and in a .ptx file.
+// Ask once the program is linked, so that strings which turned out to be asm text are left out.
+void find_embedded_sites(Sites *sites, SourceFile *file, GPtrArray *findings);
