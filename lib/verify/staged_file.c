@@ -13,19 +13,38 @@ static LineOrigin *origin_at(const StagedFile *file, unsigned line)
     return &g_array_index(file->origins, LineOrigin, line);
 }
 
-// `length` bytes at `staged` come from `original`: unchanged, or as the text of an edit there.
-static void map_piece(StagedFile *file, size_t staged, size_t length, size_t original, bool edited)
+static Lines original_lines(const StagedFile *file, size_t offset, size_t length)
 {
-    if (length == 0 && !edited)
-        return;
-    unsigned first = staged_line(file, staged), last = staged_line(file, staged + MAX(length, 1) - 1);
-    unsigned original_first = source_position(file->file, original).line;
-    for (unsigned line = first; line <= last; line++) {
+    return (Lines){source_position(file->file, offset).line,
+                   source_position(file->file, offset + MAX(length, 1) - 1).line};
+}
+
+static Lines staged_lines(StagedFile *file, size_t offset, size_t length)
+{
+    return (Lines){staged_line(file, offset), staged_line(file, offset + MAX(length, 1) - 1)};
+}
+
+// An inline guard replaces whole lines with "#if", their migrated form, "#else", themselves and "#endif".
+static bool is_guard(const Edit *edit)
+{
+    return edit->length > 0 && g_str_has_prefix(edit->text, "#if");
+}
+
+// The staged lines stand for the original ones in order, after `lead` lines that stand for none.
+static void map_piece(StagedFile *file, Lines staged, Lines original, unsigned lead, bool edited)
+{
+    for (unsigned line = staged.first; line <= staged.last; line++) {
         LineOrigin *origin = origin_at(file, line);
         if (!origin->original)
-            origin->original = original_first + (edited ? 0 : line - first);
+            origin->original = MIN(original.first + MAX(line - staged.first, lead) - lead, original.last);
         origin->edited |= edited;
     }
+}
+
+static void map_unchanged(StagedFile *file, size_t staged, size_t original, size_t length)
+{
+    if (length > 0)
+        map_piece(file, staged_lines(file, staged, length), original_lines(file, original, length), 0, false);
 }
 
 static void map_lines(StagedFile *file)
@@ -34,13 +53,14 @@ static void map_lines(StagedFile *file)
     size_t original = 0, staged = 0;
     for (guint i = 0; file->edits && i < file->edits->edits->len; i++) {
         const Edit *edit = &g_array_index(file->edits->edits, Edit, i);
-        map_piece(file, staged, edit->offset - original, original, false);
+        map_unchanged(file, staged, original, edit->offset - original);
         staged += edit->offset - original;
-        map_piece(file, staged, strlen(edit->text), edit->offset, true);
+        map_piece(file, staged_lines(file, staged, strlen(edit->text)),
+                  original_lines(file, edit->offset, edit->length), is_guard(edit), true);
         staged += strlen(edit->text);
         original = edit->offset + edit->length;
     }
-    map_piece(file, staged, file->file->size - original + 1, original, false);
+    map_unchanged(file, staged, original, file->file->size - original + 1);
 }
 
 StagedFile *staged_file_new(SourceFile *file, const FileEdits *edits)
@@ -83,35 +103,27 @@ char *staged_file_line(StagedFile *file, unsigned line)
     return g_strndup(file->staged.text + at.line_start, at.line_end - at.line_start);
 }
 
-// An inline guard leaves the site in its old arm, and puts the migrated copy in front: "#if ... #else".
-static bool opens_old_arm(const Edit *edit)
+// In a guard's first arm the site keeps its line, but for the lines that were added to that arm.
+static Lines site_in_edit(StagedFile *file, const Edit *edit, size_t start, size_t offset)
 {
-    const char *last_else = g_strrstr(edit->text, "#else");
-    return last_else && !strstr(last_else, "#endif");
+    Lines staged = staged_lines(file, start, strlen(edit->text));
+    if (!is_guard(edit))
+        return staged;
+    Lines original = original_lines(file, edit->offset, edit->length);
+    int added = (int)(staged.last - staged.first + 1) - 2 * (int)(original.last - original.first + 1) - 3;
+    unsigned line = staged.first + 1 + source_position(file->file, offset).line - original.first;
+    return (Lines){MIN(line, staged.last), MIN(line + MAX(added, 0), staged.last)};
 }
 
 Lines staged_file_site(StagedFile *file, size_t offset)
 {
-    const Edit *guard = NULL;
-    size_t guard_start = 0, staged = offset;
+    size_t staged = file->edits ? edits_map_offset(file->edits, offset) : offset;
     for (guint i = 0; file->edits && i < file->edits->edits->len; i++) {
         const Edit *edit = &g_array_index(file->edits->edits, Edit, i);
-        if (edit->offset > offset)
-            break;
-        size_t start = staged - (offset - edit->offset);
-        bool replaces_site = offset < edit->offset + edit->length;
-        if (replaces_site && (!guard || strstr(edit->text, "#else")))
-            return (Lines){staged_line(file, start), staged_line(file, start + strlen(edit->text))};
-        if (opens_old_arm(edit) || strstr(edit->text, "#endif")) {
-            guard = opens_old_arm(edit) ? edit : NULL;
-            guard_start = start;
-        }
-        staged += strlen(edit->text) - edit->length;
+        if (edit->offset <= offset && offset < edit->offset + edit->length)
+            return site_in_edit(file, edit, staged, offset);
     }
-    if (guard)
-        return (Lines){staged_line(file, guard_start + strcspn(guard->text, "#")),
-                       staged_line(file, guard_start + (g_strrstr(guard->text, "#else") - guard->text))};
-    return (Lines){staged_line(file, staged), staged_line(file, staged)};
+    return staged_lines(file, staged, 1);
 }
 
 static void add_lines(StagedFile *file, GArray *ranges, const Token *first, const Token *last)
