@@ -80,6 +80,12 @@ static bool is_on_a_route(const Finding *finding, const Note *note)
     return false;
 }
 
+// Routes that can be drawn say the most.
+static int drawn_first(const void *a, const void *b)
+{
+    return ((*(Route *const *)b)->threads > 0) - ((*(Route *const *)a)->threads > 0);
+}
+
 void explain_finding(const Finding *finding, Page *page)
 {
     report_finding(finding, page);
@@ -95,10 +101,14 @@ void explain_finding(const Finding *finding, Page *page)
         page_add(page, STYLE_PLAIN, " (%s).", verdict_meanings[finding->verdict]);
         page_newline(page);
     }
+    g_autoptr(GPtrArray) routes = g_ptr_array_new();
+    EACH (Route, route, finding->routes)
+        g_ptr_array_add(routes, route);
+    g_ptr_array_sort(routes, drawn_first);
     unsigned number = 0;
-    EACH (Route, route, finding->routes) {
+    EACH (Route, route, routes) {
         page_newline(page);
-        page_add(page, STYLE_BOLD, "Path %u of %u:", ++number, finding->routes->len);
+        page_add(page, STYLE_BOLD, "Path %u of %u:", ++number, routes->len);
         page_newline(page);
         add_steps(page, route->steps);
         if (route->threads > 0) {

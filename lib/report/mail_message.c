@@ -3,6 +3,7 @@
 #include "lib/report/compilation.h"
 #include "lib/report/mail.h"
 #include "lib/report/places.h"
+#include "lib/source/paths.h"
 
 #include <string.h>
 
@@ -30,18 +31,24 @@ static void G_GNUC_PRINTF(3, 4) add_wrapped(Draft *draft, const char *opening, c
 #define add_paragraph(draft, ...) add_wrapped(draft, "", __VA_ARGS__)
 #define add_item(draft, ...) add_wrapped(draft, "- ", __VA_ARGS__)
 
-static char *place(const Draft *draft, Span span)
+static char *place(const char *base, Span span)
 {
-    return g_strdup_printf("%s:%u", places_path(draft->base, span.file),
+    return g_strdup_printf("%s:%u", places_path(base, span.file),
                            source_position(span.file, span.offset).line);
 }
 
 static void add_finding(Draft *draft, const Finding *finding)
 {
-    g_autofree char *site = place(draft, finding->span);
+    g_autofree char *site = place(draft->base, finding->span);
     add_item(draft, "%s: %s", site, finding->message);
+    g_autofree char *folder = g_path_get_dirname(finding->span.file->real_path);
     EACH (Note, note, finding->notes) {
-        g_autofree char *cause = place(draft, note->span);
+        // Advice on our own options is of no use to a maintainer.
+        if (g_str_has_prefix(note->message, "--"))
+            continue;
+        // Deep paths would bury the reasons, so a cause beside its site goes by its file's name.
+        const char *beside = path_below(folder, note->span.file->real_path);
+        g_autofree char *cause = place(beside && !strchr(beside, '/') ? folder : draft->base, note->span);
         add_wrapped(draft, "  * ", "%s: %s", cause, note->message);
     }
 }
@@ -156,7 +163,7 @@ static void add_verification(Draft *draft)
                  cause ? cause->message : "");
     }
     EACH (Finding, finding, verification->unreached) {
-        g_autofree char *site = place(draft, finding->span);
+        g_autofree char *site = place(draft->base, finding->span);
         add_item(draft, "%s was not reached by the compiler", site);
     }
 }

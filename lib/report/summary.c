@@ -139,6 +139,7 @@ static void sum_up_edits(const Report *report, const Tally *tally, const NextSte
     list_count(left, tally->unmigrated_sites, "manual site", true);
     list_count(left, tally->errors, "error", true);
     list_count(left, tally->warnings, "warning", true);
+    list_count(left, report->advice ? report->advice->len : 0, "outdated build line", true);
     if (left->len)
         page_add(page, STYLE_WARNING, " Left: %s.", left->str);
     else if (!report->tree->problems->len)

@@ -34,7 +34,7 @@ class WholeTree(Case):
         self.assertIn("3 legacy sites (1 full, 1 computed, 1 manual)", checked.stdout)
         fixed = self.follow(checked, status=1)
         for part in ("src/spread.cu: compiles for sm_90\n", "(1 full, 1 computed) in 3 files; verified",
-                     "(2 of 2 sites reached). Left: 1 manual site."):
+                     "(2 of 2 sites reached). Left: 1 manual site, 1 outdated build line."):
             self.assertIn(part, fixed.stdout)
         self.assertRegex(fixed.stdout, r"CMakeLists\.txt:2:\d+: note: .*30")
         self.assertEqual(self.git("diff", "--name-only").stdout.split(), sorted([*PARTIAL_WARP, "src/rotate.cu"]))
@@ -42,6 +42,7 @@ class WholeTree(Case):
         self.assertIn("Verdict: manual", self.follow(fixed, status=0).stdout)
 
         self.write("python/kernels.py", TREE["python/kernels.py"].replace("__shfl(", "__shfl_sync(0xffffffffu, "))
+        self.write("CMakeLists.txt", TREE["CMakeLists.txt"].replace("_30", "_90"))
         migrated = snapshot(self.folder)
         self.assertIn("Nothing is left", self.shflsync("fix").stdout)
         verified = self.shflsync("verify")
