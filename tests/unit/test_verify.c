@@ -175,6 +175,18 @@ static void probes_unused_helpers_and_drops_a_probe_that_fails(void **state)
     expect(UNIT_COMPILES, "", "lib.cuh:2");
 }
 
+static void probes_a_kernel_by_launching_it(void **state)
+{
+    (void)state;
+    put("k.cuh", "template <class T> __global__ void k(T *p) { *p = __shfl(*p, 0); }\n");
+    open_unit(LIST("k.cuh"));
+    site("k.cuh", "__shfl(", "__shfl_sync(~0u, ");
+    unused("k.cuh", "k<int>", NULL, "int *");
+    ((Helper *)result.unused->pdata[0])->span =
+        span_of("k.cuh", "template <class T> __global__ void k(T *p) {");
+    expect(UNIT_COMPILES, "", "");
+}
+
 static void rejects_an_error_that_only_a_probe_shows(void **state)
 {
     (void)state;
@@ -240,6 +252,20 @@ static void accepts_errors_that_were_there_before(void **state)
     expect(UNIT_FAILS_ANYWAY, "a.cu:2|a.cu:3", "a.cu:2");
 }
 
+static void accepts_old_errors_inside_a_long_guard(void **state)
+{
+    (void)state;
+    g_autofree char *gap = g_strnfill(40, '\n');
+    g_autofree char *old = g_strconcat("*p = __shfl(*p, 0);", gap, "*p = gone;\n", NULL);
+    g_autofree char *text = g_strconcat("__global__ void k(int *p) {\n", old, "}\n", NULL);
+    g_autofree char *guarded = g_strconcat("#if 1\n*p = __shfl_sync(~0u, *p, 0);", gap, "*p = gone;\n#else\n",
+                                           old, "#endif\n", NULL);
+    put("a.cu", text);
+    open_unit(LIST("a.cu"));
+    replace("a.cu", old, guarded);
+    expect(UNIT_FAILS_ANYWAY, "a.cu:42", "");
+}
+
 static void accepts_errors_in_a_stage_that_the_original_never_reached(void **state)
 {
     (void)state;
@@ -299,12 +325,14 @@ int main(void)
     const struct CMUnitTest tests[] = {
         VERIFY_TEST(counts_the_sites_that_were_compiled),
         VERIFY_TEST(probes_unused_helpers_and_drops_a_probe_that_fails),
+        VERIFY_TEST(probes_a_kernel_by_launching_it),
         VERIFY_TEST(rejects_an_error_that_only_a_probe_shows),
         VERIFY_TEST(rejects_a_broken_caller_outside_the_edits),
         VERIFY_TEST(rejects_ptx_that_does_not_assemble),
         VERIFY_TEST(accepts_errors_at_manual_sites),
         VERIFY_TEST(gives_ptxas_errors_their_lines),
         VERIFY_TEST(accepts_errors_that_were_there_before),
+        VERIFY_TEST(accepts_old_errors_inside_a_long_guard),
         VERIFY_TEST(accepts_errors_in_a_stage_that_the_original_never_reached),
         VERIFY_TEST(keeps_names_and_macros_away_from_the_shell),
         VERIFY_TEST(notes_architectures_that_nvcc_rejects),
