@@ -27,6 +27,11 @@ extern "C" {
 #define gridDim cpu_grid_size
 const int warpSize = 32;
 
+struct uint1 {
+    unsigned x;
+};
+inline uint1 make_uint1(unsigned x) { return {x}; }
+
 struct dim3 : CpuIndex {
     dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : CpuIndex{x, y, z} {}
 };

@@ -89,7 +89,8 @@ def build_for_cpu(folder, scratch, flags=()):
         sources.append(Path(scratch, f"{number}.ii"))
         sources[-1].write_bytes(support.encode(as_host_code(done.stdout)))
     program = Path(scratch, "on-cpu")
-    support.run([*compiler, "-O0", "-fno-omit-frame-pointer", *sources, RUNTIME, "-o", program])
+    support.run([*compiler, "-O0", "-fno-omit-frame-pointer", *sources, RUNTIME,
+                 f"-Wl,-rpath,{RUNTIME.parent}", "-o", program])
     return program
 
 
