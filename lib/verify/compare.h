@@ -8,6 +8,7 @@
 typedef struct {
     GPtrArray *edited;
     GPtrArray *manual; // legacy sites that are left as they are
+    bool is_header;    // the unit is not one that the project compiles as CUDA
 } UnitSites;
 
 bool error_is_at_manual_site(const Diagnostic *error, const UnitSites *sites);

@@ -56,7 +56,7 @@ static void map_lines(StagedFile *file)
         map_unchanged(file, staged, original, edit->offset - original);
         staged += edit->offset - original;
         map_piece(file, staged_lines(file, staged, strlen(edit->text)),
-                  original_lines(file, edit->offset, edit->length), is_guard(edit), true);
+                  original_lines(file, edit->offset, edit->length), is_guard(edit) ? 1U : 0U, true);
         staged += strlen(edit->text);
         original = edit->offset + edit->length;
     }
