@@ -23,8 +23,10 @@ def replaced(node, key, part):
     return changed
 
 
-def simpler(node):
+def simpler(node, within_expressions):
     """Yields copies of a node with one thing removed, the largest cuts first."""
+    if isinstance(node, ls.Expression) and not within_expressions:
+        return
     if isinstance(node, list):
         for index, item in enumerate(node):
             yield node[:index] + node[index + 1:]
@@ -35,25 +37,28 @@ def simpler(node):
         yield ls.Constant(1)
         yield ls.Name("c")
         yield from (part for _, part in parts(node) if isinstance(part, ls.Expression))
-    for key, part in parts(node):
-        for smaller in simpler(part):
+    for key, part in reversed(parts(node)):
+        for smaller in simpler(part, within_expressions):
             yield replaced(node, key, smaller)
 
 
-def shrink(program, still_fails):
-    """`still_fails` takes a program's text."""
-    position, progress = 0, False
-    while True:
-        candidates = list(simpler(program))
-        for position in range(position, len(candidates)):
-            try:
-                text = candidates[position].text()
-            except ls.Unusable:
-                continue
-            if still_fails(text):
-                program, progress = candidates[position], True
-                break
+def sweep(program, still_fails, within_expressions):
+    candidates, position = list(simpler(program, within_expressions)), 0
+    while position < len(candidates):
+        try:
+            fails = still_fails(candidates[position].text())
+        except ls.Unusable:
+            fails = False
+        if fails:
+            program = candidates[position]
+            candidates = list(simpler(program, within_expressions))
         else:
-            if not progress:
-                return program
-            position, progress = 0, False
+            position += 1
+    return program
+
+
+def shrink(program, still_fails):
+    """`still_fails` takes a program's text. Whole statements go first, since each try costs a compilation."""
+    for within_expressions in (False, False, True, False):
+        program = sweep(program, still_fails, within_expressions)
+    return program
