@@ -1,5 +1,5 @@
-// An error is the edits' fault unless it is at a site left manual, the original has it too, or it lies
-// outside edited code in a stage of nvcc that the original never reached.
+// An error is the edits' fault unless it is at a site left manual, the original has it too, the front end had
+// already lost its way, or it lies outside edited code in a stage of nvcc that the original never reached.
 #include "lib/verify/compare.h"
 
 #include <stdlib.h>
@@ -72,6 +72,20 @@ static bool was_there_before(const Diagnostic *error, const Attempt *before)
     return false;
 }
 
+// After a syntax error, or in a header that cannot stand alone, the front end skips text at its own whim, and
+// then finds even new and correct names undefined.
+static bool follows_derailment(const Diagnostic *error, const UnitSites *sites, const Attempt *before)
+{
+    EACH (Diagnostic, old, before->errors) {
+        bool is_earlier_syntax_error = g_str_has_prefix(old->message, "expected ") && old->file &&
+                                       error->file && old->file->file == error->file->file &&
+                                       old->line <= origin_of(error).original;
+        if (!old->is_legacy && !old->from_ptxas && (sites->is_header || is_earlier_syntax_error))
+            return true;
+    }
+    return false;
+}
+
 bool error_is_added(const Diagnostic *error, const UnitSites *sites, const Attempt *after,
                     const Attempt *before)
 {
@@ -82,6 +96,8 @@ bool error_is_added(const Diagnostic *error, const UnitSites *sites, const Attem
     if (before->status == RUN_SUCCEEDED)
         return true;
     if (was_there_before(error, before))
+        return false;
+    if (before->steps == after->steps && follows_derailment(error, sites, before))
         return false;
     if (error_is_in_edited_code(error, sites))
         return true;

@@ -36,7 +36,7 @@ static void free_subject(gpointer data)
 static Subject *add_subject(GPtrArray *subjects, SourceFile *main)
 {
     Subject *subject = g_new(Subject, 1);
-    *subject = (Subject){main, {g_ptr_array_new(), g_ptr_array_new()}, g_ptr_array_new()};
+    *subject = (Subject){main, {g_ptr_array_new(), g_ptr_array_new(), false}, g_ptr_array_new()};
     g_ptr_array_add(subjects, subject);
     return subject;
 }
@@ -256,13 +256,11 @@ static bool compile_units(Verification *verification, Run *run, const Nvcc *nvcc
         choose_named_units(subjects, workspace->tree, result, database);
 
     EACH (Subject, subject, subjects) {
+        const BuildFlags *flags = build_flags_for(database, subject->main);
+        subject->sites.is_header = !subject->main->cuda_name && !flags->compiled_as_cuda;
         EACH (char, architecture, verification->architectures) {
-            Compilation compilation = {nvcc,
-                                       &workspace->lock,
-                                       subject->main,
-                                       build_flags_for(database, subject->main),
-                                       result->include_dirs,
-                                       architecture};
+            Compilation compilation = {nvcc,  &workspace->lock,     subject->main,
+                                       flags, result->include_dirs, architecture};
             Job job = {compilation, &subject->sites, subject->helpers, UNIT_COMPILES, g_ptr_array_new()};
             g_array_append_val(run->jobs, job);
         }

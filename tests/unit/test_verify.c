@@ -266,6 +266,24 @@ static void accepts_old_errors_inside_a_long_guard(void **state)
     expect(UNIT_FAILS_ANYWAY, "a.cu:42", "");
 }
 
+static void accepts_new_errors_in_a_header_that_cannot_stand_alone(void **state)
+{
+    (void)state;
+    put("a.cuh", "__device__ int f(Cell v) {\n    return __shfl(1, 0);\n}\n");
+    open_unit(LIST("a.cuh"));
+    site("a.cuh", "__shfl(", "__shfl_sync(mask_of_includer, ");
+    expect(UNIT_FAILS_ANYWAY, "a.cuh:1|a.cuh:2", "a.cuh:2");
+}
+
+static void rejects_a_new_error_beside_an_old_one(void **state)
+{
+    (void)state;
+    put("a.cu", "__device__ int f(Cell v) {\n    return __shfl(1, 0);\n}\n");
+    open_unit(LIST("a.cu"));
+    site("a.cu", "__shfl(", "__shfl_sync(no_such_mask, ");
+    expect(UNIT_REJECTED, "a.cu:2", "a.cu:2");
+}
+
 static void accepts_errors_in_a_stage_that_the_original_never_reached(void **state)
 {
     (void)state;
@@ -333,6 +351,8 @@ int main(void)
         VERIFY_TEST(gives_ptxas_errors_their_lines),
         VERIFY_TEST(accepts_errors_that_were_there_before),
         VERIFY_TEST(accepts_old_errors_inside_a_long_guard),
+        VERIFY_TEST(accepts_new_errors_in_a_header_that_cannot_stand_alone),
+        VERIFY_TEST(rejects_a_new_error_beside_an_old_one),
         VERIFY_TEST(accepts_errors_in_a_stage_that_the_original_never_reached),
         VERIFY_TEST(keeps_names_and_macros_away_from_the_shell),
         VERIFY_TEST(notes_architectures_that_nvcc_rejects),
