@@ -8,7 +8,8 @@
 #include "rules/text_rules.h"
 #include <pthread.h>
 
-// Every stage recurses over code that may nest deeply, and so does libclang in the workers that fork from here.
+// Every stage recurses over code that may nest deeply, and so does libclang in the workers that fork from
+// here.
 enum { STACK_BYTES = 256 << 20 };
 
 typedef struct {
@@ -41,7 +42,8 @@ static unsigned audit_rules(const Engine *e)
 {
     unsigned rules = e->settings->enabled_rules;
     if (e->request->edits_only)
-        rules &= ~(1U << RULE_READS_ABSENT_LANE | 1U << RULE_IMPLICIT_WARP_SYNC | (unsigned)!e->settings->repair << RULE_ACTIVEMASK_AS_MASK);
+        rules &= ~(1U << RULE_READS_ABSENT_LANE | 1U << RULE_IMPLICIT_WARP_SYNC |
+                   (unsigned)!e->settings->repair << RULE_ACTIVEMASK_AS_MASK);
     return rules;
 }
 
@@ -63,8 +65,9 @@ static void choose_files(Engine *e)
         bool calls = e->request->audit_all_files && sources_looks_like_cuda(e->sources, file);
         g_autoptr(GPtrArray) below = calls ? sources_below(e->sources, file) : g_ptr_array_new();
         g_ptr_array_add(below, file);
-        EACH(SourceFile, one, below)
-            if (one->hints & (one->named ? hints : HINT_WARP) && sources_outline(e->sources, one) && g_hash_table_add(chosen, one))
+        EACH (SourceFile, one, below)
+            if (one->hints & (one->named ? hints : HINT_WARP) && sources_outline(e->sources, one) &&
+                g_hash_table_add(chosen, one))
                 g_ptr_array_add(e->files, one);
     }
 }
@@ -73,14 +76,16 @@ static void choose_files(Engine *e)
 static void check_guards(Engine *e)
 {
     bool uses_warps = false;
-    EACH(SourceFile, file, e->files)
+    EACH (SourceFile, file, e->files)
         uses_warps |= file->named && file->hints & HINT_WARP;
-    EACH(SourceFile, file, uses_warps ? e->tree->files : NULL)
-        if (file->named && file->language == LANGUAGE_C_FAMILY && file->hints & HINT_VERSION && sources_outline(e->sources, file))
+    EACH (SourceFile, file, uses_warps ? e->tree->files : NULL)
+        if (file->named && file->language == LANGUAGE_C_FAMILY && file->hints & HINT_VERSION &&
+            sources_outline(e->sources, file))
             find_broken_guards(e->sources, file->outline, e->guards);
     for (guint i = e->guards->len; i-- > 0;) {
         const BrokenGuard *guard = e->guards->pdata[i];
-        if (!reports(e, RULE_BROKEN_GUARD, guard_span(guard)) || (e->request->edits_only && !e->settings->repair && guard->severity != SEVERITY_ERROR))
+        if (!reports(e, RULE_BROKEN_GUARD, guard_span(guard)) ||
+            (e->request->edits_only && !e->settings->repair && guard->severity != SEVERITY_ERROR))
             g_ptr_array_remove_index(e->guards, i);
     }
     if (e->settings->repair)
@@ -103,9 +108,10 @@ static void add_finding(Engine *e, Finding *finding, const Site *site)
 
 static void sort_legacy_sites(Engine *e)
 {
-    EACH(Site, site, e->sites->all) {
+    EACH (Site, site, e->sites->all) {
         bool unseen = !token_at(site->place.outline, site->place.token)->analysed && !site->kept;
-        if (site->has_mask || !site->span.file->named || (site->tentative && !site->to_cuda && (site->is_ptx || !unseen)) ||
+        if (site->has_mask || !site->span.file->named ||
+            (site->tentative && !site->to_cuda && (site->is_ptx || !unseen)) ||
             !reports(e, site_rule(site), site->span))
             continue;
         const char *kept = site->kept || site->to_cuda ? site->kept
@@ -117,7 +123,8 @@ static void sort_legacy_sites(Engine *e)
             continue;
         }
         Finding *finding = finding_new(site_rule(site), SEVERITY_NOTE, site->span,
-                                       g_strdup_printf("%.*s stays as it is: %s", (int)site->span.length, site->span.file->text + site->span.offset, kept));
+                                       g_strdup_printf("%.*s stays as it is: %s", (int)site->span.length,
+                                                       site->span.file->text + site->span.offset, kept));
         finding->verdict = VERDICT_KEPT;
         add_finding(e, finding, site);
     }
@@ -126,13 +133,16 @@ static void sort_legacy_sites(Engine *e)
 // What is wrong with a mask is said once, by the rule that is most to the point.
 static GPtrArray *choose_problems(Engine *e, GHashTable *blamed)
 {
-    static const RuleId order[] = {RULE_NOT_A_MASK, RULE_MASK_OMITS_CALLER, RULE_MASK_TOO_WIDE, RULE_ACTIVEMASK_AS_MASK,
-                                   RULE_READS_ABSENT_LANE, RULE_IMPLICIT_WARP_SYNC};
+    static const RuleId order[] = {RULE_NOT_A_MASK,         RULE_MASK_OMITS_CALLER, RULE_MASK_TOO_WIDE,
+                                   RULE_ACTIVEMASK_AS_MASK, RULE_READS_ABSENT_LANE, RULE_IMPLICIT_WARP_SYNC};
     GPtrArray *chosen = g_ptr_array_new();
     for (size_t i = 0; i < G_N_ELEMENTS(order); i++) {
-        EACH(Problem, problem, e->audit->problems) {
-            bool in_scope = problem->span.file->named || (e->request->audit_all_files && problem->site && problem->site->has_mask);
-            if (problem->rule == order[i] && in_scope && (!problem->site || g_hash_table_add(blamed, problem->site) || problem->rule == RULE_READS_ABSENT_LANE) &&
+        EACH (Problem, problem, e->audit->problems) {
+            bool in_scope = problem->span.file->named ||
+                            (e->request->audit_all_files && problem->site && problem->site->has_mask);
+            if (problem->rule == order[i] && in_scope &&
+                (!problem->site || g_hash_table_add(blamed, problem->site) ||
+                 problem->rule == RULE_READS_ABSENT_LANE) &&
                 reports(e, problem->rule, problem->span))
                 g_ptr_array_add(chosen, problem);
         }
@@ -142,18 +152,21 @@ static GPtrArray *choose_problems(Engine *e, GHashTable *blamed)
 
 static void demand_proofs(Engine *e, GPtrArray *demands, GHashTable *blamed)
 {
-    EACH(Site, site, e->settings->pedantic ? e->sites->all : NULL)
-        if (g_hash_table_lookup(e->audit->full_mask, site) && site->span.file->named && !g_hash_table_contains(blamed, site) &&
-            reports(e, RULE_MASK_TOO_WIDE, site->span))
+    EACH (Site, site, e->settings->pedantic ? e->sites->all : NULL)
+        if (g_hash_table_lookup(e->audit->full_mask, site) && site->span.file->named &&
+            !g_hash_table_contains(blamed, site) && reports(e, RULE_MASK_TOO_WIDE, site->span))
             add_demand(demands, site, DEMAND_PROVE);
 }
 
 static void report_proofs(Engine *e, const GPtrArray *demands)
 {
-    EACH(Demand, demand, demands) {
-        if (demand->kind != DEMAND_PROVE || demand->verdict == VERDICT_FULL || (demand->verdict == VERDICT_ASSUMED && !demand->from_active_mask))
+    EACH (Demand, demand, demands) {
+        if (demand->kind != DEMAND_PROVE || demand->verdict == VERDICT_FULL ||
+            (demand->verdict == VERDICT_ASSUMED && !demand->from_active_mask))
             continue;
-        char *message = g_strdup_printf("the full mask cannot be proved right: %s", demand->obstacle ? demand->obstacle->reason : "only some lanes may arrive");
+        char *message =
+            g_strdup_printf("the full mask cannot be proved right: %s",
+                            demand->obstacle ? demand->obstacle->reason : "only some lanes may arrive");
         Finding *finding = finding_new(RULE_MASK_TOO_WIDE, SEVERITY_WARNING, demand->site->span, message);
         finding->fixed = e->settings->repair && !demand->obstacle;
         add_partial_route(finding, demand->site, e->lanes);
@@ -169,7 +182,7 @@ static void plan_and_place(Engine *e)
         const GArray *refusals = rewriter_place(e->rewriter, planner_run(e->planner));
         bool learned = false;
         g_autoptr(GHashTable) told = g_hash_table_new(NULL, NULL);
-        EACH_ITEM(Refusal, refusal, refusals)
+        EACH_ITEM (Refusal, refusal, refusals)
             if (!refusal->change->demand || g_hash_table_add(told, refusal->change->demand))
                 learned |= planner_refuse(e->planner, refusal->change, refusal->why);
         refused = refusals->len > 0;
@@ -180,9 +193,9 @@ static void plan_and_place(Engine *e)
 
 static void report_problems(Engine *e, const GPtrArray *problems)
 {
-    EACH(Problem, problem, problems) {
+    EACH (Problem, problem, problems) {
         Finding *finding = finding_for_problem(problem, e->lanes);
-        EACH(Demand, demand, problem->repairable ? e->demands : NULL) {
+        EACH (Demand, demand, problem->repairable ? e->demands : NULL) {
             finding->fixed |= demand->site == problem->site && !demand->obstacle;
             if (demand->site == problem->site && demand->obstacle)
                 note_add(finding->notes, demand->obstacle->span.file ? demand->obstacle->span : problem->span,
@@ -190,7 +203,7 @@ static void report_problems(Engine *e, const GPtrArray *problems)
         }
         add_finding(e, finding, problem->site);
     }
-    EACH(BrokenGuard, guard, e->guards) {
+    EACH (BrokenGuard, guard, e->guards) {
         Span span = guard_span(guard);
         Finding *finding = finding_new(RULE_BROKEN_GUARD, guard->severity, span, g_strdup(guard->message));
         finding->fixed = e->settings->repair && guard->replacement;
@@ -202,17 +215,20 @@ static void report_problems(Engine *e, const GPtrArray *problems)
 
 static void report_the_rest(Engine *e, GHashTable *blamed)
 {
-    EACH(Demand, demand, e->demands)
+    EACH (Demand, demand, e->demands)
         if (demand->kind == DEMAND_MIGRATE)
             add_finding(e, finding_for_demand(demand, e->program, e->lanes), demand->site);
-    EACH(Site, site, e->request->explain ? e->sites->all : NULL)
+    EACH (Site, site, e->request->explain ? e->sites->all : NULL)
         if (site->has_mask && site->to_cuda && !g_hash_table_contains(blamed, site))
-            add_finding(e, finding_new(RULE_MASK_TOO_WIDE, SEVERITY_NOTE, site->span, g_strdup("nothing shows this mask to be wrong")), site);
+            add_finding(e,
+                        finding_new(RULE_MASK_TOO_WIDE, SEVERITY_NOTE, site->span,
+                                    g_strdup("nothing shows this mask to be wrong")),
+                        site);
     g_autoptr(GPtrArray) embedded = g_ptr_array_new();
-    EACH(SourceFile, file, e->tree->files)
+    EACH (SourceFile, file, e->tree->files)
         if (file->named && file->hints & HINT_WARP)
             find_embedded_sites(e->sites, file, embedded);
-    EACH(Finding, finding, embedded) {
+    EACH (Finding, finding, embedded) {
         if (reports(e, finding->rule, finding->span))
             add_finding(e, finding, NULL);
         else
@@ -226,7 +242,7 @@ static void decide(Engine *e)
     g_autoptr(GPtrArray) problems = choose_problems(e, blamed);
     g_autoptr(GPtrArray) proofs = g_ptr_array_new_with_free_func(g_free);
     sort_legacy_sites(e);
-    EACH(Problem, problem, e->settings->repair ? problems : NULL)
+    EACH (Problem, problem, e->settings->repair ? problems : NULL)
         if (problem->repairable && problem->span.file->named)
             add_demand(e->demands, problem->site, problem->repair)->misplaced = problem->misplaced;
     demand_proofs(e, e->settings->repair ? e->demands : proofs, blamed);
@@ -247,14 +263,15 @@ static gint finding_order(gconstpointer a, gconstpointer b)
     const Finding *x = *(Finding *const *)a, *y = *(Finding *const *)b;
     if (x->span.file != y->span.file)
         return strcmp(x->span.file->path, y->span.file->path);
-    return x->span.offset != y->span.offset ? (x->span.offset < y->span.offset ? -1 : 1) : (int)x->rule - (int)y->rule;
+    return x->span.offset != y->span.offset ? (x->span.offset < y->span.offset ? -1 : 1)
+                                            : (int)x->rule - (int)y->rule;
 }
 
 static bool run_stages(Engine *e)
 {
     choose_files(e);
     check_guards(e);
-    EACH(SourceFile, file, e->files)
+    EACH (SourceFile, file, e->files)
         sites_scan(e->sites, file->outline);
     if (!loader_run(e->loader, e->files, audit_rules(e) >> RULE_IMPLICIT_WARP_SYNC & 1, e->error))
         return false;

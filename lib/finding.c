@@ -41,7 +41,10 @@ static void route_free(gpointer route)
 Finding *finding_new(RuleId rule, Severity severity, Span span, char *message)
 {
     Finding *finding = g_new(Finding, 1);
-    *finding = (Finding){.rule = rule, .severity = severity, .span = span, .notes = notes_new(),
+    *finding = (Finding){.rule = rule,
+                         .severity = severity,
+                         .span = span,
+                         .notes = notes_new(),
                          .routes = g_ptr_array_new_with_free_func(route_free)};
     finding->message = message;
     return finding;

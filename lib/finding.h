@@ -42,8 +42,8 @@ typedef struct {
 
 // One way from a launch, or from a function that nothing calls, to a site.
 typedef struct {
-    GPtrArray *steps; // Note *: the launch first, then each call and each branch that parts lanes
-    int threads;      // threads of the block that `arrive` describes; 0 if the lanes are not known
+    GPtrArray *steps;    // Note *: the launch first, then each call and each branch that parts lanes
+    int threads;         // threads of the block that `arrive` describes; 0 if the lanes are not known
     uint32_t arrive[32]; // for each warp, the lanes that reach the site
 } Route;
 

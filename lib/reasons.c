@@ -10,13 +10,15 @@ static char *describe_launch(const Step *step)
         return g_strdup("launched here, with blocks whose size is not known");
     if (size[1] * size[2] == 1)
         return g_strdup_printf("launched here with %d threads", size[0]);
-    return size[2] == 1 ? g_strdup_printf("launched here with %d x %d threads", size[0], size[1])
-                        : g_strdup_printf("launched here with %d x %d x %d threads", size[0], size[1], size[2]);
+    return size[2] == 1
+               ? g_strdup_printf("launched here with %d x %d threads", size[0], size[1])
+               : g_strdup_printf("launched here with %d x %d x %d threads", size[0], size[1], size[2]);
 }
 
 static char *describe_branch(const Step *step)
 {
-    g_autofree char *test = stream_quote(function_stream(step->function), step->node->first, step->node->last);
+    g_autofree char *test =
+        stream_quote(function_stream(step->function), step->node->first, step->node->last);
     const char *quote = strlen(test) > LONGEST_QUOTE ? NULL : test;
     g_autofree char *what = quote ? g_strdup_printf("'%s'", quote) : g_strdup("this test");
     for (int warp = 0; step->known && warp < MOST_WARPS; warp++) {
@@ -35,12 +37,16 @@ static void add_step(GPtrArray *notes, const Step *step)
     const Stream *stream = declaration->module->stream;
     if (step->kind == STEP_ENTRY)
         note_add(notes, visible_span(stream, declaration->at, declaration->at),
-                 g_strdup_printf(declaration->is_kernel ? "the kernel '%s' is launched elsewhere, so its block size is not known" : "nothing in the tree calls '%s'", declaration->name));
+                 g_strdup_printf(declaration->is_kernel
+                                     ? "the kernel '%s' is launched elsewhere, so its block size is not known"
+                                     : "nothing in the tree calls '%s'",
+                                 declaration->name));
     else if (step->kind == STEP_BRANCH)
         note_add(notes, visible_span(stream, step->node->first, step->node->last), describe_branch(step));
     else
         note_add(notes, visible_span(stream, step->node->at, step->node->at),
-                 step->kind == STEP_LAUNCH ? describe_launch(step) : g_strdup_printf("called here, in '%s'", declaration->name));
+                 step->kind == STEP_LAUNCH ? describe_launch(step)
+                                           : g_strdup_printf("called here, in '%s'", declaration->name));
 }
 
 // A loop's trips each add a step at the same test.
@@ -49,6 +55,15 @@ static void add_steps(GPtrArray *notes, const Step *route)
     for (const Step *step = route, *shown = NULL; step; shown = step, step = step->previous)
         if (!shown || shown->node != step->node)
             add_step(notes, step);
+}
+
+static bool has_note(const GPtrArray *notes, const Step *call)
+{
+    Span span = visible_span(function_stream(call->function), call->node->at, call->node->at);
+    EACH (Note, note, notes)
+        if (note->span.file == span.file && note->span.offset == span.offset)
+            return true;
+    return false;
 }
 
 void add_partial_route(Finding *finding, const Site *site, const Lanes *lanes)
@@ -62,6 +77,16 @@ void add_partial_route(Finding *finding, const Site *site, const Lanes *lanes)
     }
     if (best)
         add_steps(finding->notes, best->route);
+    // Of the other ways, only the place where each parts the lanes, and the call that it guards.
+    for (guint i = 0; best && i < visits->len; i++) {
+        const Step *call = NULL, *branch = g_array_index(visits, Visit, i).route;
+        for (; branch && branch->kind != STEP_BRANCH; branch = branch->previous)
+            call = branch;
+        if (call && branch && !has_note(finding->notes, call)) {
+            add_step(finding->notes, call);
+            add_step(finding->notes, branch);
+        }
+    }
 }
 
 void add_routes(Finding *finding, const Site *site, const Lanes *lanes)
@@ -90,28 +115,39 @@ void add_routes(Finding *finding, const Site *site, const Lanes *lanes)
 static char *describe_verdict(const Demand *demand, const char *name, const Settings *settings)
 {
     const Declaration *uncalled = demand->assumed;
-    g_autofree char *assumption = !uncalled ? NULL : is_probe(uncalled) ? g_strdup("nothing in the tree uses its macro") : g_strdup_printf("nothing in the tree calls '%s'", uncalled->name);
+    g_autofree char *assumption = !uncalled ? NULL
+                                  : is_probe(uncalled)
+                                      ? g_strdup("nothing in the tree uses its macro")
+                                      : g_strdup_printf("nothing in the tree calls '%s'", uncalled->name);
     if (demand->verdict == VERDICT_MANUAL)
         return g_strdup_printf("%s needs a mask written by hand: %s", name, demand->obstacle->reason);
     if (demand->obstacle)
         return g_strdup_printf("%s takes %s only because --fallback says so: %s", name,
-                               settings->fallback == FALLBACK_FULL ? "the full mask" : "`__activemask()`", demand->obstacle->reason);
+                               settings->fallback == FALLBACK_FULL ? "the full mask" : "`__activemask()`",
+                               demand->obstacle->reason);
     if (demand->from_active_mask)
-        return g_strdup_printf("%s takes its mask from `__activemask()`: %s, which asks which lanes are present", name, assumption);
+        return g_strdup_printf(
+            "%s takes its mask from `__activemask()`: %s, which asks which lanes are present", name,
+            assumption);
     if (demand->verdict == VERDICT_ASSUMED)
-        return g_strdup_printf("%s takes the full mask, assuming that whole warps arrive: %s", name, assumption);
+        return g_strdup_printf("%s takes the full mask, assuming that whole warps arrive: %s", name,
+                               assumption);
     if (demand->verdict == VERDICT_FULL)
         return g_strdup_printf("%s takes the full mask: the whole warp arrives", name);
-    return g_strdup_printf("%s needs a mask that %s%s%s", name, demand->from_callers ? "depends on the caller" : "is voted: only some lanes may arrive",
-                           assumption ? "; whole warps are assumed to start, as " : "", assumption ? assumption : "");
+    return g_strdup_printf(
+        "%s needs a mask that %s%s%s", name,
+        demand->from_callers ? "depends on the caller" : "is voted: only some lanes may arrive",
+        assumption ? "; whole warps are assumed to start, as " : "", assumption ? assumption : "");
 }
 
 Finding *finding_for_demand(const Demand *demand, Program *program, const Lanes *lanes)
 {
     const Site *site = demand->site;
     const GArray *uses = g_hash_table_lookup(program->site_uses, site);
-    const char *name = site->is_ptx ? (site->is_vote ? "PTX vote" : "PTX shfl") : token_at(site->place.outline, site->place.token)->text;
-    Finding *finding = finding_new(site_rule(site), SEVERITY_ERROR, site->span, describe_verdict(demand, name, program->sources->settings));
+    const char *name = site->is_ptx ? (site->is_vote ? "PTX vote" : "PTX shfl")
+                                    : token_at(site->place.outline, site->place.token)->text;
+    Finding *finding = finding_new(site_rule(site), SEVERITY_ERROR, site->span,
+                                   describe_verdict(demand, name, program->sources->settings));
     finding->verdict = demand->verdict;
     finding->fixed = demand->verdict != VERDICT_MANUAL;
     if (uses && !is_probe(g_array_index(uses, Use, 0).function->declaration))
@@ -121,14 +157,16 @@ Finding *finding_for_demand(const Demand *demand, Program *program, const Lanes 
     if (demand->verdict == VERDICT_COMPUTED || demand->obstacle)
         add_partial_route(finding, site, lanes);
     else if (demand->assumed && !is_probe(demand->assumed))
-        note_add(finding->notes, visible_span(demand->assumed->module->stream, demand->assumed->at, demand->assumed->at),
+        note_add(finding->notes,
+                 visible_span(demand->assumed->module->stream, demand->assumed->at, demand->assumed->at),
                  g_strdup("--mask-params would let its callers pass a mask"));
     return finding;
 }
 
 Finding *finding_for_problem(const Problem *problem, const Lanes *lanes)
 {
-    Finding *finding = finding_new(problem->rule, rule_get(problem->rule)->severity, problem->span, g_strdup(problem->message));
+    Finding *finding = finding_new(problem->rule, rule_get(problem->rule)->severity, problem->span,
+                                   g_strdup(problem->message));
     finding->function = g_strdup(problem->function);
     if (problem->rule == RULE_READS_ABSENT_LANE)
         add_partial_route(finding, problem->site, lanes);

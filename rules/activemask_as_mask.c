@@ -18,11 +18,17 @@ static void report(Audit *audit, const Event *event, const char *message)
 
 void watch_activemask_as_mask(Audit *audit, const Event *event, G_GNUC_UNUSED void **state)
 {
-    if (has_own_mask(event) && event->mask->origin & FROM_ACTIVE_MASK && operation_shuffles(event->operation)) {
-        bool picks_from_mask = event->lane->origin & (FROM_ACTIVE_MASK | FROM_VOTE) || (event->operation == OPERATION_SHUFFLE_INDEX && event->lane->kind == VALUE_VARYING);
+    if (has_own_mask(event) && event->mask->origin & FROM_ACTIVE_MASK &&
+        operation_shuffles(event->operation)) {
+        bool picks_from_mask =
+            event->lane->origin & (FROM_ACTIVE_MASK | FROM_VOTE) ||
+            (event->operation == OPERATION_SHUFFLE_INDEX && event->lane->kind == VALUE_VARYING);
         if (!picks_from_mask)
-            report(audit, event, "the mask comes from `__activemask()`, which need not hold the lane that this shuffle reads");
-    } else if (event->kind == EVENT_STORE && event->value->origin & FROM_SUBSET_VOTE && !event->value->garbage && event->value->culprit &&
+            report(
+                audit, event,
+                "the mask comes from `__activemask()`, which need not hold the lane that this shuffle reads");
+    } else if (event->kind == EVENT_STORE && event->value->origin & FROM_SUBSET_VOTE &&
+               !event->value->garbage && event->value->culprit &&
                !(event->address->origin & FROM_ACTIVE_MASK)) {
         bool elects = false;
         for (const Step *step = event->route; step; step = step->previous)
@@ -32,6 +38,8 @@ void watch_activemask_as_mask(Audit *audit, const Event *event, G_GNUC_UNUSED vo
         Event vote = *event;
         vote.site = event->value->culprit;
         if (!elects)
-            report(audit, &vote, "the mask comes from `__activemask()`, so the result that is stored depends on which lanes happen to be together");
+            report(audit, &vote,
+                   "the mask comes from `__activemask()`, so the result that is stored depends on which "
+                   "lanes happen to be together");
     }
 }

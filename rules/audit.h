@@ -18,7 +18,8 @@ typedef struct {
 
 typedef struct Audit Audit;
 
-// A rule keeps what it needs between events in `*state`, which starts as NULL; a NULL event asks it to free that.
+// A rule keeps what it needs between events in `*state`, which starts as NULL; a NULL event asks it to free
+// that.
 typedef void (*Watcher)(Audit *audit, const Event *event, void **state);
 
 struct Audit {
@@ -36,7 +37,8 @@ void audit_free(Audit *audit);
 void audit_observe(void *audit, const Event *event);
 
 // Reports at the event's site, or else at its node. NULL if that rule has reported there before.
-Problem *audit_report(Audit *audit, RuleId rule, const Event *event, const char *format, ...) G_GNUC_PRINTF(4, 5);
+Problem *audit_report(Audit *audit, RuleId rule, const Event *event, const char *format, ...)
+    G_GNUC_PRINTF(4, 5);
 void problem_add_cause(Problem *problem, const Function *function, const Node *node, const char *message);
 
 // "lanes 8 to 31" and the like.

@@ -15,7 +15,9 @@ static void report(const Search *search, RuleId rule, size_t index, size_t lengt
     const Site *site = g_hash_table_lookup(search->sites->by_byte, search->file->text + offset);
     if (site && !site->tentative)
         return;
-    const char *where = search->file->language == LANGUAGE_PTX ? "in a PTX file, which is best generated again" : "in a string, where its lanes cannot be worked out";
+    const char *where = search->file->language == LANGUAGE_PTX
+                            ? "in a PTX file, which is best generated again"
+                            : "in a string, where its lanes cannot be worked out";
     char *message = g_strdup_printf("%.*s is %s; %s", (int)length, search->text->str + index, where, advice);
     Finding *finding = finding_new(rule, SEVERITY_ERROR, (Span){search->file, offset, length}, message);
     finding->verdict = VERDICT_MANUAL;
@@ -25,7 +27,8 @@ static void report(const Search *search, RuleId rule, size_t index, size_t lengt
 static void search_text(const Search *search, bool holds_cuda)
 {
     const char *text = search->text->str;
-    if (!strstr(text, "shfl") && !strstr(text, "vote.") && !strstr(text, "__any") && !strstr(text, "__all") && !strstr(text, "__ballot"))
+    if (!strstr(text, "shfl") && !strstr(text, "vote.") && !strstr(text, "__any") && !strstr(text, "__all") &&
+        !strstr(text, "__ballot"))
         return;
     Sources *sources = search->sites->sources;
     Outline *outline = search->file->language == LANGUAGE_PTX ? NULL : sources_outline_text(sources, text);
@@ -34,14 +37,19 @@ static void search_text(const Search *search, bool holds_cuda)
         const Primitive *primitive = primitive_find(token->text);
         // Prose may name a call too, but has no statements.
         if (primitive && primitive->sync_name && !primitive->bare && token_is(outline, at + 1, "(") &&
-            (holds_cuda || strchr(text + token->offset, ';')) && !arm_kept_because(sources, outline, token->arm))
-            report(search, operation_shuffles(primitive->operation) ? RULE_LEGACY_SHUFFLE : RULE_LEGACY_VOTE, token->offset, token->length,
+            (holds_cuda || strchr(text + token->offset, ';')) &&
+            !arm_kept_because(sources, outline, token->arm))
+            report(search, operation_shuffles(primitive->operation) ? RULE_LEGACY_SHUFFLE : RULE_LEGACY_VOTE,
+                   token->offset, token->length,
                    "use the `_sync` form, with the mask of the lanes that reach it");
     }
     g_autoptr(GArray) instructions = ptx_read(text, search->text->len);
-    EACH_ITEM(PtxInstruction, instruction, instructions)
-        if (!instruction->sync && instruction->mode[0] && instruction->operand_count >= 2 && instruction->terminated &&
-            !(outline && arm_kept_because(sources, outline, token_at(outline, token_at_offset(outline, instruction->start))->arm)))
+    EACH_ITEM (PtxInstruction, instruction, instructions)
+        if (!instruction->sync && instruction->mode[0] && instruction->operand_count >= 2 &&
+            instruction->terminated &&
+            !(outline &&
+              arm_kept_because(sources, outline,
+                               token_at(outline, token_at_offset(outline, instruction->start))->arm)))
             report(search, RULE_LEGACY_PTX, instruction->start, instruction->opcode_end - instruction->start,
                    "add `.sync` and, as the last operand, the mask of the lanes that reach it");
 }
@@ -64,7 +72,9 @@ static void search_c(const Search *search)
     Outline *outline = sources_outline(search->sites->sources, search->file);
     bool holds_cuda = false;
     for (uint32_t at = 0; at < outline->count; at++)
-        holds_cuda |= outline->tokens[at].kind == TOKEN_STRING && (strstr(outline->tokens[at].text, "__global__") || strstr(outline->tokens[at].text, "__device__"));
+        holds_cuda |=
+            outline->tokens[at].kind == TOKEN_STRING && (strstr(outline->tokens[at].text, "__global__") ||
+                                                         strstr(outline->tokens[at].text, "__device__"));
     for (uint32_t at = 0; at < outline->count; at++) {
         const Token *token = &outline->tokens[at];
         if (token->kind != TOKEN_STRING)
@@ -87,10 +97,15 @@ static size_t read_python_string(const Search *search, size_t at)
     const char *text = search->file->text;
     size_t quotes = text[at + 1] == text[at] && text[at + 2] == text[at] ? 3 : 1, size = search->file->size;
     const char *closer = text + at;
-    for (at += quotes; at < size && strncmp(text + at, closer, quotes) != 0 && (quotes == 3 || text[at] != '\n'); at++) {
+    for (at += quotes;
+         at < size && strncmp(text + at, closer, quotes) != 0 && (quotes == 3 || text[at] != '\n'); at++) {
         bool escaped = text[at] == '\\' && at + 1 < size;
         at += escaped;
-        append(search, (char)(escaped && text[at] == 'n' ? '\n' : escaped && text[at] == 't' ? ' ' : text[at]), at);
+        append(search,
+               (char)(escaped && text[at] == 'n'   ? '\n'
+                      : escaped && text[at] == 't' ? ' '
+                                                   : text[at]),
+               at);
     }
     return at + quotes;
 }

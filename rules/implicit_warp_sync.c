@@ -19,7 +19,8 @@ static bool exchanges(const Write *write, const Event *read)
 {
     for (int reader = 0; reader < read->values->threads; reader++) {
         int64_t address = value_at(read->address, reader);
-        if (!threads_has(read->lanes, reader) || (threads_has(&write->lanes, reader) && value_at(write->address, reader) == address))
+        if (!threads_has(read->lanes, reader) ||
+            (threads_has(&write->lanes, reader) && value_at(write->address, reader) == address))
             continue;
         for (uint32_t lanes = write->lanes.warps[reader / WARP]; lanes; lanes &= lanes - 1)
             if (value_at(write->address, reader / WARP * WARP + __builtin_ctz(lanes)) == address)
@@ -36,10 +37,12 @@ static void check_read(Audit *audit, const Event *event, Watch *watch)
         if (write->address->array != event->address->array || !exchanges(write, event))
             continue;
         Problem *problem = audit_report(audit, RULE_IMPLICIT_WARP_SYNC, event,
-                                        "this reads what another lane of the warp wrote to '%s', with no barrier in between; since Volta lanes do not run in lockstep",
+                                        "this reads what another lane of the warp wrote to '%s', with no "
+                                        "barrier in between; since Volta lanes do not run in lockstep",
                                         event->address->array);
         problem_add_cause(problem, write->function, write->node,
-                          "written here; put `__syncwarp()` after this statement, and between the read and the write of each step that does both");
+                          "written here; put `__syncwarp()` after this statement, and between the read and "
+                          "the write of each step that does both");
         watch->count = -1;
         return;
     }
@@ -52,11 +55,13 @@ void watch_implicit_warp_sync(Audit *audit, const Event *event, void **state)
         return;
     }
     Watch *watch = *state = *state ? *state : g_new0(Watch, 1);
-    bool is_known = event->address && event->address->array && event->address->kind == VALUE_EXACT && event->certain && watch->count >= 0;
+    bool is_known = event->address && event->address->array && event->address->kind == VALUE_EXACT &&
+                    event->certain && watch->count >= 0;
     if (event->kind == EVENT_START || event->kind == EVENT_FENCE)
         watch->count = 0;
     else if (event->kind == EVENT_STORE && is_known)
-        watch->writes[watch->count++ % REMEMBERED_WRITES] = (Write){event->address, *event->lanes, event->function, event->node};
+        watch->writes[watch->count++ % REMEMBERED_WRITES] =
+            (Write){event->address, *event->lanes, event->function, event->node};
     else if (event->kind == EVENT_LOAD && is_known)
         check_read(audit, event, watch);
 }

@@ -8,7 +8,9 @@ void watch_mask_omits_caller(Audit *audit, const Event *event, G_GNUC_UNUSED voi
     if (!has_own_mask(event) || !value_is_exact(event->mask))
         return;
     // Without knowing who calls, only a mask that suits nobody, or the lane-number slip, can be blamed.
-    bool slip = value_is_constant(event->mask) && (event->mask->constant == 0 || (event->mask->constant == LANE_NUMBER_BITS && !event->route->partial));
+    bool slip =
+        value_is_constant(event->mask) &&
+        (event->mask->constant == 0 || (event->mask->constant == LANE_NUMBER_BITS && !event->route->partial));
     for (int warp = 0; (event->certain || slip) && warp * WARP < event->values->threads; warp++) {
         uint32_t omitted = 0, mask = 0;
         for (int lane = WARP; lane-- > 0;) {
@@ -21,11 +23,17 @@ void watch_mask_omits_caller(Audit *audit, const Event *event, G_GNUC_UNUSED voi
         if (!omitted)
             continue;
         g_autofree char *which = describe_lanes(omitted);
-        const char *hint = mask == LANE_NUMBER_BITS ? "; a mask has one bit for each lane" : mask & 1 && !(mask & (mask + 1)) ? "; a group's mask must be shifted to the group's lanes" : "";
-        Problem *problem = audit_report(audit, RULE_MASK_OMITS_CALLER, event, "the mask 0x%x leaves out %s, which can make this call%s", mask, which, hint);
+        const char *hint = mask == LANE_NUMBER_BITS ? "; a mask has one bit for each lane"
+                           : mask & 1 && !(mask & (mask + 1))
+                               ? "; a group's mask must be shifted to the group's lanes"
+                               : "";
+        Problem *problem =
+            audit_report(audit, RULE_MASK_OMITS_CALLER, event,
+                         "the mask 0x%x leaves out %s, which can make this call%s", mask, which, hint);
         // A vote among a group means something else than a vote among all who arrive.
         if (problem)
-            problem->repairable = operation_shuffles(event->operation) || event->operation == OPERATION_SYNCWARP || !mask || mask == LANE_NUMBER_BITS;
+            problem->repairable = operation_shuffles(event->operation) ||
+                                  event->operation == OPERATION_SYNCWARP || !mask || mask == LANE_NUMBER_BITS;
         return;
     }
 }

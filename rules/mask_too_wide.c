@@ -1,5 +1,5 @@
-// A mask names lanes that are known to skip the call. That is a fault only once those lanes wait somewhere else:
-// lanes that leave the kernel hold nobody up. So a site stays a suspect until they do one or the other.
+// A mask names lanes that are known to skip the call. That is a fault only once those lanes wait somewhere
+// else: lanes that leave the kernel hold nobody up. So a site stays a suspect until they do one or the other.
 #include "rules/audit.h"
 
 typedef struct {
@@ -19,12 +19,15 @@ typedef struct {
     Wait last[MOST_THREADS];
 } Watch;
 
-static void convict(Audit *audit, const Suspect *suspect, uint32_t lanes, const Function *function, const Node *wait)
+static void convict(Audit *audit, const Suspect *suspect, uint32_t lanes, const Function *function,
+                    const Node *wait)
 {
-    g_autofree char *which = suspect->by_count ? g_strdup("lanes") : describe_lanes(lanes);
-    Problem *problem = audit_report(audit, RULE_MASK_TOO_WIDE, &suspect->event, "the mask names %s, which %s this call and wait elsewhere%s; the warp can hang", which,
-                                    __builtin_popcount(lanes) == 1 && !suspect->by_count ? "can skip" : "skip",
-                                    suspect->by_count ? " unless the block has 1024 threads" : "");
+    g_autofree char *which = suspect->by_count ? g_strdup("all lanes") : describe_lanes(lanes);
+    Problem *problem =
+        audit_report(audit, RULE_MASK_TOO_WIDE, &suspect->event,
+                     "the mask names %s, %s skip this call and wait elsewhere%s; the warp can hang", which,
+                     suspect->by_count ? "of which some" : "which can",
+                     suspect->by_count ? " unless the block has 1024 threads" : "");
     problem_add_cause(problem, function, wait, "the lanes that skipped it wait here");
     if (problem)
         problem->repairable = true;
@@ -58,7 +61,8 @@ static void suspect_site(Audit *audit, const Event *event, Watch *watch)
         if (!parted || (wait->time && !wait->node))
             suspect.absent.warps[thread / WARP] &= ~(1U << thread % WARP);
     }
-    for (const Step *step = event->route; step && (uint32_t)event->mask->constant == UINT32_MAX; step = step->previous)
+    for (const Step *step = event->route; step && (uint32_t)event->mask->constant == UINT32_MAX;
+         step = step->previous)
         suspect.by_count = step->one_lane_a_warp ? step : suspect.by_count;
     suspect.by_count = threads_empty(&suspect.absent) ? suspect.by_count : NULL;
     if (suspect.by_count || !threads_empty(&suspect.absent))
@@ -78,7 +82,8 @@ static void lanes_go_on(Audit *audit, const Event *event, Watch *watch)
     for (guint i = watch->suspects->len; i-- > 0;) {
         Suspect *suspect = &g_array_index(watch->suspects, Suspect, i);
         Threads arriving = threads_and(&suspect->absent, event->lanes, false);
-        uint32_t lanes = waits && suspect->by_count && !passes_through(event->route, suspect->by_count) ? UINT32_MAX : 0;
+        uint32_t lanes =
+            waits && suspect->by_count && !passes_through(event->route, suspect->by_count) ? UINT32_MAX : 0;
         for (int warp = 0; warp < MOST_WARPS && waits && !lanes; warp++)
             lanes = arriving.warps[warp];
         if (lanes)

@@ -45,26 +45,36 @@ static void check_call(Audit *audit, const Event *event)
     const Node *call = event->node;
     const Primitive *primitive = event->site->primitive;
     int written = call->call->written;
-    bool packed = piece_find(function_stream(event->function), call->open + 1, call->close, "...") < call->close;
+    bool packed =
+        piece_find(function_stream(event->function), call->open + 1, call->close, "...") < call->close;
     if (!written || packed)
         return;
     const Node *mask = uncast(call->kids[0]);
-    bool wrong_type = mask->type.kind == TYPE_FLOAT || mask->type.kind == TYPE_BOOL || mask->type.kind == TYPE_POINTER;
-    bool differs = !value_is_uniform(event->values, event->mask, event->lanes) && !is_computed_mask(event->mask);
+    bool wrong_type =
+        mask->type.kind == TYPE_FLOAT || mask->type.kind == TYPE_BOOL || mask->type.kind == TYPE_POINTER;
+    bool differs =
+        !value_is_uniform(event->values, event->mask, event->lanes) && !is_computed_mask(event->mask);
     // Nobody shuffles a constant: with a mask that differs by lane, all arguments have moved up by one.
-    bool shuffles_distance = operation_shuffles(event->operation) && written < primitive->most_arguments && event->mask->kind == VALUE_VARYING &&
-                             event->mask->origin & FROM_DATA && !is_computed_mask(event->mask) && event->value->kind == VALUE_EXACT;
+    bool shuffles_distance = operation_shuffles(event->operation) && written < primitive->most_arguments &&
+                             event->mask->kind == VALUE_VARYING && event->mask->origin & FROM_DATA &&
+                             !is_computed_mask(event->mask) && event->value->kind == VALUE_EXACT;
     for (int i = 1; i < written && !is_all_ones(mask); i++) {
-        if (is_all_ones(call->kids[i]) && !is_computed_mask(event->mask) && (wrong_type || differs || i != 1)) {
-            report(audit, event, DEMAND_INSERT_MASK, i, "the arguments have changed places: the mask goes first");
+        if (is_all_ones(call->kids[i]) && !is_computed_mask(event->mask) &&
+            (wrong_type || differs || i != 1)) {
+            report(audit, event, DEMAND_INSERT_MASK, i,
+                   "the arguments have changed places: the mask goes first");
             return;
         }
     }
     if (written < primitive->fewest_arguments && !is_all_ones(mask))
-        report(audit, event, DEMAND_INSERT_MASK, 0, "the call was renamed but has no mask: its first argument is taken for one");
+        report(audit, event, DEMAND_INSERT_MASK, 0,
+               "the call was renamed but has no mask: its first argument is taken for one");
     else if (written < primitive->most_arguments && (wrong_type || shuffles_distance))
-        report(audit, event, DEMAND_INSERT_MASK, 0, "the value to shuffle stands in the mask's place: the call was renamed, but no mask was added");
-    else if (wrong_type || (written > 1 && differs && spelled_alike(function_stream(event->function), mask, uncast(call->kids[1]))))
+        report(
+            audit, event, DEMAND_INSERT_MASK, 0,
+            "the value to shuffle stands in the mask's place: the call was renamed, but no mask was added");
+    else if (wrong_type || (written > 1 && differs &&
+                            spelled_alike(function_stream(event->function), mask, uncast(call->kids[1]))))
         report(audit, event, DEMAND_REPLACE_MASK, 0, "the first argument is data, not a mask of lanes");
 }
 
@@ -72,20 +82,29 @@ static void check_ptx(Audit *audit, const Event *event)
 {
     const PtxInstruction *instruction = event->instruction;
     const Asm *statement = program_asm(audit->program, event->function, event->node);
-    int last = ptx_operands_expected(instruction) - 1, mask = asm_operand_number(statement, instruction, last);
+    int last = ptx_operands_expected(instruction) - 1,
+        mask = asm_operand_number(statement, instruction, last);
     int value = asm_operand_number(statement, instruction, 1);
     g_autofree char *mask_text = asm_operand_text(statement, instruction, last);
-    bool reused = mask >= 0 && value >= 0 && spelled_alike(function_stream(event->function), event->node->kids[mask], event->node->kids[value]);
+    bool reused =
+        mask >= 0 && value >= 0 &&
+        spelled_alike(function_stream(event->function), event->node->kids[mask], event->node->kids[value]);
     for (int operand = 0; operand < last && mask >= 0; operand++)
         reused |= asm_operand_number(statement, instruction, operand) == mask;
     if (instruction->malformed)
-        report(audit, event, DEMAND_REPLACE_MASK, 0, "the instruction has an empty or unknown qualifier, and does not assemble");
+        report(audit, event, DEMAND_REPLACE_MASK, 0,
+               "the instruction has an empty or unknown qualifier, and does not assemble");
     else if (instruction->operand_count == last)
-        report(audit, event, DEMAND_REPLACE_MASK, 0, "the instruction has `.sync` but no mask operand, and does not assemble");
+        report(audit, event, DEMAND_REPLACE_MASK, 0,
+               "the instruction has `.sync` but no mask operand, and does not assemble");
     else if (mask < 0 && mask_text[0] == '%' && g_ascii_isdigit(mask_text[1]))
-        report(audit, event, DEMAND_REPLACE_MASK, 0, "the mask names an operand that the asm statement does not have");
-    else if (mask >= 0 && !is_computed_mask(event->mask) && (event->node->kids[mask]->type.kind == TYPE_FLOAT || (reused && !(value_is_constant(event->mask) && (uint32_t)event->mask->constant == UINT32_MAX))))
-        report(audit, event, DEMAND_REPLACE_MASK, 0, "the mask operand is one that the instruction already uses for data");
+        report(audit, event, DEMAND_REPLACE_MASK, 0,
+               "the mask names an operand that the asm statement does not have");
+    else if (mask >= 0 && !is_computed_mask(event->mask) &&
+             (event->node->kids[mask]->type.kind == TYPE_FLOAT ||
+              (reused && !(value_is_constant(event->mask) && (uint32_t)event->mask->constant == UINT32_MAX))))
+        report(audit, event, DEMAND_REPLACE_MASK, 0,
+               "the mask operand is one that the instruction already uses for data");
 }
 
 void watch_not_a_mask(Audit *audit, const Event *event, G_GNUC_UNUSED void **state)

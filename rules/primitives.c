@@ -59,18 +59,20 @@ Operation operation_of_ptx_mode(const char *mode)
 Builtin builtin_find(const char *name)
 {
     static const char *const names[] = {
-        [BUILTIN_PURE] = "abs labs llabs fabs fabsf floor floorf ceil ceilf round roundf rint rintf trunc truncf "
-                         "sqrt sqrtf rsqrt rsqrtf exp expf exp2 exp2f log logf log2 log2f log10 log10f pow powf "
-                         "sin sinf cos cosf tan tanf tanh tanhf fmod fmodf fma fmaf isnan isinf isfinite __expf "
-                         "__logf __log2f __powf __fdividef __popc __popcll __brev __brevll __byte_perm __mul24 "
-                         "__umul24 __mulhi __umulhi __mul64hi __umul64hi __float_as_int __int_as_float "
-                         "__float_as_uint __uint_as_float __double_as_longlong __longlong_as_double "
-                         "__double2hiint __double2loint __hiloint2double __float2int_rn __float2int_rz "
-                         "__float2int_rd __float2int_ru __float2half __half2float __builtin_expect",
+        [BUILTIN_PURE] =
+            "abs labs llabs fabs fabsf floor floorf ceil ceilf round roundf rint rintf trunc truncf "
+            "sqrt sqrtf rsqrt rsqrtf exp expf exp2 exp2f log logf log2 log2f log10 log10f pow powf "
+            "sin sinf cos cosf tan tanf tanh tanhf fmod fmodf fma fmaf isnan isinf isfinite __expf "
+            "__logf __log2f __powf __fdividef __popc __popcll __brev __brevll __byte_perm __mul24 "
+            "__umul24 __mulhi __umulhi __mul64hi __umul64hi __float_as_int __int_as_float "
+            "__float_as_uint __uint_as_float __double_as_longlong __longlong_as_double "
+            "__double2hiint __double2loint __hiloint2double __float2int_rn __float2int_rz "
+            "__float2int_rd __float2int_ru __float2half __half2float __builtin_expect",
         [BUILTIN_SYMMETRIC] = "min max umin umax llmin llmax ullmin ullmax fmin fminf fmax fmaxf",
         [BUILTIN_LOAD] = "__ldg",
-        [BUILTIN_BARRIER] = "__syncthreads __syncthreads_and __syncthreads_or __syncthreads_count __barrier_sync "
-                            "__barrier_sync_count",
+        [BUILTIN_BARRIER] =
+            "__syncthreads __syncthreads_and __syncthreads_or __syncthreads_count __barrier_sync "
+            "__barrier_sync_count",
         [BUILTIN_FIND_LANE] = "__ffs __ffsll __clz __clzll __fns",
         [BUILTIN_ACTIVE_MASK] = "__activemask",
     };

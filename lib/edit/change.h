@@ -31,15 +31,15 @@ typedef struct Change {
     uint32_t first, last; // pieces
     uint32_t key;         // the piece that the change is about
     const char *before, *after;
-    const char *old;         // what old toolkits get in place of `before`; NULL for the source as it was
-    Guarding guarding; // whether it needs a toolkit with `_sync`
-    int depth;         // orders changes that start or end together
-    bool is_mask;      // it only passes a mask; nothing about the control flow changes
-    bool optional;     // it passes the default, and so matters only if another use of its macro does not
-    bool braces;       // a statement that must become a block
-    bool indents;      // its lines move one level in
+    const char *old;       // what old toolkits get in place of `before`; NULL for the source as it was
+    Guarding guarding;     // whether it needs a toolkit with `_sync`
+    int depth;             // orders changes that start or end together
+    bool is_mask;          // it only passes a mask; nothing about the control flow changes
+    bool optional;         // it passes the default, and so matters only if another use of its macro does not
+    bool braces;           // a statement that must become a block
+    bool indents;          // its lines move one level in
     bool macro_holds_site; // its macro has a site or a call, and so is edited rather than written out
-    Place directive;   // a statement's lines go before this #if, when it is set
+    Place directive;       // a statement's lines go before this #if, when it is set
     const Piece *character;
     uint32_t offset, length;
 

@@ -13,15 +13,19 @@ const char *guard_condition(Rewriter *r)
 
 static bool is_guarded(const Rewriter *r, const Patch *patch)
 {
-    return patch->guarding == GUARD_ALWAYS ? r->style != GUARD_NONE : patch->guarding == GUARD_IF_INLINE && r->style == GUARD_INLINE;
+    return patch->guarding == GUARD_ALWAYS ? r->style != GUARD_NONE
+                                           : patch->guarding == GUARD_IF_INLINE && r->style == GUARD_INLINE;
 }
 
 static bool ends_statement(const Outline *outline, uint32_t token)
 {
     if (token_is(outline, token, ")"))
         return among(token_at(outline, token_partner(outline, token) - 1)->text, "if for while switch");
-    bool is_label = token_is(outline, token, ":") && (among(token_at(outline, line_first(outline, token))->text, "case default") || line_first(outline, token) + 1 == token);
-    return token >= outline->count || is_label || token_at(outline, token)->in_directive || among(token_at(outline, token)->text, "; { } else do");
+    bool is_label = token_is(outline, token, ":") &&
+                    (among(token_at(outline, line_first(outline, token))->text, "case default") ||
+                     line_first(outline, token) + 1 == token);
+    return token >= outline->count || is_label || token_at(outline, token)->in_directive ||
+           among(token_at(outline, token)->text, "; { } else do");
 }
 
 // A comment that runs into the line belongs to it.
@@ -59,7 +63,8 @@ static Lines lines_around(const Patch *patch)
     last = line_after(outline, last) - 1;
     while (!in_macro && first > 0 && !ends_statement(outline, first - 1))
         first = line_first(outline, first - 1);
-    while (!in_macro && last + 1 < outline->count && !ends_statement(outline, last) && !token_at(outline, last + 1)->in_directive)
+    while (!in_macro && last + 1 < outline->count && !ends_statement(outline, last) &&
+           !token_at(outline, last + 1)->in_directive)
         last = line_after(outline, last + 1) - 1;
     return lines_between(outline, first, last);
 }
@@ -71,7 +76,8 @@ static void append_clean(GString *text, const char *marked)
             g_string_append_c(text, *marked);
 }
 
-static void append_arm(Rewriter *r, GString *text, const GPtrArray *patches, guint first, guint end, Lines lines, bool modern)
+static void append_arm(Rewriter *r, GString *text, const GPtrArray *patches, guint first, guint end,
+                       Lines lines, bool modern)
 {
     const Outline *outline = ((Patch *)patches->pdata[first])->outline;
     size_t at = lines.start;
@@ -92,7 +98,9 @@ static void append_arm(Rewriter *r, GString *text, const GPtrArray *patches, gui
 static bool lies_in(const Patch *patch, Lines lines)
 {
     bool adjoins = patch->whole_lines && patch->offset == lines.start;
-    return patch->offset >= lines.start && !adjoins && (patch->offset < lines.end || (patch->offset == lines.end && !patch->whole_lines && patch->side == SIDE_CLOSES));
+    return patch->offset >= lines.start && !adjoins &&
+           (patch->offset < lines.end ||
+            (patch->offset == lines.end && !patch->whole_lines && patch->side == SIDE_CLOSES));
 }
 
 // Neighbouring statements share one guard, across blank lines too.
@@ -102,7 +110,8 @@ static bool continues(const GPtrArray *patches, guint next, Lines lines, Lines f
     if (following.start < lines.end)
         return true;
     for (guint i = next; i-- > 0 && ((Patch *)patches->pdata[i])->offset >= lines.end;)
-        if (((Patch *)patches->pdata[i])->offset <= following.start && ((Patch *)patches->pdata[i])->whole_lines)
+        if (((Patch *)patches->pdata[i])->offset <= following.start &&
+            ((Patch *)patches->pdata[i])->whole_lines)
             return false;
     return lines.end + strspn(outline->text + lines.end, " \t\r\n") >= following.start;
 }
@@ -154,7 +163,7 @@ GArray *guarded_edits(Rewriter *r, const GPtrArray *patches)
 void guard_duplicates(Rewriter *r)
 {
     Patch *closer = NULL;
-    EACH(Duplicate, duplicate, r->program->sites->duplicates) {
+    EACH (Duplicate, duplicate, r->program->sites->duplicates) {
         Outline *outline = duplicate->outline;
         if (!outline->file->named)
             continue;
@@ -162,11 +171,16 @@ void guard_duplicates(Rewriter *r)
         const char *line_end = line_end_of(outline, first->offset);
         size_t start = first->starts_line ? start_of_lines(outline, duplicate->first) : first->offset;
         size_t end = next_line_after(outline, duplicate->last);
-        if (closer && closer->outline == outline && closer->offset + strspn(outline->text + closer->offset, " \t\r\n") >= start)
+        if (closer && closer->outline == outline &&
+            closer->offset + strspn(outline->text + closer->offset, " \t\r\n") >= start)
             g_ptr_array_remove(r->patches, closer);
         else
-            patch_add(r, NULL, outline, start, SIDE_OPENS, say(r, "%s#if !(%s)%s", first->starts_line ? "" : line_end, guard_condition(r), line_end))->whole_lines = true;
-        closer = patch_add(r, NULL, outline, end ? end : token_end(token_at(outline, duplicate->last)), SIDE_CLOSES, say(r, "%s#endif%s", end ? "" : line_end, line_end));
+            patch_add(
+                r, NULL, outline, start, SIDE_OPENS,
+                say(r, "%s#if !(%s)%s", first->starts_line ? "" : line_end, guard_condition(r), line_end))
+                ->whole_lines = true;
+        closer = patch_add(r, NULL, outline, end ? end : token_end(token_at(outline, duplicate->last)),
+                           SIDE_CLOSES, say(r, "%s#endif%s", end ? "" : line_end, line_end));
         closer->whole_lines = true;
     }
 }

@@ -36,7 +36,8 @@ size_t next_line_after(const Outline *outline, uint32_t token)
             high = middle;
     }
     while (next->starts_line && at < next->offset) {
-        const Comment *comment = low < outline->comments->len ? &g_array_index(outline->comments, Comment, low) : NULL;
+        const Comment *comment =
+            low < outline->comments->len ? &g_array_index(outline->comments, Comment, low) : NULL;
         size_t splice = splice_length(outline->text + at);
         if (comment && comment->offset == at) {
             at += comment->length;
@@ -66,9 +67,11 @@ const char *indent_unit(Rewriter *r, const Outline *outline)
 {
     for (uint32_t at = 1; at < outline->count; at++) {
         const Token *token = &outline->tokens[at];
-        if (!token->starts_line || token->in_directive || !token_is(outline, at - 1, "{") || token_is(outline, at + 1, ":"))
+        if (!token->starts_line || token->in_directive || !token_is(outline, at - 1, "{") ||
+            token_is(outline, at + 1, ":"))
             continue;
-        size_t inner = line_start_at(outline, token->offset), outer = line_start_at(outline, token[-1].offset);
+        size_t inner = line_start_at(outline, token->offset),
+               outer = line_start_at(outline, token[-1].offset);
         size_t deep = indent_length(outline, inner), shallow = indent_length(outline, outer);
         if (deep > shallow)
             return say(r, "%.*s", (int)(deep - shallow), outline->text + inner + shallow);
@@ -80,15 +83,17 @@ static const char *indent_at(Rewriter *r, const Change *change, Place place)
 {
     uint32_t offset = token_at(place.outline, place.token)->offset;
     size_t start = line_start_at(place.outline, offset);
-    const char *indent = say(r, "%.*s", (int)indent_length(place.outline, start), place.outline->text + start);
-    EACH_ITEM(Span, span, r->indented)
-        if (span->file == place.outline->file && offset >= span->offset && offset < span->offset + span->length &&
-            !(change->indents && offset == span->offset))
+    const char *indent =
+        say(r, "%.*s", (int)indent_length(place.outline, start), place.outline->text + start);
+    EACH_ITEM (Span, span, r->indented)
+        if (span->file == place.outline->file && offset >= span->offset &&
+            offset < span->offset + span->length && !(change->indents && offset == span->offset))
             indent = say(r, "%s%s", indent, indent_unit(r, place.outline));
     return indent;
 }
 
-const char *as_lines(Rewriter *r, const Outline *outline, size_t offset, const char *indent, const char *lines)
+const char *as_lines(Rewriter *r, const Outline *outline, size_t offset, const char *indent,
+                     const char *lines)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     for (size_t length; *lines; lines += length + (lines[length] == '\n')) {
@@ -109,7 +114,8 @@ const char *as_one_line(Rewriter *r, const char *lines)
 
 static bool holds_only_pragmas(const Outline *outline, uint32_t endif, uint32_t *first)
 {
-    for (uint32_t at = endif, depth = 0; at < outline->count && token_at(outline, at)->in_directive; at = line_first(outline, at - 1)) {
+    for (uint32_t at = endif, depth = 0; at < outline->count && token_at(outline, at)->in_directive;
+         at = line_first(outline, at - 1)) {
         const char *word = token_at(outline, at + 1)->text;
         depth += same(word, "endif") - among(word, "if ifdef ifndef");
         *first = at;
@@ -131,7 +137,8 @@ static uint32_t before_pragmas(const Change *change, Place from)
         const Token *name = token_at(outline, earlier);
         if (!in_macro && token_at(outline, at - 1)->in_directive) {
             earlier = line_first(outline, at - 1);
-            if (!token_is(outline, earlier + 1, "pragma") && !(token_is(outline, earlier + 1, "endif") && holds_only_pragmas(outline, earlier, &earlier)))
+            if (!token_is(outline, earlier + 1, "pragma") &&
+                !(token_is(outline, earlier + 1, "endif") && holds_only_pragmas(outline, earlier, &earlier)))
                 break;
         } else if (in_macro ? !same(name->text, "_Pragma")
                             : name->kind != TOKEN_NAME || among(name->text, "else do if for while switch") ||
@@ -145,24 +152,29 @@ static uint32_t before_pragmas(const Change *change, Place from)
 
 static bool stands_alone(const Change *change, Place from)
 {
-    return !token_at(from.outline, from.token)->in_directive && opens_line((Place){from.outline, before_pragmas(change, from)});
+    return !token_at(from.outline, from.token)->in_directive &&
+           opens_line((Place){from.outline, before_pragmas(change, from)});
 }
 
 void note_layout(Rewriter *r, const Change *change, Place from, Place to)
 {
-    bool is_label = piece_is(change->stream, change->last, ":") || piece_is(change->stream, change->last, "{");
-    if (change->kind == CHANGE_STATEMENT ? (change->braces || *change->after) && !is_label && !stands_alone(change, from) : same(change->after, " }"))
+    bool is_label =
+        piece_is(change->stream, change->last, ":") || piece_is(change->stream, change->last, "{");
+    if (change->kind == CHANGE_STATEMENT
+            ? (change->braces || *change->after) && !is_label && !stands_alone(change, from)
+            : same(change->after, " }"))
         g_hash_table_add(r->inline_ends, (Token *)token_at(to.outline, to.token));
     uint32_t start = token_at(from.outline, from.token)->offset;
     Span span = {from.outline->file, start, token_end(token_at(to.outline, to.token)) - start};
-    EACH_ITEM(Span, known, r->indented)
+    EACH_ITEM (Span, known, r->indented)
         if (known->file == span.file && known->offset == span.offset)
             return;
     if (change->indents && stands_alone(change, from))
         g_array_append_val(r->indented, span);
 }
 
-static Patch *add_lines(Rewriter *r, const Change *change, Outline *outline, size_t offset, Side side, const char *indent, const char *lines)
+static Patch *add_lines(Rewriter *r, const Change *change, Outline *outline, size_t offset, Side side,
+                        const char *indent, const char *lines)
 {
     Patch *patch = patch_add(r, change, outline, offset, side, as_lines(r, outline, offset, indent, lines));
     patch->old = change->old ? as_lines(r, outline, offset, indent, change->old) : NULL;
@@ -174,7 +186,8 @@ static bool puts_braces_on_own_lines(const Outline *outline)
 {
     int votes = 0;
     for (uint32_t at = 1; at < outline->count; at++)
-        if (token_is(outline, at, "{") && token_is(outline, at - 1, ")") && among(token_at(outline, token_partner(outline, at - 1) - 1)->text, "if for while"))
+        if (token_is(outline, at, "{") && token_is(outline, at - 1, ")") &&
+            among(token_at(outline, token_partner(outline, at - 1) - 1)->text, "if for while"))
             votes += outline->tokens[at].starts_line ? 1 : -1;
     return votes > 0;
 }
@@ -191,13 +204,17 @@ static void lay_out_braces(Rewriter *r, const Change *change, Place start, Place
 {
     Outline *outline = start.outline;
     Place header = header_of(start), keyword = header;
-    keyword.token = token_is(outline, header.token, ")") ? MIN(token_partner(outline, header.token), header.token) : header.token;
+    keyword.token = token_is(outline, header.token, ")")
+                        ? MIN(token_partner(outline, header.token), header.token)
+                        : header.token;
     const char *indent = indent_at(r, change, keyword);
     const Token *first = token_at(outline, start.token);
-    bool alone = stands_alone(change, start) || (opens_line(start) && first->in_directive && same(first->text, "#"));
+    bool alone =
+        stands_alone(change, start) || (opens_line(start) && first->in_directive && same(first->text, "#"));
     if (!alone)
         patch_add(r, change, outline, first->offset, SIDE_OPENS, "{ ");
-    else if (header.token + 1 != start.token || puts_braces_on_own_lines(outline) || piece_at(change->stream, change->first - 1)->outermost)
+    else if (header.token + 1 != start.token || puts_braces_on_own_lines(outline) ||
+             piece_at(change->stream, change->first - 1)->outermost)
         add_lines(r, change, outline, line_start_at(outline, first->offset), SIDE_OPENS, indent, "{\n");
     else
         patch_add(r, change, outline, token_end(token_at(outline, header.token)), SIDE_OPENS, " {");
@@ -212,32 +229,41 @@ static void indent_lines(Rewriter *r, const Change *change, Place from, Place to
     for (Place at = from; at.token <= to.token; at.token++) {
         const Token *token = token_at(at.outline, at.token);
         if (opens_line(at) && !token->in_directive)
-            patch_add(r, change, at.outline, line_start_at(at.outline, token->offset), SIDE_OPENS, indent_unit(r, at.outline))->rank = INT_MAX;
+            patch_add(r, change, at.outline, line_start_at(at.outline, token->offset), SIDE_OPENS,
+                      indent_unit(r, at.outline))
+                ->rank = INT_MAX;
     }
 }
 
 void lay_out_statement(Rewriter *r, const Change *change, Place from, Place to)
 {
     Outline *outline = from.outline;
-    Place start = change->directive.outline ? change->directive : (Place){outline, before_pragmas(change, from)};
+    Place start =
+        change->directive.outline ? change->directive : (Place){outline, before_pragmas(change, from)};
     const Token *first = token_at(outline, start.token), *last = token_at(outline, to.token);
-    size_t next_line = last->in_directive || g_hash_table_contains(r->inline_ends, last) ? 0 : next_line_after(outline, to.token);
+    size_t next_line = last->in_directive || g_hash_table_contains(r->inline_ends, last)
+                           ? 0
+                           : next_line_after(outline, to.token);
     if (change->braces) {
         lay_out_braces(r, change, start, to, next_line);
         return;
     }
     // Lines that go before a closing brace, or after an opening one or a label, belong to the inside.
-    const char *indent = indent_at(r, change, from), *deeper = say(r, "%s%s", indent, indent_unit(r, outline));
+    const char *indent = indent_at(r, change, from),
+               *deeper = say(r, "%s%s", indent, indent_unit(r, outline));
     bool opens = piece_is(change->stream, change->last, "{") || piece_is(change->stream, change->last, ":");
     if (*change->before && (stands_alone(change, from) || start.token != from.token) && opens_line(start))
-        add_lines(r, change, outline, line_start_at(outline, first->offset), SIDE_OPENS, piece_is(change->stream, change->first, "}") ? deeper : indent, change->before);
+        add_lines(r, change, outline, line_start_at(outline, first->offset), SIDE_OPENS,
+                  piece_is(change->stream, change->first, "}") ? deeper : indent, change->before);
     else if (*change->before)
-        patch_add(r, change, outline, first->offset, SIDE_OPENS, say(r, "%s ", as_one_line(r, change->before)));
+        patch_add(r, change, outline, first->offset, SIDE_OPENS,
+                  say(r, "%s ", as_one_line(r, change->before)));
     if (*change->after && next_line)
         add_lines(r, change, outline, next_line, SIDE_CLOSES, opens ? deeper : indent, change->after);
     else if (*change->after)
-        patch_add(r, change, outline, token_end(last), SIDE_CLOSES, say(r, " %s", as_one_line(r, change->after)))->old =
-            change->old ? say(r, " %s", as_one_line(r, change->old)) : NULL;
+        patch_add(r, change, outline, token_end(last), SIDE_CLOSES,
+                  say(r, " %s", as_one_line(r, change->after)))
+            ->old = change->old ? say(r, " %s", as_one_line(r, change->old)) : NULL;
     if (change->indents && stands_alone(change, from))
         indent_lines(r, change, from, to);
 }
@@ -248,7 +274,8 @@ void lay_out_parameter(Rewriter *r, const Change *change, Place close)
     const Token *bracket = token_at(outline, close.token);
     uint32_t open = token_partner(outline, close.token);
     Place line = {outline, line_first(outline, close.token - 1)};
-    bool one_to_a_line = !bracket->in_directive && open < line.token && token_is(outline, line.token - 1, ",");
+    bool one_to_a_line =
+        !bracket->in_directive && open < line.token && token_is(outline, line.token - 1, ",");
     for (uint32_t at = line.token; at < close.token; at++)
         one_to_a_line &= !token_is(outline, at, ",");
     size_t next_line = next_line_after(outline, close.token);
@@ -259,6 +286,7 @@ void lay_out_parameter(Rewriter *r, const Change *change, Place close)
         add_lines(r, change, outline, next_line, SIDE_CLOSES, indent, say(r, "%s)\n", change->before));
     } else {
         const char *gap = one_to_a_line ? say(r, "%s%s", line_end_of(outline, bracket->offset), indent) : " ";
-        patch_add(r, change, outline, token_end(bracket - 1), SIDE_CLOSES, say(r, ",%s%s", gap, change->before));
+        patch_add(r, change, outline, token_end(bracket - 1), SIDE_CLOSES,
+                  say(r, ",%s%s", gap, change->before));
     }
 }

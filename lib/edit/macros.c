@@ -20,7 +20,8 @@ static const Expansion *expansion_of(const Patch *patch)
 static int depth_of(const Patch *patch)
 {
     int depth = 0;
-    for (uint32_t context = patch->context; context; context = expansion_at(patch->change->stream, context)->name.context)
+    for (uint32_t context = patch->context; context;
+         context = expansion_at(patch->change->stream, context)->name.context)
         depth++;
     return depth;
 }
@@ -43,7 +44,8 @@ static guint index_for(GHashTable *indices, const char *key)
     return GPOINTER_TO_UINT(g_hash_table_lookup(indices, key));
 }
 
-// Takes the macro's patches out of the list and tabulates them. False if one use asks for two texts in one place.
+// Takes the macro's patches out of the list and tabulates them. False if one use asks for two texts in one
+// place.
 static bool tabulate(MacroEdit *e, GPtrArray *taken)
 {
     Rewriter *r = e->r;
@@ -55,9 +57,11 @@ static bool tabulate(MacroEdit *e, GPtrArray *taken)
         if (patch->context && expansion_of(patch)->macro == e->macro)
             g_ptr_array_insert(taken, 0, g_ptr_array_steal_index(r->patches, i));
     }
-    EACH(Patch, patch, taken) {
+    EACH (Patch, patch, taken) {
         guint use = index_for(uses, use_key(r, patch));
-        guint position = index_for(positions, say(r, "%u %d %u %d %d", patch->offset, patch->side, patch->partner, patch->change->kind, patch->change->braces));
+        guint position =
+            index_for(positions, say(r, "%u %d %u %d %d", patch->offset, patch->side, patch->partner,
+                                     patch->change->kind, patch->change->braces));
         if (use == e->uses->len)
             g_ptr_array_add(e->uses, patch);
         if (position == e->positions->len)
@@ -67,7 +71,7 @@ static bool tabulate(MacroEdit *e, GPtrArray *taken)
         agrees &= !row->pdata[use] || same(((Patch *)row->pdata[use])->text, patch->text);
         row->pdata[use] = patch;
     }
-    EACH(GPtrArray, row, e->positions)
+    EACH (GPtrArray, row, e->positions)
         g_ptr_array_set_size(row, (gint)e->uses->len);
     return agrees;
 }
@@ -75,7 +79,7 @@ static bool tabulate(MacroEdit *e, GPtrArray *taken)
 static bool declared_inside(const MacroEdit *e, const char *name)
 {
     const char *declaration = say(e->r, NAME_DECLARED NAME_START "%s" NAME_END, name);
-    EACH(GPtrArray, row, e->positions)
+    EACH (GPtrArray, row, e->positions)
         if (row->pdata[0] && strstr(((Patch *)row->pdata[0])->text, declaration))
             return true;
     return false;
@@ -85,18 +89,20 @@ static bool declared_inside(const MacroEdit *e, const char *name)
 static const char *parameter_for(MacroEdit *e, GPtrArray *masks)
 {
     bool constant = true;
-    EACH(const char, mask, masks)
+    EACH (const char, mask, masks)
         constant &= same(mask, FULL_MASK);
     if (constant || declared_inside(e, masks->pdata[0]))
         return say(e->r, NAME_START "%s" NAME_END, (char *)masks->pdata[0]);
     for (guint i = 0; i < e->arguments->len; i++)
-        if (memcmp(((GPtrArray *)e->arguments->pdata[i])->pdata, masks->pdata, masks->len * sizeof(gpointer)) == 0)
+        if (memcmp(((GPtrArray *)e->arguments->pdata[i])->pdata, masks->pdata,
+                   masks->len * sizeof(gpointer)) == 0)
             return e->names->pdata[i];
     const char *name = NULL;
     for (guint number = 0; !name; number++) {
         name = number == 0 ? "mask" : number == 1 ? "warp_mask" : say(e->r, "warp_mask%u", number);
-        EACH(Macro, macro, e->macro->outline->macros)
-            for (uint32_t at = macro->name; name && at < macro->end && same(macro_name(macro), macro_name(e->macro)); at++)
+        EACH (Macro, macro, e->macro->outline->macros)
+            for (uint32_t at = macro->name;
+                 name && at < macro->end && same(macro_name(macro), macro_name(e->macro)); at++)
                 name = token_is(macro->outline, at, name) ? NULL : name;
         name = name && g_ptr_array_find_with_equal_func(e->names, name, g_str_equal, NULL) ? NULL : name;
     }
@@ -142,7 +148,8 @@ static const char *joined(MacroEdit *e, int use)
     return say(e->r, "%s", list->str);
 }
 
-static Patch *add_unguarded(MacroEdit *e, const Change *change, Outline *outline, uint32_t after, const char *text)
+static Patch *add_unguarded(MacroEdit *e, const Change *change, Outline *outline, uint32_t after,
+                            const char *text)
 {
     Patch *patch = patch_add(e->r, change, outline, token_end(token_at(outline, after)), SIDE_CLOSES, text);
     patch->guarding = GUARD_NEVER;
@@ -157,7 +164,8 @@ static Patch *pass_masks(MacroEdit *e, const Change *change, Place name, bool br
 {
     if (!bracketed)
         return add_unguarded(e, change, name.outline, name.token, say(e->r, "(%s)", masks));
-    return add_unguarded(e, change, name.outline, name.token, say(e->r, token_is(name.outline, name.token + 1, ")") ? "%s" : "%s, ", masks));
+    return add_unguarded(e, change, name.outline, name.token,
+                         say(e->r, token_is(name.outline, name.token + 1, ")") ? "%s" : "%s, ", masks));
 }
 
 static void change_definitions(MacroEdit *e, const Change *change, bool is_alias)
@@ -165,20 +173,23 @@ static void change_definitions(MacroEdit *e, const Change *change, bool is_alias
     g_ptr_array_add(e->names, NULL);
     g_autofree char *parameters = g_strjoinv(", ", (char **)e->names->pdata);
     g_ptr_array_set_size(e->names, (gint)e->names->len - 1);
-    EACH(Macro, macro, e->macro->outline->macros) {
+    EACH (Macro, macro, e->macro->outline->macros) {
         if (!same(macro_name(macro), macro_name(e->macro)) || (macro != e->macro && !*parameters))
             continue;
         if (macro->parameters) {
             if (*parameters)
-                add_unguarded(e, change, macro->outline, macro->name + 1, say(e->r, macro->parameters->len ? "%s, " : "%s", parameters));
+                add_unguarded(e, change, macro->outline, macro->name + 1,
+                              say(e->r, macro->parameters->len ? "%s, " : "%s", parameters));
             continue;
         }
-        const char *list = say(e->r, "(%s%s%s)", parameters, *parameters && is_alias ? ", " : "", is_alias ? "..." : "");
+        const char *list =
+            say(e->r, "(%s%s%s)", parameters, *parameters && is_alias ? ", " : "", is_alias ? "..." : "");
         Patch *head = add_unguarded(e, change, macro->outline, macro->name, list);
         head->guarding = *parameters ? GUARD_NEVER : change->guarding;
         // The old arm of an alias that takes a mask must drop it too.
         if (is_alias && *parameters && (macro != e->macro || e->r->style == GUARD_INLINE)) {
-            Patch *tail = add_unguarded(e, change, macro->outline, macro->end - 1, macro == e->macro ? "" : "(__VA_ARGS__)");
+            Patch *tail = add_unguarded(e, change, macro->outline, macro->end - 1,
+                                        macro == e->macro ? "" : "(__VA_ARGS__)");
             tail->old = "(__VA_ARGS__)";
             tail->guarding = macro == e->macro ? GUARD_IF_INLINE : GUARD_NEVER;
         }
@@ -191,20 +202,22 @@ static GArray *other_uses(MacroEdit *e)
     GArray *others = g_array_new(FALSE, FALSE, sizeof(Place));
     const char *name = macro_name(e->macro);
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
-    EACH(Patch, use, e->uses)
+    EACH (Patch, use, e->uses)
         g_hash_table_add(known, (Token *)piece_token(&expansion_of(use)->name));
     g_autoptr(GPtrArray) outlines = sources_mentioning(e->r->sources, name);
-    EACH(Outline, outline, outlines) {
+    EACH (Outline, outline, outlines) {
         bool has_its_own = false;
-        EACH(Macro, macro, outline->macros)
+        EACH (Macro, macro, outline->macros)
             has_its_own |= outline != e->macro->outline && same(macro_name(macro), name);
         g_autoptr(GPtrArray) below = has_its_own ? NULL : sources_below(e->r->sources, outline->file);
-        bool sees_it = below && (g_ptr_array_find(below, e->macro->outline->file, NULL) || sources_definitions(e->r->sources, name)->len == 1);
+        bool sees_it = below && (g_ptr_array_find(below, e->macro->outline->file, NULL) ||
+                                 sources_definitions(e->r->sources, name)->len == 1);
         for (uint32_t at = 0; sees_it && at < outline->count; at++) {
             const Macro *around = token_is(outline, at, name) ? macro_around(outline, at) : NULL;
             Place place = {outline, at};
             if (token_is(outline, at, name) && !g_hash_table_contains(known, &outline->tokens[at]) &&
-                (around ? at >= around->body && !same(macro_name(around), name) : !outline->tokens[at].in_directive) &&
+                (around ? at >= around->body && !same(macro_name(around), name)
+                        : !outline->tokens[at].in_directive) &&
                 (!e->macro->parameters || token_is(outline, at + 1, "(") || around))
                 g_array_append_val(others, place);
         }
@@ -221,26 +234,34 @@ static void change_uses(MacroEdit *e, const GArray *others, bool is_alias)
         const Piece *anchor = &expansion->open;
         Place place = {anchor->outline, anchor->token + is_alias};
         if (is_alias && !token_is(place.outline, place.token, "("))
-            refuse(e->r, use->change, "it is reached through an alias whose arguments are spelled elsewhere; make the alias take arguments");
+            refuse(e->r, use->change,
+                   "it is reached through an alias whose arguments are spelled elsewhere; make the alias "
+                   "take arguments");
         else if (place.outline->file)
-            pass_masks(e, use->change, place, bracketed, joined(e, (int)i))->context = anchor->context == use->change->home ? 0 : anchor->context;
+            pass_masks(e, use->change, place, bracketed, joined(e, (int)i))->context =
+                anchor->context == use->change->home ? 0 : anchor->context;
     }
     const Change *change = ((Patch *)e->uses->pdata[0])->change;
-    EACH_ITEM(Place, other, others) {
+    EACH_ITEM (Place, other, others) {
         const Token *token = token_at(other->outline, other->token);
         bool safe = token->analysed || arm_kept_because(e->r->sources, other->outline, token->arm);
         if (safe && (!bracketed || token_is(other->outline, other->token + 1, "(")))
-            pass_masks(e, change, (Place){other->outline, other->token + bracketed}, bracketed, joined(e, -1));
+            pass_masks(e, change, (Place){other->outline, other->token + bracketed}, bracketed,
+                       joined(e, -1));
         else
-            refuse(e->r, change, "its macro needs a mask as an argument, but not all of the macro's uses could be analysed");
+            refuse(
+                e->r, change,
+                "its macro needs a mask as an argument, but not all of the macro's uses could be analysed");
     }
 }
 
-// A macro that stands in for a primitive keeps its form, so the uses that need more than the full mask are written out.
+// A macro that stands in for a primitive keeps its form, so the uses that need more than the full mask are
+// written out.
 static void write_uses_out(MacroEdit *e, const GPtrArray *taken)
 {
-    EACH(Patch, patch, taken)
-        if (!(patch->change->optional && strstr(patch->text, FULL_NAME)) && !unfold(e->r, patch->change, patch->change->key))
+    EACH (Patch, patch, taken)
+        if (!(patch->change->optional && strstr(patch->text, FULL_NAME)) &&
+            !unfold(e->r, patch->change, patch->change->key))
             refuse(e->r, patch->change, "the uses of its macro need different edits; write this use out");
 }
 
@@ -254,7 +275,7 @@ static void settle(Rewriter *r, Macro *macro)
     g_autoptr(GPtrArray) settled = g_ptr_array_new_with_free_func(g_free);
     MacroEdit e = {r, macro, uses, positions, arguments, names};
     bool agrees = tabulate(&e, taken), is_alias = false, restructures = false, holds_site = false;
-    EACH(GPtrArray, row, positions) {
+    EACH (GPtrArray, row, positions) {
         const Patch *model = NULL;
         for (guint use = 0; !model; use++)
             model = row->pdata[use];
@@ -269,12 +290,14 @@ static void settle(Rewriter *r, Macro *macro)
     }
     g_autoptr(GArray) others = names->len || restructures ? other_uses(&e) : NULL;
     if (restructures && !holds_site)
-        EACH_ITEM(Place, other, others)
-            agrees &= !!arm_kept_because(r->sources, other->outline, token_at(other->outline, other->token)->arm);
+        EACH_ITEM (Place, other, others)
+            agrees &=
+                !!arm_kept_because(r->sources, other->outline, token_at(other->outline, other->token)->arm);
     if (!agrees && holds_site) {
-        EACH(Patch, patch, taken)
+        EACH (Patch, patch, taken)
             if (!patch->change->is_mask || !restructures)
-                refuse(r, patch->change, "the uses of its macro need different edits; make the macro a function");
+                refuse(r, patch->change,
+                       "the uses of its macro need different edits; make the macro a function");
     } else if (!agrees || (names->len && primitive_find(macro_name(macro)))) {
         write_uses_out(&e, taken);
     } else {
@@ -290,7 +313,7 @@ void settle_macros(Rewriter *r)
 {
     for (;;) {
         const Patch *deepest = NULL;
-        EACH(Patch, patch, r->patches)
+        EACH (Patch, patch, r->patches)
             if (patch->context && (!deepest || depth_of(patch) > depth_of(deepest)))
                 deepest = patch;
         if (!deepest)

@@ -13,10 +13,10 @@ typedef struct {
     const char *old; // for old toolkits, if it is guarded; NULL for the source as it was
     Guarding guarding;
     Side side;
-    int rank;         // of the code that it belongs to: the outer comes first when opening and last when closing
+    int rank; // of the code that it belongs to: the outer comes first when opening and last when closing
     uint32_t partner; // the offset of the change's other end
     bool whole_lines;
-    bool written_out; // a whole use of a macro, or its arguments: it is needed even with the full mask
+    bool written_out;     // a whole use of a macro, or its arguments: it is needed even with the full mask
     const Change *change; // NULL for a patch of our own
     uint32_t context;     // the expansion in whose macro it lies, until macros.c has settled that; else 0
 } Patch;
@@ -47,7 +47,8 @@ typedef struct {
 
 // place.c
 const char *say(Rewriter *r, const char *format, ...) G_GNUC_PRINTF(2, 3);
-Patch *patch_add(Rewriter *r, const Change *change, Outline *outline, size_t offset, Side side, const char *text);
+Patch *patch_add(Rewriter *r, const Change *change, Outline *outline, size_t offset, Side side,
+                 const char *text);
 void refuse(Rewriter *r, const Change *change, const char *why);
 int rank_of(const Change *change);
 gint patch_order(gconstpointer a, gconstpointer b);
@@ -59,7 +60,8 @@ size_t line_start_at(const Outline *outline, size_t offset);
 size_t next_line_after(const Outline *outline, uint32_t token);
 const char *indent_unit(Rewriter *r, const Outline *outline);
 // Ends each of the lines as the file does, and indents it. A leading tab stands for one more level.
-const char *as_lines(Rewriter *r, const Outline *outline, size_t offset, const char *indent, const char *lines);
+const char *as_lines(Rewriter *r, const Outline *outline, size_t offset, const char *indent,
+                     const char *lines);
 const char *as_one_line(Rewriter *r, const char *lines);
 void note_layout(Rewriter *r, const Change *change, Place from, Place to);
 void lay_out_statement(Rewriter *r, const Change *change, Place from, Place to);

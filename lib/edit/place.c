@@ -1,5 +1,5 @@
-// Finds where a change is spelled. In order of preference: in the function's own text; in the macro that holds
-// the site; or in a copy of the macro's expansion, written out at its use.
+// Finds where a change is spelled. In order of preference: in the function's own text; in the macro that
+// holds the site; or in a copy of the macro's expansion, written out at its use.
 #include "lib/edit/patches.h"
 #include "lib/plan/plan.h"
 
@@ -17,11 +17,17 @@ int rank_of(const Change *change)
     return change ? change->depth * 2 + (change->kind != CHANGE_STATEMENT) : 0;
 }
 
-Patch *patch_add(Rewriter *r, const Change *change, Outline *outline, size_t offset, Side side, const char *text)
+Patch *patch_add(Rewriter *r, const Change *change, Outline *outline, size_t offset, Side side,
+                 const char *text)
 {
     Patch *patch = g_new(Patch, 1);
-    *patch = (Patch){.outline = outline, .offset = (uint32_t)offset, .text = text, .side = side, .rank = rank_of(change),
-                     .guarding = change ? change->guarding : GUARD_NEVER, .change = change};
+    *patch = (Patch){.outline = outline,
+                     .offset = (uint32_t)offset,
+                     .text = text,
+                     .side = side,
+                     .rank = rank_of(change),
+                     .guarding = change ? change->guarding : GUARD_NEVER,
+                     .change = change};
     g_ptr_array_add(r->patches, patch);
     return patch;
 }
@@ -64,8 +70,9 @@ static void rename_at(Rewriter *r, const Change *change, Place name)
         const char *suffix = last.token > name.token ? "##_sync" : "_sync";
         patch_add(r, change, name.outline, end_of(last), SIDE_CLOSES, say(r, "%s%s", suffix, change->after));
     } else {
-        patch_add(r, change, name.outline, start_of(name), SIDE_REPLACES, say(r, "%s%s", change->before, change->after))->length =
-            end_of(name) - start_of(name);
+        patch_add(r, change, name.outline, start_of(name), SIDE_REPLACES,
+                  say(r, "%s%s", change->before, change->after))
+            ->length = end_of(name) - start_of(name);
     }
 }
 
@@ -79,14 +86,20 @@ static void write_at(Rewriter *r, const Change *change, Place from, Place to, ui
     } else if (change->kind == CHANGE_RENAME) {
         rename_at(r, change, from);
     } else if (change->kind == CHANGE_IN_STRING) {
-        patch_add(r, change, from.outline, change->offset, change->length ? SIDE_REPLACES : SIDE_CLOSES, change->before)->length = change->length;
+        patch_add(r, change, from.outline, change->offset, change->length ? SIDE_REPLACES : SIDE_CLOSES,
+                  change->before)
+            ->length = change->length;
     } else if (change->kind == CHANGE_REPLACE) {
-        patch_add(r, change, from.outline, start_of(from), SIDE_REPLACES, change->before)->length = end_of(to) - start_of(from);
+        patch_add(r, change, from.outline, start_of(from), SIDE_REPLACES, change->before)->length =
+            end_of(to) - start_of(from);
     } else {
         if (*change->before)
             patch_add(r, change, from.outline, start_of(from), SIDE_OPENS, change->before);
+        bool ends_line =
+            g_str_has_suffix(change->after, " ") && g_ascii_isspace(to.outline->text[end_of(to)]);
         if (*change->after)
-            patch_add(r, change, to.outline, end_of(to), SIDE_CLOSES, change->after);
+            patch_add(r, change, to.outline, end_of(to), SIDE_CLOSES,
+                      say(r, "%.*s", (int)strlen(change->after) - ends_line, change->after));
     }
     for (guint i = first; i < r->patches->len; i++) {
         Patch *patch = r->patches->pdata[i];
@@ -105,13 +118,15 @@ static bool spelled_in(const Change *change, uint32_t context, Place *from, Plac
         *from = *to = (Place){piece->outline, piece->token};
         return piece->context == context && piece->outline->file;
     }
-    return stream_spelling(change->stream, change->first, change->last, context, from, to) && from->outline->file;
+    return stream_spelling(change->stream, change->first, change->last, context, from, to) &&
+           from->outline->file;
 }
 
 // Whether the macro that spells the site's bracket serves other functions too, as `CALL(f, x)` does.
 static bool is_generic_call(const Change *change)
 {
-    const Piece *name = piece_at(change->stream, change->key), *open = piece_at(change->stream, change->key + 1);
+    const Piece *name = piece_at(change->stream, change->key),
+                *open = piece_at(change->stream, change->key + 1);
     if (!change->demand || change->demand->site->is_ptx)
         return false;
     if (name->flags & PIECE_PASTED)
@@ -124,7 +139,8 @@ static bool find_place(const Change *change, Place *from, Place *to, uint32_t *c
 {
     const Stream *stream = change->stream;
     const Piece *key = change->character ? change->character : piece_at(stream, change->key);
-    bool moves_freely = change->kind == CHANGE_STATEMENT || (change->kind == CHANGE_REPLACE && change->is_mask);
+    bool moves_freely =
+        change->kind == CHANGE_STATEMENT || (change->kind == CHANGE_REPLACE && change->is_mask);
     if (is_generic_call(change) && key->outermost)
         return false;
     *context = change->home;
@@ -148,8 +164,12 @@ static bool find_place(const Change *change, Place *from, Place *to, uint32_t *c
 
 static void fold(Rewriter *r, const Change *change, Side side, const char *text)
 {
-    Folded end = {change, side == SIDE_CLOSES ? change->last : change->first, side == SIDE_OPENS ? change->first : change->last,
-                  side, rank_of(change), text};
+    Folded end = {change,
+                  side == SIDE_CLOSES ? change->last : change->first,
+                  side == SIDE_OPENS ? change->first : change->last,
+                  side,
+                  rank_of(change),
+                  text};
     g_ptr_array_add(r->folded, g_memdup2(&end, sizeof end));
 }
 
@@ -162,7 +182,8 @@ static void place_end(Rewriter *r, const Change *change, Side side, const char *
         return;
     if (is_unfolded(r, change->stream, piece))
         fold(r, change, side, text);
-    else if (!piece_at(change->stream, piece)->outermost && stream_spelling(change->stream, piece, piece, 0, &from, &to))
+    else if (!piece_at(change->stream, piece)->outermost &&
+             stream_spelling(change->stream, piece, piece, 0, &from, &to))
         patch_add(r, change, from.outline, side == SIDE_OPENS ? start_of(from) : end_of(to), side, text);
     else if (!unfold(r, change, piece))
         refuse(r, change, "a macro hides the place where the mask must be written");
@@ -172,7 +193,8 @@ static void place_in_unfolded(Rewriter *r, const Change *change)
 {
     bool replaces = change->kind == CHANGE_REPLACE || change->kind == CHANGE_RENAME;
     if (change->kind == CHANGE_IN_STRING || change->kind == CHANGE_PARAMETER ||
-        (replaces && piece_at(change->stream, change->first)->outermost != piece_at(change->stream, change->last)->outermost)) {
+        (replaces && piece_at(change->stream, change->first)->outermost !=
+                         piece_at(change->stream, change->last)->outermost)) {
         refuse(r, change, "it is inside a macro whose uses need different edits; write this use out");
     } else if (replaces) {
         fold(r, change, SIDE_REPLACES, change->before);
@@ -183,8 +205,14 @@ static void place_in_unfolded(Rewriter *r, const Change *change)
             g_ptr_array_add(r->folded, g_memdup2(&mask, sizeof mask));
         }
     } else if (change->kind == CHANGE_STATEMENT) {
-        place_end(r, change, SIDE_OPENS, change->braces ? "{ " : *change->before ? say(r, "%s ", as_one_line(r, change->before)) : "");
-        place_end(r, change, SIDE_CLOSES, change->braces ? " }" : *change->after ? say(r, " %s", as_one_line(r, change->after)) : "");
+        place_end(r, change, SIDE_OPENS,
+                  change->braces    ? "{ "
+                  : *change->before ? say(r, "%s ", as_one_line(r, change->before))
+                                    : "");
+        place_end(r, change, SIDE_CLOSES,
+                  change->braces   ? " }"
+                  : *change->after ? say(r, " %s", as_one_line(r, change->after))
+                                   : "");
     } else {
         place_end(r, change, SIDE_OPENS, change->before);
         place_end(r, change, SIDE_CLOSES, change->after);
@@ -199,7 +227,8 @@ static bool passes_default(const Change *change)
 // Whether a piece and the next come from one use of a macro.
 static bool in_one_use(const Stream *stream, uint32_t piece)
 {
-    return piece_at(stream, piece)->outermost && piece_at(stream, piece)->outermost == piece_at(stream, piece + 1)->outermost;
+    return piece_at(stream, piece)->outermost &&
+           piece_at(stream, piece)->outermost == piece_at(stream, piece + 1)->outermost;
 }
 
 static void place(Rewriter *r, const Change *change)
@@ -208,13 +237,16 @@ static void place(Rewriter *r, const Change *change)
     uint32_t context;
     bool found = find_place(change, &from, &to, &context);
     bool around_use = found && !context && change->kind == CHANGE_STATEMENT &&
-                      !in_one_use(change->stream, change->first - 1) && !in_one_use(change->stream, change->last);
-    if (!around_use && (is_unfolded(r, change->stream, change->first) || is_unfolded(r, change->stream, change->last))) {
+                      !in_one_use(change->stream, change->first - 1) &&
+                      !in_one_use(change->stream, change->last);
+    if (!around_use &&
+        (is_unfolded(r, change->stream, change->first) || is_unfolded(r, change->stream, change->last))) {
         if (!passes_default(change) || change->kind == CHANGE_REPLACE)
             place_in_unfolded(r, change);
     } else if (found) {
         write_at(r, change, from, to, context);
-    } else if (!passes_default(change) && !unfold(r, change, change->key) && !unfold(r, change, change->first) && !unfold(r, change, change->last)) {
+    } else if (!passes_default(change) && !unfold(r, change, change->key) &&
+               !unfold(r, change, change->first) && !unfold(r, change, change->last)) {
         refuse(r, change, "a macro hides the place where the mask must be written; write its use out");
     }
 }
@@ -227,7 +259,9 @@ static bool is_idle(const Patch *patch)
 static void report_conflict(Rewriter *r, const Patch *patch)
 {
     if (patch->change && !unfold(r, patch->change, patch->change->key))
-        refuse(r, patch->change, "the same text is reached with different masks, through a macro or #if arms; give each its own copy");
+        refuse(r, patch->change,
+               "the same text is reached with different masks, through a macro or #if arms; give each its "
+               "own copy");
 }
 
 // Variants of a function give the same patches again; a macro that repeats its argument may give others.
@@ -237,14 +271,17 @@ static void merge_patches(Rewriter *r)
     g_autoptr(GHashTable) roles = g_hash_table_new(g_str_hash, g_str_equal);
     GPtrArray *kept = g_ptr_array_new_with_free_func(g_free);
     const Patch *previous = NULL;
-    EACH(Patch, patch, r->patches) {
+    EACH (Patch, patch, r->patches) {
         const Change *change = patch->change;
-        const char *role = say(r, "%p %u %d %u %d %d", (void *)patch->outline, patch->offset, patch->side, patch->partner,
-                               change ? (int)change->kind + 8 * change->braces + 16 * change->is_mask : -1, patch->rank == INT_MAX);
+        const char *role =
+            say(r, "%p %u %d %u %d %d", (void *)patch->outline, patch->offset, patch->side, patch->partner,
+                change ? (int)change->kind + 8 * change->braces + 16 * change->is_mask : -1,
+                patch->rank == INT_MAX);
         const Patch *twin = g_hash_table_lookup(roles, role);
-        bool nested = twin && change && change->kind == CHANGE_STATEMENT && twin->rank != patch->rank && twin->change->stream == change->stream &&
-                      twin->change->first == change->first;
-        bool overlaps = previous && previous->outline == patch->outline && previous->offset + previous->length > patch->offset;
+        bool nested = twin && change && change->kind == CHANGE_STATEMENT && twin->rank != patch->rank &&
+                      twin->change->stream == change->stream && twin->change->first == change->first;
+        bool overlaps = previous && previous->outline == patch->outline &&
+                        previous->offset + previous->length > patch->offset;
         if (twin && !nested && !same(twin->text, patch->text)) {
             report_conflict(r, is_idle(patch) ? twin : patch);
         } else if ((twin && !nested) || is_idle(patch)) {
@@ -253,7 +290,11 @@ static void merge_patches(Rewriter *r)
             report_conflict(r, patch->change ? patch : previous);
         } else if (!patch->outline->file->named) {
             if (change)
-                refuse(r, change, say(r, "its mask needs an edit in %s, which is outside the named paths; name that file too", patch->outline->file->path));
+                refuse(
+                    r, change,
+                    say(r,
+                        "its mask needs an edit in %s, which is outside the named paths; name that file too",
+                        patch->outline->file->path));
         } else {
             g_hash_table_insert(roles, (char *)role, patch);
             g_ptr_array_add(kept, g_memdup2(patch, sizeof *patch));
@@ -299,13 +340,13 @@ const GArray *rewriter_place(Rewriter *r, const GPtrArray *changes)
         g_array_set_size(r->refusals, 0);
         g_array_set_size(r->indented, 0);
         g_hash_table_remove_all(r->inline_ends);
-        EACH(Change, change, changes) {
+        EACH (Change, change, changes) {
             Place from, to;
             uint32_t context;
             if (find_place(change, &from, &to, &context))
                 note_layout(r, change, from, to);
         }
-        EACH(Change, change, changes) {
+        EACH (Change, change, changes) {
             place(r, change);
             patch_kept_declarations(r, change);
         }

@@ -1,10 +1,11 @@
-// What goes at the top of an edited file, or into the guard header: the macros that map `_sync` names back for
-// old toolkits, and the helper that narrows a mask.
+// What goes at the top of an edited file, or into the guard header: the macros that map `_sync` names back
+// for old toolkits, and the helper that narrows a mask.
 #include "lib/edit/patches.h"
 #include "lib/source/paths.h"
 
-static const char *const mapped_names[] = {"__shfl_sync", "__shfl_up_sync", "__shfl_down_sync", "__shfl_xor_sync",
-                                           "__ballot_sync", "__any_sync", "__all_sync", "__activemask"};
+static const char *const mapped_names[] = {"__shfl_sync",     "__shfl_up_sync", "__shfl_down_sync",
+                                           "__shfl_xor_sync", "__ballot_sync",  "__any_sync",
+                                           "__all_sync",      "__activemask"};
 
 typedef struct {
     Outline *outline;
@@ -15,7 +16,7 @@ typedef struct {
 
 static bool defines(const Outline *outline, const char *name)
 {
-    EACH(Macro, macro, outline->macros)
+    EACH (Macro, macro, outline->macros)
         if (same(macro_name(macro), name))
             return true;
     return false;
@@ -29,9 +30,11 @@ static void append_block(GString *text, const Outline *outline, unsigned names)
         if (!(names >> i & 1) || defines(outline, name))
             continue;
         if (text->len == empty)
-            g_string_append(text, "\n// Toolkits before CUDA 9 have no _sync primitives.\n#if defined(__CUDACC__) && !(" MODERN_TOOLKIT ")\n");
+            g_string_append(text, "\n// Toolkits before CUDA 9 have no _sync primitives.\n#if "
+                                  "defined(__CUDACC__) && !(" MODERN_TOOLKIT ")\n");
         if (g_str_has_suffix(name, "_sync"))
-            g_string_append_printf(text, "#ifndef %s\n#define %s(mask, ...) %.*s(__VA_ARGS__)\n#endif\n", name, name, (int)(strlen(name) - strlen("_sync")), name);
+            g_string_append_printf(text, "#ifndef %s\n#define %s(mask, ...) %.*s(__VA_ARGS__)\n#endif\n",
+                                   name, name, (int)(strlen(name) - strlen("_sync")), name);
         else
             g_string_append_printf(text, "#ifndef %s\n#define %s() __ballot(1)\n#endif\n", name, name);
     }
@@ -39,7 +42,8 @@ static void append_block(GString *text, const Outline *outline, unsigned names)
         g_string_append(text, "#endif\n");
 }
 
-// Only a current toolkit's device pass votes. Every other compiler sees a macro that just gives the condition.
+// Only a current toolkit's device pass votes. Every other compiler sees a macro that just gives the
+// condition.
 static void append_helper(Rewriter *r, GString *text, const Outline *outline, const char *name, bool enclosed)
 {
     g_autofree char *upper = g_ascii_strup(name, -1);
@@ -49,9 +53,11 @@ static void append_helper(Rewriter *r, GString *text, const Outline *outline, co
                            "\n#ifndef %s_DEFINED\n#define %s_DEFINED\n#if defined(__CUDA_ARCH__)%s\n"
                            "// Narrows mask to the lanes that branch the same way as this one.\n"
                            "%s__device__ inline bool %s(unsigned &mask, bool taken)\n{\n"
-                           "\tconst unsigned yes = __ballot_sync(mask, taken);\n\tmask = taken ? yes : mask & ~yes;\n\treturn taken;\n}\n"
+                           "\tconst unsigned yes = __ballot_sync(mask, taken);\n\tmask = taken ? yes : mask "
+                           "& ~yes;\n\treturn taken;\n}\n"
                            "#else\n#define %s(mask, ...) ((void)(mask), (__VA_ARGS__))\n#endif\n#endif\n",
-                           upper, upper, r->style == GUARD_NONE ? "" : " && (" MODERN_TOOLKIT ")", enclosed ? "static " : "", name, name);
+                           upper, upper, r->style == GUARD_NONE ? "" : " && (" MODERN_TOOLKIT ")",
+                           enclosed ? "static " : "", name, name);
 }
 
 // After the include guard and the includes that open the file, or else after its opening comment.
@@ -59,21 +65,26 @@ static size_t top_of(const Outline *outline, size_t first_edit)
 {
     size_t top = 0;
     uint32_t at = 0;
-    for (; outline->tokens[at].in_directive && token_end(&outline->tokens[line_after(outline, at) - 1]) <= first_edit; at = line_after(outline, at)) {
+    for (; outline->tokens[at].in_directive &&
+           token_end(&outline->tokens[line_after(outline, at) - 1]) <= first_edit;
+         at = line_after(outline, at)) {
         bool opens_guard = outline->include_guard && at == arm_at(outline, outline->include_guard)->body;
-        bool includes = token_is(outline, at + 1, "include") || (token_is(outline, at + 1, "pragma") && token_is(outline, at + 2, "once"));
+        bool includes = token_is(outline, at + 1, "include") ||
+                        (token_is(outline, at + 1, "pragma") && token_is(outline, at + 2, "once"));
         if (opens_guard || (includes && outline->tokens[at].arm == outline->include_guard))
             top = MAX(top, next_line_after(outline, line_after(outline, at) - 1));
     }
     if (top)
         return top;
     top = bom_length(outline->text, outline->tokens[outline->count].offset);
-    EACH_ITEM(Comment, comment, outline->comments) {
+    EACH_ITEM (Comment, comment, outline->comments) {
         const char *after = outline->text + comment->offset + comment->length;
-        size_t blank = strspn(after, " \t"), line_end = strlen(line_end_of(outline, comment->offset + comment->length));
+        size_t blank = strspn(after, " \t"),
+               line_end = strlen(line_end_of(outline, comment->offset + comment->length));
         if (comment->offset > outline->tokens[0].offset)
             break;
-        if (after[blank] && strchr("\r\n", after[blank]) && strchr("\r\n", after[blank + line_end + strspn(after + blank + line_end, " \t")]))
+        if (after[blank] && strchr("\r\n", after[blank]) &&
+            strchr("\r\n", after[blank + line_end + strspn(after + blank + line_end, " \t")]))
             return (size_t)(after - outline->text) + blank + line_end;
     }
     return top;
@@ -82,10 +93,13 @@ static size_t top_of(const Outline *outline, size_t first_edit)
 static void insert_at(Rewriter *r, Outline *outline, size_t offset, const char *lines)
 {
     bool at_start = offset == bom_length(outline->text, outline->tokens[outline->count].offset);
-    bool blank_follows = strchr("\r\n", outline->text[offset + strspn(outline->text + offset, " \t")]) != NULL;
+    bool blank_follows =
+        strchr("\r\n", outline->text[offset + strspn(outline->text + offset, " \t")]) != NULL;
     if (!*lines)
         return;
-    const char *text = as_lines(r, outline, offset, "", say(r, "%s%s", lines + (at_start && *lines == '\n'), blank_follows ? "" : "\n"));
+    const char *text =
+        as_lines(r, outline, offset, "",
+                 say(r, "%s%s", lines + (at_start && *lines == '\n'), blank_follows ? "" : "\n"));
     Patch *patch = patch_add(r, NULL, outline, offset, SIDE_OPENS, text);
     patch->rank = -1;
     patch->whole_lines = true;
@@ -95,10 +109,10 @@ static void insert_at(Rewriter *r, Outline *outline, size_t offset, const char *
 static GHashTable *enclosed_files(const Rewriter *r)
 {
     GHashTable *enclosed = g_hash_table_new(NULL, NULL);
-    EACH(Module, module, r->program->modules) {
+    EACH (Module, module, r->program->modules) {
         uint32_t at = 0;
         int depth = 0;
-        EACH_ITEM(FileVisit, visit, module->stream->files) {
+        EACH_ITEM (FileVisit, visit, module->stream->files) {
             for (; at < visit->first; at++)
                 depth += bracket_step(piece_text(module->stream, at));
             if (depth > 0)
@@ -111,7 +125,9 @@ static GHashTable *enclosed_files(const Rewriter *r)
 static const char *helper_name(Rewriter *r, const Outline *enclosed)
 {
     g_autofree char *stem = enclosed ? g_path_get_basename(enclosed->file->real_path) : NULL;
-    const char *base = stem ? say(r, "warp_split_%s", g_strcanon(stem, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_')) : "warp_split";
+    const char *base =
+        stem ? say(r, "warp_split_%s", g_strcanon(stem, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_'))
+             : "warp_split";
     for (int number = 1;; number++) {
         const char *name = number == 1 ? base : say(r, "%s%d", base, number);
         g_autofree char *upper = g_ascii_strup(name, -1);
@@ -127,7 +143,9 @@ static Outline *host_file(const Patch *patch)
     const Declaration *function = patch->change->routine ? patch->change->routine->declaration : NULL;
     const Piece *brace = function ? piece_at(function->module->stream, function->body) : NULL;
     bool in_macro = macro_around(patch->outline, token_at_offset(patch->outline, patch->offset)) != NULL;
-    return brace && !in_macro && !brace->context && brace->outline->file && brace->outline->file->named ? brace->outline : patch->outline;
+    return brace && !in_macro && !brace->context && brace->outline->file && brace->outline->file->named
+               ? brace->outline
+               : patch->outline;
 }
 
 static unsigned names_in(const Patch *patch)
@@ -135,7 +153,9 @@ static unsigned names_in(const Patch *patch)
     const Change *change = patch->change;
     unsigned names = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(mapped_names); i++) {
-        bool renamed = change->kind == CHANGE_RENAME && (*change->before ? same(change->before, mapped_names[i]) : strstr(mapped_names[i], "shfl") != NULL);
+        bool renamed =
+            change->kind == CHANGE_RENAME && (*change->before ? same(change->before, mapped_names[i])
+                                                              : strstr(mapped_names[i], "shfl") != NULL);
         names |= (unsigned)(renamed || strstr(patch->text, mapped_names[i])) << i;
     }
     return names;
@@ -144,7 +164,7 @@ static unsigned names_in(const Patch *patch)
 static GArray *gather_needs(Rewriter *r, const GPtrArray *changes, GHashTable *by_outline)
 {
     GArray *all = g_array_new(FALSE, FALSE, sizeof(Needs));
-    EACH(Patch, patch, r->patches) {
+    EACH (Patch, patch, r->patches) {
         Outline *outline = patch->change ? host_file(patch) : patch->outline;
         if (!g_hash_table_contains(by_outline, outline)) {
             Needs fresh = {outline, 0, false, SIZE_MAX};
@@ -154,23 +174,26 @@ static GArray *gather_needs(Rewriter *r, const GPtrArray *changes, GHashTable *b
         Needs *needs = &g_array_index(all, Needs, GPOINTER_TO_UINT(g_hash_table_lookup(by_outline, outline)));
         needs->names |= patch->change && r->style == GUARD_BLOCK ? names_in(patch) : 0;
         needs->helper |= strstr(patch->text, SPLIT_HELPER) != NULL;
-        needs->first_edit = outline == patch->outline ? MIN(needs->first_edit, patch->offset) : needs->first_edit;
+        needs->first_edit =
+            outline == patch->outline ? MIN(needs->first_edit, patch->offset) : needs->first_edit;
     }
     // One pasted name may stand for several.
-    EACH(Change, change, r->style == GUARD_BLOCK ? changes : NULL) {
+    EACH (Change, change, r->style == GUARD_BLOCK ? changes : NULL) {
         gpointer index;
         Outline *outline = piece_at(change->stream, change->first)->outline;
         if (change->kind == CHANGE_RENAME && piece_at(change->stream, change->first)->flags & PIECE_PASTED &&
             g_hash_table_lookup_extended(by_outline, outline, NULL, &index))
-            g_array_index(all, Needs, GPOINTER_TO_UINT(index)).names |= names_in(&(Patch){.text = "", .change = change});
+            g_array_index(all, Needs, GPOINTER_TO_UINT(index)).names |=
+                names_in(&(Patch){.text = "", .change = change});
     }
     return all;
 }
 
 static void append_include(Rewriter *r, GString *text, Outline *outline, const SourceFile *header)
 {
-    EACH(Include, include, outline->includes)
-        if (include->name && sources_include(r->sources, outline->file, include->name, include->quoted, NULL) == header)
+    EACH (Include, include, outline->includes)
+        if (include->name &&
+            sources_include(r->sources, outline->file, include->name, include->quoted, NULL) == header)
             return;
     g_autofree char *folder = g_path_get_dirname(outline->file->real_path);
     g_autofree char *relative = path_relative(folder, header->real_path);
@@ -179,7 +202,7 @@ static void append_include(Rewriter *r, GString *text, Outline *outline, const S
 
 static void name_helper(Rewriter *r, const Outline *outline, const char *name)
 {
-    EACH(Patch, patch, r->patches) {
+    EACH (Patch, patch, r->patches) {
         if (!patch->change || !strstr(patch->text, SPLIT_HELPER) || host_file(patch) != outline)
             continue;
         g_autoptr(GString) text = g_string_new(patch->text);
@@ -195,7 +218,7 @@ bool add_prologues(Rewriter *r, GError **error)
     g_autoptr(GHashTable) enclosed = enclosed_files(r);
     const char *header_path = r->sources->settings->guard_header, *shared_name = NULL;
     Needs shared = {0};
-    EACH_ITEM(Needs, needs, all) {
+    EACH_ITEM (Needs, needs, all) {
         if (header_path && !shared.outline && (needs->names || needs->helper)) {
             SourceFile *header = tree_file_to_create(r->sources->tree, header_path, error);
             if (!header || !(shared.outline = sources_outline(r->sources, header)))

@@ -15,13 +15,15 @@ static bool mentions_any(Sources *sources, const char *words)
 // A function or macro of the tree's own would collide with the block's macro.
 static bool declares_sync_name(Program *program)
 {
-    EACH(Site, site, program->sites->all)
-        if (site->to_cuda && site->to_project && !site->kept)
+    EACH (Site, site, program->sites->all)
+        if (site->to_cuda && site->to_project && !site->kept && site->span.file->named)
             return true;
-    g_auto(GStrv) names = g_strsplit("__shfl_sync __shfl_up_sync __shfl_down_sync __shfl_xor_sync __ballot_sync __any_sync __all_sync", " ", -1);
+    g_auto(GStrv) names = g_strsplit(
+        "__shfl_sync __shfl_up_sync __shfl_down_sync __shfl_xor_sync __ballot_sync __any_sync __all_sync",
+        " ", -1);
     for (char **name = names; *name; name++) {
         g_autoptr(GPtrArray) outlines = sources_mentioning(program->sources, *name);
-        EACH(Outline, outline, outlines) {
+        EACH (Outline, outline, outlines) {
             for (uint32_t at = 0; at < outline->count; at++) {
                 if (!token_is(outline, at, *name))
                     continue;
@@ -51,7 +53,9 @@ Rewriter *rewriter_new(Program *program, bool has_work)
     };
     if (!has_work)
         return r;
-    r->with_hip = mentions_any(r->sources, "__HIPCC__ __HIP__ __HIP_DEVICE_COMPILE__ __HIP_PLATFORM_AMD__ __HIP_PLATFORM_HCC__ hip_runtime.h");
+    r->with_hip = mentions_any(
+        r->sources,
+        "__HIPCC__ __HIP__ __HIP_DEVICE_COMPILE__ __HIP_PLATFORM_AMD__ __HIP_PLATFORM_HCC__ hip_runtime.h");
     if (r->style == GUARD_BLOCK && (r->with_hip || declares_sync_name(program)))
         r->style = GUARD_INLINE;
     // Having dropped CUDA 8 says nothing about AMD, which keeps the legacy calls.
@@ -85,7 +89,7 @@ void rewriter_replace(Rewriter *r, Outline *outline, size_t offset, size_t lengt
 GPtrArray *rewriter_finish(Rewriter *r, GError **error)
 {
     bool migrates = false;
-    EACH(Patch, patch, r->patches)
+    EACH (Patch, patch, r->patches)
         migrates |= patch->guarding != GUARD_NEVER;
     if (migrates)
         guard_duplicates(r);

@@ -1,4 +1,5 @@
-// Writes one use of a macro out in place, where it alone needs an edit that the macro's other uses must not get.
+// Writes one use of a macro out in place, where it alone needs an edit that the macro's other uses must not
+// get.
 #include "lib/edit/patches.h"
 
 static const Token *use_name(const Stream *stream, uint32_t piece)
@@ -36,13 +37,17 @@ static gint folded_order(gconstpointer a, gconstpointer b)
 static uint32_t intact_macro(const Stream *stream, uint32_t piece, const GPtrArray *ends)
 {
     uint32_t found = 0;
-    for (uint32_t context = piece_at(stream, piece)->context; context && context != piece_at(stream, piece)->outermost;
+    for (uint32_t context = piece_at(stream, piece)->context;
+         context && context != piece_at(stream, piece)->outermost;
          context = expansion_at(stream, context)->name.context) {
         bool intact = !expansion_at(stream, context)->macro->parameters;
-        EACH(Folded, end, ends)
-            intact &= !piece_seen_from(stream, piece_at(stream, end->first), context) ||
-                      (end->side != SIDE_REPLACES &&
-                       !piece_seen_from(stream, piece_at(stream, end->side == SIDE_OPENS ? end->first - 1 : end->first + 1), context));
+        EACH (Folded, end, ends)
+            intact &=
+                !piece_seen_from(stream, piece_at(stream, end->first), context) ||
+                (end->side != SIDE_REPLACES &&
+                 !piece_seen_from(stream,
+                                  piece_at(stream, end->side == SIDE_OPENS ? end->first - 1 : end->first + 1),
+                                  context));
         found = intact ? context : found;
     }
     return found;
@@ -50,9 +55,10 @@ static uint32_t intact_macro(const Stream *stream, uint32_t piece, const GPtrArr
 
 static bool depends_on_configuration(Rewriter *r, const Macro *macro)
 {
-    EACH(Macro, other, macro->outline->file ? sources_definitions(r->sources, macro_name(macro)) : NULL) {
+    EACH (Macro, other, macro->outline->file ? sources_definitions(r->sources, macro_name(macro)) : NULL) {
         uint32_t arm = other->outline->tokens[other->name].arm, own = macro->outline->tokens[macro->name].arm;
-        if (other->outline == macro->outline && arm != own && !arm_kept_because(r->sources, other->outline, arm))
+        if (other->outline == macro->outline && arm != own &&
+            !arm_kept_because(r->sources, other->outline, arm))
             return true;
     }
     return !macro->outline->file;
@@ -62,7 +68,8 @@ static void write_use(Rewriter *r, const GPtrArray *ends)
 {
     const Change *change = ((Folded *)ends->pdata[0])->change;
     const Stream *stream = change->stream;
-    uint32_t first = ((Folded *)ends->pdata[0])->first, outermost = piece_at(stream, first)->outermost, shown = 0;
+    uint32_t first = ((Folded *)ends->pdata[0])->first, outermost = piece_at(stream, first)->outermost,
+             shown = 0;
     while (piece_at(stream, first - 1)->outermost == outermost)
         first--;
     g_autoptr(GString) text = g_string_new(NULL);
@@ -71,9 +78,14 @@ static void write_use(Rewriter *r, const GPtrArray *ends)
     for (uint32_t at = first; piece_at(stream, at)->outermost == outermost; at++) {
         const Piece *piece = piece_at(stream, at);
         uint32_t intact = intact_macro(stream, at, ends);
-        if (piece->context && !intact && depends_on_configuration(r, expansion_at(stream, piece->context)->macro))
-            refuse(r, change, "it is inside a macro that has several definitions, and needs an edit in this use alone; write the use out");
-        const char *spelling = !intact ? piece->text : intact == shown ? "" : expansion_at(stream, intact)->name.text;
+        if (piece->context && !intact &&
+            depends_on_configuration(r, expansion_at(stream, piece->context)->macro))
+            refuse(r, change,
+                   "it is inside a macro that has several definitions, and needs an edit in this use alone; "
+                   "write the use out");
+        const char *spelling = !intact           ? piece->text
+                               : intact == shown ? ""
+                                                 : expansion_at(stream, intact)->name.text;
         bool would_join = text->len && is_name_byte(text->str[text->len - 1]) && is_name_byte(spelling[0]);
         if (at > first && *spelling && (piece->flags & PIECE_SPACE || would_join))
             g_string_append_c(text, ' ');
@@ -89,13 +101,15 @@ static void write_use(Rewriter *r, const GPtrArray *ends)
         g_string_append(text, spelling);
     }
     const Expansion *use = expansion_at(stream, outermost);
-    Patch *patch = patch_add(r, change, use->name.outline, piece_token(&use->name)->offset, SIDE_REPLACES, say(r, "%s", text->str));
+    Patch *patch = patch_add(r, change, use->name.outline, piece_token(&use->name)->offset, SIDE_REPLACES,
+                             say(r, "%s", text->str));
     uint32_t last = first;
     while (piece_at(stream, last + 1)->outermost == outermost)
         last++;
     Place from, to = {use->close.outline, use->close.token};
     stream_spelling(stream, first, last, 0, &from, &to);
-    patch->length = MAX(token_end(token_at(to.outline, to.token)), token_end(piece_token(&use->close))) - patch->offset;
+    patch->length =
+        MAX(token_end(token_at(to.outline, to.token)), token_end(piece_token(&use->close))) - patch->offset;
     patch->guarding = guarding;
     patch->written_out = true;
 }
@@ -104,8 +118,9 @@ void write_unfolded(Rewriter *r)
 {
     g_autoptr(GHashTable) by_use = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) uses = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    EACH(Folded, end, r->folded) {
-        const Expansion *use = expansion_at(end->change->stream, piece_at(end->change->stream, end->first)->outermost);
+    EACH (Folded, end, r->folded) {
+        const Expansion *use =
+            expansion_at(end->change->stream, piece_at(end->change->stream, end->first)->outermost);
         GPtrArray *ends = g_hash_table_lookup(by_use, use);
         if (!ends) {
             g_ptr_array_add(uses, ends = g_ptr_array_new());
@@ -113,7 +128,7 @@ void write_unfolded(Rewriter *r)
         }
         g_ptr_array_add(ends, end);
     }
-    EACH(GPtrArray, ends, uses) {
+    EACH (GPtrArray, ends, uses) {
         g_ptr_array_sort(ends, folded_order);
         write_use(r, ends);
     }

@@ -1,21 +1,6 @@
 // Lowers calls, constructions, launches and lambdas.
 #include "lib/frontend/lowering.h"
 
-uint32_t called_name(const Stream *stream, uint32_t open)
-{
-    uint32_t at = open - 1;
-    for (int depth = 0; at < stream->count && (depth || piece_text(stream, at)[0] == '>'); at--) {
-        const char *text = piece_text(stream, at);
-        if (among(text, "; { }"))
-            return NOWHERE;
-        depth += among(text, "> >> >>>") ? (int)strlen(text) : among(text, "< <<<") ? -(int)strlen(text) : 0;
-        at = same(text, ")") ? piece_partner(stream, at) : at;
-        if (depth < 0)
-            return NOWHERE;
-    }
-    return piece_at(stream, at)->kind == TOKEN_NAME ? at : NOWHERE;
-}
-
 Node *dim3_of(Lowering *l, Node *arguments)
 {
     static const char *const axes[] = {"x", "y", "z"};
@@ -37,19 +22,23 @@ static void resolve(Lowering *l, Node *node, CXCursor function)
     const Declaration *caller = l->function->declaration;
     bool inherited = cursor_piece(l->parse, function) != NOWHERE && clang.CXXMethod_isDefaulted(function);
     call->declaration = inherited ? NULL : declaration_for(l->parse, function);
-    call->kind = call->declaration ? CALL_PROJECT : cursor_is_stub(l->parse, function) ? CALL_BY_NAME : CALL_EXTERNAL;
+    call->kind = call->declaration                    ? CALL_PROJECT
+                 : cursor_is_stub(l->parse, function) ? CALL_BY_NAME
+                                                      : CALL_EXTERNAL;
     g_autofree char *name = string_from(clang.getCursorSpelling(function));
-    node->name = call->declaration               ? call->declaration->name
+    node->name = call->declaration                    ? call->declaration->name
                  : same(name, "shflsync_syncthreads") ? "__syncthreads"
                                                       : arena_text(l->parse, name);
     // Host code matters only on the way to a launch, and for the size of a block.
-    bool matters = caller->is_device || caller->is_kernel || g_hash_table_contains(l->parse->relevant, node->name) ||
+    bool matters = caller->is_device || caller->is_kernel ||
+                   g_hash_table_contains(l->parse->relevant, node->name) ||
                    (call->declaration && (call->declaration->is_lambda || call->declaration->is_device));
     if (!call->declaration || !matters)
         return;
     CXCursor definition = function;
     // An error in an instance removes its body. The template as written then stands in for it.
-    for (CXCursor origin = function; !clang.Cursor_isNull(origin); origin = clang.getSpecializedCursorTemplate(origin)) {
+    for (CXCursor origin = function; !clang.Cursor_isNull(origin);
+         origin = clang.getSpecializedCursorTemplate(origin)) {
         definition = clang.getCursorDefinition(origin);
         if (!clang.Cursor_isNull(definition))
             break;
@@ -79,12 +68,13 @@ static CXCursor without_wrappers(CXCursor cursor)
 static Node *object_of(Lowering *l, CXCursor member, uint32_t at)
 {
     g_autoptr(GArray) children = cursor_children(member);
-    EACH_ITEM(CXCursor, child, children) {
+    EACH_ITEM (CXCursor, child, children) {
         uint32_t first, last;
         if (!clang.isExpression(child->kind) || (cursor_range(l->parse, *child, &first, &last) && first > at))
             continue;
         Node *object = lower_expression(l, *child);
-        bool through_pointer = object->type.kind == TYPE_POINTER || piece_is(l->stream, object->last + 1, "->");
+        bool through_pointer =
+            object->type.kind == TYPE_POINTER || piece_is(l->stream, object->last + 1, "->");
         return through_pointer ? node_around(l, NODE_DEREFERENCE, object) : object;
     }
     return l->function->declaration->is_lambda ? node_new(l, NODE_VARYING, at, at) : variable_node(l, 0, at);
@@ -103,7 +93,8 @@ static void add_arguments(Lowering *l, Node *node, CXCursor cursor, CXCursor fun
 
 static void find_brackets(Lowering *l, Node *node)
 {
-    uint32_t open = among(piece_text(l->stream, node->last), ") }") ? piece_partner(l->stream, node->last) : NOWHERE;
+    uint32_t open =
+        among(piece_text(l->stream, node->last), ") }") ? piece_partner(l->stream, node->last) : NOWHERE;
     // A conversion has the extent of its operand, and so no brackets of its own.
     if (open == NOWHERE || open < node->first || (node->count && node->kids[0]->first <= open))
         return;
@@ -121,7 +112,9 @@ static Node *construction(Lowering *l, Node *node, CXCursor cursor, CXCursor con
         return node;
     if (same(node->name, "dim3"))
         return dim3_of(l, node);
-    return node->count == 1 && clang.CXXMethod_isDefaulted(constructor) ? node_around(l, NODE_CAST, node->kids[0]) : node;
+    return node->count == 1 && clang.CXXMethod_isDefaulted(constructor)
+               ? node_around(l, NODE_CAST, node->kids[0])
+               : node;
 }
 
 static void read_launch(Lowering *l, Node *node, const GArray *children)
@@ -129,36 +122,42 @@ static void read_launch(Lowering *l, Node *node, const GArray *children)
     if (node->open == NOWHERE || !piece_is(l->stream, node->open - 1, ">>>"))
         return;
     node->call->launches = true;
-    CXCursor configuration = children->len > 1 ? without_wrappers(cursor_at(children, 1)) : cursor_at(children, 0);
+    CXCursor configuration =
+        children->len > 1 ? without_wrappers(cursor_at(children, 1)) : cursor_at(children, 0);
     node->call->block = clang.Cursor_getNumArguments(configuration) >= 2
                             ? lower_expression(l, clang.Cursor_getArgument(configuration, 1))
                             : node_new(l, NODE_VARYING, node->open, node->open);
 }
 
-static Node *resolved_call(Lowering *l, Node *node, CXCursor cursor, CXCursor function, const GArray *children)
+static Node *resolved_call(Lowering *l, Node *node, CXCursor cursor, CXCursor function,
+                           const GArray *children)
 {
     Call *call = node->call;
     CXCursor callee = without_wrappers(cursor_at(children, 0));
     resolve(l, node, function);
     g_autofree char *name = string_from(clang.getCursorSpelling(function));
     bool is_method = function.kind != CXCursor_FunctionDecl;
-    bool spelled_as_member = callee.kind == CXCursor_MemberRefExpr && clang.equalCursors(clang.getCursorReferenced(callee), function);
+    bool spelled_as_member = callee.kind == CXCursor_MemberRefExpr &&
+                             clang.equalCursors(clang.getCursorReferenced(callee), function);
     bool object_first = is_method && !spelled_as_member && !clang.CXXMethod_isStatic(function) &&
                         clang.Cursor_getNumArguments(cursor) > 0;
-    call->is_operator = g_str_has_prefix(name, "operator") && !is_name_byte(name[8]) && !same(name, "operator()");
+    call->is_operator =
+        g_str_has_prefix(name, "operator") && !is_name_byte(name[8]) && !same(name, "operator()");
     if (object_first)
         call->object = lower_expression(l, clang.Cursor_getArgument(cursor, 0));
     else if (spelled_as_member)
         call->object = object_of(l, callee, cursor_piece(l->parse, callee));
     if (call->object)
-        call->object->may_be_written = !clang.CXXMethod_isConst(function) && !clang.CXXMethod_isStatic(function);
+        call->object->may_be_written =
+            !clang.CXXMethod_isConst(function) && !clang.CXXMethod_isStatic(function);
     add_arguments(l, node, cursor, function, object_first);
     if (same(name, "operator=") && call->kind == CALL_EXTERNAL && call->object && node->count == 1)
         return node_add(l, node_around(l, NODE_ASSIGN, call->object), node->kids[0]);
     if (!call->is_operator)
         find_brackets(l, node);
     read_launch(l, node, children);
-    node->at = object_first || call->is_operator ? MIN(node->open, node->last) : cursor_piece(l->parse, callee);
+    node->at =
+        object_first || call->is_operator ? MIN(node->open, node->last) : cursor_piece(l->parse, callee);
     node->at = node->at == NOWHERE ? node->first : node->at;
     return node;
 }
@@ -205,9 +204,15 @@ Node *lower_call(Lowering *l, CXCursor cursor, uint32_t first, uint32_t last)
     g_autoptr(GArray) children = cursor_children(cursor);
     if (!children->len)
         return lower_tokens(l, first, last + 1);
+    CXCursor callee = without_wrappers(cursor_at(children, 0));
+    // `(f)(x)` names its function only inside the brackets.
+    if (clang.Cursor_isNull(function) && callee.kind == CXCursor_DeclRefExpr &&
+        piece_is(l->stream, first, "("))
+        function = clang.getCursorReferenced(callee);
     bool resolved = function.kind == CXCursor_FunctionDecl || function.kind == CXCursor_CXXMethod ||
                     function.kind == CXCursor_ConversionFunction;
-    return resolved ? resolved_call(l, node, cursor, function, children) : unresolved_call(l, node, cursor, children);
+    return resolved ? resolved_call(l, node, cursor, function, children)
+                    : unresolved_call(l, node, cursor, children);
 }
 
 typedef struct {
@@ -247,7 +252,8 @@ Node *lower_lambda(Lowering *l, CXCursor cursor, uint32_t first, uint32_t last)
     bool renames = piece_find(l->stream, first + 2, captures_end, "=") < captures_end;
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (uint32_t at = first; at <= last; at++) {
-        int index = piece_at(l->stream, at)->kind == TOKEN_NAME ? variable_in_scope(l, piece_text(l->stream, at)) : 0;
+        int index =
+            piece_at(l->stream, at)->kind == TOKEN_NAME ? variable_in_scope(l, piece_text(l->stream, at)) : 0;
         if (!index || !g_hash_table_add(seen, GINT_TO_POINTER(index)))
             continue;
         Node *captured = variable_node(l, index, at);
@@ -257,6 +263,7 @@ Node *lower_lambda(Lowering *l, CXCursor cursor, uint32_t first, uint32_t last)
         node->kids[node->count - 1]->name = piece_text(l->stream, at);
     }
     if (captures_end > first + 1 && l->function->declaration->class_name)
-        node_add(l, node, node_around(l, NODE_MEMBER, node_around(l, NODE_CLOBBER, variable_node(l, 0, first))));
+        node_add(l, node,
+                 node_around(l, NODE_MEMBER, node_around(l, NODE_CLOBBER, variable_node(l, 0, first))));
     return node;
 }

@@ -18,8 +18,14 @@ static bool is_function(CXCursor cursor)
 static Declaration *declaration_new(Parse *parse, uint32_t first, uint32_t at, CXCursor cursor)
 {
     Declaration *declaration = arena_new(parse, sizeof *declaration);
-    *declaration = (Declaration){.name = piece_text(parse->stream, at), .scope = "", .first = first, .at = at,
-                                 .open = NOWHERE, .close = NOWHERE, .body = NOWHERE, .is_first = true};
+    *declaration = (Declaration){.name = piece_text(parse->stream, at),
+                                 .scope = "",
+                                 .first = first,
+                                 .at = at,
+                                 .open = NOWHERE,
+                                 .close = NOWHERE,
+                                 .body = NOWHERE,
+                                 .is_first = true};
     Entry *entry = g_new0(Entry, 1);
     *entry = (Entry){cursor, declaration, NULL, false};
     g_ptr_array_add(parse->entries, entry);
@@ -51,7 +57,8 @@ static void read_head(const Stream *stream, Declaration *declaration)
 
 static char *qualified_name(CXCursor cursor)
 {
-    if (clang.Cursor_isNull(cursor) || cursor.kind == CXCursor_TranslationUnit || cursor.kind >= CXCursor_FirstInvalid)
+    if (clang.Cursor_isNull(cursor) || cursor.kind == CXCursor_TranslationUnit ||
+        cursor.kind >= CXCursor_FirstInvalid)
         return g_strdup("");
     g_autofree char *outer = qualified_name(clang.getCursorSemanticParent(cursor));
     g_autofree char *name = string_from(clang.getCursorSpelling(cursor));
@@ -81,8 +88,8 @@ static void describe(Parse *parse, CXCursor cursor, Declaration *declaration)
     if (is_class(parent) && cursor_range(parse, parent, &declaration->class_first, &declaration->class_last))
         declaration->class_name = piece_text(parse->stream, cursor_piece(parse, parent));
     for (; is_class(parent); parent = clang.getCursorSemanticParent(parent))
-        declaration->is_template |=
-            parent.kind == CXCursor_ClassTemplate || parent.kind == CXCursor_ClassTemplatePartialSpecialization;
+        declaration->is_template |= parent.kind == CXCursor_ClassTemplate ||
+                                    parent.kind == CXCursor_ClassTemplatePartialSpecialization;
 }
 
 static Declaration *add_declaration(Parse *parse, CXCursor cursor)
@@ -121,8 +128,9 @@ Declaration *lambda_declaration(Parse *parse, uint32_t first)
 
 Declaration *declaration_for(Parse *parse, CXCursor function)
 {
-    uint32_t owner = function.kind == CXCursor_CXXMethod ? cursor_piece(parse, clang.getCursorSemanticParent(function))
-                                                        : NOWHERE;
+    uint32_t owner = function.kind == CXCursor_CXXMethod
+                         ? cursor_piece(parse, clang.getCursorSemanticParent(function))
+                         : NOWHERE;
     if (piece_is(parse->stream, owner, "["))
         return lambda_declaration(parse, owner);
     return is_function(function) ? add_declaration(parse, function) : NULL;
@@ -137,49 +145,29 @@ static enum CXChildVisitResult visit(CXCursor cursor, G_GNUC_UNUSED CXCursor par
     bool holds_functions = is_class(cursor) || cursor.kind == CXCursor_Namespace ||
                            cursor.kind == CXCursor_LinkageSpec || cursor.kind == CXCursor_FriendDecl ||
                            cursor.kind == CXCursor_UnexposedDecl;
-    return holds_functions && cursor_piece(parse, cursor) != NOWHERE ? CXChildVisit_Recurse : CXChildVisit_Continue;
+    return holds_functions && cursor_piece(parse, cursor) != NOWHERE ? CXChildVisit_Recurse
+                                                                     : CXChildVisit_Continue;
 }
 
-// The name of the function whose body opens at `brace`, or NOWHERE if that is no function's body.
-static uint32_t name_before_body(const Stream *stream, uint32_t start, uint32_t brace)
+// Matches libclang's functions with those that the tokens show.
+static void apply_sketches(Parse *parse)
 {
-    uint32_t before = brace - 1;
-    while (among(piece_text(stream, before), "const volatile noexcept override final"))
-        before--;
-    if (!piece_is(stream, before, ")") && piece_find(stream, start, brace, "->") == brace)
-        return NOWHERE;
-    uint32_t special = piece_find(stream, start, brace, "operator");
-    for (uint32_t open = start; special == brace && (open = piece_find(stream, open, brace, "(")) < brace;) {
-        uint32_t name = called_name(stream, open);
-        if (name != NOWHERE && !among(piece_text(stream, name), "__attribute__ __align__ alignas decltype sizeof"))
-            return name;
-        open = MAX(open, MIN(piece_partner(stream, open), brace)) + 1;
-    }
-    return special < brace ? special : NOWHERE;
-}
-
-static void recover_lost_functions(Parse *parse)
-{
-    const Stream *stream = parse->stream;
-    g_autoptr(GHashTable) bodies = g_hash_table_new(NULL, NULL);
-    EACH(Entry, entry, parse->entries)
-        g_hash_table_add(bodies, GUINT_TO_POINTER(entry->declaration->body));
-    for (uint32_t at = 0, start = 0; at < stream->count; at++) {
-        if (!among(piece_text(stream, at), "; { }"))
-            continue;
-        bool known = g_hash_table_contains(bodies, GUINT_TO_POINTER(at));
-        uint32_t name = !known && piece_is(stream, at, "{") ? name_before_body(stream, start, at) : NOWHERE;
-        uint32_t end = known || name != NOWHERE ? piece_partner(stream, at) : NOWHERE;
-        if (end != NOWHERE && !known && !g_hash_table_contains(parse->declarations, GUINT_TO_POINTER(name))) {
-            Declaration *lost = declaration_new(parse, start, name, (CXCursor){.kind = CXCursor_InvalidFile});
-            g_autofree char *identity = g_strdup_printf("lost %u", name);
-            lost->last = end;
+    g_autoptr(GHashTable) by_body = g_hash_table_new(NULL, NULL);
+    EACH (Entry, entry, parse->entries)
+        g_hash_table_insert(by_body, GUINT_TO_POINTER(entry->declaration->body), entry);
+    EACH_ITEM (Sketch, sketch, parse->job->sketches) {
+        Entry *entry = g_hash_table_lookup(by_body, GUINT_TO_POINTER(sketch->body));
+        if (!entry) {
+            Declaration *lost =
+                declaration_new(parse, sketch->first, sketch->name, (CXCursor){.kind = CXCursor_InvalidFile});
+            g_autofree char *identity = g_strdup_printf("lost %u", sketch->name);
+            lost->last = sketch->last;
             lost->is_lost = true;
             lost->identity = arena_text(parse, identity);
-            read_head(stream, lost);
+            read_head(parse->stream, lost);
+            entry = parse->entries->pdata[parse->entries->len - 1];
         }
-        at = end == NOWHERE ? at : end;
-        start = at + 1;
+        entry->relevant = sketch->is_relevant;
     }
 }
 
@@ -188,8 +176,7 @@ void collect_declarations(Parse *parse)
     parse->entries = g_ptr_array_new();
     parse->declarations = g_hash_table_new(NULL, NULL);
     clang.visitChildren(clang.getTranslationUnitCursor(parse->ast), visit, parse);
-    if (parse->errors->len)
-        recover_lost_functions(parse);
+    apply_sketches(parse);
 }
 
 // "<int, 32>" for a template, with the same words entered in `words` for its parameters' names.
@@ -197,7 +184,7 @@ static char *template_arguments(CXCursor cursor, GHashTable *words)
 {
     g_autoptr(GArray) children = cursor_children(cursor);
     GString *text = g_string_new(NULL);
-    EACH_ITEM(CXCursor, child, children) {
+    EACH_ITEM (CXCursor, child, children) {
         if (child->kind != CXCursor_TemplateTypeParameter && child->kind != CXCursor_NonTypeTemplateParameter)
             continue;
         char *argument = child->kind == CXCursor_TemplateTypeParameter              ? "int"
@@ -220,8 +207,9 @@ static gboolean substitute_word(const GMatchInfo *match, GString *result, gpoint
 void describe_for_probe(Parse *parse, CXCursor cursor, Declaration *declaration)
 {
     CXCursor parent = clang.getCursorSemanticParent(cursor);
-    if (!declaration->is_public || declaration->is_constructor || declaration->is_kernel ||
-        same(declaration->name, "operator") || parent.kind == CXCursor_ClassTemplatePartialSpecialization)
+    if (!declaration->is_public || declaration->is_constructor ||
+        (declaration->is_kernel && !declaration->is_template) || same(declaration->name, "operator") ||
+        parent.kind == CXCursor_ClassTemplatePartialSpecialization)
         return;
     g_autoptr(GHashTable) words = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autofree char *of_class = is_class(parent) ? template_arguments(parent, words) : g_strdup("");
@@ -232,14 +220,16 @@ void describe_for_probe(Parse *parse, CXCursor cursor, Declaration *declaration)
     g_autoptr(GString) types = g_string_new(NULL);
     g_autoptr(GRegex) word = g_regex_new("\\w+", 0, 0, NULL);
     g_autoptr(GArray) children = cursor_children(cursor);
-    EACH_ITEM(CXCursor, child, children) {
-        if (child->kind != CXCursor_ParmDecl || !clang.Cursor_isNull(clang.Cursor_getVarDeclInitializer(*child)))
+    EACH_ITEM (CXCursor, child, children) {
+        if (child->kind != CXCursor_ParmDecl ||
+            !clang.Cursor_isNull(clang.Cursor_getVarDeclInitializer(*child)))
             continue;
         CXType type = clang.getCursorType(*child);
         g_autofree char *canonical = string_from(clang.getTypeSpelling(clang.getCanonicalType(type)));
         g_autofree char *written = string_from(clang.getTypeSpelling(type));
-        g_autofree char *plain = g_regex_replace_eval(word, strstr(canonical, "type-parameter") ? written : canonical,
-                                                      -1, 0, 0, substitute_word, words, NULL);
+        g_autofree char *plain =
+            g_regex_replace_eval(word, strstr(canonical, "type-parameter") ? written : canonical, -1, 0, 0,
+                                 substitute_word, words, NULL);
         g_string_append_printf(types, "%s%s", types->len ? "\n" : "", plain);
     }
     declaration->probe_name = arena_text(parse, name);

@@ -4,7 +4,8 @@
 Node *constant_of(Lowering *l, CXCursor cursor)
 {
     Type type = type_from(clang.getCursorType(cursor));
-    CXEvalResult result = type.kind == TYPE_INTEGER || type.kind == TYPE_BOOL ? clang.Cursor_Evaluate(cursor) : NULL;
+    CXEvalResult result =
+        type.kind == TYPE_INTEGER || type.kind == TYPE_BOOL ? clang.Cursor_Evaluate(cursor) : NULL;
     Node *node = NULL;
     if (result && clang.EvalResult_getKind(result) == CXEval_Int) {
         uint32_t first, last;
@@ -30,15 +31,16 @@ static GArray *operands_of(CXCursor cursor)
 static Node *with_operands(Lowering *l, NodeKind kind, const GArray *operands, uint32_t first, uint32_t last)
 {
     Node *node = node_new(l, kind, first, last);
-    EACH_ITEM(CXCursor, operand, operands)
+    EACH_ITEM (CXCursor, operand, operands)
         node_add(l, node, lower_expression(l, *operand));
     return node;
 }
 
 static Node *this_object(Lowering *l, uint32_t at)
 {
-    return l->function->declaration->is_lambda ? node_around(l, NODE_DEREFERENCE, node_new(l, NODE_VARYING, at, at))
-                                               : variable_node(l, 0, at);
+    return l->function->declaration->is_lambda
+               ? node_around(l, NODE_DEREFERENCE, node_new(l, NODE_VARYING, at, at))
+               : variable_node(l, 0, at);
 }
 
 static Node *variable_reference(Lowering *l, CXCursor variable, uint32_t at)
@@ -52,7 +54,8 @@ static Node *variable_reference(Lowering *l, CXCursor variable, uint32_t at)
         node->name = piece_text(l->stream, at);
         node->shared = cursor_has_child(variable, CXCursor_CUDASharedAttr);
         // The thread's own index must not pass for a load from one address.
-        return same(node->name, "threadIdx") && declared == NOWHERE ? node_new(l, NODE_VARYING, at, at) : node;
+        return same(node->name, "threadIdx") && declared == NOWHERE ? node_new(l, NODE_VARYING, at, at)
+                                                                    : node;
     }
     if (index)
         return variable_node(l, index, at);
@@ -90,7 +93,8 @@ static Node *name_reference(Lowering *l, CXCursor cursor, uint32_t first, uint32
     return node_new(l, is_static ? NODE_UNIFORM : NODE_VARYING, first, last);
 }
 
-static Node *member_reference(Lowering *l, CXCursor cursor, const GArray *operands, uint32_t first, uint32_t last)
+static Node *member_reference(Lowering *l, CXCursor cursor, const GArray *operands, uint32_t first,
+                              uint32_t last)
 {
     CXCursor referenced = clang.getCursorReferenced(cursor);
     const char *name = piece_text(l->stream, last);
@@ -107,11 +111,13 @@ static Node *member_reference(Lowering *l, CXCursor cursor, const GArray *operan
         object = node_around(l, NODE_DEREFERENCE, object);
     Node *field = node_around(l, NODE_FIELD, object);
     field->name = name;
-    // Members of a union overlap, and a bit-field is narrower than its type, so neither holds what was stored.
+    // Members of a union overlap, and a bit-field is narrower than its type, so neither holds what was
+    // stored.
     uint32_t declared = referenced.kind == CXCursor_FieldDecl ? cursor_piece(l->parse, referenced) : NOWHERE;
     field->fixed = object->type.is_union || piece_is(l->stream, declared + 1, ":") ||
                    clang.getCursorSemanticParent(referenced).kind == CXCursor_UnionDecl;
-    bool is_reference = referenced.kind == CXCursor_FieldDecl && type_from(clang.getCursorType(referenced)).is_reference;
+    bool is_reference =
+        referenced.kind == CXCursor_FieldDecl && type_from(clang.getCursorType(referenced)).is_reference;
     return is_reference ? node_around(l, NODE_DEREFERENCE, field) : field;
 }
 
@@ -127,7 +133,9 @@ static Node *unary_operator(Lowering *l, CXCursor cursor, Node *node)
         return node_add(l, node, one);
     }
     node->name = piece_text(l->stream, node->first);
-    node->kind = kind == CXUnaryOperator_AddrOf ? NODE_ADDRESS : kind == CXUnaryOperator_Deref ? NODE_DEREFERENCE : NODE_UNARY;
+    node->kind = kind == CXUnaryOperator_AddrOf  ? NODE_ADDRESS
+                 : kind == CXUnaryOperator_Deref ? NODE_DEREFERENCE
+                                                 : NODE_UNARY;
     node->name = kind == CXUnaryOperator_LNot ? "!" : node->name;
     return node;
 }
@@ -165,7 +173,8 @@ static Node *initialiser_list(Lowering *l, CXType type, Node *list)
     if (kind.kind == TYPE_RECORD)
         clang.Type_visitFields(clang.getCanonicalType(type), collect_field, fields);
     // Unless every field has its own element, braces were left out or a base class comes first.
-    bool one_each = fields->len == (guint)list->count && !kind.is_union && !piece_is(l->stream, list->first + 1, ".");
+    bool one_each =
+        fields->len == (guint)list->count && !kind.is_union && !piece_is(l->stream, list->first + 1, ".");
     for (int i = 0; i < list->count; i++) {
         Type field = one_each ? type_from(clang.getCursorType(cursor_at(fields, (guint)i))) : (Type){0};
         if (field.is_reference || (!one_each && kind.kind != TYPE_ARRAY && kind.kind != TYPE_INTEGER))
@@ -178,7 +187,9 @@ static Node *initialiser_list(Lowering *l, CXType type, Node *list)
         list->kids[i] = node_around(l, NODE_MEMBER, converted);
         list->kids[i]->name = arena_text(l->parse, name);
     }
-    list->kind = one_each ? NODE_AGGREGATE : kind.kind == TYPE_INTEGER && list->count == 1 ? NODE_CAST : NODE_VARYING;
+    list->kind = one_each                                        ? NODE_AGGREGATE
+                 : kind.kind == TYPE_INTEGER && list->count == 1 ? NODE_CAST
+                                                                 : NODE_VARYING;
     return list;
 }
 
@@ -191,7 +202,8 @@ static Node *cast(Lowering *l, CXCursor cursor, CXCursor operand, uint32_t first
                          among(piece_text(l->stream, inner->first - 3), "& &&"));
     if (to_reference)
         return node_around(l, NODE_DEREFERENCE, node_around(l, NODE_ADDRESS, inner));
-    bool converts = to.kind != inner->type.kind || to.bits != inner->type.bits || to.is_signed != inner->type.is_signed;
+    bool converts =
+        to.kind != inner->type.kind || to.bits != inner->type.bits || to.is_signed != inner->type.is_signed;
     if (cursor.kind == CXCursor_UnexposedExpr && (!converts || inner->type.kind == TYPE_ARRAY))
         return inner;
     return node_add(l, node_new(l, NODE_CAST, first, last), inner);
@@ -206,7 +218,8 @@ static Node *unexposed(Lowering *l, CXCursor cursor, const GArray *operands, uin
     return lower_tokens(l, first, last + 1);
 }
 
-static Node *lower_by_kind(Lowering *l, CXCursor cursor, const GArray *operands, uint32_t first, uint32_t last)
+static Node *lower_by_kind(Lowering *l, CXCursor cursor, const GArray *operands, uint32_t first,
+                           uint32_t last)
 {
     Node *constant = NULL;
     switch (cursor.kind) {
@@ -234,22 +247,24 @@ static Node *lower_by_kind(Lowering *l, CXCursor cursor, const GArray *operands,
     case CXCursor_UnexposedExpr:
         return unexposed(l, cursor, operands, first, last);
     case CXCursor_InitListExpr:
-        return initialiser_list(l, clang.getCursorType(cursor), with_operands(l, NODE_VARYING, operands, first, last));
+        return initialiser_list(l, clang.getCursorType(cursor),
+                                with_operands(l, NODE_VARYING, operands, first, last));
     case CXCursor_StmtExpr:
         map_cursors(l, cursor);
         return node_around(l, NODE_VARYING, lower_block(l, first + 1, last - 1));
     default:
         break;
     }
-    bool is_cast = cursor.kind == CXCursor_CStyleCastExpr ||
-                   (cursor.kind >= CXCursor_CXXStaticCastExpr && cursor.kind <= CXCursor_CXXFunctionalCastExpr);
+    bool is_cast = cursor.kind == CXCursor_CStyleCastExpr || (cursor.kind >= CXCursor_CXXStaticCastExpr &&
+                                                              cursor.kind <= CXCursor_CXXFunctionalCastExpr);
     if (is_cast && operands->len)
         return cast(l, cursor, cursor_at(operands, operands->len - 1), first, last);
     if (cursor.kind == CXCursor_ParenExpr && operands->len == 1)
         return lower_expression(l, cursor_at(operands, 0));
     if (cursor.kind == CXCursor_UnaryOperator && operands->len == 1)
         return unary_operator(l, cursor, with_operands(l, NODE_UNARY, operands, first, last));
-    if ((cursor.kind == CXCursor_BinaryOperator || cursor.kind == CXCursor_CompoundAssignOperator) && operands->len == 2)
+    if ((cursor.kind == CXCursor_BinaryOperator || cursor.kind == CXCursor_CompoundAssignOperator) &&
+        operands->len == 2)
         return binary_operator(l, cursor, with_operands(l, NODE_BINARY, operands, first, last));
     if (cursor.kind == CXCursor_ArraySubscriptExpr && operands->len == 2)
         return with_operands(l, NODE_INDEX, operands, first, last);
@@ -274,7 +289,8 @@ Node *lower_expression(Lowering *l, CXCursor cursor)
     l->depth--;
     node->first = first;
     node->last = last;
-    if (node->kind != NODE_VARIABLE && (node->type.kind != TYPE_ARRAY || cursor.kind != CXCursor_UnexposedExpr))
+    if (node->kind != NODE_VARIABLE &&
+        (node->type.kind != TYPE_ARRAY || cursor.kind != CXCursor_UnexposedExpr))
         node->type = type_from(clang.getCursorType(cursor));
     return node;
 }
@@ -290,7 +306,8 @@ Node *lower_construction(Lowering *l, CXCursor cursor, CXType type)
         return lower_expression(l, cursor);
     g_autoptr(GArray) operands = operands_of(cursor);
     Node *arguments = with_operands(l, NODE_VARYING, operands, first, last);
-    g_autofree char *name = string_from(clang.getCursorSpelling(clang.getTypeDeclaration(clang.getCanonicalType(type))));
+    g_autofree char *name =
+        string_from(clang.getCursorSpelling(clang.getTypeDeclaration(clang.getCanonicalType(type))));
     if (same(name, "dim3"))
         return dim3_of(l, arguments);
     Type kind = type_from(type);
@@ -302,7 +319,7 @@ Node *lower_construction(Lowering *l, CXCursor cursor, CXType type)
     call->close = last;
     call->call->constructs = true;
     call->call->written = arguments->count;
-    EACH_CHILD(argument, arguments)
+    EACH_CHILD (argument, arguments)
         node_add(l, call, argument);
     return call;
 }
@@ -337,7 +354,8 @@ static enum CXChildVisitResult claim(CXCursor cursor, G_GNUC_UNUSED CXCursor par
     return CXChildVisit_Recurse;
 }
 
-// An error elsewhere can silently drop part of an expression. Every variable that the tokens name must be there.
+// An error elsewhere can silently drop part of an expression. Every variable that the tokens name must be
+// there.
 static bool accounts_for_tokens(Lowering *l, CXCursor cursor, uint32_t first, uint32_t end)
 {
     if (!l->parse->errors->len)
@@ -360,7 +378,7 @@ static Node *lower_declarations(Lowering *l, CXCursor statement, uint32_t first,
 {
     Node *node = node_new(l, NODE_SEQUENCE, first, last);
     g_autoptr(GArray) children = cursor_children(statement);
-    EACH_ITEM(CXCursor, child, children) {
+    EACH_ITEM (CXCursor, child, children) {
         if (child->kind == CXCursor_VarDecl)
             node_add(l, node, lower_variable(l, *child));
         else if (child->kind == CXCursor_UnexposedDecl) // a structured binding

@@ -38,7 +38,9 @@ static Node *pair(Lowering *l, NodeKind kind, uint32_t first, uint32_t at, uint3
 
 static Node *call(Lowering *l, uint32_t name, uint32_t open, uint32_t close)
 {
-    int variable = among(piece_text(l->stream, name - 1), ". -> ::") ? 0 : variable_in_scope(l, piece_text(l->stream, name));
+    int variable = among(piece_text(l->stream, name - 1), ". -> ::")
+                       ? 0
+                       : variable_in_scope(l, piece_text(l->stream, name));
     Node *node = call_new(l, variable ? CALL_INDIRECT : CALL_BY_NAME, name, close);
     const char *before = piece_text(l->stream, name - 1 - piece_is(l->stream, name - 1, "template"));
     node->name = piece_text(l->stream, name);
@@ -86,7 +88,8 @@ static Node *anything(Lowering *l, uint32_t first, uint32_t end)
             open = step(stream, open, end);
         bool is_member = among(piece_text(stream, at - 1), ". ->");
         int variable = piece->kind == TOKEN_NAME && !is_member ? variable_in_scope(l, piece->text) : 0;
-        if (piece->kind == TOKEN_NAME && open < end && piece_is(stream, open, "(") && step(stream, open, end) > open + 1) {
+        if (piece->kind == TOKEN_NAME && open < end && piece_is(stream, open, "(") &&
+            step(stream, open, end) > open + 1) {
             next = step(stream, open, end);
             if (!among(piece->text, "sizeof decltype alignof"))
                 node_add(l, node, call(l, at, open, next - 1));
@@ -96,13 +99,15 @@ static Node *anything(Lowering *l, uint32_t first, uint32_t end)
             Node *use = variable_node(l, variable, at);
             bool only_read = use->type.kind == TYPE_POINTER && among(piece_text(stream, at + 1), "[ ->");
             node_add(l, node, only_read || use->type.is_const ? use : node_around(l, NODE_CLOBBER, use));
-        } else if (piece->kind == TOKEN_NAME && !is_member && g_hash_table_contains(l->parse->relevant, piece->text) &&
-                   !piece_is(stream, open, "::") && piece_at(stream, open)->kind != TOKEN_NAME) {
+        } else if (piece->kind == TOKEN_NAME && !is_member &&
+                   g_hash_table_contains(l->parse->relevant, piece->text) && !piece_is(stream, open, "::") &&
+                   piece_at(stream, open)->kind != TOKEN_NAME) {
             Node *name = call_new(l, CALL_BY_NAME, at, at);
             name->kind = NODE_FUNCTION;
             name->name = piece->text;
             node_add(l, node, name);
-        } else if (same(piece->text, "{") && next > at + 1 && piece_find(stream, at + 1, next - 1, "; if for") < next - 1) {
+        } else if (same(piece->text, "{") && next > at + 1 &&
+                   piece_find(stream, at + 1, next - 1, "; if for") < next - 1) {
             node_add(l, node, node_around(l, NODE_OPAQUE, lower_block(l, at, next - 1)));
         } else if (bracket_step(piece->text) > 0 && next > at + 2) {
             node_add(l, node, expression(l, at + 1, next - 1));
@@ -115,7 +120,8 @@ static Node *anything(Lowering *l, uint32_t first, uint32_t end)
 static bool names_constant(const Lowering *l, const char *name)
 {
     const Declaration *declaration = l->function->declaration;
-    const uint32_t heads[] = {declaration->first, declaration->class_name ? declaration->class_first : NOWHERE};
+    const uint32_t heads[] = {declaration->first,
+                              declaration->class_name ? declaration->class_first : NOWHERE};
     for (size_t i = 0; i < G_N_ELEMENTS(heads); i++) {
         if (!piece_is(l->stream, heads[i], "template"))
             continue;
@@ -136,7 +142,9 @@ static Node *primary(Lowering *l, uint32_t first, uint32_t end)
     if (same(piece->text, "(") && next < end && is_type_word(piece_text(stream, next - 2)))
         return cast_to_unknown(l, first, next, end);
     if (among(piece->text, "! - ~ + * &")) {
-        NodeKind kind = piece->text[0] == '*' ? NODE_DEREFERENCE : piece->text[0] == '&' ? NODE_ADDRESS : NODE_UNARY;
+        NodeKind kind = piece->text[0] == '*'   ? NODE_DEREFERENCE
+                        : piece->text[0] == '&' ? NODE_ADDRESS
+                                                : NODE_UNARY;
         Node *node = node_add(l, node_new(l, kind, first, end - 1), expression(l, first + 1, end));
         node->name = piece->text;
         return node;
@@ -160,10 +168,13 @@ static Node *primary(Lowering *l, uint32_t first, uint32_t end)
     }
     uint32_t open = piece_is(stream, end - 1, "]") ? piece_partner(stream, end - 1) : NOWHERE;
     if (open > first && open < end)
-        return node_add(l, node_around(l, NODE_INDEX, expression(l, first, open)), expression(l, open + 1, end - 1));
+        return node_add(l, node_around(l, NODE_INDEX, expression(l, first, open)),
+                        expression(l, open + 1, end - 1));
     if (end > first + 2 && among(piece_text(stream, end - 2), ". ->")) {
         Node *object = expression(l, first, end - 2);
-        Node *field = node_around(l, NODE_FIELD, piece_is(stream, end - 2, ".") ? object : node_around(l, NODE_DEREFERENCE, object));
+        Node *field =
+            node_around(l, NODE_FIELD,
+                        piece_is(stream, end - 2, ".") ? object : node_around(l, NODE_DEREFERENCE, object));
         field->name = piece_text(stream, end - 1);
         field->fixed = true;
         return field;
@@ -229,7 +240,8 @@ static Node *expression(Lowering *l, uint32_t first, uint32_t end)
         return node_new(l, NODE_VARYING, first, first);
     descend(l);
     uint32_t comma = find(l->stream, first, end, ",");
-    Node *node = comma == end ? assignment_or_choice(l, first, end) : node_new(l, NODE_SEQUENCE, first, end - 1);
+    Node *node =
+        comma == end ? assignment_or_choice(l, first, end) : node_new(l, NODE_SEQUENCE, first, end - 1);
     for (uint32_t at = first; comma < end && at < end; at = find(l->stream, at, end, ",") + 1)
         node_add(l, node, expression(l, at, find(l->stream, at, end, ",")));
     l->depth--;
@@ -248,7 +260,8 @@ static uint32_t declared_name(const Lowering *l, uint32_t first, uint32_t end)
     uint32_t name = NOWHERE, at = first;
     for (; at < end; at = step(stream, at, end)) {
         const Piece *piece = piece_at(stream, at);
-        if (piece->kind != TOKEN_NAME && !among(piece->text, ":: * &") && piece_closing_angle(stream, at, end) == NOWHERE)
+        if (piece->kind != TOKEN_NAME && !among(piece->text, ":: * &") &&
+            piece_closing_angle(stream, at, end) == NOWHERE)
             break;
         name = piece->kind == TOKEN_NAME && at > first && !piece_is(stream, at - 1, "::") ? at : NOWHERE;
     }
@@ -263,9 +276,12 @@ static Node *declarator(Lowering *l, uint32_t type_first, uint32_t name, uint32_
     const Stream *stream = l->stream;
     uint32_t word = type_first + piece_is(stream, type_first, "const");
     Type type = {.is_reference = piece_is(stream, name - 1, "&")};
-    if (among(piece_text(stream, word), "int unsigned uint") && (word + 1 == name || among(piece_text(stream, word + 1), "int") || piece_is(stream, name - 1, ",")))
+    if (among(piece_text(stream, word), "int unsigned uint") &&
+        (word + 1 == name || among(piece_text(stream, word + 1), "int") || piece_is(stream, name - 1, ",")))
         type = (Type){.kind = TYPE_INTEGER, .bits = 32, .is_signed = piece_is(stream, word, "int")};
-    type.kind = piece_is(stream, name + 1, "[") ? TYPE_ARRAY : piece_is(stream, name - 1, "*") ? TYPE_POINTER : type.kind;
+    type.kind = piece_is(stream, name + 1, "[")   ? TYPE_ARRAY
+                : piece_is(stream, name - 1, "*") ? TYPE_POINTER
+                                                  : type.kind;
     type.is_volatile = piece_find(stream, type_first, name, "volatile") < name;
     Node *node = node_new(l, NODE_DECLARE, type_first, end - 1);
     Node *value = NULL;

@@ -1,4 +1,5 @@
-// A worker builds its module in a mapping made before the fork, so its pointers are good in the parent as they are.
+// A worker builds its module in a mapping made before the fork, so its pointers are good in the parent as
+// they are.
 #include "lib/frontend/frontend.h"
 #include "lib/frontend/lowering.h"
 #include <errno.h>
@@ -10,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { ARENA_BYTES = 256 << 20, WORKER_SECONDS = 60 };
+enum { ARENA_BYTES = 256 << 20, WORKER_SECONDS = 60, USES_WORTH_PRECOMPILING = 4 };
 
 typedef struct {
     Job *job;
@@ -23,6 +24,8 @@ struct Frontend {
     guint most_workers;
     GArray *workers;
     GPtrArray *arenas;
+    int library;      // see Arena
+    int library_uses; // by the jobs so far
 };
 
 static void unmap(gpointer arena)
@@ -36,13 +39,15 @@ Frontend *frontend_new(int workers, GError **error)
         return NULL;
     Frontend *frontend = g_new(Frontend, 1);
     *frontend = (Frontend){(guint)workers, g_array_new(FALSE, FALSE, sizeof(Worker)),
-                           g_ptr_array_new_with_free_func(unmap)};
+                           g_ptr_array_new_with_free_func(unmap), -1, 0};
     return frontend;
 }
 
 void frontend_free(Frontend *frontend)
 {
     frontend_wait(frontend);
+    if (frontend->library >= 0)
+        close(frontend->library);
     g_array_unref(frontend->workers);
     g_ptr_array_unref(frontend->arenas);
     g_free(frontend);
@@ -89,7 +94,7 @@ void frontend_wait(Frontend *frontend)
         wait_for_one(frontend);
 }
 
-static G_NORETURN void work(const Job *job, Arena *arena, pid_t parent)
+static void become_worker(pid_t parent)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
@@ -100,27 +105,51 @@ static G_NORETURN void work(const Job *job, Arena *arena, pid_t parent)
     // libclang's own thread has a small stack, and its crash recovery cannot catch an overflow.
     g_setenv("LIBCLANG_NOTHREADS", "1", TRUE);
     g_setenv("LIBCLANG_DISABLE_CRASH_RECOVERY", "1", TRUE);
-    lower_unit(job, arena);
-    _exit(0);
+}
+
+static void share_library(Frontend *frontend)
+{
+    int descriptor = memfd_create("library", MFD_CLOEXEC), status = 1;
+    pid_t parent = getpid(), process = descriptor < 0 ? -1 : fork();
+    if (process == 0) {
+        become_worker(parent);
+        _exit(!precompile_library(descriptor));
+    }
+    while (process > 0 && waitpid(process, &status, 0) < 0 && errno == EINTR)
+        continue;
+    if (status == 0)
+        frontend->library = descriptor;
+    else if (descriptor >= 0)
+        close(descriptor);
 }
 
 void frontend_start(Frontend *frontend, Job *job)
 {
     while (frontend->workers->len >= frontend->most_workers)
         wait_for_one(frontend);
+    if (sketch_uses_library(job->stream, job->sketches) &&
+        ++frontend->library_uses == USES_WORTH_PRECOMPILING)
+        share_library(frontend);
     job->failure = "no worker process could be started";
-    Arena *arena = mmap(NULL, ARENA_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    Arena *arena =
+        mmap(NULL, ARENA_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (arena == MAP_FAILED)
         return;
-    *arena = (Arena){.size = ARENA_BYTES, .used = sizeof *arena, .module = {.stream = job->stream}};
+    *arena = (Arena){.size = ARENA_BYTES,
+                     .used = sizeof *arena,
+                     .library = frontend->library,
+                     .module = {.stream = job->stream}};
     g_ptr_array_add(frontend->arenas, arena);
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return;
     pid_t parent = getpid();
     Worker worker = {job, arena, fork(), ends[0]};
-    if (worker.process == 0)
-        work(job, arena, parent);
+    if (worker.process == 0) {
+        become_worker(parent);
+        lower_unit(job, arena);
+        _exit(0);
+    }
     close(ends[1]);
     if (worker.process < 0) {
         close(ends[0]);

@@ -2,13 +2,15 @@
 // costs one unit.
 #pragma once
 
+#include "lib/frontend/sketch.h"
 #include "lib/model/model.h"
 
 typedef struct {
     Stream *stream;
-    GArray *wanted;    // uint32_t, ascending: the functions around these pieces are lowered, with their callers
+    GArray *wanted; // uint32_t, ascending: the functions around these pieces are lowered, with their callers
     GHashTable *names; // so are the functions that mention one of these
     GArray *shadows;   // ArmVisit: arms that were skipped although they may be on together with those taken
+    GArray *sketches;  // Sketch
     const char *standard;
     Module *module;      // the result; NULL on failure
     const char *failure; // why

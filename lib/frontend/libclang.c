@@ -34,10 +34,11 @@ bool libclang_load(GError **error)
     }
     loaded = loaded || try_library(chosen ? chosen : "libclang.so");
     if (!loaded)
-        g_set_error(error, SHFLSYNC_ERROR, 0,
-                    "%s is not libclang 19 or newer; install the packages libclang1-19 and libclang-common-19-dev, "
-                    "or name the library in SHFLSYNC_LIBCLANG",
-                    chosen ? chosen : "what the library path holds");
+        g_set_error(
+            error, SHFLSYNC_ERROR, 0,
+            "%s is not libclang 19 or newer; install the packages libclang1-19 and libclang-common-19-dev, "
+            "or name the library in SHFLSYNC_LIBCLANG",
+            chosen ? chosen : "what the library path holds");
     return loaded;
 }
 
@@ -65,7 +66,7 @@ GArray *cursor_children(CXCursor cursor)
 bool cursor_has_child(CXCursor cursor, enum CXCursorKind kind)
 {
     g_autoptr(GArray) children = cursor_children(cursor);
-    EACH_ITEM(CXCursor, child, children)
+    EACH_ITEM (CXCursor, child, children)
         if (child->kind == kind)
             return true;
     return false;

@@ -27,7 +27,7 @@
     X(getTemplateCursorKind) X(getArgType) X(isExpression) \
     X(isStatement) X(getNumDiagnostics) X(getDiagnostic) \
     X(getDiagnosticSeverity) X(getDiagnosticLocation) X(getDiagnosticSpelling) \
-    X(disposeDiagnostic) X(getClangVersion)
+    X(disposeDiagnostic) X(getClangVersion) X(saveTranslationUnit)
 // clang-format on
 
 typedef struct {

@@ -20,6 +20,7 @@ struct Loader {
     GHashTable *mentions; // name -> GArray of Place
     GHashTable *visible;  // SourceFile * -> the set of files that can meet it in one unit
     GHashTable *failed;   // SourceFile *
+    GHashTable *seen;     // what the parsed units spell; see sketch_has_news
     bool shared_memory;
 };
 
@@ -38,6 +39,7 @@ Loader *loader_new(Program *program, Progress progress, GPtrArray *problems)
         .attempts = g_hash_table_new(NULL, NULL),
         .mentions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref),
         .visible = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref),
+        .seen = g_hash_table_new(NULL, NULL),
         .failed = g_hash_table_new(NULL, NULL),
     };
     return loader;
@@ -45,7 +47,8 @@ Loader *loader_new(Program *program, Progress progress, GPtrArray *problems)
 
 void loader_free(Loader *loader)
 {
-    GHashTable *tables[] = {loader->files, loader->names, loader->attempts, loader->mentions, loader->visible, loader->failed};
+    GHashTable *tables[] = {loader->files,   loader->names,  loader->attempts, loader->mentions,
+                            loader->visible, loader->failed, loader->seen};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
     g_clear_pointer(&loader->frontend, frontend_free);
@@ -68,10 +71,13 @@ static GArray *wanted_pieces(Loader *loader, const Stream *stream)
         if (piece->kind != TOKEN_NAME || !strchr("_ab", piece->text[0]))
             continue;
         bool wants = wants_site(loader, site_of_piece(sites, piece)) ||
-                     (loader->shared_memory && same(piece->text, "__shared__") && piece->outline->file && piece->outline->file->named);
+                     (loader->shared_memory && same(piece->text, "__shared__") && piece->outline->file &&
+                      piece->outline->file->named);
         g_autoptr(Asm) statement = is_asm_keyword(piece->text) ? asm_read(stream, at) : NULL;
         for (guint i = 0; statement && i < statement->instructions->len; i++)
-            wants |= wants_site(loader, site_of_instruction(sites, statement, &g_array_index(statement->instructions, PtxInstruction, i)));
+            wants |= wants_site(
+                loader, site_of_instruction(sites, statement,
+                                            &g_array_index(statement->instructions, PtxInstruction, i)));
         if (wants)
             g_array_append_val(wanted, at);
     }
@@ -81,7 +87,7 @@ static GArray *wanted_pieces(Loader *loader, const Stream *stream)
 static GArray *shadows_of(Loader *loader, const Stream *stream, bool forces)
 {
     GArray *shadows = g_array_new(FALSE, FALSE, sizeof(ArmVisit));
-    EACH_ITEM(ArmVisit, visit, stream->arms)
+    EACH_ITEM (ArmVisit, visit, stream->arms)
         if (forces && !visit->taken && !arm_kept_because(loader->sources, visit->outline, visit->arm))
             g_array_append_vals(shadows, visit, 1);
     return shadows;
@@ -91,19 +97,18 @@ static void mark_analysed(const Stream *stream, const Piece *piece)
 {
     piece->outline->tokens[piece->token].analysed = true;
     if (piece->flags & PIECE_STRUNG)
-        EACH_ITEM(Piece, quoted, (GArray *)g_hash_table_lookup(stream->strung, piece->text))
+        EACH_ITEM (Piece, quoted, (GArray *)g_hash_table_lookup(stream->strung, piece->text))
             mark_analysed(stream, quoted);
 }
 
-// Everything is accounted for but the bodies that were not lowered.
-static void mark_module(Loader *loader, const Module *module)
+// Everything is accounted for but the bodies that were not lowered, here or in an earlier unit.
+static void mark_stream(Loader *loader, const Stream *stream, const GArray *sketches, const Module *module)
 {
-    const Stream *stream = module->stream;
     g_autofree bool *skipped = g_new0(bool, stream->count + 1);
-    for (const Declaration *d = module->declarations; d; d = d->next)
-        if (d->body < d->last && d->last < stream->count)
-            memset(skipped + d->body, true, d->last - d->body);
-    for (const Function *f = module->functions; f; f = f->next)
+    EACH_ITEM (Sketch, sketch, sketches)
+        if (!sketch->is_relevant)
+            memset(skipped + sketch->body, true, sketch->last - sketch->body);
+    for (const Function *f = module ? module->functions : NULL; f; f = f->next)
         if (f->declaration->last < stream->count)
             memset(skipped + f->declaration->body, false, f->declaration->last - f->declaration->body);
     for (uint32_t at = 0; at < stream->count; at++)
@@ -128,7 +133,7 @@ static void parse_planned(Loader *loader)
         if (loader->progress.step)
             loader->progress.step(loader->progress.context, "analysing", (int)i, (int)passes->len);
         g_autoptr(GPtrArray) included = sources_below(loader->sources, pass->main);
-        EACH(SourceFile, file, included)
+        EACH (SourceFile, file, included)
             if (file->outline)
                 sites_scan(loader->program->sites, file->outline);
         bool forces = g_hash_table_size(pass->forced) > 0;
@@ -138,20 +143,30 @@ static void parse_planned(Loader *loader)
         g_autoptr(GArray) wanted = wanted_pieces(loader, stream);
         g_autoptr(GArray) shadows = shadows_of(loader, stream, forces);
         const char *standard = build_flags_for(loader->sources->builds, pass->main)->standard;
-        jobs[i] = (Job){stream, wanted, loader->names, shadows, standard, NULL, stream->failure};
-        if (!stream->failure && (wanted->len || g_hash_table_size(loader->names) || forces))
+        GArray *sketches = sketch_functions(stream, wanted, loader->names);
+        jobs[i] = (Job){stream, wanted, loader->names, shadows, sketches, standard, NULL, stream->failure};
+        // A forced arm may hold no function at all, but a constant that one reads.
+        bool parses = !stream->failure && (sketch_has_news(stream, sketches, loader->seen) || forces);
+        if (g_getenv("SHFLSYNC_TRACE"))
+            g_printerr("pass: %s: %u tokens%s%s\n", pass->main->path, stream->count,
+                       forces ? ", with forced arms" : "", parses ? "" : ", nothing new");
+        if (parses) {
             frontend_start(loader->frontend, &jobs[i]);
-        else if (!stream->failure)
-            mark_module(loader, &(Module){.stream = stream});
+        } else if (!stream->failure) {
+            mark_stream(loader, stream, sketches, NULL);
+            g_ptr_array_remove(loader->streams, stream);
+        }
     }
     frontend_wait(loader->frontend);
     for (Job *job = jobs; job < jobs + passes->len; job++) {
         if (job->module) {
             g_ptr_array_add(loader->program->modules, job->module);
-            mark_module(loader, job->module);
+            mark_stream(loader, job->stream, job->sketches, job->module);
         } else if (job->failure && g_hash_table_add(loader->failed, job->stream->main)) {
-            g_ptr_array_add(loader->problems, g_strdup_printf("%s: not analysed: %s", job->stream->main->path, job->failure));
+            g_ptr_array_add(loader->problems,
+                            g_strdup_printf("%s: not analysed: %s", job->stream->main->path, job->failure));
         }
+        g_array_unref(job->sketches);
     }
 }
 
@@ -169,7 +184,7 @@ static const GArray *mentions_of(Loader *loader, const char *name)
         return places;
     places = g_array_new(FALSE, FALSE, sizeof(Place));
     g_autoptr(GPtrArray) outlines = sources_mentioning(loader->sources, name);
-    EACH(Outline, outline, outlines) {
+    EACH (Outline, outline, outlines) {
         for (uint32_t at = 0; at < outline->count; at++) {
             if (!same(outline->tokens[at].text, name))
                 continue;
@@ -190,11 +205,12 @@ static bool can_meet(Loader *loader, SourceFile *definer, SourceFile *other)
     if (!visible) {
         g_hash_table_insert(loader->visible, definer, visible = g_hash_table_new(NULL, NULL));
         g_autoptr(GPtrArray) above = sources_above(loader->sources, definer);
-        EACH(SourceFile, includer, above) {
-            if (!is_cuda_source(loader->sources, includer) && !sources_looks_like_cuda(loader->sources, includer))
+        EACH (SourceFile, includer, above) {
+            if (!is_cuda_source(loader->sources, includer) &&
+                !sources_looks_like_cuda(loader->sources, includer))
                 continue;
             g_autoptr(GPtrArray) below = sources_below(loader->sources, includer);
-            EACH(SourceFile, file, below)
+            EACH (SourceFile, file, below)
                 g_hash_table_add(visible, file);
         }
     }
@@ -205,12 +221,14 @@ static bool can_meet(Loader *loader, SourceFile *definer, SourceFile *other)
 static bool want(Loader *loader, Place place, int depth)
 {
     Macro *macro = macro_around(place.outline, place.token);
-    if (token_at(place.outline, place.token)->analysed || g_hash_table_contains(loader->failed, place.outline->file))
+    if (token_at(place.outline, place.token)->analysed ||
+        g_hash_table_contains(loader->failed, place.outline->file))
         return false;
     bool planned = false;
     if (macro && depth < MOST_ROUNDS)
-        EACH_ITEM(Place, use, mentions_of(loader, macro_name(macro)))
-            if (can_meet(loader, place.outline->file, use->outline->file) && macro_around(use->outline, use->token) != macro)
+        EACH_ITEM (Place, use, mentions_of(loader, macro_name(macro)))
+            if (can_meet(loader, place.outline->file, use->outline->file) &&
+                macro_around(use->outline, use->token) != macro)
                 planned |= want(loader, *use, depth + MOST_ROUNDS / 4);
     int attempt = planned ? 0 : next_attempt(loader, token_at(place.outline, place.token));
     if (planned || attempt >= MOST_ATTEMPTS)
@@ -229,18 +247,13 @@ static bool want(Loader *loader, Place place, int depth)
 static bool may_mean(Loader *loader, const Family *family, Place mention)
 {
     const Declaration *first = family->declarations->pdata[0];
-    bool linkable = first->is_external && !first->class_name;
-    if (linkable && sources_looks_like_cuda(loader->sources, mention.outline->file)) {
-        // A file that defines a function of that name means its own.
-        bool defines = false;
-        EACH_ITEM(Place, other, mentions_of(loader, first->name))
-            defines |= other->outline == mention.outline && declares_function(other->outline, other->token) &&
-                       token_is(other->outline, token_partner(other->outline, other->token + 1) + 1, "{");
-        if (!defines)
-            return true;
-    }
+    // Another unit can call it only through a prototype.
+    if (first->is_external && !first->class_name && declares_function(mention.outline, mention.token) &&
+        token_is(mention.outline, token_partner(mention.outline, mention.token + 1) + 1, ";") &&
+        sources_looks_like_cuda(loader->sources, mention.outline->file))
+        return true;
     g_autoptr(GHashTable) asked = g_hash_table_new(NULL, NULL);
-    EACH(Declaration, declaration, family->declarations) {
+    EACH (Declaration, declaration, family->declarations) {
         const Stream *stream = declaration->module->stream;
         SourceFile *file = piece_seen_from(stream, piece_at(stream, declaration->at), 0)->outline->file;
         if (file && g_hash_table_add(asked, file) && can_meet(loader, file, mention.outline->file))
@@ -258,7 +271,7 @@ static void want_callers(Loader *loader, const Routine *routine)
     if (!name || declaration->is_lambda || is_probe(declaration))
         return;
     g_hash_table_add(loader->names, (char *)declaration->name);
-    EACH_ITEM(Place, mention, mentions_of(loader, name)) {
+    EACH_ITEM (Place, mention, mentions_of(loader, name)) {
         const Token *token = token_at(mention->outline, mention->token);
         if (token->analysed || !may_mean(loader, family, *mention) || want(loader, *mention, 0))
             continue;
@@ -270,7 +283,7 @@ static void want_callers(Loader *loader, const Routine *routine)
 static bool launches_site(Node *node, void *found)
 {
     if (node->kind == NODE_CALL && node->call->launches)
-        EACH(Function, kernel, node->call->targets)
+        EACH (Function, kernel, node->call->targets)
             *(bool *)found |= kernel->reaches_site;
     return true;
 }
@@ -282,10 +295,12 @@ static bool arm_redefines(const ArmVisit *visit, GHashTable *names)
     const Arm *arm = arm_at(outline, visit->arm);
     for (uint32_t at = arm->body; at < arm->end; at++) {
         const char *name = outline->tokens[at].text;
-        bool is_default = token_is(outline, arm->hash + 1, "ifndef") && token_is(outline, arm->hash + 2, name);
+        bool is_default =
+            token_is(outline, arm->hash + 1, "ifndef") && token_is(outline, arm->hash + 2, name);
         bool defines = token_is(outline, at - 1, "define") ||
-                       (token_is(outline, at + 1, "=") && (token_is(outline, at - 2, "const") || token_is(outline, at - 2, "constexpr") ||
-                                                           token_is(outline, at - 2, "enum")));
+                       (token_is(outline, at + 1, "=") &&
+                        (token_is(outline, at - 2, "const") || token_is(outline, at - 2, "constexpr") ||
+                         token_is(outline, at - 2, "enum")));
         if (defines && !is_default && g_hash_table_contains(names, name))
             return true;
     }
@@ -310,14 +325,17 @@ static void want_arms(Loader *loader, const Module *module)
                      piece = piece->context ? &expansion_at(stream, piece->context)->name : NULL)
                     g_hash_table_add(names, (char *)piece->text);
         }
-        for (uint32_t at = declaration->body + 1; function == declaration->functions && at <= declaration->last; at++)
+        for (uint32_t at = declaration->body + 1;
+             function == declaration->functions && at <= declaration->last; at++)
             owners[at] = owners[at] && declaration->is_lambda ? owners[at] : function;
     }
-    EACH_ITEM(ArmVisit, visit, stream->arms) {
+    EACH_ITEM (ArmVisit, visit, stream->arms) {
         const Arm *arm = arm_at(visit->outline, visit->arm);
         Function *owner = owners[MIN(visit->before, stream->count)];
-        bool bears = !visit->taken && ((owner && g_hash_table_contains(bearing, owner->declaration)) || arm_redefines(visit, names));
-        if (visit->taken || arm->body == arm->end || !(owner || bears) || arm_kept_because(loader->sources, visit->outline, visit->arm))
+        bool bears = !visit->taken && ((owner && g_hash_table_contains(bearing, owner->declaration)) ||
+                                       arm_redefines(visit, names));
+        if (visit->taken || arm->body == arm->end || !(owner || bears) ||
+            arm_kept_because(loader->sources, visit->outline, visit->arm))
             continue;
         Place inside = {visit->outline, arm->body};
         if (bears && !arm->taken && next_attempt(loader, arm) < MOST_ATTEMPTS)
@@ -329,29 +347,31 @@ static void want_arms(Loader *loader, const Module *module)
 
 static void plan_more(Loader *loader)
 {
-    EACH(Site, site, loader->program->sites->all)
-        if (wants_site(loader, site) && !(site->is_ptx && site->tentative && !macro_around(site->place.outline, site->place.token)))
+    EACH (Site, site, loader->program->sites->all)
+        if (wants_site(loader, site) &&
+            !(site->is_ptx && site->tentative && !macro_around(site->place.outline, site->place.token)))
             want(loader, site->place, 0);
-    EACH(Routine, routine, loader->program->routines)
+    EACH (Routine, routine, loader->program->routines)
         if (routine->reaches_site)
             want_callers(loader, routine);
-    EACH(Module, module, loader->program->modules)
+    EACH (Module, module, loader->program->modules)
         want_arms(loader, module);
 }
 
 static void plan_first_round(Loader *loader, const GPtrArray *files)
 {
     g_autoptr(GHashTable) with_sites = g_hash_table_new(NULL, NULL);
-    EACH(Site, site, loader->program->sites->all)
+    EACH (Site, site, loader->program->sites->all)
         if (wants_site(loader, site) && !(site->is_ptx && site->tentative))
             g_hash_table_add(with_sites, site->span.file);
-    EACH(SourceFile, file, files) {
+    EACH (SourceFile, file, files) {
         bool shares = loader->shared_memory && file->named && file->hints & HINT_SHARED;
         if (shares && !g_hash_table_contains(with_sites, file))
             schedule_through_includers(&loader->schedule, (Place){file->outline, 0});
         // Each unit may instantiate, configure or launch the file's code in its own way.
-        g_autoptr(GPtrArray) above = g_hash_table_contains(with_sites, file) ? sources_above(loader->sources, file) : NULL;
-        EACH(SourceFile, unit, above)
+        g_autoptr(GPtrArray) above =
+            g_hash_table_contains(with_sites, file) ? sources_above(loader->sources, file) : NULL;
+        EACH (SourceFile, unit, above)
             if (is_cuda_source(loader->sources, unit))
                 schedule_pass(&loader->schedule, unit, NULL, 0);
     }
@@ -360,7 +380,7 @@ static void plan_first_round(Loader *loader, const GPtrArray *files)
 bool loader_run(Loader *loader, const GPtrArray *files, bool shared_memory, GError **error)
 {
     loader->shared_memory = shared_memory;
-    EACH(SourceFile, file, files)
+    EACH (SourceFile, file, files)
         g_hash_table_add(loader->files, file);
     plan_first_round(loader, files);
     if (!loader->schedule.planned->len)

@@ -1,5 +1,5 @@
-// Decides what to parse. It starts from the units that include a site, and adds passes until every site, every
-// token that names a function on the way to one, and every #if arm that bears on them has been seen.
+// Decides what to parse. It starts from the units that include a site, and adds passes until every site,
+// every token that names a function on the way to one, and every #if arm that bears on them has been seen.
 #pragma once
 
 #include "lib/model/program.h"

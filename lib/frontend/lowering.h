@@ -9,6 +9,7 @@
 typedef struct {
     size_t size, used;
     const char *failure;
+    int library; // a descriptor of the precompiled headers, or -1
     Module module;
 } Arena;
 
@@ -53,6 +54,8 @@ void lower_unit(const Job *job, Arena *arena);
 Function *function_for(Parse *parse, CXCursor definition);
 
 // parse.c
+// Writes the prelude and the common headers of the C++ library, precompiled.
+bool precompile_library(int descriptor);
 bool parse_stream(Parse *parse, const char *stubs);
 bool add_stubs(Parse *parse, GString *stubs);
 bool has_error(const Parse *parse, uint32_t first, uint32_t last);
@@ -100,8 +103,6 @@ Node *lower_call(Lowering *l, CXCursor cursor, uint32_t first, uint32_t last);
 Node *lower_function_name(Lowering *l, CXCursor referenced, uint32_t at);
 Node *lower_lambda(Lowering *l, CXCursor cursor, uint32_t first, uint32_t last);
 Node *dim3_of(Lowering *l, Node *arguments);
-// The name that is called by the `(` at `open`, or NOWHERE.
-uint32_t called_name(const Stream *stream, uint32_t open);
 
 // fallback.c
 Node *lower_tokens(Lowering *l, uint32_t first, uint32_t end);

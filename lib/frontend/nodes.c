@@ -34,7 +34,12 @@ void descend(Lowering *l)
 Node *node_new(Lowering *l, NodeKind kind, uint32_t first, uint32_t last)
 {
     Node *node = arena_new(l->parse, sizeof *node);
-    *node = (Node){.kind = kind, .first = first, .last = last, .at = first, .open = NOWHERE, .close = NOWHERE,
+    *node = (Node){.kind = kind,
+                   .first = first,
+                   .last = last,
+                   .at = first,
+                   .open = NOWHERE,
+                   .close = NOWHERE,
                    .name = ""};
     return node;
 }

@@ -1,10 +1,13 @@
 // Hands the stream to libclang with one piece on each line, so that a line number is a piece's index.
 #include "lib/frontend/lowering.h"
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 extern const char shflsync_prelude[];
 
 static const char main_path[] = "/shflsync/unit.cu", prelude_path[] = "/shflsync/prelude.cuh",
-                  stub_path[] = "/shflsync/stubs.cuh";
+                  library_path[] = "/shflsync/library.cu", stub_path[] = "/shflsync/stubs.cuh";
 
 // Files are compared by address: to clang_File_isEqual, all that exist only in memory are one.
 static uint32_t piece_in(const Parse *parse, CXSourceLocation location)
@@ -35,13 +38,21 @@ bool cursor_is_stub(const Parse *parse, CXCursor cursor)
     return file && file == parse->stub_file;
 }
 
-static char *unit_text(const Stream *stream)
+static char *unit_text(const Stream *stream, const GArray *sketches)
 {
+    g_autofree bool *left_out = sketch_spared_pieces(stream, sketches);
+    bool uses_library = sketch_uses_library(stream, sketches);
     GString *text = g_string_sized_new((gsize)stream->count * 6);
     for (uint32_t i = 0; i < stream->count; i++) {
         const Piece *piece = &stream->pieces[i];
-        bool stray = piece->text[0] == '\\' || (piece->text[0] == '#' && !(piece->flags & PIECE_INCLUDE));
-        g_string_append(text, stray ? "" : strpbrk(piece->text, "\r\n") ? "\"\"" : piece->text);
+        bool is_c_header =
+            strstr(piece->text, ".h>") || (strstr(piece->text, "<c") && !strstr(piece->text, "<chrono") &&
+                                           !strstr(piece->text, "<complex"));
+        bool stray = piece->flags & PIECE_INCLUDE ? !uses_library && !is_c_header
+                                                  : strchr("\\#", piece->text[0]) != NULL;
+        g_string_append(text, stray || left_out[i]           ? ""
+                              : strpbrk(piece->text, "\r\n") ? "\"\""
+                                                             : piece->text);
         g_string_append_c(text, '\n');
     }
     return g_string_free(text, FALSE);
@@ -65,26 +76,83 @@ static char *error_at(const Parse *parse, unsigned index, uint32_t *piece)
 {
     CXDiagnostic diagnostic = clang.getDiagnostic(parse->ast, index);
     *piece = piece_in(parse, clang.getDiagnosticLocation(diagnostic));
-    bool counts = clang.getDiagnosticSeverity(diagnostic) >= CXDiagnostic_Error && *piece < parse->stream->count;
+    bool counts =
+        clang.getDiagnosticSeverity(diagnostic) >= CXDiagnostic_Error && *piece < parse->stream->count;
     char *message = counts ? string_from(clang.getDiagnosticSpelling(diagnostic)) : NULL;
     clang.disposeDiagnostic(diagnostic);
     return message;
 }
 
+// `precompiled` is the path of the prelude and the library's headers in that form, or NULL.
+static CXTranslationUnit parse_text(const char *text, const char *stubs, const char *standard,
+                                    const char *precompiled, unsigned options)
+{
+    const char *arguments[] = {"-xcuda",
+                               "--cuda-device-only",
+                               "-nocudainc",
+                               "-nocudalib",
+                               "--cuda-path=/nonexistent",
+                               "--cuda-gpu-arch=sm_70",
+                               standard,
+                               "-ferror-limit=0",
+                               "-Wno-everything",
+                               "-fbracket-depth=2048",
+                               "-Xclang",
+                               "-fno-validate-pch",
+                               precompiled ? "-include-pch" : "-include",
+                               precompiled ? precompiled : prelude_path,
+                               "-include",
+                               stub_path};
+    struct CXUnsavedFile files[] = {{stubs ? main_path : library_path, text, strlen(text)},
+                                    {prelude_path, shflsync_prelude, strlen(shflsync_prelude)},
+                                    {stub_path, stubs, stubs ? strlen(stubs) : 0}};
+    CXTranslationUnit ast = NULL;
+    clang.parseTranslationUnit2(clang.createIndex(1, 0), files[0].Filename, arguments,
+                                (int)G_N_ELEMENTS(arguments) - (stubs ? 0 : 2), files,
+                                G_N_ELEMENTS(files) - !stubs, options, &ast);
+    return ast;
+}
+
+bool precompile_library(int descriptor)
+{
+    static const char headers[] =
+        "#include <algorithm>\n#include <cmath>\n#include <cstdio>\n#include <cstdlib>\n"
+        "#include <fstream>\n#include <functional>\n#include <iostream>\n#include <limits>\n"
+        "#include <map>\n#include <memory>\n#include <random>\n#include <sstream>\n#include <vector>\n";
+    CXTranslationUnit ast = parse_text(headers, NULL, "-std=c++17", NULL,
+                                       CXTranslationUnit_Incomplete | CXTranslationUnit_ForSerialization);
+    // libclang saves only to a name; it has one for as short a time as can be.
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    prctl(PR_SET_PDEATHSIG, 0);
+    g_autofree char *folder = ast ? g_dir_make_tmp("shflsync-XXXXXX", NULL) : NULL;
+    g_autofree char *path = folder ? g_build_filename(folder, "library.pch", NULL) : NULL;
+    g_autofree char *bytes = NULL;
+    gsize size = 0;
+    bool saved = path && clang.saveTranslationUnit(ast, path, 0) == CXSaveError_None &&
+                 g_file_get_contents(path, &bytes, &size, NULL);
+    if (path) {
+        unlink(path);
+        rmdir(folder);
+    }
+    return saved && write(descriptor, bytes, size) == (ssize_t)size;
+}
+
 bool parse_stream(Parse *parse, const char *stubs)
 {
-    const char *standard = parse->job->standard && strstr(parse->job->standard, "++2") ? "-std=c++20" : "-std=c++17";
-    const char *arguments[] = {"-xcuda", "--cuda-device-only", "-nocudainc", "-nocudalib", "--cuda-path=/nonexistent",
-                               "--cuda-gpu-arch=sm_70", standard, "-ferror-limit=0", "-Wno-everything",
-                               "-fbracket-depth=2048", "-include", prelude_path, "-include", stub_path};
-    g_autofree char *text = unit_text(parse->stream);
-    struct CXUnsavedFile files[] = {{main_path, text, strlen(text)},
-                                    {prelude_path, shflsync_prelude, strlen(shflsync_prelude)},
-                                    {stub_path, stubs, strlen(stubs)}};
+    const Job *job = parse->job;
+    bool is_recent = job->standard && strstr(job->standard, "++2");
+    bool shares_library =
+        parse->arena->library >= 0 && !is_recent && sketch_uses_library(job->stream, job->sketches);
+    g_autofree char *precompiled =
+        shares_library ? g_strdup_printf("/proc/self/fd/%d", parse->arena->library) : NULL;
+    g_autofree char *text = unit_text(job->stream, job->sketches);
     if (parse->ast)
         clang.disposeTranslationUnit(parse->ast);
-    if (clang.parseTranslationUnit2(clang.createIndex(0, 0), main_path, arguments, G_N_ELEMENTS(arguments), files,
-                                    G_N_ELEMENTS(files), CXTranslationUnit_KeepGoing, &parse->ast))
+    parse->ast = parse_text(text, stubs, is_recent ? "-std=c++20" : "-std=c++17", precompiled,
+                            CXTranslationUnit_KeepGoing);
+    if (!parse->ast)
         return false;
     parse->main_file = clang.getFile(parse->ast, main_path);
     parse->stub_file = clang.getFile(parse->ast, stub_path);
@@ -124,19 +192,23 @@ static char *stub_for(const Stream *stream, uint32_t at, bool as_type)
     uint32_t after = at + 2;
     while (among(piece_text(stream, after), "* & const"))
         after++;
-    bool two_names_follow = piece_at(stream, at + 1)->kind == TOKEN_NAME && !among(next, "const volatile") &&
-                            (piece_at(stream, after)->kind == TOKEN_NAME || among(piece_text(stream, after), "< ::"));
+    bool two_names_follow =
+        piece_at(stream, at + 1)->kind == TOKEN_NAME && !among(next, "const volatile") &&
+        (piece_at(stream, after)->kind == TOKEN_NAME || among(piece_text(stream, after), "< ::"));
     bool cast = piece_is(stream, at - 1, "(") && !is_name_byte(piece_text(stream, at - 2)[0]) &&
-                ((same(next, ")") && (is_name_byte(piece_text(stream, at + 2)[0]) || piece_is(stream, at + 2, "("))) ||
+                ((same(next, ")") &&
+                  (is_name_byte(piece_text(stream, at + 2)[0]) || piece_is(stream, at + 2, "("))) ||
                  (same(next, "*") && piece_is(stream, at + 2, ")")));
-    if (same(next, "::") || piece_is(stream, at - 1, "::") || (same(next, "<") && piece_closing_angle(stream, at + 1, stream->count) != NOWHERE))
+    if (same(next, "::") || piece_is(stream, at - 1, "::") ||
+        (same(next, "<") && piece_closing_angle(stream, at + 1, stream->count) != NOWHERE))
         return NULL;
     if (two_names_follow)
         return g_strdup_printf("#define %s\n", name);
     if (as_type || cast || piece_at(stream, at + 1)->kind == TOKEN_NAME)
         return g_strdup_printf("typedef shflsync_unknown %s;\n", name);
     if (same(next, "("))
-        return g_strdup_printf("template <class... A> SHFLSYNC_ANYWHERE shflsync_unknown %s(A &&...);\n", name);
+        return g_strdup_printf("template <class... A> SHFLSYNC_ANYWHERE shflsync_unknown %s(A &&...);\n",
+                               name);
     return g_strdup_printf("extern __device__ shflsync_unknown %s%s;\n", same(next, "[") ? "*" : "", name);
 }
 
@@ -162,7 +234,8 @@ bool add_stubs(Parse *parse, GString *stubs)
 Type type_from(CXType written)
 {
     CXType type = clang.getCanonicalType(written);
-    Type result = {.is_reference = type.kind == CXType_LValueReference || type.kind == CXType_RValueReference};
+    Type result = {.is_reference =
+                       type.kind == CXType_LValueReference || type.kind == CXType_RValueReference};
     if (result.is_reference)
         type = clang.getPointeeType(type);
     result.is_const = clang.isConstQualifiedType(type);

@@ -17,7 +17,8 @@ static bool is_source_file(const SourceFile *file)
 
 bool is_cuda_source(Sources *sources, SourceFile *file)
 {
-    return sources_is_cuda_unit(sources, file) || (is_source_file(file) && sources_looks_like_cuda(sources, file));
+    return sources_is_cuda_unit(sources, file) ||
+           (is_source_file(file) && sources_looks_like_cuda(sources, file));
 }
 
 bool arm_matters(Sources *sources, Outline *outline, uint32_t arm)
@@ -25,7 +26,8 @@ bool arm_matters(Sources *sources, Outline *outline, uint32_t arm)
     WorldSet possible = arm_worlds(sources, outline, arm);
     if (possible & worlds_of(WORLD_DEVICE))
         return true;
-    for (uint32_t at = arm_at(outline, arm)->body; possible & worlds_of(WORLD_HOST) && at < arm_at(outline, arm)->end; at++)
+    for (uint32_t at = arm_at(outline, arm)->body;
+         possible & worlds_of(WORLD_HOST) && at < arm_at(outline, arm)->end; at++)
         if (token_is(outline, at, "<<<"))
             return true;
     return false;
@@ -46,11 +48,12 @@ PlannedPass *schedule_pass(Schedule *schedule, SourceFile *main, const Place *pl
     WorldSet allowed = worlds_of(WORLD_DEVICE);
     for (guint i = 0; i < count; i++) {
         Outline *outline = places[i].outline;
-        WorldSet narrower = allowed & arm_worlds(schedule->sources, outline, token_at(outline, places[i].token)->arm);
+        WorldSet narrower =
+            allowed & arm_worlds(schedule->sources, outline, token_at(outline, places[i].token)->arm);
         allowed = narrower ? narrower : allowed;
     }
     PlannedPass *chosen = NULL;
-    EACH(PlannedPass, planned, schedule->planned) {
+    EACH (PlannedPass, planned, schedule->planned) {
         bool fits = !chosen && planned->pass.main == main && planned->worlds & allowed;
         for (guint i = 0; i < count && fits; i++)
             fits = !conflicts(planned, places[i]);
@@ -64,7 +67,8 @@ PlannedPass *schedule_pass(Schedule *schedule, SourceFile *main, const Place *pl
     chosen->worlds &= allowed;
     chosen->pass.world = &worlds[__builtin_ctz(chosen->worlds)];
     for (guint i = 0; i < count; i++)
-        for (uint32_t arm = token_at(places[i].outline, places[i].token)->arm; arm; arm = arm_at(places[i].outline, arm)->parent)
+        for (uint32_t arm = token_at(places[i].outline, places[i].token)->arm; arm;
+             arm = arm_at(places[i].outline, arm)->parent)
             g_hash_table_add(chosen->pass.forced, arm_at(places[i].outline, arm));
     return chosen;
 }
@@ -76,8 +80,9 @@ typedef struct {
 
 static uint32_t live_include(Sources *sources, Outline *outline, const SourceFile *file)
 {
-    EACH(Include, include, outline->includes)
-        if (include->name && sources_include(sources, outline->file, include->name, include->quoted, NULL) == file &&
+    EACH (Include, include, outline->includes)
+        if (include->name &&
+            sources_include(sources, outline->file, include->name, include->quoted, NULL) == file &&
             !arm_kept_because(sources, outline, outline->tokens[include->hash].arm))
             return include->hash;
     return NOWHERE;
@@ -97,7 +102,7 @@ PlannedPass *schedule_through_includers(Schedule *schedule, Place place)
         top = is_unit || !is_source_file(file) ? i : top;
         if (is_unit)
             break;
-        EACH(SourceFile, includer, sources_includers(schedule->sources, file)) {
+        EACH (SourceFile, includer, sources_includers(schedule->sources, file)) {
             Link link = {{includer->outline, live_include(schedule->sources, includer->outline, file)}, i};
             if (link.place.token != NOWHERE && g_hash_table_add(seen, includer))
                 g_array_append_val(links, link);
@@ -107,5 +112,6 @@ PlannedPass *schedule_through_includers(Schedule *schedule, Place place)
     for (guint i = top; i; i = g_array_index(links, Link, i).below)
         g_array_append_val(places, g_array_index(links, Link, i).place);
     g_array_append_val(places, place);
-    return schedule_pass(schedule, g_array_index(links, Link, top).place.outline->file, (Place *)(void *)places->data, places->len);
+    return schedule_pass(schedule, g_array_index(links, Link, top).place.outline->file,
+                         (Place *)(void *)places->data, places->len);
 }

@@ -18,7 +18,8 @@ void planned_pass_free(gpointer planned);
 // A pass over `main` that takes the arms which hold the `count` places. It joins a planned one if it can.
 PlannedPass *schedule_pass(Schedule *schedule, SourceFile *main, const Place *places, guint count);
 
-// The same, through a chain of includes from the nearest unit, or else from the outermost file that includes it.
+// The same, through a chain of includes from the nearest unit, or else from the outermost file that includes
+// it.
 PlannedPass *schedule_through_includers(Schedule *schedule, Place place);
 
 // Whether the file is compiled as it is, and as CUDA.

@@ -74,6 +74,9 @@ enum cudaMemcpyKind {
 enum cudaFuncCache {
     cudaFuncCachePreferNone, cudaFuncCachePreferShared, cudaFuncCachePreferL1, cudaFuncCachePreferEqual
 };
+enum cudaSharedMemConfig {
+    cudaSharedMemBankSizeDefault, cudaSharedMemBankSizeFourByte, cudaSharedMemBankSizeEightByte
+};
 enum cudaTextureReadMode { cudaReadModeElementType, cudaReadModeNormalizedFloat };
 enum { cudaTextureType1D = 1, cudaTextureType2D, cudaTextureType3D };
 enum { cudaEventDefault, cudaEventBlockingSync, cudaEventDisableTiming, cudaStreamNonBlocking };
@@ -147,6 +150,8 @@ SHFLSYNC_GIVE(long long, __double_as_longlong, __mul64hi, clock64, clock)
 SHFLSYNC_GIVE(float, __int_as_float, __uint_as_float, __half2float, __fdividef)
 SHFLSYNC_GIVE(float, __fmul_rn, __fadd_rn, __fmaf_rn, __saturatef) SHFLSYNC_GIVE(float, __expf, __logf, __powf, __log2f)
 SHFLSYNC_GIVES(double, __hiloint2double) SHFLSYNC_GIVES(double, __longlong_as_double) SHFLSYNC_GIVES(__half, __float2half)
+SHFLSYNC_GIVE(__half2, __hadd2, __hsub2, __hmul2, __float2half2_rn) SHFLSYNC_GIVE(__half, __hadd, __hsub, __hmul, __hneg)
+SHFLSYNC_GIVE(__half2, __float22half2_rn, __half2half2, __halves2half2, __hneg2) SHFLSYNC_GIVES(float2, __half22float2)
 SHFLSYNC_GIVES(unsigned long long, __umul64hi) SHFLSYNC_GIVES(const char *, cudaGetErrorString)
 SHFLSYNC_GIVES(bool, isnan) SHFLSYNC_GIVES(bool, isinf) SHFLSYNC_GIVES(bool, isfinite)
 SHFLSYNC_GIVE(void, __threadfence, __threadfence_block, __threadfence_system, __barrier_sync)

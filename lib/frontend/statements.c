@@ -1,5 +1,5 @@
-// A recursive-descent parser of statements over the stream. Each function reads one form, starting at `at` and
-// never past `end`; the node's `last` says how far it got.
+// A recursive-descent parser of statements over the stream. Each function reads one form, starting at `at`
+// and never past `end`; the node's `last` says how far it got.
 #include "lib/frontend/lowering.h"
 #include "lib/source/asm.h"
 
@@ -11,7 +11,8 @@ static enum CXChildVisitResult map_cursor(CXCursor cursor, G_GNUC_UNUSED CXCurso
     if (clang.isStatement(cursor.kind) && cursor.kind != CXCursor_DeclStmt)
         return CXChildVisit_Recurse;
     uint32_t first, last;
-    if (cursor_range(l->parse, cursor, &first, &last) && !g_hash_table_contains(l->cursors, GUINT_TO_POINTER(first)))
+    if (cursor_range(l->parse, cursor, &first, &last) &&
+        !g_hash_table_contains(l->cursors, GUINT_TO_POINTER(first)))
         g_hash_table_insert(l->cursors, GUINT_TO_POINTER(first), g_memdup2(&cursor, sizeof cursor));
     return CXChildVisit_Continue;
 }
@@ -84,7 +85,8 @@ static void read_range(Lowering *l, Node *node)
     Node *range = lower_range(l, colon + 1, node->close);
     bool fixed_length = range->type.kind == TYPE_ARRAY || piece_is(l->stream, colon + 1, "{");
     node->kids[PART_INIT] = node_around(l, NODE_CLOBBER, range);
-    node->kids[PART_TEST] = node_new(l, fixed_length ? NODE_UNIFORM : NODE_VARYING, colon + 1, node->close - 1);
+    node->kids[PART_TEST] =
+        node_new(l, fixed_length ? NODE_UNIFORM : NODE_VARYING, colon + 1, node->close - 1);
     node->fixed = true;
     node->kids[PART_DECLARE] = node_new(l, NODE_DECLARE, node->open + 1, colon - 1);
     node->kids[PART_DECLARE]->value = variable_declare(l, colon - 1, (Type){0});
@@ -156,7 +158,7 @@ static Node *assembly(Lowering *l, uint32_t at, const Asm *text)
     Node *node = node_new(l, NODE_ASM, at, text->close);
     node->open = text->open;
     node->close = text->close;
-    EACH_ITEM(AsmOperand, operand, text->operands)
+    EACH_ITEM (AsmOperand, operand, text->operands)
         node_add(l, node, lower_range(l, operand->open + 1, operand->close));
     Node *whole = node_around(l, NODE_EXPRESSION, node);
     whole->last += piece_is(l->stream, whole->last + 1, ";");
@@ -166,14 +168,17 @@ static Node *assembly(Lowering *l, uint32_t at, const Asm *text)
 // `NAME(...)` or `NAME` in front of a statement is a macro from a header that is missing.
 static uint32_t unknown_macro_end(const Lowering *l, uint32_t at, uint32_t end)
 {
-    if (piece_at(l->stream, at)->kind != TOKEN_NAME || g_hash_table_contains(l->cursors, GUINT_TO_POINTER(at)))
+    if (piece_at(l->stream, at)->kind != TOKEN_NAME ||
+        g_hash_table_contains(l->cursors, GUINT_TO_POINTER(at)))
         return NOWHERE;
     uint32_t next = piece_is(l->stream, at + 1, "(") ? closer(l, at + 1, end) + 1 : at + 1;
-    bool statement_follows = among(piece_text(l->stream, next), "{ if for while do switch return break continue goto") ||
-                             (next > at + 1 && piece_at(l->stream, next)->kind == TOKEN_NAME &&
-                              !among(piece_text(l->stream, at), "decltype alignas __align__ __attribute__"));
-    return next < end && statement_follows && !among(piece_text(l->stream, at), "struct union class enum") ? next
-                                                                                                           : NOWHERE;
+    bool statement_follows =
+        among(piece_text(l->stream, next), "{ if for while do switch return break continue goto") ||
+        (next > at + 1 && piece_at(l->stream, next)->kind == TOKEN_NAME &&
+         !among(piece_text(l->stream, at), "decltype alignas __align__ __attribute__"));
+    return next < end && statement_follows && !among(piece_text(l->stream, at), "struct union class enum")
+               ? next
+               : NOWHERE;
 }
 
 static Node *under_unknown_macro(Lowering *l, uint32_t at, uint32_t next, uint32_t end)
@@ -195,8 +200,8 @@ static Node *plain_statement(Lowering *l, uint32_t at, uint32_t end)
     uint32_t next = unknown_macro_end(l, at, end);
     if (next != NOWHERE)
         return under_unknown_macro(l, at, next, end);
-    uint32_t semicolon = piece_find(l->stream, at, end,
-                                    "; if for while do switch return break continue goto else");
+    uint32_t semicolon =
+        piece_find(l->stream, at, end, "; if for while do switch return break continue goto else");
     semicolon = semicolon == at && !piece_is(l->stream, at, ";") ? at + 1 : semicolon;
     bool closed = semicolon < end && piece_is(l->stream, semicolon, ";");
     Node *node = node_new(l, NODE_EXPRESSION, at, semicolon - !closed);
@@ -246,27 +251,30 @@ static bool is_written_at(const Outline *outline, uint32_t at)
                                       (same(before, "(") && token_at(outline, at - 2)->kind == TOKEN_STRING));
 }
 
-// Passes force arms in few combinations. So where a function has several #if groups, what a skipped arm writes
-// may differ between lanes in the arms that were taken.
+// Passes force arms in few combinations. So where a function has several #if groups, what a skipped arm
+// writes may differ between lanes in the arms that were taken.
 static void clobber_for_skipped_arms(Lowering *l, Node *block, const Node *done)
 {
     const Declaration *declaration = l->function->declaration;
     const ArmVisit *first = NULL;
     bool several = false;
-    EACH_ITEM(ArmVisit, visit, l->parse->job->shadows) {
+    EACH_ITEM (ArmVisit, visit, l->parse->job->shadows) {
         if (visit->before <= declaration->body || visit->before > declaration->last)
             continue;
         several |= first && first->before != visit->before;
         first = first ? first : visit;
     }
     const Piece *next = piece_seen_from(l->stream, piece_at(l->stream, done->first), 0);
-    for (const ArmVisit *visit = first; several && visit < &g_array_index(l->parse->job->shadows, ArmVisit, l->parse->job->shadows->len); visit++) {
+    for (const ArmVisit *visit = first;
+         several && visit < &g_array_index(l->parse->job->shadows, ArmVisit, l->parse->job->shadows->len);
+         visit++) {
         bool inside = visit->before > done->first && visit->before <= done->last + 1;
         bool in_sibling = visit->before <= done->first && visit->outline == next->outline &&
                           next->token < arm_endif(visit->outline, visit->arm);
         const Arm *arm = arm_at(visit->outline, visit->arm);
         for (uint32_t at = arm->body; (inside || in_sibling) && at < arm->end; at++) {
-            int index = is_written_at(visit->outline, at) ? variable_in_scope(l, visit->outline->tokens[at].text) : 0;
+            int index =
+                is_written_at(visit->outline, at) ? variable_in_scope(l, visit->outline->tokens[at].text) : 0;
             if (!index)
                 continue;
             Node *assign = node_around(l, NODE_ASSIGN, variable_node(l, index, done->last));
@@ -281,7 +289,7 @@ static void add_flattened(Lowering *l, Node *block, Node *node)
         node_add(l, block, node);
         return;
     }
-    EACH_CHILD(kid, node)
+    EACH_CHILD (kid, node)
         add_flattened(l, block, kid);
 }
 

@@ -2,7 +2,7 @@
 // those with everything that they call.
 #include "lib/frontend/lowering.h"
 
-enum { MOST_REPAIRS = 2 };
+enum { MOST_REPAIRS = 1 };
 
 static bool holds_wanted(const Parse *parse, const Declaration *declaration)
 {
@@ -18,68 +18,34 @@ static bool holds_wanted(const Parse *parse, const Declaration *declaration)
     return low < wanted->len && g_array_index(wanted, uint32_t, low) <= declaration->last;
 }
 
-// Name -> GPtrArray of the Entry whose text mentions it; only for the names of functions.
-static GHashTable *index_mentions(Parse *parse)
+static void index_entries(Parse *parse)
 {
-    GHashTable *mentions = g_hash_table_new(g_str_hash, g_str_equal);
     parse->by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    EACH(Entry, entry, parse->entries) {
-        char *name = (char *)entry->declaration->name;
-        if (!g_hash_table_contains(mentions, name)) {
-            g_hash_table_insert(mentions, name, g_ptr_array_new());
-            g_hash_table_insert(parse->by_name, name, g_ptr_array_new());
-        }
-        g_ptr_array_add(g_hash_table_lookup(parse->by_name, name), entry);
-    }
-    EACH(Entry, entry, parse->entries) {
-        const Declaration *declaration = entry->declaration;
-        for (uint32_t at = declaration->at + 1; declaration->body != NOWHERE && at < declaration->last; at++) {
-            const Piece *piece = piece_at(parse->stream, at);
-            GPtrArray *users = piece->kind == TOKEN_NAME ? g_hash_table_lookup(mentions, piece->text) : NULL;
-            if (users && (!users->len || users->pdata[users->len - 1] != entry))
-                g_ptr_array_add(users, entry);
-        }
-    }
-    return mentions;
-}
-
-static void add_name(Parse *parse, GPtrArray *names, const char *name)
-{
-    if (g_hash_table_add(parse->relevant, (char *)name))
-        g_ptr_array_add(names, (char *)name);
-}
-
-// Names lead from a site to its callers. The trail ends at a plain host function, which has all its types.
-static void mark_relevant(Parse *parse)
-{
-    GHashTable *mentions = index_mentions(parse);
-    GPtrArray *names = g_ptr_array_new();
     parse->relevant = g_hash_table_new(g_str_hash, g_str_equal);
-    EACH(Entry, entry, parse->entries) {
-        entry->relevant = entry->declaration->body != NOWHERE && holds_wanted(parse, entry->declaration);
-        if (entry->relevant || g_hash_table_contains(parse->job->names, entry->declaration->name))
-            add_name(parse, names, entry->declaration->name);
-    }
-    EACH(const char, name, names) {
-        // Nothing spells the name of an operator, so any function may call it.
-        const GPtrArray *users = among(name, "operator ~") ? parse->entries : g_hash_table_lookup(mentions, name);
-        EACH(Entry, user, users) {
-            const Declaration *declaration = user->declaration;
-            user->relevant = declaration->body != NOWHERE;
-            if (users != parse->entries && (declaration->is_template || declaration->is_device ||
-                                            declaration->is_kernel || !declaration->is_first))
-                add_name(parse, names, declaration->name);
-        }
+    EACH (Entry, entry, parse->entries) {
+        const Declaration *declaration = entry->declaration;
+        char *name = (char *)declaration->name;
+        if (!g_hash_table_contains(parse->by_name, name))
+            g_hash_table_insert(parse->by_name, name, g_ptr_array_new());
+        g_ptr_array_add(g_hash_table_lookup(parse->by_name, name), entry);
+        entry->relevant |= declaration->body != NOWHERE && holds_wanted(parse, declaration);
+        if (entry->relevant || g_hash_table_contains(parse->job->names, name))
+            g_hash_table_add(parse->relevant, name);
     }
 }
 
 static bool relevant_code_is_damaged(const Parse *parse)
 {
-    EACH(Entry, entry, parse->entries) {
+    EACH (Entry, entry, parse->entries) {
         const Declaration *declaration = entry->declaration;
-        if (entry->relevant && (clang.Cursor_isNull(entry->cursor) ||
-                                has_error(parse, declaration->first, declaration->last) ||
-                                (declaration->class_name && has_error(parse, declaration->class_first, declaration->class_last))))
+        // Plain host code has no instances to lose, and the tokens show its launches.
+        bool matters = entry->relevant &&
+                       (declaration->is_device || declaration->is_kernel || declaration->is_template ||
+                        declaration->is_lost || holds_wanted(parse, declaration));
+        if (matters &&
+            (clang.Cursor_isNull(entry->cursor) || has_error(parse, declaration->first, declaration->last) ||
+             (declaration->class_name &&
+              has_error(parse, declaration->class_first, declaration->class_last))))
             return true;
     }
     return false;
@@ -114,7 +80,8 @@ Function *function_for(Parse *parse, CXCursor definition)
     if (function || !cursor_range(parse, definition, &first, &last))
         return function;
     bool is_lambda = definition.kind == CXCursor_LambdaExpr;
-    Declaration *declaration = is_lambda ? lambda_declaration(parse, first) : declaration_for(parse, definition);
+    Declaration *declaration =
+        is_lambda ? lambda_declaration(parse, first) : declaration_for(parse, definition);
     if (!declaration || declaration->body == NOWHERE)
         return NULL;
     function = enqueue(parse, definition, declaration);
@@ -149,7 +116,8 @@ static Node *lower_initialiser(Lowering *l, CXCursor member, CXCursor value)
     CXType type = clang.getCursorType(member);
     field->name = piece_text(l->stream, cursor_piece(l->parse, member));
     Node *initial = lower_construction(l, value, type);
-    return node_add(l, assign, type_from(type).is_reference ? node_around(l, NODE_ADDRESS, initial) : initial);
+    return node_add(l, assign,
+                    type_from(type).is_reference ? node_around(l, NODE_ADDRESS, initial) : initial);
 }
 
 static void lower_head(Lowering *l)
@@ -157,7 +125,7 @@ static void lower_head(Lowering *l)
     const Declaration *declaration = l->function->declaration;
     g_autoptr(GArray) children = cursor_children(l->cursor);
     Node *initialisers = node_new(l, NODE_EXPRESSION, declaration->at, declaration->at);
-    EACH_ITEM(CXCursor, child, children)
+    EACH_ITEM (CXCursor, child, children)
         if (child->kind == CXCursor_ParmDecl)
             lower_parameter(l, *child);
     bool damaged = declaration->is_constructor && has_error(l->parse, declaration->close, declaration->body);
@@ -174,10 +142,14 @@ static void lower_head(Lowering *l)
 
     CXType result = clang.getCursorResultType(l->cursor);
     l->function->result = type_from(result);
-    g_autofree char *spelling = string_from(clang.getTypeSpelling(result));
-    bool storable = l->function->result.kind != TYPE_RECORD || clang.isPODType(result);
-    if (*spelling && storable && !l->function->result.is_reference && !l->function->result.is_const &&
-        !strstr(spelling, "auto") && !strchr(spelling, '('))
+    bool is_reference = result.kind == CXType_LValueReference;
+    g_autofree char *plain =
+        string_from(clang.getTypeSpelling(is_reference ? clang.getPointeeType(result) : result));
+    g_autofree char *spelling = g_strconcat(plain, is_reference ? " *" : "", NULL);
+    Type type = l->function->result;
+    bool storable = is_reference || ((type.kind != TYPE_RECORD || clang.isPODType(result)) &&
+                                     !type.is_reference && !type.is_const);
+    if (*spelling && storable && !strstr(spelling, "auto") && !strchr(spelling, '('))
         l->function->result_spelling = arena_text(l->parse, spelling);
 }
 
@@ -189,7 +161,7 @@ static bool lower_candidates(Node *node, void *context)
     if (node->kind != NODE_CALL || node->call->kind != CALL_BY_NAME)
         return true;
     const GPtrArray *candidates = g_hash_table_lookup(parse->by_name, node->name);
-    EACH(Entry, entry, candidates && candidates->len <= MOST_CANDIDATES ? candidates : NULL)
+    EACH (Entry, entry, candidates && candidates->len <= MOST_CANDIDATES ? candidates : NULL)
         if (!clang.Cursor_isNull(entry->cursor) && entry->declaration->is_device)
             function_for(parse, entry->cursor);
     return true;
@@ -206,9 +178,11 @@ static void lower_function(Parse *parse, const Entry *entry)
     Variable self = {"this", NOWHERE, {.kind = TYPE_RECORD, .is_reference = true}, NULL, 0};
     g_array_append_val(variables, self);
     if (clang.Cursor_isNull(entry->cursor)) {
-        g_autoptr(GArray) parameters = parameters_of(l.stream, entry->declaration->open, entry->declaration->close);
-        EACH_ITEM(Parameter, parameter, parameters) {
-            bool by_reference = piece_find(l.stream, parameter->first, parameter->equals, "& &&") < parameter->equals;
+        g_autoptr(GArray) parameters =
+            parameters_of(l.stream, entry->declaration->open, entry->declaration->close);
+        EACH_ITEM (Parameter, parameter, parameters) {
+            bool by_reference =
+                piece_find(l.stream, parameter->first, parameter->equals, "& &&") < parameter->equals;
             variable_declare(&l, parameter->name, (Type){.is_reference = by_reference});
             function->parameter_count++;
         }
@@ -226,7 +200,8 @@ static void lower_function(Parse *parse, const Entry *entry)
 void lower_unit(const Job *job, Arena *arena)
 {
     static Parse parse;
-    parse = (Parse){.job = job, .stream = job->stream, .arena = arena, .last_function = &arena->module.functions};
+    parse =
+        (Parse){.job = job, .stream = job->stream, .arena = arena, .last_function = &arena->module.functions};
     parse.functions = g_hash_table_new(hash_cursor, equal_cursors);
     g_autoptr(GString) stubs = g_string_new("\n");
     size_t empty = arena->used;
@@ -234,24 +209,30 @@ void lower_unit(const Job *job, Arena *arena)
         if (!parse_stream(&parse, stubs->str))
             give_up(&parse, "libclang could not parse it");
         collect_declarations(&parse);
-        mark_relevant(&parse);
+        index_entries(&parse);
         if (repairs == MOST_REPAIRS || !relevant_code_is_damaged(&parse) || !add_stubs(&parse, stubs))
             break;
         memset((char *)arena + empty, 0, arena->used - empty);
         arena->used = empty;
     }
-    EACH(Entry, entry, parse.entries) {
+    clock_t parsed = clock();
+    EACH (Entry, entry, parse.entries) {
         if (entry->relevant && clang.Cursor_isNull(entry->cursor))
             enqueue(&parse, entry->cursor, entry->declaration);
         else if (entry->relevant)
             function_for(&parse, entry->cursor);
-        if (entry->relevant && !clang.Cursor_isNull(entry->cursor) && holds_wanted(&parse, entry->declaration))
+        if (entry->relevant && !clang.Cursor_isNull(entry->cursor) &&
+            holds_wanted(&parse, entry->declaration))
             describe_for_probe(&parse, entry->cursor, entry->declaration);
     }
     for (Entry *entry; (entry = g_queue_pop_head(&parse.waiting)); g_free(entry))
         lower_function(&parse, entry);
+    if (g_getenv("SHFLSYNC_TRACE"))
+        g_printerr("lowered: %s: %u functions; %.2f s of CPU to parse, %.2f s in all\n",
+                   job->stream->main->path, g_hash_table_size(parse.functions),
+                   (double)parsed / CLOCKS_PER_SEC, (double)clock() / CLOCKS_PER_SEC);
     Declaration **last = &arena->module.declarations;
-    EACH(Entry, entry, parse.entries) {
+    EACH (Entry, entry, parse.entries) {
         *last = entry->declaration;
         last = &entry->declaration->next;
     }

@@ -1,5 +1,5 @@
-// Operators and conversions on values. An offset value says something only while the known parts of a warp stay
-// inside one aligned cell: then the unknown part cannot carry differently in different lanes.
+// Operators and conversions on values. An offset value says something only while the known parts of a warp
+// stay inside one aligned cell: then the unknown part cannot carry differently in different lanes.
 #include "lib/lanes/value.h"
 #include "lib/source/condition.h"
 
@@ -45,31 +45,40 @@ static int whole_align(const Values *values, const Value *value)
 
 static const Value *with_unknown(Values *values, const Value *known, int align, bool non_negative)
 {
-    return value_intern(values, (Value){.kind = VALUE_OFFSET, .constant = known->constant, .table = known->table,
-                                        .align = (uint8_t)MIN(align, 30), .non_negative = non_negative});
+    return value_intern(values, (Value){.kind = VALUE_OFFSET,
+                                        .constant = known->constant,
+                                        .table = known->table,
+                                        .align = (uint8_t)MIN(align, 30),
+                                        .non_negative = non_negative});
 }
 
 static bool in_one_cell(Values *values, const Value *value, int bits, const Threads *lanes)
 {
-    return value_is_uniform(values, apply(values, ">>", value, value_constant(values, MIN(bits, unknown_align(value)))), lanes);
+    return value_is_uniform(
+        values, apply(values, ">>", value, value_constant(values, MIN(bits, unknown_align(value)))), lanes);
 }
 
-static const Value *compare(Values *values, const char *op, const Value *a, const Value *b, const Threads *lanes)
+static const Value *compare(Values *values, const char *op, const Value *a, const Value *b,
+                            const Threads *lanes)
 {
     int bits = MIN(unknown_align(a), unknown_align(b));
     const Value *low = value_constant(values, ((int64_t)1 << bits) - 1);
-    bool uniform = in_one_cell(values, a, bits, lanes) && in_one_cell(values, b, bits, lanes) &&
-                   value_is_uniform(values, apply(values, op, apply(values, "&", a, low), apply(values, "&", b, low)), lanes);
+    bool uniform =
+        in_one_cell(values, a, bits, lanes) && in_one_cell(values, b, bits, lanes) &&
+        value_is_uniform(values, apply(values, op, apply(values, "&", a, low), apply(values, "&", b, low)),
+                         lanes);
     return uniform ? value_unknown(values, 0, true) : values->varying;
 }
 
 // `a` has an unknown part and `b` is a constant. NULL if nothing better than the general rule is known.
-static const Value *by_constant(Values *values, const char *op, const Value *a, const Value *b, const Threads *lanes)
+static const Value *by_constant(Values *values, const char *op, const Value *a, const Value *b,
+                                const Threads *lanes)
 {
     int64_t c = b->constant;
     bool power_of_two = c > 0 && !(c & (c - 1)), shift = c >= 0 && c < 62;
     if (same(op, "*") || (same(op, "<<") && shift))
-        return with_unknown(values, apply(values, op, a, b), a->align + (op[0] == '*' ? trailing_zeros(c) : (int)c),
+        return with_unknown(values, apply(values, op, a, b),
+                            a->align + (op[0] == '*' ? trailing_zeros(c) : (int)c),
                             a->non_negative && c >= 0);
     if (same(op, "&") && c >= 0 && c >> a->align == 0)
         return apply(values, op, a, b);
@@ -79,19 +88,22 @@ static const Value *by_constant(Values *values, const char *op, const Value *a, 
         return apply(values, "&", a, value_constant(values, c - 1));
     // Division rounds a negative number towards zero, out of its cell.
     bool divides = same(op, "/") && c > 0 && (a->non_negative || !a->table);
-    if ((divides || (same(op, ">>") && shift)) && in_one_cell(values, a, divides ? trailing_zeros(c) : (int)c, lanes))
+    if ((divides || (same(op, ">>") && shift)) &&
+        in_one_cell(values, a, divides ? trailing_zeros(c) : (int)c, lanes))
         return value_unknown(values, 0, a->non_negative);
     return NULL;
 }
 
-static const Value *known_binary(Values *values, const char *op, const Value *a, const Value *b, const Threads *lanes)
+static const Value *known_binary(Values *values, const char *op, const Value *a, const Value *b,
+                                 const Threads *lanes)
 {
     const Value *result = a->kind == VALUE_EXACT && b->kind == VALUE_EXACT ? apply(values, op, a, b) : NULL;
     bool non_negative = a->non_negative && b->non_negative;
     if (result)
         return result;
     if (same(op, "+") || same(op, "-"))
-        return with_unknown(values, apply(values, op, a, b), MIN(unknown_align(a), unknown_align(b)), non_negative && op[0] == '+');
+        return with_unknown(values, apply(values, op, a, b), MIN(unknown_align(a), unknown_align(b)),
+                            non_negative && op[0] == '+');
     if (among(op, "* &") && value_is_constant(a))
         result = by_constant(values, op, b, a, lanes);
     else if (a->kind == VALUE_OFFSET && value_is_constant(b))
@@ -99,14 +111,17 @@ static const Value *known_binary(Values *values, const char *op, const Value *a,
     if (result)
         return result;
     if (value_is_uniform(values, a, lanes) && value_is_uniform(values, b, lanes)) {
-        int align = same(op, "*") ? whole_align(values, a) + whole_align(values, b) : same(op, "<<") ? whole_align(values, a) : 0;
+        int align = same(op, "*")    ? whole_align(values, a) + whole_align(values, b)
+                    : same(op, "<<") ? whole_align(values, a)
+                                     : 0;
         return value_unknown(values, align, non_negative);
     }
     return among(op, "< > <= >= == !=") ? compare(values, op, a, b, lanes) : values->varying;
 }
 
 // Multiplying by 0 or masking is how garbage is thrown away without a branch.
-static const Value *without_masked_garbage(Values *values, const Value *value, const Value *factor, const Threads *lanes)
+static const Value *without_masked_garbage(Values *values, const Value *value, const Value *factor,
+                                           const Threads *lanes)
 {
     if (!value->garbage || (!value_is_exact(factor) && value_is_uniform(values, factor, lanes)))
         return value;
@@ -124,7 +139,8 @@ static const Value *as_number(Values *values, const Value *value, const Threads 
     return value->array ? with_unknown(values, value, 0, false) : value;
 }
 
-const Value *value_binary(Values *values, const char *op, const Value *a, const Value *b, const Threads *lanes)
+const Value *value_binary(Values *values, const char *op, const Value *a, const Value *b,
+                          const Threads *lanes)
 {
     if (a->array && value_is_exact(b) && among(op, "+ -")) {
         Value moved = *apply(values, op, a, b);
@@ -133,9 +149,12 @@ const Value *value_binary(Values *values, const char *op, const Value *a, const 
     }
     a = as_number(values, a, lanes);
     b = as_number(values, b, lanes);
-    const Value *result = a->kind == VALUE_VARYING || b->kind == VALUE_VARYING ? values->varying : known_binary(values, op, a, b, lanes);
+    const Value *result = a->kind == VALUE_VARYING || b->kind == VALUE_VARYING
+                              ? values->varying
+                              : known_binary(values, op, a, b, lanes);
     if (among(op, "* &"))
-        return value_derive(values, result, without_masked_garbage(values, a, b, lanes), without_masked_garbage(values, b, a, lanes));
+        return value_derive(values, result, without_masked_garbage(values, a, b, lanes),
+                            without_masked_garbage(values, b, a, lanes));
     return value_derive(values, result, a, b);
 }
 
@@ -149,12 +168,16 @@ static const Value *wrap(Values *values, const Value *value, Type type)
         table[thread] = type.is_signed ? (int64_t)bits >> spare : (int64_t)(bits >> spare);
         changed |= table[thread] != value_at(value, thread);
     }
-    return !changed ? value : value_derive(values, count == 1 ? value_constant(values, table[0]) : value_table(values, table), value, value);
+    return !changed ? value
+                    : value_derive(values,
+                                   count == 1 ? value_constant(values, table[0]) : value_table(values, table),
+                                   value, value);
 }
 
 const Value *value_convert(Values *values, const Value *value, Type type, const Threads *lanes)
 {
-    if (value->kind == VALUE_VARYING || type.kind == TYPE_RECORD || type.kind == TYPE_POINTER || type.kind == TYPE_ARRAY)
+    if (value->kind == VALUE_VARYING || type.kind == TYPE_RECORD || type.kind == TYPE_POINTER ||
+        type.kind == TYPE_ARRAY)
         return value;
     if (type.kind == TYPE_BOOL)
         return value_binary(values, "!=", value, value_constant(values, 0), lanes);

@@ -25,7 +25,8 @@ const Value *symmetric_result(Interpreter *in, const Value *result, const Node *
         return result;
     Value paired = *result;
     paired.mirrored = (uint8_t)(in->frame->state.slots[own->value].value->mirrored | a.bit | b.bit);
-    return paired.mirrored == WARP - 1 ? value_derive(&in->values, in->values.uniform, result, result) : value_intern(&in->values, paired);
+    return paired.mirrored == WARP - 1 ? value_derive(&in->values, in->values.uniform, result, result)
+                                       : value_intern(&in->values, paired);
 }
 
 static const Value *operate(Interpreter *in, const Node *node, const Value *a, const Value *b)
@@ -37,11 +38,14 @@ static const Value *operate(Interpreter *in, const Node *node, const Value *a, c
     }
     const Value *result = value_binary(values, node->name, a, b, here(in));
     const Node *left = node->kids[0]->kind == NODE_CAST ? node->kids[0]->kids[0] : node->kids[0];
-    bool is_block_size = left->kind == NODE_UNIFORM || (left->kind == NODE_THREAD && same(left->name, "blockDim"));
+    bool is_block_size =
+        left->kind == NODE_UNIFORM || (left->kind == NODE_THREAD && same(left->name, "blockDim"));
     if (is_block_size && result->kind == VALUE_OFFSET && value_is_constant(b) &&
-        ((same(node->name, "/") && b->constant == WARP) || (same(node->name, ">>") && b->constant == trailing_zeros(WARP))))
+        ((same(node->name, "/") && b->constant == WARP) ||
+         (same(node->name, ">>") && b->constant == trailing_zeros(WARP))))
         return value_from(values, result, FROM_WARP_COUNT);
-    return among(node->name, "+ * & | ^") ? symmetric_result(in, result, node->kids[0], node->kids[1]) : result;
+    return among(node->name, "+ * & | ^") ? symmetric_result(in, result, node->kids[0], node->kids[1])
+                                          : result;
 }
 
 // The type of an operator's result is unknown in a template, but no conversion happens then.
@@ -57,15 +61,17 @@ static const Value *unary(Interpreter *in, Node *node)
     const char *op = same(node->name, "!") ? "==" : same(node->name, "~") ? "^" : node->name;
     if (!among(op, "== ^ + -"))
         return value_blur(values, operand, here(in));
-    return fit(in, value_binary(values, op, value_constant(values, op[0] == '^' ? -1 : 0), operand, here(in)), node->type);
+    return fit(in, value_binary(values, op, value_constant(values, op[0] == '^' ? -1 : 0), operand, here(in)),
+               node->type);
 }
 
 // `(c ? a : b) = x` and `(a = b) = x` write variables that `locate` does not name.
 static void escape_alternatives(Interpreter *in, Node *node)
 {
-    if (node->kind != NODE_CHOICE && node->kind != NODE_SEQUENCE && node->kind != NODE_ASSIGN && node->kind != NODE_CAST)
+    if (node->kind != NODE_CHOICE && node->kind != NODE_SEQUENCE && node->kind != NODE_ASSIGN &&
+        node->kind != NODE_CAST)
         return;
-    EACH_CHILD(kid, node) {
+    EACH_CHILD (kid, node) {
         const Node *root = kid;
         while (root->kind == NODE_FIELD)
             root = root->kids[0];
@@ -84,7 +90,8 @@ static Location locate_to_write(Interpreter *in, Node *node)
 
 static void remember_mirror(Interpreter *in, const Location *location, const Node *source)
 {
-    if (location->kind == PLACE_LOCAL && !location->length && !location->blurred && !location->in_array && source == in->mirrored_call)
+    if (location->kind == PLACE_LOCAL && !location->length && !location->blurred && !location->in_array &&
+        source == in->mirrored_call)
         in->frame->state.slots[location->slot].mirror = in->mirror;
 }
 
@@ -112,7 +119,8 @@ static const Value *declare(Interpreter *in, Node *node)
         return in->values.varying;
     Location source = type.is_reference ? locate_to_write(in, node->kids[0]) : locate(in, node->kids[0]);
     if (type.is_reference && source.kind != PLACE_TEMPORARY) {
-        slot_set(in, self.slot, escape(in, &source), source.kind == PLACE_MEMORY ? SLOT_MEMORY : SLOT_ESCAPED);
+        slot_set(in, self.slot, escape(in, &source),
+                 source.kind == PLACE_MEMORY ? SLOT_MEMORY : SLOT_ESCAPED);
     } else if (type.is_reference && node->kids[0]->kind == NODE_CALL) {
         slot_set(in, self.slot, NULL, SLOT_ESCAPED);
     } else {
@@ -133,20 +141,24 @@ static const Value *conditional(Interpreter *in, Node *node)
     State others = branch(in, node, node->kids[0], test, &parted), arms[2];
     const Value *results[2];
     for (int arm = 0; arm < 2; arm++) {
-        Node *operand = !is_logical ? node->kids[1 + arm] : (node->name[0] == '|') == arm ? node->kids[1] : NULL;
+        Node *operand = !is_logical                     ? node->kids[1 + arm]
+                        : (node->name[0] == '|') == arm ? node->kids[1]
+                                                        : NULL;
         results[arm] = operand ? evaluate(in, operand) : value_constant(values, !arm);
         if (is_logical)
             results[arm] = value_convert(values, results[arm], (Type){.kind = TYPE_BOOL}, here(in));
         arms[arm] = frame->state;
         frame->state = others;
     }
-    const Value *result = arms[0].liveness != arms[1].liveness
-                              ? results[arms[1].liveness < arms[0].liveness]
-                              : value_join(values, results[0], &arms[0].lanes, results[1], &arms[1].lanes, parted);
+    const Value *result =
+        arms[0].liveness != arms[1].liveness
+            ? results[arms[1].liveness < arms[0].liveness]
+            : value_join(values, results[0], &arms[0].lanes, results[1], &arms[1].lanes, parted);
     frame->state = arms[0];
     state_join(in, &frame->state, arms[1], parted);
     construct_leave(in, &construct);
-    return node->fixed ? value_blur(values, value_binary(values, "|", result, test, here(in)), here(in)) : result;
+    return node->fixed ? value_blur(values, value_binary(values, "|", result, test, here(in)), here(in))
+                       : result;
 }
 
 static const Value *thread_value(Interpreter *in, const Node *node)
@@ -199,7 +211,7 @@ const Value *evaluate(Interpreter *in, Node *node)
         return result;
     case NODE_AGGREGATE:
     case NODE_LAMBDA:
-        EACH_CHILD(member, node)
+        EACH_CHILD (member, node)
             result = value_with_field(values, result, member->name, evaluate(in, member->kids[0]));
         return result;
     case NODE_ADDRESS:
@@ -209,7 +221,7 @@ const Value *evaluate(Interpreter *in, Node *node)
         return node->kind == NODE_ADDRESS ? result : values->varying;
     case NODE_SEQUENCE:
     case NODE_VARYING:
-        EACH_CHILD(kid, node)
+        EACH_CHILD (kid, node)
             result = evaluate(in, kid);
         return node->kind == NODE_SEQUENCE ? result : values->varying;
     case NODE_VARIABLE:

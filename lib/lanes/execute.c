@@ -1,5 +1,5 @@
-// Statements. Inside a branch a value is uniform if the lanes in that branch share it; where lanes that parted
-// meet again, whatever was assigned in between may differ.
+// Statements. Inside a branch a value is uniform if the lanes in that branch share it; where lanes that
+// parted meet again, whatever was assigned in between may differ.
 #include "lib/lanes/interpreter.h"
 
 enum { MOST_UNROLLED_TRIPS = 8, NO_JUMP = INT_MAX, KERNEL_EXIT = -1 };
@@ -200,7 +200,9 @@ static void run_loop(Interpreter *in, Node *node)
         changed = state_join(in, &head, state_copy(in, &frame->state), false);
     }
     // Lanes may leave on different trips, with what each trip had assigned.
-    for (int i = 0; exit.parted && head.liveness == entered && exit.state.slots && i < frame->function->variable_count; i++) {
+    for (int i = 0;
+         exit.parted && head.liveness == entered && exit.state.slots && i < frame->function->variable_count;
+         i++) {
         Slot *slot = &exit.state.slots[i];
         if (slot->stamp > started || head.slots[i].stamp > started) {
             const Threads *lanes = &exit.state.lanes;
@@ -224,7 +226,8 @@ typedef struct {
 
 static const Value *matches(Interpreter *in, Node *label)
 {
-    return value_binary(&in->values, "==", in->frame->switch_key, evaluate(in, label->kids[0]), &in->frame->switch_entry->lanes);
+    return value_binary(&in->values, "==", in->frame->switch_key, evaluate(in, label->kids[0]),
+                        &in->frame->switch_entry->lanes);
 }
 
 static bool collect_cases(Node *node, void *context)
@@ -232,7 +235,8 @@ static bool collect_cases(Node *node, void *context)
     Cases *cases = context;
     Interpreter *in = cases->in;
     if (node->kind == NODE_CASE && node->count)
-        cases->matched = value_binary(&in->values, "|", cases->matched, matches(in, node), &in->frame->switch_entry->lanes);
+        cases->matched = value_binary(&in->values, "|", cases->matched, matches(in, node),
+                                      &in->frame->switch_entry->lanes);
     cases->has_default |= node->kind == NODE_CASE && !node->count;
     return node->kind >= NODE_BLOCK && node->kind != NODE_SWITCH;
 }
@@ -242,7 +246,8 @@ static void enter_case(Interpreter *in, const Value *match, bool wanted)
 {
     Frame *frame = in->frame;
     State falling = frame->state;
-    bool parted = !in->on_host && !value_is_uniform(&in->values, frame->switch_key, &frame->switch_entry->lanes);
+    bool parted =
+        !in->on_host && !value_is_uniform(&in->values, frame->switch_key, &frame->switch_entry->lanes);
     Threads passing = value_is_exact(match) ? threads_where(&in->values, match) : (Threads){0};
     frame->state = state_copy(in, frame->switch_entry);
     narrow(in, frame->switch_test, value_is_exact(match) ? &passing : NULL, wanted, parted);
@@ -301,7 +306,8 @@ static Target *label_target(Frame *frame, const char *name)
 static bool forget_assigned(Node *node, void *context)
 {
     Interpreter *in = context;
-    if (node->kind == NODE_VARIABLE && !node->type.is_const && in->frame->state.slots[node->value].mode == SLOT_PLAIN)
+    if (node->kind == NODE_VARIABLE && !node->type.is_const &&
+        in->frame->state.slots[node->value].mode == SLOT_PLAIN)
         slot_set(in, (int)node->value, in->values.varying, SLOT_PLAIN);
     return true;
 }
@@ -314,7 +320,8 @@ typedef struct {
 static bool find_backward_goto(Node *node, void *context)
 {
     BackwardSearch *search = context;
-    search->found |= node->kind == NODE_GOTO && node->first > search->label->first && same(node->name, search->label->name);
+    search->found |= node->kind == NODE_GOTO && node->first > search->label->first &&
+                     same(node->name, search->label->name);
     return node->kind >= NODE_BLOCK && node->last > search->label->first;
 }
 
@@ -341,7 +348,8 @@ static void run_return(Interpreter *in, Node *node)
         const Value *value = load(in, &location, node->kids[0]);
         if (function->result.is_reference && !function->result.is_const)
             escape(in, &location);
-        slot_set(in, function->variable_count, value_convert(&in->values, value, function->result, &frame->state.lanes), SLOT_PLAIN);
+        slot_set(in, function->variable_count,
+                 value_convert(&in->values, value, function->result, &frame->state.lanes), SLOT_PLAIN);
     }
     if (!frame->is_kernel || in->strict) {
         jump(in, &frame->on_return);
@@ -362,7 +370,7 @@ static void run_opaque(Interpreter *in, Node *node)
     node_walk(node, forget_assigned, in);
     Construct construct = construct_enter(in);
     State others = branch(in, node, node, in->values.varying, &parted);
-    EACH_CHILD(kid, node)
+    EACH_CHILD (kid, node)
         execute(in, kid);
     state_join(in, &frame->state, others, true);
     construct_leave(in, &construct);
@@ -377,7 +385,7 @@ void execute(Interpreter *in, Node *node)
     switch (node->kind) {
     case NODE_BLOCK:
     case NODE_EXPRESSION:
-        EACH_CHILD(kid, node)
+        EACH_CHILD (kid, node)
             execute(in, kid);
         break;
     case NODE_IF:

@@ -51,8 +51,8 @@ typedef struct Frame {
     const Value *switch_key, *switch_matched;
     Liveness entered;
     Threads entry_lanes;
-    GHashTable *labels; // name -> Target *
-    GHashTable *loops;  // Node * -> State *: the last state at its head
+    GHashTable *labels;                       // name -> Target *
+    GHashTable *loops;                        // Node * -> State *: the last state at its head
     int farthest_jump, farthest_partial_jump; // the least depths of their targets
     bool is_kernel;
 } Frame;
@@ -90,8 +90,8 @@ typedef struct {
     int slot;
     const char *path[DEEPEST_FIELD];
     int length;
-    bool blurred;       // a part that is not tracked, such as a member of a union
-    bool in_array;      // an element of a local array
+    bool blurred;  // a part that is not tracked, such as a member of a union
+    bool in_array; // an element of a local array
     bool is_volatile;
     const Value *value; // the address, or the temporary
 } Location;

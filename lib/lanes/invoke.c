@@ -1,5 +1,5 @@
-// Calls. A callee is interpreted for the arguments and lanes at hand, and the outcome is remembered, so that many
-// paths to one function cost no more than its distinct contexts. References are copied in and out.
+// Calls. A callee is interpreted for the arguments and lanes at hand, and the outcome is remembered, so that
+// many paths to one function cost no more than its distinct contexts. References are copied in and out.
 #include "lib/lanes/interpreter.h"
 
 // Past the first bound, contexts keep only which arguments are uniform; past the second, nothing.
@@ -62,7 +62,8 @@ static void run(Interpreter *in, const Context *context, Summary *summary, const
     frame.state.certain = context->flags & 1;
     unsigned entered = ++in->clock;
     for (int i = 0; i <= function->parameter_count; i++)
-        frame.state.slots[i] = (Slot){context->arguments[i].value, ++in->clock, (SlotMode)context->arguments[i].mode, {0, 0}};
+        frame.state.slots[i] =
+            (Slot){context->arguments[i].value, ++in->clock, (SlotMode)context->arguments[i].mode, {0, 0}};
     Threads collective = in->collective;
     bool fenced = in->fenced;
     in->collective = (Threads){0};
@@ -117,7 +118,8 @@ static const Summary *summarise(Interpreter *in, Context *context, size_t size, 
         if (count < (widened ? MOST_CONTEXTS : MOST_SHARP_CONTEXTS) && in->calls_deep < DEEPEST_CALL)
             break;
     }
-    Summary *summary = g_malloc0(sizeof *summary + (size_t)(function->parameter_count + 1) * sizeof(Argument));
+    Summary *summary =
+        g_malloc0(sizeof *summary + (size_t)(function->parameter_count + 1) * sizeof(Argument));
     g_hash_table_insert(in->summaries, (void *)key, summary);
     g_hash_table_insert(in->contexts, (Function *)function, GINT_TO_POINTER(count + 1));
     run(in, context, summary, node);
@@ -133,30 +135,40 @@ static Argument pass(Interpreter *in, const Function *function, const Passed *op
 {
     const Variable *parameter = &function->variables[index];
     if (index >= count || !operands[index].node)
-        return (Argument){parameter->default_value ? evaluate(in, parameter->default_value) : in->values.varying, SLOT_PLAIN};
+        return (Argument){parameter->default_value ? evaluate(in, parameter->default_value)
+                                                   : in->values.varying,
+                          SLOT_PLAIN};
     const Location *location = &operands[index].location;
     if (!parameter->type.is_reference)
-        return (Argument){value_convert(&in->values, operands[index].value, parameter->type, &in->frame->state.lanes), SLOT_PLAIN};
+        return (Argument){
+            value_convert(&in->values, operands[index].value, parameter->type, &in->frame->state.lanes),
+            SLOT_PLAIN};
     if (location->kind == PLACE_MEMORY)
         return (Argument){location->is_volatile ? in->values.varying : location->value, SLOT_MEMORY};
-    bool aliased = location->kind == PLACE_LOCAL && in->frame->state.slots[location->slot].mode == SLOT_ESCAPED;
+    bool aliased =
+        location->kind == PLACE_LOCAL && in->frame->state.slots[location->slot].mode == SLOT_ESCAPED;
     for (int other = 0; other <= function->parameter_count && location->kind == PLACE_LOCAL; other++)
         aliased |= other != index && binds_reference(function, operands, count, other) &&
-                   operands[other].location.kind == PLACE_LOCAL && operands[other].location.slot == location->slot &&
+                   operands[other].location.kind == PLACE_LOCAL &&
+                   operands[other].location.slot == location->slot &&
                    !(parameter->type.is_const && function->variables[other].type.is_const);
-    return aliased ? (Argument){in->values.varying, SLOT_ESCAPED} : (Argument){operands[index].value, SLOT_PLAIN};
+    return aliased ? (Argument){in->values.varying, SLOT_ESCAPED}
+                   : (Argument){operands[index].value, SLOT_PLAIN};
 }
 
-static const Value *call_function(Interpreter *in, const Node *node, const Function *function, const Passed *operands, int count)
+static const Value *call_function(Interpreter *in, const Node *node, const Function *function,
+                                  const Passed *operands, int count)
 {
     const State *state = &in->frame->state;
     size_t size = sizeof(Context) + (size_t)(function->parameter_count + 1) * sizeof(Argument);
     g_autofree Context *context = g_malloc0(size);
     context->function = function;
     context->lanes = state->lanes;
-    context->flags = (size_t)state->certain | (size_t)state->route->partial << 1 | (size_t)state->liveness << 2;
+    context->flags =
+        (size_t)state->certain | (size_t)state->route->partial << 1 | (size_t)state->liveness << 2;
     // Which branch parted the lanes matters to the notes of a site.
-    for (const Step *step = state->route; step && function->reaches_site && step->kind != STEP_CALL; step = step->previous)
+    for (const Step *step = state->route; step && function->reaches_site && step->kind != STEP_CALL;
+         step = step->previous)
         context->flags |= (size_t)step->one_lane_a_warp << 4;
     for (int i = 0; i <= function->parameter_count; i++)
         context->arguments[i] = pass(in, function, operands, count, i);
@@ -165,10 +177,12 @@ static const Value *call_function(Interpreter *in, const Node *node, const Funct
     for (int i = 0; i < count; i++) {
         const Location *location = &operands[i].location;
         bool declared = i <= function->parameter_count;
-        if (!operands[i].node || location->kind != PLACE_LOCAL || (declared && !function->variables[i].type.is_reference))
+        if (!operands[i].node || location->kind != PLACE_LOCAL ||
+            (declared && !function->variables[i].type.is_reference))
             continue;
         bool read_only = declared && function->variables[i].type.is_const;
-        if (!declared || passed[i].mode == SLOT_ESCAPED || (summary ? summary->outputs[i].mode == SLOT_ESCAPED : !read_only)) {
+        if (!declared || passed[i].mode == SLOT_ESCAPED ||
+            (summary ? summary->outputs[i].mode == SLOT_ESCAPED : !read_only)) {
             if (!read_only)
                 escape(in, location);
         } else if (summary && summary->outputs[i].value) {
@@ -189,7 +203,7 @@ static const Value *call_targets(Interpreter *in, Node *node, const Passed *oper
         return call_function(in, node, targets->pdata[0], operands, count);
     State before = state_copy(in, &frame->state), after = {.liveness = ABSENT};
     const Value *result = NULL;
-    EACH(Function, target, targets) {
+    EACH (Function, target, targets) {
         const Value *one = call_function(in, node, target, operands, count);
         result = result ? value_join(&in->values, result, &before.lanes, one, &before.lanes, false) : one;
         state_join(in, &after, frame->state, false);
@@ -202,8 +216,9 @@ static const Value *call_targets(Interpreter *in, Node *node, const Passed *oper
 
 static bool may_take_references(const Node *node)
 {
-    EACH(Declaration, declaration, node->call->declarations)
-        if (piece_find(declaration->module->stream, declaration->open + 1, declaration->close, "& &&") < declaration->close)
+    EACH (Declaration, declaration, node->call->declarations)
+        if (piece_find(declaration->module->stream, declaration->open + 1, declaration->close, "& &&") <
+            declaration->close)
             return true;
     return !node->call->declarations->len;
 }
@@ -213,7 +228,8 @@ static void call_unknown(Interpreter *in, const Node *node, const Passed *operan
     const Call *call = node->call;
     bool unresolved = (call->kind == CALL_BY_NAME || call->kind == CALL_INDIRECT) && !call->launches;
     for (int i = 0; i < count; i++)
-        if (operands[i].node && (operands[i].node->may_be_written || (unresolved && (!i || may_take_references(node)))))
+        if (operands[i].node &&
+            (operands[i].node->may_be_written || (unresolved && (!i || may_take_references(node)))))
             escape(in, &operands[i].location);
     if (call->kind != CALL_EXTERNAL) {
         in->fenced = true;
@@ -239,14 +255,19 @@ static const Value *pure_result(Interpreter *in, const Node *node, const Passed 
 static const Value *call_builtin(Interpreter *in, Node *node, const Passed *operands, int count)
 {
     Values *values = &in->values;
-    switch (g_str_has_prefix(node->name, "make_") && node->call->kind == CALL_EXTERNAL ? BUILTIN_PURE : builtin_find(node->name)) {
+    switch (g_str_has_prefix(node->name, "make_") && node->call->kind == CALL_EXTERNAL
+                ? BUILTIN_PURE
+                : builtin_find(node->name)) {
     case BUILTIN_PURE:
     case BUILTIN_FIND_LANE:
         return pure_result(in, node, operands, count);
     case BUILTIN_SYMMETRIC:
-        return count == 3 ? symmetric_result(in, pure_result(in, node, operands, count), node->kids[0], node->kids[1]) : NULL;
+        return count == 3 ? symmetric_result(in, pure_result(in, node, operands, count), node->kids[0],
+                                             node->kids[1])
+                          : NULL;
     case BUILTIN_LOAD:
-        return count == 2 ? load(in, &(Location){.kind = PLACE_MEMORY, .value = operands[1].value}, node) : NULL;
+        return count == 2 ? load(in, &(Location){.kind = PLACE_MEMORY, .value = operands[1].value}, node)
+                          : NULL;
     case BUILTIN_ATOMIC:
         notify(in, (Event){.kind = EVENT_ATOMIC, .node = node, .value = operands[count - 1].value});
         return values->varying;
@@ -278,11 +299,14 @@ const Value *evaluate_call(Interpreter *in, Node *node)
         note_launch(in, node, evaluate(in, call->block));
         return in->values.varying;
     }
-    if (call->kind == CALL_INDIRECT && call->targets->len && !((Function *)call->targets->pdata[0])->declaration->is_lambda)
-        node->diverges |= !in->on_host && !value_is_uniform(&in->values, operands[0].value, &in->frame->state.lanes);
+    if (call->kind == CALL_INDIRECT && call->targets->len &&
+        !((Function *)call->targets->pdata[0])->declaration->is_lambda)
+        node->diverges |=
+            !in->on_host && !value_is_uniform(&in->values, operands[0].value, &in->frame->state.lanes);
     const Value *result = call->targets->len ? call_targets(in, node, operands, count) : NULL;
     bool all_known = call->kind == CALL_PROJECT || call->targets->len >= call->declarations->len;
-    if (result && all_known && call->kind != CALL_INDIRECT && !(call->declaration && call->declaration->is_virtual))
+    if (result && all_known && call->kind != CALL_INDIRECT &&
+        !(call->declaration && call->declaration->is_virtual))
         return result;
     result = call->declarations->len ? NULL : call_builtin(in, node, operands, count);
     if (!result)

@@ -34,7 +34,7 @@ static void add_launch(Interpreter *in, const void *kernel, Step *launch)
     GPtrArray *launches = g_hash_table_lookup(in->launches, kernel);
     if (!launches)
         g_hash_table_insert(in->launches, (void *)kernel, launches = g_ptr_array_new());
-    EACH(Step, known, launches)
+    EACH (Step, known, launches)
         if (memcmp(&known->shape, &launch->shape, sizeof(Shape)) == 0)
             return;
     g_ptr_array_add(launches, launch);
@@ -48,14 +48,17 @@ void note_launch(Interpreter *in, const Node *launch, const Value *block)
     bool scalar = launch->call->block->type.kind == TYPE_INTEGER || value_is_constant(block);
     Shape shape = {{0, 0, 0}, 0};
     for (int axis = 0; axis < 3; axis++) {
-        const Value *size = !scalar ? value_field(&in->values, block, axes[axis]) : axis ? value_constant(&in->values, 1) : block;
+        const Value *size = !scalar ? value_field(&in->values, block, axes[axis])
+                            : axis  ? value_constant(&in->values, 1)
+                                    : block;
         if (value_is_constant(size) && size->constant > 0 && size->constant <= MOST_THREADS)
             shape.size[axis] = (int)size->constant;
         else if (!axis && size->kind == VALUE_OFFSET)
             shape.x_align = MIN(size->align, trailing_zeros(size->constant));
     }
-    Step *step = first_step(in, (Step){.kind = STEP_LAUNCH, .function = in->frame->function, .node = launch, .shape = shape});
-    EACH(Function, kernel, launch->call->targets) {
+    Step *step = first_step(
+        in, (Step){.kind = STEP_LAUNCH, .function = in->frame->function, .node = launch, .shape = shape});
+    EACH (Function, kernel, launch->call->targets) {
         add_launch(in, kernel, step);
         add_launch(in, kernel->declaration->routine, step);
     }
@@ -74,14 +77,17 @@ static bool survey(Node *node, void *context)
     const Function *function = found->function;
     found->launches |= node->call && node->call->launches;
     found->uses_shared |= node->kind == NODE_GLOBAL && node->shared;
-    found->reads_y_or_z |= node->kind == NODE_THREAD && node->value > 0 && among(node->name, "threadIdx blockDim");
+    found->reads_y_or_z |=
+        node->kind == NODE_THREAD && node->value > 0 && among(node->name, "threadIdx blockDim");
     if (node->kind == NODE_VARYING || node->kind == NODE_GLOBAL)
-        found->reads_y_or_z |= node->first == node->last && among(piece_text(function_stream(function), node->first), "threadIdx blockDim");
+        found->reads_y_or_z |=
+            node->first == node->last &&
+            among(piece_text(function_stream(function), node->first), "threadIdx blockDim");
     if (node->kind == NODE_ASM) {
         const char *text = program_asm(found->program, function, node)->text->str;
         found->reads_y_or_z |= strstr(text, "tid.y") || strstr(text, "tid.z");
     }
-    EACH(Function, callee, found->seen && node->call && !node->call->launches ? node->call->targets : NULL) {
+    EACH (Function, callee, found->seen && node->call && !node->call->launches ? node->call->targets : NULL) {
         found->function = callee;
         if (g_hash_table_add(found->seen, callee))
             function_walk(callee, survey, found);
@@ -112,7 +118,8 @@ static void set_thread_values(Interpreter *in, Shape shape)
     Values *values = &in->values;
     const int *size = shape.size;
     bool one_row = size[1] == 1 && size[2] == 1;
-    bool rows_known = size[0] && (size[1] || size[2] == 1) && (in->exact_block || !rows_are_whole_warps(shape));
+    bool rows_known =
+        size[0] && (size[1] || size[2] == 1) && (in->exact_block || !rows_are_whole_warps(shape));
     int64_t table[3][MOST_THREADS];
     for (int thread = 0; thread < values->threads; thread++) {
         int row = size[0] ? thread / size[0] : 0;
@@ -121,7 +128,8 @@ static void set_thread_values(Interpreter *in, Shape shape)
         table[2][thread] = size[1] ? row / size[1] : 0;
     }
     for (int axis = 0; axis < 3; axis++) {
-        in->block_size[axis] = size[axis] ? value_constant(values, size[axis]) : value_unknown(values, axis ? 0 : shape.x_align, true);
+        in->block_size[axis] = size[axis] ? value_constant(values, size[axis])
+                                          : value_unknown(values, axis ? 0 : shape.x_align, true);
         if (size[axis] == 1)
             in->thread_index[axis] = value_constant(values, 0);
         else if (rows_known || (!axis && (size[0] || one_row || rows_are_whole_warps(shape))))
@@ -157,11 +165,11 @@ static void run_kernel(Interpreter *in, const Function *kernel, bool reads_y_or_
     // Each unit and #if variant has its own copy of a plain kernel, but any launch may reach any of them.
     if (!declaration->is_template)
         launches = g_hash_table_lookup(in->launches, declaration->routine);
-    EACH(Step, launch, launches)
+    EACH (Step, launch, launches)
         run(in, kernel, *launch, reads_y_or_z);
     Step elsewhere = {.kind = STEP_ENTRY, .function = kernel};
     bool configured = false;
-    EACH_ITEM(LaunchShape, stated, in->program->sources->settings->launches) {
+    EACH_ITEM (LaunchShape, stated, in->program->sources->settings->launches) {
         if (same(stated->kernel, declaration->name)) {
             memcpy(elsewhere.shape.size, stated->block, sizeof stated->block);
             run(in, kernel, elsewhere, reads_y_or_z);
@@ -175,14 +183,15 @@ static void run_kernel(Interpreter *in, const Function *kernel, bool reads_y_or_
 static void find_launches(Interpreter *in)
 {
     in->on_host = true;
-    EACH(Routine, routine, in->program->routines) {
-        EACH(Function, function, routine->functions) {
+    EACH (Routine, routine, in->program->routines) {
+        EACH (Function, function, routine->functions) {
             Survey found = {in->program, function, NULL, false, false, false};
             function_walk(function, survey, &found);
             if (!found.launches)
                 continue;
             begin_run(in, 1);
-            invoke_root(in, function, in->values.uniform, first_step(in, (Step){.kind = STEP_ENTRY, .lanes = threads_first(1)}));
+            invoke_root(in, function, in->values.uniform,
+                        first_step(in, (Step){.kind = STEP_ENTRY, .lanes = threads_first(1)}));
             end_run(in);
         }
     }
@@ -207,19 +216,25 @@ Lanes *lanes_analyse(Program *program, Observer observer)
     Lanes *lanes = g_new(Lanes, 1);
     *lanes = (Lanes){g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
                      g_hash_table_new(NULL, NULL), g_ptr_array_new_with_free_func(g_free)};
-    g_autoptr(GHashTable) launches = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GHashTable) launches =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) entered = g_hash_table_new(NULL, NULL);
-    Interpreter in = {.program = program, .result = lanes, .observer = observer, .launches = launches,
-                      .entered = entered, .strict = program->sources->settings->strict};
+    Interpreter in = {.program = program,
+                      .result = lanes,
+                      .observer = observer,
+                      .launches = launches,
+                      .entered = entered,
+                      .strict = program->sources->settings->strict};
     find_launches(&in);
-    EACH(Routine, routine, program->routines)
-        EACH(Function, function, routine->functions)
+    EACH (Routine, routine, program->routines)
+        EACH (Function, function, routine->functions)
             if (function->declaration->is_kernel || (!routine->callers->len && function->reaches_site))
                 start_from(&in, function);
     // What is left is text that no caller reached: a cycle of calls, or a variant that only other arms call.
-    EACH(Routine, routine, program->routines)
-        EACH(Function, function, routine->functions)
-            if (function->reaches_site && !g_hash_table_contains(entered, GUINT_TO_POINTER(function->declaration->variant)))
+    EACH (Routine, routine, program->routines)
+        EACH (Function, function, routine->functions)
+            if (function->reaches_site &&
+                !g_hash_table_contains(entered, GUINT_TO_POINTER(function->declaration->variant)))
                 start_from(&in, function);
     return lanes;
 }

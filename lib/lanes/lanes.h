@@ -1,5 +1,5 @@
-// Runs the model abstractly, once for each kernel and launch shape, to learn where the lanes of a warp may part.
-// It sets Node.diverges, and tells an observer what happens on the way.
+// Runs the model abstractly, once for each kernel and launch shape, to learn where the lanes of a warp may
+// part. It sets Node.diverges, and tells an observer what happens on the way.
 #pragma once
 
 #include "lib/lanes/value.h"
@@ -17,11 +17,11 @@ typedef struct Step {
     const struct Step *previous;
     StepKind kind;
     const Function *function;
-    const Node *node; // the launch, the call, or the test that parted the lanes; NULL for an entry
-    bool taken;       // of a branch: the lanes here passed the test
-    bool known;       // of a branch: `lanes` is exactly who did
+    const Node *node;     // the launch, the call, or the test that parted the lanes; NULL for an entry
+    bool taken;           // of a branch: the lanes here passed the test
+    bool known;           // of a branch: `lanes` is exactly who did
     bool one_lane_a_warp; // of a branch: the test compares a thread's index with a number of warps
-    bool partial;     // this step or an earlier one parted the lanes
+    bool partial;         // this step or an earlier one parted the lanes
     unsigned time;
     Shape shape;
     Threads lanes; // those that may be here

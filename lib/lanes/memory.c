@@ -17,7 +17,8 @@ static const Value *enter_row(Interpreter *in, const Value *address, const char 
         return value_blur(values, address, &in->frame->state.lanes);
     Value index = *address;
     index.array = NULL;
-    index = *value_binary(values, "*", value_intern(values, index), value_constant(values, ROW_LENGTH), &in->frame->state.lanes);
+    index = *value_binary(values, "*", value_intern(values, index), value_constant(values, ROW_LENGTH),
+                          &in->frame->state.lanes);
     g_autofree char *name = g_strconcat(address->array, member ? "." : "", member, NULL);
     index.array = values_keep(values, name, strlen(name) + 1);
     return value_intern(values, index);
@@ -26,7 +27,8 @@ static const Value *enter_row(Interpreter *in, const Value *address, const char 
 static Location locate_global(Interpreter *in, const Node *node)
 {
     Value address = {.array = values_keep(&in->values, node->name, strlen(node->name) + 1)};
-    return in_memory(node->shared ? value_intern(&in->values, address) : in->values.uniform, node->type.is_volatile);
+    return in_memory(node->shared ? value_intern(&in->values, address) : in->values.uniform,
+                     node->type.is_volatile);
 }
 
 static Location locate_field(Interpreter *in, Node *node)
@@ -55,9 +57,13 @@ static Location locate_element(Interpreter *in, Node *node)
         location.in_array = true;
         return location;
     }
-    const Value *start = base->type.kind == TYPE_ARRAY && location.kind == PLACE_MEMORY ? location.value : load(in, &location, base);
-    const Value *address = value_binary(&in->values, "+", start, evaluate(in, node->kids[1]), &in->frame->state.lanes);
-    return in_memory(node->type.kind == TYPE_ARRAY ? enter_row(in, address, NULL) : address, base->type.is_volatile);
+    const Value *start = base->type.kind == TYPE_ARRAY && location.kind == PLACE_MEMORY
+                             ? location.value
+                             : load(in, &location, base);
+    const Value *address =
+        value_binary(&in->values, "+", start, evaluate(in, node->kids[1]), &in->frame->state.lanes);
+    return in_memory(node->type.kind == TYPE_ARRAY ? enter_row(in, address, NULL) : address,
+                     base->type.is_volatile);
 }
 
 Location locate(Interpreter *in, Node *node)
@@ -75,7 +81,8 @@ Location locate(Interpreter *in, Node *node)
     case NODE_INDEX:
         return locate_element(in, node);
     case NODE_DEREFERENCE:
-        if (node->kids[0]->kind == NODE_ADDRESS && node->kids[0]->kids[0]->kind == NODE_VARIABLE && !node->kids[0]->kids[0]->value)
+        if (node->kids[0]->kind == NODE_ADDRESS && node->kids[0]->kids[0]->kind == NODE_VARIABLE &&
+            !node->kids[0]->kids[0]->value)
             return locate(in, node->kids[0]->kids[0]); // *this
         return in_memory(evaluate(in, node->kids[0]), node->kids[0]->type.is_volatile);
     default:
@@ -86,11 +93,13 @@ Location locate(Interpreter *in, Node *node)
 const Value *load(Interpreter *in, const Location *location, const Node *node)
 {
     Values *values = &in->values;
-    if (location->kind == PLACE_TEMPORARY || (location->kind == PLACE_MEMORY && node->type.kind == TYPE_ARRAY))
+    if (location->kind == PLACE_TEMPORARY ||
+        (location->kind == PLACE_MEMORY && node->type.kind == TYPE_ARRAY))
         return location->value;
     if (location->kind == PLACE_MEMORY) {
         notify(in, (Event){.kind = EVENT_LOAD, .node = node, .address = location->value});
-        bool is_volatile = location->is_volatile || (node->type.is_volatile && node->type.kind != TYPE_POINTER);
+        bool is_volatile =
+            location->is_volatile || (node->type.is_volatile && node->type.kind != TYPE_POINTER);
         if (!value_is_uniform(values, location->value, &in->frame->state.lanes))
             return value_from(values, values->varying, FROM_DATA);
         return is_volatile || in->strict ? values->varying : values->uniform;
@@ -105,10 +114,12 @@ const Value *load(Interpreter *in, const Location *location, const Node *node)
     // A lambda's capture is such a part too, but its value was taken whole.
     bool captured = location->slot == 0 && node->kind == NODE_FIELD && node->kids[0]->kind == NODE_VARIABLE &&
                     in->frame->function->declaration->is_lambda;
-    return captured ? value_field(values, value, node->name) : value_blur(values, value, &in->frame->state.lanes);
+    return captured ? value_field(values, value, node->name)
+                    : value_blur(values, value, &in->frame->state.lanes);
 }
 
-static const Value *with_path(Values *values, const Value *record, const char *const *path, int length, const Value *value)
+static const Value *with_path(Values *values, const Value *record, const char *const *path, int length,
+                              const Value *value)
 {
     if (!length)
         return value;
@@ -124,7 +135,8 @@ void store(Interpreter *in, const Location *location, const Value *value, const 
     if (location->kind != PLACE_LOCAL || slot->mode == SLOT_ESCAPED)
         return;
     value = location->blurred || location->in_array ? in->values.varying : value;
-    slot_set(in, location->slot, with_path(&in->values, slot->value, location->path, location->length, value), SLOT_PLAIN);
+    slot_set(in, location->slot, with_path(&in->values, slot->value, location->path, location->length, value),
+             SLOT_PLAIN);
 }
 
 const Value *escape(Interpreter *in, const Location *location)

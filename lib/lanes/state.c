@@ -22,7 +22,8 @@ void state_replace(State *state, State with)
 
 void slot_set(Interpreter *in, int index, const Value *value, SlotMode mode)
 {
-    in->frame->state.slots[index] = (Slot){mode == SLOT_ESCAPED ? in->values.varying : value, ++in->clock, mode, {0, 0}};
+    in->frame->state.slots[index] =
+        (Slot){mode == SLOT_ESCAPED ? in->values.varying : value, ++in->clock, mode, {0, 0}};
 }
 
 bool state_join(Interpreter *in, State *into, State other, bool parted)
@@ -35,12 +36,14 @@ bool state_join(Interpreter *in, State *into, State other, bool parted)
     for (int i = 0; other.liveness == into->liveness && other.slots && i < slot_count(in); i++) {
         Slot *slot = &into->slots[i];
         const Slot *theirs = &other.slots[i];
-        // A variable that one path has not declared is not in sight after the join, unless a jump passed it by.
+        // A variable that one path has not declared is not in sight after the join, unless a jump passed it
+        // by.
         if (slot->stamp == theirs->stamp || !theirs->stamp)
             continue;
         Slot joined = *theirs;
         if (slot->stamp && slot->mode == theirs->mode)
-            joined.value = value_join(&in->values, slot->value, &into->lanes, theirs->value, &other.lanes, parted);
+            joined.value =
+                value_join(&in->values, slot->value, &into->lanes, theirs->value, &other.lanes, parted);
         else if (slot->stamp)
             joined = (Slot){.value = in->values.varying, .mode = SLOT_ESCAPED};
         changed |= joined.value != slot->value || joined.mode != slot->mode;
@@ -50,7 +53,8 @@ bool state_join(Interpreter *in, State *into, State other, bool parted)
         bool same_lanes = memcmp(&into->lanes, &other.lanes, sizeof other.lanes) == 0;
         Threads lanes = threads_or(&into->lanes, &other.lanes);
         bool certain = into->certain && other.certain && same_lanes;
-        changed |= certain != into->certain || other.split > into->split || memcmp(&lanes, &into->lanes, sizeof lanes) != 0;
+        changed |= certain != into->certain || other.split > into->split ||
+                   memcmp(&lanes, &into->lanes, sizeof lanes) != 0;
         into->lanes = lanes;
         into->certain = certain;
         into->split = MAX(into->split, other.split);
@@ -63,9 +67,14 @@ bool state_join(Interpreter *in, State *into, State other, bool parted)
 const Step *step_add(Interpreter *in, StepKind kind, const Node *node)
 {
     const State *state = &in->frame->state;
-    Step step = {.previous = state->route, .kind = kind, .function = in->frame->function, .node = node,
-                 .partial = kind == STEP_BRANCH || state->route->partial, .time = ++in->clock,
-                 .shape = state->route->shape, .lanes = state->lanes};
+    Step step = {.previous = state->route,
+                 .kind = kind,
+                 .function = in->frame->function,
+                 .node = node,
+                 .partial = kind == STEP_BRANCH || state->route->partial,
+                 .time = ++in->clock,
+                 .shape = state->route->shape,
+                 .lanes = state->lanes};
     g_ptr_array_add(in->result->steps, g_memdup2(&step, sizeof step));
     return in->result->steps->pdata[in->result->steps->len - 1];
 }

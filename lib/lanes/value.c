@@ -118,7 +118,9 @@ const Value *value_table(Values *values, const int64_t *table)
 
 const Value *value_unknown(Values *values, int align, bool non_negative)
 {
-    return value_intern(values, (Value){.kind = VALUE_OFFSET, .align = (uint8_t)MIN(align, 30), .non_negative = non_negative});
+    return value_intern(
+        values,
+        (Value){.kind = VALUE_OFFSET, .align = (uint8_t)MIN(align, 30), .non_negative = non_negative});
 }
 
 const Value *value_from(Values *values, const Value *value, int origin)
@@ -145,7 +147,8 @@ bool value_is_uniform(const Values *values, const Value *value, const Threads *l
 
 const Value *value_blur(Values *values, const Value *value, const Threads *lanes)
 {
-    return value_derive(values, value_is_uniform(values, value, lanes) ? values->uniform : values->varying, value, value);
+    return value_derive(values, value_is_uniform(values, value, lanes) ? values->uniform : values->varying,
+                        value, value);
 }
 
 const Value *value_field(const Values *values, const Value *record, const char *name)
@@ -163,7 +166,9 @@ const Value *value_with_field(Values *values, const Value *record, const char *n
     if (order == 0)
         result.rest = record->rest;
     if (order > 0)
-        result = (Value){.kind = VALUE_RECORD, .name = record->name, .field = record->field,
+        result = (Value){.kind = VALUE_RECORD,
+                         .name = record->name,
+                         .field = record->field,
                          .rest = value_with_field(values, record->rest, name, field)};
     return value_intern(values, result);
 }
@@ -171,15 +176,20 @@ const Value *value_with_field(Values *values, const Value *record, const char *n
 static const Value *join_records(Values *values, const Value *a, const Threads *a_lanes, const Value *b,
                                  const Threads *b_lanes, bool parted)
 {
-    const char *name = b->kind != VALUE_RECORD || (a->kind == VALUE_RECORD && strcmp(a->name, b->name) < 0) ? a->name : b->name;
+    const char *name = b->kind != VALUE_RECORD || (a->kind == VALUE_RECORD && strcmp(a->name, b->name) < 0)
+                           ? a->name
+                           : b->name;
     const Value *a_rest = a->kind == VALUE_RECORD && same(a->name, name) ? a->rest : a;
     const Value *b_rest = b->kind == VALUE_RECORD && same(b->name, name) ? b->rest : b;
-    const Value *field = value_join(values, value_field(values, a, name), a_lanes, value_field(values, b, name), b_lanes, parted);
-    return value_with_field(values, value_join(values, a_rest, a_lanes, b_rest, b_lanes, parted), name, field);
+    const Value *field = value_join(values, value_field(values, a, name), a_lanes,
+                                    value_field(values, b, name), b_lanes, parted);
+    return value_with_field(values, value_join(values, a_rest, a_lanes, b_rest, b_lanes, parted), name,
+                            field);
 }
 
 // If the two differ by one number in each warp, the unknown part can take that up.
-static const Value *join_offsets(Values *values, const Value *a, const Threads *a_lanes, const Value *b, const Threads *b_lanes)
+static const Value *join_offsets(Values *values, const Value *a, const Threads *a_lanes, const Value *b,
+                                 const Threads *b_lanes)
 {
     int align = MIN(a->kind == VALUE_OFFSET ? a->align : 30, b->kind == VALUE_OFFSET ? b->align : 30);
     uint64_t difference = 0;
@@ -192,8 +202,11 @@ static const Value *join_offsets(Values *values, const Value *a, const Threads *
     }
     bool non_negative = a->non_negative && b->non_negative;
     if (parallel)
-        return value_intern(values, (Value){.kind = VALUE_OFFSET, .constant = a->constant, .table = a->table,
-                                            .align = (uint8_t)align, .non_negative = non_negative});
+        return value_intern(values, (Value){.kind = VALUE_OFFSET,
+                                            .constant = a->constant,
+                                            .table = a->table,
+                                            .align = (uint8_t)align,
+                                            .non_negative = non_negative});
     bool uniform = value_is_uniform(values, a, a_lanes) && value_is_uniform(values, b, b_lanes);
     return uniform ? value_unknown(values, 0, non_negative) : values->varying;
 }
@@ -208,7 +221,8 @@ const Value *value_join(Values *values, const Value *a, const Threads *a_lanes, 
     Threads both = threads_and(a_lanes, b_lanes, false);
     bool disjoint = threads_empty(&both);
     Value result = *values->varying;
-    if (value_is_exact(a) && value_is_exact(b) && (disjoint || (a->table == b->table && a->constant == b->constant))) {
+    if (value_is_exact(a) && value_is_exact(b) &&
+        (disjoint || (a->table == b->table && a->constant == b->constant))) {
         int64_t table[MOST_THREADS];
         for (int thread = 0; thread < values->threads; thread++)
             table[thread] = value_at(threads_has(a_lanes, thread) ? a : b, thread);

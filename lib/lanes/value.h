@@ -4,7 +4,8 @@
 //   offset    the same plus an unknown multiple of 2^align, which lanes that are together share
 //   varying   nothing is known
 //
-// A record is a chain of fields that ends in what its other fields hold. Values are interned and never change.
+// A record is a chain of fields that ends in what its other fields hold. Values are interned and never
+// change.
 #pragma once
 
 #include "lib/model/program.h"
@@ -28,8 +29,8 @@ enum {
 
 typedef struct Value {
     int64_t constant;
-    const int64_t *table; // NULL if all its entries would be 0
-    const char *array;    // for an address in shared memory: which array; the rest is the index
+    const int64_t *table;   // NULL if all its entries would be 0
+    const char *array;      // for an address in shared memory: which array; the rest is the index
     const Threads *garbage; // threads whose value came from an absent lane, at `culprit`
     const Site *culprit;
     const char *name; // of a record's first field
@@ -89,7 +90,8 @@ const Value *value_join(Values *values, const Value *a, const Threads *a_lanes, 
                         const Threads *b_lanes, bool parted);
 
 // arithmetic.c
-const Value *value_binary(Values *values, const char *op, const Value *a, const Value *b, const Threads *lanes);
+const Value *value_binary(Values *values, const char *op, const Value *a, const Value *b,
+                          const Threads *lanes);
 const Value *value_convert(Values *values, const Value *value, Type type, const Threads *lanes);
 // `result`, with the origins and the garbage of the operands.
 const Value *value_derive(Values *values, const Value *result, const Value *a, const Value *b);

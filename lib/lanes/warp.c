@@ -24,17 +24,29 @@ static bool same_route(const Step *a, const Step *b)
     return a == b;
 }
 
+// The token of the test that last parted the lanes; NULL if none has.
+static const Token *parting_test(const Step *route)
+{
+    while (route && route->kind != STEP_BRANCH)
+        route = route->previous;
+    return route ? piece_token(piece_at(function_stream(route->function), route->node->first)) : NULL;
+}
+
 static void visit(Interpreter *in, Event event)
 {
     const State *state = &in->frame->state;
     GArray *visits = g_hash_table_lookup(in->result->visits, event.site);
     if (!visits)
-        g_hash_table_insert(in->result->visits, (Site *)event.site, visits = g_array_new(FALSE, FALSE, sizeof(Visit)));
+        g_hash_table_insert(in->result->visits, (Site *)event.site,
+                            visits = g_array_new(FALSE, FALSE, sizeof(Visit)));
     int alike = 0;
-    EACH_ITEM(Visit, earlier, visits)
-        alike += same_route(earlier->route, state->route) ? MOST_VISITS : earlier->route->partial == state->route->partial;
-    Visit this_one = {state->route, state->lanes, in->values.threads, state->certain && state->liveness == LIVE};
-    if (alike < MOST_VISITS && !in->on_host)
+    EACH_ITEM (Visit, earlier, visits)
+        alike += same_route(earlier->route, state->route)                     ? MOST_VISITS
+                 : parting_test(earlier->route) == parting_test(state->route) ? MOST_VISITS / 2
+                                                                              : 0;
+    Visit this_one = {state->route, state->lanes, in->values.threads,
+                      state->certain && state->liveness == LIVE};
+    if (alike < MOST_VISITS && visits->len < MOST_VISITS * 2 && !in->on_host)
         g_array_append_val(visits, this_one);
     event.kind = EVENT_SITE;
     notify(in, event);
@@ -60,7 +72,8 @@ static void track_garbage(Interpreter *in, const Event *event, int width, Value 
     for (int thread = 0; thread < in->values.threads; thread++) {
         if (!threads_has(&state->lanes, thread))
             continue;
-        int lane = source_lane(event->operation, thread % WARP, (int)(value_at(event->lane, thread) & (WARP - 1)), width);
+        int lane = source_lane(event->operation, thread % WARP,
+                               (int)(value_at(event->lane, thread) & (WARP - 1)), width);
         int source = thread / WARP * WARP + lane;
         bool absent = !threads_has(&state->lanes, source) || (mask && !(value_at(mask, thread) >> lane & 1));
         bool relayed = event->value->garbage && threads_has(event->value->garbage, source);
@@ -76,8 +89,10 @@ static const Value *shuffle(Interpreter *in, const Event *event, const Node *sou
 {
     Values *values = &in->values;
     const State *state = &in->frame->state;
-    int lanes_wide = value_is_constant(width) && width->constant > 0 && width->constant <= WARP ? (int)width->constant : 0;
-    bool broadcast = event->operation == OPERATION_SHUFFLE_INDEX && lanes_wide == WARP && value_is_uniform(values, event->lane, &state->lanes) &&
+    int lanes_wide =
+        value_is_constant(width) && width->constant > 0 && width->constant <= WARP ? (int)width->constant : 0;
+    bool broadcast = event->operation == OPERATION_SHUFFLE_INDEX && lanes_wide == WARP &&
+                     value_is_uniform(values, event->lane, &state->lanes) &&
                      (!event->mask || value_is_uniform(values, event->mask, &state->lanes));
     Value result = broadcast ? *values->uniform : *values->varying;
     result.origin = FROM_DATA | (event->value->origin & (FROM_VOTE | FROM_ACTIVE_MASK));
@@ -85,8 +100,9 @@ static const Value *shuffle(Interpreter *in, const Event *event, const Node *sou
         track_garbage(in, event, lanes_wide, &result);
     int64_t bit = value_is_constant(event->lane) ? event->lane->constant : 0;
     bool whole_warp = !state->route->partial && !in->lanes_have_exited && !in->strict;
-    if (event->operation == OPERATION_SHUFFLE_XOR && lanes_wide == WARP && bit > 0 && bit < WARP && !(bit & (bit - 1)) &&
-        whole_warp && source->kind == NODE_VARIABLE && state->slots[source->value].mode == SLOT_PLAIN) {
+    if (event->operation == OPERATION_SHUFFLE_XOR && lanes_wide == WARP && bit > 0 && bit < WARP &&
+        !(bit & (bit - 1)) && whole_warp && source->kind == NODE_VARIABLE &&
+        state->slots[source->value].mode == SLOT_PLAIN) {
         in->mirrored_call = event->node;
         in->mirror = (Mirror){state->slots[source->value].stamp, (int)bit};
     }
@@ -98,14 +114,16 @@ static const Value *vote(Interpreter *in, const Event *event)
     Values *values = &in->values;
     const State *state = &in->frame->state;
     const Value *mask = event->mask;
-    bool one_group = event->operation != OPERATION_MATCH && (!mask || value_is_uniform(values, mask, &state->lanes));
+    bool one_group =
+        event->operation != OPERATION_MATCH && (!mask || value_is_uniform(values, mask, &state->lanes));
     Value result = one_group ? *values->uniform : *values->varying;
-    if (event->operation == OPERATION_BALLOT && state->certain && in->exact_block && value_is_exact(event->value) &&
-        (!mask || value_is_exact(mask))) {
+    if (event->operation == OPERATION_BALLOT && state->certain && in->exact_block &&
+        value_is_exact(event->value) && (!mask || value_is_exact(mask))) {
         Threads passing = threads_where(values, event->value);
         int64_t table[MOST_THREADS];
         for (int thread = 0; thread < values->threads; thread++)
-            table[thread] = passing.warps[thread / WARP] & state->lanes.warps[thread / WARP] & (mask ? value_at(mask, thread) : -1);
+            table[thread] = passing.warps[thread / WARP] & state->lanes.warps[thread / WARP] &
+                            (mask ? value_at(mask, thread) : -1);
         result = *value_table(values, table);
     }
     result.origin = FROM_VOTE;
@@ -119,37 +137,45 @@ static const Value *vote(Interpreter *in, const Event *event)
 const Value *evaluate_primitive(Interpreter *in, Node *node, const Primitive *primitive)
 {
     Values *values = &in->values;
-    const Value *arguments[] = {value_constant(values, UINT32_MAX), values->varying, values->varying, value_constant(values, WARP)};
+    const Value *arguments[] = {value_constant(values, UINT32_MAX), values->varying, values->varying,
+                                value_constant(values, WARP)};
     int first = primitive->sync_name ? 1 : 0;
     for (int i = 0; i < node->count; i++) {
         const Value *argument = evaluate(in, node->kids[i]);
         if (first + i < (int)G_N_ELEMENTS(arguments))
             arguments[first + i] = argument;
     }
-    Event event = {.node = node, .site = node->call->site, .operation = primitive->operation,
-                   .mask = first ? NULL : arguments[0], .value = arguments[1], .lane = arguments[2]};
+    Event event = {.node = node,
+                   .site = node->call->site,
+                   .operation = primitive->operation,
+                   .mask = first ? NULL : arguments[0],
+                   .value = arguments[1],
+                   .lane = arguments[2]};
     in->mirrored_call = NULL;
     visit(in, event);
     if (node->count < 2 - first)
         return values->varying;
-    return operation_shuffles(primitive->operation) ? shuffle(in, &event, node->kids[1 - first], arguments[3]) : vote(in, &event);
+    return operation_shuffles(primitive->operation) ? shuffle(in, &event, node->kids[1 - first], arguments[3])
+                                                    : vote(in, &event);
 }
 
-static const Value *ptx_operand(Interpreter *in, const Asm *statement, const PtxInstruction *instruction, int operand,
-                                const Value *const *inputs)
+static const Value *ptx_operand(Interpreter *in, const Asm *statement, const PtxInstruction *instruction,
+                                int operand, const Value *const *inputs)
 {
     int number = asm_operand_number(statement, instruction, operand);
     g_autofree char *text = asm_operand_text(statement, instruction, operand);
     int64_t literal;
     if (integer_literal(text + (text[0] == '-'), &literal))
-        return value_constant(&in->values, (uint32_t)(text[0] == '-' ? -(uint64_t)literal : (uint64_t)literal));
+        return value_constant(&in->values,
+                              (uint32_t)(text[0] == '-' ? -(uint64_t)literal : (uint64_t)literal));
     return number >= 0 ? inputs[number] : in->values.varying;
 }
 
 // An asm statement that only reads a special register.
 static const Value *special_register(Interpreter *in, const char *text)
 {
-    static const char *const names[] = {"%laneid", "%lanemask_lt", "%lanemask_le", "%lanemask_gt", "%lanemask_ge", "%lanemask_eq"};
+    static const char *const names[] = {"%laneid",      "%lanemask_lt", "%lanemask_le",
+                                        "%lanemask_gt", "%lanemask_ge", "%lanemask_eq"};
     const char *semicolon = strchr(text, ';');
     if (strstr(text, "activemask"))
         return value_from(&in->values, in->values.varying, FROM_ACTIVE_MASK);
@@ -163,7 +189,8 @@ static const Value *special_register(Interpreter *in, const char *text)
         int64_t table[MOST_THREADS];
         for (int thread = 0; thread < in->values.threads; thread++) {
             uint32_t own = 1U << thread % WARP, below = own - 1;
-            const uint32_t meanings[] = {(uint32_t)(thread % WARP), below, below | own, ~(below | own), ~below, own};
+            const uint32_t meanings[] = {
+                (uint32_t)(thread % WARP), below, below | own, ~(below | own), ~below, own};
             table[thread] = meanings[which];
         }
         return value_table(&in->values, table);
@@ -178,24 +205,34 @@ void evaluate_asm(Interpreter *in, Node *node)
     g_autofree Location *locations = g_new(Location, node->count + 1);
     for (int i = 0; i < node->count; i++) {
         locations[i] = locate(in, node->kids[i]);
-        bool read = !g_array_index(statement->operands, AsmOperand, i).output || locations[i].kind == PLACE_LOCAL;
+        bool read =
+            !g_array_index(statement->operands, AsmOperand, i).output || locations[i].kind == PLACE_LOCAL;
         inputs[i] = read ? load(in, &locations[i], node->kids[i]) : in->values.varying;
     }
     const Value *output = special_register(in, statement->text->str);
-    EACH_ITEM(PtxInstruction, instruction, statement->instructions) {
-        Event event = {.node = node, .instruction = instruction, .site = site_of_instruction(in->program->sites, statement, instruction)};
-        event.operation = instruction->family == PTX_WARP_BARRIER ? OPERATION_SYNCWARP : operation_of_ptx_mode(instruction->mode);
+    EACH_ITEM (PtxInstruction, instruction, statement->instructions) {
+        Event event = {.node = node,
+                       .instruction = instruction,
+                       .site = site_of_instruction(in->program->sites, statement, instruction)};
+        event.operation = instruction->family == PTX_WARP_BARRIER ? OPERATION_SYNCWARP
+                                                                  : operation_of_ptx_mode(instruction->mode);
         event.value = ptx_operand(in, statement, instruction, 1, inputs);
         event.lane = ptx_operand(in, statement, instruction, 2, inputs);
         if (instruction->sync)
-            event.mask = ptx_operand(in, statement, instruction, ptx_operands_expected(instruction) - 1, inputs);
+            event.mask =
+                ptx_operand(in, statement, instruction, ptx_operands_expected(instruction) - 1, inputs);
         if (event.site)
             visit(in, event);
-        output = value_from(&in->values, in->values.varying, instruction->family == PTX_VOTE ? FROM_VOTE : FROM_DATA);
+        output = value_from(&in->values, in->values.varying,
+                            instruction->family == PTX_VOTE ? FROM_VOTE : FROM_DATA);
     }
     if (!statement->instructions->len && strstr(statement->text->str, "bar"))
         meet(in, node, true);
     for (int i = 0; i < node->count; i++)
         if (g_array_index(statement->operands, AsmOperand, i).output)
-            store(in, &locations[i], output && !i ? value_convert(&in->values, output, node->kids[i]->type, &in->frame->state.lanes) : in->values.varying, node->kids[i]);
+            store(in, &locations[i],
+                  output && !i
+                      ? value_convert(&in->values, output, node->kids[i]->type, &in->frame->state.lanes)
+                      : in->values.varying,
+                  node->kids[i]);
 }

@@ -8,7 +8,7 @@ void node_walk(Node *node, bool (*visit)(Node *node, void *context), void *conte
         node_walk(node->call->object, visit, context);
         node_walk(node->call->block, visit, context);
     }
-    EACH_CHILD(kid, node)
+    EACH_CHILD (kid, node)
         node_walk(kid, visit, context);
 }
 

@@ -42,11 +42,11 @@ typedef enum {
     NODE_MEMBER,    // name; one kid
     NODE_LAMBDA,    // kids as in an aggregate; `at` is the `{` of its body
     NODE_ADDRESS,
-    NODE_CALL,      // see Call; kids are the arguments
-    NODE_FUNCTION,  // a function named but not called; see Call
-    NODE_ASM,       // kids are the operands; `at` is the keyword
-    NODE_DECLARE,   // value: the variable; its kid is the initialiser, if any
-    NODE_CLOBBER,   // its kid may have been written, or its address kept
+    NODE_CALL,     // see Call; kids are the arguments
+    NODE_FUNCTION, // a function named but not called; see Call
+    NODE_ASM,      // kids are the operands; `at` is the keyword
+    NODE_DECLARE,  // value: the variable; its kid is the initialiser, if any
+    NODE_CLOBBER,  // its kid may have been written, or its address kept
 
     // Places
     NODE_VARIABLE, // value: the index in Function.variables
@@ -162,7 +162,7 @@ struct Function {
     Variable *variables; // 0 is `this`; then the parameters
     int variable_count, parameter_count;
     Type result;
-    const char *result_spelling; // NULL unless a variable of that type can hold the result
+    const char *result_spelling; // of a variable for the result, or for a reference its address; else NULL
     Node *initialisers, *body;
 
     // Set by the parent.

@@ -7,6 +7,7 @@ typedef struct {
     GHashTable *by_identity; // of external definitions -> GPtrArray of Declaration *
     GHashTable *by_name;     // Module * -> name -> GPtrArray of Declaration *
     GHashTable *everywhere;  // name -> GPtrArray of Declaration *, of all modules
+    GHashTable *classes;     // the token of a call -> the class that its instances call; "" if several
     GPtrArray *used;         // Function *
     GArray *indirect_calls;  // Use
     Function *function;      // the one being resolved
@@ -133,7 +134,9 @@ static guint variant_of(const Declaration *declaration)
 {
     guint hash = 0;
     for (uint32_t at = declaration->body; at < declaration->last; at++)
-        hash = hash * 1000003 + (guint)(GPOINTER_TO_SIZE(piece_token(piece_at(declaration->module->stream, at))) / sizeof(Token));
+        hash =
+            hash * 1000003 +
+            (guint)(GPOINTER_TO_SIZE(piece_token(piece_at(declaration->module->stream, at))) / sizeof(Token));
     return hash;
 }
 
@@ -145,12 +148,14 @@ static void add_routine(Program *program, GHashTable *routines, Declaration *dec
     if (declaration->routine)
         return;
     declaration->routine = g_new(Routine, 1);
-    *declaration->routine = (Routine){declaration, g_ptr_array_new(), g_array_new(FALSE, FALSE, sizeof(Use)), false};
+    *declaration->routine =
+        (Routine){declaration, g_ptr_array_new(), g_array_new(FALSE, FALSE, sizeof(Use)), false};
     g_ptr_array_add(program->routines, declaration->routine);
     g_hash_table_insert(routines, (Token *)brace, declaration->routine);
 }
 
-static void group_module(Linker *linker, Module *module, GHashTable *lowered, GHashTable *by_place, GHashTable *routines)
+static void group_module(Linker *linker, Module *module, GHashTable *lowered, GHashTable *by_place,
+                         GHashTable *routines)
 {
     g_autoptr(GHashTable) by_identity = g_hash_table_new(g_str_hash, g_str_equal);
     GHashTable *names = list_table(g_str_hash, g_str_equal);
@@ -178,7 +183,7 @@ static void group_module(Linker *linker, Module *module, GHashTable *lowered, GH
 
 static bool is_defined(const Family *family)
 {
-    EACH(Declaration, declaration, family->declarations)
+    EACH (Declaration, declaration, family->declarations)
         if (declaration->body != NOWHERE)
             return true;
     return false;
@@ -190,7 +195,7 @@ static void group_declarations(Linker *linker)
     g_autoptr(GHashTable) lowered = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) by_place = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) routines = g_hash_table_new(NULL, NULL);
-    EACH(Module, module, program->modules) {
+    EACH (Module, module, program->modules) {
         for (Declaration *d = module->declarations; d; d = d->next) {
             d->module = module;
             d->family = NULL;
@@ -204,16 +209,16 @@ static void group_declarations(Linker *linker)
             g_hash_table_add(lowered, (char *)function->declaration->name);
         }
     }
-    EACH(Module, module, program->modules)
+    EACH (Module, module, program->modules)
         group_module(linker, module, lowered, by_place, routines);
     // A prototype that shares no header with its definition finds it as a linker would.
-    EACH(Family, family, program->families) {
+    EACH (Family, family, program->families) {
         const Declaration *prototype = family->declarations->pdata[0];
         if (!family->merged_into && !is_defined(family))
-            EACH(Declaration, definition, g_hash_table_lookup(linker->by_identity, prototype->identity))
+            EACH (Declaration, definition, g_hash_table_lookup(linker->by_identity, prototype->identity))
                 merge(family_of(prototype), family_of(definition));
     }
-    EACH(Routine, routine, program->routines)
+    EACH (Routine, routine, program->routines)
         g_ptr_array_add(family_of(routine->declaration)->routines, routine);
 }
 
@@ -250,8 +255,9 @@ static void add_family(Linker *linker, Node *node, const Declaration *declaratio
 {
     const Family *family = family_of(declaration);
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
-    EACH(Declaration, member, family ? family->declarations : NULL)
-        if (member->functions && same(member->name, declaration->name) && g_hash_table_add(done, member->routine))
+    EACH (Declaration, member, family ? family->declarations : NULL)
+        if (member->functions && same(member->name, declaration->name) &&
+            g_hash_table_add(done, member->routine))
             add_definition(linker, node, member);
 }
 
@@ -261,20 +267,21 @@ static bool accepts(const Declaration *declaration, int count)
     const Family *family = family_of(declaration);
     g_autoptr(GArray) parameters = parameters_of(stream, declaration->open, declaration->close);
     int required = 0;
-    EACH_ITEM(Parameter, parameter, parameters) {
+    EACH_ITEM (Parameter, parameter, parameters) {
         if (piece_find(stream, parameter->first, parameter->equals, "...") < parameter->equals)
             return count >= required;
         required += parameter->equals == parameter->end;
     }
     // Defaults stand on the first declaration only.
     if (count < required && !declaration->is_first)
-        EACH(Declaration, first, family ? family->declarations : NULL)
+        EACH (Declaration, first, family ? family->declarations : NULL)
             if (first->is_first && first->module == declaration->module)
                 return accepts(first, count);
     return count >= required && count <= (int)parameters->len;
 }
 
-static bool may_name(const Declaration *caller, const Node *node, const Declaration *candidate, bool own_class_has_it)
+static bool may_name(const Declaration *caller, const Node *node, const Declaration *candidate,
+                     bool own_class_has_it)
 {
     const Call *call = node->call;
     if (candidate->is_kernel != call->launches && node->kind == NODE_CALL)
@@ -284,21 +291,47 @@ static bool may_name(const Declaration *caller, const Node *node, const Declarat
     bool unqualified = !call->as_member && !call->qualified && !call->constructs;
     if (unqualified && own_class_has_it)
         return candidate->class_first == caller->class_first && candidate->class_name;
-    return !unqualified || !candidate->class_name || candidate->is_constructor || caller->class_name || caller->is_lambda;
+    return !unqualified || !candidate->class_name || candidate->is_constructor || caller->class_name ||
+           caller->is_lambda;
+}
+
+// The class whose member a call names, as far as that can be told: from an instance of the same call, from
+// the qualifier, or from the type of the object.
+static const char *likely_class(const Linker *linker, const Node *node)
+{
+    const Stream *stream = function_stream(linker->function);
+    const char *resolved = g_hash_table_lookup(linker->classes, piece_token(piece_at(stream, node->at)));
+    const Node *object = node->call->object;
+    if (resolved)
+        return resolved;
+    if (node->call->qualified)
+        return piece_text(stream,
+                          called_name(stream, node->at - 1 - piece_is(stream, node->at - 1, "template")));
+    uint32_t declared =
+        object && object->kind == NODE_VARIABLE ? linker->function->variables[object->value].at : NOWHERE;
+    return declared == NOWHERE
+               ? ""
+               : piece_text(stream, called_name(stream, declared - piece_is(stream, declared - 1, "&")));
 }
 
 static void resolve_by_name(Linker *linker, Node *node)
 {
     const Declaration *caller = linker->function->declaration;
-    const GPtrArray *named = g_hash_table_lookup(g_hash_table_lookup(linker->by_name, caller->module), node->name);
-    bool own_class_has_it = false;
-    EACH(Declaration, candidate, named)
-        own_class_has_it |= caller->class_name && candidate->class_first == caller->class_first && !candidate->is_constructor;
+    const GPtrArray *named =
+        g_hash_table_lookup(g_hash_table_lookup(linker->by_name, caller->module), node->name);
+    const char *class_name = likely_class(linker, node);
+    bool own_class_has_it = false, that_class_has_it = false;
+    EACH (Declaration, candidate, named) {
+        own_class_has_it |=
+            caller->class_name && candidate->class_first == caller->class_first && !candidate->is_constructor;
+        that_class_has_it |= candidate->class_name && same(candidate->class_name, class_name);
+    }
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
     // A fragment, or a file that lacks a header, may call what only another unit defines.
     bool elsewhere = !named && !primitive_find(node->name);
-    EACH(Declaration, candidate, elsewhere ? g_hash_table_lookup(linker->everywhere, node->name) : named) {
+    EACH (Declaration, candidate, elsewhere ? g_hash_table_lookup(linker->everywhere, node->name) : named) {
         if (!may_name(caller, node, candidate, own_class_has_it) ||
+            (that_class_has_it && !(candidate->class_name && same(candidate->class_name, class_name))) ||
             (node->kind == NODE_CALL && !accepts(candidate, node->call->written)) ||
             (elsewhere && !g_hash_table_add(done, candidate->routine)))
             continue;
@@ -306,14 +339,15 @@ static void resolve_by_name(Linker *linker, Node *node)
         add_definition(linker, node, candidate);
     }
     if (!node->call->targets->len)
-        EACH(Declaration, candidate, node->call->declarations)
+        EACH (Declaration, candidate, node->call->declarations)
             add_family(linker, node, candidate);
 }
 
 static void resolve_indirect(Linker *linker, Node *node)
 {
     const Node *object = node->call->object;
-    uint32_t lambda = object && object->kind == NODE_VARIABLE ? linker->function->variables[object->value].lambda : 0;
+    uint32_t lambda =
+        object && object->kind == NODE_VARIABLE ? linker->function->variables[object->value].lambda : 0;
     Use use = {linker->function, node};
     if (!lambda)
         g_array_append_val(linker->indirect_calls, use);
@@ -346,7 +380,8 @@ static void resolve_site(Linker *linker, Node *node)
         return;
     bool passes_our_mask = node->count && same(node->kids[node->count - 1]->name, "make_uint1");
     bool projects = call->kind == CALL_PROJECT || call->as_member || passes_our_mask ||
-                    (call->qualified && piece_at(stream, node->at - 2)->kind == TOKEN_NAME && !piece_is(stream, node->at - 2, "return"));
+                    (call->qualified && piece_at(stream, node->at - 2)->kind == TOKEN_NAME &&
+                     !piece_is(stream, node->at - 2, "return"));
     if (site->primitive && site->primitive->bare)
         projects |= call->declarations->len || node->count != 1 || node->kids[0]->type.kind == TYPE_RECORD ||
                     !(caller->is_device || caller->is_kernel);
@@ -362,7 +397,7 @@ static bool resolve(Node *node, void *context)
     Linker *linker = context;
     if (node->kind == NODE_ASM) {
         const Asm *statement = program_asm(linker->program, linker->function, node);
-        EACH_ITEM(PtxInstruction, instruction, statement->instructions) {
+        EACH_ITEM (PtxInstruction, instruction, statement->instructions) {
             Site *site = site_of_instruction(linker->program->sites, statement, instruction);
             if (site)
                 use_site(linker, site, node);
@@ -376,6 +411,13 @@ static bool resolve(Node *node, void *context)
     g_ptr_array_add(linker->program->owned, call->declarations = g_ptr_array_new());
     if (call->declaration)
         g_ptr_array_add(call->declarations, call->declaration);
+    if (call->declaration && call->declaration->class_name) {
+        const Token *name = piece_token(piece_at(function_stream(linker->function), node->at));
+        const char *known = g_hash_table_lookup(linker->classes, name),
+                   *class_name = call->declaration->class_name;
+        g_hash_table_insert(linker->classes, (Token *)name,
+                            (char *)(known && !same(known, class_name) ? "" : class_name));
+    }
     if (call->target)
         add_target(linker, node, call->target);
     else if (call->declaration)
@@ -387,13 +429,14 @@ static bool resolve(Node *node, void *context)
     if (node->kind == NODE_CALL)
         resolve_site(linker, node);
     else
-        EACH(Function, target, call->targets)
+        EACH (Function, target, call->targets)
             family_of(target->declaration)->address_taken = true;
     if (builtin_find(node->name) != BUILTIN_CONFIGURE)
         return true;
-    EACH_CHILD(argument, node) {
+    EACH_CHILD (argument, node) {
         if (argument->kind == NODE_FUNCTION)
-            *argument = (Node){.kind = NODE_UNIFORM, .name = "", .first = argument->first, .last = argument->last};
+            *argument =
+                (Node){.kind = NODE_UNIFORM, .name = "", .first = argument->first, .last = argument->last};
     }
     return true;
 }
@@ -403,12 +446,13 @@ static void choose_functions(Linker *linker)
 {
     g_autoptr(GHashTable) covered = g_hash_table_new(NULL, NULL);
     for (int patterns = 0; patterns <= 1; patterns++)
-        EACH(Module, module, linker->program->modules)
+        EACH (Module, module, linker->program->modules)
             for (Function *function = module->functions; function; function = function->next)
                 if (function->is_pattern == patterns &&
-                    (g_hash_table_add(covered, GUINT_TO_POINTER(function->declaration->variant)) || !patterns))
+                    (g_hash_table_add(covered, GUINT_TO_POINTER(function->declaration->variant)) ||
+                     !patterns))
                     use_function(linker, function);
-    EACH(Function, function, linker->used) {
+    EACH (Function, function, linker->used) {
         linker->function = function;
         function_walk(function, resolve, linker);
     }
@@ -425,16 +469,18 @@ static void find_addresses_at_file_scope(Linker *linker, const Module *module)
             memset(inside + d->first, true, d->last - d->first + 1);
     for (uint32_t at = 1, start = 0; at < stream->count; at++) {
         start = strchr(";{}", piece_text(stream, at - 1)[0]) ? at : start;
-        bool names_value = among(piece_text(stream, at - 1), "= & , { (") || piece_is(stream, start, "template");
+        bool names_value =
+            among(piece_text(stream, at - 1), "= & , { (") || piece_is(stream, start, "template");
         if (inside[at] || piece_at(stream, at)->kind != TOKEN_NAME || !names_value)
             continue;
         bool instantiates = piece_is(stream, start, "template") && !piece_is(stream, start + 1, "<");
-        EACH(Declaration, named, g_hash_table_lookup(names, piece_text(stream, at))) {
+        EACH (Declaration, named, g_hash_table_lookup(names, piece_text(stream, at))) {
             if (!named->functions || named->class_name || piece_is(stream, start, "enum"))
                 continue;
             if (named->is_kernel || !piece_is(stream, start, "template"))
                 family_of(named)->address_taken = true;
-            for (Function *function = named->functions; function && instantiates; function = function->sibling)
+            for (Function *function = named->functions; function && instantiates;
+                 function = function->sibling)
                 if (function->is_pattern)
                     use_function(linker, function);
         }
@@ -444,16 +490,16 @@ static void find_addresses_at_file_scope(Linker *linker, const Module *module)
 static void spread_reach(Linker *linker)
 {
     g_autoptr(GPtrArray) reaching = g_ptr_array_new();
-    EACH(Function, function, linker->used)
+    EACH (Function, function, linker->used)
         if (function->reaches_site)
             g_ptr_array_add(reaching, function);
-    EACH(Function, function, reaching) {
+    EACH (Function, function, reaching) {
         Routine *routine = function->declaration->routine;
         if (routine->reaches_site)
             continue;
         routine->reaches_site = true;
         if (family_of(function->declaration)->address_taken && !function->declaration->is_kernel) {
-            EACH_ITEM(Use, use, linker->indirect_calls) {
+            EACH_ITEM (Use, use, linker->indirect_calls) {
                 linker->function = use->function;
                 if (use->node->call->written == function->parameter_count && !use->node->call->launches) {
                     g_ptr_array_add(use->node->call->declarations, function->declaration);
@@ -461,7 +507,7 @@ static void spread_reach(Linker *linker)
                 }
             }
         }
-        EACH_ITEM(Use, caller, routine->callers) {
+        EACH_ITEM (Use, caller, routine->callers) {
             if (!caller->function->reaches_site && !caller->node->call->launches) {
                 caller->function->reaches_site = true;
                 g_ptr_array_add(reaching, caller->function);
@@ -476,16 +522,18 @@ void program_link(Program *program)
     g_ptr_array_set_size(program->families, 0);
     g_ptr_array_set_size(program->owned, 0);
     g_hash_table_remove_all(program->site_uses);
-    EACH(Site, site, program->sites->all)
+    EACH (Site, site, program->sites->all)
         site->to_cuda = site->to_project = false;
     g_autoptr(GHashTable) by_identity = list_table(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) everywhere = list_table(g_str_hash, g_str_equal);
-    g_autoptr(GHashTable) by_name = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
+    g_autoptr(GHashTable) by_name =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
     g_autoptr(GPtrArray) used = g_ptr_array_new();
     g_autoptr(GArray) indirect_calls = g_array_new(FALSE, FALSE, sizeof(Use));
-    Linker linker = {program, by_identity, by_name, everywhere, used, indirect_calls, NULL};
+    g_autoptr(GHashTable) classes = g_hash_table_new(NULL, NULL);
+    Linker linker = {program, by_identity, by_name, everywhere, classes, used, indirect_calls, NULL};
     group_declarations(&linker);
-    EACH(Module, module, program->modules)
+    EACH (Module, module, program->modules)
         find_addresses_at_file_scope(&linker, module);
     choose_functions(&linker);
     spread_reach(&linker);

@@ -9,8 +9,8 @@ static bool wants_mask(Planner *p, const Function *target)
 
 bool call_needs_mask(Planner *p, const Flow *flow)
 {
-    EACH_ITEM(Use, use, flow->calls)
-        EACH(Function, target, use->node->call->targets)
+    EACH_ITEM (Use, use, flow->calls)
+        EACH (Function, target, use->node->call->targets)
             if (wants_mask(p, target))
                 return true;
     return false;
@@ -24,7 +24,8 @@ typedef struct {
 static bool find_dependent_call(Node *node, void *context)
 {
     PatternSearch *search = context;
-    search->dependent |= node->kind == NODE_CALL && node->open == search->like->open && node->call->kind == CALL_BY_NAME;
+    search->dependent |=
+        node->kind == NODE_CALL && node->open == search->like->open && node->call->kind == CALL_BY_NAME;
     return node->kind < NODE_BLOCK || (node->first <= search->like->open && search->like->open <= node->last);
 }
 
@@ -53,19 +54,19 @@ static GPtrArray *callees_of(const Flow *flow)
 {
     g_autoptr(GPtrArray) named = g_ptr_array_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    EACH_ITEM(Use, use, flow->calls) {
+    EACH_ITEM (Use, use, flow->calls) {
         g_ptr_array_extend(named, use->node->call->declarations, NULL, NULL);
         if (use->node->call->declaration && g_hash_table_add(seen, family_of(use->node->call->declaration)))
             add_overloads(named, *use);
     }
     g_hash_table_remove_all(seen);
     GPtrArray *callees = g_ptr_array_new();
-    EACH(Declaration, declaration, named) {
+    EACH (Declaration, declaration, named) {
         Family *family = family_of(declaration);
         if (!family || !g_hash_table_add(seen, family))
             continue;
         Declaration *chosen = declaration;
-        EACH(Declaration, member, declaration->is_first ? NULL : family->declarations)
+        EACH (Declaration, member, declaration->is_first ? NULL : family->declarations)
             chosen = member->is_first && member->module == declaration->module ? member : chosen;
         g_ptr_array_add(callees, chosen);
     }
@@ -73,7 +74,8 @@ static GPtrArray *callees_of(const Flow *flow)
 }
 
 // A default argument, spelled so that it means the same at the call. NULL if that cannot be done.
-static const char *default_text(Planner *p, Use use, const Declaration *callee, const Parameter *parameter, int index)
+static const char *default_text(Planner *p, Use use, const Declaration *callee, const Parameter *parameter,
+                                int index)
 {
     const Stream *stream = callee->module->stream;
     const Declaration *caller = use.function->declaration;
@@ -82,7 +84,8 @@ static const char *default_text(Planner *p, Use use, const Declaration *callee, 
     bool portable = parameter->equals < parameter->end;
     for (uint32_t at = parameter->equals + 1; at < parameter->end; at++) {
         const Piece *piece = piece_at(stream, at);
-        if (piece->kind != TOKEN_NAME || among(piece->text, "warpSize true false NULL nullptr int unsigned float double"))
+        if (piece->kind != TOKEN_NAME ||
+            among(piece->text, "warpSize true false NULL nullptr int unsigned float double"))
             continue;
         portable &= same_scope && piece_find(stream, callee->first, callee->at, piece->text) == callee->at;
         for (int i = 1; i < use.function->variable_count; i++)
@@ -95,20 +98,27 @@ static const char *default_text(Planner *p, Use use, const Declaration *callee, 
     const Node *value = index < use.node->count ? use.node->kids[index] : NULL;
     for (const Function *f = callee->functions; f && !value; f = f->sibling)
         value = index < f->parameter_count ? f->variables[index + 1].default_value : NULL;
-    bool depends = callee->is_template && piece_find(stream, callee->first, callee->at, piece_text(stream, parameter->equals + 1)) < callee->at;
-    if (value && value->kind == NODE_CONSTANT && !value->type.is_enum && !depends && !(callee->is_template && callee->class_name))
+    bool depends = callee->is_template && piece_find(stream, callee->first, callee->at,
+                                                     piece_text(stream, parameter->equals + 1)) < callee->at;
+    if (value && value->kind == NODE_CONSTANT && !value->type.is_enum && !depends &&
+        !(callee->is_template && callee->class_name))
         return text(p, "%" G_GINT64_FORMAT, value->value);
-    return parameter->equals < parameter->end && piece_is(stream, parameter->end - 1, ")") && piece_is(stream, parameter->end - 2, "(") && parameter->end == parameter->equals + 4 ? "{}" : NULL;
+    return parameter->equals < parameter->end && piece_is(stream, parameter->end - 1, ")") &&
+                   piece_is(stream, parameter->end - 2, "(") && parameter->end == parameter->equals + 4
+               ? "{}"
+               : NULL;
 }
 
 // The arguments between those that are written and the mask, each with a comma after it.
 static const char *defaults_before_mask(Planner *p, Use use, const GPtrArray *callees)
 {
     const char *agreed = NULL;
-    EACH(Declaration, callee, callees) {
+    EACH (Declaration, callee, callees) {
         const Signature *signature = signature_of(p, family_of(callee));
         g_autoptr(GArray) parameters = parameters_of(callee->module->stream, callee->open, callee->close);
-        int position = signature->is_first ? 0 : signature->existing ? signature->existing - 1 : (int)parameters->len;
+        int position = signature->is_first   ? 0
+                       : signature->existing ? signature->existing - 1
+                                             : (int)parameters->len;
         const char *all = "";
         for (int i = use.node->call->written; i < position && all; i++) {
             const char *one = default_text(p, use, callee, &g_array_index(parameters, Parameter, i), i);
@@ -121,7 +131,8 @@ static const char *defaults_before_mask(Planner *p, Use use, const GPtrArray *ca
     return agreed;
 }
 
-static void write_argument(Planner *p, const Flow *flow, Use use, const Signature *signature, const char *defaults, const char *mask)
+static void write_argument(Planner *p, const Flow *flow, Use use, const Signature *signature,
+                           const char *defaults, const char *mask)
 {
     const Node *node = use.node;
     int written = node->call->written;
@@ -129,9 +140,11 @@ static void write_argument(Planner *p, const Flow *flow, Use use, const Signatur
     Change *change;
     if (signature->existing && signature->existing <= written) {
         const Node *old = node->kids[signature->existing - 1];
-        if (old->kind != NODE_CONSTANT && !(old->kind == NODE_CAST && old->kids[0]->kind == NODE_CONSTANT) && !may_repeat(old))
+        if (old->kind != NODE_CONSTANT && !(old->kind == NODE_CAST && old->kids[0]->kind == NODE_CONSTANT) &&
+            !may_repeat(old))
             return;
-        if (old->kind == NODE_VARIABLE && (old->value > use.function->parameter_count || same(mask, marked(p, use.function->variables[old->value].name))))
+        if (old->kind == NODE_VARIABLE && (old->value > use.function->parameter_count ||
+                                           same(mask, marked(p, use.function->variables[old->value].name))))
             return;
         change = change_at(p, use, CHANGE_REPLACE, old->first, old->last, flow->depth);
         change->before = argument;
@@ -156,28 +169,38 @@ static const Obstacle *obstacle_to_passing(Planner *p, const Flow *flow, const G
     Use use = flow_use(flow);
     const Call *call = use.node->call;
     if (flow->diverges)
-        return obstacle_at(p, flow_span(flow), "lanes may call different functions through this pointer; call the function directly");
-    EACH(Declaration, callee, callees) {
+        return obstacle_at(
+            p, flow_span(flow),
+            "lanes may call different functions through this pointer; call the function directly");
+    EACH (Declaration, callee, callees) {
         const Signature *signature = signature_of(p, family_of(callee));
         const Signature *first = signature_of(p, family_of(callees->pdata[0]));
         if (signature->obstacle)
             return signature->obstacle;
-        if (signature->is_first != first->is_first || signature->existing != first->existing || signature->is_distinct != first->is_distinct)
-            return obstacle_at(p, flow_span(flow), "this call may name overloads that would take the mask in different ways; pass it by hand");
+        if (signature->is_first != first->is_first || signature->existing != first->existing ||
+            signature->is_distinct != first->is_distinct)
+            return obstacle_at(
+                p, flow_span(flow),
+                "this call may name overloads that would take the mask in different ways; pass it by hand");
     }
     if (use.node->open == NOWHERE && (!call->constructs || call->written))
-        return obstacle_at(p, flow_span(flow), "this call is implicit, so it cannot pass a mask; write it out");
-    EACH_ITEM(Use, other, flow->calls)
+        return obstacle_at(p, flow_span(flow),
+                           "this call is implicit, so it cannot pass a mask; write it out");
+    EACH_ITEM (Use, other, flow->calls)
         if (other->node->call->kind == CALL_EXTERNAL && !other->node->call->site)
-            return obstacle_at(p, flow_span(flow), "in some instance this call is to a library's function, which takes no mask");
+            return obstacle_at(p, flow_span(flow),
+                               "in some instance this call is to a library's function, which takes no mask");
     if (!defaults_before_mask(p, use, callees))
-        return obstacle_at(p, flow_span(flow), "the default arguments before the mask cannot be spelled at this call; write them out");
+        return obstacle_at(
+            p, flow_span(flow),
+            "the default arguments before the mask cannot be spelled at this call; write them out");
     return NULL;
 }
 
 static void inherit(Planner *p, RoutinePlan *callee, const Obstacle *obstacle)
 {
-    if ((obstacle && !callee->obstacle) || (p->plan->assumed && !callee->assumed) || (p->plan->from_active_mask && !callee->from_active_mask))
+    if ((obstacle && !callee->obstacle) || (p->plan->assumed && !callee->assumed) ||
+        (p->plan->from_active_mask && !callee->from_active_mask))
         replan(p, callee);
     callee->obstacle = callee->obstacle ? callee->obstacle : obstacle;
     callee->assumed = callee->assumed ? callee->assumed : p->plan->assumed;
@@ -190,21 +213,24 @@ void plan_call(Planner *p, Flow *flow, Mask mask)
         return;
     g_autoptr(GPtrArray) callees = callees_of(flow);
     bool is_site = false, partial = !same(mask.name, FULL_NAME) || flow->diverges, obliged = false;
-    EACH_ITEM(Use, use, flow->calls)
+    EACH_ITEM (Use, use, flow->calls)
         is_site |= open_demand(p, use->node->call->site) != NULL;
-    EACH(Declaration, callee, callees)
-        obliged |= signature_of(p, family_of(callee))->takes_mask && signature_of(p, family_of(callee))->every_call;
-    const Obstacle *obstacle = mask.obstacle ? mask.obstacle : (partial || obliged) && !is_site ? obstacle_to_passing(p, flow, callees) : NULL;
-    EACH_ITEM(Use, use, flow->calls)
-        EACH(Function, target, use->node->call->targets)
+    EACH (Declaration, callee, callees)
+        obliged |=
+            signature_of(p, family_of(callee))->takes_mask && signature_of(p, family_of(callee))->every_call;
+    const Obstacle *obstacle = mask.obstacle                      ? mask.obstacle
+                               : (partial || obliged) && !is_site ? obstacle_to_passing(p, flow, callees)
+                                                                  : NULL;
+    EACH_ITEM (Use, use, flow->calls)
+        EACH (Function, target, use->node->call->targets)
             if (wants_mask(p, target))
                 inherit(p, plan_of(p, target->declaration->routine), obstacle);
     if (obstacle || is_site || !callees->len)
         return;
-    EACH(Declaration, callee, partial || obliged ? callees : NULL)
+    EACH (Declaration, callee, partial || obliged ? callees : NULL)
         require_mask(p, signature_of(p, family_of(callee)));
     const Signature *signature = signature_of(p, family_of(callees->pdata[0]));
-    EACH_ITEM(Use, use, flow->spellings) {
+    EACH_ITEM (Use, use, flow->spellings) {
         const char *defaults = signature->takes_mask ? defaults_before_mask(p, *use, callees) : NULL;
         if (defaults)
             write_argument(p, flow, *use, signature, defaults, mask.name);
@@ -237,7 +263,7 @@ static bool descend_to_lambda(Node *node, void *context)
 {
     Descent *descent = context;
     descent->parted |= node->diverges;
-    EACH(Function, target, node->call ? node->call->targets : NULL)
+    EACH (Function, target, node->call ? node->call->targets : NULL)
         descent->found |= target->reaches_site && leads_to_lambda(descent, target);
     return true;
 }
@@ -259,8 +285,8 @@ bool lambda_runs_in_place(Planner *p, const Flow *flow)
         return false;
     g_autoptr(GHashTable) reaches = g_hash_table_new(NULL, NULL);
     Descent descent = {lambda->routine, reaches, false, false};
-    EACH_ITEM(Use, use, flow->parent->calls)
-        EACH(Function, target, use->node->call->targets)
+    EACH_ITEM (Use, use, flow->parent->calls)
+        EACH (Function, target, use->node->call->targets)
             descent.found |= leads_to_lambda(&descent, target);
     return !descent.parted && (descent.found || !lambda->routine->callers->len);
 }
@@ -276,13 +302,15 @@ void plan_lambda(Planner *p, Flow *flow, Mask mask)
     if (!lambda->routine->callers->len && !lambda->assumed)
         lambda->assumed = lambda->routine->declaration;
     inherit(p, lambda, mask.obstacle);
-    EACH_ITEM(Use, use, flow->spellings) {
+    EACH_ITEM (Use, use, flow->spellings) {
         const Stream *stream = function_stream(use->function);
         uint32_t open = use->node->first, close = piece_partner(stream, open);
-        bool by_default = among(piece_text(stream, open + 1), "& =") && among(piece_text(stream, open + 2), ", ]");
+        bool by_default =
+            among(piece_text(stream, open + 1), "& =") && among(piece_text(stream, open + 2), ", ]");
         if (by_default || same(mask.name, FULL_NAME))
             continue;
         g_autofree char *variable = g_strndup(mask.name + 1, strcspn(mask.name + 1, "." NAME_END));
-        change_at(p, *use, CHANGE_WRAP, close, close, flow->depth)->before = text(p, close > open + 1 ? ", %s" : "%s", variable);
+        change_at(p, *use, CHANGE_WRAP, close, close, flow->depth)->before =
+            text(p, close > open + 1 ? ", %s" : "%s", variable);
     }
 }

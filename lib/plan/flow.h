@@ -1,13 +1,13 @@
-// The control flow of one routine as it is spelled: all its instances and #if variants merged into one tree, with
-// only what masks depend on. Every jump names the node at whose end its lanes are present again.
+// The control flow of one routine as it is spelled: all its instances and #if variants merged into one tree,
+// with only what masks depend on. Every jump names the node at whose end its lanes are present again.
 #pragma once
 
 #include "lib/model/program.h"
 
 typedef enum {
-    FLOW_BLOCK,  // statements, with or without braces
-    FLOW_SCOPE,  // statements that a jump leaves; see ScopeRole
-    FLOW_GROUP,  // an #if chain; its kids are FLOW_ARM
+    FLOW_BLOCK, // statements, with or without braces
+    FLOW_SCOPE, // statements that a jump leaves; see ScopeRole
+    FLOW_GROUP, // an #if chain; its kids are FLOW_ARM
     FLOW_ARM,
     FLOW_SIMPLE, // an expression or a declaration
     FLOW_IF,     // these have `parts`
@@ -36,17 +36,17 @@ typedef struct Flow {
     struct Flow *parent;
     GPtrArray *kids;
     struct Flow *parts[PART_COUNT];
-    GArray *spellings; // Use: one for each variant of the routine
-    GArray *calls;     // Use: all, for a call
-    GPtrArray *labels; // Flow *: the label that ends a goto scope, or those that open a case
+    GArray *spellings;   // Use: one for each variant of the routine
+    GArray *calls;       // Use: all, for a call
+    GPtrArray *labels;   // Flow *: the label that ends a goto scope, or those that open a case
     struct Flow *target; // of a jump; NULL if it leaves the kernel
     Place directive;     // the `#` that opens a group
     int depth;
     int farthest; // the least depth of a target of the jumps inside
     bool diverges;
-    bool splits; // the lanes inside may be fewer than those that entered
-    bool falls;  // control can reach its end
-    bool blocks; // it waits at a barrier
+    bool splits;    // the lanes inside may be fewer than those that entered
+    bool falls;     // control can reach its end
+    bool blocks;    // it waits at a barrier
     bool irregular; // its labels or jumps fit no pattern that we can vote on
 
     // The planner's.

@@ -11,8 +11,12 @@ typedef struct {
 Flow *flow_new(GPtrArray *pool, FlowKind kind, Flow *parent)
 {
     Flow *flow = g_new(Flow, 1);
-    *flow = (Flow){.kind = kind, .parent = parent, .kids = g_ptr_array_new(), .labels = g_ptr_array_new(),
-                   .spellings = g_array_new(FALSE, FALSE, sizeof(Use)), .calls = g_array_new(FALSE, FALSE, sizeof(Use))};
+    *flow = (Flow){.kind = kind,
+                   .parent = parent,
+                   .kids = g_ptr_array_new(),
+                   .labels = g_ptr_array_new(),
+                   .spellings = g_array_new(FALSE, FALSE, sizeof(Use)),
+                   .calls = g_array_new(FALSE, FALSE, sizeof(Use))};
     g_ptr_array_add(pool, flow);
     return flow;
 }
@@ -30,7 +34,9 @@ void flow_free(gpointer data)
 Use flow_use(const Flow *flow)
 {
     while (!flow->spellings->len)
-        flow = flow->kids->len ? flow->kids->pdata[0] : flow->labels->len ? flow->labels->pdata[0] : flow->parent;
+        flow = flow->kids->len     ? flow->kids->pdata[0]
+               : flow->labels->len ? flow->labels->pdata[0]
+                                   : flow->parent;
     return g_array_index(flow->spellings, Use, 0);
 }
 
@@ -39,7 +45,7 @@ void flow_each(Flow *flow, void (*visit)(Flow *flow, void *context), void *conte
     for (int part = 0; part < PART_COUNT; part++)
         if (flow->parts[part])
             visit(flow->parts[part], context);
-    EACH(Flow, kid, flow->kids)
+    EACH (Flow, kid, flow->kids)
         visit(kid, context);
 }
 
@@ -54,7 +60,7 @@ static void note_spelling(const Builder *builder, Flow *flow, Node *node)
     flow->diverges |= node->diverges;
     if (flow->kind == FLOW_CALL || flow->kind == FLOW_ASM)
         g_array_append_val(flow->calls, use);
-    EACH_ITEM(Use, known, flow->spellings)
+    EACH_ITEM (Use, known, flow->spellings)
         if (known->function->declaration->variant == builder->function->declaration->variant)
             return;
     g_array_append_val(flow->spellings, use);
@@ -63,7 +69,8 @@ static void note_spelling(const Builder *builder, Flow *flow, Node *node)
 static bool comes_before(const Flow *flow, const Piece *piece)
 {
     Use use = flow_use(flow);
-    const Piece *other = piece_seen_from(function_stream(use.function), piece_at(function_stream(use.function), use.node->first), 0);
+    const Piece *other = piece_seen_from(function_stream(use.function),
+                                         piece_at(function_stream(use.function), use.node->first), 0);
     return other->outline == piece->outline && other->token < piece->token;
 }
 
@@ -94,7 +101,9 @@ static Flow *kid_for(Builder *builder, Flow *parent, FlowKind kind, Node *node, 
         flow = flow_new(builder->pool, kind, parent);
         g_hash_table_insert(builder->known, g_memdup2(&key, sizeof key), flow);
         index = position ? *position : parent->kids->len;
-        while (index < parent->kids->len && comes_before(parent->kids->pdata[index], piece_seen_from(stream, piece_at(stream, node->first), 0)))
+        while (index < parent->kids->len &&
+               comes_before(parent->kids->pdata[index],
+                            piece_seen_from(stream, piece_at(stream, node->first), 0)))
             index++;
         g_ptr_array_insert(parent->kids, (gint)index, flow);
     }
@@ -120,7 +129,7 @@ static void add_block(Builder *builder, Flow *block, Node *node)
     block->diverges = false;
     if (node->kind != NODE_BLOCK)
         add_statement(builder, block, node, &position);
-    EACH_CHILD(kid, node)
+    EACH_CHILD (kid, node)
         if (node->kind == NODE_BLOCK && kid->kind >= NODE_BLOCK)
             add_statement(builder, block, kid, &position);
 }
@@ -151,7 +160,8 @@ static void add_expression(Builder *builder, Flow *parent, Node *node)
         add_statement(builder, parent, node, NULL);
         return;
     }
-    if (node->kind == NODE_CALL && !node->call->launches && (node->call->site || node->call->declarations->len)) {
+    if (node->kind == NODE_CALL && !node->call->launches &&
+        (node->call->site || node->call->declarations->len)) {
         parent = kid_for(builder, parent, FLOW_CALL, node, NULL);
     } else if (node->kind == NODE_ASM || node->kind == NODE_LAMBDA) {
         parent = kid_for(builder, parent, node->kind == NODE_ASM ? FLOW_ASM : FLOW_LAMBDA, node, NULL);
@@ -159,7 +169,7 @@ static void add_expression(Builder *builder, Flow *parent, Node *node)
     parent->blocks |= node->kind == NODE_CALL && builtin_find(node->name) == BUILTIN_BARRIER;
     if (node->call)
         add_expression(builder, parent, node->call->object);
-    EACH_CHILD(kid, node)
+    EACH_CHILD (kid, node)
         add_expression(builder, parent, kid);
 }
 
@@ -167,9 +177,9 @@ static FlowKind kind_of(const Node *node)
 {
     static const FlowKind kinds[] = {
         [NODE_BLOCK] = FLOW_BLOCK, [NODE_EXPRESSION] = FLOW_SIMPLE, [NODE_IF] = FLOW_IF,
-        [NODE_LOOP] = FLOW_LOOP,   [NODE_SWITCH] = FLOW_SWITCH,  [NODE_CASE] = FLOW_CASE,         [NODE_LABEL] = FLOW_LABEL,
-        [NODE_BREAK] = FLOW_JUMP,  [NODE_CONTINUE] = FLOW_JUMP,  [NODE_RETURN] = FLOW_JUMP,       [NODE_GOTO] = FLOW_JUMP,
-        [NODE_OPAQUE] = FLOW_OPAQUE};
+        [NODE_LOOP] = FLOW_LOOP,   [NODE_SWITCH] = FLOW_SWITCH,     [NODE_CASE] = FLOW_CASE,
+        [NODE_LABEL] = FLOW_LABEL, [NODE_BREAK] = FLOW_JUMP,        [NODE_CONTINUE] = FLOW_JUMP,
+        [NODE_RETURN] = FLOW_JUMP, [NODE_GOTO] = FLOW_JUMP,         [NODE_OPAQUE] = FLOW_OPAQUE};
     return kinds[node->kind];
 }
 
@@ -186,7 +196,7 @@ static void add_statement(Builder *builder, Flow *block, Node *node, guint *posi
                 add_expression(builder, part_of(builder, flow, part, FLOW_OPERANDS), node->kids[part]);
         }
     } else {
-        EACH_CHILD(kid, node)
+        EACH_CHILD (kid, node)
             add_expression(builder, flow, kid);
     }
 }
@@ -196,11 +206,12 @@ Flow *flow_build(Routine *routine, bool exits, GPtrArray *pool)
     g_autoptr(GHashTable) known = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     Builder builder = {pool, known, NULL};
     Flow *root = flow_new(pool, FLOW_BLOCK, NULL);
-    EACH(Function, function, routine->functions) {
+    EACH (Function, function, routine->functions) {
         builder.function = function;
         add_block(&builder, root, function->body);
         for (int i = 0; function->initialisers && i < function->initialisers->count; i++)
-            add_expression(&builder, part_of(&builder, root, PART_INIT, FLOW_OPERANDS), function->initialisers->kids[i]);
+            add_expression(&builder, part_of(&builder, root, PART_INIT, FLOW_OPERANDS),
+                           function->initialisers->kids[i]);
     }
     flow_shape(root, exits, pool);
     return root;

@@ -1,5 +1,6 @@
-// Gives the merged tree its final shape: #if groups, and a scope for each kind of jump to leave. Then works out
-// which nodes split the lanes: those whose test diverges, and the targets of jumps out of a node that splits.
+// Gives the merged tree its final shape: #if groups, and a scope for each kind of jump to leave. Then works
+// out which nodes split the lanes: those whose test diverges, and the targets of jumps out of a node that
+// splits.
 #include "lib/plan/flow.h"
 
 typedef struct {
@@ -39,11 +40,13 @@ static uint32_t arm_below(const Flow *flow, const Outline *outline, uint32_t out
 {
     const Piece *start = visible_start(flow);
     Use use = flow_use(flow);
-    const Piece *end = piece_seen_from(function_stream(use.function), piece_at(function_stream(use.function), use.node->last), 0);
+    const Piece *end = piece_seen_from(function_stream(use.function),
+                                       piece_at(function_stream(use.function), use.node->last), 0);
     uint32_t arm = start->outline == outline ? piece_token(start)->arm : 0;
     while (arm > outer && arm_at(outline, arm)->parent != outer)
         arm = arm_at(outline, arm)->parent;
-    return arm > outer && end->outline == outline && arm_within(outline, piece_token(end)->arm, arm) ? arm : 0;
+    return arm > outer && end->outline == outline && arm_within(outline, piece_token(end)->arm, arm) ? arm
+                                                                                                     : 0;
 }
 
 static void group_arms(Shaper *shaper, Flow *block, Outline *outline, uint32_t outer)
@@ -81,7 +84,8 @@ static void gather_jumps(Flow *flow, void *jumps)
 static Flow *innermost(const Flow *flow, bool switch_too)
 {
     Flow *outer = flow->parent;
-    while (outer && outer->kind != FLOW_LOOP && outer->kind != FLOW_OPAQUE && !(switch_too && outer->kind == FLOW_SWITCH))
+    while (outer && outer->kind != FLOW_LOOP && outer->kind != FLOW_OPAQUE &&
+           !(switch_too && outer->kind == FLOW_SWITCH))
         outer = outer->parent;
     return outer;
 }
@@ -102,7 +106,7 @@ static void scope_gotos(Shaper *shaper, Flow *block)
         Flow *label = kid_at(block, at);
         g_autoptr(GPtrArray) arriving = g_ptr_array_new();
         guint first = at;
-        EACH(Flow, jump, label->kind == FLOW_LABEL ? shaper->jumps : NULL) {
+        EACH (Flow, jump, label->kind == FLOW_LABEL ? shaper->jumps : NULL) {
             if (flow_node(jump)->kind == NODE_GOTO && same(flow_node(jump)->name, flow_node(label)->name) &&
                 index_within(block, jump) < at) {
                 first = MIN(first, index_within(block, jump));
@@ -118,7 +122,7 @@ static void scope_gotos(Shaper *shaper, Flow *block)
         Flow *scope = enclose(shaper, block, first, at, FLOW_SCOPE);
         scope->role = SCOPE_GOTO;
         g_ptr_array_add(scope->labels, label);
-        EACH(Flow, jump, arriving)
+        EACH (Flow, jump, arriving)
             jump->target = scope;
         at = first;
     }
@@ -130,13 +134,13 @@ static void scope_trip(Shaper *shaper, Flow *loop)
     guint first = body->kids->len;
     g_autoptr(GPtrArray) inside = g_ptr_array_new();
     gather_jumps(body, inside);
-    EACH(Flow, jump, inside)
+    EACH (Flow, jump, inside)
         if (flow_node(jump)->kind == NODE_CONTINUE && !jump->target)
             first = MIN(first, index_within(body, jump));
     if (first == body->kids->len)
         return;
     Flow *scope = enclose(shaper, body, first, body->kids->len, FLOW_SCOPE);
-    EACH(Flow, jump, inside)
+    EACH (Flow, jump, inside)
         if (flow_node(jump)->kind == NODE_CONTINUE && !jump->target)
             jump->target = scope;
 }
@@ -144,7 +148,7 @@ static void scope_trip(Shaper *shaper, Flow *loop)
 static bool all_fall(const Flow *flow)
 {
     bool falls = true;
-    EACH(Flow, kid, flow->kids)
+    EACH (Flow, kid, flow->kids)
         falls = kid->kind == FLOW_CASE || kid->kind == FLOW_LABEL || (falls && kid->falls);
     return falls;
 }
@@ -167,7 +171,7 @@ static void scope_cases(Shaper *shaper, Flow *body)
         previous->diverges = true;
         g_ptr_array_extend(previous->labels, labels, NULL, NULL);
         previous->falls = true;
-        EACH(Flow, kid, previous->kids)
+        EACH (Flow, kid, previous->kids)
             previous->falls = kid->role == SCOPE_CASE || (previous->falls && kid->falls);
     }
 }
@@ -190,13 +194,15 @@ static void shape(Flow *flow, void *context)
     } else if (flow->kind == FLOW_IF) {
         // Where variants disagree about the `else`, both arms may be skipped.
         const Flow *otherwise = flow->parts[PART_ELSE];
-        flow->falls = !otherwise || otherwise->spellings->len < flow->spellings->len || otherwise->falls || flow->parts[PART_BODY]->falls;
+        flow->falls = !otherwise || otherwise->spellings->len < flow->spellings->len || otherwise->falls ||
+                      flow->parts[PART_BODY]->falls;
     } else if (flow->kind == FLOW_LOOP) {
         scope_trip(shaper, flow);
     } else if (flow->kind == FLOW_SWITCH && flow->diverges) {
         flow->irregular |= flow->parts[PART_BODY]->irregular;
         scope_cases(shaper, flow->parts[PART_BODY]);
-    } else if (flow->kind == FLOW_CASE && (!flow->parent->parent || flow->parent->parent->kind != FLOW_SWITCH)) {
+    } else if (flow->kind == FLOW_CASE &&
+               (!flow->parent->parent || flow->parent->parent->kind != FLOW_SWITCH)) {
         for (Flow *outer = flow->parent; outer; outer = outer->kind == FLOW_SWITCH ? NULL : outer->parent)
             outer->irregular = true;
     }
@@ -248,7 +254,7 @@ void flow_shape(Flow *root, bool exits, GPtrArray *pool)
     shape(root, &shaper);
     set_depth(root, NULL);
     bool stray_goto = false, lanes_jump = false;
-    EACH(Flow, jump, jumps) {
+    EACH (Flow, jump, jumps) {
         NodeKind kind = flow_node(jump)->kind;
         if (kind == NODE_BREAK)
             jump->target = innermost(jump, true);
@@ -257,7 +263,7 @@ void flow_shape(Flow *root, bool exits, GPtrArray *pool)
         stray_goto |= kind == NODE_GOTO && !jump->target;
     }
     g_ptr_array_sort(jumps, inner_targets_first);
-    EACH(Flow, jump, jumps) {
+    EACH (Flow, jump, jumps) {
         for (Flow *flow = jump; jump->target && flow && flow != jump->target; flow = flow->parent) {
             flow->farthest = MIN(flow->farthest, jump->target->depth);
             jump->target->splits |= flow->splits && jump->target != root;

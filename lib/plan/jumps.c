@@ -15,7 +15,8 @@ static bool is_last_in(const Flow *flow, const Flow *outer)
     for (; flow != outer; flow = flow->parent) {
         const Flow *parent = flow->parent;
         bool sequence = parent->kind == FLOW_BLOCK || parent->kind == FLOW_ARM || parent->kind == FLOW_SCOPE;
-        if (sequence ? parent->kids->pdata[parent->kids->len - 1] != flow : parent->kind != FLOW_IF && parent->kind != FLOW_GROUP)
+        if (sequence ? parent->kids->pdata[parent->kids->len - 1] != flow
+                     : parent->kind != FLOW_IF && parent->kind != FLOW_GROUP)
             return false;
         // A stop after an inner node would be run on the way, and so would the next case.
         if (parent != outer && parent->kind == FLOW_SCOPE)
@@ -37,16 +38,21 @@ static const char *way_to(Planner *p, Stop *stop, const Flow *from)
     if (stop->flow->kind == FLOW_SCOPE && stop->flow->role == SCOPE_GOTO)
         return text(p, "goto %s;", flow_node(stop->flow->labels->pdata[0])->name);
     if (!stop->label)
-        stop->label = fresh_name(p, NULL, stop->flow->kind == FLOW_SCOPE && stop->flow->role == SCOPE_TRIP ? "end_of_trip" : "rejoin");
+        stop->label = fresh_name(
+            p, NULL,
+            stop->flow->kind == FLOW_SCOPE && stop->flow->role == SCOPE_TRIP ? "end_of_trip" : "rejoin");
     return text(p, "goto %s;", stop->label);
 }
 
 static const char *flag_for(Planner *p, Stop *stop, Deferred jump)
 {
-    EACH_ITEM(Deferred, known, stop->deferred)
+    EACH_ITEM (Deferred, known, stop->deferred)
         if (known->target == jump.target && same(known->statement, jump.statement))
             return known->flag;
-    const char *base = jump.statement[0] == 'b' ? "breaks" : jump.statement[0] == 'c' ? "continues" : jump.statement[0] == 'r' ? "returns" : "jumps";
+    const char *base = jump.statement[0] == 'b'   ? "breaks"
+                       : jump.statement[0] == 'c' ? "continues"
+                       : jump.statement[0] == 'r' ? "returns"
+                                                  : "jumps";
     jump.flag = fresh_name(p, NULL, base);
     g_array_append_val(stop->deferred, jump);
     return jump.flag;
@@ -69,12 +75,17 @@ static const char *as_one_statement(Planner *p, const char *statements)
     return strchr(statements, ';')[1] ? text(p, "{ %s }", statements) : statements;
 }
 
-static bool declares_variable(const Flow *flow)
+// What we declare before the first statement comes before any jump.
+static bool declares_variable(Planner *p, const Flow *flow)
 {
-    EACH(Flow, kid, flow->kids) {
-        const Node *inner = kid->kind == FLOW_SIMPLE && flow_node(kid)->count ? flow_node(kid)->kids[0] : NULL;
-        if (inner ? inner->kind == NODE_DECLARE || (inner->kind == NODE_SEQUENCE && inner->count && inner->kids[0]->kind == NODE_DECLARE)
-                  : kid->kind >= FLOW_SCOPE && kid->kind <= FLOW_ARM && declares_variable(kid))
+    EACH (Flow, kid, flow->kids) {
+        if (lines_of(p, kid)->declared && (kid != flow->kids->pdata[0] || flow->kind == FLOW_ARM))
+            return true;
+        const Node *inner =
+            kid->kind == FLOW_SIMPLE && flow_node(kid)->count ? flow_node(kid)->kids[0] : NULL;
+        if (inner ? inner->kind == NODE_DECLARE ||
+                        (inner->kind == NODE_SEQUENCE && inner->count && inner->kids[0]->kind == NODE_DECLARE)
+                  : kid->kind >= FLOW_SCOPE && kid->kind <= FLOW_ARM && declares_variable(p, kid))
             return true;
     }
     return false;
@@ -88,13 +99,14 @@ static void add_at_end_of_trip(Planner *p, Flow *trip, const char *lines, bool h
         return;
     }
     // A `goto` may not pass a declaration that is still in sight at its label.
-    bool encloses = has_label && declares_variable(trip);
+    bool encloses = has_label && declares_variable(p, trip);
     if (encloses) {
         g_string_append(lines_of(p, trip)->before, "{\n");
         lines_of(p, trip)->indents = true;
     }
-    EACH_ITEM(Use, use, body->spellings) {
-        Change *change = change_at(p, *use, CHANGE_STATEMENT, use->node->close, use->node->close, body->depth);
+    EACH_ITEM (Use, use, body->spellings) {
+        Change *change =
+            change_at(p, *use, CHANGE_STATEMENT, use->node->close, use->node->close, body->depth);
         change->before = text(p, "%s%s", encloses ? "}\n" : "", lines);
         change->macro_holds_site = macro_holds_site(body);
     }
@@ -110,11 +122,11 @@ void close_stop(Planner *p, Stop *stop, Region region)
     while (is_case && start->kind != FLOW_SWITCH)
         start = start->parent;
     g_autoptr(GString) lines = g_string_new(stop->label ? text(p, "%s:\n", stop->label) : "");
-    EACH_ITEM(Deferred, jump, stop->deferred) {
+    EACH_ITEM (Deferred, jump, stop->deferred) {
         const char *onward = detour(p, stop->outer, *jump, flow);
         declare(p, start, "bool", jump->flag, "false");
-        g_string_append_printf(lines, "if (" SPLIT_HELPER "(%s, %s)) %s\n", narrowable(p, region.mask).name, jump->flag,
-                               as_one_statement(p, onward ? onward : jump->statement));
+        g_string_append_printf(lines, "if (" SPLIT_HELPER "(%s, %s)) %s\n", narrowable(p, region.mask).name,
+                               jump->flag, as_one_statement(p, onward ? onward : jump->statement));
     }
     g_array_unref(stop->deferred);
     const GPtrArray *labels = is_case ? flow->parent->labels : flow->labels;
@@ -128,7 +140,8 @@ static bool is_literal(const Use *use)
 {
     const Stream *stream = function_stream(use->function);
     for (uint32_t at = use->node->first + 1; at < use->node->last; at++)
-        if (piece_at(stream, at)->kind == TOKEN_NAME && !among(piece_text(stream, at), "true false NULL nullptr"))
+        if (piece_at(stream, at)->kind == TOKEN_NAME &&
+            !among(piece_text(stream, at), "true false NULL nullptr"))
             return false;
     return true;
 }
@@ -141,13 +154,16 @@ static const char *result_variable(Planner *p, const Flow *jump)
     for (const Function *function = written->declaration->functions; function; function = function->sibling)
         written = function->is_pattern ? function : written;
     if (!written->result_spelling && !plan->unstructured) {
-        plan->unstructured = obstacle_at(p, flow_span(jump), "this `return` must wait for a vote, but its result cannot be kept in a variable; give the function one exit");
+        plan->unstructured = obstacle_at(p, flow_span(jump),
+                                         "this `return` must wait for a vote, but its result cannot be kept "
+                                         "in a variable; give the function one exit");
         p->again = true;
     }
     if (!p->result_name && written->result_spelling) {
         p->result_name = fresh_name(p, NULL, "result");
         g_string_prepend(lines_of(p, plan->root->kids->pdata[0])->before,
-                         text(p, "%s%s%s;\n", written->result_spelling, g_str_has_suffix(written->result_spelling, "*") ? "" : " ", p->result_name));
+                         text(p, "%s%s%s;\n", written->result_spelling,
+                              g_str_has_suffix(written->result_spelling, "*") ? "" : " ", p->result_name));
     }
     return p->result_name ? p->result_name : "";
 }
@@ -157,22 +173,36 @@ void plan_jump(Planner *p, Flow *flow, Region region)
     Use first = flow_use(flow);
     if (!flow->target || !region.stop || region.stop->flow->depth < flow->target->depth)
         return;
-    g_autofree char *spelled = stream_quote(function_stream(first.function), first.node->first, first.node->last);
-    g_autofree char *expanded = g_strdup_printf("%s%s%s;", piece_text(function_stream(first.function), first.node->at),
-                                                first.node->kind == NODE_GOTO ? " " : "", first.node->kind == NODE_GOTO ? first.node->name : "");
+    g_autofree char *spelled =
+        stream_quote(function_stream(first.function), first.node->first, first.node->last);
+    g_autofree char *expanded = g_strdup_printf(
+        "%s%s%s;", piece_text(function_stream(first.function), first.node->at),
+        first.node->kind == NODE_GOTO ? " " : "", first.node->kind == NODE_GOTO ? first.node->name : "");
     bool computes = first.node->count && !(is_literal(&first) && g_str_has_prefix(spelled, "return"));
-    bool is_void = computes && first.function->result_spelling && same(first.function->result_spelling, "void");
+    bool is_void =
+        computes && first.function->result_spelling && same(first.function->result_spelling, "void");
     const char *result = computes && !is_void ? result_variable(p, flow) : NULL;
-    Deferred jump = {flow->target, result ? text(p, "return %s;", result) : text(p, "%s", first.node->count && !computes ? spelled : expanded), NULL};
+    bool by_address = result && first.function->result.is_reference;
+    Deferred jump = {flow->target,
+                     result ? text(p, "return %s%s;", by_address ? "*" : "", result)
+                            : text(p, "%s", first.node->count && !computes ? spelled : expanded),
+                     NULL};
     const char *statements = detour(p, region.stop, jump, flow);
     bool alone = flow->parent->kind == FLOW_BLOCK && flow_node(flow->parent)->kind != NODE_BLOCK;
-    EACH_ITEM(Use, use, flow->spellings) {
+    EACH_ITEM (Use, use, flow->spellings) {
         const Node *node = use->node;
         if (statements && !computes) {
-            replace_pieces(p, *use, node->first, node->last, flow, alone || in_macro(flow) ? as_one_statement(p, statements) : statements);
+            replace_pieces(p, *use, node->first, node->last, flow,
+                           alone || in_macro(flow) ? as_one_statement(p, statements) : statements);
         } else if (statements) {
-            replace_pieces(p, *use, node->first, node->first, flow, text(p, "%s%s%s", alone ? "{ " : "", result ? result : "(void)", result ? " =" : ""));
-            replace_pieces(p, *use, node->last, node->last, flow, text(p, "; %s%s", statements, alone ? " }" : ""));
+            replace_pieces(p, *use, node->first, node->first, flow,
+                           text(p, "%s%s%s", alone ? "{ " : "", result ? result : "(void)",
+                                by_address ? " = &("
+                                : result   ? " ="
+                                           : "("));
+            replace_pieces(
+                p, *use, node->last, node->last, flow,
+                text(p, "%s; %s%s", result && !by_address ? "" : ")", statements, alone ? " }" : ""));
         }
     }
 }

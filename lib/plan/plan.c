@@ -1,5 +1,5 @@
-// Runs the planner to a fixed point. Routines are planned again as they learn that a caller is partial; the whole
-// run starts over when a site turns manual, so that no vote is left behind for it.
+// Runs the planner to a fixed point. Routines are planned again as they learn that a caller is partial; the
+// whole run starts over when a site turns manual, so that no vote is left behind for it.
 #include "lib/plan/planner.h"
 
 static void plan_free(gpointer data)
@@ -28,7 +28,11 @@ Planner *planner_new(Program *program, const Lanes *lanes, GPtrArray *demands, b
 {
     Planner *p = g_new(Planner, 1);
     *p = (Planner){
-        .program = program, .lanes = lanes, .settings = program->sources->settings, .demands = demands, .plain_votes = plain_votes,
+        .program = program,
+        .lanes = lanes,
+        .settings = program->sources->settings,
+        .demands = demands,
+        .plain_votes = plain_votes,
         .by_site = g_hash_table_new(NULL, NULL),
         .plans = g_hash_table_new_full(NULL, NULL, NULL, plan_free),
         .signatures = g_hash_table_new_full(NULL, NULL, NULL, g_free),
@@ -42,7 +46,7 @@ Planner *planner_new(Program *program, const Lanes *lanes, GPtrArray *demands, b
         .taking = g_ptr_array_new(),
         .strings = g_string_chunk_new(1 << 12),
     };
-    EACH(Demand, demand, demands) {
+    EACH (Demand, demand, demands) {
         g_hash_table_insert(p->by_site, demand->site, demand);
         p->repairs |= demand->kind != DEMAND_MIGRATE;
     }
@@ -51,7 +55,8 @@ Planner *planner_new(Program *program, const Lanes *lanes, GPtrArray *demands, b
 
 void planner_free(Planner *p)
 {
-    GHashTable *tables[] = {p->by_site, p->plans, p->signatures, p->refused, p->macro_names, p->names, p->lines};
+    GHashTable *tables[] = {p->by_site,     p->plans, p->signatures, p->refused,
+                            p->macro_names, p->names, p->lines};
     GPtrArray *arrays[] = {p->flows, p->obstacles, p->changes, p->taking};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
@@ -105,7 +110,8 @@ void replan(Planner *p, RoutinePlan *plan)
 static Flow *root_of(Planner *p, RoutinePlan *plan)
 {
     if (!plan->root)
-        plan->root = flow_build(plan->routine, plan->routine->declaration->is_kernel && !p->settings->strict, p->flows);
+        plan->root = flow_build(plan->routine, plan->routine->declaration->is_kernel && !p->settings->strict,
+                                p->flows);
     return plan->root;
 }
 
@@ -120,7 +126,7 @@ void mark_needed(Planner *p, Routine *routine)
         mark_needed(p, plan->creator);
         return;
     }
-    EACH_ITEM(Use, caller, routine->callers)
+    EACH_ITEM (Use, caller, routine->callers)
         if (!caller->node->call->launches)
             mark_needed(p, caller->function->declaration->routine);
 }
@@ -129,14 +135,18 @@ static void mark_needs(Flow *flow, void *context)
 {
     Planner *p = context;
     flow->needs = flow->declares = false;
-    EACH_ITEM(Use, use, flow->calls) {
-        const Asm *statement = flow->kind == FLOW_ASM ? program_asm(p->program, use->function, use->node) : NULL;
+    EACH_ITEM (Use, use, flow->calls) {
+        const Asm *statement =
+            flow->kind == FLOW_ASM ? program_asm(p->program, use->function, use->node) : NULL;
         for (guint i = 0; statement && i < statement->instructions->len; i++)
-            flow->needs |= open_demand(p, site_of_instruction(p->program->sites, statement, &g_array_index(statement->instructions, PtxInstruction, i))) != NULL;
+            flow->needs |= open_demand(p, site_of_instruction(p->program->sites, statement,
+                                                              &g_array_index(statement->instructions,
+                                                                             PtxInstruction, i))) != NULL;
         flow->needs |= !statement && open_demand(p, use->node->call->site);
     }
     const RoutinePlan *lambda = flow->kind == FLOW_LAMBDA ? lambda_plan(p, flow) : NULL;
-    flow->needs |= (flow->kind == FLOW_CALL && call_needs_mask(p, flow)) || (lambda && lambda->needs && lambda->runs_in_place);
+    flow->needs |= (flow->kind == FLOW_CALL && call_needs_mask(p, flow)) ||
+                   (lambda && lambda->needs && lambda->runs_in_place);
     flow_each(flow, mark_needs, p);
     if (flow->parent)
         flow->parent->needs |= flow->needs;
@@ -166,7 +176,8 @@ static void find_lane_question(Flow *flow, void *found)
     const Node *argument = site && node->count == 1 ? node->kids[0] : NULL;
     while (argument && argument->kind == NODE_CAST)
         argument = argument->kids[0];
-    *(bool *)found |= argument && site->primitive && site->primitive->operation == OPERATION_BALLOT && argument->kind == NODE_CONSTANT && argument->value;
+    *(bool *)found |= argument && site->primitive && site->primitive->operation == OPERATION_BALLOT &&
+                      argument->kind == NODE_CONSTANT && argument->value;
     flow_each(flow, find_lane_question, found);
 }
 
@@ -175,7 +186,7 @@ static Mask opening_mask(Planner *p, const char *first_lines, const char *value,
 {
     Flow *first = p->plan->root->kids->pdata[0];
     const char *name = marked(p, fresh_name(p, NULL, "entry_mask"));
-    EACH_ITEM(Use, use, p->plan->root->spellings) {
+    EACH_ITEM (Use, use, p->plan->root->spellings) {
         Change *change = change_at(p, *use, CHANGE_STATEMENT, use->node->open, use->node->open, first->depth);
         change->after = text(p, "%sconst unsigned " NAME_DECLARED "%s = %s;\n", first_lines, name, value);
         change->old = old_value ? text(p, "const unsigned %s = %s;\n", name, old_value) : NULL;
@@ -186,25 +197,34 @@ static Mask opening_mask(Planner *p, const char *first_lines, const char *value,
 
 static Mask kernel_entry(Planner *p)
 {
-    if (!p->settings->strict || !g_hash_table_contains(p->lanes->ragged, p->plan->routine) || p->plan->unstructured)
-        return p->settings->strict && p->plan->unstructured ? unknown_mask(p->plan->unstructured) : (Mask){.name = FULL_NAME};
+    if (!p->settings->strict || !g_hash_table_contains(p->lanes->ragged, p->plan->routine) ||
+        p->plan->unstructured)
+        return p->settings->strict && p->plan->unstructured ? unknown_mask(p->plan->unstructured)
+                                                            : (Mask){.name = FULL_NAME};
     const char *left = fresh_name(p, NULL, "threads_left");
-    const char *lines = text(p, "const unsigned %s = blockDim.x * blockDim.y * blockDim.z -\n"
-                                "\t((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x) / 32 * 32;\n", left);
+    const char *lines =
+        text(p,
+             "const unsigned %s = blockDim.x * blockDim.y * blockDim.z -\n"
+             "\t((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x) / 32 * 32;\n",
+             left);
     return opening_mask(p, lines, text(p, "%s < 32 ? (1u << %s) - 1 : " FULL_MASK, left, left), NULL);
 }
 
 // A template without instances may call any functor that it is given.
 static const Obstacle *functor_in_template(Planner *p, const Declaration *callee)
 {
-    EACH(Routine, routine, p->program->routines) {
-        EACH(Function, function, routine->functions) {
+    EACH (Routine, routine, p->program->routines) {
+        EACH (Function, function, routine->functions) {
             const Declaration *d = function->declaration;
-            if (!function->is_pattern || d->is_lambda || (d->class_name && same(d->class_name, callee->class_name)))
+            if (!function->is_pattern || d->is_lambda ||
+                (d->class_name && same(d->class_name, callee->class_name)))
                 continue;
             for (uint32_t at = d->body; at < d->last; at++)
                 if (piece_is(d->module->stream, at, callee->class_name))
-                    return obstacle_at(p, visible_span(d->module->stream, at, at), "this template has no instance in the tree, so it is not known where it calls '%s'; add an `unsigned mask` parameter by hand", callee->class_name);
+                    return obstacle_at(p, visible_span(d->module->stream, at, at),
+                                       "this template has no instance in the tree, so it is not known where "
+                                       "it calls '%s'; add an `unsigned mask` parameter by hand",
+                                       callee->class_name);
         }
     }
     return NULL;
@@ -216,15 +236,23 @@ static const Obstacle *obstacle_to_callers(Planner *p, const Routine *routine)
     const Family *family = family_of(declaration);
     Span span = visible_span(declaration->module->stream, declaration->at, declaration->at);
     bool called_indirectly = false;
-    EACH_ITEM(Use, caller, routine->callers)
+    EACH_ITEM (Use, caller, routine->callers)
         called_indirectly |= caller->node->call->kind == CALL_INDIRECT;
     if (family->unknown_callers)
-        return obstacle_at(p, family->unknown_at, "not all callers of '%s' are known: %s; pass it a mask by hand", declaration->name, family->unknown_callers);
-    if (declaration->is_virtual || same(declaration->name, "~") || (family->address_taken && !called_indirectly))
-        return obstacle_at(p, span, "it is not known where this function is called, as no call spells its name; keep a mask where it can read it");
+        return obstacle_at(p, family->unknown_at,
+                           "not all callers of '%s' are known: %s; pass it a mask by hand", declaration->name,
+                           family->unknown_callers);
+    if (declaration->is_virtual || same(declaration->name, "~") ||
+        (family->address_taken && !called_indirectly))
+        return obstacle_at(p, span,
+                           "it is not known where this function is called, as no call spells its name; keep "
+                           "a mask where it can read it");
     if (declaration->is_lambda && !routine->callers->len)
-        return obstacle_at(p, span, "it is not known where this lambda is called; give it an `unsigned mask` parameter");
-    return same(declaration->name, "operator") && declaration->class_name ? functor_in_template(p, declaration) : NULL;
+        return obstacle_at(
+            p, span, "it is not known where this lambda is called; give it an `unsigned mask` parameter");
+    return same(declaration->name, "operator") && declaration->class_name
+               ? functor_in_template(p, declaration)
+               : NULL;
 }
 
 static Mask entry_mask(Planner *p)
@@ -239,7 +267,8 @@ static Mask entry_mask(Planner *p)
         return unknown_mask(plan->obstacle);
     if (plan->runs_in_place) {
         plan->captured.name = plan->captured.name ? plan->captured.name : FULL_NAME;
-        g_autofree char *name = g_strndup(plan->captured.name + 1, strcspn(plan->captured.name + 1, "." NAME_END));
+        g_autofree char *name =
+            g_strndup(plan->captured.name + 1, strcspn(plan->captured.name + 1, "." NAME_END));
         g_hash_table_add(p->names, (char *)text(p, "%s", name));
         return plan->captured;
     }
@@ -254,12 +283,16 @@ static Mask entry_mask(Planner *p)
     if (!uncalled)
         return (Mask){.name = FULL_NAME};
     if (p->settings->strict)
-        return unknown_mask(obstacle_at(p, visible_span(declaration->module->stream, declaration->at, declaration->at),
-                                        "nothing in the tree %s, and --strict assumes nothing; --mask-params lets callers pass a mask", is_probe(declaration) ? "uses its macro" : text(p, "calls '%s'", declaration->name)));
+        return unknown_mask(obstacle_at(
+            p, visible_span(declaration->module->stream, declaration->at, declaration->at),
+            "nothing in the tree %s, and --strict assumes nothing; --mask-params lets callers pass a mask",
+            is_probe(declaration) ? "uses its macro" : text(p, "calls '%s'", declaration->name)));
     plan->assumed = declaration;
     if (!is_probe(declaration) && !plan->unstructured)
         find_lane_question(plan->root, &plan->from_active_mask);
-    return plan->from_active_mask && !plan->unstructured ? opening_mask(p, "", "__activemask()", "__ballot(1)") : (Mask){.name = FULL_NAME};
+    return plan->from_active_mask && !plan->unstructured
+               ? opening_mask(p, "", "__activemask()", "__ballot(1)")
+               : (Mask){.name = FULL_NAME};
 }
 
 static void plan_routine(Planner *p, RoutinePlan *plan)
@@ -284,12 +317,15 @@ static GPtrArray *shared_overloads(Planner *p)
 {
     GPtrArray *overloads = g_ptr_array_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    EACH(Demand, demand, p->demands) {
-        const GArray *uses = demand->site->to_project && !demand->obstacle ? g_hash_table_lookup(p->program->site_uses, demand->site) : NULL;
+    EACH (Demand, demand, p->demands) {
+        const GArray *uses = demand->site->to_project && !demand->obstacle
+                                 ? g_hash_table_lookup(p->program->site_uses, demand->site)
+                                 : NULL;
         for (guint i = 0; uses && demand->kind == DEMAND_MIGRATE && i < uses->len; i++) {
             Use use = g_array_index(uses, Use, i);
             for (Declaration *d = use.function->declaration->module->declarations; d; d = d->next)
-                if (d->body != NOWHERE && d->family && !d->class_name && same(d->name, use.node->name) && g_hash_table_add(seen, family_of(d)))
+                if (d->body != NOWHERE && d->family && !d->class_name && same(d->name, use.node->name) &&
+                    g_hash_table_add(seen, family_of(d)))
                     g_ptr_array_add(overloads, d);
         }
     }
@@ -303,12 +339,14 @@ static void start_run(Planner *p)
     g_ptr_array_set_size(p->flows, 0);
     g_ptr_array_set_size(p->taking, 0);
     p->unsettled = false;
-    EACH(Routine, routine, p->program->routines)
+    EACH (Routine, routine, p->program->routines)
         if (routine->declaration->is_lambda && routine->reaches_site)
             find_creators(p, routine->declaration);
-    EACH(Demand, demand, p->demands) {
-        *demand = (Demand){demand->site, demand->kind, demand->misplaced, VERDICT_FULL, .obstacle = demand->obstacle};
-        const GArray *uses = demand->obstacle ? NULL : g_hash_table_lookup(p->program->site_uses, demand->site);
+    EACH (Demand, demand, p->demands) {
+        *demand = (Demand){demand->site, demand->kind, demand->misplaced, VERDICT_FULL,
+                           .obstacle = demand->obstacle};
+        const GArray *uses =
+            demand->obstacle ? NULL : g_hash_table_lookup(p->program->site_uses, demand->site);
         for (guint i = 0; uses && i < uses->len; i++)
             mark_needed(p, g_array_index(uses, Use, i).function->declaration->routine);
     }
@@ -321,11 +359,11 @@ static void share_divergence(Planner *p)
     g_autoptr(GPtrArray) tests = g_ptr_array_new();
     for (GList *item = p->queue.head; item; item = item->next)
         mark_needs(root_of(p, item->data), p);
-    EACH(Flow, flow, p->flows)
+    EACH (Flow, flow, p->flows)
         if (flow->parts[PART_BODY] && macro_holds_site(flow))
             g_ptr_array_add(tests, flow);
     for (int spreading = 0; spreading <= 1; spreading++) {
-        EACH(Flow, flow, tests) {
+        EACH (Flow, flow, tests) {
             Use use = flow_use(flow);
             Token *token = (Token *)piece_token(piece_at(function_stream(use.function), use.node->at));
             if (flow->diverges)
@@ -344,31 +382,35 @@ const GPtrArray *planner_run(Planner *p)
         share_divergence(p);
         g_clear_pointer(&overloads, g_ptr_array_unref);
         overloads = shared_overloads(p);
-        EACH(Declaration, overload, overloads)
+        EACH (Declaration, overload, overloads)
             require_mask(p, signature_of(p, family_of(overload)));
         for (RoutinePlan *plan; (plan = g_queue_pop_head(&p->queue));)
             plan_routine(p, plan);
-        EACH(Demand, demand, p->demands)
+        EACH (Demand, demand, p->demands)
             if (!demand->planned && !demand->obstacle)
-                give_up_site(p, demand, obstacle_at(p, (Span){0}, "the code around it could not be analysed, or it is not a call inside a function; write the mask by hand"));
+                give_up_site(p, demand,
+                             obstacle_at(p, (Span){0},
+                                         "the code around it could not be analysed, or it is not a call "
+                                         "inside a function; write the mask by hand"));
     } while (p->unsettled);
 
     g_ptr_array_set_size(p->changes, 0);
-    EACH(Routine, routine, p->program->routines) {
+    EACH (Routine, routine, p->program->routines) {
         RoutinePlan *plan = g_hash_table_lookup(p->plans, routine);
-        EACH(Change, change, plan ? plan->changes : NULL)
+        EACH (Change, change, plan ? plan->changes : NULL)
             g_ptr_array_add(p->changes, g_memdup2(change, sizeof *change));
     }
-    EACH(Signature, signature, p->taking)
+    EACH (Signature, signature, p->taking)
         write_signature(p, signature);
-    EACH(Declaration, overload, overloads)
+    EACH (Declaration, overload, overloads)
         write_sync_overload(p, overload);
-    EACH(Demand, demand, p->demands) {
+    EACH (Demand, demand, p->demands) {
         if (demand->obstacle)
             demand->verdict = VERDICT_MANUAL;
         else if (demand->from_active_mask || (demand->assumed && demand->verdict == VERDICT_FULL))
             demand->verdict = VERDICT_ASSUMED;
-        if (demand->obstacle && demand->kind == DEMAND_MIGRATE && p->settings->fallback && !g_hash_table_contains(p->refused, demand))
+        if (demand->obstacle && demand->kind == DEMAND_MIGRATE && p->settings->fallback &&
+            !g_hash_table_contains(p->refused, demand))
             plan_fallback(p, demand);
     }
     return p->changes;
@@ -376,7 +418,8 @@ const GPtrArray *planner_run(Planner *p)
 
 bool planner_refuse(Planner *p, const Change *change, const char *why)
 {
-    const Obstacle *obstacle = obstacle_at(p, visible_span(change->stream, change->key, change->key), "%s", why);
+    const Obstacle *obstacle =
+        obstacle_at(p, visible_span(change->stream, change->key, change->key), "%s", why);
     Demand *demand = change->demand;
     // Without its own mask the site may still take the fallback's; refused again, it takes none.
     if (demand && !demand->obstacle) {
@@ -384,13 +427,14 @@ bool planner_refuse(Planner *p, const Change *change, const char *why)
         return true;
     }
     void *owner = demand ? (void *)demand : change->family ? (void *)change->family : change->routine;
-    return !g_hash_table_contains(p->refused, owner) && g_hash_table_insert(p->refused, owner, (Obstacle *)obstacle);
+    return !g_hash_table_contains(p->refused, owner) &&
+           g_hash_table_insert(p->refused, owner, (Obstacle *)obstacle);
 }
 
 void planner_give_up(Planner *p, const char *why)
 {
     const Obstacle *obstacle = obstacle_at(p, (Span){0}, "%s", why);
-    EACH(Demand, demand, p->demands) {
+    EACH (Demand, demand, p->demands) {
         give_up_site(p, demand, obstacle);
         g_hash_table_insert(p->refused, demand, (Obstacle *)obstacle);
     }

@@ -1,8 +1,8 @@
 // The planner's state, shared by the files of this folder.
 //
 // A region is code that one set of lanes runs together, with one mask. A node that splits the lanes starts a
-// region inside. A jump out of it must be taken off each outer mask that is still needed: the lane sets a flag,
-// goes to a stop just after that node, votes there with the others, and only then jumps on.
+// region inside. A jump out of it must be taken off each outer mask that is still needed: the lane sets a
+// flag, goes to a stop just after that node, votes there with the others, and only then jumps on.
 #pragma once
 
 #include "lib/plan/flow.h"
@@ -51,12 +51,13 @@ typedef struct {
     Flow *root;
     bool needs;
     bool queued;
-    const Obstacle *obstacle;    // to knowing the lanes at its entry
+    const Obstacle *obstacle;     // to knowing the lanes at its entry
     const Obstacle *unstructured; // to voting inside it
     const Declaration *assumed;
     bool from_active_mask;
     bool has_unvotable_jump; // one inside an expression, or in code that could not be read
-    bool runs_in_place; // a lambda that is called only while the statement that makes it runs, by the same lanes
+    bool runs_in_place; // a lambda that is called only while the statement that makes it runs, by the same
+                        // lanes
     Routine *creator;
     Mask captured; // the mask of that statement
     GHashTable *taken_names;
@@ -75,7 +76,7 @@ struct Planner {
     const Settings *settings;
     GPtrArray *demands;
     bool plain_votes;
-    bool repairs; // some demand is for a `_sync` site
+    bool repairs;            // some demand is for a `_sync` site
     GHashTable *by_site;     // Site * -> Demand *
     GHashTable *plans;       // Routine * -> RoutinePlan *
     GHashTable *signatures;  // Family * -> Signature *
@@ -128,7 +129,8 @@ Mask copy_mask(Planner *p, Flow *statement, Mask outer, const char *base);
 // Says that the region's mask is about to be narrowed.
 Mask narrowable(Planner *p, Mask mask);
 // Declares a mask of the lanes for which `condition` holds.
-Mask vote_before(Planner *p, Flow *statement, Mask outer, const char *base, const char *condition, bool writable);
+Mask vote_before(Planner *p, Flow *statement, Mask outer, const char *base, const char *condition,
+                 bool writable);
 void wrap_test(Planner *p, Flow *flow, const char *mask);
 
 // jumps.c

@@ -50,23 +50,27 @@ static bool votes_plainly(const Planner *p, const Flow *statement)
     return p->plain_votes && !declaration->is_host && !in_macro(statement);
 }
 
-Mask vote_before(Planner *p, Flow *statement, Mask outer, const char *base, const char *condition, bool writable)
+Mask vote_before(Planner *p, Flow *statement, Mask outer, const char *base, const char *condition,
+                 bool writable)
 {
     if (obstacle_to_voting(p, outer))
         return unknown_mask(obstacle_to_voting(p, outer));
     if (!votes_plainly(p, statement)) {
         Mask mask = copy_mask(p, statement, outer, base);
-        g_string_append_printf(lines_of(p, statement)->before, SPLIT_HELPER "(%s, %s);\n", mask.name, condition);
+        g_string_append_printf(lines_of(p, statement)->before, SPLIT_HELPER "(%s, %s);\n", mask.name,
+                               condition);
         return mask;
     }
     const char *name = marked(p, fresh_name(p, statement, base));
-    declare(p, statement, writable ? "unsigned" : "const unsigned", name, text(p, "__ballot_sync(%s, %s)", outer.name, condition));
+    declare(p, statement, writable ? "unsigned" : "const unsigned", name,
+            text(p, "__ballot_sync(%s, %s)", outer.name, condition));
     return (Mask){.name = name, .writable = writable, .is_local = true};
 }
 
 static bool is_truth_value(const Node *test)
 {
-    return test->type.kind == TYPE_BOOL || test->kind == NODE_LOGICAL || (test->kind == NODE_UNARY && same(test->name, "!")) ||
+    return test->type.kind == TYPE_BOOL || test->kind == NODE_LOGICAL ||
+           (test->kind == NODE_UNARY && same(test->name, "!")) ||
            (test->kind == NODE_BINARY && among(test->name, "< > <= >= == !="));
 }
 
@@ -77,8 +81,9 @@ static bool converts_implicitly(const Node *test)
         return false;
     if (test->kind == NODE_CAST && test->first == test->kids[0]->first)
         return converts_implicitly(test->kids[0]);
-    return test->kind != NODE_SEQUENCE && (is_truth_value(test) || (test->type.kind != TYPE_UNKNOWN && test->type.kind != TYPE_RECORD) ||
-                                           test->kind == NODE_BINARY || (test->kind == NODE_CALL && test->call->site));
+    return test->kind != NODE_SEQUENCE &&
+           (is_truth_value(test) || (test->type.kind != TYPE_UNKNOWN && test->type.kind != TYPE_RECORD) ||
+            test->kind == NODE_BINARY || (test->kind == NODE_CALL && test->call->site));
 }
 
 // `if (T x = e) s` becomes `{ T x = e; if (split(mask, x)) s }`, and `while` tests inside its body.
@@ -86,9 +91,11 @@ static void wrap_declared_test(Planner *p, Flow *flow, Use use, const char *mask
 {
     const Node *node = use.node, *test = node->kids[PART_TEST];
     const char *name = use.function->variables[test->value].name;
-    const char *vote = text(p, converts_implicitly(test) ? SPLIT_HELPER "(%s, %s)" : SPLIT_HELPER "(%s, bool(%s))", mask, name);
+    const char *vote =
+        text(p, converts_implicitly(test) ? SPLIT_HELPER "(%s, %s)" : SPLIT_HELPER "(%s, !!%s)", mask, name);
     replace_pieces(p, use, node->at, node->open, flow, flow->kind == FLOW_IF ? "{ " : "for (;;) { ");
-    replace_pieces(p, use, node->close, node->close, flow, text(p, flow->kind == FLOW_IF ? "; if (%s)" : "; if (!%s) break;", vote));
+    replace_pieces(p, use, node->close, node->close, flow,
+                   text(p, flow->kind == FLOW_IF ? "; if (%s)" : "; if (!%s) break;", vote));
     Change *closer = change_at(p, use, CHANGE_WRAP, node->first, node->last, flow->depth);
     closer->after = " }";
     closer->macro_holds_site = macro_holds_site(flow);
@@ -96,7 +103,7 @@ static void wrap_declared_test(Planner *p, Flow *flow, Use use, const char *mask
 
 void wrap_test(Planner *p, Flow *flow, const char *mask)
 {
-    EACH_ITEM(Use, use, flow->spellings) {
+    EACH_ITEM (Use, use, flow->spellings) {
         const Node *test = use->node->kids[flow->kind == FLOW_CONDITIONAL ? 0 : PART_TEST];
         if (flow->kind != FLOW_CONDITIONAL && use->node->kids[PART_DECLARE]) {
             wrap_declared_test(p, flow, *use, mask);
@@ -104,7 +111,7 @@ void wrap_test(Planner *p, Flow *flow, const char *mask)
         }
         bool plain = converts_implicitly(test);
         Change *change = change_at(p, *use, CHANGE_WRAP, test->first, test->last, flow->depth);
-        change->before = text(p, SPLIT_HELPER "(%s, %s", mask, plain ? "" : test->kind == NODE_SEQUENCE ? "!!(" : "bool(");
+        change->before = text(p, SPLIT_HELPER "(%s, %s", mask, plain ? "" : "!!(");
         change->after = plain ? ")" : "))";
         change->macro_holds_site = macro_holds_site(flow);
     }
@@ -119,11 +126,12 @@ static bool may_narrow_in_place(const Flow *flow, Region region)
 static const char *plain_condition(Planner *p, const Flow *flow)
 {
     const char *condition = NULL;
-    EACH_ITEM(Use, use, flow->spellings) {
+    EACH_ITEM (Use, use, flow->spellings) {
         const Node *node = use->node, *test = node->kids[PART_TEST];
         const Node *inner = test->kind == NODE_CAST ? test->kids[0] : test;
         if (node->kids[PART_INIT] || node->kids[PART_DECLARE] || !may_repeat(test) ||
-            !(is_truth_value(inner) || (inner->type.kind == TYPE_INTEGER && inner->type.bits <= 32 && !inner->type.is_enum)))
+            !(is_truth_value(inner) ||
+              (inner->type.kind == TYPE_INTEGER && inner->type.bits <= 32 && !inner->type.is_enum)))
             return NULL;
         g_autofree char *quoted = stream_quote(function_stream(use->function), test->first, test->last);
         if (strchr(quoted, '#') || strchr(quoted, ',') || (condition && !same(condition, quoted)))
@@ -136,9 +144,11 @@ static const char *plain_condition(Planner *p, const Flow *flow)
 // The mask inside the arms of an `if` that parts the lanes.
 static Mask split_arms(Planner *p, Flow *flow, Region region, bool else_needs)
 {
-    bool is_else_if = flow->parent->parent && flow->parent == flow->parent->parent->parts[PART_ELSE] && flow_node(flow->parent)->kind != NODE_BLOCK;
+    bool is_else_if = flow->parent->parent && flow->parent == flow->parent->parent->parts[PART_ELSE] &&
+                      flow_node(flow->parent)->kind != NODE_BLOCK;
     bool in_place = may_narrow_in_place(flow, region) && !p->plan->unstructured;
-    const char *condition = !else_needs && !(is_else_if && in_place) && votes_plainly(p, flow) ? plain_condition(p, flow) : NULL;
+    const char *condition =
+        !else_needs && !(is_else_if && in_place) && votes_plainly(p, flow) ? plain_condition(p, flow) : NULL;
     if (condition)
         return vote_before(p, flow, region.mask, "branch_mask", condition, is_left(flow->parts[PART_BODY]));
     Mask mask = in_place ? region.mask : copy_mask(p, flow, region.mask, "branch_mask");
@@ -192,10 +202,13 @@ static void plan_loop(Planner *p, Flow *flow, Region region)
     Region trips = {region.mask, region.live || inside, region.stop};
     if (flow->splits) {
         const Node *node = flow_node(flow);
-        bool declares_in_for = node->kids[PART_DECLARE] && !piece_is(function_stream(flow_use(flow).function), node->at, "while");
+        bool declares_in_for = node->kids[PART_DECLARE] &&
+                               !piece_is(function_stream(flow_use(flow).function), node->at, "while");
         trips = (Region){region.mask, inside, open_stop(&stop, flow, region)};
         if (flow->diverges && (node->fixed || declares_in_for))
-            trips.mask = unknown_mask(obstacle_at(p, flow_span(flow), "lanes may leave this loop at different times, and its test cannot take a vote; write the test out"));
+            trips.mask = unknown_mask(obstacle_at(p, flow_span(flow),
+                                                  "lanes may leave this loop at different times, and its "
+                                                  "test cannot take a vote; write the test out"));
         else if (inside && (!may_narrow_in_place(flow, region) || p->plan->unstructured))
             trips.mask = copy_mask(p, flow, region.mask, "loop_mask");
         trips.mask.is_local = true;
@@ -224,7 +237,8 @@ static void plan_scope(Planner *p, Flow *flow, Region region)
 static bool runs_once(const Flow *flow)
 {
     for (; flow->kind >= FLOW_OPERANDS; flow = flow->parent)
-        if (flow->parent->kind == FLOW_LOOP || (flow->parent->kind == FLOW_CONDITIONAL && flow != flow->parent->parts[PART_TEST]))
+        if (flow->parent->kind == FLOW_LOOP ||
+            (flow->parent->kind == FLOW_CONDITIONAL && flow != flow->parent->parts[PART_TEST]))
             return false;
     return true;
 }
@@ -236,13 +250,16 @@ static void plan_conditional(Planner *p, Flow *flow, Region region)
     Flow *statement = statement_around(flow);
     if (flow->diverges && (needs(flow->parts[PART_BODY]) || needs(flow->parts[PART_ELSE]))) {
         if (!statement || flow_node(flow)->fixed) {
-            operands.mask = unknown_mask(obstacle_at(p, flow_span(flow), "only some lanes evaluate this operand, and no vote can be added here; make it an `if`"));
+            operands.mask = unknown_mask(obstacle_at(
+                p, flow_span(flow),
+                "only some lanes evaluate this operand, and no vote can be added here; make it an `if`"));
         } else if (runs_once(flow) || obstacle_to_voting(p, region.mask)) {
             operands.mask = copy_mask(p, statement, region.mask, "operand_mask");
             if (!operands.mask.obstacle)
                 wrap_test(p, flow, operands.mask.name);
         } else {
-            operands.mask = (Mask){.name = marked(p, fresh_name(p, statement, "operand_mask")), .is_local = true};
+            operands.mask =
+                (Mask){.name = marked(p, fresh_name(p, statement, "operand_mask")), .is_local = true};
             declare(p, statement, "unsigned", operands.mask.name, NULL);
             wrap_test(p, flow, text(p, "%s = %s", operands.mask.name, region.mask.name));
         }
@@ -256,8 +273,10 @@ static Mask after_unvoted_jump(Planner *p, const Flow *flow, Mask mask)
 {
     if (mask.obstacle)
         return mask;
-    return unknown_mask(p->plan->unstructured ? p->plan->unstructured
-                                              : obstacle_at(p, flow_span(flow), "lanes may jump out of this code, where no vote can be added"));
+    return unknown_mask(
+        p->plan->unstructured
+            ? p->plan->unstructured
+            : obstacle_at(p, flow_span(flow), "lanes may jump out of this code, where no vote can be added"));
 }
 
 static void find_partial_jump(Flow *flow, void *context)
@@ -271,7 +290,9 @@ static void find_partial_jump(Flow *flow, void *context)
 
 static void find_unvotable_jump(Flow *flow, void *found)
 {
-    *(bool *)found |= (flow->kind == FLOW_OPAQUE || flow->kind >= FLOW_OPERANDS || flow->kind == FLOW_SIMPLE) && is_left(flow);
+    *(bool *)found |=
+        (flow->kind == FLOW_OPAQUE || flow->kind >= FLOW_OPERANDS || flow->kind == FLOW_SIMPLE) &&
+        is_left(flow);
     flow_each(flow, find_unvotable_jump, found);
 }
 
@@ -298,7 +319,9 @@ void plan_statements(Planner *p, Flow *flow, Region region)
         if (!region.mask.writable && (!region.mask.anchor || !region.live))
             region.mask.anchor = kid;
         if (!region.mask.writable && region.mask.anchor == kid && kid->declares)
-            region.mask = copy_mask(p, kid, region.mask, flow->kind == FLOW_SCOPE && flow->role == SCOPE_TRIP ? "trip_mask" : "live_mask");
+            region.mask =
+                copy_mask(p, kid, region.mask,
+                          flow->kind == FLOW_SCOPE && flow->role == SCOPE_TRIP ? "trip_mask" : "live_mask");
         plan_flow(p, kid, (Region){region.mask, region.live || i < last_need, region.stop});
     }
 }
@@ -308,7 +331,9 @@ void plan_flow(Planner *p, Flow *flow, Region region)
     if (!flow || (!flow->needs && !is_left(flow)))
         return;
     if (flow->irregular && flow->splits && !region.mask.obstacle)
-        region.mask = unknown_mask(obstacle_at(p, flow_span(flow), "a `case` inside another statement or under an #if leaves no place for a vote"));
+        region.mask = unknown_mask(
+            obstacle_at(p, flow_span(flow),
+                        "a `case` inside another statement or under an #if leaves no place for a vote"));
     switch (flow->kind) {
     case FLOW_BLOCK:
     case FLOW_ARM:
@@ -330,7 +355,9 @@ void plan_flow(Planner *p, Flow *flow, Region region)
         plan_conditional(p, flow, region);
         return;
     case FLOW_OPAQUE:
-        region.mask = unknown_mask(obstacle_at(p, flow_span(flow), "this code could not be read, as a macro or a type is unknown; give its header with -I"));
+        region.mask = unknown_mask(obstacle_at(
+            p, flow_span(flow),
+            "this code could not be read, as a macro or a type is unknown; give its header with -I"));
         break;
     case FLOW_JUMP:
         plan_jump(p, flow, region);
@@ -350,7 +377,7 @@ void plan_flow(Planner *p, Flow *flow, Region region)
     }
     // Operands run in any order, so none may narrow the mask that they share.
     region.live |= flow->kind != FLOW_GROUP;
-    EACH(Flow, kid, flow->kids)
+    EACH (Flow, kid, flow->kids)
         plan_flow(p, kid, region);
 }
 
@@ -360,6 +387,8 @@ void plan_body(Planner *p, Mask entry)
     find_unvotable_jump(root, &p->plan->has_unvotable_jump);
     plan_flow(p, root->parts[PART_INIT], (Region){entry, true, NULL});
     if (root->irregular && !entry.obstacle)
-        entry = unknown_mask(obstacle_at(p, flow_span(root), "lanes part in a function whose `goto` leads backwards or into a block; make it a loop"));
+        entry = unknown_mask(obstacle_at(
+            p, flow_span(root),
+            "lanes part in a function whose `goto` leads backwards or into a block; make it a loop"));
     plan_statements(p, root, (Region){entry, false, NULL});
 }

@@ -8,26 +8,33 @@ static GArray *parameters(const Declaration *declaration)
 
 static const Piece *head_of(const Declaration *declaration)
 {
-    return piece_at(declaration->module->stream, declaration->close == NOWHERE ? declaration->at : declaration->close);
+    return piece_at(declaration->module->stream,
+                    declaration->close == NOWHERE ? declaration->at : declaration->close);
 }
 
 static bool is_variadic(const Declaration *declaration)
 {
-    return declaration->open != NOWHERE &&
-           piece_find(declaration->module->stream, declaration->open + 1, declaration->close, "...") < declaration->close;
+    return declaration->open != NOWHERE && piece_find(declaration->module->stream, declaration->open + 1,
+                                                      declaration->close, "...") < declaration->close;
 }
 
 static const Obstacle *obstacle_to_parameter(Planner *p, const Family *family)
 {
-    EACH(Declaration, declaration, family->declarations) {
+    EACH (Declaration, declaration, family->declarations) {
         const Stream *stream = declaration->module->stream;
         Span span = visible_span(stream, declaration->at, declaration->at);
         if (same(declaration->name, "operator") && !piece_is(stream, declaration->at + 1, "("))
-            return obstacle_at(p, span, "only some lanes may call this operator, which cannot take a mask; move its body into a named function with an `unsigned mask` parameter");
+            return obstacle_at(p, span,
+                               "only some lanes may call this operator, which cannot take a mask; move its "
+                               "body into a named function with an `unsigned mask` parameter");
         if (family->address_taken || declaration->is_virtual)
-            return obstacle_at(p, span, "only some lanes may call '%s' through a pointer; add an `unsigned mask` parameter to it and to the pointer's type", declaration->name);
-        if (declaration->open == NOWHERE)
-            return obstacle_at(p, span, "only some lanes may call %s; give it a parameter list", declaration->name);
+            return obstacle_at(p, span,
+                               "only some lanes may call '%s' through a pointer; add an `unsigned mask` "
+                               "parameter to it and to the pointer's type",
+                               declaration->name);
+        if (declaration->open == NOWHERE && !declaration->is_lambda)
+            return obstacle_at(p, span, "only some lanes may call '%s', whose parameters could not be found",
+                               declaration->name);
     }
     return NULL;
 }
@@ -37,21 +44,25 @@ static void choose_form(Signature *signature)
 {
     g_autoptr(GHashTable) modules = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) firsts = g_hash_table_new(NULL, NULL);
-    EACH(Declaration, declaration, signature->family->declarations) {
+    EACH (Declaration, declaration, signature->family->declarations) {
         gpointer first = NULL;
         if (g_hash_table_lookup_extended(firsts, piece_token(head_of(declaration)), NULL, &first))
-            signature->every_call |= GPOINTER_TO_INT(first) != (declaration->is_first || declaration->is_lambda);
-        g_hash_table_insert(firsts, (Token *)piece_token(head_of(declaration)), GINT_TO_POINTER(declaration->is_first || declaration->is_lambda));
+            signature->every_call |=
+                GPOINTER_TO_INT(first) != (declaration->is_first || declaration->is_lambda);
+        g_hash_table_insert(firsts, (Token *)piece_token(head_of(declaration)),
+                            GINT_TO_POINTER(declaration->is_first || declaration->is_lambda));
         signature->is_distinct |= primitive_find(declaration->name) != NULL;
         signature->is_first |= is_variadic(declaration);
-        if (declaration->is_lambda || same(declaration->name, "operator") || !g_hash_table_add(modules, declaration->module))
+        if (declaration->is_lambda || same(declaration->name, "operator") ||
+            !g_hash_table_add(modules, declaration->module))
             continue;
         int count = -1;
         for (const Declaration *other = declaration->module->declarations; other; other = other->next) {
             if (!same(other->name, declaration->name))
                 continue;
             g_autoptr(GArray) theirs = parameters(other);
-            signature->is_distinct |= count >= 0 && (int)theirs->len != count && !(other->is_constructor && theirs->len <= 1 && count > 1);
+            signature->is_distinct |= count >= 0 && (int)theirs->len != count &&
+                                      !(other->is_constructor && theirs->len <= 1 && count > 1);
             signature->is_first |= is_variadic(other) && same(other->scope, declaration->scope);
             count = count < 0 ? (int)theirs->len : count;
         }
@@ -64,8 +75,9 @@ static void choose_form(Signature *signature)
 static int existing_parameter(Planner *p, const Family *family)
 {
     int found = 0;
-    EACH(Demand, demand, p->demands) {
-        const GArray *uses = demand->kind == DEMAND_MIGRATE ? NULL : g_hash_table_lookup(p->program->site_uses, demand->site);
+    EACH (Demand, demand, p->demands) {
+        const GArray *uses =
+            demand->kind == DEMAND_MIGRATE ? NULL : g_hash_table_lookup(p->program->site_uses, demand->site);
         for (guint i = 0; uses && i < uses->len; i++) {
             Use use = g_array_index(uses, Use, i);
             if (family_of(use.function->declaration) != family)
@@ -103,7 +115,7 @@ static const char *choose_name(Planner *p, const Signature *signature)
     for (guint i = 0;; i++) {
         const char *name = i < G_N_ELEMENTS(names) ? names[i] : text(p, "warp_mask%u", i - 1);
         bool is_free = true;
-        EACH(Routine, routine, signature->family->routines) {
+        EACH (Routine, routine, signature->family->routines) {
             if (signature->existing && routine->functions->len)
                 return ((Function *)routine->functions->pdata[0])->variables[signature->existing].name;
             is_free &= name_is_free(p, plan_of(p, routine), name);
@@ -120,47 +132,95 @@ void require_mask(Planner *p, Signature *signature)
     signature->takes_mask = true;
     signature->name = choose_name(p, signature);
     g_ptr_array_add(p->taking, signature);
-    EACH(Routine, routine, signature->family->routines) {
+    EACH (Routine, routine, signature->family->routines) {
         replan(p, plan_of(p, routine));
         if (signature->every_call)
             mark_needed(p, routine);
-        EACH_ITEM(Use, caller, routine->callers)
+        EACH_ITEM (Use, caller, routine->callers)
             replan(p, plan_of(p, caller->function->declaration->routine));
     }
 }
 
 Mask parameter_mask(Planner *p, const Signature *signature)
 {
-    return (Mask){.name = marked(p, text(p, signature->is_distinct ? "%s.x" : "%s", signature->name)), .writable = !signature->existing};
+    return (Mask){.name = marked(p, text(p, signature->is_distinct ? "%s.x" : "%s", signature->name)),
+                  .writable = !signature->existing};
 }
 
-static Change *head_change(Planner *p, const Declaration *declaration, ChangeKind kind, uint32_t first, uint32_t last)
+static Change *head_change(Planner *p, const Declaration *declaration, ChangeKind kind, uint32_t first,
+                           uint32_t last)
 {
     Change *change = g_new(Change, 1);
     const Stream *stream = declaration->module->stream;
-    *change = (Change){.kind = kind, .stream = stream, .home = piece_at(stream, first)->context, .first = first, .last = last,
-                       .key = first, .before = "", .after = "", .family = family_of(declaration)};
+    *change = (Change){.kind = kind,
+                       .stream = stream,
+                       .home = piece_at(stream, first)->context,
+                       .first = first,
+                       .last = last,
+                       .key = first,
+                       .before = "",
+                       .after = "",
+                       .family = family_of(declaration)};
     g_ptr_array_add(p->changes, change);
     return change;
+}
+
+static void add_parameter(Planner *p, const Signature *signature, const Declaration *declaration,
+                          const char *parameter)
+{
+    g_autoptr(GArray) others = parameters(declaration);
+    uint32_t open = declaration->open, close = declaration->close;
+    if (open == NOWHERE) {
+        uint32_t captures_end = piece_partner(declaration->module->stream, declaration->first);
+        head_change(p, declaration, CHANGE_WRAP, captures_end, captures_end)->after =
+            text(p, "(%s)", parameter);
+    } else if (!others->len && close > open + 1) {
+        head_change(p, declaration, CHANGE_REPLACE, open + 1, open + 1)->before = parameter;
+    } else if (signature->is_first || !others->len) {
+        head_change(p, declaration, CHANGE_WRAP, open, open)->after =
+            text(p, others->len ? "%s, " : "%s", parameter);
+    } else {
+        head_change(p, declaration, CHANGE_PARAMETER, close, close)->before = parameter;
+    }
+}
+
+// libclang has no cursor for an explicit instantiation, which repeats the parameters too.
+static void add_to_instantiations(Planner *p, const Signature *signature, const Declaration *primary)
+{
+    g_autoptr(GArray) expected = parameters(primary);
+    EACH (Declaration, declaration, signature->family->declarations) {
+        const Stream *stream = declaration->module->stream;
+        for (uint32_t at = declaration->last; declaration->is_first && at < stream->count; at++) {
+            if (!piece_is(stream, at, "template") || piece_is(stream, at + 1, "<") ||
+                !among(piece_text(stream, at - 1), "; { } extern"))
+                continue;
+            Declaration instance = *declaration;
+            uint32_t end = piece_find(stream, at, stream->count, "; {");
+            instance.open = piece_find(stream, piece_find(stream, at, end, primary->name), end, "(");
+            instance.close = piece_partner(stream, instance.open);
+            g_autoptr(GArray) found = instance.open < end ? parameters(&instance) : NULL;
+            if (found && found->len == expected->len)
+                add_parameter(p, signature, &instance, signature->is_distinct ? "uint1" : "unsigned");
+        }
+    }
 }
 
 void write_signature(Planner *p, const Signature *signature)
 {
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
-    EACH(Declaration, declaration, signature->existing ? NULL : signature->family->declarations) {
+    EACH (Declaration, declaration, signature->existing ? NULL : signature->family->declarations) {
         if (!g_hash_table_add(done, (Token *)piece_token(head_of(declaration))))
             continue;
-        g_autoptr(GArray) others = parameters(declaration);
-        bool unused = declaration->body != NOWHERE && !(declaration->routine && plan_of(p, declaration->routine)->needs);
+        bool unused = declaration->body != NOWHERE &&
+                      !(declaration->routine && plan_of(p, declaration->routine)->needs);
         bool has_default = !signature->every_call && (declaration->is_first || declaration->is_lambda);
         const char *full = signature->is_distinct ? " = make_uint1(" FULL_MASK ")" : " = " FULL_MASK;
-        const char *parameter = text(p, unused ? "%s /*%s*/%s" : "%s %s%s", signature->is_distinct ? "uint1" : "unsigned", signature->name, has_default ? full : "");
-        if (!others->len && declaration->close > declaration->open + 1)
-            head_change(p, declaration, CHANGE_REPLACE, declaration->open + 1, declaration->open + 1)->before = parameter;
-        else if (signature->is_first || !others->len)
-            head_change(p, declaration, CHANGE_WRAP, declaration->open, declaration->open)->after = text(p, others->len ? "%s, " : "%s", parameter);
-        else
-            head_change(p, declaration, CHANGE_PARAMETER, declaration->close, declaration->close)->before = parameter;
+        const char *parameter =
+            text(p, unused ? "%s /*%s*/%s" : "%s %s%s", signature->is_distinct ? "uint1" : "unsigned",
+                 signature->name, has_default ? full : "");
+        add_parameter(p, signature, declaration, parameter);
+        if (declaration->is_template && declaration->is_first)
+            add_to_instantiations(p, signature, declaration);
     }
 }
 
@@ -170,12 +230,13 @@ void write_sync_overload(Planner *p, const Declaration *declaration)
     const Stream *stream = declaration->module->stream;
     g_autoptr(GArray) list = parameters(declaration);
     g_autoptr(GString) arguments = g_string_new(NULL);
-    EACH_ITEM(Parameter, parameter, list)
+    EACH_ITEM (Parameter, parameter, list)
         g_string_append_printf(arguments, "%s, ", piece_text(stream, parameter->name));
     Signature *signature = signature_of(p, family_of(declaration));
     g_autofree char *head = stream_quote(stream, declaration->first, declaration->at - 1);
     g_autofree char *rest = stream_quote(stream, declaration->open + 1, declaration->close - 1);
     Change *change = head_change(p, declaration, CHANGE_STATEMENT, declaration->first, declaration->last);
-    change->after = text(p, "\n%s %s_sync(unsigned %s, %s)\n{\n\treturn %s(%smake_uint1(%s));\n}\n", head, declaration->name,
-                         signature->name, rest, declaration->name, arguments->str, signature->name);
+    change->after =
+        text(p, "\n%s %s_sync(unsigned %s, %s)\n{\n\treturn %s(%smake_uint1(%s));\n}\n", head,
+             declaration->name, signature->name, rest, declaration->name, arguments->str, signature->name);
 }

@@ -24,20 +24,23 @@ static bool accept_mask(Planner *p, Demand *demand, Mask mask)
     if (computed && demand->verdict != VERDICT_COMPUTED) {
         demand->verdict = VERDICT_COMPUTED;
         // Other uses of the site's macro must now be written to match.
-        EACH_ITEM(Use, use, (GArray *)g_hash_table_lookup(p->program->site_uses, demand->site))
+        EACH_ITEM (Use, use, (GArray *)g_hash_table_lookup(p->program->site_uses, demand->site))
             if (demand->site->is_ptx)
                 replan(p, plan_of(p, use->function->declaration->routine));
     }
     return true;
 }
 
-static Change *site_change(Planner *p, Demand *demand, Use use, ChangeKind kind, uint32_t first, uint32_t last, const char *with)
+static Change *site_change(Planner *p, Demand *demand, Use use, ChangeKind kind, uint32_t first,
+                           uint32_t last, const char *with)
 {
     Change *change = change_at(p, use, kind, first, last, INT_MAX / 4);
     change->before = with;
     change->demand = demand;
     change->is_mask = true;
-    change->guarding = demand->kind != DEMAND_MIGRATE ? GUARD_NEVER : demand->site->is_ptx ? GUARD_ALWAYS : GUARD_IF_INLINE;
+    change->guarding = demand->kind != DEMAND_MIGRATE ? GUARD_NEVER
+                       : demand->site->is_ptx         ? GUARD_ALWAYS
+                                                      : GUARD_IF_INLINE;
     return change;
 }
 
@@ -48,12 +51,16 @@ static void migrate_call(Planner *p, Demand *demand, Use use, const char *mask)
     const Primitive *primitive = primitive_find(piece_text(stream, node->at));
     const Piece *name = piece_at(stream, node->at), *open = piece_at(stream, node->open);
     if (node->open != node->at + 1 && !(demand->site->to_project && piece_is(stream, node->at + 1, "<"))) {
-        give_up_site(p, demand, obstacle_at(p, demand->site->span, "its name is not followed by its arguments; call it directly"));
+        give_up_site(p, demand,
+                     obstacle_at(p, demand->site->span,
+                                 "its name is not followed by its arguments; call it directly"));
         return;
     }
-    Change *rename = site_change(p, demand, use, CHANGE_RENAME, node->at, node->at, primitive ? primitive->sync_name : "");
+    Change *rename =
+        site_change(p, demand, use, CHANGE_RENAME, node->at, node->at, primitive ? primitive->sync_name : "");
     // `#define SHFL __shfl` gets the mask in its definition.
-    bool is_alias = name->context && open->context != name->context && !expansion_at(stream, name->context)->macro->parameters;
+    bool is_alias = name->context && open->context != name->context &&
+                    !expansion_at(stream, name->context)->macro->parameters;
     if (is_alias)
         rename->after = text(p, "(%s, __VA_ARGS__)", mask);
     else
@@ -64,7 +71,8 @@ static void migrate_call(Planner *p, Demand *demand, Use use, const char *mask)
     if (!primitive || !primitive->bare || !argument)
         return;
     // `ballot(0.5f)` converts to bool, where `__ballot_sync` would cut to int.
-    if (argument->type.kind != TYPE_BOOL && !(argument->type.kind == TYPE_INTEGER && argument->type.bits <= 32)) {
+    if (argument->type.kind != TYPE_BOOL &&
+        !(argument->type.kind == TYPE_INTEGER && argument->type.bits <= 32)) {
         Change *to_bool = site_change(p, demand, use, CHANGE_WRAP, node->open + 1, node->close - 1, "!!(");
         to_bool->after = ")";
         to_bool->depth = 0;
@@ -82,35 +90,43 @@ static void repair_call(Planner *p, Demand *demand, Use use, const char *mask)
         change->after = text(p, node->call->written ? "%s, " : "%s", mask);
         change->optional = !node->call->written;
         if (demand->misplaced && demand->misplaced < node->count)
-            site_change(p, demand, use, CHANGE_REPLACE, node->kids[demand->misplaced]->first - 1, node->kids[demand->misplaced]->last, "");
+            site_change(p, demand, use, CHANGE_REPLACE, node->kids[demand->misplaced]->first - 1,
+                        node->kids[demand->misplaced]->last, "");
     } else {
         uint32_t last = piece_next_comma(stream, node->open + 1, node->close) - 1;
-        bool is_parameter = node->kids[0]->kind == NODE_VARIABLE && same(mask, marked(p, use.function->variables[node->kids[0]->value].name));
+        bool is_parameter = node->kids[0]->kind == NODE_VARIABLE &&
+                            same(mask, marked(p, use.function->variables[node->kids[0]->value].name));
         if (!is_parameter)
-            site_change(p, demand, use, CHANGE_REPLACE, node->open + 1, last, mask)->optional = demand->kind == DEMAND_PROVE;
+            site_change(p, demand, use, CHANGE_REPLACE, node->open + 1, last, mask)->optional =
+                demand->kind == DEMAND_PROVE;
     }
 }
 
 void plan_site(Planner *p, Flow *flow, Mask mask)
 {
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
-    EACH_ITEM(Use, use, flow->calls) {
+    EACH_ITEM (Use, use, flow->calls) {
         Demand *demand = open_demand(p, use->node->call->site);
-        if (demand && accept_mask(p, demand, mask) && g_hash_table_add(done, GUINT_TO_POINTER(use->function->declaration->variant)))
+        if (demand && accept_mask(p, demand, mask) &&
+            g_hash_table_add(done, GUINT_TO_POINTER(use->function->declaration->variant)))
             (demand->kind == DEMAND_MIGRATE ? migrate_call : repair_call)(p, demand, *use, mask.name);
     }
 }
 
-// Replaces characters [start, end) of the text. An insertion goes after the character before it, unless the one
-// after it stands closer to the opcode, outside a quoted macro argument.
-static Change *edit_text(Planner *p, Demand *demand, Use use, const Asm *statement, size_t start, size_t end, const char *with)
+// Replaces characters [start, end) of the text. An insertion goes after the character before it, unless the
+// one after it stands closer to the opcode, outside a quoted macro argument.
+static Change *edit_text(Planner *p, Demand *demand, Use use, const Asm *statement, size_t start, size_t end,
+                         const char *with)
 {
     const AsmCharacter *before = asm_character(statement, MAX(start, end) - 1);
     const AsmCharacter *after = start < statement->characters->len ? asm_character(statement, start) : NULL;
     bool after_is_better = after && before->piece->kind != TOKEN_STRING && after->piece->kind == TOKEN_STRING;
     const AsmCharacter *anchor = start < end || after_is_better ? after : before;
     if (!anchor || anchor->offset == NOWHERE || (start < end && before->piece != anchor->piece)) {
-        give_up_site(p, demand, obstacle_at(p, demand->site->span, "its text is put together in a way that leaves no place for the mask; write the instruction in one string"));
+        give_up_site(p, demand,
+                     obstacle_at(p, demand->site->span,
+                                 "its text is put together in a way that leaves no place for the mask; write "
+                                 "the instruction in one string"));
         return NULL;
     }
     Change *change = site_change(p, demand, use, CHANGE_IN_STRING, anchor->index, anchor->index, with);
@@ -125,46 +141,70 @@ static void add_input(Planner *p, Demand *demand, Use use, const Asm *statement,
 {
     const uint32_t *colons = statement->colons;
     uint32_t end = colons[2] == NOWHERE ? statement->close : colons[2];
-    const char *separator = colons[0] == NOWHERE ? " : : " : colons[1] == NOWHERE ? " : " : end == colons[1] + 1 ? " " : ", ";
+    const char *separator = colons[0] == NOWHERE   ? " : : "
+                            : colons[1] == NOWHERE ? " : "
+                            : end == colons[1] + 1 ? " "
+                                                   : ", ";
     if (colons[0] == NOWHERE && strchr(statement->text->str, '%'))
-        give_up_site(p, demand, obstacle_at(p, demand->site->span, "the statement has no operands, and its `%%` signs would change meaning with one; double them and add `::`"));
+        give_up_site(p, demand,
+                     obstacle_at(p, demand->site->span,
+                                 "the statement has no operands, and its `%%` signs would change meaning "
+                                 "with one; double them and add `::`"));
     else if (colons[1] != NOWHERE && colons[1] == colons[2])
         site_change(p, demand, use, CHANGE_REPLACE, end, end, text(p, ": \"r\"(%s) :", mask));
     else
-        site_change(p, demand, use, CHANGE_WRAP, end - 1, end - 1, "")->after = text(p, "%s\"r\"(%s)", separator, mask);
+        site_change(p, demand, use, CHANGE_WRAP, end - 1, end - 1, "")->after =
+            text(p, "%s\"r\"(%s)", separator, mask);
 }
 
-static void write_instruction(Planner *p, Demand *demand, Use use, const Asm *statement, const PtxInstruction *instruction, const char *operand)
+static void write_instruction(Planner *p, Demand *demand, Use use, const Asm *statement,
+                              const PtxInstruction *instruction, const char *operand)
 {
     int expected = ptx_operands_expected(instruction);
     const char *text_start = statement->text->str + instruction->start;
-    const char *doubled = instruction->malformed ? g_strstr_len(text_start, (gssize)(instruction->end - instruction->start), "..") : NULL;
+    const char *doubled =
+        instruction->malformed
+            ? g_strstr_len(text_start, (gssize)(instruction->end - instruction->start), "..")
+            : NULL;
     if (doubled)
-        edit_text(p, demand, use, statement, (size_t)(doubled - statement->text->str), (size_t)(doubled - statement->text->str) + 1, "");
+        edit_text(p, demand, use, statement, (size_t)(doubled - statement->text->str),
+                  (size_t)(doubled - statement->text->str) + 1, "");
     if (!instruction->sync)
         edit_text(p, demand, use, statement, instruction->opcode_end, instruction->opcode_end, ".sync");
     if (instruction->operand_count == expected - instruction->sync)
-        edit_text(p, demand, use, statement, instruction->end, instruction->end, text(p, "%s%s", instruction->operand_count ? ", " : " ", operand));
+        edit_text(p, demand, use, statement, instruction->end, instruction->end,
+                  text(p, "%s%s", instruction->operand_count ? ", " : " ", operand));
     else if (instruction->operand_count == expected + !instruction->sync)
-        edit_text(p, demand, use, statement, instruction->operands[instruction->operand_count - 1].start, instruction->end, operand);
+        edit_text(p, demand, use, statement, instruction->operands[instruction->operand_count - 1].start,
+                  instruction->end, operand);
     else
-        give_up_site(p, demand, obstacle_at(p, demand->site->span, "the instruction has %d operands where %d are expected; is it split over several statements?", instruction->operand_count, expected));
+        give_up_site(
+            p, demand,
+            obstacle_at(
+                p, demand->site->span,
+                "the instruction has %d operands where %d are expected; is it split over several statements?",
+                instruction->operand_count, expected));
 }
 
 static void write_asm(Planner *p, Use use, Mask mask, Demand *only)
 {
     const Asm *statement = program_asm(p->program, use.function, use.node);
     Demand *with_input = NULL;
-    EACH_ITEM(PtxInstruction, instruction, statement->instructions) {
+    EACH_ITEM (PtxInstruction, instruction, statement->instructions) {
         const Site *site = site_of_instruction(p->program->sites, statement, instruction);
         Demand *demand = only ? (only->site == site ? only : NULL) : open_demand(p, site);
         if (demand && !only && (instruction->predicated || instruction->after_branch))
-            give_up_site(p, demand, obstacle_at(p, site->span, "a predicate or a branch inside the asm text decides which lanes run it; vote on that with `vote.sync.ballot` and pass the result as the mask"));
+            give_up_site(
+                p, demand,
+                obstacle_at(p, site->span,
+                            "a predicate or a branch inside the asm text decides which lanes run it; vote on "
+                            "that with `vote.sync.ballot` and pass the result as the mask"));
         else if (!demand || (!only && !accept_mask(p, demand, mask)))
             continue;
         bool is_input = only ? !same(mask.name, FULL_NAME) : demand->verdict == VERDICT_COMPUTED;
         if (demand->kind != DEMAND_PROVE || is_input)
-            write_instruction(p, demand, use, statement, instruction, is_input ? text(p, "%%%u", statement->operands->len) : "0xffffffff");
+            write_instruction(p, demand, use, statement, instruction,
+                              is_input ? text(p, "%%%u", statement->operands->len) : "0xffffffff");
         with_input = is_input ? demand : with_input;
     }
     if (with_input)
@@ -174,7 +214,7 @@ static void write_asm(Planner *p, Use use, Mask mask, Demand *only)
 void plan_asm(Planner *p, Flow *flow, Mask mask)
 {
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
-    EACH_ITEM(Use, use, flow->calls)
+    EACH_ITEM (Use, use, flow->calls)
         if (g_hash_table_add(done, GUINT_TO_POINTER(use->function->declaration->variant)))
             write_asm(p, *use, mask, NULL);
 }

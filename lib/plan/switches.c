@@ -1,5 +1,5 @@
-// A switch whose lanes part gets one vote for each arm, taken before it. The mask of an arm that others fall into
-// starts as all the lanes of those arms, and a stop at its label takes off the ones that have jumped.
+// A switch whose lanes part gets one vote for each arm, taken before it. The mask of an arm that others fall
+// into starts as all the lanes of those arms, and a stop at its label takes off the ones that have jumped.
 #include "lib/plan/planner.h"
 
 typedef struct Voting {
@@ -7,6 +7,7 @@ typedef struct Voting {
     Mask outer;
     const char *key; // NULL until a vote needs it
     GPtrArray *labels;
+    bool in_head; // the key cannot be moved out of the head, which becomes its declaration
 } Voting;
 
 static void gather_labels(Flow *flow, void *labels)
@@ -30,27 +31,40 @@ static const char *quoted(Planner *p, Use use, uint32_t first, uint32_t last)
 static const char *key_type(const Voting *voting)
 {
     const Node *test = flow_node(voting->flow)->kids[PART_TEST];
-    EACH(Flow, label, voting->labels) {
+    EACH (Flow, label, voting->labels) {
         Use use = flow_use(label);
-        if (test->type.is_enum && piece_find(function_stream(use.function), use.node->first, use.node->last, "::") < use.node->last)
+        if (test->type.is_enum &&
+            piece_find(function_stream(use.function), use.node->first, use.node->last, "::") < use.node->last)
             return "auto";
     }
-    if (test->type.kind == TYPE_INTEGER && test->type.bits <= 32 && !flow_use(voting->flow).function->declaration->is_template)
+    if (test->type.kind == TYPE_INTEGER && test->type.bits <= 32 &&
+        !flow_use(voting->flow).function->declaration->is_template)
         return test->type.is_signed || test->type.bits < 32 ? "int" : "unsigned";
     return "long long";
 }
 
-// A key that cannot be said twice is kept in a variable; the switch's head becomes its declaration.
+// A key that cannot be said twice is kept in a variable.
 static void name_key(Planner *p, Voting *voting)
 {
     Use use = flow_use(voting->flow);
     const Node *node = use.node, *test = node->kids[PART_TEST];
+    bool movable = !node->kids[PART_INIT] && !node->kids[PART_DECLARE] && !in_macro(voting->flow) &&
+                   !voting->flow->parts[PART_TEST]->needs;
     if (node->kids[PART_DECLARE])
         voting->key = use.function->variables[test->value].name;
-    else if (may_repeat(test) && !node->kids[PART_INIT] && !in_macro(voting->flow))
+    else if (movable && may_repeat(test))
         voting->key = quoted(p, use, test->first, test->last);
     else
         voting->key = fresh_name(p, voting->flow, "selector");
+    voting->in_head = !movable;
+    if (!movable || may_repeat(test))
+        return;
+    g_autofree char *value = stream_quote(function_stream(use.function), test->first, test->last);
+    declare(p, voting->flow, text(p, "const %s", key_type(voting)), voting->key,
+            text(p, test->kind == NODE_SEQUENCE ? "(%s)" : "%s", value));
+    EACH_ITEM (Use, spelling, voting->flow->spellings)
+        replace_pieces(p, *spelling, spelling->node->open + 1, spelling->node->close - 1, voting->flow,
+                       voting->key);
 }
 
 static const char *arm_condition_text(Planner *p, const Voting *voting, Flow *arm)
@@ -58,10 +72,10 @@ static const char *arm_condition_text(Planner *p, const Voting *voting, Flow *ar
     g_autoptr(GPtrArray) own = g_ptr_array_new();
     gather_labels(arm, own);
     bool is_default = false;
-    EACH(Flow, label, own)
+    EACH (Flow, label, own)
         is_default |= !flow_node(label)->count;
     g_autoptr(GString) condition = g_string_new(NULL);
-    EACH(Flow, label, voting->labels) {
+    EACH (Flow, label, voting->labels) {
         Use use = flow_use(label);
         if (!use.node->count || g_ptr_array_find(own, label, NULL) == is_default)
             continue;
@@ -71,8 +85,8 @@ static const char *arm_condition_text(Planner *p, const Voting *voting, Flow *ar
         if (dots == use.node->last)
             g_string_append_printf(condition, "%s %s %s", voting->key, is_default ? "!=" : "==", low);
         else
-            g_string_append_printf(condition, "%s(%s >= %s && %s <= %s)", is_default ? "!" : "", voting->key, low, voting->key,
-                                   quoted(p, use, dots + 1, use.node->last - 1));
+            g_string_append_printf(condition, "%s(%s >= %s && %s <= %s)", is_default ? "!" : "", voting->key,
+                                   low, voting->key, quoted(p, use, dots + 1, use.node->last - 1));
     }
     return text(p, "%s", condition->len ? condition->str : "true");
 }
@@ -81,14 +95,16 @@ void plan_case(Planner *p, Flow *flow, Region region)
 {
     Voting *voting = p->voting;
     bool needs = false, is_left = flow->farthest < flow->depth;
-    EACH(Flow, kid, flow->kids)
+    EACH (Flow, kid, flow->kids)
         needs |= kid->needs && !(kid->kind == FLOW_SCOPE && kid->role == SCOPE_CASE);
     Stop stop = {0};
-    Region inside = {voting->outer, false, flow->parent->kind == FLOW_SCOPE ? open_stop(&stop, flow, region) : region.stop};
-    if (needs && !voting->key)
+    Region inside = {voting->outer, false,
+                     flow->parent->kind == FLOW_SCOPE ? open_stop(&stop, flow, region) : region.stop};
+    if (needs && !voting->key && !voting->outer.obstacle && !p->plan->unstructured)
         name_key(p, voting);
     if (needs)
-        inside.mask = vote_before(p, voting->flow, voting->outer, "case_mask", arm_condition_text(p, voting, flow), is_left);
+        inside.mask = vote_before(p, voting->flow, voting->outer, "case_mask",
+                                  voting->key ? arm_condition_text(p, voting, flow) : "", is_left);
     plan_statements(p, flow, inside);
     close_stop(p, &stop, region);
 }
@@ -100,13 +116,18 @@ static void move_votes_after_key(Planner *p, const Voting *voting, gsize votes_s
     GString *lines = lines_of(p, flow)->before;
     g_autofree char *votes = g_strdelimit(g_strdup(lines->str + votes_start), "\n", ' ');
     g_string_truncate(lines, votes_start);
-    EACH_ITEM(Use, use, flow->spellings) {
+    EACH_ITEM (Use, use, flow->spellings) {
         const Node *node = use->node;
-        const char *declaration = node->kids[PART_DECLARE] ? "" : text(p, "const %s %s = ", key_type(voting), voting->key);
-        replace_pieces(p, *use, node->at, node->open, flow, text(p, "{ %s", node->kids[PART_INIT] ? "" : declaration));
+        const char *declaration =
+            node->kids[PART_DECLARE] ? "" : text(p, "const %s %s = ", key_type(voting), voting->key);
+        replace_pieces(p, *use, node->at, node->open, flow,
+                       text(p, "{ %s", node->kids[PART_INIT] ? "" : declaration));
         if (node->kids[PART_INIT] && *declaration)
-            change_at(p, *use, CHANGE_WRAP, node->kids[PART_TEST]->first, node->kids[PART_TEST]->last, flow->depth)->before = declaration;
-        replace_pieces(p, *use, node->close, node->close, flow, text(p, "; %sswitch (%s)", votes, voting->key));
+            change_at(p, *use, CHANGE_WRAP, node->kids[PART_TEST]->first, node->kids[PART_TEST]->last,
+                      flow->depth)
+                ->before = declaration;
+        replace_pieces(p, *use, node->close, node->close, flow,
+                       text(p, "; %sswitch (%s)", votes, voting->key));
         Change *closer = change_at(p, *use, CHANGE_WRAP, node->first, node->last, flow->depth);
         closer->after = " }";
         closer->macro_holds_site = macro_holds_site(flow);
@@ -119,7 +140,8 @@ void plan_switch(Planner *p, Flow *flow, Region region)
     for (ControlPart part = PART_INIT; part <= PART_TEST; part++)
         plan_flow(p, flow->parts[part], (Region){region.mask, true, region.stop});
     Stop stop = {0};
-    Region inside = {region.mask, (region.live && !flow->splits) || body->needs, flow->splits ? open_stop(&stop, flow, region) : region.stop};
+    Region inside = {region.mask, (region.live && !flow->splits) || body->needs,
+                     flow->splits ? open_stop(&stop, flow, region) : region.stop};
     if (!flow->diverges) {
         if (flow->splits && body->needs)
             inside.mask = copy_mask(p, flow, region.mask, "switch_mask");
@@ -129,15 +151,13 @@ void plan_switch(Planner *p, Flow *flow, Region region)
     }
     g_autoptr(GPtrArray) labels = g_ptr_array_new();
     flow_each(body, gather_labels, labels);
-    Voting voting = {flow, region.mask, NULL, labels}, *outer = p->voting;
+    Voting voting = {flow, region.mask, NULL, labels, false}, *outer = p->voting;
     gsize votes_start = lines_of(p, flow)->before->len;
     p->voting = &voting;
-    EACH(Flow, arm, body->kids)
+    EACH (Flow, arm, body->kids)
         plan_flow(p, arm, (Region){region.mask, false, inside.stop});
     p->voting = outer;
-    const Node *node = flow_node(flow);
-    bool repeats_key = may_repeat(node->kids[PART_TEST]) && !node->kids[PART_INIT] && !node->kids[PART_DECLARE] && !in_macro(flow);
-    if (voting.key && !repeats_key && lines_of(p, flow)->before->len > votes_start)
+    if (voting.in_head && lines_of(p, flow)->before->len > votes_start)
         move_votes_after_key(p, &voting, votes_start);
     close_stop(p, &stop, region);
 }

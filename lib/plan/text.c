@@ -32,11 +32,13 @@ bool name_is_free(Planner *p, RoutinePlan *plan, const char *name)
     if (!plan->taken_names) {
         plan->taken_names = g_hash_table_new(g_str_hash, g_str_equal);
         g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-        EACH(Declaration, declaration, family_of(plan->routine->declaration)->declarations)
-            if (g_hash_table_add(seen, declaration->functions ? GUINT_TO_POINTER(declaration->variant) : declaration))
+        EACH (Declaration, declaration, family_of(plan->routine->declaration)->declarations)
+            if (g_hash_table_add(seen, declaration->functions ? GUINT_TO_POINTER(declaration->variant)
+                                                              : declaration))
                 collect_names(plan->taken_names, declaration);
     }
-    return !g_hash_table_contains(plan->taken_names, name) && !sources_definitions(p->program->sources, name)->len;
+    return !g_hash_table_contains(plan->taken_names, name) &&
+           !sources_definitions(p->program->sources, name)->len;
 }
 
 bool in_macro(const Flow *flow)
@@ -54,11 +56,13 @@ typedef struct {
 static void find_site_in_macro(Flow *flow, void *context)
 {
     SiteSearch *search = context;
-    EACH_ITEM(Use, use, flow->spellings) {
+    EACH_ITEM (Use, use, flow->spellings) {
         const Piece *piece = piece_at(function_stream(use->function), use->node->at);
         bool is_site = flow->kind == FLOW_ASM || (flow->kind == FLOW_CALL && use->node->call->site);
-        search->found |= is_site && flow->needs && use->function->declaration->module == search->function->declaration->module &&
-                         piece->outermost == search->outermost && piece->context != function_home(use->function);
+        search->found |= is_site && flow->needs &&
+                         use->function->declaration->module == search->function->declaration->module &&
+                         piece->outermost == search->outermost &&
+                         piece->context != function_home(use->function);
     }
     if (flow->needs && !search->found)
         flow_each(flow, find_site_in_macro, search);
@@ -67,7 +71,8 @@ static void find_site_in_macro(Flow *flow, void *context)
 bool macro_holds_site(const Flow *flow)
 {
     Use use = flow_use(flow);
-    SiteSearch search = {piece_at(function_stream(use.function), use.node->at)->outermost, use.function, false};
+    SiteSearch search = {piece_at(function_stream(use.function), use.node->at)->outermost, use.function,
+                         false};
     if (!in_macro(flow))
         return false;
     while (flow->parent)
@@ -84,7 +89,8 @@ static const char *name_in_macro(Planner *p, const Flow *statement, const char *
     const Piece *piece = piece_at(stream, use.node->at);
     Place from, to;
     if (!macro_holds_site(statement) ||
-        (stream_spelling(stream, use.node->first, use.node->last, function_home(use.function), &from, &to) && from.outline->file))
+        (stream_spelling(stream, use.node->first, use.node->last, function_home(use.function), &from, &to) &&
+         from.outline->file))
         return NULL;
     const Lines *lines = lines_of(p, (Flow *)statement);
     const char *key = text(p, "%p %s %d", (const void *)piece_token(piece), base, lines->declared);
@@ -115,8 +121,15 @@ const char *fresh_name(Planner *p, const Flow *statement, const char *base)
 Change *change_at(Planner *p, Use use, ChangeKind kind, uint32_t first, uint32_t last, int depth)
 {
     Change *change = g_new(Change, 1);
-    *change = (Change){.kind = kind, .stream = function_stream(use.function), .home = function_home(use.function),
-                       .first = first, .last = last, .key = use.node->at, .before = "", .after = "", .depth = depth,
+    *change = (Change){.kind = kind,
+                       .stream = function_stream(use.function),
+                       .home = function_home(use.function),
+                       .first = first,
+                       .last = last,
+                       .key = use.node->at,
+                       .before = "",
+                       .after = "",
+                       .depth = depth,
                        .routine = use.function->declaration->routine};
     g_ptr_array_add(p->plan ? p->plan->changes : p->changes, change);
     return change;
@@ -142,17 +155,22 @@ Lines *lines_of(Planner *p, Flow *statement)
 
 static bool has_braces(const Flow *block)
 {
-    return block->kind == FLOW_BLOCK && flow_node(block)->kind == NODE_BLOCK && flow_node(block)->open != NOWHERE;
+    return block->kind == FLOW_BLOCK && flow_node(block)->kind == NODE_BLOCK &&
+           flow_node(block)->open != NOWHERE;
 }
 
-// Whether a jump to a label may pass the statement by. C++ allows that only for a declaration without a value.
+// Whether a jump to a label may pass the statement by. C++ allows that only for a declaration without a
+// value.
 static bool may_be_bypassed(const Flow *statement)
 {
-    for (const Flow *outer = statement->parent; outer; outer = outer->parent) {
-        if (outer->kind == FLOW_SCOPE && (outer->role != SCOPE_TRIP || (outer->splits && outer->farthest < outer->depth)))
+    bool comes_first = true;
+    for (const Flow *outer = statement->parent; outer; statement = outer, outer = outer->parent) {
+        comes_first &= outer->kids->len && outer->kids->pdata[0] == statement && outer->kind != FLOW_GROUP;
+        if (outer->kind == FLOW_SCOPE &&
+            (outer->role == SCOPE_CASE || (outer->role == SCOPE_GOTO && !comes_first)))
             return true;
         if (outer->kind == FLOW_BLOCK) {
-            EACH(Flow, kid, outer->kids)
+            EACH (Flow, kid, outer->kids)
                 if (kid->kind == FLOW_CASE || kid->kind == FLOW_LABEL)
                     return true;
             return false;
@@ -169,12 +187,14 @@ void declare(Planner *p, Flow *statement, const char *type, const char *name, co
         g_string_append_printf(lines->before, "%s " NAME_DECLARED "%s = %s;\n", type, name, value);
         return;
     }
-    g_string_append_printf(lines->before, "%s " NAME_DECLARED "%s;\n", g_str_has_prefix(type, "const ") ? type + strlen("const ") : type, name);
+    g_string_append_printf(lines->before, "%s " NAME_DECLARED "%s;\n",
+                           g_str_has_prefix(type, "const ") ? type + strlen("const ") : type, name);
     if (value)
         g_string_append_printf(lines->before, "%s = %s;\n", name, value);
 }
 
-static void write_lines(Planner *p, Flow *statement, const char *before, const char *after, bool braces, bool indents)
+static void write_lines(Planner *p, Flow *statement, const char *before, const char *after, bool braces,
+                        bool indents)
 {
     const Flow *start = statement, *end = statement;
     while (start->kind == FLOW_SCOPE && start->kids->len)
@@ -184,9 +204,10 @@ static void write_lines(Planner *p, Flow *statement, const char *before, const c
     const Flow *spelled = start;
     while (!spelled->spellings->len && spelled->kids->len)
         spelled = spelled->kids->pdata[0];
-    EACH_ITEM(Use, use, spelled->spellings) {
-        Change *change = change_at(p, *use, CHANGE_STATEMENT, use->node->first, use->node->last, statement->depth);
-        EACH_ITEM(Use, last, end->spellings)
+    EACH_ITEM (Use, use, spelled->spellings) {
+        Change *change =
+            change_at(p, *use, CHANGE_STATEMENT, use->node->first, use->node->last, statement->depth);
+        EACH_ITEM (Use, last, end->spellings)
             if (indents && last->function == use->function)
                 change->last = last->node->last;
         change->before = text(p, "%s", before);
@@ -206,14 +227,15 @@ static void flush(Flow *flow, void *context)
     if (lines && (lines->before->len || lines->after->len))
         write_lines(p, flow, lines->before->str, lines->after->str, false, lines->indents);
     bool grew = false;
-    for (const Flow *only = flow; flow->kind == FLOW_BLOCK && !has_braces(flow) && (only == flow || only->kind == FLOW_SCOPE) && only->kids->len;) {
-        EACH(Flow, kid, only->kids)
+    for (const Flow *only = flow; flow->kind == FLOW_BLOCK && !has_braces(flow) &&
+                                  (only == flow || only->kind == FLOW_SCOPE) && only->kids->len;) {
+        EACH (Flow, kid, only->kids)
             grew |= (lines = g_hash_table_lookup(p->lines, kid)) && (lines->before->len || lines->after->len);
         only = only->kids->pdata[0];
     }
     if (grew)
         write_lines(p, flow, "", "", true, false);
-    EACH(Flow, label, flow->labels)
+    EACH (Flow, label, flow->labels)
         flush(label, p);
     flow_each(flow, flush, p);
 }

@@ -13,13 +13,14 @@ static void append(Asm *statement, char c, AsmCharacter where)
 
 static void read_quoted_tokens(Asm *statement, const GArray *pieces, uint32_t index)
 {
-    EACH_ITEM(Piece, piece, pieces) {
+    EACH_ITEM (Piece, piece, pieces) {
         if (piece->flags & PIECE_SPACE && piece != (Piece *)(void *)pieces->data)
             append(statement, ' ', (AsmCharacter){piece, index, NOWHERE});
         const Token *token = piece_token(piece);
         bool as_spelled = token->text == piece->text && strlen(token->text) == token->length;
         for (uint32_t i = 0; piece->text[i]; i++)
-            append(statement, piece->text[i], (AsmCharacter){piece, index, as_spelled ? token->offset + i : NOWHERE});
+            append(statement, piece->text[i],
+                   (AsmCharacter){piece, index, as_spelled ? token->offset + i : NOWHERE});
     }
 }
 
@@ -28,7 +29,7 @@ static void read_literal(Asm *statement, const Piece *piece, uint32_t index)
     const Token *token = piece_token(piece);
     g_autoptr(GArray) offsets = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     string_literal_decode(piece->outline->text + token->offset, token->length, statement->text, offsets);
-    EACH_ITEM(uint32_t, offset, offsets) {
+    EACH_ITEM (uint32_t, offset, offsets) {
         AsmCharacter where = {piece, index, token->offset + *offset};
         g_array_append_val(statement->characters, where);
     }

@@ -17,7 +17,8 @@ static const Operand unknown = {false, BASIS_LITERAL, 0};
 
 int operator_precedence(const char *word)
 {
-    static const char *const levels[] = {"||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %"};
+    static const char *const levels[] = {"||",    "&&",        "|",     "^",   "&",
+                                         "== !=", "< > <= >=", "<< >>", "+ -", "* / %"};
     for (int i = 0; i < (int)G_N_ELEMENTS(levels) && !is_name_byte(word[0]); i++)
         if (among(word, levels[i]))
             return i + 1;
@@ -130,7 +131,10 @@ static Operand unary(Parser *p)
     } else if (among(word, "! - + ~ not")) {
         result = unary(p);
         uint64_t bits = (uint64_t)result.value;
-        result.value = (int64_t)(word[0] == '-' ? -bits : word[0] == '~' ? ~bits : word[0] == '+' ? bits : !bits);
+        result.value = (int64_t)(word[0] == '-'   ? -bits
+                                 : word[0] == '~' ? ~bits
+                                 : word[0] == '+' ? bits
+                                                  : !bits);
     } else if (same(word, "(")) {
         result = conditional(p);
         p->malformed |= !accept(p, ")");

@@ -50,7 +50,8 @@ void expander_clear(Expander *expander)
 Piece piece_of(Outline *outline, uint32_t token, uint32_t context)
 {
     const Token *spelled = token_at(outline, token);
-    return (Piece){spelled->text, outline, token, context, 0, spelled->kind, spelled->after_space ? PIECE_SPACE : 0};
+    return (Piece){
+        spelled->text, outline, token, context, 0, spelled->kind, spelled->after_space ? PIECE_SPACE : 0};
 }
 
 static bool take(Expander *e, Piece *piece)
@@ -103,7 +104,8 @@ static GPtrArray *collect_arguments(Expander *e, const Macro *macro, Piece *clos
         depth += same(close->text, "(") - same(close->text, ")");
         if (depth < 0)
             break;
-        if (!depth && same(close->text, ",") && !(macro->variadic && arguments->len == macro->parameters->len))
+        if (!depth && same(close->text, ",") &&
+            !(macro->variadic && arguments->len == macro->parameters->len))
             g_ptr_array_add(arguments, new_pieces());
         else
             g_array_append_vals(arguments->pdata[arguments->len - 1], close, 1);
@@ -116,7 +118,7 @@ static GPtrArray *collect_arguments(Expander *e, const Macro *macro, Piece *clos
 static Piece stringify(Expander *e, Piece hash, GArray *argument)
 {
     g_autoptr(GString) text = g_string_new("\"");
-    EACH_ITEM(Piece, piece, argument) {
+    EACH_ITEM (Piece, piece, argument) {
         if (text->len > 1 && piece->flags & PIECE_SPACE)
             g_string_append_c(text, ' ');
         bool quoted = piece->kind == TOKEN_STRING || piece->kind == TOKEN_CHARACTER;
@@ -142,7 +144,8 @@ static void paste(Expander *e, Piece *left, const Piece *right)
 }
 
 // What the body's token at `*at` turns into.
-static GArray *operand(Expander *e, const Macro *macro, uint32_t *at, const GPtrArray *arguments, uint32_t context)
+static GArray *operand(Expander *e, const Macro *macro, uint32_t *at, const GPtrArray *arguments,
+                       uint32_t context)
 {
     Outline *outline = macro->outline;
     Piece piece = piece_of(outline, *at, context);
@@ -157,7 +160,8 @@ static GArray *operand(Expander *e, const Macro *macro, uint32_t *at, const GPtr
     if (parameter < 0)
         return g_array_append_val(new_pieces(), piece);
     GArray *argument = arguments->pdata[parameter];
-    bool pasted = token_is(outline, *at - 1, "##") || (*at + 1 < macro->end && token_is(outline, *at + 1, "##"));
+    bool pasted =
+        token_is(outline, *at - 1, "##") || (*at + 1 < macro->end && token_is(outline, *at + 1, "##"));
     GArray *result = pasted ? g_array_copy(argument) : expander_expand(e, argument);
     if (result->len) {
         Piece *first = &g_array_index(result, Piece, 0);
@@ -170,11 +174,15 @@ static GArray *substitute(Expander *e, const Macro *macro, const GPtrArray *argu
 {
     GArray *result = new_pieces();
     bool has_left = false;
-    for (uint32_t at = macro->body; at < macro->end && !e->stream->failure; at++) {
+    // nvcc obeys a `#pragma` that a macro spells; to us it is nothing.
+    bool is_pragma =
+        token_is(macro->outline, macro->body, "#") && token_is(macro->outline, macro->body + 1, "pragma");
+    for (uint32_t at = macro->body; at < macro->end && !is_pragma && !e->stream->failure; at++) {
         bool joins = token_is(macro->outline, at, "##") && at + 1 < macro->end;
         at += joins;
         g_autoptr(GArray) next = operand(e, macro, &at, arguments, context);
-        Piece *left = joins && has_left && result->len ? &g_array_index(result, Piece, result->len - 1) : NULL;
+        Piece *left =
+            joins && has_left && result->len ? &g_array_index(result, Piece, result->len - 1) : NULL;
         guint used = 0;
         if (left && same(left->text, ",")) // GNU's `, ## __VA_ARGS__`
             g_array_set_size(result, result->len - (next->len == 0));
@@ -202,12 +210,14 @@ static bool expand(Expander *e, Macro *macro, const Piece *name)
     }
     uint32_t context = e->stream->expansions->len;
     g_array_append_val(e->stream->expansions, use);
-    uint32_t outermost = name->outermost ? name->outermost : e->depth && e->outermost ? e->outermost : context;
+    uint32_t outermost = name->outermost            ? name->outermost
+                         : e->depth && e->outermost ? e->outermost
+                                                    : context;
     uint32_t enclosing = e->outermost;
     e->outermost = outermost;
     GArray *result = substitute(e, macro, arguments, context);
     e->outermost = enclosing;
-    EACH_ITEM(Piece, piece, result)
+    EACH_ITEM (Piece, piece, result)
         piece->outermost = outermost;
     if (result->len) {
         Piece *first = &g_array_index(result, Piece, 0);

@@ -77,7 +77,8 @@ static void read_directives(Outline *outline)
     uint32_t arm = open_arm(outline, 0, 0, 0, 0);
     for (uint32_t at = 0, end; at < outline->count; at = end) {
         end = line_after(outline, at);
-        const char *word = outline->tokens[at].in_directive && at + 1 < end ? outline->tokens[at + 1].text : "";
+        const char *word =
+            outline->tokens[at].in_directive && at + 1 < end ? outline->tokens[at + 1].text : "";
         uint32_t holder = arm;
         if (among(word, "if ifdef ifndef")) {
             arm = open_arm(outline, arm, 0, at, end);
@@ -131,7 +132,7 @@ Outline *outline_new(SourceFile *file, const char *text, size_t size, GStringChu
 
 void outline_free(Outline *outline)
 {
-    EACH_ITEM(Arm, arm, outline->arms)
+    EACH_ITEM (Arm, arm, outline->arms)
         g_clear_pointer(&arm->mended, g_ptr_array_unref);
     g_array_unref(outline->arms);
     g_array_unref(outline->comments);

@@ -12,9 +12,9 @@ typedef uint32_t WorldSet; // see worlds.h
 // Arm 0 is the whole file, so 0 also means "no arm" in `previous` and `next`.
 typedef struct {
     uint32_t parent, previous, next;
-    uint32_t hash; // the `#` of its directive
-    uint32_t body; // the token after that directive
-    uint32_t end;  // the `#` of the directive that closes it
+    uint32_t hash;     // the `#` of its directive
+    uint32_t body;     // the token after that directive
+    uint32_t end;      // the `#` of the directive that closes it
     GPtrArray *mended; // const char *: the condition after a repair, or NULL
     // Filled on demand by worlds.c.
     bool classified;
@@ -25,8 +25,8 @@ typedef struct {
 
 typedef struct {
     Outline *outline;
-    uint32_t name;      // token
-    uint32_t body, end; // tokens
+    uint32_t name;         // token
+    uint32_t body, end;    // tokens
     GPtrArray *parameters; // const char *; NULL if object-like
     bool variadic;
 } Macro;
@@ -42,10 +42,10 @@ struct Outline {
     const char *text;
     Token *tokens; // followed by one empty token that starts a line
     uint32_t count;
-    GArray *arms;        // Arm
-    GArray *comments;    // Comment
-    GPtrArray *macros;   // Macro *, in order
-    GPtrArray *includes; // Include *, in order
+    GArray *arms;           // Arm
+    GArray *comments;       // Comment
+    GPtrArray *macros;      // Macro *, in order
+    GPtrArray *includes;    // Include *, in order
     uint32_t include_guard; // its arm, or 0
 };
 

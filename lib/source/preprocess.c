@@ -5,13 +5,14 @@
 enum { DEEPEST_INCLUDE = 200 };
 
 // Qualifiers are macros in the toolkit, and projects test for them.
-static const char builtin_defines[] = "#define __cplusplus 201703L\n#define __GNUC__ 12\n#define __GNUC_MINOR__ 2\n"
-                                      "#define __GNUC_PATCHLEVEL__ 0\n#define __linux__ 1\n#define __unix__ 1\n"
-                                      "#define __x86_64__ 1\n#define __LP64__ 1\n#define __STDC_HOSTED__ 1\n"
-                                      "#define __SIZEOF_POINTER__ 8\n#define _Pragma(text)\n"
-                                      "#define __pragma(...)\n#define __declspec(...)\n"
-                                      "#define __launch_bounds__(...)\n"
-                                      "#define assert(...) ((void)(__VA_ARGS__))\n";
+static const char builtin_defines[] =
+    "#define __cplusplus 201703L\n#define __GNUC__ 12\n#define __GNUC_MINOR__ 2\n"
+    "#define __GNUC_PATCHLEVEL__ 0\n#define __linux__ 1\n#define __unix__ 1\n"
+    "#define __x86_64__ 1\n#define __LP64__ 1\n#define __STDC_HOSTED__ 1\n"
+    "#define __SIZEOF_POINTER__ 8\n#define _Pragma(text)\n"
+    "#define __pragma(...)\n#define __declspec(...)\n"
+    "#define __launch_bounds__(...)\n"
+    "#define assert(...) ((void)(__VA_ARGS__))\n";
 
 typedef struct {
     Outline *outline;
@@ -55,16 +56,21 @@ static bool condition_holds(Preprocessor *p, Outline *outline, uint32_t arm)
     g_autoptr(GPtrArray) words = arm_condition(outline, arm);
     g_autoptr(GArray) pieces = g_array_new(FALSE, FALSE, sizeof(Piece));
     bool tested = false;
-    EACH(const char, word, words) {
+    EACH (const char, word, words) {
         bool name = is_name_byte(word[0]) && !g_ascii_isdigit(word[0]);
-        Piece piece = {word, outline, arm_at(outline, arm)->hash, 0, 0, name ? TOKEN_NAME : TOKEN_PUNCTUATOR,
+        Piece piece = {word,
+                       outline,
+                       arm_at(outline, arm)->hash,
+                       0,
+                       0,
+                       name ? TOKEN_NAME : TOKEN_PUNCTUATOR,
                        tested ? PIECE_PAINTED : 0};
         g_array_append_val(pieces, piece);
         tested = same(word, "defined") || (tested && !name);
     }
     g_autoptr(GArray) expanded = expander_expand(&p->expander, pieces);
     g_autoptr(GPtrArray) result = g_ptr_array_new();
-    EACH_ITEM(Piece, piece, expanded)
+    EACH_ITEM (Piece, piece, expanded)
         g_ptr_array_add(result, (char *)piece->text);
     Operand value = condition_evaluate(result, undefined_is_zero, &p->expander);
     return value.known && value.value;
@@ -95,12 +101,16 @@ static void note_arms(Preprocessor *p, Outline *outline, uint32_t first, uint32_
 static uint32_t choose_arm(Preprocessor *p, Outline *outline, uint32_t first)
 {
     uint32_t taken = 0;
-    for (uint32_t arm = first; arm && !taken && first != outline->include_guard; arm = arm_at(outline, arm)->next)
+    for (uint32_t arm = first; arm && !taken && first != outline->include_guard;
+         arm = arm_at(outline, arm)->next)
         if (p->pass->forced && g_hash_table_remove(p->pass->forced, arm_at(outline, arm)))
             taken = arm;
     for (uint32_t arm = first; arm && !taken; arm = arm_at(outline, arm)->next)
         if (condition_holds(p, outline, arm))
             taken = arm;
+    // An arm that only rejects this GPU leaves undefined what its siblings define.
+    if (taken && taken != first && token_is(outline, arm_at(outline, taken)->body + 1, "error"))
+        taken = arm_at(outline, taken)->previous;
     arm_at(outline, taken)->taken = true;
     if (first != outline->include_guard)
         note_arms(p, outline, first, taken);
@@ -116,7 +126,7 @@ static char *computed_include(Preprocessor *p, Outline *outline, uint32_t hash, 
     }
     g_autoptr(GArray) expanded = expander_expand(&p->expander, pieces);
     g_autoptr(GString) text = g_string_new(NULL);
-    EACH_ITEM(Piece, piece, expanded)
+    EACH_ITEM (Piece, piece, expanded)
         g_string_append(text, piece->text);
     *quoted = text->str[0] == '"';
     return text->len > 2 ? g_strndup(text->str + 1, text->len - 2) : g_strdup("");
@@ -127,19 +137,26 @@ static void include(Preprocessor *p, OpenFile *file, uint32_t hash)
     Sources *sources = p->expander.sources;
     Outline *outline = file->outline;
     const GPtrArray *includes = outline->includes;
-    while (file->next_include < includes->len && ((Include *)includes->pdata[file->next_include])->hash < hash)
+    while (file->next_include < includes->len &&
+           ((Include *)includes->pdata[file->next_include])->hash < hash)
         file->next_include++;
     const Include *line = file->next_include < includes->len ? includes->pdata[file->next_include] : NULL;
     if (!line || line->hash != hash)
         return;
     bool quoted = line->quoted;
     g_autofree char *name = line->name ? g_strdup(line->name) : computed_include(p, outline, hash, &quoted);
-    SourceFile *found = sources_include(sources, outline->file ? outline->file : p->pass->main, name, quoted, p->flags);
+    SourceFile *found =
+        sources_include(sources, outline->file ? outline->file : p->pass->main, name, quoted, p->flags);
     if (found) {
         enter(p, sources_outline(sources, found));
     } else if (is_standard_header(name)) {
         g_autofree char *text = g_strdup_printf("#include <%s>", name);
-        Piece piece = {g_string_chunk_insert_const(sources->strings, text), outline, hash, 0, 0, TOKEN_PUNCTUATOR,
+        Piece piece = {g_string_chunk_insert_const(sources->strings, text),
+                       outline,
+                       hash,
+                       0,
+                       0,
+                       TOKEN_PUNCTUATOR,
                        PIECE_INCLUDE};
         g_array_append_val(p->output, piece);
     }
@@ -159,7 +176,8 @@ static void obey_directive(Preprocessor *p, OpenFile *file)
         uint32_t arm = arm_opened_at(outline, hash);
         if (arm_at(outline, arm)->hash == hash)
             file->at = arm_endif(outline, arm);
-    } else if (macro && !among(name, "__device__ __global__ __host__ __shared__ __launch_bounds__ asm")) {
+    } else if (macro && !(outline->file &&
+                          among(name, "__device__ __global__ __host__ __shared__ __launch_bounds__ asm"))) {
         g_hash_table_insert(p->expander.macros, (char *)name, macro);
     } else if (same(word, "undef")) {
         g_hash_table_remove(p->expander.macros, name);
@@ -204,11 +222,12 @@ static Outline *opening_text(Preprocessor *p)
 {
     g_autofree char *defines = world_defines(p->pass->world);
     g_autoptr(GString) text = g_string_append(g_string_new(builtin_defines), defines);
-    EACH(char, define, p->flags->defines) {
+    EACH (char, define, p->flags->defines) {
         const char *value = strchr(define, '=');
-        g_string_append_printf(text, "#define %.*s %s\n", (int)strcspn(define, "="), define, value ? value + 1 : "1");
+        g_string_append_printf(text, "#define %.*s %s\n", (int)strcspn(define, "="), define,
+                               value ? value + 1 : "1");
     }
-    EACH(char, path, p->flags->forced_includes)
+    EACH (char, path, p->flags->forced_includes)
         g_string_append_printf(text, "#include \"%s\"\n", path);
     return sources_outline_text(p->expander.sources, text->str);
 }

@@ -72,7 +72,8 @@ GArray *ptx_read(const char *text, size_t size)
     for (size_t at = 0; (at = skip_blank(text, size, at)) < size;) {
         size_t end = skip_word(text, size, at);
         PtxInstruction next = {.start = at, .opcode_end = end, .predicated = predicated};
-        bool barrier = opcode_is(text, size, at, end, "bar") && size - end >= 5 && !memcmp(text + end, ".warp", 5);
+        bool barrier =
+            opcode_is(text, size, at, end, "bar") && size - end >= 5 && !memcmp(text + end, ".warp", 5);
         bool vote = opcode_is(text, size, at, end, "vote");
         branches |= end - at == 3 && (!memcmp(text + at, "bra", 3) || !memcmp(text + at, "brx", 3));
         if (barrier || vote || opcode_is(text, size, at, end, "shfl")) {
@@ -83,7 +84,7 @@ GArray *ptx_read(const char *text, size_t size)
         predicated = text[at] == '@' || (predicated && text[at] != ';');
         at = MAX(end, at + 1);
     }
-    EACH_ITEM(PtxInstruction, instruction, found)
+    EACH_ITEM (PtxInstruction, instruction, found)
         instruction->after_branch = branches;
     return found;
 }

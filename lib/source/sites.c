@@ -55,7 +55,8 @@ static Site *call_site(Sites *sites, Outline *outline, uint32_t token, const Pri
 
 static Site *ptx_site(Sites *sites, Place place, size_t offset, const PtxInstruction *instruction)
 {
-    Site *site = site_at(sites, place.outline, place.token, offset, instruction->opcode_end - instruction->start);
+    Site *site =
+        site_at(sites, place.outline, place.token, offset, instruction->opcode_end - instruction->start);
     site->is_ptx = true;
     site->has_mask = instruction->sync;
     site->is_vote = instruction->family != PTX_SHUFFLE;
@@ -71,7 +72,8 @@ bool declares_function(const Outline *outline, uint32_t token)
     if (before->kind != TOKEN_NAME && !among(before->text, "* & > >> ::"))
         return false;
     bool only_types = true;
-    for (uint32_t at = token + 2; at < outline->count && !among(outline->tokens[at].text, ", ( ) = ;"); at++) {
+    for (uint32_t at = token + 2; at < outline->count && !among(outline->tokens[at].text, ", ( ) = ;");
+         at++) {
         const Token *word = &outline->tokens[at];
         if (word->kind == TOKEN_NAME && word[1].kind == TOKEN_NAME && !among(word[1].text, "and or"))
             return !among(word->text, "sizeof not new and or");
@@ -114,7 +116,8 @@ static bool has_toolkit_signature(const Outline *outline, uint32_t name, const P
     while (at < outline->count && !token_is(outline, at, ","))
         at++;
     at += 1 + token_is(outline, at + 1, "const");
-    bool relative = primitive->operation == OPERATION_SHUFFLE_UP || primitive->operation == OPERATION_SHUFFLE_DOWN;
+    bool relative =
+        primitive->operation == OPERATION_SHUFFLE_UP || primitive->operation == OPERATION_SHUFFLE_DOWN;
     return token_is(outline, at, "int") != relative;
 }
 
@@ -142,7 +145,8 @@ static bool may_be_cuda_vote(Sites *sites, const Outline *outline, uint32_t at)
     if (!token_is(outline, at + 1, "(") || token_is(outline, at + 2, ")") || among(before, ". -> define") ||
         declares_function(outline, at))
         return false;
-    if (same(before, "::") && (same(scope->text, ">") || (scope->kind == TOKEN_NAME && !same(scope->text, "return"))))
+    if (same(before, "::") &&
+        (same(scope->text, ">") || (scope->kind == TOKEN_NAME && !same(scope->text, "return"))))
         return false;
     return sources_looks_like_cuda(sites->sources, outline->file);
 }
@@ -160,7 +164,8 @@ static uint32_t scan_name(Sites *sites, Outline *outline, uint32_t at, uint32_t 
         return 0;
     if (primitive && !primitive->sync_name && (macro ? at == macro->name : declares_function(outline, at)))
         return macro ? macro->end - 1 : declaration_end(outline, at);
-    if ((macro && at < macro->body) || (primitive && primitive->bare && !may_be_cuda_vote(sites, outline, at)) ||
+    if ((macro && at < macro->body) ||
+        (primitive && primitive->bare && !may_be_cuda_vote(sites, outline, at)) ||
         (!pastes && token_is(outline, at + 1, "##")))
         return 0;
     Site *site = call_site(sites, outline, at, pastes ? NULL : primitive);
@@ -187,9 +192,10 @@ static uint32_t scan_literals(Sites *sites, Outline *outline, uint32_t first, bo
     } while (outline->tokens[at].kind == TOKEN_STRING &&
              outline->tokens[at].in_directive == outline->tokens[first].in_directive);
     g_autoptr(GArray) instructions = ptx_read(text->str, text->len);
-    EACH_ITEM(PtxInstruction, instruction, instructions) {
+    EACH_ITEM (PtxInstruction, instruction, instructions) {
         uint32_t offset = g_array_index(offsets, uint32_t, instruction->start);
-        ptx_site(sites, (Place){outline, token_at_offset(outline, offset)}, offset, instruction)->tentative = !in_asm;
+        ptx_site(sites, (Place){outline, token_at_offset(outline, offset)}, offset, instruction)->tentative =
+            !in_asm;
     }
     return at - 1;
 }
@@ -198,7 +204,8 @@ static uint32_t scan_literals(Sites *sites, Outline *outline, uint32_t first, bo
 static void scan_unquoted_ptx(Sites *sites, Outline *outline, uint32_t at)
 {
     const Token *token = &outline->tokens[at];
-    if (!among(token->text, "shfl vote") || !token_is(outline, at + 1, ".") || !token_is(outline, at + 3, "."))
+    if (!among(token->text, "shfl vote") || !token_is(outline, at + 1, ".") ||
+        !token_is(outline, at + 3, "."))
         return;
     g_autofree char *text = tokens_spelling(outline, at, at + 6);
     g_autoptr(GArray) instructions = ptx_read(text, strlen(text));

@@ -1,4 +1,5 @@
-// The sites of a run: each spelling of a warp primitive. The lexer finds them, so none is lost to a failed parse.
+// The sites of a run: each spelling of a warp primitive. The lexer finds them, so none is lost to a failed
+// parse.
 #pragma once
 
 #include "lib/finding.h"
@@ -18,8 +19,8 @@ typedef struct Site {
 
     // What the program made of it.
     bool names_macro; // some use is a macro of the project
-    bool to_cuda;    // some use is CUDA's
-    bool to_project; // some use is a function of the project
+    bool to_cuda;     // some use is CUDA's
+    bool to_project;  // some use is a function of the project
 } Site;
 
 // A project's function that the toolkit has too, so that the two clash.

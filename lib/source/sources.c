@@ -26,7 +26,7 @@ Sources *sources_new(Tree *tree, const Settings *settings, GError **error)
 
 void sources_free(Sources *sources)
 {
-    EACH(SourceFile, file, sources->tree->files)
+    EACH (SourceFile, file, sources->tree->files)
         g_clear_pointer(&file->outline, outline_free);
     g_ptr_array_unref(sources->own_outlines);
     g_ptr_array_unref(sources->include_dirs);
@@ -50,7 +50,7 @@ Outline *sources_outline(Sources *sources, SourceFile *file)
 Outline *sources_outline_text(Sources *sources, const char *text)
 {
     text = g_string_chunk_insert_const(sources->strings, text);
-    EACH(Outline, outline, sources->own_outlines)
+    EACH (Outline, outline, sources->own_outlines)
         if (outline->text == text)
             return outline;
     Outline *outline = outline_new(NULL, text, strlen(text), sources->strings);
@@ -83,7 +83,7 @@ static GPtrArray *search(Sources *sources, const char *word, const char *directi
         tree_read_all(sources->tree);
         sources->all_read = true;
     }
-    EACH(SourceFile, file, sources->tree->files)
+    EACH (SourceFile, file, sources->tree->files)
         if (*word && file->language == LANGUAGE_C_FAMILY && tree_read(sources->tree, file) &&
             holds_word(file, word, directive))
             g_ptr_array_add(found, sources_outline(sources, file));
@@ -102,8 +102,8 @@ const GPtrArray *sources_definitions(Sources *sources, const char *name)
         return macros;
     macros = g_ptr_array_new();
     g_autoptr(GPtrArray) outlines = search(sources, name, "define");
-    EACH(Outline, outline, outlines)
-        EACH(Macro, macro, outline->macros)
+    EACH (Outline, outline, outlines)
+        EACH (Macro, macro, outline->macros)
             if (same(macro_name(macro), name))
                 g_ptr_array_add(macros, macro);
     g_hash_table_insert(sources->definitions, g_strdup(name), macros);
@@ -112,14 +112,15 @@ const GPtrArray *sources_definitions(Sources *sources, const char *name)
 
 bool is_standard_header(const char *name)
 {
-    return among(name, "algorithm array atomic bitset cassert cctype cerrno cfloat chrono cinttypes climits cmath "
-                       "complex cstdarg cstddef cstdint cstdio cstdlib cstring ctime deque exception fstream "
-                       "functional initializer_list iomanip iosfwd iostream istream iterator limits list map "
-                       "memory mutex new numeric ostream queue random set sstream stack stdexcept string thread "
-                       "tuple type_traits typeinfo unordered_map unordered_set utility vector assert.h ctype.h "
-                       "errno.h float.h inttypes.h limits.h malloc.h math.h memory.h pthread.h stdarg.h "
-                       "stdbool.h stddef.h stdint.h stdio.h stdlib.h string.h time.h unistd.h sys/time.h "
-                       "sys/types.h");
+    return among(name,
+                 "algorithm array atomic bitset cassert cctype cerrno cfloat chrono cinttypes climits cmath "
+                 "complex cstdarg cstddef cstdint cstdio cstdlib cstring ctime deque exception fstream "
+                 "functional initializer_list iomanip iosfwd iostream istream iterator limits list map "
+                 "memory mutex new numeric ostream queue random set sstream stack stdexcept string thread "
+                 "tuple type_traits typeinfo unordered_map unordered_set utility vector assert.h ctype.h "
+                 "errno.h float.h inttypes.h limits.h malloc.h math.h memory.h pthread.h stdarg.h "
+                 "stdbool.h stddef.h stdint.h stdio.h stdlib.h string.h time.h unistd.h sys/time.h "
+                 "sys/types.h sys/resource.h");
 }
 
 bool is_toolkit_header(const char *name)
@@ -141,7 +142,7 @@ static const GPtrArray *files_named(Sources *sources, const char *base_name)
     if (!sources->by_base_name) {
         sources->by_base_name = array_table(g_str_hash, g_str_equal, NULL);
         tree_add_surroundings(sources->tree);
-        EACH(SourceFile, file, sources->tree->files) {
+        EACH (SourceFile, file, sources->tree->files) {
             char *base = strrchr(file->real_path, '/') + 1;
             if (!g_hash_table_contains(sources->by_base_name, base))
                 g_hash_table_insert(sources->by_base_name, base, g_ptr_array_new());
@@ -171,21 +172,23 @@ static SourceFile *note_include_dir(Sources *sources, SourceFile *file, char *fo
 static SourceFile *infer_include(Sources *sources, const SourceFile *from, const char *name)
 {
     g_autofree char *folder = g_path_get_dirname(from->real_path);
-    for (size_t root = strlen(sources->tree->root); strlen(folder) >= MAX(root, 2); *strrchr(folder, '/') = '\0') {
+    for (size_t root = strlen(sources->tree->root); strlen(folder) >= MAX(root, 2);
+         *strrchr(folder, '/') = '\0') {
         SourceFile *file = file_under(sources, folder, name);
         if (file && file != from)
             return note_include_dir(sources, file, g_strdup(folder));
     }
     g_autofree char *ending = g_strconcat("/", name, NULL);
     SourceFile *best = NULL;
-    EACH(SourceFile, file, files_named(sources, strrchr(ending, '/') + 1))
+    EACH (SourceFile, file, files_named(sources, strrchr(ending, '/') + 1))
         if (file != from && g_str_has_suffix(file->real_path, ending) &&
             (!best || shared_prefix(file->real_path, from->real_path) >
                           shared_prefix(best->real_path, from->real_path)))
             best = file;
     if (!best)
         return NULL;
-    return note_include_dir(sources, best, g_strndup(best->real_path, strlen(best->real_path) - strlen(ending)));
+    return note_include_dir(sources, best,
+                            g_strndup(best->real_path, strlen(best->real_path) - strlen(ending)));
 }
 
 static SourceFile *find_include(Sources *sources, SourceFile *from, const char *name, bool quoted,
@@ -195,7 +198,7 @@ static SourceFile *find_include(Sources *sources, SourceFile *from, const char *
     SourceFile *file = quoted ? file_under(sources, folder, name) : NULL;
     if (file || is_toolkit_header(name) || is_standard_header(name))
         return file;
-    EACH(char, directory, flags->include_dirs)
+    EACH (char, directory, flags->include_dirs)
         if ((file = file_under(sources, directory, name)))
             return file;
     return infer_include(sources, from, name);
@@ -222,8 +225,8 @@ const GPtrArray *sources_includers(Sources *sources, SourceFile *file)
     includers = g_ptr_array_new();
     const char *base = strrchr(file->real_path, '/') + 1;
     g_autoptr(GPtrArray) outlines = search(sources, base, "include");
-    EACH(Outline, outline, outlines)
-        EACH(Include, include, outline->includes)
+    EACH (Outline, outline, outlines)
+        EACH (Include, include, outline->includes)
             if (include->name && g_str_has_suffix(include->name, base) &&
                 sources_include(sources, outline->file, include->name, include->quoted, NULL) == file)
                 g_ptr_array_add(includers, outline->file);
@@ -242,8 +245,8 @@ GPtrArray *sources_above(Sources *sources, SourceFile *file)
     GPtrArray *files = g_ptr_array_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     add_once(files, seen, file);
-    EACH(SourceFile, below, files)
-        EACH(SourceFile, includer, sources_includers(sources, below))
+    EACH (SourceFile, below, files)
+        EACH (SourceFile, includer, sources_includers(sources, below))
             add_once(files, seen, includer);
     return files;
 }
@@ -253,9 +256,9 @@ GPtrArray *sources_below(Sources *sources, SourceFile *file)
     GPtrArray *files = g_ptr_array_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     add_once(files, seen, file);
-    EACH(SourceFile, above, files) {
+    EACH (SourceFile, above, files) {
         Outline *outline = sources_outline(sources, above);
-        EACH(Include, include, outline ? outline->includes : NULL)
+        EACH (Include, include, outline ? outline->includes : NULL)
             if (include->name)
                 add_once(files, seen, sources_include(sources, above, include->name, include->quoted, NULL));
     }
@@ -269,7 +272,8 @@ bool sources_is_cuda_unit(Sources *sources, SourceFile *file)
 
 bool sources_looks_like_cuda(Sources *sources, SourceFile *file)
 {
-    static const char *const marks[] = {"__device__", "__global__", "threadIdx", "<<<", "__syncthreads", "_DEVICE"};
+    static const char *const marks[] = {"__device__", "__global__",    "threadIdx",
+                                        "<<<",        "__syncthreads", "_DEVICE"};
     if (sources_is_cuda_unit(sources, file) || g_str_has_suffix(file->real_path, ".cuh"))
         return true;
     for (size_t i = 0; i < G_N_ELEMENTS(marks) && tree_read(sources->tree, file); i++)

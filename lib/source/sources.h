@@ -39,7 +39,8 @@ SourceFile *sources_include(Sources *sources, SourceFile *from, const char *name
 // The files that include `file` directly, in any #if arm.
 const GPtrArray *sources_includers(Sources *sources, SourceFile *file);
 
-// `file` and all that include it, nearest first; and `file` and all that it includes. Free with g_ptr_array_unref.
+// `file` and all that include it, nearest first; and `file` and all that it includes. Free with
+// g_ptr_array_unref.
 GPtrArray *sources_above(Sources *sources, SourceFile *file);
 GPtrArray *sources_below(Sources *sources, SourceFile *file);
 

@@ -81,7 +81,8 @@ static bool stand_in(const Stream *stream, uint32_t index, uint32_t context, Pla
 }
 
 // A range that starts or ends in a macro's argument grows to hold the whole use.
-static bool balance(const Outline *outline, uint32_t *first, uint32_t *last, int missing_open, int missing_close)
+static bool balance(const Outline *outline, uint32_t *first, uint32_t *last, int missing_open,
+                    int missing_close)
 {
     for (int depth = 0; missing_open > 0; missing_open -= depth > 0, depth = MIN(depth, 0)) {
         if (*first < 2)
@@ -112,7 +113,8 @@ static bool intrudes(const Stream *stream, uint32_t neighbour, uint32_t context,
 }
 
 // Inside a macro's body, an argument is spelled by its parameter: the token next to the neighbouring piece.
-static bool parameter_beside(const Stream *stream, uint32_t neighbour, uint32_t context, int step, Place *place)
+static bool parameter_beside(const Stream *stream, uint32_t neighbour, uint32_t context, int step,
+                             Place *place)
 {
     Place start, end;
     if (!context)
@@ -130,7 +132,8 @@ bool stream_spelling(const Stream *stream, uint32_t first, uint32_t last, uint32
                      Place *to)
 {
     Place start, end;
-    if (!stand_in(stream, first, context, from, &end) && !parameter_beside(stream, first - 1, context, 1, from))
+    if (!stand_in(stream, first, context, from, &end) &&
+        !parameter_beside(stream, first - 1, context, 1, from))
         return false;
     if (!stand_in(stream, last, context, &start, to) && !parameter_beside(stream, last + 1, context, -1, to))
         return false;
@@ -150,7 +153,8 @@ bool stream_spelling(const Stream *stream, uint32_t first, uint32_t last, uint32
         count_unmatched(token_at(from->outline, at)->text, &depth, &lowest);
     return balance(from->outline, &from->token, &to->token, piece_lowest - lowest,
                    (depth - lowest) - (piece_depth - piece_lowest)) &&
-           !intrudes(stream, first - 1, context, *from, *to) && !intrudes(stream, last + 1, context, *from, *to);
+           !intrudes(stream, first - 1, context, *from, *to) &&
+           !intrudes(stream, last + 1, context, *from, *to);
 }
 
 char *stream_quote(const Stream *stream, uint32_t first, uint32_t last)
@@ -163,4 +167,19 @@ char *stream_quote(const Stream *stream, uint32_t first, uint32_t last)
         g_string_append_printf(text, "%s%s", at > first && stream->pieces[at].flags & PIECE_SPACE ? " " : "",
                                stream->pieces[at].text);
     return g_string_free(text, FALSE);
+}
+
+uint32_t called_name(const Stream *stream, uint32_t open)
+{
+    uint32_t at = open - 1;
+    for (int depth = 0; at < stream->count && (depth || piece_text(stream, at)[0] == '>'); at--) {
+        const char *text = piece_text(stream, at);
+        if (among(text, "; { }"))
+            return NOWHERE;
+        depth += among(text, "> >> >>>") ? (int)strlen(text) : among(text, "< <<<") ? -(int)strlen(text) : 0;
+        at = same(text, ")") ? piece_partner(stream, at) : at;
+        if (depth < 0)
+            return NOWHERE;
+    }
+    return piece_at(stream, at)->kind == TOKEN_NAME ? at : NOWHERE;
 }

@@ -111,3 +111,6 @@ bool stream_spelling(const Stream *stream, uint32_t first, uint32_t last, uint32
 
 // The pieces [first, last] as the user wrote them if that is possible, or else expanded.
 char *stream_quote(const Stream *stream, uint32_t first, uint32_t last);
+
+// The name before piece `open`, past any template arguments or launch configuration; or NOWHERE.
+uint32_t called_name(const Stream *stream, uint32_t open);

@@ -20,7 +20,8 @@ bool is_suppressed(RuleId rule, Span span)
         const char *word = at + strlen(marker) + strspn(at + strlen(marker), " \t");
         size_t length = strspn(word, G_CSET_a_2_z "-");
         bool whole_file = length == strlen("ignore-file") && g_str_has_prefix(word, "ignore-file");
-        if (!(whole_file || (length == strlen("ignore") && g_str_has_prefix(word, "ignore"))) || !names_rule(word + length, rule))
+        if (!(whole_file || (length == strlen("ignore") && g_str_has_prefix(word, "ignore"))) ||
+            !names_rule(word + length, rule))
             continue;
         Position comment = source_position(span.file, (size_t)(at - text));
         bool alone = text + comment.line_start + strspn(text + comment.line_start, " \t/*#") == at;

@@ -18,8 +18,9 @@ const int world_count = G_N_ELEMENTS(worlds);
 
 enum { UNDEFINED = -1, NOT_OF_THE_TOOLKIT = -2 };
 
-static const char cuda_macros[] = "__CUDACC__ __NVCC__ __CUDA_ARCH__ CUDA_VERSION CUDART_VERSION "
-                                  "__CUDACC_VER_MAJOR__ __CUDACC_VER_MINOR__ __CUDACC_VER_BUILD__ __CUDACC_VER__";
+static const char cuda_macros[] =
+    "__CUDACC__ __NVCC__ __CUDA_ARCH__ CUDA_VERSION CUDART_VERSION "
+    "__CUDACC_VER_MAJOR__ __CUDACC_VER_MINOR__ __CUDACC_VER_BUILD__ __CUDACC_VER__";
 
 WorldSet worlds_of(WorldKind kind)
 {
@@ -31,8 +32,9 @@ WorldSet worlds_of(WorldKind kind)
 
 static int toolkit_macro(const World *world, const char *name)
 {
-    if (among(name, "__HIP__ __HIPCC__ __HCC__ __HIP_DEVICE_COMPILE__ __HIP_PLATFORM_AMD__ __HIP_PLATFORM_HCC__ "
-                    "USE_ROCM __AMDGCN__"))
+    if (among(name,
+              "__HIP__ __HIPCC__ __HCC__ __HIP_DEVICE_COMPILE__ __HIP_PLATFORM_AMD__ __HIP_PLATFORM_HCC__ "
+              "USE_ROCM __AMDGCN__"))
         return world->kind == WORLD_HIP ? 1 : UNDEFINED;
     if (among(name, "__INTELLISENSE__ __CDT_PARSER__ __JETBRAINS_IDE__ __CLION_IDE__ __RESHARPER__"))
         return world->kind == WORLD_EDITOR ? 1 : UNDEFINED;
@@ -108,7 +110,7 @@ static Meaning meaning_in_tree(Question *question, const char *name)
     Question inner = {question->sources, question->world, true, false};
     Operand value = {true, BASIS_LITERAL, 0};
     bool defined = false;
-    EACH(Macro, macro, macros) {
+    EACH (Macro, macro, macros) {
         Basis basis;
         uint32_t arm = macro->outline->tokens[macro->name].arm;
         while (arm && !chain_excludes(&inner, macro->outline, arm, &basis))
@@ -171,7 +173,8 @@ static const Arm *classify(Sources *sources, Outline *outline, uint32_t index)
             else if (basis == BASIS_LITERAL)
                 inner->never = true;
         }
-        // An arm that no world allows waits for a switch that we do not know, or for a GPU that we do not list.
+        // An arm that no world allows waits for a switch that we do not know, or for a GPU that we do not
+        // list.
         inner->possible = inner->possible ? inner->possible & outer->possible : outer->possible;
         inner->classified = true;
     }
