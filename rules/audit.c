@@ -45,8 +45,7 @@ void audit_observe(void *context, const Event *event)
 {
     Audit *audit = context;
     if (has_own_mask(event)) {
-        gpointer so_far = GINT_TO_POINTER(true);
-        g_hash_table_lookup_extended(audit->full_mask, event->site, NULL, &so_far);
+                bool so_far = !g_hash_table_contains(audit->full_mask, event->site) || g_hash_table_lookup(audit->full_mask, event->site);
         bool full = value_is_constant(event->mask) && (uint32_t)event->mask->constant == UINT32_MAX &&
                     !(event->mask->origin & FROM_VOTE);
         g_hash_table_insert(audit->full_mask, (Site *)event->site, GINT_TO_POINTER(so_far && full));

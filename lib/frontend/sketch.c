@@ -147,8 +147,14 @@ static bool is_new(const Stream *stream, uint32_t first, uint32_t last, GHashTab
 bool sketch_has_news(const Stream *stream, const GArray *sketches, GHashTable *seen)
 {
     bool news = stream->probes < stream->count, any_relevant = false;
-    EACH_ITEM (Sketch, sketch, sketches) {
+        // What the main file declares before an include may set a constant or a type for the included code.
+    uint32_t own = 0;
+    while (own < stream->count && (stream->pieces[own].outline->file != stream->main || stream->pieces[own].flags & PIECE_INCLUDE))
+        own++;
+    EACH_ITEM(Sketch, sketch, sketches) {
         any_relevant |= sketch->is_relevant;
+        news |= sketch->is_relevant && sketch->first > own && stream->pieces[sketch->body].outline->file != stream->main &&
+                piece_find(stream, own, sketch->first, "=") < sketch->first;
         news |= sketch->is_relevant && is_new(stream, sketch->first, sketch->last, seen);
     }
     // An explicit instantiation is a use outside every function.
