@@ -1,6 +1,7 @@
 // Writes one use of a macro out in place, where it alone needs an edit that the macro's other uses must not
 // get.
 #include "lib/edit/patches.h"
+#include "lib/plan/plan.h"
 
 static const Token *use_name(const Stream *stream, uint32_t piece)
 {
@@ -114,6 +115,34 @@ static void write_use(Rewriter *r, const GPtrArray *ends)
     patch->written_out = true;
 }
 
+static bool has_branch(const Macro *macro)
+{
+    for (uint32_t at = macro->body; at < macro->end; at++)
+        if (among(macro->outline->tokens[at].text, "if for while switch ? && || return break continue goto"))
+            return true;
+    return false;
+}
+
+// A macro whose every use was written out still spells a legacy call, and gets what any unused macro gets.
+static void migrate_abandoned(Rewriter *r, const Change *change, GHashTable *edited)
+{
+    const Piece *name = piece_at(change->stream, change->first);
+    const Macro *macro = name->context ? expansion_at(change->stream, name->context)->macro : NULL;
+    if (change->kind != CHANGE_RENAME || !macro || !g_hash_table_add(edited, change->demand))
+        return;
+    uint32_t last = name->token;
+    while (token_is(name->outline, last + 1, "##"))
+        last += 2;
+    if (change->demand->site->tentative && last > name->token)
+        return;
+    if (has_branch(macro) || !token_is(name->outline, last + 1, "(") || name->text[0] != '_') {
+        refuse(r, change, "the uses of its macro need different edits; make the macro a function");
+        return;
+    }
+    patch_add(r, change, name->outline, token_end(token_at(name->outline, last)), SIDE_CLOSES, last > name->token ? "##_sync" : "_sync");
+    patch_add(r, change, name->outline, token_end(token_at(name->outline, last + 1)), SIDE_CLOSES, FULL_MASK ", ");
+}
+
 void write_unfolded(Rewriter *r)
 {
     g_autoptr(GHashTable) by_use = g_hash_table_new(NULL, NULL);
@@ -130,6 +159,12 @@ void write_unfolded(Rewriter *r)
     }
     EACH (GPtrArray, ends, uses) {
         g_ptr_array_sort(ends, folded_order);
-        write_use(r, ends);
+                write_use(r, ends);
     }
+    g_autoptr(GHashTable) edited = g_hash_table_new(NULL, NULL);
+    EACH(Patch, patch, r->patches)
+        if (patch->change && patch->change->kind == CHANGE_RENAME && !patch->written_out)
+            g_hash_table_add(edited, patch->change->demand);
+    EACH(Folded, end, r->folded)
+        migrate_abandoned(r, end->change, edited);
 }

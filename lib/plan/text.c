@@ -19,8 +19,14 @@ const char *marked(Planner *p, const char *name)
 static void collect_names(GHashTable *names, const Declaration *declaration)
 {
     const Stream *stream = declaration->module->stream;
-    for (uint32_t at = declaration->first; at <= declaration->last && at < stream->count; at++)
+    for (uint32_t at = declaration->first; at <= declaration->last && at < stream->count; at++) {
+        uint32_t context = piece_at(stream, at)->context;
         g_hash_table_add(names, (char *)piece_text(stream, at));
+        // A name that is written into a macro must not be one of its parameters. Masks become parameters anyway.
+        EACH(char, parameter, context ? expansion_at(stream, context)->macro->parameters : NULL)
+            if (!same(parameter, "mask"))
+                g_hash_table_add(names, parameter);
+    }
     const Piece *first = piece_seen_from(stream, piece_at(stream, declaration->at), 0);
     const Piece *last = piece_seen_from(stream, piece_at(stream, declaration->last), 0);
     for (uint32_t at = first->token; first->outline == last->outline && at <= last->token; at++)

@@ -71,7 +71,12 @@ bool declares_function(const Outline *outline, uint32_t token)
         return false;
     if (before->kind != TOKEN_NAME && !among(before->text, "* & > >> ::"))
         return false;
-    bool only_types = true;
+        // After an operator it is a call, unless only a type has come before.
+    for (uint32_t at = declaration_start(outline, token); before->kind != TOKEN_NAME && at < token; at++)
+        if (among(outline->tokens[at].text, "return = += -= *= /= %= &= |= ^= ? + - | ^ if while") || outline->tokens[at].in_directive ||
+            (token_is(outline, at, "(") && token_partner(outline, at) > token))
+            return false;
+    bool only_types = is_shuffled_type_word(token_at(outline, token + 2)->text);
     for (uint32_t at = token + 2; at < outline->count && !among(outline->tokens[at].text, ", ( ) = ;");
          at++) {
         const Token *word = &outline->tokens[at];
@@ -79,7 +84,7 @@ bool declares_function(const Outline *outline, uint32_t token)
             return !among(word->text, "sizeof not new and or");
         only_types &= is_shuffled_type_word(word->text) && !same(word[1].text, "(");
     }
-    return before->kind == TOKEN_NAME || (only_types && !token_is(outline, token + 2, ")"));
+    return before->kind == TOKEN_NAME || only_types;
 }
 
 uint32_t declaration_start(const Outline *outline, uint32_t token)
