@@ -45,7 +45,8 @@ void audit_observe(void *context, const Event *event)
 {
     Audit *audit = context;
     if (has_own_mask(event)) {
-                bool so_far = !g_hash_table_contains(audit->full_mask, event->site) || g_hash_table_lookup(audit->full_mask, event->site);
+        bool so_far = !g_hash_table_contains(audit->full_mask, event->site) ||
+                      g_hash_table_lookup(audit->full_mask, event->site);
         bool full = value_is_constant(event->mask) && (uint32_t)event->mask->constant == UINT32_MAX &&
                     !(event->mask->origin & FROM_VOTE);
         g_hash_table_insert(audit->full_mask, (Site *)event->site, GINT_TO_POINTER(so_far && full));

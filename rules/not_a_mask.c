@@ -40,6 +40,15 @@ static bool is_computed_mask(const Value *mask)
     return mask->origin & (FROM_VOTE | FROM_ACTIVE_MASK);
 }
 
+// In `v += shuffle(v, ...)`, v is data.
+static bool receives_result(const Stream *stream, const Node *call, const Node *argument)
+{
+    uint32_t length = argument->last - argument->first + 1;
+    Node target = {.first = call->first - 1 - length, .last = call->first - 2};
+    return call->first > length && among(piece_text(stream, call->first - 1), "= += *= + *") &&
+           spelled_alike(stream, &target, argument);
+}
+
 static void check_call(Audit *audit, const Event *event)
 {
     const Node *call = event->node;
@@ -58,6 +67,9 @@ static void check_call(Audit *audit, const Event *event)
     bool shuffles_distance = operation_shuffles(event->operation) && written < primitive->most_arguments &&
                              event->mask->kind == VALUE_VARYING && event->mask->origin & FROM_DATA &&
                              !is_computed_mask(event->mask) && event->value->kind == VALUE_EXACT;
+    shuffles_distance |= operation_shuffles(event->operation) && !is_computed_mask(event->mask) &&
+                         !value_is_exact(event->mask) &&
+                         receives_result(function_stream(event->function), call, mask);
     for (int i = 1; i < written && !is_all_ones(mask); i++) {
         if (is_all_ones(call->kids[i]) && !is_computed_mask(event->mask) &&
             (wrong_type || differs || i != 1)) {

@@ -139,8 +139,10 @@ static void migrate_abandoned(Rewriter *r, const Change *change, GHashTable *edi
         refuse(r, change, "the uses of its macro need different edits; make the macro a function");
         return;
     }
-    patch_add(r, change, name->outline, token_end(token_at(name->outline, last)), SIDE_CLOSES, last > name->token ? "##_sync" : "_sync");
-    patch_add(r, change, name->outline, token_end(token_at(name->outline, last + 1)), SIDE_CLOSES, FULL_MASK ", ");
+    patch_add(r, change, name->outline, token_end(token_at(name->outline, last)), SIDE_CLOSES,
+              last > name->token ? "##_sync" : "_sync");
+    patch_add(r, change, name->outline, token_end(token_at(name->outline, last + 1)), SIDE_CLOSES,
+              FULL_MASK ", ");
 }
 
 void write_unfolded(Rewriter *r)
@@ -159,12 +161,12 @@ void write_unfolded(Rewriter *r)
     }
     EACH (GPtrArray, ends, uses) {
         g_ptr_array_sort(ends, folded_order);
-                write_use(r, ends);
+        write_use(r, ends);
     }
     g_autoptr(GHashTable) edited = g_hash_table_new(NULL, NULL);
-    EACH(Patch, patch, r->patches)
+    EACH (Patch, patch, r->patches)
         if (patch->change && patch->change->kind == CHANGE_RENAME && !patch->written_out)
             g_hash_table_add(edited, patch->change->demand);
-    EACH(Folded, end, r->folded)
+    EACH (Folded, end, r->folded)
         migrate_abandoned(r, end->change, edited);
 }

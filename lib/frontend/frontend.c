@@ -8,10 +8,11 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { ARENA_BYTES = 256 << 20, WORKER_SECONDS = 60, USES_WORTH_PRECOMPILING = 4 };
+enum { ARENA_BYTES = 256 << 20, WORKER_CPU_SECONDS = 15, WORKER_SECONDS = 120, USES_WORTH_PRECOMPILING = 4 };
 
 typedef struct {
     Job *job;
@@ -67,8 +68,8 @@ static void finish(Worker *worker)
         worker->job->module = &arena->module;
     else if (arena->failure)
         worker->job->failure = arena->failure;
-    else if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
-        worker->job->failure = "libclang did not finish within 60 seconds";
+    else if (WIFSIGNALED(status) && (WTERMSIG(status) == SIGALRM || WTERMSIG(status) == SIGPROF))
+        worker->job->failure = "libclang did not finish in time";
     else
         worker->job->failure = "libclang crashed";
 }
@@ -100,6 +101,7 @@ static void become_worker(pid_t parent)
     if (getppid() != parent)
         _exit(1);
     alarm(WORKER_SECONDS);
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {WORKER_CPU_SECONDS, 0}}, NULL);
     if (!g_getenv("SHFLSYNC_TRACE"))
         dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
     // libclang's own thread has a small stack, and its crash recovery cannot catch an overflow.

@@ -123,6 +123,19 @@ static void mark_stream(Loader *loader, const Stream *stream, const GArray *sket
     }
 }
 
+// Host code that instantiates thousands of kernels is the usual reason for a failure. With its bodies left to
+// the tokens, the templates are analysed as written, which holds for every instance.
+static void retry_without_instances(Loader *loader, Job *job)
+{
+    g_autoptr(GArray) wanted = wanted_pieces(loader, job->stream);
+    g_autoptr(GArray) shadows = shadows_of(loader, job->stream, true);
+    EACH_ITEM (Sketch, sketch, job->sketches)
+        sketch->is_withheld = sketch->is_root;
+    job->wanted = wanted;
+    job->shadows = shadows;
+    frontend_start(loader->frontend, job);
+}
+
 static void parse_planned(Loader *loader)
 {
     g_autoptr(GPtrArray) passes = loader->schedule.planned;
@@ -157,6 +170,10 @@ static void parse_planned(Loader *loader)
             g_ptr_array_remove(loader->streams, stream);
         }
     }
+    frontend_wait(loader->frontend);
+    for (Job *job = jobs; job < jobs + passes->len; job++)
+        if (job->failure && !job->stream->failure)
+            retry_without_instances(loader, job);
     frontend_wait(loader->frontend);
     for (Job *job = jobs; job < jobs + passes->len; job++) {
         if (job->module) {

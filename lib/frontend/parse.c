@@ -212,11 +212,26 @@ static char *stub_for(const Stream *stream, uint32_t at, bool as_type)
     return g_strdup_printf("extern __device__ shflsync_unknown %s%s;\n", same(next, "[") ? "*" : "", name);
 }
 
+// Whether an error there can cost a site its analysis. Plain host code has no instances to lose, and the
+// tokens show its launches.
+static bool bears_on_sites(const Parse *parse, uint32_t at)
+{
+    EACH_ITEM (Sketch, sketch, parse->job->sketches)
+        if (sketch->first <= at && at <= sketch->last)
+            return sketch->is_relevant && (!sketch->is_root || at < sketch->body);
+    EACH (Entry, entry, parse->entries) {
+        const Declaration *member = entry->declaration;
+        if (entry->relevant && member->class_name && member->class_first <= at && at <= member->class_last)
+            return true;
+    }
+    return false;
+}
+
 bool add_stubs(Parse *parse, GString *stubs)
 {
     static GHashTable *stubbed;
     stubbed = stubbed ? stubbed : g_hash_table_new(g_str_hash, g_str_equal);
-    gsize before = stubs->len;
+    bool helps = false;
     for (unsigned i = 0, count = clang.getNumDiagnostics(parse->ast); i < count; i++) {
         uint32_t at;
         g_autofree char *message = error_at(parse, i, &at);
@@ -227,8 +242,9 @@ bool add_stubs(Parse *parse, GString *stubs)
         const Piece *name = piece_at(parse->stream, at);
         if (stub && name->kind == TOKEN_NAME && g_hash_table_add(stubbed, (char *)name->text))
             g_string_append(stubs, stub);
+        helps |= stub && name->kind == TOKEN_NAME && bears_on_sites(parse, at);
     }
-    return stubs->len > before;
+    return helps;
 }
 
 Type type_from(CXType written)

@@ -86,6 +86,17 @@ typedef unsigned long long cudaTextureObject_t, cudaSurfaceObject_t;
 struct cudaChannelFormatDesc { int x, y, z, w, f; };
 struct textureReference { int normalized, filterMode, addressMode[3]; cudaChannelFormatDesc channelDesc; };
 template <class T, int = 1, cudaTextureReadMode = cudaReadModeElementType> struct texture : textureReference {};
+enum cudaResourceType { cudaResourceTypeArray, cudaResourceTypeLinear };
+struct cudaResourceDesc {
+    cudaResourceType resType;
+    struct { struct { void *devPtr; cudaChannelFormatDesc desc; size_t sizeInBytes; } linear; } res;
+};
+struct cudaTextureDesc { int addressMode[3], filterMode, normalizedCoords; cudaTextureReadMode readMode; };
+template <class T> SHFLSYNC_ANYWHERE cudaChannelFormatDesc cudaCreateChannelDesc();
+enum cudaDeviceAttr {
+    cudaDevAttrMultiProcessorCount, cudaDevAttrMaxGridDimX, cudaDevAttrComputeCapabilityMajor,
+    cudaDevAttrComputeCapabilityMinor, cudaDevAttrMaxThreadsPerBlock, cudaDevAttrMaxSharedMemoryPerBlock
+};
 struct cudaDeviceProp {
     char name[256];
     size_t totalGlobalMem, sharedMemPerBlock, totalConstMem, textureAlignment, sharedMemPerMultiprocessor;
@@ -156,6 +167,9 @@ SHFLSYNC_GIVES(unsigned long long, __umul64hi) SHFLSYNC_GIVES(const char *, cuda
 SHFLSYNC_GIVES(bool, isnan) SHFLSYNC_GIVES(bool, isinf) SHFLSYNC_GIVES(bool, isfinite)
 SHFLSYNC_GIVE(void, __threadfence, __threadfence_block, __threadfence_system, __barrier_sync)
 SHFLSYNC_GIVES(void *, memcpy) SHFLSYNC_GIVES(void *, memset) SHFLSYNC_GIVES(void, __trap)
+SHFLSYNC_GIVE(cudaError_t, cudaDeviceGetAttribute, cudaCreateTextureObject, cudaDestroyTextureObject, cudaMemcpy2D)
+SHFLSYNC_GIVE(cudaError_t, cudaDeviceSetSharedMemConfig, cudaDeviceGetSharedMemConfig, cudaDeviceSetCacheConfig, cudaDeviceReset)
+SHFLSYNC_GIVE(cudaError_t, cudaEventQuery, cudaStreamQuery, cudaHostAlloc, cudaMallocPitch)
 SHFLSYNC_GIVE(cudaError_t, cudaMalloc, cudaFree, cudaMemcpy, cudaMemcpyAsync)
 SHFLSYNC_GIVE(cudaError_t, cudaMallocHost, cudaFreeHost, cudaMemset, cudaMemsetAsync)
 SHFLSYNC_GIVE(cudaError_t, cudaGetLastError, cudaPeekAtLastError, cudaDeviceSynchronize, cudaThreadSynchronize)

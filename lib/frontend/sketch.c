@@ -62,6 +62,7 @@ static GArray *find_functions(const Stream *stream)
                              is_device,
                              !is_template && is_plain_host && depth == 0,
                              is_device || says(stream, start, at, "constexpr auto"),
+                             false,
                              false};
             g_array_append_val(sketches, sketch);
         } else if (end == NOWHERE && (first == '{' || first == '}')) {
@@ -147,13 +148,15 @@ static bool is_new(const Stream *stream, uint32_t first, uint32_t last, GHashTab
 bool sketch_has_news(const Stream *stream, const GArray *sketches, GHashTable *seen)
 {
     bool news = stream->probes < stream->count, any_relevant = false;
-        // What the main file declares before an include may set a constant or a type for the included code.
+    // What the main file declares before an include may set a constant or a type for the included code.
     uint32_t own = 0;
-    while (own < stream->count && (stream->pieces[own].outline->file != stream->main || stream->pieces[own].flags & PIECE_INCLUDE))
+    while (own < stream->count &&
+           (stream->pieces[own].outline->file != stream->main || stream->pieces[own].flags & PIECE_INCLUDE))
         own++;
-    EACH_ITEM(Sketch, sketch, sketches) {
+    EACH_ITEM (Sketch, sketch, sketches) {
         any_relevant |= sketch->is_relevant;
-        news |= sketch->is_relevant && sketch->first > own && stream->pieces[sketch->body].outline->file != stream->main &&
+        news |= sketch->is_relevant && sketch->first > own &&
+                stream->pieces[sketch->body].outline->file != stream->main &&
                 piece_find(stream, own, sketch->first, "=") < sketch->first;
         news |= sketch->is_relevant && is_new(stream, sketch->first, sketch->last, seen);
     }
@@ -168,7 +171,7 @@ bool *sketch_spared_pieces(const Stream *stream, const GArray *sketches)
 {
     bool *spared = g_new0(bool, stream->count + 1);
     EACH_ITEM (Sketch, sketch, sketches)
-        if (!sketch->is_relevant && !sketch->is_needed)
+        if ((!sketch->is_relevant || sketch->is_withheld) && !sketch->is_needed)
             memset(spared + sketch->body + 1, true, sketch->last - sketch->body - 1);
     return spared;
 }

@@ -10,6 +10,7 @@ typedef struct {
     bool is_root;     // plain host code: it has all its types, so its callers add nothing
     bool is_needed;   // for its value or its type, even if it leads to no site
     bool is_relevant; // it holds a wanted piece or, through names, may lead to one
+    bool is_withheld; // libclang does not get its body, although it is relevant
 } Sketch;
 
 // An array of Sketch, in order. `wanted` holds ascending pieces; functions with one of `names` count as

@@ -34,23 +34,6 @@ static void index_entries(Parse *parse)
     }
 }
 
-static bool relevant_code_is_damaged(const Parse *parse)
-{
-    EACH (Entry, entry, parse->entries) {
-        const Declaration *declaration = entry->declaration;
-        // Plain host code has no instances to lose, and the tokens show its launches.
-        bool matters = entry->relevant &&
-                       (declaration->is_device || declaration->is_kernel || declaration->is_template ||
-                        declaration->is_lost || holds_wanted(parse, declaration));
-        if (matters &&
-            (clang.Cursor_isNull(entry->cursor) || has_error(parse, declaration->first, declaration->last) ||
-             (declaration->class_name &&
-              has_error(parse, declaration->class_first, declaration->class_last))))
-            return true;
-    }
-    return false;
-}
-
 static guint hash_cursor(gconstpointer cursor)
 {
     return clang.hashCursor(*(const CXCursor *)cursor);
@@ -210,8 +193,10 @@ void lower_unit(const Job *job, Arena *arena)
             give_up(&parse, "libclang could not parse it");
         collect_declarations(&parse);
         index_entries(&parse);
-        if (repairs == MOST_REPAIRS || !relevant_code_is_damaged(&parse) || !add_stubs(&parse, stubs))
+        if (repairs == MOST_REPAIRS || !add_stubs(&parse, stubs))
             break;
+        if (g_getenv("SHFLSYNC_TRACE"))
+            g_printerr("stubs:%s", stubs->str);
         memset((char *)arena + empty, 0, arena->used - empty);
         arena->used = empty;
     }

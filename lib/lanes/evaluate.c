@@ -72,7 +72,7 @@ static void escape_alternatives(Interpreter *in, Node *node)
         node->kind != NODE_CAST)
         return;
     EACH_CHILD (kid, node) {
-                if (node->kind == NODE_CHOICE && kid == node->kids[0])
+        if (node->kind == NODE_CHOICE && kid == node->kids[0])
             continue;
         const Node *root = kid;
         while (root->kind == NODE_FIELD)

@@ -141,17 +141,31 @@ static const char *plain_condition(Planner *p, const Flow *flow)
     return condition;
 }
 
+static bool is_else_if(const Flow *flow)
+{
+    const Flow *outer = flow->parent->parent;
+    return outer && outer->kind == FLOW_IF && flow->parent == outer->parts[PART_ELSE] &&
+           flow_node(flow->parent)->kind != NODE_BLOCK;
+}
+
 // The mask inside the arms of an `if` that parts the lanes.
 static Mask split_arms(Planner *p, Flow *flow, Region region, bool else_needs)
 {
-    bool is_else_if = flow->parent->parent && flow->parent == flow->parent->parent->parts[PART_ELSE] &&
-                      flow_node(flow->parent)->kind != NODE_BLOCK;
+
     bool in_place = may_narrow_in_place(flow, region) && !p->plan->unstructured;
+    // A declaration cannot stand between `else` and `if`, so it goes before the chain if the mask is the same
+    // there.
+    Flow *head = flow;
+    while (same(region.mask.name, FULL_NAME) && !in_macro(flow) && is_else_if(head) &&
+           !in_macro(head->parent->parent))
+        head = head->parent->parent;
     const char *condition =
-        !else_needs && !(is_else_if && in_place) && votes_plainly(p, flow) ? plain_condition(p, flow) : NULL;
+        !else_needs && head == flow && !(is_else_if(flow) && in_place) && votes_plainly(p, flow)
+            ? plain_condition(p, flow)
+            : NULL;
     if (condition)
         return vote_before(p, flow, region.mask, "branch_mask", condition, is_left(flow->parts[PART_BODY]));
-    Mask mask = in_place ? region.mask : copy_mask(p, flow, region.mask, "branch_mask");
+    Mask mask = in_place ? region.mask : copy_mask(p, head, region.mask, "branch_mask");
     if (!mask.obstacle)
         wrap_test(p, flow, mask.name);
     mask.is_local = true;

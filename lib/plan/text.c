@@ -22,8 +22,9 @@ static void collect_names(GHashTable *names, const Declaration *declaration)
     for (uint32_t at = declaration->first; at <= declaration->last && at < stream->count; at++) {
         uint32_t context = piece_at(stream, at)->context;
         g_hash_table_add(names, (char *)piece_text(stream, at));
-        // A name that is written into a macro must not be one of its parameters. Masks become parameters anyway.
-        EACH(char, parameter, context ? expansion_at(stream, context)->macro->parameters : NULL)
+        // A name that is written into a macro must not be one of its parameters. Masks become parameters
+        // anyway.
+        EACH (char, parameter, context ? expansion_at(stream, context)->macro->parameters : NULL)
             if (!same(parameter, "mask"))
                 g_hash_table_add(names, parameter);
     }

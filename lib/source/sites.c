@@ -71,9 +71,10 @@ bool declares_function(const Outline *outline, uint32_t token)
         return false;
     if (before->kind != TOKEN_NAME && !among(before->text, "* & > >> ::"))
         return false;
-        // After an operator it is a call, unless only a type has come before.
+    // After an operator it is a call, unless only a type has come before.
     for (uint32_t at = declaration_start(outline, token); before->kind != TOKEN_NAME && at < token; at++)
-        if (among(outline->tokens[at].text, "return = += -= *= /= %= &= |= ^= ? + - | ^ if while") || outline->tokens[at].in_directive ||
+        if (among(outline->tokens[at].text, "return = += -= *= /= %= &= |= ^= ? + - | ^ if while") ||
+            outline->tokens[at].in_directive ||
             (token_is(outline, at, "(") && token_partner(outline, at) > token))
             return false;
     bool only_types = is_shuffled_type_word(token_at(outline, token + 2)->text);
