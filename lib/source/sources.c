@@ -92,7 +92,16 @@ static GPtrArray *search(Sources *sources, const char *word, const char *directi
 
 GPtrArray *sources_mentioning(Sources *sources, const char *word)
 {
-    return search(sources, word, NULL);
+        GPtrArray *found = search(sources, word, NULL);
+    for (guint i = found->len; i-- > 0;) {
+        const Outline *outline = found->pdata[i];
+        uint32_t at = 0;
+        while (at < outline->count && !same(outline->tokens[at].text, word))
+            at++;
+        if (at == outline->count)
+            g_ptr_array_remove_index(found, i);
+    }
+    return found;
 }
 
 const GPtrArray *sources_definitions(Sources *sources, const char *name)

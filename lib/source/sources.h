@@ -25,7 +25,7 @@ Outline *sources_outline(Sources *sources, SourceFile *file);
 // Lexes text of our own. Equal texts share one outline.
 Outline *sources_outline_text(Sources *sources, const char *text);
 
-// The outlines of the C-family files that hold `word`. Free with g_ptr_array_unref.
+// The outlines of the C-family files that hold `word` as a token. Free with g_ptr_array_unref.
 GPtrArray *sources_mentioning(Sources *sources, const char *word);
 
 // Every Macro of that name in the tree.
