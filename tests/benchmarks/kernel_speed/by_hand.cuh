@@ -41,11 +41,9 @@ __global__ void ragged_loop(const int *in, int *out)
 {
     const int i = blockIdx.x * blockDim.x + threadIdx.x, bits = in[i];
     int agreeing = 0;
-    unsigned mask = __ballot_sync(0xffffffff, 0 < bits % 16);
-    for (int trip = 0; trip < bits % 16; trip++) {
+    unsigned mask = 0xffffffff;
+    for (int trip = 0; mask = __ballot_sync(mask, trip < bits % 16), trip < bits % 16; trip++)
         agreeing += __popc(__ballot_sync(mask, bits >> trip & 1));
-        mask = __ballot_sync(mask, trip + 1 < bits % 16);
-    }
     out[i] = agreeing;
 }
 
