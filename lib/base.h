@@ -9,8 +9,7 @@
 
 // The array may grow during the loop, and must hold no NULL.
 #define EACH(Type, item, array)                                                                              \
-    for (Type *item = NULL, *item##_at = NULL;                                                               \
-         (item = each_next((array), (gpointer *)&item##_at)) != NULL;)
+    for (Type *item = NULL, *item##_at = NULL; (item = each_next((array), (gpointer *)&item##_at)) != NULL;)
 
 // Visits the elements of a GArray by address. The array must not grow during the loop.
 #define EACH_ITEM(Type, item, array)                                                                         \
@@ -23,3 +22,7 @@ static inline gpointer each_next(const GPtrArray *array, gpointer *position)
     *position = GUINT_TO_POINTER(index + 1);
     return array && index < array->len ? array->pdata[index] : NULL;
 }
+
+// A zeroed array for a g_autofree variable. Out of line, because clang's analyser knows g_new but not
+// g_autofree.
+void *scratch(size_t count, size_t size);

@@ -66,4 +66,4 @@ const char *severity_name(Severity severity);
 Finding *finding_new(RuleId rule, Severity severity, Span span, char *message);
 void note_add(GPtrArray *notes, Span span, char *message);
 GPtrArray *notes_new(void);
-void finding_free(gpointer finding);
+void finding_free(gpointer data);

@@ -34,7 +34,7 @@ struct Audit {
 // Bit N of `rules` stands for RuleId N.
 Audit *audit_new(Program *program, unsigned rules);
 void audit_free(Audit *audit);
-void audit_observe(void *audit, const Event *event);
+void audit_observe(void *context, const Event *event);
 
 // Reports at the event's site, or else at its node. NULL if that rule has reported there before.
 Problem *audit_report(Audit *audit, RuleId rule, const Event *event, const char *format, ...)

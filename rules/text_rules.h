@@ -14,7 +14,7 @@ typedef struct {
 
 // Appends a BrokenGuard * for each version test that picks the wrong arm or fails.
 void find_broken_guards(Sources *sources, Outline *outline, GPtrArray *found);
-void broken_guard_free(gpointer guard);
+void broken_guard_free(gpointer data);
 
 // Makes all later stages see the arms' conditions as the replacements leave them.
 void mend_guards(Sources *sources, const GPtrArray *guards);

@@ -109,10 +109,13 @@ static bool continues(const GPtrArray *patches, guint next, Lines lines, Lines f
     const Outline *outline = ((Patch *)patches->pdata[next])->outline;
     if (following.start < lines.end)
         return true;
-    for (guint i = next; i-- > 0 && ((Patch *)patches->pdata[i])->offset >= lines.end;)
-        if (((Patch *)patches->pdata[i])->offset <= following.start &&
-            ((Patch *)patches->pdata[i])->whole_lines)
+    for (guint i = next; i-- > 0;) {
+        const Patch *between = patches->pdata[i];
+        if (between->offset < lines.end)
+            break;
+        if (between->offset <= following.start && between->whole_lines)
             return false;
+    }
     return lines.end + strspn(outline->text + lines.end, " \t\r\n") >= following.start;
 }
 

@@ -53,9 +53,8 @@ Rewriter *rewriter_new(Program *program, bool has_work)
     };
     if (!has_work)
         return r;
-    r->with_hip = mentions_any(
-        r->sources,
-        "__HIPCC__ __HIP__ __HIP_DEVICE_COMPILE__ __HIP_PLATFORM_AMD__ __HIP_PLATFORM_HCC__ hip_runtime hipLaunchKernelGGL hipMalloc");
+    r->with_hip = mentions_any(r->sources, "__HIPCC__ __HIP__ __HIP_DEVICE_COMPILE__ __HIP_PLATFORM_AMD__ "
+                                           "__HIP_PLATFORM_HCC__ hip_runtime hipLaunchKernelGGL hipMalloc");
     if (r->style == GUARD_BLOCK && (r->with_hip || declares_sync_name(program)))
         r->style = GUARD_INLINE;
     // Having dropped CUDA 8 says nothing about AMD, which keeps the legacy calls.

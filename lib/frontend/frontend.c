@@ -77,7 +77,7 @@ static void finish(Worker *worker)
 static void wait_for_one(Frontend *frontend)
 {
     guint count = frontend->workers->len;
-    g_autofree struct pollfd *pipes = g_new(struct pollfd, count);
+    g_autofree struct pollfd *pipes = scratch(count, sizeof(struct pollfd));
     for (guint i = 0; i < count; i++)
         pipes[i] = (struct pollfd){g_array_index(frontend->workers, Worker, i).alive, POLLIN, 0};
     poll(pipes, count, -1);
@@ -102,8 +102,9 @@ static void become_worker(pid_t parent)
         _exit(1);
     alarm(WORKER_SECONDS);
     setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {WORKER_CPU_SECONDS, 0}}, NULL);
-    if (!g_getenv("SHFLSYNC_TRACE"))
-        dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+    int nowhere = g_getenv("SHFLSYNC_TRACE") ? -1 : open("/dev/null", O_WRONLY);
+    if (nowhere >= 0)
+        dup2(nowhere, STDERR_FILENO);
     // libclang's own thread has a small stack, and its crash recovery cannot catch an overflow.
     g_setenv("LIBCLANG_NOTHREADS", "1", TRUE);
     g_setenv("LIBCLANG_DISABLE_CRASH_RECOVERY", "1", TRUE);

@@ -104,7 +104,7 @@ static void mark_analysed(const Stream *stream, const Piece *piece)
 // Everything is accounted for but the bodies that were not lowered, here or in an earlier unit.
 static void mark_stream(Loader *loader, const Stream *stream, const GArray *sketches, const Module *module)
 {
-    g_autofree bool *skipped = g_new0(bool, stream->count + 1);
+    g_autofree bool *skipped = scratch(stream->count + 1, sizeof(bool));
     EACH_ITEM (Sketch, sketch, sketches)
         if (!sketch->is_relevant)
             memset(skipped + sketch->body, true, sketch->last - sketch->body);
@@ -140,7 +140,7 @@ static void parse_planned(Loader *loader)
 {
     g_autoptr(GPtrArray) passes = loader->schedule.planned;
     loader->schedule.planned = g_ptr_array_new_with_free_func(planned_pass_free);
-    g_autofree Job *jobs = g_new0(Job, passes->len);
+    g_autofree Job *jobs = scratch(passes->len, sizeof(Job));
     for (guint i = 0; i < passes->len; i++) {
         Pass *pass = &((PlannedPass *)passes->pdata[i])->pass;
         if (loader->progress.step)
@@ -149,7 +149,7 @@ static void parse_planned(Loader *loader)
         EACH (SourceFile, file, included)
             if (file->outline)
                 sites_scan(loader->program->sites, file->outline);
-        bool forces = g_hash_table_size(pass->forced) > 0;
+        bool forces = g_hash_table_size(pass->forced) + g_hash_table_size(pass->dropped) > 0;
         pass->hidden = loader->program->sites->hidden;
         Stream *stream = preprocess(loader->sources, pass);
         g_ptr_array_add(loader->streams, stream);
@@ -324,11 +324,27 @@ static bool arm_redefines(const ArmVisit *visit, GHashTable *names)
     return false;
 }
 
+// An arm without an #else may be what makes a value uniform, so the code must be seen without it too.
+static void want_without(Loader *loader, SourceFile *main, const ArmVisit *visit)
+{
+    const Arm *arm = arm_at(visit->outline, visit->arm);
+    bool assigns = false;
+    for (uint32_t at = arm->body; at < arm->end; at++)
+        assigns |= among(visit->outline->tokens[at].text, "= &= >>= /= -= return");
+    if (arm->next || !assigns || next_attempt(loader, &arm->end) ||
+        !chain_may_be_skipped(loader->sources, visit->outline, visit->arm))
+        return;
+    Place around = {visit->outline, arm->hash};
+    GHashTable *dropped = schedule_pass(&loader->schedule, main, &around, 1)->pass.dropped;
+    for (uint32_t other = visit->arm; other; other = arm_at(visit->outline, other)->previous)
+        g_hash_table_add(dropped, arm_at(visit->outline, other));
+}
+
 static void want_arms(Loader *loader, const Module *module)
 {
     const Stream *stream = module->stream;
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autofree Function **owners = g_new0(Function *, stream->count + 1);
+    g_autofree Function **owners = scratch(stream->count + 1, sizeof(Function *));
     g_autoptr(GHashTable) bearing = g_hash_table_new(NULL, NULL);
     for (Function *function = module->functions; function; function = function->next) {
         const Declaration *declaration = function->declaration;
@@ -351,6 +367,8 @@ static void want_arms(Loader *loader, const Module *module)
         Function *owner = owners[MIN(visit->before, stream->count)];
         bool bears = !visit->taken && ((owner && g_hash_table_contains(bearing, owner->declaration)) ||
                                        arm_redefines(visit, names));
+        if (visit->taken && owner && g_hash_table_contains(bearing, owner->declaration))
+            want_without(loader, stream->main, visit);
         if (visit->taken || arm->body == arm->end || !(owner || bears) ||
             arm_kept_because(loader->sources, visit->outline, visit->arm))
             continue;

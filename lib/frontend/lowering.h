@@ -63,7 +63,7 @@ bool has_error(const Parse *parse, uint32_t first, uint32_t last);
 uint32_t cursor_piece(const Parse *parse, CXCursor cursor);
 bool cursor_range(const Parse *parse, CXCursor cursor, uint32_t *first, uint32_t *last);
 bool cursor_is_stub(const Parse *parse, CXCursor cursor);
-Type type_from(CXType type);
+Type type_from(CXType written);
 
 // declarations.c
 void collect_declarations(Parse *parse);
@@ -87,7 +87,7 @@ int variable_in_scope(const Lowering *l, const char *name);
 Node *variable_node(Lowering *l, int index, uint32_t at);
 
 // statements.c
-void map_cursors(Lowering *l, CXCursor statement);
+void map_cursors(Lowering *l, CXCursor body);
 Node *lower_block(Lowering *l, uint32_t open, uint32_t close);
 
 // expressions.c

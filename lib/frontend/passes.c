@@ -4,6 +4,7 @@ void planned_pass_free(gpointer data)
 {
     PlannedPass *planned = data;
     g_hash_table_unref(planned->pass.forced);
+    g_hash_table_unref(planned->pass.dropped);
     g_ptr_array_unref(planned->pass.probes);
     g_free(planned);
 }
@@ -61,7 +62,9 @@ PlannedPass *schedule_pass(Schedule *schedule, SourceFile *main, const Place *pl
     }
     if (!chosen) {
         chosen = g_new(PlannedPass, 1);
-        *chosen = (PlannedPass){{main, NULL, g_hash_table_new(NULL, NULL), NULL, g_ptr_array_new()}, allowed};
+        *chosen = (PlannedPass){
+            {main, NULL, g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL), NULL, g_ptr_array_new()},
+            allowed};
         g_ptr_array_add(schedule->planned, chosen);
     }
     chosen->worlds &= allowed;

@@ -13,7 +13,7 @@ typedef struct {
     GPtrArray *planned; // PlannedPass *
 } Schedule;
 
-void planned_pass_free(gpointer planned);
+void planned_pass_free(gpointer data);
 
 // A pass over `main` that takes the arms which hold the `count` places. It joins a planned one if it can.
 PlannedPass *schedule_pass(Schedule *schedule, SourceFile *main, const Place *places, guint count);

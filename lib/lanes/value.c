@@ -105,6 +105,7 @@ const Value *value_constant(Values *values, int64_t constant)
 
 const Value *value_table(Values *values, const int64_t *table)
 {
+    g_assert(values->threads > 0);
     bool all_equal = true, non_negative = true;
     for (int thread = 0; thread < values->threads; thread++) {
         all_equal &= table[thread] == table[0];

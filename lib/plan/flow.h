@@ -56,7 +56,7 @@ typedef struct Flow {
 
 // `exits`: a `return` leaves the kernel. All nodes are added to `pool`, which frees them with flow_free.
 Flow *flow_build(Routine *routine, bool exits, GPtrArray *pool);
-void flow_free(gpointer flow);
+void flow_free(gpointer data);
 
 // flow_build.c, for flow_shape.c
 Flow *flow_new(GPtrArray *pool, FlowKind kind, Flow *parent);

@@ -12,7 +12,7 @@ Stop *open_stop(Stop *stop, Flow *flow, Region region)
 // Whether nothing more runs between the end of `flow` and the end of `outer`.
 static bool is_last_in(const Flow *flow, const Flow *outer)
 {
-    for (; flow != outer; flow = flow->parent) {
+    for (; flow != outer && flow->parent; flow = flow->parent) {
         const Flow *parent = flow->parent;
         bool sequence = parent->kind == FLOW_BLOCK || parent->kind == FLOW_ARM || parent->kind == FLOW_SCOPE;
         if (sequence ? parent->kids->pdata[parent->kids->len - 1] != flow

@@ -169,16 +169,34 @@ static void find_creators(Planner *p, const Declaration *lambda)
             find_lambdas(root_of(p, plan_of(p, d->routine)), p);
 }
 
-static void find_lane_question(Flow *flow, void *found)
+typedef struct {
+    GHashTable *seen; // Function *
+    bool found;
+} Question;
+
+// Looks for `__ballot(1)`, in the function or below it.
+static bool find_lane_question(Node *node, void *context)
 {
-    const Node *node = flow->kind == FLOW_CALL && flow->needs ? flow_node(flow) : NULL;
-    const Site *site = node ? node->call->site : NULL;
-    const Node *argument = site && node->count == 1 ? node->kids[0] : NULL;
+    Question *question = context;
+    const Site *site = node->kind == NODE_CALL ? node->call->site : NULL;
+    const Node *argument = site && !site->kept && !site->has_mask && node->count == 1 ? node->kids[0] : NULL;
     while (argument && argument->kind == NODE_CAST)
         argument = argument->kids[0];
-    *(bool *)found |= argument && site->primitive && site->primitive->operation == OPERATION_BALLOT &&
-                      argument->kind == NODE_CONSTANT && argument->value;
-    flow_each(flow, find_lane_question, found);
+    question->found |= argument && site->primitive && site->primitive->operation == OPERATION_BALLOT &&
+                       argument->kind == NODE_CONSTANT && argument->value;
+    EACH (Function, callee, node->kind == NODE_CALL && !node->call->launches ? node->call->targets : NULL)
+        if (callee->reaches_site && g_hash_table_add(question->seen, callee))
+            function_walk(callee, find_lane_question, question);
+    return !question->found;
+}
+
+static bool asks_for_lanes(const Routine *routine)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    Question question = {seen, false};
+    EACH (Function, function, routine->functions)
+        function_walk(function, find_lane_question, &question);
+    return question.found;
 }
 
 // A mask that the routine works out for itself, before anything else.
@@ -289,7 +307,7 @@ static Mask entry_mask(Planner *p)
             is_probe(declaration) ? "uses its macro" : text(p, "calls '%s'", declaration->name)));
     plan->assumed = declaration;
     if (!is_probe(declaration) && !plan->unstructured)
-        find_lane_question(plan->root, &plan->from_active_mask);
+        plan->from_active_mask = asks_for_lanes(plan->routine);
     return plan->from_active_mask && !plan->unstructured
                ? opening_mask(p, "", "__activemask()", "__ballot(1)")
                : (Mask){.name = FULL_NAME};

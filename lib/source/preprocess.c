@@ -106,7 +106,8 @@ static uint32_t choose_arm(Preprocessor *p, Outline *outline, uint32_t first)
         if (p->pass->forced && g_hash_table_remove(p->pass->forced, arm_at(outline, arm)))
             taken = arm;
     for (uint32_t arm = first; arm && !taken; arm = arm_at(outline, arm)->next)
-        if (condition_holds(p, outline, arm))
+        if (!(p->pass->dropped && g_hash_table_contains(p->pass->dropped, arm_at(outline, arm))) &&
+            condition_holds(p, outline, arm))
             taken = arm;
     // An arm that only rejects this GPU leaves undefined what its siblings define.
     if (taken && taken != first && token_is(outline, arm_at(outline, taken)->body + 1, "error"))

@@ -8,9 +8,10 @@
 typedef struct {
     SourceFile *main;
     const World *world;
-    GHashTable *forced; // Arm *: taken once whatever their conditions say, and then removed
-    GHashTable *hidden; // Token * that starts a declaration to leave out -> the index of its last token
-    GPtrArray *probes;  // Macro *: each gets one use, in a function of its own at the end
+    GHashTable *forced;  // Arm *: taken once whatever their conditions say, and then removed
+    GHashTable *dropped; // Arm *: not taken, whatever their conditions say
+    GHashTable *hidden;  // Token * that starts a declaration to leave out -> the index of its last token
+    GPtrArray *probes;   // Macro *: each gets one use, in a function of its own at the end
 } Pass;
 
 // Never NULL; see Stream.failure.

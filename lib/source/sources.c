@@ -92,7 +92,7 @@ static GPtrArray *search(Sources *sources, const char *word, const char *directi
 
 GPtrArray *sources_mentioning(Sources *sources, const char *word)
 {
-        GPtrArray *found = search(sources, word, NULL);
+    GPtrArray *found = search(sources, word, NULL);
     for (guint i = found->len; i-- > 0;) {
         const Outline *outline = found->pdata[i];
         uint32_t at = 0;

@@ -202,3 +202,19 @@ const char *arm_kept_because(Sources *sources, Outline *outline, uint32_t arm)
         return NULL;
     return possible ? reasons[worlds[__builtin_ctz(possible)].kind] : "its arm is never compiled";
 }
+
+bool chain_may_be_skipped(Sources *sources, Outline *outline, uint32_t last)
+{
+    WorldSet around = arm_worlds(sources, outline, arm_at(outline, last)->parent) & worlds_of(WORLD_DEVICE);
+    for (int world = 0; world < world_count; world++) {
+        Question question = {sources, world, false, false};
+        bool skipped = around >> world & 1;
+        for (uint32_t arm = last; arm && skipped; arm = arm_at(outline, arm)->previous) {
+            Operand test = test_arm(&question, outline, arm);
+            skipped = !test.known || !test.value;
+        }
+        if (skipped)
+            return true;
+    }
+    return false;
+}
