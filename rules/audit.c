@@ -33,7 +33,7 @@ Audit *audit_new(Program *program, unsigned rules)
 void audit_free(Audit *audit)
 {
     for (int rule = 0; rule < RULE_COUNT; rule++)
-        if (audit->states[rule])
+        if (watchers[rule] && audit->states[rule])
             watchers[rule](audit, NULL, &audit->states[rule]);
     g_ptr_array_unref(audit->problems);
     g_hash_table_unref(audit->reported);

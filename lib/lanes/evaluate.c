@@ -83,10 +83,11 @@ static void escape_alternatives(Interpreter *in, Node *node)
     }
 }
 
-static Location locate_to_write(Interpreter *in, Node *node)
+Location locate_to_write(Interpreter *in, Node *node)
 {
     Location location = locate(in, node);
-    escape_alternatives(in, node);
+    if (location.kind == PLACE_TEMPORARY)
+        escape_alternatives(in, node);
     return location;
 }
 

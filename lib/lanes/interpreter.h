@@ -114,6 +114,7 @@ const Value *escape(Interpreter *in, const Location *location);
 
 // evaluate.c
 const Value *evaluate(Interpreter *in, Node *node);
+Location locate_to_write(Interpreter *in, Node *node);
 const Value *symmetric_result(Interpreter *in, const Value *result, const Node *left, const Node *right);
 
 // execute.c

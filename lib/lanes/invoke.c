@@ -291,7 +291,8 @@ const Value *evaluate_call(Interpreter *in, Node *node)
     for (int i = 0; i < count; i++) {
         operands[i] = (Passed){.node = i ? node->kids[i - 1] : call->object, .value = in->values.varying};
         if (operands[i].node) {
-            operands[i].location = locate(in, operands[i].node);
+            operands[i].location =
+                (operands[i].node->may_be_written ? locate_to_write : locate)(in, operands[i].node);
             operands[i].value = load(in, &operands[i].location, operands[i].node);
         }
     }

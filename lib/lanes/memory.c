@@ -85,6 +85,12 @@ Location locate(Interpreter *in, Node *node)
             !node->kids[0]->kids[0]->value)
             return locate(in, node->kids[0]->kids[0]); // *this
         return in_memory(evaluate(in, node->kids[0]), node->kids[0]->type.is_volatile);
+    case NODE_ASSIGN:
+        if (!node->postfix && node->kids[0]->kind == NODE_VARIABLE) {
+            evaluate(in, node);
+            return locate(in, node->kids[0]);
+        }
+        G_GNUC_FALLTHROUGH;
     default:
         return (Location){.kind = PLACE_TEMPORARY, .value = evaluate(in, node)};
     }

@@ -39,6 +39,7 @@ Program *program_new(Sources *sources, Sites *sites)
         .routines = g_ptr_array_new_with_free_func(routine_free),
         .assemblies = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)asm_free),
         .site_uses = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+        .variants = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL),
         .owned = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
         .families = g_ptr_array_new_with_free_func(family_free),
     };
@@ -51,6 +52,7 @@ void program_free(Program *program)
     g_ptr_array_unref(program->routines);
     g_hash_table_unref(program->assemblies);
     g_hash_table_unref(program->site_uses);
+    g_hash_table_unref(program->variants);
     g_ptr_array_unref(program->owned);
     g_ptr_array_unref(program->families);
     g_free(program);
@@ -130,20 +132,24 @@ static void join_by(GHashTable *firsts, const void *key, Declaration *declaratio
         g_hash_table_insert(firsts, (void *)key, declaration);
 }
 
-static guint variant_of(const Declaration *declaration)
+static guint variant_of(Program *program, const Declaration *declaration)
 {
-    guint hash = 0;
-    for (uint32_t at = declaration->body; at < declaration->last; at++)
-        hash =
-            hash * 1000003 +
-            (guint)(GPOINTER_TO_SIZE(piece_token(piece_at(declaration->module->stream, at))) / sizeof(Token));
-    return hash;
+    GByteArray *tokens = g_byte_array_new();
+    for (uint32_t at = declaration->body; at < declaration->last; at++) {
+        const Token *token = piece_token(piece_at(declaration->module->stream, at));
+        g_byte_array_append(tokens, (const guint8 *)&token, sizeof(gpointer));
+    }
+    g_autoptr(GBytes) key = g_byte_array_free_to_bytes(tokens);
+    if (!g_hash_table_contains(program->variants, key))
+        g_hash_table_insert(program->variants, g_bytes_ref(key),
+                            GUINT_TO_POINTER(g_hash_table_size(program->variants) + 1));
+    return GPOINTER_TO_UINT(g_hash_table_lookup(program->variants, key));
 }
 
 static void add_routine(Program *program, GHashTable *routines, Declaration *declaration)
 {
     const Token *brace = piece_token(piece_at(declaration->module->stream, declaration->body));
-    declaration->variant = variant_of(declaration);
+    declaration->variant = variant_of(program, declaration);
     declaration->routine = is_probe(declaration) ? NULL : g_hash_table_lookup(routines, brace);
     if (declaration->routine)
         return;

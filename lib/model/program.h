@@ -36,6 +36,7 @@ typedef struct Program {
     GHashTable *assemblies; // Node * -> Asm *
     GHashTable *site_uses;  // Site * -> GArray of Use
     GPtrArray *owned;       // GPtrArray *: the lists that calls point to
+    GHashTable *variants;   // the tokens of a body -> its number
     GPtrArray *families;
 } Program;
 

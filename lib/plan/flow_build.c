@@ -4,7 +4,7 @@
 
 typedef struct {
     GPtrArray *pool;
-    GHashTable *known; // a hash of (parent, kind, spelling) -> Flow *
+    GHashTable *known; // parent, kind and spelling -> Flow *
     Function *function;
 } Builder;
 
@@ -80,26 +80,28 @@ static Flow *kid_for(Builder *builder, Flow *parent, FlowKind kind, Node *node, 
     const Stream *stream = function_stream(builder->function);
     uint32_t home = function_home(builder->function);
     const Piece *piece = piece_at(stream, kind == FLOW_CALL && node->open != NOWHERE ? node->open : node->at);
-    uint64_t key = GPOINTER_TO_SIZE(parent) * 31 + kind;
+    g_autoptr(GString) key = g_string_new(NULL);
+    // Implicit calls may start at one token and differ only in their extent.
+    g_string_printf(key, "%p %d %u", (void *)parent, kind,
+                    kind == FLOW_CALL && node->open == NOWHERE ? node->last - node->first : 0);
     for (;; piece = &expansion_at(stream, piece->context)->name) {
-        key = (key ^ key >> 31 ^ GPOINTER_TO_SIZE(piece_token(piece))) * 0x9e3779b97f4a7c15U;
+        g_string_append_printf(key, " %p", (const void *)piece_token(piece));
         if (!piece->context || piece->context == home)
             break;
     }
-    // A macro may use one argument in several statements, and `a.f().g()` has two calls that start alike.
-    key += kind == FLOW_CALL && node->open == NOWHERE ? node->last - node->first : 0;
     Flow *flow;
     guint index = 0;
-    while ((flow = g_hash_table_lookup(builder->known, &key)) && position) {
+    // A macro may use one argument as several statements.
+    while ((flow = g_hash_table_lookup(builder->known, key->str)) && position) {
         for (index = *position; index < parent->kids->len && parent->kids->pdata[index] != flow;)
             index++;
         if (index < parent->kids->len)
             break;
-        key++;
+        g_string_append(key, " again");
     }
     if (!flow) {
         flow = flow_new(builder->pool, kind, parent);
-        g_hash_table_insert(builder->known, g_memdup2(&key, sizeof key), flow);
+        g_hash_table_insert(builder->known, g_strdup(key->str), flow);
         index = position ? *position : parent->kids->len;
         while (index < parent->kids->len &&
                comes_before(parent->kids->pdata[index],
@@ -203,7 +205,7 @@ static void add_statement(Builder *builder, Flow *block, Node *node, guint *posi
 
 Flow *flow_build(Routine *routine, bool exits, GPtrArray *pool)
 {
-    g_autoptr(GHashTable) known = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Builder builder = {pool, known, NULL};
     Flow *root = flow_new(pool, FLOW_BLOCK, NULL);
     EACH (Function, function, routine->functions) {

@@ -129,7 +129,8 @@ static const char *plain_condition(Planner *p, const Flow *flow)
     EACH_ITEM (Use, use, flow->spellings) {
         const Node *node = use->node, *test = node->kids[PART_TEST];
         const Node *inner = test->kind == NODE_CAST ? test->kids[0] : test;
-        if (node->kids[PART_INIT] || node->kids[PART_DECLARE] || !may_repeat(test) ||
+        if ((node->kids[PART_INIT] && flow->kind == FLOW_IF) || node->kids[PART_DECLARE] ||
+            !may_repeat(test) ||
             !(is_truth_value(inner) ||
               (inner->type.kind == TYPE_INTEGER && inner->type.bits <= 32 && !inner->type.is_enum)))
             return NULL;
@@ -206,6 +207,22 @@ static void plan_if(Planner *p, Flow *flow, Region region)
     close_stop(p, &stop, region);
 }
 
+// Lanes that leave a loop never read its mask again, so a bare vote will do. ptxas makes a faster loop of
+// that.
+static void vote_in_loop_test(Planner *p, Flow *flow, const char *mask)
+{
+    const char *condition = votes_plainly(p, flow) ? plain_condition(p, flow) : NULL;
+    if (!condition) {
+        wrap_test(p, flow, mask);
+        return;
+    }
+    EACH_ITEM (Use, use, flow->spellings) {
+        const Node *test = use->node->kids[PART_TEST];
+        change_at(p, *use, CHANGE_WRAP, test->first, test->last, flow->depth)->before =
+            text(p, "%s = __ballot_sync(%s, %s), ", mask, mask, condition);
+    }
+}
+
 static void plan_loop(Planner *p, Flow *flow, Region region)
 {
     bool inside = false;
@@ -227,7 +244,7 @@ static void plan_loop(Planner *p, Flow *flow, Region region)
             trips.mask = copy_mask(p, flow, region.mask, "loop_mask");
         trips.mask.is_local = true;
         if (inside && flow->diverges && !trips.mask.obstacle)
-            wrap_test(p, flow, trips.mask.name);
+            vote_in_loop_test(p, flow, trips.mask.name);
     }
     for (ControlPart part = PART_DECLARE; part <= PART_BODY; part++)
         plan_flow(p, flow->parts[part], trips);

@@ -126,9 +126,8 @@ static Operand unary(Parser *p)
     const char *word = next_word(p);
     Operand result = unknown;
     p->at++;
-    if (++p->depth > DEEPEST_NESTING || p->malformed) {
-        p->malformed = true;
-    } else if (among(word, "! - + ~ not")) {
+    word = ++p->depth > DEEPEST_NESTING || p->malformed ? "" : word;
+    if (among(word, "! - + ~ not")) {
         result = unary(p);
         uint64_t bits = (uint64_t)result.value;
         result.value = (int64_t)(word[0] == '-'   ? -bits

@@ -149,6 +149,8 @@ static GArray *operand(Expander *e, const Macro *macro, uint32_t *at, const GPtr
 {
     Outline *outline = macro->outline;
     Piece piece = piece_of(outline, *at, context);
+    if (!arguments)
+        return g_array_append_val(new_pieces(), piece);
     int quoted = same(piece.text, "#") && *at + 1 < macro->end
                      ? macro_parameter(macro, outline->tokens[*at + 1].text)
                      : -1;

@@ -100,7 +100,7 @@ uint32_t arm_endif(const Outline *outline, uint32_t arm);
 bool arm_within(const Outline *outline, uint32_t arm, uint32_t outer);
 
 // An arm's own condition as the words of an #if; `#else` gives "1". Free with g_ptr_array_unref.
-GPtrArray *arm_condition(const Outline *outline, uint32_t arm);
+GPtrArray *arm_condition(const Outline *outline, uint32_t index);
 
 // The source between two tokens, both included, on one line and without comments.
 char *tokens_spelling(const Outline *outline, uint32_t first, uint32_t last);
