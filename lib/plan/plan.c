@@ -248,6 +248,18 @@ static const Obstacle *functor_in_template(Planner *p, const Declaration *callee
     return NULL;
 }
 
+// Host code hands such a lambda to a launcher, so it is like any other function without a caller in the tree.
+static bool is_made_on_host(const Declaration *lambda)
+{
+    bool on_host = false;
+    for (const Declaration *d = lambda->module->declarations; d; d = d->next) {
+        if (d->body < lambda->first && lambda->last < d->last && (d->is_device || d->is_kernel))
+            return false;
+        on_host |= d->body < lambda->first && lambda->last < d->last;
+    }
+    return on_host;
+}
+
 static const Obstacle *obstacle_to_callers(Planner *p, const Routine *routine)
 {
     const Declaration *declaration = routine->declaration;
@@ -265,7 +277,7 @@ static const Obstacle *obstacle_to_callers(Planner *p, const Routine *routine)
         return obstacle_at(p, span,
                            "it is not known where this function is called, as no call spells its name; keep "
                            "a mask where it can read it");
-    if (declaration->is_lambda && !routine->callers->len)
+    if (declaration->is_lambda && !routine->callers->len && !is_made_on_host(declaration))
         return obstacle_at(
             p, span, "it is not known where this lambda is called; give it an `unsigned mask` parameter");
     return same(declaration->name, "operator") && declaration->class_name
