@@ -11,6 +11,7 @@ typedef struct {
     GPtrArray *used;         // Function *
     GArray *indirect_calls;  // Use
     Function *function;      // the one being resolved
+    bool on_host;            // it is plain host code
 } Linker;
 
 static void routine_free(gpointer data)
@@ -237,12 +238,33 @@ static void use_function(Linker *linker, Function *function)
     g_ptr_array_add(linker->used, function);
 }
 
+// Such a function runs no warp. A macro in its head may stand for `__device__` in a build that we do not see.
+static bool is_plain_host(const Function *function)
+{
+    const Declaration *declaration = function->declaration;
+    const Stream *stream = declaration->module->stream;
+    const Piece *name = piece_at(stream, declaration->at);
+    if (declaration->is_device || declaration->is_kernel || declaration->is_lost || name->context)
+        return false;
+    for (uint32_t at = declaration_start(name->outline, name->token); at < name->token; at++) {
+        const char *word = name->outline->tokens[at].text;
+        bool like_macro =
+            word[0] == '_' || (strlen(word) > 1 && !strpbrk(word, G_CSET_a_2_z) && g_ascii_isupper(word[0]));
+        if (like_macro && !same(word, "__host__") && !among(name->outline->tokens[at + 1].text, ", > ="))
+            return false;
+    }
+    for (uint32_t at = declaration->body; at < declaration->last; at++)
+        if (piece_is(stream, at, "threadIdx") || primitive_find(piece_text(stream, at)))
+            return false;
+    return true;
+}
+
 static void add_target(Linker *linker, Node *node, Function *target)
 {
     g_ptr_array_add(node->call->targets, target);
     use_function(linker, target);
     Use use = {linker->function, node};
-    if (node->kind == NODE_CALL)
+    if (node->kind == NODE_CALL && (node->call->launches || !linker->on_host))
         g_array_append_val(target->declaration->routine->callers, use);
 }
 
@@ -320,6 +342,17 @@ static const char *likely_class(const Linker *linker, const Node *node)
                : piece_text(stream, called_name(stream, declared - piece_is(stream, declared - 1, "&")));
 }
 
+// Of a class, or directly of a namespace.
+static bool is_member_of(const Declaration *declaration, const char *name)
+{
+    size_t length = strlen(name), end = strlen(declaration->scope);
+    if (declaration->class_name)
+        return same(declaration->class_name, name);
+    const char *last = declaration->scope + end - MIN(end, length + 2);
+    return length && end >= length + 2 && strncmp(last, name, length) == 0 &&
+           (last == declaration->scope || last[-1] == ':');
+}
+
 static void resolve_by_name(Linker *linker, Node *node)
 {
     const Declaration *caller = linker->function->declaration;
@@ -330,14 +363,14 @@ static void resolve_by_name(Linker *linker, Node *node)
     EACH (Declaration, candidate, named) {
         own_class_has_it |=
             caller->class_name && candidate->class_first == caller->class_first && !candidate->is_constructor;
-        that_class_has_it |= candidate->class_name && same(candidate->class_name, class_name);
+        that_class_has_it |= is_member_of(candidate, class_name);
     }
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
     // A fragment, or a file that lacks a header, may call what only another unit defines.
     bool elsewhere = !named && !primitive_find(node->name);
     EACH (Declaration, candidate, elsewhere ? g_hash_table_lookup(linker->everywhere, node->name) : named) {
         if (!may_name(caller, node, candidate, own_class_has_it) ||
-            (that_class_has_it && !(candidate->class_name && same(candidate->class_name, class_name))) ||
+            (that_class_has_it && !is_member_of(candidate, class_name)) ||
             (node->kind == NODE_CALL && !accepts(candidate, node->call->written)) ||
             (elsewhere && !g_hash_table_add(done, candidate->routine)))
             continue;
@@ -355,7 +388,7 @@ static void resolve_indirect(Linker *linker, Node *node)
     uint32_t lambda =
         object && object->kind == NODE_VARIABLE ? linker->function->variables[object->value].lambda : 0;
     Use use = {linker->function, node};
-    if (!lambda)
+    if (!lambda && !linker->on_host)
         g_array_append_val(linker->indirect_calls, use);
     for (Declaration *d = linker->function->declaration->module->declarations; lambda && d; d = d->next) {
         if (d->body == lambda) {
@@ -460,8 +493,10 @@ static void choose_functions(Linker *linker)
                     use_function(linker, function);
     EACH (Function, function, linker->used) {
         linker->function = function;
+        linker->on_host = is_plain_host(function);
         function_walk(function, resolve, linker);
     }
+    linker->on_host = false;
 }
 
 // A name outside every function, as in a table of pointers or an explicit instantiation, takes an address.
@@ -537,7 +572,7 @@ void program_link(Program *program)
     g_autoptr(GPtrArray) used = g_ptr_array_new();
     g_autoptr(GArray) indirect_calls = g_array_new(FALSE, FALSE, sizeof(Use));
     g_autoptr(GHashTable) classes = g_hash_table_new(NULL, NULL);
-    Linker linker = {program, by_identity, by_name, everywhere, classes, used, indirect_calls, NULL};
+    Linker linker = {program, by_identity, by_name, everywhere, classes, used, indirect_calls, NULL, false};
     group_declarations(&linker);
     EACH (Module, module, program->modules)
         find_addresses_at_file_scope(&linker, module);

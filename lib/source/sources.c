@@ -20,6 +20,7 @@ Sources *sources_new(Tree *tree, const Settings *settings, GError **error)
     sources->includers = array_table(NULL, NULL, NULL);
     sources->included = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     sources->toolkit_macros = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    sources->word_filters = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     sources->own_outlines = g_ptr_array_new_with_free_func((GDestroyNotify)outline_free);
     return sources;
 }
@@ -34,6 +35,7 @@ void sources_free(Sources *sources)
     g_hash_table_unref(sources->includers);
     g_hash_table_unref(sources->included);
     g_hash_table_unref(sources->toolkit_macros);
+    g_hash_table_unref(sources->word_filters);
     g_clear_pointer(&sources->by_base_name, g_hash_table_unref);
     g_string_chunk_free(sources->strings);
     build_database_free(sources->builds);
@@ -75,17 +77,42 @@ static bool holds_word(const SourceFile *file, const char *word, const char *dir
     return false;
 }
 
+static guint hash_word(const char *word, size_t *length)
+{
+    guint hash = 0;
+    for (*length = 0; is_name_byte(word[*length]) && !(word[*length] & 0x80); ++*length)
+        hash = hash * 33 + (guint)word[*length];
+    return hash;
+}
+
+// A bit for each word of the file, so that most searches need not read it.
+static bool may_hold(Sources *sources, const SourceFile *file, const char *word)
+{
+    size_t bits = file->size / 2 + 64, length;
+    guint8 *filter = g_hash_table_lookup(sources->word_filters, file);
+    if (!filter) {
+        g_hash_table_insert(sources->word_filters, (SourceFile *)file, filter = g_malloc0(bits / 8 + 1));
+        for (size_t at = 0; at < file->size; at += length + 1) {
+            size_t bit = hash_word(file->text + at, &length) % bits;
+            filter[bit / 8] |= (guint8)(length ? 1 << bit % 8 : 0);
+        }
+    }
+    size_t bit = hash_word(word, &length) % bits;
+    return !length || filter[bit / 8] >> bit % 8 & 1;
+}
+
 static GPtrArray *search(Sources *sources, const char *word, const char *directive)
 {
     GPtrArray *found = g_ptr_array_new();
-    if (!sources->all_read) {
+    enum { SEARCHES_WORTH_A_FILTER = 64 };
+    bool filtered = sources->searches >= SEARCHES_WORTH_A_FILTER;
+    if (!sources->searches++) {
         tree_add_surroundings(sources->tree);
         tree_read_all(sources->tree);
-        sources->all_read = true;
     }
     EACH (SourceFile, file, sources->tree->files)
         if (*word && file->language == LANGUAGE_C_FAMILY && tree_read(sources->tree, file) &&
-            holds_word(file, word, directive))
+            (!filtered || may_hold(sources, file, word)) && holds_word(file, word, directive))
             g_ptr_array_add(found, sources_outline(sources, file));
     return found;
 }

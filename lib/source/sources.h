@@ -13,7 +13,8 @@ typedef struct Sources {
     GPtrArray *include_dirs; // char *: folders through which an include was found
     GHashTable *definitions, *includers, *included, *by_base_name, *toolkit_macros;
     GPtrArray *own_outlines;
-    bool all_read;
+    GHashTable *word_filters;
+    int searches;
 } Sources;
 
 Sources *sources_new(Tree *tree, const Settings *settings, GError **error);
