@@ -1,6 +1,6 @@
 #include "lib/base.h"
 
-void *scratch(size_t count, size_t size)
+void *zeroed_array(size_t count, size_t size)
 {
     return g_malloc0_n(count, size);
 }

@@ -25,4 +25,4 @@ static inline gpointer each_next(const GPtrArray *array, gpointer *position)
 
 // A zeroed array for a g_autofree variable. Out of line, because clang's analyser knows g_new but not
 // g_autofree.
-void *scratch(size_t count, size_t size);
+void *zeroed_array(size_t count, size_t size);

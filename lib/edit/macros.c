@@ -115,7 +115,7 @@ static const char *parameter_for(MacroEdit *e, GPtrArray *masks)
 static const char *common_text(MacroEdit *e, const GPtrArray *row, const Patch *model)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    g_autofree const char **cursors = scratch(row->len, sizeof(const char *));
+    g_autofree const char **cursors = zeroed_array(row->len, sizeof(const char *));
     for (guint use = 0; use < row->len; use++) {
         if (!row->pdata[use] && !model->change->optional)
             return NULL;

@@ -77,7 +77,7 @@ static void finish(Worker *worker)
 static void wait_for_one(Frontend *frontend)
 {
     guint count = frontend->workers->len;
-    g_autofree struct pollfd *pipes = scratch(count, sizeof(struct pollfd));
+    g_autofree struct pollfd *pipes = zeroed_array(count, sizeof(struct pollfd));
     for (guint i = 0; i < count; i++)
         pipes[i] = (struct pollfd){g_array_index(frontend->workers, Worker, i).alive, POLLIN, 0};
     poll(pipes, count, -1);

@@ -104,7 +104,7 @@ static void mark_analysed(const Stream *stream, const Piece *piece)
 // Everything is accounted for but the bodies that were not lowered, here or in an earlier unit.
 static void mark_stream(Loader *loader, const Stream *stream, const GArray *sketches, const Module *module)
 {
-    g_autofree bool *skipped = scratch(stream->count + 1, sizeof(bool));
+    g_autofree bool *skipped = zeroed_array(stream->count + 1, sizeof(bool));
     EACH_ITEM (Sketch, sketch, sketches)
         if (!sketch->is_relevant)
             memset(skipped + sketch->body, true, sketch->last - sketch->body);
@@ -140,7 +140,7 @@ static void parse_planned(Loader *loader)
 {
     g_autoptr(GPtrArray) passes = loader->schedule.planned;
     loader->schedule.planned = g_ptr_array_new_with_free_func(planned_pass_free);
-    g_autofree Job *jobs = scratch(passes->len, sizeof(Job));
+    g_autofree Job *jobs = zeroed_array(passes->len, sizeof(Job));
     for (guint i = 0; i < passes->len; i++) {
         Pass *pass = &((PlannedPass *)passes->pdata[i])->pass;
         if (loader->progress.step)
@@ -344,7 +344,7 @@ static void want_arms(Loader *loader, const Module *module)
 {
     const Stream *stream = module->stream;
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autofree Function **owners = scratch(stream->count + 1, sizeof(Function *));
+    g_autofree Function **owners = zeroed_array(stream->count + 1, sizeof(Function *));
     g_autoptr(GHashTable) bearing = g_hash_table_new(NULL, NULL);
     for (Function *function = module->functions; function; function = function->next) {
         const Declaration *declaration = function->declaration;

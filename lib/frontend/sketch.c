@@ -169,7 +169,7 @@ bool sketch_has_news(const Stream *stream, const GArray *sketches, GHashTable *s
 
 bool *sketch_spared_pieces(const Stream *stream, const GArray *sketches)
 {
-    bool *spared = scratch(stream->count + 1, sizeof(bool));
+    bool *spared = zeroed_array(stream->count + 1, sizeof(bool));
     EACH_ITEM (Sketch, sketch, sketches)
         if ((!sketch->is_relevant || sketch->is_withheld) && !sketch->is_needed)
             memset(spared + sketch->body + 1, true, sketch->last - sketch->body - 1);

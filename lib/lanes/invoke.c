@@ -161,7 +161,7 @@ static const Value *call_function(Interpreter *in, const Node *node, const Funct
 {
     const State *state = &in->frame->state;
     size_t size = sizeof(Context) + (size_t)(function->parameter_count + 1) * sizeof(Argument);
-    g_autofree Context *context = scratch(1, size);
+    g_autofree Context *context = zeroed_array(1, size);
     context->function = function;
     context->lanes = state->lanes;
     context->flags =
@@ -287,7 +287,7 @@ const Value *evaluate_call(Interpreter *in, Node *node)
     if (call->site && call->site->primitive)
         return evaluate_primitive(in, node, call->site->primitive);
     int count = node->count + 1;
-    g_autofree Passed *operands = scratch(count, sizeof(Passed));
+    g_autofree Passed *operands = zeroed_array(count, sizeof(Passed));
     for (int i = 0; i < count; i++) {
         operands[i] = (Passed){.node = i ? node->kids[i - 1] : call->object, .value = in->values.varying};
         if (operands[i].node) {

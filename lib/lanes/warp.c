@@ -201,8 +201,8 @@ static const Value *special_register(Interpreter *in, const char *text)
 void evaluate_asm(Interpreter *in, Node *node)
 {
     const Asm *statement = program_asm(in->program, in->frame->function, node);
-    g_autofree const Value **inputs = scratch(node->count + 1, sizeof(const Value *));
-    g_autofree Location *locations = scratch(node->count + 1, sizeof(Location));
+    g_autofree const Value **inputs = zeroed_array(node->count + 1, sizeof(const Value *));
+    g_autofree Location *locations = zeroed_array(node->count + 1, sizeof(Location));
     for (int i = 0; i < node->count; i++) {
         locations[i] = locate(in, node->kids[i]);
         bool read =

@@ -504,7 +504,7 @@ static void find_addresses_at_file_scope(Linker *linker, const Module *module)
 {
     const Stream *stream = module->stream;
     GHashTable *names = g_hash_table_lookup(linker->by_name, module);
-    g_autofree bool *inside = scratch(stream->count + 1, sizeof(bool));
+    g_autofree bool *inside = zeroed_array(stream->count + 1, sizeof(bool));
     for (const Declaration *d = module->declarations; d; d = d->next)
         if (d->first <= d->last && d->last < stream->count)
             memset(inside + d->first, true, d->last - d->first + 1);
