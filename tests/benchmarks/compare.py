@@ -14,6 +14,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections import namedtuple
 from pathlib import Path
 
@@ -30,21 +31,24 @@ SOURCES = (".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".inl")
 
 
 def measure(command, cwd, statuses=(0, 1), runs=10):
-    """With `runs` 0, the one run that checks the status is also the one that is timed."""
+    """Slow commands get fewer runs. With `runs` 0, the run that checks the status is the one that is timed."""
     command = [str(word) for word in command]
-    start = os.times().elapsed
-    child = subprocess.Popen(command, cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    seconds = os.times().elapsed - start
+    # GNU time is small. A child of this process would start with our own peak memory as its own.
+    with tempfile.NamedTemporaryFile() as usage:
+        start = time.monotonic()
+        child = subprocess.run(["time", "--quiet", "--format=%M", "--output", usage.name, *command], cwd=cwd,
+                               stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=False)
+        seconds = time.monotonic() - start
+        kilobytes = int(Path(usage.name).read_text())
     if statuses and child.returncode not in statuses:
         sys.exit(f"in {cwd}, `{shlex.join(command)}` exited with {child.returncode}")
     if runs:
+        runs = min(runs, max(3, int(5 / max(seconds, 0.01))))
         with tempfile.NamedTemporaryFile() as export:
             support.run(["hyperfine", "--shell=none", "--ignore-failure", f"--runs={runs}", "--export-json", export.name,
                          shlex.join(command)], cwd=cwd, timeout=3600)
             seconds = json.loads(Path(export.name).read_text())["results"][0]["median"]
-    return Cost(seconds, usage.ru_maxrss / 1024)
+    return Cost(seconds, kilobytes / 1024)
 
 
 def shflsync(*arguments, cwd, runs=10):
