@@ -72,12 +72,22 @@ static void choose_files(Engine *e)
     }
 }
 
+static bool spells_warp_primitive(const Outline *outline)
+{
+    for (const Token *token = outline->tokens; token < outline->tokens + outline->count; token++) {
+        const Primitive *primitive = primitive_find(token->text);
+        if (primitive ? !primitive->bare : strstr(token->text, "shfl") || strstr(token->text, "vote."))
+            return true;
+    }
+    return false;
+}
+
 // This comes first: a mended guard decides which arms are live.
 static void check_guards(Engine *e)
 {
     bool uses_warps = false;
     EACH (SourceFile, file, e->files)
-        uses_warps |= file->named && file->hints & HINT_WARP;
+        uses_warps = uses_warps || (file->named && spells_warp_primitive(file->outline));
     EACH (SourceFile, file, uses_warps ? e->tree->files : NULL)
         if (file->named && file->language == LANGUAGE_C_FAMILY && file->hints & HINT_VERSION &&
             sources_outline(e->sources, file))

@@ -24,11 +24,16 @@ static void report(const Search *search, RuleId rule, size_t index, size_t lengt
     g_ptr_array_add(search->findings, finding);
 }
 
+static bool names_primitive(const char *text)
+{
+    return strstr(text, "shfl") || strstr(text, "vote.") || strstr(text, "__any") || strstr(text, "__all") ||
+           strstr(text, "__ballot");
+}
+
 static void search_text(const Search *search, bool holds_cuda)
 {
     const char *text = search->text->str;
-    if (!strstr(text, "shfl") && !strstr(text, "vote.") && !strstr(text, "__any") && !strstr(text, "__all") &&
-        !strstr(text, "__ballot"))
+    if (!names_primitive(text))
         return;
     Sources *sources = search->sites->sources;
     Outline *outline = search->file->language == LANGUAGE_PTX ? NULL : sources_outline_text(sources, text);
@@ -85,7 +90,8 @@ static void search_c(const Search *search)
             g_array_index(search->offsets, uint32_t, known++) += token->offset;
         if (token[1].kind == TOKEN_STRING)
             continue;
-        if (!arm_kept_because(search->sites->sources, outline, token->arm))
+        if (names_primitive(search->text->str) &&
+            !arm_kept_because(search->sites->sources, outline, token->arm))
             search_text(search, holds_cuda);
         clear(search);
     }

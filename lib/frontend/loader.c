@@ -5,6 +5,7 @@
 #include "lib/frontend/passes.h"
 
 enum { MOST_ROUNDS = 24, ATTEMPTS_THROUGH_INCLUDERS = 2, MOST_ATTEMPTS = 3 };
+enum { MOST_RELEVANT_HELPERS = 100, MOST_INSTANTIATED_UNITS = 1 };
 
 struct Loader {
     Program *program;
@@ -21,6 +22,7 @@ struct Loader {
     GHashTable *visible;  // SourceFile * -> the set of files that can meet it in one unit
     GHashTable *failed;   // SourceFile *
     GHashTable *seen;     // what the parsed units spell; see sketch_has_news
+    int templated_units;
     bool shared_memory;
 };
 
@@ -129,8 +131,7 @@ static void retry_without_instances(Loader *loader, Job *job)
 {
     g_autoptr(GArray) wanted = wanted_pieces(loader, job->stream);
     g_autoptr(GArray) shadows = shadows_of(loader, job->stream, true);
-    EACH_ITEM (Sketch, sketch, job->sketches)
-        sketch->is_withheld = sketch->is_root;
+    withhold_host_code(job->sketches);
     job->wanted = wanted;
     job->shadows = shadows;
     frontend_start(loader->frontend, job);
@@ -163,6 +164,8 @@ static void parse_planned(Loader *loader)
         if (g_getenv("SHFLSYNC_TRACE"))
             g_printerr("pass: %s: %u tokens%s%s\n", pass->main->path, stream->count,
                        forces ? ", with forced arms" : "", parses ? "" : ", nothing new");
+        if (parses && is_deeply_templated(sketches) && ++loader->templated_units > MOST_INSTANTIATED_UNITS)
+            withhold_host_code(sketches);
         if (parses) {
             frontend_start(loader->frontend, &jobs[i]);
         } else if (!stream->failure) {
