@@ -125,8 +125,23 @@ static void mark_stream(Loader *loader, const Stream *stream, const GArray *sket
     }
 }
 
-// Host code that instantiates thousands of kernels is the usual reason for a failure. With its bodies left to
-// the tokens, the templates are analysed as written, which holds for every instance.
+// With plain host code left to the tokens, templates are analysed as written, which holds for every instance.
+static void withhold_host_code(GArray *sketches)
+{
+    EACH_ITEM (Sketch, sketch, sketches)
+        sketch->is_withheld = sketch->is_root;
+}
+
+// Each test of a template library instantiates its kernels by the thousand.
+static bool is_deeply_templated(const GArray *sketches)
+{
+    int count = 0;
+    EACH_ITEM (Sketch, sketch, sketches)
+        count += sketch->is_relevant && sketch->is_device;
+    return count > MOST_RELEVANT_HELPERS;
+}
+
+// Too many instances are the usual reason for a failure.
 static void retry_without_instances(Loader *loader, Job *job)
 {
     g_autoptr(GArray) wanted = wanted_pieces(loader, job->stream);
