@@ -2,7 +2,7 @@
 // launch the host calls check(), which ends the program with status 1 if one is false.
 //
 //   met(lanes, trip)        `lanes` is exactly the lanes of this warp that make the same claim: the
-//                           same line, and the same `trip`, which tells a loop's rounds apart
+//                           same file and line, and the same `trip`, which tells a loop's rounds apart
 //   equal(actual, wanted)
 #ifndef CHECK_CUH
 #define CHECK_CUH
@@ -16,6 +16,7 @@ struct Claim {
     int line;
     bool about_lanes;
     unsigned actual, wanted_or_trip;
+    unsigned file; // a hash of its name
 };
 
 static __device__ Claim claims[MAX_THREADS][MAX_CLAIMS];
@@ -34,15 +35,18 @@ static __device__ inline void log_claim(Claim claim)
     claims[log_index()][claim_counts[log_index()]++ % MAX_CLAIMS] = claim;
 }
 
-static __device__ inline void met(unsigned lanes, unsigned trip = 0, int line = __builtin_LINE())
+static __device__ inline void met(unsigned lanes, unsigned trip = 0, int line = __builtin_LINE(),
+                                  const char *file = __builtin_FILE())
 {
-    const Claim claim = {line, true, lanes, trip};
+    Claim claim = {line, true, lanes, trip, 0};
+    while (*file)
+        claim.file = claim.file * 31 + *file++;
     log_claim(claim);
 }
 
 static __device__ inline void equal(unsigned actual, unsigned wanted, int line = __builtin_LINE())
 {
-    const Claim claim = {line, false, actual, wanted};
+    const Claim claim = {line, false, actual, wanted, 0};
     log_claim(claim);
 }
 
@@ -93,7 +97,7 @@ static inline void check()
             unsigned wanted = claim->about_lanes ? 0 : claim->wanted_or_trip;
             for (int peer = thread / 32 * 32; claim->about_lanes && peer / 32 == thread / 32; peer++)
                 for (const Claim *other = log[peer]; other < log[peer] + counts[peer]; other++)
-                    if (other->about_lanes && other->line == claim->line &&
+                    if (other->about_lanes && other->line == claim->line && other->file == claim->file &&
                         other->wanted_or_trip == claim->wanted_or_trip)
                         wanted |= 1u << peer % 32;
             if (claim->actual != wanted) {
