@@ -3,7 +3,7 @@
 #include "lib/lanes/interpreter.h"
 
 // Past the first bound, contexts keep only which arguments are uniform; past the second, nothing.
-enum { MOST_SHARP_CONTEXTS = 48, MOST_CONTEXTS = 96, DEEPEST_CALL = 2000 };
+enum { MOST_SHARP_CONTEXTS = 48, MOST_CONTEXTS = 96, LARGE_RUN_SHARE = 8, DEEPEST_CALL = 2000 };
 
 typedef struct {
     const Value *value;
@@ -115,7 +115,9 @@ static const Summary *summarise(Interpreter *in, Context *context, size_t size, 
             in->collective = threads_or(&in->collective, &known->collective);
             return known->done ? known : NULL;
         }
-        if (count < (widened ? MOST_CONTEXTS : MOST_SHARP_CONTEXTS) && in->calls_deep < DEEPEST_CALL)
+        // A run that has used up its fuel is a large one, and gets far fewer.
+        if (count * (in->fuel < 0 ? LARGE_RUN_SHARE : 1) < (widened ? MOST_CONTEXTS : MOST_SHARP_CONTEXTS) &&
+            in->calls_deep < DEEPEST_CALL)
             break;
     }
     Summary *summary =

@@ -162,6 +162,9 @@ const Value *value_field(const Values *values, const Value *record, const char *
 
 const Value *value_with_field(Values *values, const Value *record, const char *name, const Value *field)
 {
+    // Calls by name can wrap a record in itself without end.
+    enum { DEEPEST_RECORD = 3 };
+    field = field->nesting < DEEPEST_RECORD ? field : values->varying;
     int order = record->kind == VALUE_RECORD ? strcmp(name, record->name) : -1;
     Value result = {.kind = VALUE_RECORD, .name = name, .field = field, .rest = record};
     if (order == 0)
@@ -171,6 +174,7 @@ const Value *value_with_field(Values *values, const Value *record, const char *n
                          .name = record->name,
                          .field = record->field,
                          .rest = value_with_field(values, record->rest, name, field)};
+    result.nesting = (uint8_t)MAX(result.field->nesting + 1, result.rest->nesting);
     return value_intern(values, result);
 }
 

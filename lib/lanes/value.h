@@ -40,7 +40,8 @@ typedef struct Value {
     uint8_t origin;
     uint8_t mirrored;  // the bits of the lane number that the value does not depend on
     bool non_negative; // short of an overflow
-    uint8_t unused[3]; // values are compared as bytes
+    uint8_t nesting;   // of records in a record
+    uint8_t unused[2]; // values are compared as bytes
 } Value;
 
 // The values of one launch.
