@@ -34,7 +34,7 @@ typedef struct {
     bool in_range;
 } CpuShuffled;
 
-void cpu_launch(CpuIndex grid, CpuIndex block, void (*kernel)(void *), void *arguments);
+void cpu_launch(CpuIndex grid, CpuIndex size, void (*kernel)(void *), void *arguments);
 __attribute__((noreturn, format(printf, 1, 2))) void cpu_fail(const char *format, ...);
 
 unsigned cpu_lane(void);
