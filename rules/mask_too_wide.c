@@ -107,9 +107,11 @@ void watch_mask_too_wide(Audit *audit, const Event *event, void **state)
     if (event && event->kind == EVENT_START) {
         *state = watch = g_new0(Watch, 1);
         watch->suspects = g_array_new(FALSE, FALSE, sizeof(Suspect));
-    } else if (event && has_own_mask(event) && value_is_exact(event->mask) && event->route->partial) {
+    } else if (!event || !watch) {
+        return;
+    } else if (has_own_mask(event) && value_is_exact(event->mask) && event->route->partial) {
         suspect_site(audit, event, watch);
-    } else if (event && (event->kind == EVENT_COLLECTIVE || event->kind == EVENT_EXIT)) {
+    } else if (event->kind == EVENT_COLLECTIVE || event->kind == EVENT_EXIT) {
         lanes_go_on(audit, event, watch);
     }
 }
