@@ -252,9 +252,13 @@ static void decide(Engine *e)
     g_autoptr(GPtrArray) problems = choose_problems(e, blamed);
     g_autoptr(GPtrArray) proofs = g_ptr_array_new_with_free_func(g_free);
     sort_legacy_sites(e);
-    EACH (Problem, problem, e->settings->repair ? problems : NULL)
-        if (problem->repairable && problem->span.file->named)
-            add_demand(e->demands, problem->site, problem->repair)->misplaced = problem->misplaced;
+    EACH (Problem, problem, e->settings->repair ? problems : NULL) {
+        if (!problem->repairable || !problem->span.file->named)
+            continue;
+        Demand *demand = add_demand(e->demands, problem->site, problem->repair);
+        demand->misplaced = problem->misplaced;
+        demand->needs_callers = problem->rule == RULE_ACTIVEMASK_AS_MASK;
+    }
     demand_proofs(e, e->settings->repair ? e->demands : proofs, blamed);
     if (proofs->len) {
         Planner *trial = planner_new(e->program, e->lanes, proofs, true);

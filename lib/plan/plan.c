@@ -373,8 +373,8 @@ static void start_run(Planner *p)
         if (routine->declaration->is_lambda && routine->reaches_site)
             find_creators(p, routine->declaration);
     EACH (Demand, demand, p->demands) {
-        *demand = (Demand){demand->site, demand->kind, demand->misplaced, VERDICT_FULL,
-                           .obstacle = demand->obstacle};
+        *demand = (Demand){demand->site,          demand->kind, demand->misplaced,
+                           demand->needs_callers, VERDICT_FULL, .obstacle = demand->obstacle};
         const GArray *uses =
             demand->obstacle ? NULL : g_hash_table_lookup(p->program->site_uses, demand->site);
         for (guint i = 0; uses && i < uses->len; i++)

@@ -22,6 +22,8 @@ typedef struct Demand {
     DemandKind kind;
     int misplaced; // the argument that holds the mask by mistake, or 0
 
+    bool needs_callers; // its present mask cannot hang, so it must not give way to an assumed one
+
     Verdict verdict;
     const Obstacle *obstacle;   // if manual, or edited by a fallback
     const Declaration *assumed; // the function without callers that the verdict rests on

@@ -12,6 +12,11 @@ void give_up_site(Planner *p, Demand *demand, const Obstacle *obstacle)
 // False if the site needs no edit here, or can have none.
 static bool accept_mask(Planner *p, Demand *demand, Mask mask)
 {
+    if (!mask.obstacle && demand->needs_callers && p->plan->assumed)
+        mask.obstacle = obstacle_at(p, demand->site->span,
+                                    "nothing in the tree calls '%s', so its lanes are not known; "
+                                    "--mask-params lets callers pass a mask",
+                                    p->plan->assumed->name);
     if (mask.obstacle) {
         give_up_site(p, demand, mask.obstacle);
         return false;
