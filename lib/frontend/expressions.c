@@ -93,6 +93,31 @@ static Node *name_reference(Lowering *l, CXCursor cursor, uint32_t first, uint32
     return node_new(l, is_static ? NODE_UNIFORM : NODE_VARYING, first, last);
 }
 
+static enum CXChildVisitResult collect_constant(CXCursor cursor, G_GNUC_UNUSED CXCursor parent,
+                                                CXClientData data)
+{
+    Lowering *l = data;
+    uint32_t first, last;
+    if (cursor.kind != CXCursor_DeclRefExpr || !cursor_range(l->parse, cursor, &first, &last))
+        return CXChildVisit_Recurse;
+    CXCursor referenced = clang.getCursorReferenced(cursor);
+    if (referenced.kind == CXCursor_EnumConstantDecl ||
+        referenced.kind == CXCursor_NonTypeTemplateParameter ||
+        (clang.Cursor_isNull(referenced) && last > first))
+        g_hash_table_insert(l->constants, GUINT_TO_POINTER(first), GUINT_TO_POINTER(last));
+    return CXChildVisit_Continue;
+}
+
+bool is_known_constant(Lowering *l, uint32_t first, uint32_t last)
+{
+    if (!l->constants) {
+        l->constants = g_hash_table_new(NULL, NULL);
+        if (!clang.Cursor_isNull(l->cursor))
+            clang.visitChildren(l->cursor, collect_constant, l);
+    }
+    return GPOINTER_TO_UINT(g_hash_table_lookup(l->constants, GUINT_TO_POINTER(first))) == last;
+}
+
 static Node *member_reference(Lowering *l, CXCursor cursor, const GArray *operands, uint32_t first,
                               uint32_t last)
 {

@@ -179,6 +179,9 @@ static Node *primary(Lowering *l, uint32_t first, uint32_t end)
         field->fixed = true;
         return field;
     }
+    if (piece->kind == TOKEN_NAME && !piece_is(stream, end - 1, ")") && !variable_in_scope(l, piece->text) &&
+        !among(piece->text, "warpSize true false") && is_known_constant(l, first, end - 1))
+        return node_new(l, NODE_UNIFORM, first, end - 1);
     if (end > first + 1)
         return anything(l, first, end);
     int variable = variable_in_scope(l, piece->text);

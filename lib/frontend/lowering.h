@@ -42,10 +42,11 @@ typedef struct {
     const Stream *stream;
     Function *function;
     CXCursor cursor;
-    GHashTable *cursors; // first piece -> CXCursor * of each full expression and declaration
-    GHashTable *indices; // the piece that declares a variable -> its index
-    GArray *variables;   // Variable
-    GArray *scope;       // int: the variables in sight, innermost last
+    GHashTable *cursors;   // first piece -> CXCursor * of each full expression and declaration
+    GHashTable *indices;   // the piece that declares a variable -> its index
+    GArray *variables;     // Variable
+    GArray *scope;         // int: the variables in sight, innermost last
+    GHashTable *constants; // first piece -> last, of each name of a constant; made on demand
     int depth;
 } Lowering;
 
@@ -97,6 +98,9 @@ Node *lower_construction(Lowering *l, CXCursor cursor, CXType type);
 // The expression or declaration in [first, end), by whichever means is sound.
 Node *lower_range(Lowering *l, uint32_t first, uint32_t end);
 Node *constant_of(Lowering *l, CXCursor cursor);
+// Whether the AST has these pieces as the name of an enumerator, a template parameter or a dependent
+// constant.
+bool is_known_constant(Lowering *l, uint32_t first, uint32_t last);
 
 // calls.c
 Node *lower_call(Lowering *l, CXCursor cursor, uint32_t first, uint32_t last);

@@ -157,7 +157,7 @@ static void lower_function(Parse *parse, const Entry *entry)
     g_autoptr(GArray) variables = g_array_new(FALSE, FALSE, sizeof(Variable));
     g_autoptr(GArray) scope = g_array_new(FALSE, FALSE, sizeof(int));
     Function *function = entry->function;
-    Lowering l = {parse, parse->stream, function, entry->cursor, cursors, indices, variables, scope, 0};
+    Lowering l = {parse, parse->stream, function, entry->cursor, cursors, indices, variables, scope, NULL, 0};
     Variable self = {"this", NOWHERE, {.kind = TYPE_RECORD, .is_reference = true}, NULL, 0};
     g_array_append_val(variables, self);
     if (clang.Cursor_isNull(entry->cursor)) {

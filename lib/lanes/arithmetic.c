@@ -5,6 +5,8 @@
 
 const Value *value_derive(Values *values, const Value *result, const Value *a, const Value *b)
 {
+    if (result->kind == VALUE_VARYING && (a->table || b->table))
+        result = value_from(values, result, FROM_THREAD);
     if (!a->origin && !b->origin && !a->garbage && !b->garbage)
         return result;
     Value derived = *result;

@@ -224,9 +224,13 @@ const Value *evaluate(Interpreter *in, Node *node)
         return node->kind == NODE_ADDRESS ? result : values->varying;
     case NODE_SEQUENCE:
     case NODE_VARYING:
-        EACH_CHILD (kid, node)
-            result = evaluate(in, kid);
-        return node->kind == NODE_SEQUENCE ? result : values->varying;
+        EACH_CHILD (kid, node) {
+            const Value *value = evaluate(in, kid);
+            result = node->kind == NODE_SEQUENCE   ? value
+                     : value_follows_thread(value) ? values->by_thread
+                                                   : result;
+        }
+        return result;
     case NODE_VARIABLE:
     case NODE_GLOBAL:
     case NODE_FIELD:

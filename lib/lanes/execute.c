@@ -71,7 +71,8 @@ State branch(Interpreter *in, Node *construct, const Node *test, const Value *va
 {
     Frame *frame = in->frame;
     value = value_convert(&in->values, value, (Type){.kind = TYPE_BOOL}, &frame->state.lanes);
-    *parted = !in->on_host && !value_is_uniform(&in->values, value, &frame->state.lanes);
+    *parted = !in->on_host && !value_is_uniform(&in->values, value, &frame->state.lanes) &&
+              !barrier_vouches_for(in, construct, value);
     construct->diverges |= *parted;
     Threads passing = value_is_exact(value) ? threads_where(&in->values, value) : (Threads){0};
     State before = state_copy(in, &frame->state);

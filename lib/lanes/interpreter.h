@@ -77,6 +77,7 @@ typedef struct {
     GHashTable *contexts;  // Function * -> how many it has had
     GHashTable *entered;   // the variants of the functions that have run
     GHashTable *launches;  // Routine * or Function * -> GPtrArray of Step *
+    GHashTable *waiting;   // Function * -> whether it always meets a barrier
     const Node *mirrored_call;
     Mirror mirror; // of that call's result
 } Interpreter;
@@ -133,6 +134,10 @@ void execute_body(Interpreter *in, Frame *frame);
 const Value *evaluate_call(Interpreter *in, Node *node);
 // Runs a function as the start of everything, with each parameter set to `argument`.
 void invoke_root(Interpreter *in, const Function *function, const Value *argument, const Step *route);
+
+// barriers.c
+// Whether the test of `construct` must be the same in all lanes, although nothing is known of its value.
+bool barrier_vouches_for(Interpreter *in, const Node *construct, const Value *test);
 
 // warp.c
 const Value *evaluate_primitive(Interpreter *in, Node *node, const Primitive *primitive);

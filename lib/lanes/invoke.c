@@ -89,7 +89,9 @@ static void widen(Interpreter *in, Context *context, bool fully)
         Argument *argument = &context->arguments[i];
         bool uniform = !fully && value_is_uniform(&in->values, argument->value, &context->lanes);
         bool is_index = !fully && argument->value == in->thread_index[0];
-        argument->value = is_index ? argument->value : uniform ? in->values.uniform : in->values.varying;
+        const Value *unknown =
+            fully || value_follows_thread(argument->value) ? in->values.by_thread : in->values.varying;
+        argument->value = is_index ? argument->value : uniform ? in->values.uniform : unknown;
     }
     context->lanes = threads_first(in->values.threads);
     context->flags &= ~(size_t)1;
@@ -272,7 +274,7 @@ static const Value *call_builtin(Interpreter *in, Node *node, const Passed *oper
                           : NULL;
     case BUILTIN_ATOMIC:
         notify(in, (Event){.kind = EVENT_ATOMIC, .node = node, .value = operands[count - 1].value});
-        return values->varying;
+        return values->by_thread;
     case BUILTIN_BARRIER:
         meet(in, node, true);
         return values->uniform;
@@ -312,7 +314,11 @@ const Value *evaluate_call(Interpreter *in, Node *node)
         !(call->declaration && call->declaration->is_virtual))
         return result;
     result = call->declarations->len ? NULL : call_builtin(in, node, operands, count);
-    if (!result)
-        call_unknown(in, node, operands, count);
-    return result ? result : in->values.varying;
+    if (result)
+        return result;
+    call_unknown(in, node, operands, count);
+    for (int i = 0; i < count; i++)
+        if (value_follows_thread(operands[i].value))
+            return in->values.by_thread;
+    return in->values.varying;
 }

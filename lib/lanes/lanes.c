@@ -13,7 +13,7 @@ static void begin_run(Interpreter *in, int threads)
     in->lanes_have_exited = false;
     in->mirrored_call = NULL;
     for (int axis = 0; axis < 3; axis++)
-        in->thread_index[axis] = in->block_size[axis] = in->values.varying;
+        in->thread_index[axis] = in->block_size[axis] = in->values.by_thread;
 }
 
 static void end_run(Interpreter *in)
@@ -219,11 +219,13 @@ Lanes *lanes_analyse(Program *program, Observer observer)
     g_autoptr(GHashTable) launches =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) entered = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) waiting = g_hash_table_new(NULL, NULL);
     Interpreter in = {.program = program,
                       .result = lanes,
                       .observer = observer,
                       .launches = launches,
                       .entered = entered,
+                      .waiting = waiting,
                       .strict = program->sources->settings->strict};
     find_launches(&in);
     EACH (Routine, routine, program->routines)

@@ -107,7 +107,9 @@ const Value *load(Interpreter *in, const Location *location, const Node *node)
         bool is_volatile =
             location->is_volatile || (node->type.is_volatile && node->type.kind != TYPE_POINTER);
         if (!value_is_uniform(values, location->value, &in->frame->state.lanes))
-            return value_from(values, values->varying, FROM_DATA);
+            return value_from(values,
+                              value_follows_thread(location->value) ? values->by_thread : values->varying,
+                              FROM_DATA);
         return is_volatile || in->strict ? values->varying : values->uniform;
     }
     const Value *value = in->frame->state.slots[location->slot].value;

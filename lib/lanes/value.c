@@ -81,6 +81,7 @@ void values_init(Values *values, int threads)
     values->threads = threads;
     values->interned = g_hash_table_new_full(hash_blob, equal_blobs, g_free, NULL);
     values->varying = value_intern(values, (Value){.kind = VALUE_VARYING});
+    values->by_thread = value_from(values, values->varying, FROM_THREAD);
     values->uniform = value_unknown(values, 0, false);
 }
 
@@ -91,6 +92,8 @@ void values_clear(Values *values)
 
 const Value *value_intern(Values *values, Value value)
 {
+    if (value.kind != VALUE_VARYING)
+        value.origin &= ~FROM_THREAD;
     if (value.garbage && threads_empty(value.garbage))
         value.garbage = NULL;
     if (!value.garbage && !(value.origin & FROM_SUBSET_VOTE))
@@ -157,7 +160,7 @@ const Value *value_field(const Values *values, const Value *record, const char *
     for (; record->kind == VALUE_RECORD; record = record->rest)
         if (same(record->name, name))
             return record->field;
-    return record->kind == VALUE_VARYING ? record : record->table ? values->varying : values->uniform;
+    return record->kind == VALUE_VARYING ? record : record->table ? values->by_thread : values->uniform;
 }
 
 const Value *value_with_field(Values *values, const Value *record, const char *name, const Value *field)
@@ -242,6 +245,7 @@ const Value *value_join(Values *values, const Value *a, const Threads *a_lanes, 
     Threads garbage = disjoint ? threads_or(&in_a, &in_b) : threads_and(&in_a, &in_b, false);
     result.garbage = threads_empty(&garbage) ? NULL : values_keep(values, &garbage, sizeof garbage);
     result.culprit = a->culprit ? a->culprit : b->culprit;
-    result.origin = (a->origin | b->origin) & ~FROM_WARP_COUNT;
+    result.origin =
+        (a->origin | b->origin | (parted || a->table || b->table ? FROM_THREAD : 0)) & ~FROM_WARP_COUNT;
     return value_intern(values, result);
 }

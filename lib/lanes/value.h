@@ -25,6 +25,7 @@ enum {
     FROM_DATA = 4,        // a load that differs by lane, or a shuffle
     FROM_SUBSET_VOTE = 8, // a vote among the lanes that happened to be active; see `culprit`
     FROM_WARP_COUNT = 16, // an unknown block size divided by the warp size
+    FROM_THREAD = 32,     // it varies with the thread, and not merely for all that is known
 };
 
 typedef struct Value {
@@ -47,8 +48,8 @@ typedef struct Value {
 // The values of one launch.
 typedef struct {
     int threads;
-    GHashTable *interned; // GBytes *
-    const Value *varying, *uniform;
+    GHashTable *interned;                       // GBytes *
+    const Value *varying, *by_thread, *uniform; // the second is varying and FROM_THREAD
 } Values;
 
 void values_init(Values *values, int threads);
@@ -75,6 +76,11 @@ static inline bool value_is_exact(const Value *value)
 static inline bool value_is_constant(const Value *value)
 {
     return value_is_exact(value) && !value->table;
+}
+
+static inline bool value_follows_thread(const Value *value)
+{
+    return value->table || value->origin & FROM_THREAD;
 }
 
 // Whether those of `lanes` that share a warp all have one value.

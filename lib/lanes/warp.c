@@ -95,7 +95,7 @@ static const Value *shuffle(Interpreter *in, const Event *event, const Node *sou
                      value_is_uniform(values, event->lane, &state->lanes) &&
                      (!event->mask || value_is_uniform(values, event->mask, &state->lanes));
     Value result = broadcast ? *values->uniform : *values->varying;
-    result.origin = FROM_DATA | (event->value->origin & (FROM_VOTE | FROM_ACTIVE_MASK));
+    result.origin = FROM_DATA | FROM_THREAD | (event->value->origin & (FROM_VOTE | FROM_ACTIVE_MASK));
     if (lanes_wide && value_is_exact(event->lane) && state->certain)
         track_garbage(in, event, lanes_wide, &result);
     int64_t bit = value_is_constant(event->lane) ? event->lane->constant : 0;
@@ -223,7 +223,7 @@ void evaluate_asm(Interpreter *in, Node *node)
                 ptx_operand(in, statement, instruction, ptx_operands_expected(instruction) - 1, inputs);
         if (event.site)
             visit(in, event);
-        output = value_from(&in->values, in->values.varying,
+        output = value_from(&in->values, in->values.by_thread,
                             instruction->family == PTX_VOTE ? FROM_VOTE : FROM_DATA);
     }
     if (!statement->instructions->len && strstr(statement->text->str, "bar"))

@@ -103,10 +103,12 @@ struct Node {
     Type type;
     bool postfix : 1;
     bool shared : 1;
-    bool may_be_written : 1; // an argument that binds to a reference, as far as is known
-    bool tests_last : 1;     // do-while
-    bool fixed : 1;          // its test is not spelled, or must stay constant
-    bool diverges : 1;       // set by the lanes stage: lanes that arrive together may part here
+    bool may_be_written : 1;  // an argument that binds to a reference, as far as is known
+    bool tests_last : 1;      // do-while
+    bool fixed : 1;           // its test is not spelled, or must stay constant
+    bool diverges : 1;        // set by the lanes stage: lanes that arrive together may part here
+    bool decides_barrier : 1; // set by the lanes stage: its test decides whether a barrier is reached
+    bool waits : 1;           // set by the lanes stage: every lane that runs it meets a barrier in it
     uint32_t first, last, at;
     uint32_t open, close; // the brackets of a call or of a statement's header; NOWHERE if it has none
     int count;

@@ -1,0 +1,137 @@
+// CUDA allows __syncthreads() under a test only if the whole block agrees on it. That settles the tests of
+// block-wide library code, whose operands come from callers or instances that the tree does not have.
+#include "lib/lanes/interpreter.h"
+
+typedef enum { UNASKED, BEING_ASKED, WAITS, MAY_NOT_WAIT } Answer;
+
+static Answer ask(Interpreter *in, const Function *function);
+
+static bool find_run_time_value(Node *node, void *found)
+{
+    *(bool *)found |= node->kind != NODE_CONSTANT && node->kind != NODE_UNIFORM && node->kind != NODE_UNARY &&
+                      node->kind != NODE_BINARY && node->kind != NODE_LOGICAL && node->kind != NODE_CAST;
+    return !*(bool *)found;
+}
+
+// A template's text must suit all its instances, so a barrier that only some of them have counts too.
+static bool chooses_instance(const Function *function, Node *test)
+{
+    bool at_run_time = !function->declaration->is_template;
+    node_walk(test, find_run_time_value, &at_run_time);
+    return !at_run_time;
+}
+
+static bool is_jump(const Node *node)
+{
+    return node->kind >= NODE_BREAK && node->kind <= NODE_GOTO;
+}
+
+static bool find_jump(Node *node, void *found)
+{
+    *(bool *)found |= is_jump(node) && !node->waits;
+    return !*(bool *)found && !node->waits;
+}
+
+static bool may_jump_before_barrier(Node *node)
+{
+    bool found = false;
+    node_walk(node, find_jump, &found);
+    return found;
+}
+
+static bool ends_in_jump(const Node *node)
+{
+    while (node && node->kind == NODE_BLOCK && node->count)
+        node = node->kids[node->count - 1];
+    return node && is_jump(node);
+}
+
+static bool waits(Interpreter *in, const Function *function, Node *node, bool barrier_follows);
+
+static bool block_waits(Interpreter *in, const Function *function, const Node *block, bool barrier_follows)
+{
+    bool from_here = false;
+    for (int i = block->count; i-- > 0;) {
+        bool kid_waits = waits(in, function, block->kids[i], barrier_follows);
+        bool leaves = barrier_follows && may_jump_before_barrier(block->kids[i]);
+        from_here = kid_waits || (from_here && !leaves);
+        barrier_follows = kid_waits || (barrier_follows && !leaves);
+    }
+    return from_here;
+}
+
+static bool choice_waits(Interpreter *in, const Function *function, Node *node, bool barrier_follows)
+{
+    bool is_statement = node->kind == NODE_IF;
+    Node *test = node->kids[is_statement ? PART_TEST : 0], *yes = node->kids[is_statement ? PART_BODY : 1];
+    Node *no = node->kind == NODE_LOGICAL ? NULL : node->kids[is_statement ? PART_ELSE : 2];
+    bool yes_waits = waits(in, function, yes, barrier_follows),
+         no_waits = waits(in, function, no, barrier_follows);
+    // Lanes that leave the kernel are excused from its barriers.
+    bool skips =
+        barrier_follows && !function->declaration->is_kernel && ends_in_jump(yes) != ends_in_jump(no);
+    node->decides_barrier = yes_waits || no_waits || skips;
+    return waits(in, function, test, false) || (yes_waits && no_waits) ||
+           ((yes_waits || no_waits) && chooses_instance(function, test));
+}
+
+// A call by name often includes the caller among its overloads, and then the others decide.
+static bool all_callees_wait(Interpreter *in, const Function *caller, const Call *call)
+{
+    bool all = call->targets->len > 0 && call->kind != CALL_INDIRECT &&
+               !(call->declaration && call->declaration->is_virtual);
+    EACH (Function, target, call->targets)
+        all = all && (ask(in, target) == WAITS ||
+                      (target == caller && call->targets->len > 1 && ask(in, target) == BEING_ASKED));
+    return all;
+}
+
+static bool node_waits(Interpreter *in, const Function *function, Node *node, bool barrier_follows)
+{
+    if (node->kind == NODE_BLOCK)
+        return block_waits(in, function, node, barrier_follows);
+    if (node->kind == NODE_IF || node->kind == NODE_CHOICE || node->kind == NODE_LOGICAL)
+        return choice_waits(in, function, node, barrier_follows);
+    if (node->kind == NODE_LOOP) {
+        node->decides_barrier = waits(in, function, node->kids[PART_BODY], false);
+        return node->decides_barrier &&
+               (node->tests_last || !node->kids[PART_TEST] || node->kids[PART_TEST]->kind == NODE_CONSTANT);
+    }
+    bool found = false;
+    EACH_CHILD (kid, node)
+        found |= waits(in, function, kid, false);
+    if (node->kind == NODE_CALL && !node->call->launches) {
+        found |= builtin_find(node->name) == BUILTIN_BARRIER && g_str_has_prefix(node->name, "__syncthreads");
+        found = found || all_callees_wait(in, function, node->call);
+    }
+    return found && node->kind != NODE_SWITCH && node->kind != NODE_OPAQUE;
+}
+
+// Sets `waits` and `decides_barrier` in the node and below it.
+static bool waits(Interpreter *in, const Function *function, Node *node, bool barrier_follows)
+{
+    return node && (node->waits = node_waits(in, function, node, barrier_follows));
+}
+
+static Answer ask(Interpreter *in, const Function *function)
+{
+    Answer answer = GPOINTER_TO_INT(g_hash_table_lookup(in->waiting, function));
+    if (answer != UNASKED)
+        return answer;
+    g_hash_table_insert(in->waiting, (Function *)function, GINT_TO_POINTER(BEING_ASKED));
+    answer = waits(in, function, function->body, false) ? WAITS : MAY_NOT_WAIT;
+    g_hash_table_insert(in->waiting, (Function *)function, GINT_TO_POINTER(answer));
+    if (answer == MAY_NOT_WAIT) // the marks may rest on its calls to itself
+        waits(in, function, function->body, false);
+    return answer;
+}
+
+bool barrier_vouches_for(Interpreter *in, const Node *construct, const Value *test)
+{
+    const Function *function = in->frame->function;
+    bool lacks_context = !in->in_kernel || function->is_pattern;
+    if (in->strict || !lacks_context || test->kind != VALUE_VARYING || value_follows_thread(test))
+        return false;
+    ask(in, function);
+    return construct->decides_barrier;
+}

@@ -1,0 +1,36 @@
+// The linker's state, shared by the files of this folder.
+#pragma once
+
+#include "lib/model/program.h"
+
+typedef struct {
+    Program *program;
+    GHashTable *by_identity; // of external definitions -> GPtrArray of Declaration *
+    GHashTable *by_name;     // Module * -> name -> GPtrArray of Declaration *
+    GHashTable *everywhere;  // name -> GPtrArray of Declaration *, of all modules
+    GHashTable *classes;     // the token of a call -> the class that its instances call; "" if several
+    GPtrArray *used;         // Function *
+    GArray *indirect_calls;  // Use
+    Function *function;      // the one being resolved
+    bool on_host;            // it is plain host code
+} Linker;
+
+// families.c
+GHashTable *list_table(GHashFunc hash, GEqualFunc equal);
+void group_declarations(Linker *linker);
+
+// resolve.c
+void use_function(Linker *linker, Function *function);
+void add_target(Linker *linker, Node *node, Function *target);
+// For function_walk, with the Linker as its context.
+bool resolve_node(Node *node, void *context);
+
+// lookup.c
+// Adds to the call's `declarations` all that its name may mean.
+void look_up_by_name(const Linker *linker, Node *node);
+
+// receivers.c
+// The piece that names the type of a call's object, or its qualifier; NOWHERE if none does.
+uint32_t receiver_name(const Function *caller, const Node *node);
+// The names of the classes or the namespace that such a piece may stand for. Empty if the tokens do not tell.
+GPtrArray *classes_named(const Function *caller, uint32_t name);

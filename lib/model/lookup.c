@@ -1,0 +1,130 @@
+// Name lookup for the calls that libclang could not resolve. Where it is in doubt, it keeps the candidate.
+#include "lib/model/linker.h"
+
+static bool accepts(const Declaration *declaration, int count)
+{
+    const Stream *stream = declaration->module->stream;
+    const Family *family = family_of(declaration);
+    g_autoptr(GArray) parameters = parameters_of(stream, declaration->open, declaration->close);
+    int required = 0;
+    EACH_ITEM (Parameter, parameter, parameters) {
+        if (piece_find(stream, parameter->first, parameter->equals, "...") < parameter->equals)
+            return count >= required;
+        required += parameter->equals == parameter->end;
+    }
+    // Defaults stand on the first declaration only.
+    if (count < required && !declaration->is_first)
+        EACH (Declaration, first, family ? family->declarations : NULL)
+            if (first->is_first && first->module == declaration->module)
+                return accepts(first, count);
+    return count >= required && count <= (int)parameters->len;
+}
+
+static bool may_name(const Declaration *caller, const Node *node, const Declaration *candidate,
+                     bool own_class_has_it)
+{
+    const Call *call = node->call;
+    if (candidate->is_kernel != call->launches && node->kind == NODE_CALL)
+        return false;
+    if (call->as_member && !candidate->class_name && !candidate->is_lost)
+        return false;
+    bool unqualified = !call->as_member && !call->qualified && !call->constructs;
+    if (unqualified && own_class_has_it)
+        return candidate->class_first == caller->class_first && candidate->class_name;
+    return !unqualified || !candidate->class_name || candidate->is_constructor || caller->class_name ||
+           caller->is_lambda;
+}
+
+// Of a class, or directly of a namespace.
+static bool is_member_of(const Declaration *declaration, const char *name)
+{
+    size_t length = strlen(name), end = strlen(declaration->scope);
+    if (declaration->class_name)
+        return same(declaration->class_name, name);
+    const char *last = declaration->scope + end - MIN(end, length + 2);
+    return length && end >= length + 2 && strncmp(last, name, length) == 0 &&
+           (last == declaration->scope || last[-1] == ':');
+}
+
+static bool is_member_of_any(const Declaration *declaration, const GPtrArray *owners)
+{
+    EACH (const char, owner, owners)
+        if (is_member_of(declaration, owner))
+            return true;
+    return false;
+}
+
+static bool each_has_one(const GPtrArray *owners, const GPtrArray *named)
+{
+    EACH (const char, owner, owners) {
+        bool has_one = false;
+        EACH (Declaration, candidate, named)
+            has_one |= is_member_of(candidate, owner);
+        if (!has_one)
+            return false;
+    }
+    return owners->len > 0;
+}
+
+// The classes to which the search can be limited, going by the tokens or else by the instances of the same
+// call; or NULL. One that lacks the name may inherit it.
+static GPtrArray *likely_owners(const Linker *linker, const Node *node, const GPtrArray *named)
+{
+    g_autoptr(GPtrArray) owners = classes_named(linker->function, receiver_name(linker->function, node));
+    const char *resolved = g_hash_table_lookup(
+        linker->classes, piece_token(piece_at(function_stream(linker->function), node->at)));
+    if (resolved && !each_has_one(owners, named))
+        g_ptr_array_set_size(owners, 0);
+    if (resolved && *resolved)
+        g_ptr_array_add(owners, (char *)resolved);
+    return each_has_one(owners, named) ? g_steal_pointer(&owners) : NULL;
+}
+
+// `Alias(a, b)` and `Alias x(a, b)` call the constructors of the classes behind the alias.
+static GPtrArray *constructors_behind(const Linker *linker, GHashTable *by_name, const Node *node)
+{
+    const Stream *stream = function_stream(linker->function);
+    bool is_plain_call = node->kind == NODE_CALL && !node->call->as_member && !node->call->qualified;
+    uint32_t name = piece_is(stream, node->at, node->name) ? node->at : called_name(stream, node->at);
+    g_autoptr(GPtrArray) classes =
+        is_plain_call && piece_is(stream, name, node->name) ? classes_named(linker->function, name) : NULL;
+    GPtrArray *constructors = g_ptr_array_new();
+    EACH (const char, class_name, classes)
+        EACH (Declaration, candidate, g_hash_table_lookup(by_name, class_name))
+            if (candidate->is_constructor)
+                g_ptr_array_add(constructors, candidate);
+    return constructors;
+}
+
+// One argument may be an object to copy, for which no constructor is written.
+static bool surely_constructs(const Call *call)
+{
+    bool all = call->declarations->len && call->written != 1;
+    EACH (Declaration, candidate, call->declarations)
+        all &= candidate->is_constructor;
+    return all;
+}
+
+void look_up_by_name(const Linker *linker, Node *node)
+{
+    const Declaration *caller = linker->function->declaration;
+    GHashTable *by_name = g_hash_table_lookup(linker->by_name, caller->module);
+    const GPtrArray *named = g_hash_table_lookup(by_name, node->name);
+    g_autoptr(GPtrArray) constructors = named ? NULL : constructors_behind(linker, by_name, node);
+    named = constructors && constructors->len ? constructors : named;
+    g_autoptr(GPtrArray) owners = named ? likely_owners(linker, node, named) : NULL;
+    bool own_class_has_it = false;
+    EACH (Declaration, candidate, named)
+        own_class_has_it |=
+            caller->class_name && candidate->class_first == caller->class_first && !candidate->is_constructor;
+    g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
+    // A fragment, or a file that lacks a header, may call what only another unit defines.
+    bool elsewhere = !named && !primitive_find(node->name);
+    EACH (Declaration, candidate, elsewhere ? g_hash_table_lookup(linker->everywhere, node->name) : named)
+        if (may_name(caller, node, candidate, own_class_has_it) &&
+            (!owners || is_member_of_any(candidate, owners)) &&
+            (node->kind != NODE_CALL || accepts(candidate, node->call->written)) &&
+            (!elsewhere || g_hash_table_add(done, candidate->routine)))
+            g_ptr_array_add(node->call->declarations, candidate);
+    node->call->constructs |= surely_constructs(node->call);
+}

@@ -1,0 +1,141 @@
+// Reads from a template's tokens whose member a call names: `Scan(storage).sum(v)`, `scan.sum(v)` or
+// `Scan::sum(v)`. Typedefs are followed, also through `Outer<T>::Inner` and `If<c, A, B>::Type`.
+#include "lib/model/linker.h"
+
+enum { DEEPEST_ALIAS = 8 };
+
+typedef struct {
+    const Stream *stream;
+    const Declaration *caller;
+    bool in_body; // the caller's own typedefs are in sight, and not only those of its class
+    GPtrArray *names;
+} Reader;
+
+static bool read_type(const Reader *r, uint32_t first, uint32_t end, int depth);
+
+// Template arguments that compare hold brackets, as `<(N < 32), A, B>` does, or we cannot read them.
+static uint32_t closing_angle(const Stream *stream, uint32_t open, uint32_t end)
+{
+    int depth = 0;
+    for (uint32_t at = open; (at = piece_find(stream, at, end, "< > >>")) < end; at++)
+        if ((depth += piece_is(stream, at, "<") ? 1 : -(int)strlen(piece_text(stream, at))) <= 0)
+            return at;
+    return NOWHERE;
+}
+
+static bool is_type_parameter(const Reader *r, const char *name)
+{
+    const uint32_t heads[] = {r->caller->first, r->caller->class_name ? r->caller->class_first : NOWHERE};
+    for (size_t i = 0; i < G_N_ELEMENTS(heads); i++) {
+        uint32_t end = piece_find(r->stream, heads[i], r->caller->body, "{");
+        for (uint32_t at = heads[i]; at < end; at++)
+            if (piece_is(r->stream, at, name) && among(piece_text(r->stream, at - 1), "class typename") &&
+                among(piece_text(r->stream, at + 1), ", > ="))
+                return true;
+    }
+    return false;
+}
+
+// Reads each alias of that name in [first, end). False if one cannot be read.
+static bool read_aliases(const Reader *r, const char *name, uint32_t first, uint32_t end, int depth)
+{
+    for (uint32_t at = first; at < end; at++) {
+        bool is_typedef = piece_is(r->stream, at, "typedef");
+        if (!is_typedef && !piece_is(r->stream, at, "using"))
+            continue;
+        uint32_t semicolon = piece_find(r->stream, at, end, ";");
+        if (piece_is(r->stream, is_typedef ? semicolon - 1 : at + 1, name) &&
+            !read_type(r, at + (is_typedef ? 1 : 3), semicolon - is_typedef, depth + 1))
+            return false;
+    }
+    return true;
+}
+
+static bool read_name(const Reader *r, uint32_t at, int depth)
+{
+    const Declaration *caller = r->caller;
+    const char *name = piece_text(r->stream, at);
+    bool is_plain = !piece_is(r->stream, at - 1, "::") && !piece_is(r->stream, at + 1, "<");
+    guint known = r->names->len;
+    if (piece_at(r->stream, at)->kind != TOKEN_NAME || is_type_parameter(r, name))
+        return false;
+    if (is_plain && r->in_body && !read_aliases(r, name, caller->body, MIN(at, caller->last), depth))
+        return false;
+    if (is_plain && r->names->len == known && caller->class_name &&
+        !read_aliases(r, name, caller->class_first, caller->class_last, depth))
+        return false;
+    if (r->names->len == known)
+        g_ptr_array_add(r->names, (char *)name);
+    return true;
+}
+
+static bool read_choice(const Reader *r, uint32_t open, uint32_t close, int depth)
+{
+    uint32_t second = piece_next_comma(r->stream, open + 1, close) + 1;
+    uint32_t third = second < close ? piece_next_comma(r->stream, second, close) + 1 : NOWHERE;
+    return third < close && piece_next_comma(r->stream, third, close) == close &&
+           read_type(r, second, third - 1, depth + 1) && read_type(r, third, close, depth + 1);
+}
+
+// `Outer<...>::Inner`, in each specialisation of Outer that has a member function.
+static bool read_nested(const Reader *r, const char *outer, const char *inner, int depth)
+{
+    uint32_t done = NOWHERE;
+    for (const Declaration *d = r->caller->module->declarations; d; d = d->next) {
+        if (!d->class_name || !same(d->class_name, outer) || d->class_first == done)
+            continue;
+        Reader inside = {r->stream, d, false, r->names};
+        guint known = r->names->len;
+        if (!read_aliases(&inside, inner, d->class_first, d->class_last, depth) || r->names->len == known)
+            return false;
+        done = d->class_first;
+    }
+    return done != NOWHERE;
+}
+
+static bool read_type(const Reader *r, uint32_t first, uint32_t end, int depth)
+{
+    const Stream *stream = r->stream;
+    while (among(piece_text(stream, first), "typename const ::"))
+        first++;
+    // After `typename`, a plain qualifier is a type that we cannot see into, and not a namespace.
+    if (piece_is(stream, first - 1, "typename") && piece_find(stream, first, end, "<") == end)
+        return false;
+    for (; first + 2 < end && piece_is(stream, first + 1, "::"); first += 2)
+        if (is_type_parameter(r, piece_text(stream, first)))
+            return false;
+    if (first >= end || depth > DEEPEST_ALIAS)
+        return false;
+    uint32_t last = piece_is(stream, first + 1, "<") ? closing_angle(stream, first + 1, end) : first;
+    if (last == end - 1)
+        return read_name(r, first, depth);
+    if (last != end - 3 || !piece_is(stream, end - 2, "::"))
+        return false;
+    g_autofree char *outer = g_ascii_strdown(piece_text(stream, first), -1);
+    return among(outer, "if if_ if_c conditional") && among(piece_text(stream, end - 1), "type Type")
+               ? read_choice(r, first + 1, last, depth)
+               : read_nested(r, piece_text(stream, first), piece_text(stream, end - 1), depth);
+}
+
+uint32_t receiver_name(const Function *caller, const Node *node)
+{
+    const Stream *stream = function_stream(caller);
+    const Node *object = node->call->object;
+    uint32_t link = node->at - 1 - piece_is(stream, node->at - 1, "template");
+    if (node->call->qualified)
+        return called_name(stream, link);
+    if (piece_is(stream, link, ".") && piece_is(stream, link - 1, ")"))
+        return called_name(stream, piece_partner(stream, link - 1));
+    uint32_t declared =
+        object && object->kind == NODE_VARIABLE ? caller->variables[object->value].at : NOWHERE;
+    return declared == NOWHERE ? NOWHERE
+                               : called_name(stream, declared - piece_is(stream, declared - 1, "&"));
+}
+
+GPtrArray *classes_named(const Function *caller, uint32_t name)
+{
+    Reader r = {function_stream(caller), caller->declaration, true, g_ptr_array_new()};
+    if (name != NOWHERE && !read_name(&r, name, 0))
+        g_ptr_array_set_size(r.names, 0);
+    return r.names;
+}
