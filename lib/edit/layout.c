@@ -63,9 +63,14 @@ static bool opens_line(Place place)
     return token->starts_line && start + indent_length(place.outline, start) == token->offset;
 }
 
+// The step that most of the file's first blocks take.
 const char *indent_unit(Rewriter *r, const Outline *outline)
 {
-    for (uint32_t at = 1; at < outline->count; at++) {
+    enum { BLOCKS_SAMPLED = 15 };
+    g_autoptr(GHashTable) counts = g_hash_table_new(g_str_hash, g_str_equal);
+    const char *commonest = "    ";
+    int sampled = 0, most = 0;
+    for (uint32_t at = 1; at < outline->count && sampled < BLOCKS_SAMPLED; at++) {
         const Token *token = &outline->tokens[at];
         if (!token->starts_line || token->in_directive || !token_is(outline, at - 1, "{") ||
             token_is(outline, at + 1, ":"))
@@ -73,10 +78,16 @@ const char *indent_unit(Rewriter *r, const Outline *outline)
         size_t inner = line_start_at(outline, token->offset),
                outer = line_start_at(outline, token[-1].offset);
         size_t deep = indent_length(outline, inner), shallow = indent_length(outline, outer);
-        if (deep > shallow)
-            return say(r, "%.*s", (int)(deep - shallow), outline->text + inner + shallow);
+        if (deep <= shallow)
+            continue;
+        const char *step = say(r, "%.*s", (int)(deep - shallow), outline->text + inner + shallow);
+        int count = GPOINTER_TO_INT(g_hash_table_lookup(counts, step)) + 1;
+        g_hash_table_insert(counts, (char *)step, GINT_TO_POINTER(count));
+        commonest = count > most ? step : commonest;
+        most = MAX(most, count);
+        sampled++;
     }
-    return "    ";
+    return commonest;
 }
 
 static const char *indent_at(Rewriter *r, const Change *change, Place place)

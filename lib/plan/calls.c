@@ -131,12 +131,24 @@ static const char *defaults_before_mask(Planner *p, Use use, const GPtrArray *ca
     return agreed;
 }
 
+// A uint1 is handed on as it is, except to a macro, which may get plain masks too, and to the project's own
+// shuffle, which a later run tells from CUDA's by make_uint1.
+static const char *as_distinct(Planner *p, Use use, const char *mask)
+{
+    const char *member = strstr(mask, ".x" NAME_END);
+    bool in_function =
+        piece_at(function_stream(use.function), use.node->last)->context == function_home(use.function);
+    return member && in_function && !primitive_find(use.node->name)
+               ? text(p, "%.*s" NAME_END, (int)(member - mask), mask)
+               : text(p, "make_uint1(%s)", mask);
+}
+
 static void write_argument(Planner *p, const Flow *flow, Use use, const Signature *signature,
                            const char *defaults, const char *mask)
 {
     const Node *node = use.node;
     int written = node->call->written;
-    const char *argument = signature->is_distinct ? text(p, "make_uint1(%s)", mask) : mask;
+    const char *argument = signature->is_distinct ? as_distinct(p, use, mask) : mask;
     Change *change;
     if (signature->existing && signature->existing <= written) {
         const Node *old = node->kids[signature->existing - 1];

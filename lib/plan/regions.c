@@ -86,6 +86,19 @@ static bool converts_implicitly(const Node *test)
             test->kind == NODE_BINARY || (test->kind == NODE_CALL && test->call->site));
 }
 
+// Whether a `!` before the test applies to all of it, whatever its macros stand for in other builds.
+static bool binds_tightly(const Stream *stream, const Node *test)
+{
+    for (uint32_t at = test->first; at <= test->last; at++) {
+        const Piece *piece = piece_at(stream, at);
+        if (piece->outermost || (piece->kind != TOKEN_NAME && !among(piece->text, "( [ . -> ::")) ||
+            among(piece->text, "and or xor bitand bitor not_eq"))
+            return false;
+        at = bracket_step(piece->text) ? piece_partner(stream, at) : at;
+    }
+    return true;
+}
+
 // `if (T x = e) s` becomes `{ T x = e; if (split(mask, x)) s }`, and `while` tests inside its body.
 static void wrap_declared_test(Planner *p, Flow *flow, Use use, const char *mask)
 {
@@ -111,8 +124,9 @@ void wrap_test(Planner *p, Flow *flow, const char *mask)
         }
         bool plain = converts_implicitly(test);
         Change *change = change_at(p, *use, CHANGE_WRAP, test->first, test->last, flow->depth);
-        change->before = text(p, SPLIT_HELPER "(%s, %s", mask, plain ? "" : "!!(");
-        change->after = plain ? ")" : "))";
+        bool bare = plain || binds_tightly(function_stream(use->function), test);
+        change->before = text(p, SPLIT_HELPER "(%s, %s%s", mask, plain ? "" : "!!", bare ? "" : "(");
+        change->after = bare ? ")" : "))";
         change->macro_holds_site = macro_holds_site(flow);
     }
 }

@@ -39,6 +39,27 @@ static const Obstacle *obstacle_to_parameter(Planner *p, const Family *family)
     return NULL;
 }
 
+// Whether one overload, given a mask, would have as many arguments as another accepts. The answer is the same
+// for all of them, since one call in a template may name several.
+static bool mask_may_pass_for_argument(const GPtrArray *overloads, const Family *family)
+{
+    enum { MOST_COUNTED = 62 };
+    uint64_t with_mask = 0, accepted = 0;
+    EACH (Declaration, overload, overloads) {
+        g_autoptr(GArray) list = parameters(overload);
+        guint required = 0;
+        EACH_ITEM (Parameter, parameter, list)
+            required += parameter->equals == parameter->end;
+        if (list->len > MOST_COUNTED)
+            return true;
+        for (guint count = required; count <= list->len; count++)
+            accepted |= (uint64_t)1 << count;
+        if (!overload->is_constructor || list->len > 1 || family_of(overload) == family)
+            with_mask |= (uint64_t)1 << (list->len + 1);
+    }
+    return with_mask & accepted;
+}
+
 // Looks at the other functions of the same name.
 static void choose_form(Signature *signature)
 {
@@ -56,16 +77,15 @@ static void choose_form(Signature *signature)
         if (declaration->is_lambda || same(declaration->name, "operator") ||
             !g_hash_table_add(modules, declaration->module))
             continue;
-        int count = -1;
-        for (const Declaration *other = declaration->module->declarations; other; other = other->next) {
+        g_autoptr(GPtrArray) overloads = g_ptr_array_new();
+        for (Declaration *other = declaration->module->declarations; other; other = other->next) {
             if (!same(other->name, declaration->name))
                 continue;
-            g_autoptr(GArray) theirs = parameters(other);
-            signature->is_distinct |= count >= 0 && (int)theirs->len != count &&
-                                      !(other->is_constructor && theirs->len <= 1 && count > 1);
+            g_ptr_array_add(overloads, other);
             signature->is_first |= is_variadic(other) && same(other->scope, declaration->scope);
-            count = count < 0 ? (int)theirs->len : count;
         }
+        signature->is_distinct =
+            signature->is_distinct || mask_may_pass_for_argument(overloads, signature->family);
     }
     signature->is_distinct |= signature->is_first;
     signature->every_call |= signature->is_first;

@@ -112,6 +112,10 @@ class Forms(support.Case):
 
         self.for_each_style(check, [mixed_ends, indented_by_tabs, spliced])
 
+    def test_one_odd_block_does_not_set_the_indentation(self):
+        text = b"enum Access {\n\t\tDIRECT\n};\n" + indented_by_tabs(CLEAN).replace(b"i < 100", b"i++ < 100")
+        self.assertIn(b"{\n\tconst unsigned yes", self.migrate(text, "block"))
+
     def test_upper_case_extensions(self):
         self.for_each_style(lambda name, style, clean: self.assertEqual(self.migrate(CLEAN, style, name), clean),
                             ["SCAN.CU", "Scan.CuH"])
