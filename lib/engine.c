@@ -184,10 +184,20 @@ static void report_proofs(Engine *e, const GPtrArray *demands)
     }
 }
 
+static void withhold_sites(Engine *e)
+{
+    EACH (Note, withheld, e->request->withheld)
+        EACH (Demand, demand, e->demands)
+            if (demand->site->span.file == withheld->span.file &&
+                demand->site->span.offset == withheld->span.offset)
+                planner_withhold(e->planner, demand, withheld->message);
+}
+
 static void plan_and_place(Engine *e)
 {
     e->rewriter = rewriter_new(e->program, e->demands->len > 0);
     e->planner = planner_new(e->program, e->lanes, e->demands, rewriter_style(e->rewriter) != GUARD_INLINE);
+    withhold_sites(e);
     for (bool refused = true; refused;) {
         const GArray *refusals = rewriter_place(e->rewriter, planner_run(e->planner));
         bool learned = false;

@@ -15,12 +15,12 @@ static Status fix_locked(const Options *options)
     g_auto(Run) run = {.options = options, .fate = EDITS_WRITTEN};
     if (!run_plan_edits(&run))
         return STATUS_TROUBLE;
-    const GPtrArray *edits = run.result->edits;
     GError *error = NULL;
-    if (!write_check(edits, &error))
+    if (!write_check(run.result->edits, &error))
         refuse_edits(&run, error);
     else if (!run_verify_edits(&run, true))
         return STATUS_TROUBLE;
+    const GPtrArray *edits = run.result->edits;
     if (run.fate != EDITS_REFUSED && edits->len && !write_files(run.tree, edits, &error))
         refuse_edits(&run, error);
 

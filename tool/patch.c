@@ -140,7 +140,7 @@ static Status patch(const Options *options)
     g_auto(Repository) repository = {.author.signoff = options->signoff};
     if (!open_repository(&run, &repository) || !run_verify_edits(&run, true))
         return STATUS_TROUBLE;
-    if (run.fate == EDITS_MAILED && !output_mail(&run, &repository))
+    if (run.fate == EDITS_MAILED && run.result->edits->len && !output_mail(&run, &repository))
         return STATUS_TROUBLE;
     g_autofree char *file = run_outputs_to_file(&run) ? shell_word(options->output) : g_strdup("FILE");
     g_autofree char *apply = g_strconcat("git am ", file, NULL);

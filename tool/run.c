@@ -54,6 +54,41 @@ bool run_plan_edits(Run *run)
     return run_analyse(run, run_paths(run->options), (Request){.edits_only = !run->options->deny_warnings});
 }
 
+static bool withhold_stalled_sites(const Verification *verification, GPtrArray *withheld)
+{
+    guint known = withheld->len;
+    EACH (UnitReport, unit, verification->rejected ? NULL : verification->units)
+        EACH (Finding, site, unit->stalled)
+            note_add(withheld, site->span,
+                     g_strdup_printf(
+                         "nvcc did not finish %s in time; raise SHFLSYNC_NVCC_TIMEOUT, or use --no-verify",
+                         unit->path));
+    return withheld->len > known;
+}
+
+// An edit may be what made nvcc hang. Edits span files, so all are planned anew without those sites.
+static bool do_without_stalled_sites(Run *run, GError **error)
+{
+    g_autoptr(GPtrArray) withheld = notes_new();
+    const Request request = {.settings = &run->options->settings,
+                             .progress = console_progress(),
+                             .edits_only = !run->options->deny_warnings,
+                             .withheld = withheld};
+    while (withhold_stalled_sites(run->verification, withheld)) {
+        Result *result = engine_run(run->tree, &request, error);
+        Verification *verification = result ? verify_edits_again(run->tree, result, run->verification,
+                                                                 request.settings, request.progress, error)
+                                            : NULL;
+        verification_free(run->verification);
+        result_free(run->result);
+        run->verification = verification;
+        run->result = result;
+        if (!verification)
+            return false;
+    }
+    return true;
+}
+
 bool run_verify_edits(Run *run, bool by_default)
 {
     const Options *options = run->options;
@@ -62,7 +97,7 @@ bool run_verify_edits(Run *run, bool by_default)
         return true;
     GError *error = NULL;
     run->verification = verify_edits(run->tree, run->result, &options->settings, console_progress(), &error);
-    if (!run->verification) {
+    if (!run->verification || !do_without_stalled_sites(run, &error)) {
         run_fail(error);
         return false;
     }

@@ -461,11 +461,15 @@ bool planner_refuse(Planner *p, const Change *change, const char *why)
            g_hash_table_insert(p->refused, owner, (Obstacle *)obstacle);
 }
 
-void planner_give_up(Planner *p, const char *why)
+void planner_withhold(Planner *p, Demand *demand, const char *why)
 {
     const Obstacle *obstacle = obstacle_at(p, (Span){0}, "%s", why);
-    EACH (Demand, demand, p->demands) {
-        give_up_site(p, demand, obstacle);
-        g_hash_table_insert(p->refused, demand, (Obstacle *)obstacle);
-    }
+    give_up_site(p, demand, obstacle);
+    g_hash_table_insert(p->refused, demand, (Obstacle *)obstacle);
+}
+
+void planner_give_up(Planner *p, const char *why)
+{
+    EACH (Demand, demand, p->demands)
+        planner_withhold(p, demand, why);
 }

@@ -44,5 +44,8 @@ const GPtrArray *planner_run(Planner *planner);
 // Tells the planner that a change cannot be written, so that the next run does without. False if it knew.
 bool planner_refuse(Planner *planner, const Change *change, const char *why);
 
+// Makes the site manual, whatever --fallback says.
+void planner_withhold(Planner *planner, Demand *demand, const char *why);
+
 // The last resort when a change is refused twice: every site becomes manual.
 void planner_give_up(Planner *planner, const char *why);

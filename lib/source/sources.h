@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/source/build_flags.h"
+#include "lib/source/headers.h"
 #include "lib/source/outline.h"
 
 typedef struct Sources {
@@ -50,7 +51,3 @@ bool sources_is_cuda_unit(Sources *sources, SourceFile *file);
 
 // Whether the file spells anything that only CUDA has.
 bool sources_looks_like_cuda(Sources *sources, SourceFile *file);
-
-bool is_standard_header(const char *name);
-// The prelude stands in for these.
-bool is_toolkit_header(const char *name);

@@ -2,6 +2,7 @@
 // reaches its command line, which it hands to a shell: folders go by the stage's names, and macros by a file.
 #include "lib/verify/compile.h"
 
+#include "lib/source/headers.h"
 #include "lib/verify/probes.h"
 
 #include <stdlib.h>
@@ -48,7 +49,10 @@ static bool write_unit(const Compilation *compilation, Stage *stage, const GPtrA
     return write_in(folder, "unit.cu", text, error);
 }
 
-static bool add_folders(GStrvBuilder *arguments, Stage *stage, const GPtrArray *folders, GError **error)
+// A folder that we inferred must not put a stand-in for another system, such as compat/sys/time.h, before the
+// real header.
+static bool add_folders(GStrvBuilder *arguments, Stage *stage, const GPtrArray *folders, bool inferred,
+                        GError **error)
 {
     EACH (char, folder, folders) {
         if (!g_file_test(folder, G_FILE_TEST_IS_DIR))
@@ -56,7 +60,10 @@ static bool add_folders(GStrvBuilder *arguments, Stage *stage, const GPtrArray *
         const char *name = stage_folder_name(stage, folder, error);
         if (!name)
             return false;
-        g_strv_builder_add_many(arguments, "-I", name, NULL);
+        g_autofree char *searched_last =
+            inferred && holds_standard_header(folder) ? g_strconcat("-idirafter,", name, NULL) : NULL;
+        g_strv_builder_add_many(arguments, searched_last ? "-Xcompiler" : "-I",
+                                searched_last ? searched_last : name, NULL);
     }
     return true;
 }
@@ -82,8 +89,8 @@ static bool run_in(const Compilation *compilation, Stage *stage, const GPtrArray
                             "-imacros,macros.h", "unit.cu", NULL);
     add_standard(builder, compilation->flags->standard);
     if (!write_macros(compilation, folder, error) || !write_unit(compilation, stage, probes, folder, error) ||
-        !add_folders(builder, stage, compilation->flags->include_dirs, error) ||
-        !add_folders(builder, stage, compilation->inferred_dirs, error))
+        !add_folders(builder, stage, compilation->flags->include_dirs, false, error) ||
+        !add_folders(builder, stage, compilation->inferred_dirs, true, error))
         return false;
     g_auto(GStrv) arguments = g_strv_builder_end(builder);
     g_mutex_unlock(compilation->lock);

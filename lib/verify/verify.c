@@ -12,12 +12,14 @@ typedef struct {
     SourceFile *main;
     UnitSites sites;
     GPtrArray *helpers; // Helper *
+    bool timed_out_before;
 } Subject;
 
 typedef struct {
     Workspace workspace;
     Progress progress;
-    GArray *jobs; // Job, by unit and then by architecture
+    GArray *jobs;                // Job, by unit and then by architecture
+    const Verification *earlier; // may be NULL
     guint started, finished;
     GError *error;
 } Run;
@@ -36,7 +38,7 @@ static void free_subject(gpointer data)
 static Subject *add_subject(GPtrArray *subjects, SourceFile *main)
 {
     Subject *subject = g_new(Subject, 1);
-    *subject = (Subject){main, {g_ptr_array_new(), g_ptr_array_new(), false}, g_ptr_array_new()};
+    *subject = (Subject){main, {g_ptr_array_new(), g_ptr_array_new(), false}, g_ptr_array_new(), false};
     g_ptr_array_add(subjects, subject);
     return subject;
 }
@@ -90,6 +92,17 @@ static void choose_edited_units(GPtrArray *subjects, const Result *result)
     }
 }
 
+static void add_timed_out_units(GPtrArray *subjects, const Verification *earlier)
+{
+    EACH (UnitReport, unit, earlier ? earlier->units : NULL) {
+        Subject *known = NULL;
+        EACH (Subject, subject, subjects)
+            known = subject->main == unit->file ? subject : known;
+        if (unit->outcome == UNIT_TIMED_OUT)
+            (known ? known : add_subject(subjects, unit->file))->timed_out_before = true;
+    }
+}
+
 // A .cu file that another one includes is a part of that unit, and need not compile alone.
 static void choose_named_units(GPtrArray *subjects, Tree *tree, const Result *result, BuildDatabase *database)
 {
@@ -128,7 +141,8 @@ static gpointer work(gpointer data)
     g_mutex_lock(&run->workspace.lock);
     while (run->started < run->jobs->len && !run->error && !interrupt_pending()) {
         GError *error = NULL;
-        if (!job_run(&g_array_index(run->jobs, Job, run->started++), &run->workspace, &error))
+        Job *job = &g_array_index(run->jobs, Job, run->started++);
+        if (job->outcome != UNIT_TIMED_OUT && !job_run(job, &run->workspace, &error))
             g_propagate_error(run->error ? NULL : &run->error, error);
         run->finished++;
         show_progress(run);
@@ -176,6 +190,7 @@ static void free_unit_report(gpointer data)
 {
     UnitReport *report = data;
     g_ptr_array_unref(report->errors);
+    g_ptr_array_unref(report->stalled);
     g_free(report->path);
     g_free(report);
 }
@@ -199,7 +214,8 @@ static gboolean same_error(gconstpointer a, gconstpointer b)
 static UnitReport *sum_up_unit(SourceFile *main, Job *jobs, guint count)
 {
     UnitReport *report = g_new(UnitReport, 1);
-    *report = (UnitReport){main, unit_path(main), UNIT_COMPILES, g_ptr_array_new_with_free_func(free_error)};
+    *report = (UnitReport){main, unit_path(main), UNIT_COMPILES, g_ptr_array_new_with_free_func(free_error),
+                           g_ptr_array_new()};
     for (guint i = 0; i < count; i++)
         report->outcome = MAX(report->outcome, jobs[i].outcome);
     for (guint i = 0; i < count; i++) {
@@ -227,6 +243,9 @@ static void sum_up(Verification *verification, const Run *run, const GPtrArray *
     for (guint i = 0; i < subjects->len; i++) {
         const Subject *subject = subjects->pdata[i];
         UnitReport *report = sum_up_unit(subject->main, &g_array_index(run->jobs, Job, i * count), count);
+        EACH (Finding, site, report->outcome == UNIT_TIMED_OUT ? subject->sites.edited : NULL)
+            if (!g_hash_table_contains(run->workspace.reached, site))
+                g_ptr_array_add(report->stalled, site);
         verification->rejected |= report->outcome == UNIT_REJECTED;
         g_ptr_array_add(verification->units, report);
     }
@@ -254,6 +273,7 @@ static bool compile_units(Verification *verification, Run *run, const Nvcc *nvcc
         choose_edited_units(subjects, result);
     else
         choose_named_units(subjects, workspace->tree, result, database);
+    add_timed_out_units(subjects, run->earlier);
 
     EACH (Subject, subject, subjects) {
         const BuildFlags *flags = build_flags_for(database, subject->main);
@@ -261,7 +281,8 @@ static bool compile_units(Verification *verification, Run *run, const Nvcc *nvcc
         EACH (char, architecture, verification->architectures) {
             Compilation compilation = {nvcc,  &workspace->lock,     subject->main,
                                        flags, result->include_dirs, architecture};
-            Job job = {compilation, &subject->sites, subject->helpers, UNIT_COMPILES, g_ptr_array_new()};
+            Job job = {compilation, &subject->sites, subject->helpers,
+                       subject->timed_out_before ? UNIT_TIMED_OUT : UNIT_COMPILES, g_ptr_array_new()};
             g_array_append_val(run->jobs, job);
         }
     }
@@ -274,8 +295,8 @@ static bool compile_units(Verification *verification, Run *run, const Nvcc *nvcc
     return !run->error;
 }
 
-static Verification *verify(Tree *tree, const Result *result, bool has_edits, const Settings *settings,
-                            Progress progress, GError **error)
+static Verification *verify(Tree *tree, const Result *result, bool has_edits, const Verification *earlier,
+                            const Settings *settings, Progress progress, GError **error)
 {
     GError *failure = NULL;
     g_autoptr(Nvcc) nvcc = nvcc_find(settings, &failure);
@@ -294,8 +315,10 @@ static Verification *verify(Tree *tree, const Result *result, bool has_edits, co
 
     g_autoptr(GHashTable) reached = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) jobs = g_array_new(false, false, sizeof(Job));
-    Run run = {
-        {.tree = tree, .has_edits = has_edits, .reached = reached}, .progress = progress, .jobs = jobs};
+    Run run = {{.tree = tree, .has_edits = has_edits, .reached = reached},
+               .progress = progress,
+               .jobs = jobs,
+               .earlier = earlier};
     g_mutex_init(&run.workspace.lock);
     if (!compile_units(verification, &run, nvcc, result, settings, error))
         g_clear_pointer(&verification, verification_free);
@@ -306,13 +329,19 @@ static Verification *verify(Tree *tree, const Result *result, bool has_edits, co
 Verification *verify_edits(Tree *tree, const Result *result, const Settings *settings, Progress progress,
                            GError **error)
 {
-    return verify(tree, result, true, settings, progress, error);
+    return verify(tree, result, true, NULL, settings, progress, error);
+}
+
+Verification *verify_edits_again(Tree *tree, const Result *result, const Verification *earlier,
+                                 const Settings *settings, Progress progress, GError **error)
+{
+    return verify(tree, result, true, earlier, settings, progress, error);
 }
 
 Verification *verify_tree(Tree *tree, const Result *result, const Settings *settings, Progress progress,
                           GError **error)
 {
-    return verify(tree, result, false, settings, progress, error);
+    return verify(tree, result, false, NULL, settings, progress, error);
 }
 
 void verification_free(Verification *verification)

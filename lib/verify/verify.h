@@ -26,6 +26,8 @@ typedef struct {
     char *path;          // for display: the name under which it was compiled, such as a .cu symlink
     UnitOutcome outcome; // the worst over the architectures
     GPtrArray *errors;   // CompileError *: those that explain the outcome
+    GPtrArray
+        *stalled; // Finding *, owned by the Result: if it timed out, its edited sites that no unit reached
 } UnitReport;
 
 typedef struct {
@@ -45,6 +47,10 @@ typedef struct {
 // On Ctrl-C it ends its compilers, removes its files and lets the signal take its course.
 Verification *verify_edits(Tree *tree, const Result *result, const Settings *settings, Progress progress,
                            GError **error);
+
+// The same for edits that were planned anew. Units on which nvcc timed out in `earlier` are not tried again.
+Verification *verify_edits_again(Tree *tree, const Result *result, const Verification *earlier,
+                                 const Settings *settings, Progress progress, GError **error);
 
 // The same for the tree as it stands: every named CUDA file, and the units of `result` that reach a named
 // header. Legacy sites count as errors like any other.

@@ -65,16 +65,25 @@ class Verification(support.Case):
         found = self.verification("fix", "-p", "build", "--arch=sm_80", "--arch=8.6")
         self.assertEqual((found["architectures"], found["reached_sites"]), (["sm_80", "sm_86"], 1))
 
+    def test_an_inferred_folder_hides_no_system_header(self):
+        write_files(self.folder, {
+            "compat/seed.h": "#define SEED 1\n",
+            "compat/sys/time.h": '#error "for Windows only"\n',
+            "src/a.cu": "#include <seed.h>\n#include <sys/time.h>\n__global__ void k(int *c) { *c = __shfl(SEED, 0); }\n",
+        })
+        self.assertEqual(self.verification("fix")["reached_sites"], 1)
+
     def test_an_architecture_that_nvcc_lacks(self):
         self.write("a.cu", samples.WHOLE_WARP)
         self.assertIn("cannot compile for 'sm_10'", self.shflsync("fix", "--arch=sm_10", status=2).stderr)
         self.assertEqual(self.read("a.cu"), samples.WHOLE_WARP)
 
     def hanging_nvcc(self):
-        """An nvcc whose compilations start a child and never end; the folder for temporary files; its pid file."""
+        """An nvcc whose compilations of a.cu start a child and never end; the folder for temporary files; its pid file."""
         tools, temporary = self.new_folder(), self.new_folder()
         script = tools / "nvcc"
         script.write_text(f'#!/bin/sh\ncase $1 in --version|--help) exec "{self.nvcc}" "$1";; esac\n'
+                          """grep -q rotate "$(sed -n 's/#include "\\(.*\\)"/\\1/p' unit.cu)" || exit 0\n"""
                           f'sleep 600 &\necho $$ $! > "{tools}/new" && mv "{tools}/new" "{tools}/pids"\nwait\n')
         script.chmod(0o755)
         self.write("a.cu", samples.WHOLE_WARP)
@@ -84,12 +93,17 @@ class Verification(support.Case):
         self.assertEqual([pid for pid in pids.read_text().split() if is_running(pid)], [])
         self.assertEqual(list(temporary.iterdir()), [])
 
-    def test_a_hang_costs_only_the_verification(self):
+    def test_a_hang_costs_only_the_sites_of_that_file(self):
         nvcc, temporary, pids = self.hanging_nvcc()
-        done = self.shflsync("fix", "--nvcc", nvcc, env={"SHFLSYNC_NVCC_TIMEOUT": "2", "TMPDIR": str(temporary)})
+        write_files(self.folder, samples.PARTIAL_WARP)
+        done = self.shflsync("fix", "--nvcc", nvcc, "--fallback=full", status=1,
+                             env={"SHFLSYNC_NVCC_TIMEOUT": "2", "TMPDIR": str(temporary)})
         self.assertIn("a.cu: made nvcc time out", done.stdout)
-        self.assertIn("not verified", done.stdout)
-        self.assertIn("__shfl_sync", self.read("a.cu"))
+        self.assertRegex(done.stdout, r"a\.cu:3:.*nvcc did not finish a\.cu in time")
+        self.assertIn("1 manual site", done.stdout)
+        self.assertEqual(self.read("a.cu"), samples.WHOLE_WARP)
+        self.assertIn("__shfl_sync(mask, ", self.read("include/lead.cuh"))
+        self.assertIn("branch_mask)", self.read("src/spread.cu"))
         self.assert_nothing_left(temporary, pids)
 
     def test_signals_leave_nothing_behind(self):
