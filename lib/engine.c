@@ -121,7 +121,7 @@ static void sort_legacy_sites(Engine *e)
     EACH (Site, site, e->sites->all) {
         bool unseen = !token_at(site->place.outline, site->place.token)->analysed && !site->kept;
         if (site->has_mask || !site->span.file->named ||
-            (site->tentative && !site->to_cuda && (site->is_ptx || !unseen)) ||
+            (site->tentative && !site->to_cuda && (site->is_ptx || site->handed_on || !unseen)) ||
             !reports(e, site_rule(site), site->span))
             continue;
         const char *kept = site->kept || site->to_cuda ? site->kept
@@ -140,6 +140,18 @@ static void sort_legacy_sites(Engine *e)
     }
 }
 
+// A named unit may also set the constants of a launch that a header spells.
+static bool passes_named_file(const Step *route)
+{
+    for (; route; route = route->previous) {
+        const SourceFile *file = route->function ? declaration_file(route->function->declaration) : NULL;
+        if (file &&
+            (file->named || (route->kind == STEP_LAUNCH && function_stream(route->function)->main->named)))
+            return true;
+    }
+    return false;
+}
+
 // What is wrong with a mask is said once, by the rule that is most to the point.
 static GPtrArray *choose_problems(Engine *e, GHashTable *blamed)
 {
@@ -148,8 +160,9 @@ static GPtrArray *choose_problems(Engine *e, GHashTable *blamed)
     GPtrArray *chosen = g_ptr_array_new();
     for (size_t i = 0; i < G_N_ELEMENTS(order); i++) {
         EACH (Problem, problem, e->audit->problems) {
-            bool in_scope = problem->span.file->named ||
-                            (e->request->audit_all_files && problem->site && problem->site->has_mask);
+            bool in_scope =
+                problem->span.file->named || (e->request->audit_all_files && problem->site &&
+                                              problem->site->has_mask && passes_named_file(problem->route));
             if (problem->rule == order[i] && in_scope &&
                 (!problem->site || g_hash_table_add(blamed, problem->site) ||
                  problem->rule == RULE_READS_ABSENT_LANE) &&

@@ -70,7 +70,7 @@ Problem *audit_report(Audit *audit, RuleId rule, const Event *event, const char 
                        .span = span,
                        .message = g_strdup_vprintf(format, arguments),
                        .function = g_strdup(event->function->declaration->name),
-                       .route = event->route,
+                       .route = route_keep(event->route),
                        .repair = DEMAND_REPLACE_MASK};
     va_end(arguments);
     g_ptr_array_add(audit->problems, g_memdup2(&problem, sizeof problem));

@@ -2,6 +2,7 @@
 // attempts makes a family's callers unknown, and so its sites manual.
 #include "lib/frontend/loader.h"
 #include "lib/frontend/frontend.h"
+#include "lib/frontend/mentions.h"
 #include "lib/frontend/passes.h"
 
 enum { MOST_ROUNDS = 24, ATTEMPTS_THROUGH_INCLUDERS = 2, MOST_ATTEMPTS = 3 };
@@ -14,14 +15,14 @@ struct Loader {
     GPtrArray *problems;
     Frontend *frontend;
     Schedule schedule;
+    Mentions *mentions;
     GPtrArray *streams;
     GHashTable *files;    // SourceFile *: those whose sites are wanted
     GHashTable *names;    // of the functions that reach a site
     GHashTable *attempts; // Token * or Arm * -> how often a pass was planned for it
-    GHashTable *mentions; // name -> GArray of Place
-    GHashTable *visible;  // SourceFile * -> the set of files that can meet it in one unit
-    GHashTable *failed;   // SourceFile *
-    GHashTable *seen;     // what the parsed units spell; see sketch_has_news
+
+    GHashTable *failed; // SourceFile *
+    GHashTable *seen;   // what the parsed units spell; see sketch_has_news
     int templated_units;
     bool shared_memory;
 };
@@ -39,8 +40,7 @@ Loader *loader_new(Program *program, Progress progress, GPtrArray *problems)
         .files = g_hash_table_new(NULL, NULL),
         .names = g_hash_table_new(g_str_hash, g_str_equal),
         .attempts = g_hash_table_new(NULL, NULL),
-        .mentions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref),
-        .visible = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref),
+        .mentions = mentions_new(program->sources),
         .seen = g_hash_table_new(NULL, NULL),
         .failed = g_hash_table_new(NULL, NULL),
     };
@@ -49,10 +49,10 @@ Loader *loader_new(Program *program, Progress progress, GPtrArray *problems)
 
 void loader_free(Loader *loader)
 {
-    GHashTable *tables[] = {loader->files,   loader->names,  loader->attempts, loader->mentions,
-                            loader->visible, loader->failed, loader->seen};
+    GHashTable *tables[] = {loader->files, loader->names, loader->attempts, loader->failed, loader->seen};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
+    mentions_free(loader->mentions);
     g_clear_pointer(&loader->frontend, frontend_free);
     g_ptr_array_unref(loader->schedule.planned);
     g_ptr_array_unref(loader->streams);
@@ -212,46 +212,6 @@ static int next_attempt(Loader *loader, const void *key)
     return attempt;
 }
 
-static const GArray *mentions_of(Loader *loader, const char *name)
-{
-    GArray *places = g_hash_table_lookup(loader->mentions, name);
-    if (places)
-        return places;
-    places = g_array_new(FALSE, FALSE, sizeof(Place));
-    g_autoptr(GPtrArray) outlines = sources_mentioning(loader->sources, name);
-    EACH (Outline, outline, outlines) {
-        for (uint32_t at = 0; at < outline->count; at++) {
-            if (!same(outline->tokens[at].text, name))
-                continue;
-            const Macro *macro = macro_around(outline, at);
-            Place place = {outline, at};
-            if ((macro ? at >= macro->body : !outline->tokens[at].in_directive) &&
-                arm_matters(loader->sources, outline, outline->tokens[at].arm))
-                g_array_append_val(places, place);
-        }
-    }
-    g_hash_table_insert(loader->mentions, (char *)name, places);
-    return places;
-}
-
-static bool can_meet(Loader *loader, SourceFile *definer, SourceFile *other)
-{
-    GHashTable *visible = g_hash_table_lookup(loader->visible, definer);
-    if (!visible) {
-        g_hash_table_insert(loader->visible, definer, visible = g_hash_table_new(NULL, NULL));
-        g_autoptr(GPtrArray) above = sources_above(loader->sources, definer);
-        EACH (SourceFile, includer, above) {
-            if (!is_cuda_source(loader->sources, includer) &&
-                !sources_looks_like_cuda(loader->sources, includer))
-                continue;
-            g_autoptr(GPtrArray) below = sources_below(loader->sources, includer);
-            EACH (SourceFile, file, below)
-                g_hash_table_add(visible, file);
-        }
-    }
-    return definer == other || g_hash_table_contains(visible, other);
-}
-
 // Plans a pass for a token that none has seen. False once there is nothing left to try.
 static bool want(Loader *loader, Place place, int depth)
 {
@@ -261,9 +221,8 @@ static bool want(Loader *loader, Place place, int depth)
         return false;
     bool planned = false;
     if (macro && depth < MOST_ROUNDS)
-        EACH_ITEM (Place, use, mentions_of(loader, macro_name(macro)))
-            if (can_meet(loader, place.outline->file, use->outline->file) &&
-                macro_around(use->outline, use->token) != macro)
+        EACH_ITEM (Place, use, mentions_near(loader->mentions, macro_name(macro), place.outline->file))
+            if (macro_around(use->outline, use->token) != macro)
                 planned |= want(loader, *use, depth + MOST_ROUNDS / 4);
     int attempt = planned ? 0 : next_attempt(loader, token_at(place.outline, place.token));
     if (planned || attempt >= MOST_ATTEMPTS)
@@ -279,22 +238,22 @@ static bool want(Loader *loader, Place place, int depth)
     return true;
 }
 
-static bool may_mean(Loader *loader, const Family *family, Place mention)
+static void add_new_places(GArray *all, const GArray *places, GHashTable *seen)
 {
-    const Declaration *first = family->declarations->pdata[0];
-    // Another unit can call it only through a prototype.
-    if (first->is_external && !first->class_name && declares_function(mention.outline, mention.token) &&
-        token_is(mention.outline, token_partner(mention.outline, mention.token + 1) + 1, ";") &&
-        sources_looks_like_cuda(loader->sources, mention.outline->file))
-        return true;
-    g_autoptr(GHashTable) asked = g_hash_table_new(NULL, NULL);
-    EACH (Declaration, declaration, family->declarations) {
-        const Stream *stream = declaration->module->stream;
-        SourceFile *file = piece_seen_from(stream, piece_at(stream, declaration->at), 0)->outline->file;
-        if (file && g_hash_table_add(asked, file) && can_meet(loader, file, mention.outline->file))
-            return true;
+    EACH_ITEM (Place, place, places)
+        if (g_hash_table_add(seen, (Token *)token_at(place->outline, place->token)))
+            g_array_append_vals(all, place, 1);
+}
+
+static void want_mentions(Loader *loader, Family *family, const GArray *mentions)
+{
+    EACH_ITEM (Place, mention, mentions) {
+        const Token *token = token_at(mention->outline, mention->token);
+        if (token->analysed || want(loader, *mention, 0))
+            continue;
+        family->unknown_callers = "it is named in code that could not be analysed";
+        family->unknown_at = (Span){mention->outline->file, token->offset, token->length};
     }
-    return false;
 }
 
 static void want_callers(Loader *loader, const Routine *routine)
@@ -306,13 +265,17 @@ static void want_callers(Loader *loader, const Routine *routine)
     if (!name || declaration->is_lambda || is_probe(declaration))
         return;
     g_hash_table_add(loader->names, (char *)declaration->name);
-    EACH_ITEM (Place, mention, mentions_of(loader, name)) {
-        const Token *token = token_at(mention->outline, mention->token);
-        if (token->analysed || !may_mean(loader, family, *mention) || want(loader, *mention, 0))
-            continue;
-        family->unknown_callers = "it is named in code that could not be analysed";
-        family->unknown_at = (Span){mention->outline->file, token->offset, token->length};
+    g_autoptr(GArray) mentions = g_array_new(FALSE, FALSE, sizeof(Place));
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    const Declaration *first = family->declarations->pdata[0];
+    if (first->is_external && !first->class_name)
+        add_new_places(mentions, mentions_as_prototype(loader->mentions, name), seen);
+    EACH (Declaration, member, family->declarations) {
+        SourceFile *file = declaration_file(member);
+        if (file && g_hash_table_add(seen, file))
+            add_new_places(mentions, mentions_near(loader->mentions, name, file), seen);
     }
+    want_mentions(loader, family, mentions);
 }
 
 static bool launches_site(Node *node, void *found)
@@ -358,7 +321,7 @@ static void want_without(Loader *loader, SourceFile *main, const ArmVisit *visit
         g_hash_table_add(dropped, arm_at(visit->outline, other));
 }
 
-static void want_arms(Loader *loader, const Module *module)
+static void want_arms(Loader *loader, const Module *module, GHashTable *in_question)
 {
     const Stream *stream = module->stream;
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
@@ -370,7 +333,8 @@ static void want_arms(Loader *loader, const Module *module)
         function->incomplete = false;
         if (function->used && !bears)
             function_walk(function, launches_site, &bears);
-        if (bears && g_hash_table_add(bearing, (Declaration *)declaration)) {
+        if (bears && g_hash_table_contains(in_question, declaration->routine) &&
+            g_hash_table_add(bearing, (Declaration *)declaration)) {
             for (uint32_t at = declaration->body; at < declaration->last; at++)
                 for (const Piece *piece = piece_at(stream, at); piece;
                      piece = piece->context ? &expansion_at(stream, piece->context)->name : NULL)
@@ -398,36 +362,84 @@ static void want_arms(Loader *loader, const Module *module)
     }
 }
 
+static bool is_named(const SourceFile *file)
+{
+    return file && file->named;
+}
+
+// The routines whose callers matter: those that are in a named file, hold one of its sites, or call such a
+// one. A site in another file is looked at only for what the named files do to it.
+static GHashTable *routines_in_question(const Loader *loader)
+{
+    g_autoptr(GPtrArray) trail = g_ptr_array_new();
+    EACH (Routine, routine, loader->program->routines)
+        if (routine->reaches_site && is_named(declaration_file(routine->declaration)))
+            g_ptr_array_add(trail, routine);
+    EACH (Site, site, loader->program->sites->all) {
+        const GArray *uses =
+            site->span.file->named ? g_hash_table_lookup(loader->program->site_uses, site) : NULL;
+        for (guint i = 0; uses && i < uses->len; i++)
+            g_ptr_array_add(trail, g_array_index(uses, Use, i).function->declaration->routine);
+    }
+    GHashTable *routines = g_hash_table_new(NULL, NULL);
+    EACH (Routine, routine, trail)
+        if (g_hash_table_add(routines, routine))
+            EACH_ITEM (Use, caller, routine->callers)
+                g_ptr_array_add(trail, caller->function->declaration->routine);
+    return routines;
+}
+
 static void plan_more(Loader *loader)
 {
+    g_autoptr(GHashTable) in_question = routines_in_question(loader);
     EACH (Site, site, loader->program->sites->all)
-        if (wants_site(loader, site) &&
+        if (wants_site(loader, site) && site->span.file->named &&
             !(site->is_ptx && site->tentative && !macro_around(site->place.outline, site->place.token)))
             want(loader, site->place, 0);
     EACH (Routine, routine, loader->program->routines)
-        if (routine->reaches_site)
+        if (routine->reaches_site && g_hash_table_contains(in_question, routine))
             want_callers(loader, routine);
     EACH (Module, module, loader->program->modules)
-        want_arms(loader, module);
+        want_arms(loader, module, in_question);
+}
+
+static bool includes_any(Loader *loader, SourceFile *file, GHashTable *wanted)
+{
+    g_autoptr(GPtrArray) below = sources_below(loader->sources, file);
+    EACH (SourceFile, included, below)
+        if (g_hash_table_contains(wanted, included))
+            return true;
+    return false;
+}
+
+// Each unit may instantiate, configure or launch the file's code in its own way. False if there is none.
+static bool schedule_units_above(Loader *loader, SourceFile *file)
+{
+    bool found = false;
+    g_autoptr(GPtrArray) above = sources_above(loader->sources, file);
+    EACH (SourceFile, unit, above)
+        if (is_cuda_source(loader->sources, unit))
+            found = schedule_pass(&loader->schedule, unit, NULL, 0) != NULL;
+    return found;
 }
 
 static void plan_first_round(Loader *loader, const GPtrArray *files)
 {
     g_autoptr(GHashTable) with_sites = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) others_with_sites = g_hash_table_new(NULL, NULL);
     EACH (Site, site, loader->program->sites->all)
         if (wants_site(loader, site) && !(site->is_ptx && site->tentative))
-            g_hash_table_add(with_sites, site->span.file);
+            g_hash_table_add(site->span.file->named ? with_sites : others_with_sites, site->span.file);
     EACH (SourceFile, file, files) {
-        bool shares = loader->shared_memory && file->named && file->hints & HINT_SHARED;
-        if (shares && !g_hash_table_contains(with_sites, file))
+        if (g_hash_table_contains(with_sites, file))
+            schedule_units_above(loader, file);
+        else if (loader->shared_memory && file->named && file->hints & HINT_SHARED)
             schedule_through_includers(&loader->schedule, (Place){file->outline, 0});
-        // Each unit may instantiate, configure or launch the file's code in its own way.
-        g_autoptr(GPtrArray) above =
-            g_hash_table_contains(with_sites, file) ? sources_above(loader->sources, file) : NULL;
-        EACH (SourceFile, unit, above)
-            if (is_cuda_source(loader->sources, unit))
-                schedule_pass(&loader->schedule, unit, NULL, 0);
     }
+    EACH (SourceFile, file, g_hash_table_size(others_with_sites) ? loader->sources->tree->files : NULL)
+        if (file->named && file->outline && sources_looks_like_cuda(loader->sources, file) &&
+            includes_any(loader, file, others_with_sites) && !schedule_units_above(loader, file))
+            schedule_through_includers(&loader->schedule, (Place){file->outline, 0});
 }
 
 bool loader_run(Loader *loader, const GPtrArray *files, bool shared_memory, GError **error)

@@ -73,6 +73,7 @@ typedef struct {
     bool lanes_have_exited;
     Threads collective; // those that have met a barrier or a warp operation in the current call
     bool fenced;
+    GPtrArray *steps;      // those of this run
     GHashTable *summaries; // the interned key of a call -> Summary *
     GHashTable *contexts;  // Function * -> how many it has had
     GHashTable *entered;   // the variants of the functions that have run
@@ -102,6 +103,7 @@ State state_copy(const Interpreter *in, const State *state);
 void state_replace(State *state, State with);
 // Merges `other` into `into` and frees it. True if `into` changed.
 bool state_join(Interpreter *in, State *into, State other, bool parted);
+Step *step_new(Interpreter *in, Step step);
 const Step *step_add(Interpreter *in, StepKind kind, const Node *node);
 void notify(Interpreter *in, Event event);
 void slot_set(Interpreter *in, int index, const Value *value, SlotMode mode);

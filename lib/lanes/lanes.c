@@ -9,6 +9,7 @@ static void begin_run(Interpreter *in, int threads)
     values_init(&in->values, threads);
     in->summaries = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     in->contexts = g_hash_table_new(NULL, NULL);
+    in->steps = g_ptr_array_new();
     in->fuel = FUEL;
     in->lanes_have_exited = false;
     in->mirrored_call = NULL;
@@ -18,15 +19,17 @@ static void begin_run(Interpreter *in, int threads)
 
 static void end_run(Interpreter *in)
 {
+    for (guint i = 0; i < in->steps->len; i++) {
+        Step *step = in->steps->pdata[i];
+        if (step->kept)
+            g_ptr_array_add(in->result->steps, step);
+        else
+            g_free(step);
+    }
+    g_ptr_array_unref(in->steps);
     g_hash_table_unref(in->summaries);
     g_hash_table_unref(in->contexts);
     values_clear(&in->values);
-}
-
-static Step *first_step(Interpreter *in, Step step)
-{
-    g_ptr_array_add(in->result->steps, g_memdup2(&step, sizeof step));
-    return in->result->steps->pdata[in->result->steps->len - 1];
 }
 
 static void add_launch(Interpreter *in, const void *kernel, Step *launch)
@@ -37,7 +40,7 @@ static void add_launch(Interpreter *in, const void *kernel, Step *launch)
     EACH (Step, known, launches)
         if (memcmp(&known->shape, &launch->shape, sizeof(Shape)) == 0)
             return;
-    g_ptr_array_add(launches, launch);
+    g_ptr_array_add(launches, (Step *)route_keep(launch));
 }
 
 void note_launch(Interpreter *in, const Node *launch, const Value *block)
@@ -56,7 +59,7 @@ void note_launch(Interpreter *in, const Node *launch, const Value *block)
         else if (!axis && size->kind == VALUE_OFFSET)
             shape.x_align = MIN(size->align, trailing_zeros(size->constant));
     }
-    Step *step = first_step(
+    Step *step = step_new(
         in, (Step){.kind = STEP_LAUNCH, .function = in->frame->function, .node = launch, .shape = shape});
     EACH (Function, kernel, launch->call->targets) {
         add_launch(in, kernel, step);
@@ -141,6 +144,7 @@ static void set_thread_values(Interpreter *in, Shape shape)
 
 static void run(Interpreter *in, const Function *function, Step start, bool reads_y_or_z)
 {
+    start.kept = false; // it may be the copy of a launch
     start.shape = complete_shape(in, start.shape, reads_y_or_z);
     const int *size = start.shape.size;
     int product = size[0] * size[1] * size[2];
@@ -152,7 +156,7 @@ static void run(Interpreter *in, const Function *function, Step start, bool read
     start.lanes = threads_first(threads);
     begin_run(in, threads);
     set_thread_values(in, start.shape);
-    invoke_root(in, function, in->in_kernel ? in->values.uniform : in->values.varying, first_step(in, start));
+    invoke_root(in, function, in->in_kernel ? in->values.uniform : in->values.varying, step_new(in, start));
     end_run(in);
 }
 
@@ -191,7 +195,7 @@ static void find_launches(Interpreter *in)
                 continue;
             begin_run(in, 1);
             invoke_root(in, function, in->values.uniform,
-                        first_step(in, (Step){.kind = STEP_ENTRY, .lanes = threads_first(1)}));
+                        step_new(in, (Step){.kind = STEP_ENTRY, .lanes = threads_first(1)}));
             end_run(in);
         }
     }

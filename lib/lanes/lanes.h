@@ -12,7 +12,7 @@ typedef struct {
 
 typedef enum { STEP_LAUNCH, STEP_ENTRY, STEP_CALL, STEP_BRANCH } StepKind;
 
-// A link in the way from a launch to here. Steps live as long as the Lanes.
+// A link in the way from a launch to here. Steps last for one run, unless route_keep says otherwise.
 typedef struct Step {
     const struct Step *previous;
     StepKind kind;
@@ -22,10 +22,14 @@ typedef struct Step {
     bool known;           // of a branch: `lanes` is exactly who did
     bool one_lane_a_warp; // of a branch: the test compares a thread's index with a number of warps
     bool partial;         // this step or an earlier one parted the lanes
+    bool kept;
     unsigned time;
     Shape shape;
     Threads lanes; // those that may be here
 } Step;
+
+// Makes the steps last as long as the Lanes, and returns them.
+const Step *route_keep(const Step *route);
 
 typedef enum {
     EVENT_START, // of a run

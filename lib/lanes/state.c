@@ -64,6 +64,13 @@ bool state_join(Interpreter *in, State *into, State other, bool parted)
     return changed;
 }
 
+Step *step_new(Interpreter *in, Step step)
+{
+    Step *copy = g_memdup2(&step, sizeof step);
+    g_ptr_array_add(in->steps, copy);
+    return copy;
+}
+
 const Step *step_add(Interpreter *in, StepKind kind, const Node *node)
 {
     const State *state = &in->frame->state;
@@ -75,8 +82,14 @@ const Step *step_add(Interpreter *in, StepKind kind, const Node *node)
                  .time = ++in->clock,
                  .shape = state->route->shape,
                  .lanes = state->lanes};
-    g_ptr_array_add(in->result->steps, g_memdup2(&step, sizeof step));
-    return in->result->steps->pdata[in->result->steps->len - 1];
+    return step_new(in, step);
+}
+
+const Step *route_keep(const Step *route)
+{
+    for (Step *step = (Step *)route; step && !step->kept; step = (Step *)step->previous)
+        step->kept = true;
+    return route;
 }
 
 void notify(Interpreter *in, Event event)

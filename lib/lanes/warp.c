@@ -46,8 +46,10 @@ static void visit(Interpreter *in, Event event)
                                                                               : 0;
     Visit this_one = {state->route, state->lanes, in->values.threads,
                       state->certain && state->liveness == LIVE};
-    if (alike < MOST_VISITS && visits->len < MOST_VISITS * 2 && !in->on_host)
+    if (alike < MOST_VISITS && visits->len < MOST_VISITS * 2 && !in->on_host) {
+        route_keep(state->route);
         g_array_append_val(visits, this_one);
+    }
     event.kind = EVENT_SITE;
     notify(in, event);
     meet(in, event.node, event.operation == OPERATION_SYNCWARP);

@@ -63,6 +63,12 @@ Span visible_span(const Stream *stream, uint32_t first, uint32_t last)
     return piece_span(seen->outline->file ? seen : piece_at(stream, first));
 }
 
+SourceFile *declaration_file(const Declaration *declaration)
+{
+    const Stream *stream = declaration->module->stream;
+    return piece_seen_from(stream, piece_at(stream, declaration->at), 0)->outline->file;
+}
+
 bool is_probe(const Declaration *declaration)
 {
     return declaration->at >= declaration->module->stream->probes;

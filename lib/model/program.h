@@ -53,5 +53,8 @@ const Asm *program_asm(Program *program, const Function *function, const Node *n
 Span piece_span(const Piece *piece);
 Span visible_span(const Stream *stream, uint32_t first, uint32_t last);
 
+// The file in which the user sees its name; NULL for text of our own.
+SourceFile *declaration_file(const Declaration *declaration);
+
 // Whether the function is one of those made up for unused macros.
 bool is_probe(const Declaration *declaration);

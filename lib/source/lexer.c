@@ -9,10 +9,15 @@ typedef struct {
 
 bool among(const char *word, const char *words)
 {
-    size_t length = strlen(word);
-    for (const char *at = words; length && (at = strstr(at, word)); at++)
-        if ((at == words || at[-1] == ' ') && (at[length] == ' ' || at[length] == '\0'))
+    for (const char *at = words; *word && (at = strchr(at, *word)); at++) {
+        if (at > words && at[-1] != ' ')
+            continue;
+        size_t length = 1;
+        while (word[length] && word[length] == at[length])
+            length++;
+        if (!word[length] && (at[length] == ' ' || !at[length]))
             return true;
+    }
     return false;
 }
 
@@ -28,7 +33,7 @@ size_t splice_length(const char *text)
 
 static size_t past_splices(const Scanner *s, size_t at)
 {
-    for (size_t skip; at < s->size && (skip = splice_length(s->text + at));)
+    for (size_t skip; at < s->size && s->text[at] == '\\' && (skip = splice_length(s->text + at));)
         at += skip;
     return at;
 }
@@ -61,7 +66,7 @@ static bool is_line_end(char c)
 static void skip_line_comment(Scanner *s)
 {
     size_t start = s->at;
-    while (s->at < s->size && !is_line_end(s->text[s->at])) {
+    while ((s->at += strcspn(s->text + s->at, "\\\r\n")) < s->size && !is_line_end(s->text[s->at])) {
         size_t splice = splice_length(s->text + s->at);
         // In Shift-JIS and GBK the second byte of a letter can be that of a backslash.
         if (splice && s->at > start && (unsigned char)s->text[s->at - 1] > 0x80 &&
@@ -77,12 +82,14 @@ static void skip_block_comment(Scanner *s)
 {
     take(s);
     take(s);
-    while (s->at < s->size) {
-        if (s->text[s->at++] == '*' && peek(s, 0) == '/') {
+    for (const char *star; (star = memchr(s->text + s->at, '*', s->size - s->at));) {
+        s->at = (size_t)(star - s->text) + 1;
+        if (peek(s, 0) == '/') {
             take(s);
             return;
         }
     }
+    s->at = s->size;
 }
 
 // An unclosed quote, as prose under `#if 0` has, ends with its line.
@@ -117,6 +124,16 @@ static void take_raw_string(Scanner *s)
     s->at = end;
 }
 
+static void take_name(Scanner *s)
+{
+    while (is_name_byte(peek(s, 0))) {
+        size_t start = s->at = past_splices(s, s->at);
+        while (s->at < s->size && is_name_byte(s->text[s->at]))
+            s->at++;
+        g_string_append_len(s->word, s->text + start, (gssize)(s->at - start));
+    }
+}
+
 static void take_number(Scanner *s)
 {
     for (char last = 0, c = peek(s, 0);; last = c, c = peek(s, 0)) {
@@ -131,7 +148,7 @@ static void take_punctuator(Scanner *s)
 {
     char next[] = {peek(s, 0), peek(s, 1), peek(s, 2), 0};
     int length = 1;
-    if (next[1] && strchr("<>=.*+-&|:#", next[1])) {
+    if (next[1] && !is_name_byte(next[1]) && next[1] != ' ' && strchr("<>=.*+-&|:#", next[1])) {
         if (next[2] && next[2] != ' ' && among(next, "<<< >>> <<= >>= ... ->*"))
             length = 3;
         next[2] = 0;
@@ -150,8 +167,8 @@ static TokenKind take_token(Scanner *s)
         return TOKEN_NUMBER;
     }
     if (is_name_byte(c)) {
-        while (is_name_byte(c = peek(s, 0)))
-            take(s);
+        take_name(s);
+        c = peek(s, 0);
         if (c == '"' && among(s->word->str, "R LR uR UR u8R")) {
             take_raw_string(s);
             return TOKEN_STRING;
@@ -172,11 +189,11 @@ GArray *lex(const char *text, size_t size, GStringChunk *strings, GArray *commen
     GArray *tokens = g_array_new(FALSE, FALSE, sizeof(Token));
     g_autoptr(GString) word = g_string_new(NULL);
     Scanner s = {text, size, size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0, word};
+    const char *single_bytes[UCHAR_MAX + 1] = {0}; // half of all tokens; this spares them the hash table
     Token next = {.starts_line = true};
     while ((s.at = past_splices(&s, s.at)) < size) {
         size_t start = s.at;
         char c = text[start];
-        g_string_truncate(word, 0);
         if (g_ascii_isspace(c) || c == '\v' || c == '\0') {
             s.at++;
             next.after_space = true;
@@ -189,8 +206,12 @@ GArray *lex(const char *text, size_t size, GStringChunk *strings, GArray *commen
             if (comments)
                 g_array_append_val(comments, comment);
         } else {
+            g_string_truncate(word, 0);
             next.kind = take_token(&s);
-            next.text = g_string_chunk_insert_const(strings, word->str);
+            const char **known = word->len == 1 ? &single_bytes[(guchar)c] : NULL;
+            next.text = known && *known ? *known : g_string_chunk_insert_const(strings, word->str);
+            if (known)
+                *known = next.text;
             next.offset = (uint32_t)start;
             next.length = (uint32_t)(s.at - start);
             next.in_directive |= next.starts_line && same(next.text, "#");

@@ -89,6 +89,33 @@ static bool is_handed_on(Text text, const char *start, const char *end)
     return false;
 }
 
+// Whether nothing earlier on the line, or a splice before it, can keep a comment from opening at `opener`.
+static bool opens_comment(Text text, const char *opener)
+{
+    const char *line = opener;
+    while (line > text.start && !is_one_of(line[-1], "\r\n\"'/*"))
+        line--;
+    const char *code = skip_space_back(text, line);
+    return line == text.start || (is_one_of(line[-1], "\r\n") && !memchr(code, '\\', line - code));
+}
+
+// Prose is full of "any" and "all". What looks like a comment may be part of a raw string, which ends in a
+// quote.
+static bool is_surely_in_comment(Text text, const char *at)
+{
+    enum { FARTHEST = 1 << 12 };
+    bool same_line = true, after_quote = false;
+    for (const char *from = at; --at > text.start && from - at < FARTHEST;) {
+        same_line = same_line && *at != '\n' && *at != '\r';
+        after_quote |= *at == '"';
+        if (at[-1] == '*' && is_one_of(*at, "/\\"))
+            return false;
+        if (at[-1] == '/' && (*at == '*' || (*at == '/' && same_line)) && opens_comment(text, at - 1))
+            return !after_quote || !memmem(text.start, at - text.start, "R\"", 2);
+    }
+    return false;
+}
+
 static unsigned inspect_vote_name(Text text, const char *start, const char *end)
 {
     if (stands_at(text, start, "__", 2) && !is_word_char(byte_before(text, start - 2)))
@@ -99,7 +126,7 @@ static unsigned inspect_vote_name(Text text, const char *start, const char *end)
                      stands_at(text, start, "std::", 5);
     const char *next = skip_space(end);
     bool used = *next == '(' || starts_comment(next) || is_handed_on(text, start, end);
-    return used && !is_member ? HINT_BARE_VOTE : 0;
+    return used && !is_member && !is_surely_in_comment(text, start) ? HINT_BARE_VOTE : 0;
 }
 
 // The opcode may follow an escape such as \t, so what precedes it says little.

@@ -157,6 +157,29 @@ static bool may_be_cuda_vote(Sites *sites, const Outline *outline, uint32_t at)
     return sources_looks_like_cuda(sites->sources, outline->file);
 }
 
+static bool names_macro(const Outline *outline, const char *name)
+{
+    EACH (Macro, macro, outline->macros)
+        if (same(macro_name(macro), name))
+            return true;
+    return g_ascii_isupper(name[0]) && name[1] && !strpbrk(name, G_CSET_a_2_z);
+}
+
+// The body of an alias, or a whole argument of a macro: either may be called or pasted elsewhere.
+static bool is_handed_on(const Outline *outline, uint32_t at, const Macro *macro)
+{
+    if (macro && !macro->parameters && at == macro->end - 1 &&
+        at == macro->body + token_is(outline, macro->body, "::"))
+        return true;
+    if (!among(token_at(outline, at - 1)->text, "( ,") || !among(token_at(outline, at + 1)->text, ", )") ||
+        (macro && (at < macro->body || macro_parameter(macro, outline->tokens[at].text) >= 0)))
+        return false;
+    uint32_t open = at - 1;
+    while (open < at && !among(outline->tokens[open].text, "( ; {"))
+        open = (token_is(outline, open, ")") ? MIN(token_partner(outline, open), open) : open) - 1;
+    return token_is(outline, open, "(") && names_macro(outline, token_at(outline, open - 1)->text);
+}
+
 // Returns the last token of the code that stays as it is because of the name at `at`, or 0.
 static uint32_t scan_name(Sites *sites, Outline *outline, uint32_t at, uint32_t kept_until)
 {
@@ -166,6 +189,15 @@ static uint32_t scan_name(Sites *sites, Outline *outline, uint32_t at, uint32_t 
     bool pastes = macro && g_str_has_prefix(token->text, "__") && token_is(outline, at + 1, "##") &&
                   primitive_starts_with(token->text) && !token_is(outline, at + 2, "_sync") &&
                   !(token_is(outline, at + 3, "##") && token_is(outline, at + 4, "_sync"));
+    bool may_become_site = primitive
+                               ? primitive->bare
+                               : g_str_has_prefix(token->text, "__") && primitive_starts_with(token->text);
+    if (may_become_site && (macro || !token->in_directive) && is_handed_on(outline, at, macro) &&
+        sources_looks_like_cuda(sites->sources, outline->file)) {
+        Site *site = call_site(sites, outline, at, primitive);
+        site->tentative = site->handed_on = true;
+        return 0;
+    }
     if ((!primitive && !pastes) || (token->in_directive && !macro) || token_is(outline, at - 1, "##"))
         return 0;
     if (primitive && !primitive->sync_name && (macro ? at == macro->name : declares_function(outline, at)))

@@ -15,6 +15,7 @@ typedef struct Site {
     bool has_mask;
     bool is_vote;
     bool tentative;   // a site only if the analysis says so: a bare `any`, or PTX in a string outside asm
+    bool handed_on;   // a tentative one that is a macro's argument or alias, and so needs a call to count
     const char *kept; // why it must stay as it is, or NULL
 
     // What the program made of it.

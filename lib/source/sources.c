@@ -1,4 +1,4 @@
-#include "lib/source/sources.h"
+#include "lib/source/search.h"
 
 static GHashTable *array_table(GHashFunc hash, GEqualFunc equal, GDestroyNotify free_key)
 {
@@ -21,6 +21,7 @@ Sources *sources_new(Tree *tree, const Settings *settings, GError **error)
     sources->included = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     sources->toolkit_macros = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     sources->word_filters = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    sources->directive_names = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     sources->own_outlines = g_ptr_array_new_with_free_func((GDestroyNotify)outline_free);
     return sources;
 }
@@ -36,6 +37,7 @@ void sources_free(Sources *sources)
     g_hash_table_unref(sources->included);
     g_hash_table_unref(sources->toolkit_macros);
     g_hash_table_unref(sources->word_filters);
+    g_hash_table_unref(sources->directive_names);
     g_clear_pointer(&sources->by_base_name, g_hash_table_unref);
     g_string_chunk_free(sources->strings);
     build_database_free(sources->builds);
@@ -60,73 +62,17 @@ Outline *sources_outline_text(Sources *sources, const char *text)
     return outline;
 }
 
-// `directive`, if given, must stand earlier on the same line.
-static bool holds_word(const SourceFile *file, const char *word, const char *directive)
-{
-    size_t length = strlen(word);
-    const char *end = file->text + file->size;
-    for (const char *at = file->text; (at = memmem(at, (size_t)(end - at), word, length)); at += length) {
-        if ((at > file->text && is_name_byte(at[-1]) && !(at[-1] & 0x80)) || is_name_byte(at[length]))
-            continue;
-        const char *line = at;
-        while (directive && line > file->text && line[-1] != '\n' && at - line < PATH_MAX)
-            line--;
-        if (!directive || memmem(line, (size_t)(at - line), directive, strlen(directive)))
-            return true;
-    }
-    return false;
-}
-
-static guint hash_word(const char *word, size_t *length)
-{
-    guint hash = 0;
-    for (*length = 0; is_name_byte(word[*length]) && !(word[*length] & 0x80); ++*length)
-        hash = hash * 33 + (guint)word[*length];
-    return hash;
-}
-
-// A bit for each word of the file, so that most searches need not read it.
-static bool may_hold(Sources *sources, const SourceFile *file, const char *word)
-{
-    size_t bits = file->size / 2 + 64, length;
-    guint8 *filter = g_hash_table_lookup(sources->word_filters, file);
-    if (!filter) {
-        g_hash_table_insert(sources->word_filters, (SourceFile *)file, filter = g_malloc0(bits / 8 + 1));
-        for (size_t at = 0; at < file->size; at += length + 1) {
-            size_t bit = hash_word(file->text + at, &length) % bits;
-            filter[bit / 8] |= (guint8)(length ? 1 << bit % 8 : 0);
-        }
-    }
-    size_t bit = hash_word(word, &length) % bits;
-    return !length || filter[bit / 8] >> bit % 8 & 1;
-}
-
-static GPtrArray *search(Sources *sources, const char *word, const char *directive)
-{
-    GPtrArray *found = g_ptr_array_new();
-    enum { SEARCHES_WORTH_A_FILTER = 64 };
-    bool filtered = sources->searches >= SEARCHES_WORTH_A_FILTER;
-    if (!sources->searches++) {
-        tree_add_surroundings(sources->tree);
-        tree_read_all(sources->tree);
-    }
-    EACH (SourceFile, file, sources->tree->files)
-        if (*word && file->language == LANGUAGE_C_FAMILY && tree_read(sources->tree, file) &&
-            (!filtered || may_hold(sources, file, word)) && holds_word(file, word, directive))
-            g_ptr_array_add(found, sources_outline(sources, file));
-    return found;
-}
-
 GPtrArray *sources_mentioning(Sources *sources, const char *word)
 {
-    GPtrArray *found = search(sources, word, NULL);
-    for (guint i = found->len; i-- > 0;) {
-        const Outline *outline = found->pdata[i];
+    GPtrArray *found = g_ptr_array_new();
+    g_autoptr(GPtrArray) files = search_word(sources, word, NULL);
+    EACH (SourceFile, file, files) {
+        Outline *outline = sources_outline(sources, file);
         uint32_t at = 0;
         while (at < outline->count && !same(outline->tokens[at].text, word))
             at++;
-        if (at == outline->count)
-            g_ptr_array_remove_index(found, i);
+        if (at < outline->count)
+            g_ptr_array_add(found, outline);
     }
     return found;
 }
@@ -137,9 +83,9 @@ const GPtrArray *sources_definitions(Sources *sources, const char *name)
     if (macros)
         return macros;
     macros = g_ptr_array_new();
-    g_autoptr(GPtrArray) outlines = search(sources, name, "define");
-    EACH (Outline, outline, outlines)
-        EACH (Macro, macro, outline->macros)
+    g_autoptr(GPtrArray) files = search_directives(sources, name);
+    EACH (SourceFile, file, files)
+        EACH (Macro, macro, sources_outline(sources, file)->macros)
             if (same(macro_name(macro), name))
                 g_ptr_array_add(macros, macro);
     g_hash_table_insert(sources->definitions, g_strdup(name), macros);
@@ -239,12 +185,12 @@ const GPtrArray *sources_includers(Sources *sources, SourceFile *file)
         return includers;
     includers = g_ptr_array_new();
     const char *base = strrchr(file->real_path, '/') + 1;
-    g_autoptr(GPtrArray) outlines = search(sources, base, "include");
-    EACH (Outline, outline, outlines)
-        EACH (Include, include, outline->includes)
+    g_autoptr(GPtrArray) candidates = search_directives(sources, base);
+    EACH (SourceFile, candidate, candidates)
+        EACH (Include, include, sources_outline(sources, candidate)->includes)
             if (include->name && g_str_has_suffix(include->name, base) &&
-                sources_include(sources, outline->file, include->name, include->quoted, NULL) == file)
-                g_ptr_array_add(includers, outline->file);
+                sources_include(sources, candidate, include->name, include->quoted, NULL) == file)
+                g_ptr_array_add(includers, candidate);
     g_hash_table_insert(sources->includers, file, includers);
     return includers;
 }

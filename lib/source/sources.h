@@ -14,7 +14,7 @@ typedef struct Sources {
     GPtrArray *include_dirs; // char *: folders through which an include was found
     GHashTable *definitions, *includers, *included, *by_base_name, *toolkit_macros;
     GPtrArray *own_outlines;
-    GHashTable *word_filters;
+    GHashTable *word_filters, *directive_names;
     int searches;
 } Sources;
 

@@ -1,5 +1,6 @@
 """The gate: `check --staged` and `--since` with the real git, and the hooks with the real pre-commit."""
 
+import re
 import os
 import shutil
 
@@ -51,6 +52,25 @@ class Changes(Case):
         self.write("src/other.cu", "__global__ void other() {}\n")
         self.shflsync("check", "--since=HEAD")
         self.shflsync("check", "src/other.cu")
+
+    def test_a_hook_leaves_the_other_callers_of_a_helper_alone(self):
+        write_files(self.folder, {**SOUND_TREE, "src/bystander.cu": SOUND_TREE[CALLER].replace("spread", "bystander"),
+                                  CALLER: PARTIAL_WARP[CALLER]})
+        self.commit()
+        done = self.shflsync("check", "src/bystander.cu", env={"SHFLSYNC_TRACE": "1"})
+        self.assertEqual(re.findall(r"(?m)^pass: (\S+):", done.stderr), ["src/bystander.cu"])
+        self.assertEqual(self.found(CALLER), [(HELPER, 5, "mask-too-wide")])
+
+    def test_a_changed_header_breaks_the_helper_below_it(self):
+        write_files(self.folder, {
+            HELPER: SOUND_TREE[HELPER],
+            "include/few.cuh": '#include "lead.cuh"\n'
+                               "__device__ inline int few(int v) { return threadIdx.x < 8 ? lead(v) : v; }\n",
+            "src/a.cu": '#include "../include/few.cuh"\n'
+                        "__global__ void k(int *c) { c[0] = few(c[1]); __syncthreads(); }\n",
+        })
+        self.commit()
+        self.assertEqual(self.found("include/few.cuh"), [(HELPER, 5, "mask-too-wide")])
 
     def test_an_unchanged_caller_counts_for_a_changed_helper(self):
         write_files(self.folder, PARTIAL_WARP)

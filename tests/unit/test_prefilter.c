@@ -84,6 +84,22 @@ static void finds_bare_votes(void **state)
     expect("__device__ int f(int p) { return ballot(p); }", HINT_WARP);
 }
 
+static void tells_prose_from_bare_votes(void **state)
+{
+    (void)state;
+    expect("x = 1; // any (or all) of them", 0);
+    expect("/* The \"first\" of\n * any (such) pair */", 0);
+    expect("/* one */ any(p)", HINT_BARE_VOTE);
+    expect("// one\nany(p)", HINT_BARE_VOTE);
+    expect("/* one */*p = any(q);", HINT_BARE_VOTE);
+    expect("/* see\n http://example.com */ any(p)", HINT_BARE_VOTE);
+    expect("puts(\"/*\");\nany(p)", HINT_BARE_VOTE);
+    expect("// dir/*\nany(p)", HINT_BARE_VOTE);
+    expect("// one \\\n/*\nany(p)", HINT_BARE_VOTE);
+    expect("/* one *\\\n/ any(p)", HINT_BARE_VOTE);
+    expect("s = R\"(\n/*)\";\nany(p)", HINT_BARE_VOTE);
+}
+
 static void passes_ordinary_code(void **state)
 {
     (void)state;
@@ -98,9 +114,13 @@ static void passes_ordinary_code(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(finds_each_name),    cmocka_unit_test(finds_names_cut_by_a_splice_anywhere),
-        cmocka_unit_test(finds_pasted_names), cmocka_unit_test(finds_ptx),
-        cmocka_unit_test(finds_bare_votes),   cmocka_unit_test(passes_ordinary_code),
+        cmocka_unit_test(finds_each_name),
+        cmocka_unit_test(finds_names_cut_by_a_splice_anywhere),
+        cmocka_unit_test(finds_pasted_names),
+        cmocka_unit_test(finds_ptx),
+        cmocka_unit_test(finds_bare_votes),
+        cmocka_unit_test(passes_ordinary_code),
+        cmocka_unit_test(tells_prose_from_bare_votes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
