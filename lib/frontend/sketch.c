@@ -102,6 +102,17 @@ static GHashTable *index_mentions(const Stream *stream, GArray *sketches, GHashT
     return mentions;
 }
 
+// A variable may share its name with a host function, as `sum` does.
+static bool calls(const Stream *stream, const Sketch *sketch, const char *name)
+{
+    for (uint32_t at = sketch->name + 1; at < sketch->last; at++)
+        if (piece_is(stream, at, name) &&
+            (among(piece_text(stream, at + 1), "( < <<< ::") || among(piece_text(stream, at - 1), "& ::") ||
+             g_ascii_isupper(name[0])))
+            return true;
+    return false;
+}
+
 GArray *sketch_functions(const Stream *stream, const GArray *wanted, GHashTable *names)
 {
     GArray *sketches = find_functions(stream);
@@ -113,8 +124,12 @@ GArray *sketch_functions(const Stream *stream, const GArray *wanted, GHashTable 
     for (gpointer name; g_hash_table_iter_next(&iterator, &name, NULL);)
         g_ptr_array_add(trail, name);
     guint next = 0;
+    g_autoptr(GHashTable) on_device = g_hash_table_new(g_str_hash, g_str_equal);
     EACH_ITEM (Sketch, sketch, sketches) {
-        while (next < wanted->len && g_array_index(wanted, uint32_t, next) < sketch->name)
+        if (sketch->is_device)
+            g_hash_table_add(on_device, (char *)piece_text(stream, sketch->name));
+        // A function's own name, as in a macro that defines `all`, is no site.
+        while (next < wanted->len && g_array_index(wanted, uint32_t, next) <= sketch->name)
             next++;
         sketch->is_relevant = next < wanted->len && g_array_index(wanted, uint32_t, next) <= sketch->last;
         if (sketch->is_relevant)
@@ -130,7 +145,8 @@ GArray *sketch_functions(const Stream *stream, const GArray *wanted, GHashTable 
         EACH (Sketch, user, g_hash_table_lookup(mentions, name)) {
             const char *own = piece_text(stream, user->name);
             user->is_relevant = true;
-            if (!user->is_root && (user->is_device || !among(own, "operator ~")))
+            if (!user->is_root && (user->is_device || !among(own, "operator ~")) &&
+                (g_hash_table_contains(on_device, name) || calls(stream, user, name)))
                 g_ptr_array_add(trail, (char *)own);
         }
     }

@@ -1,6 +1,7 @@
 // A worker's whole job: parse, stub what is missing, find the functions that may lead to a site, and lower
 // those with everything that they call.
 #include "lib/frontend/lowering.h"
+#include <sys/resource.h>
 
 enum { MOST_REPAIRS = 1 };
 
@@ -10,7 +11,7 @@ static bool holds_wanted(const Parse *parse, const Declaration *declaration)
     guint low = 0, high = wanted->len;
     while (low < high) {
         guint middle = low + (high - low) / 2;
-        if (g_array_index(wanted, uint32_t, middle) < declaration->at)
+        if (g_array_index(wanted, uint32_t, middle) <= declaration->at)
             low = middle + 1;
         else
             high = middle;
@@ -212,10 +213,11 @@ void lower_unit(const Job *job, Arena *arena)
     }
     for (Entry *entry; (entry = g_queue_pop_head(&parse.waiting)); g_free(entry))
         lower_function(&parse, entry);
-    if (g_getenv("SHFLSYNC_TRACE"))
-        g_printerr("lowered: %s: %u functions; %.2f s of CPU to parse, %.2f s in all\n",
+    struct rusage usage;
+    if (g_getenv("SHFLSYNC_TRACE") && getrusage(RUSAGE_SELF, &usage) == 0)
+        g_printerr("lowered: %s: %u functions; %.2f s of CPU to parse, %.2f s in all; %ld MB\n",
                    job->stream->main->path, g_hash_table_size(parse.functions),
-                   (double)parsed / CLOCKS_PER_SEC, (double)clock() / CLOCKS_PER_SEC);
+                   (double)parsed / CLOCKS_PER_SEC, (double)clock() / CLOCKS_PER_SEC, usage.ru_maxrss / 1024);
     Declaration **last = &arena->module.declarations;
     EACH (Entry, entry, parse.entries) {
         *last = entry->declaration;
