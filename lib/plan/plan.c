@@ -231,6 +231,10 @@ static Mask kernel_entry(Planner *p)
 // A template without instances may call any functor that it is given.
 static const Obstacle *functor_in_template(Planner *p, const Declaration *callee)
 {
+    const char *advice =
+        piece_is(callee->module->stream, callee->at + 1, "(")
+            ? "add an `unsigned mask` parameter by hand"
+            : "move the operator's body into a named function with an `unsigned mask` parameter";
     EACH (Routine, routine, p->program->routines) {
         EACH (Function, function, routine->functions) {
             const Declaration *d = function->declaration;
@@ -241,8 +245,8 @@ static const Obstacle *functor_in_template(Planner *p, const Declaration *callee
                 if (piece_is(d->module->stream, at, callee->class_name))
                     return obstacle_at(p, visible_span(d->module->stream, at, at),
                                        "this template has no instance in the tree, so it is not known where "
-                                       "it calls '%s'; add an `unsigned mask` parameter by hand",
-                                       callee->class_name);
+                                       "it calls '%s'; %s",
+                                       callee->class_name, advice);
         }
     }
     return NULL;
