@@ -36,10 +36,12 @@ static bool is_type_parameter(const Reader *r, const char *name)
     return false;
 }
 
-// Reads each alias of that name in [first, end). False if one cannot be read.
+// Reads each alias of that name that is in sight at `end`. False if one cannot be read.
 static bool read_aliases(const Reader *r, const char *name, uint32_t first, uint32_t end, int depth)
 {
     for (uint32_t at = first; at < end; at++) {
+        uint32_t scope_end = piece_is(r->stream, at, "{") ? piece_partner(r->stream, at) : NOWHERE;
+        at = scope_end < end ? scope_end : at;
         bool is_typedef = piece_is(r->stream, at, "typedef");
         if (!is_typedef && !piece_is(r->stream, at, "using"))
             continue;
@@ -51,13 +53,24 @@ static bool read_aliases(const Reader *r, const char *name, uint32_t first, uint
     return true;
 }
 
+// `Policy::Scan` and `Traits<T>::Scan` may stand for any class, whatever else is called Scan.
+static bool is_dependent_member(const Reader *r, uint32_t at)
+{
+    for (; piece_is(r->stream, at - 1, "::"); at -= 2)
+        if (among(piece_text(r->stream, at - 2), "> >>") || piece_is(r->stream, at - 3, "typename") ||
+            is_type_parameter(r, piece_text(r->stream, at - 2)))
+            return true;
+    return false;
+}
+
 static bool read_name(const Reader *r, uint32_t at, int depth)
 {
     const Declaration *caller = r->caller;
     const char *name = piece_text(r->stream, at);
     bool is_plain = !piece_is(r->stream, at - 1, "::") && !piece_is(r->stream, at + 1, "<");
     guint known = r->names->len;
-    if (piece_at(r->stream, at)->kind != TOKEN_NAME || is_type_parameter(r, name))
+    if (piece_at(r->stream, at)->kind != TOKEN_NAME || is_type_parameter(r, name) ||
+        is_dependent_member(r, at))
         return false;
     if (is_plain && r->in_body && !read_aliases(r, name, caller->body, MIN(at, caller->last), depth))
         return false;
@@ -98,18 +111,15 @@ static bool read_type(const Reader *r, uint32_t first, uint32_t end, int depth)
     const Stream *stream = r->stream;
     while (among(piece_text(stream, first), "typename const ::"))
         first++;
-    // After `typename`, a plain qualifier is a type that we cannot see into, and not a namespace.
-    if (piece_is(stream, first - 1, "typename") && piece_find(stream, first, end, "<") == end)
-        return false;
-    for (; first + 2 < end && piece_is(stream, first + 1, "::"); first += 2)
-        if (is_type_parameter(r, piece_text(stream, first)))
-            return false;
+    while (first + 2 < end && piece_is(stream, first + 1, "::"))
+        first += 2;
     if (first >= end || depth > DEEPEST_ALIAS)
         return false;
     uint32_t last = piece_is(stream, first + 1, "<") ? closing_angle(stream, first + 1, end) : first;
     if (last == end - 1)
         return read_name(r, first, depth);
-    if (last != end - 3 || !piece_is(stream, end - 2, "::"))
+    if (last != end - 3 || is_type_parameter(r, piece_text(stream, first)) ||
+        !piece_is(stream, end - 2, "::"))
         return false;
     g_autofree char *outer = g_ascii_strdown(piece_text(stream, first), -1);
     return among(outer, "if if_ if_c conditional") && among(piece_text(stream, end - 1), "type Type")
