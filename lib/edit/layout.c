@@ -285,8 +285,8 @@ void lay_out_parameter(Rewriter *r, const Change *change, Place close)
     const Token *bracket = token_at(outline, close.token);
     uint32_t open = token_partner(outline, close.token);
     Place line = {outline, line_first(outline, close.token - 1)};
-    bool one_to_a_line =
-        !bracket->in_directive && open < line.token && token_is(outline, line.token - 1, ",");
+    bool one_to_a_line = !bracket->in_directive && open < line.token &&
+                         (open + 1 == line.token || token_is(outline, line.token - 1, ","));
     for (uint32_t at = line.token; at < close.token; at++)
         one_to_a_line &= !token_is(outline, at, ",");
     size_t next_line = next_line_after(outline, close.token);

@@ -205,11 +205,8 @@ static void run_loop(Interpreter *in, Node *node)
          exit.parted && head.liveness == entered && exit.state.slots && i < frame->function->variable_count;
          i++) {
         Slot *slot = &exit.state.slots[i];
-        if (slot->stamp > started || head.slots[i].stamp > started) {
-            const Threads *lanes = &exit.state.lanes;
-            slot->value = value_join(&in->values, slot->value, lanes, slot->value, lanes, true);
-            slot->stamp = ++in->clock;
-        }
+        if (slot->stamp > started || head.slots[i].stamp > started)
+            slot_part_since(in, slot, &head.slots[i], started, &exit.state.lanes);
     }
     recall_head(in, node, &head, true);
     g_free(head.slots);

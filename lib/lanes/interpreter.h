@@ -15,11 +15,19 @@ typedef struct {
     int bit;
 } Mirror;
 
+// Says that a variable's last assignment left all its fields but one alone.
+typedef struct FieldWrite {
+    const char *name;
+    const struct FieldWrite *previous; // the same for the assignment before
+    size_t stamp_before;               // as wide as a pointer, since it is compared as bytes
+} FieldWrite;
+
 typedef struct {
     const Value *value;
     unsigned stamp; // new at each assignment, so equal stamps mean "not assigned since"
     SlotMode mode;
     Mirror mirror;
+    const FieldWrite *write; // NULL if it was last assigned as a whole
 } Slot;
 
 // Code that cannot run is still interpreted, since its sites need masks too; it just never reaches a join.
@@ -106,6 +114,10 @@ bool state_join(Interpreter *in, State *into, State other, bool parted);
 Step *step_new(Interpreter *in, Step step);
 const Step *step_add(Interpreter *in, StepKind kind, const Node *node);
 void notify(Interpreter *in, Event event);
+// Gives the slot `value`, which differs from what it holds in one field only.
+void slot_set_field(Interpreter *in, Slot *slot, const char *name, const Value *value);
+// Whatever was assigned in either slot after `stamp` may now differ between the lanes, in `slot`.
+void slot_part_since(Interpreter *in, Slot *slot, const Slot *other, unsigned stamp, const Threads *lanes);
 void slot_set(Interpreter *in, int index, const Value *value, SlotMode mode);
 
 // memory.c

@@ -62,8 +62,8 @@ static void run(Interpreter *in, const Context *context, Summary *summary, const
     frame.state.certain = context->flags & 1;
     unsigned entered = ++in->clock;
     for (int i = 0; i <= function->parameter_count; i++)
-        frame.state.slots[i] =
-            (Slot){context->arguments[i].value, ++in->clock, (SlotMode)context->arguments[i].mode, {0, 0}};
+        frame.state.slots[i] = (Slot){
+            context->arguments[i].value, ++in->clock, (SlotMode)context->arguments[i].mode, {0, 0}, NULL};
     Threads collective = in->collective;
     bool fenced = in->fenced;
     in->collective = (Threads){0};

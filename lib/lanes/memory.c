@@ -139,12 +139,15 @@ void store(Interpreter *in, const Location *location, const Value *value, const 
 {
     if (location->kind == PLACE_MEMORY)
         notify(in, (Event){.kind = EVENT_STORE, .node = node, .address = location->value, .value = value});
-    const Slot *slot = &in->frame->state.slots[location->kind == PLACE_LOCAL ? location->slot : 0];
+    Slot *slot = &in->frame->state.slots[location->kind == PLACE_LOCAL ? location->slot : 0];
     if (location->kind != PLACE_LOCAL || slot->mode == SLOT_ESCAPED)
         return;
     value = location->blurred || location->in_array ? in->values.varying : value;
-    slot_set(in, location->slot, with_path(&in->values, slot->value, location->path, location->length, value),
-             SLOT_PLAIN);
+    value = with_path(&in->values, slot->value, location->path, location->length, value);
+    if (location->length && slot->stamp && slot->mode == SLOT_PLAIN)
+        slot_set_field(in, slot, location->path[0], value);
+    else
+        slot_set(in, location->slot, value, SLOT_PLAIN);
 }
 
 const Value *escape(Interpreter *in, const Location *location)

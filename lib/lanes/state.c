@@ -23,7 +23,71 @@ void state_replace(State *state, State with)
 void slot_set(Interpreter *in, int index, const Value *value, SlotMode mode)
 {
     in->frame->state.slots[index] =
-        (Slot){mode == SLOT_ESCAPED ? in->values.varying : value, ++in->clock, mode, {0, 0}};
+        (Slot){mode == SLOT_ESCAPED ? in->values.varying : value, ++in->clock, mode, {0, 0}, NULL};
+}
+
+void slot_set_field(Interpreter *in, Slot *slot, const char *name, const Value *value)
+{
+    FieldWrite write = {name, slot->write, slot->stamp};
+    *slot = (Slot){value, ++in->clock, SLOT_PLAIN, {0, 0}, values_keep(&in->values, &write, sizeof write)};
+}
+
+// Takes back the slot's last assignment, all but its value. False if that was to the whole variable.
+static bool step_back(Slot *slot, GPtrArray *written)
+{
+    const FieldWrite *write = slot->write;
+    if (!write)
+        return false;
+    if (!g_ptr_array_find_with_equal_func(written, write->name, g_str_equal, NULL))
+        g_ptr_array_add(written, (char *)write->name);
+    slot->stamp = (unsigned)write->stamp_before;
+    slot->write = write->previous;
+    return true;
+}
+
+static void join_field(Interpreter *in, Slot *slot, const char *name, const Threads *lanes,
+                       const Value *other, const Threads *other_lanes, bool parted)
+{
+    Values *values = &in->values;
+    const Value *field = value_join(values, value_field(values, slot->value, name), lanes,
+                                    value_field(values, other, name), other_lanes, parted);
+    slot_set_field(in, slot, name, value_with_field(values, slot->value, name, field));
+}
+
+// Fields that neither path has written keep their values, even if the lanes parted. False if one path wrote
+// the whole variable.
+static bool join_written_fields(Interpreter *in, Slot *slot, const Threads *lanes, const Slot *other,
+                                const Threads *other_lanes, bool parted)
+{
+    if (!slot->write && !other->write)
+        return false;
+    g_autoptr(GPtrArray) written = g_ptr_array_new();
+    Slot ours = *slot, theirs = *other;
+    while (ours.stamp != theirs.stamp)
+        if (!step_back(ours.stamp > theirs.stamp ? &ours : &theirs, written))
+            return false;
+    *slot = ours;
+    EACH (const char, name, written)
+        join_field(in, slot, name, lanes, other->value, other_lanes, parted);
+    return true;
+}
+
+void slot_part_since(Interpreter *in, Slot *slot, const Slot *other, unsigned stamp, const Threads *lanes)
+{
+    g_autoptr(GPtrArray) written = g_ptr_array_new();
+    Slot both[] = {*slot, *other};
+    bool by_field = true;
+    for (size_t i = 0; i < G_N_ELEMENTS(both); i++)
+        while (by_field && both[i].stamp > stamp)
+            by_field = step_back(&both[i], written);
+    EACH (const char, name, by_field && slot->mode == SLOT_PLAIN ? written : NULL)
+        join_field(in, slot, name, lanes, slot->value, lanes, true);
+    if (!by_field)
+        *slot = (Slot){value_join(&in->values, slot->value, lanes, slot->value, lanes, true),
+                       ++in->clock,
+                       slot->mode,
+                       {0, 0},
+                       NULL};
 }
 
 bool state_join(Interpreter *in, State *into, State other, bool parted)
@@ -40,6 +104,12 @@ bool state_join(Interpreter *in, State *into, State other, bool parted)
         // by.
         if (slot->stamp == theirs->stamp || !theirs->stamp)
             continue;
+        const Value *before = slot->value;
+        if (slot->mode == theirs->mode &&
+            join_written_fields(in, slot, &into->lanes, theirs, &other.lanes, parted)) {
+            changed |= slot->value != before;
+            continue;
+        }
         Slot joined = *theirs;
         if (slot->stamp && slot->mode == theirs->mode)
             joined.value =
@@ -47,7 +117,7 @@ bool state_join(Interpreter *in, State *into, State other, bool parted)
         else if (slot->stamp)
             joined = (Slot){.value = in->values.varying, .mode = SLOT_ESCAPED};
         changed |= joined.value != slot->value || joined.mode != slot->mode;
-        *slot = (Slot){joined.value, ++in->clock, joined.mode, {0, 0}};
+        *slot = (Slot){joined.value, ++in->clock, joined.mode, {0, 0}, NULL};
     }
     if (other.liveness == into->liveness) {
         bool same_lanes = memcmp(&into->lanes, &other.lanes, sizeof other.lanes) == 0;
