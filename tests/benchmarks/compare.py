@@ -27,11 +27,13 @@ Cost = namedtuple("Cost", "seconds megabytes")
 CALLS = ("__shfl", "__shfl_up", "__shfl_down", "__shfl_xor", "__any", "__all", "__ballot")
 NAMES = ("shfl", "vote.", "__any", "__all", "__ballot", "activemask", "__syncwarp", "__shared__")
 RG = ["rg", "--files-with-matches", "--fixed-strings", *(f"--regexp={name}" for name in NAMES)]
+VERDICTS = ("full", "computed", "assumed", "kept", "manual")
+SLOW_SECONDS = 10
 SOURCES = (".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".inl")
 
 
 def measure(command, cwd, statuses=(0, 1), runs=10):
-    """Slow commands get fewer runs. With `runs` 0, the run that checks the status is the one that is timed."""
+    """Slow commands get fewer runs. For the slowest, or with `runs` 0, the run that checks the status is timed."""
     command = [str(word) for word in command]
     # GNU time is small. A child of this process would start with our own peak memory as its own.
     with tempfile.NamedTemporaryFile() as usage:
@@ -42,7 +44,7 @@ def measure(command, cwd, statuses=(0, 1), runs=10):
         kilobytes = int(Path(usage.name).read_text())
     if statuses and child.returncode not in statuses:
         sys.exit(f"in {cwd}, `{shlex.join(command)}` exited with {child.returncode}")
-    if runs:
+    if runs and seconds < SLOW_SECONDS:
         runs = min(runs, max(3, int(5 / max(seconds, 0.01))))
         with tempfile.NamedTemporaryFile() as export:
             support.run(["hyperfine", "--shell=none", "--ignore-failure", f"--runs={runs}", "--export-json", export.name,
@@ -113,15 +115,20 @@ def compare_with_nvcc(arguments, large_tree):
 
 
 def compare_with_renames(trees, scratch):
+    """Also prints each tree's verdicts, seconds, largest worker and largest process, to standard error."""
     rules = scratch / "rename.cocci"
     rules.write_text("".join(f"@@\nexpression list E;\n@@\n- {call}(E)\n+ {call}_sync(0xffffffff, E)\n\n" for call in CALLS))
     script = rf"s/\b({'|'.join(CALLS)})\(/\1_sync(0xffffffff, /g"
     ours, sed, spatch = [], [], []
     for tree in trees:
-        findings = support.report(".", cwd=tree, status=None, timeout=3600)["findings"]
-        files = sorted({finding["file"] for finding in findings if finding.get("verdict")})
+        traced = support.shflsync("check", "--format=json", ".", cwd=tree, status=None, timeout=3600,
+                                  env={"SHFLSYNC_TRACE": "1"})
+        report = json.loads(traced.stdout)
+        files = sorted({finding["file"] for finding in report["findings"] if finding.get("verdict")})
+        worker = max(map(int, re.findall(r"(?m)^lowered: .*; (\d+) MB$", traced.stderr)), default=0)
         ours.append(measure([support.SHFLSYNC, "diff", "."], tree, statuses=(0, 1, 2), runs=3))
-        print(f"{tree.name}: {duration(ours[-1])}, {ours[-1].megabytes:.0f} MB", file=sys.stderr)
+        counts = " | ".join(str(report["summary"][verdict]) for verdict in VERDICTS)
+        print(f"| {tree.name} | {counts} | {ours[-1].seconds:.1f} | {worker} | {ours[-1].megabytes:.0f} |", file=sys.stderr)
         if files:
             sed.append(measure(["sed", "-E", script, *files], tree, statuses=(0,)))
         # spatch cannot parse some files, and that time counts too.
