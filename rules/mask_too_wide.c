@@ -97,6 +97,14 @@ static void lanes_go_on(Audit *audit, const Event *event, Watch *watch)
             watch->last[thread] = (Wait){event->time, event->function, waits ? event->node : NULL};
 }
 
+// Lanes that may have left are not known to be waiting still, nor known to be gone.
+static void forget_waits(const Event *event, Watch *watch)
+{
+    for (int thread = 0; thread < event->values->threads; thread++)
+        if (threads_has(event->lanes, thread) && watch->last[thread].node)
+            watch->last[thread] = (Wait){0};
+}
+
 void watch_mask_too_wide(Audit *audit, const Event *event, void **state)
 {
     Watch *watch = *state;
@@ -111,6 +119,8 @@ void watch_mask_too_wide(Audit *audit, const Event *event, void **state)
         return;
     } else if (has_own_mask(event) && value_is_exact(event->mask) && event->route->partial) {
         suspect_site(audit, event, watch);
+    } else if (event->kind == EVENT_EXIT && !event->certain) {
+        forget_waits(event, watch);
     } else if (event->kind == EVENT_COLLECTIVE || event->kind == EVENT_EXIT) {
         lanes_go_on(audit, event, watch);
     }

@@ -353,8 +353,7 @@ static void run_return(Interpreter *in, Node *node)
         jump(in, &frame->on_return);
         return;
     }
-    if (frame->state.certain)
-        notify(in, (Event){.kind = EVENT_EXIT, .node = node});
+    notify(in, (Event){.kind = EVENT_EXIT, .node = node});
     in->lanes_have_exited |= frame->state.liveness == LIVE && frame->state.split > 0;
     if (frame->state.liveness < JUMPED)
         frame->farthest_jump = KERNEL_EXIT;

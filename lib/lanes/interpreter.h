@@ -79,6 +79,7 @@ typedef struct {
     unsigned clock;
     long fuel; // statements left before loops stop being unrolled
     bool lanes_have_exited;
+    Threads callers;    // those that can be in the current call, whatever its widened context says
     Threads collective; // those that have met a barrier or a warp operation in the current call
     bool fenced;
     GPtrArray *steps;      // those of this run

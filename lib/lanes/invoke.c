@@ -46,6 +46,7 @@ void invoke_root(Interpreter *in, const Function *function, const Value *argumen
     State outside = {.lanes = route->lanes, .certain = in->in_kernel};
     Frame frame = frame_new(in, function, &outside, route);
     in->frame = &frame;
+    in->callers = route->lanes;
     notify(in, (Event){.kind = EVENT_START});
     for (int i = 0; i <= function->parameter_count; i++)
         slot_set(in, i, argument, SLOT_PLAIN);
@@ -68,9 +69,12 @@ static void run(Interpreter *in, const Context *context, Summary *summary, const
     bool fenced = in->fenced;
     in->collective = (Threads){0};
     in->fenced = false;
+    Threads callers = in->callers;
+    in->callers = threads_and(&callers, &in->frame->state.lanes, false);
     in->calls_deep++;
     execute_body(in, &frame);
     in->calls_deep--;
+    in->callers = callers;
     for (int i = 0; i <= function->parameter_count; i++)
         if (frame.state.slots[i].stamp != entered + 1 + (unsigned)i)
             summary->outputs[i] = (Argument){frame.state.slots[i].value, frame.state.slots[i].mode};

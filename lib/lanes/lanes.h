@@ -42,7 +42,7 @@ typedef enum {
     EVENT_ATOMIC,
 } EventKind;
 
-// Values in an event last until the next EVENT_START.
+// Values in an event last until the next EVENT_START; `lanes` only while it is observed.
 typedef struct {
     EventKind kind;
     const Function *function;

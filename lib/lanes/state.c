@@ -170,7 +170,11 @@ void notify(Interpreter *in, Event event)
     event.function = in->frame->function;
     event.route = state->route;
     event.values = &in->values;
-    event.lanes = event.lanes ? event.lanes : &state->lanes;
+    Threads lanes = threads_and(&state->lanes, &in->callers, false);
+    lanes = event.lanes ? threads_and(&lanes, event.lanes, false) : lanes;
+    if (threads_empty(&lanes))
+        return;
+    event.lanes = &lanes;
     event.certain = state->certain;
     event.in_kernel = in->in_kernel;
     event.time = ++in->clock;

@@ -19,7 +19,8 @@ sys.path.insert(0, str(support.ROOT / "tests" / "kernels"))
 import generator
 import programs
 
-SEEDS = range(60)
+# In the last three, lanes that have left the kernel look as if they still waited at a vote.
+SEEDS = [*range(60), 81, 375, 514]
 
 
 class KernelCase(support.Case):

@@ -51,8 +51,10 @@ def prepare(top, seeds):
     def generated(seed):
         def migrate(folder):
             programs.stage(folder, {"main.cu": generator.generate(seed).text()})
-            programs.migrate(folder, programs.options_for(seed))
-            return [[]]
+            declined = programs.migrate(folder, programs.options_for(seed), status=(0, 1)).returncode
+            if declined:
+                print(f"seed {seed} has manual sites and is left out", flush=True)
+            return [] if declined else [[]]
 
         keep_if_right(f"seed-{seed}", migrate)
 
