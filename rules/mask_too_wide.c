@@ -4,7 +4,7 @@
 
 typedef struct {
     Event event;
-    Threads absent;
+    Threads present, absent;
     const Step *by_count; // the test that lets one lane through for each warp, if the lanes are not known
 } Suspect;
 
@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     GArray *suspects;
     Wait last[MOST_THREADS];
+    unsigned may_have_left[MOST_THREADS]; // when
 } Watch;
 
 static void convict(Audit *audit, const Suspect *suspect, uint32_t lanes, const Function *function,
@@ -43,7 +44,7 @@ static unsigned parting_time(const Step *route, int thread)
 
 static void suspect_site(Audit *audit, const Event *event, Watch *watch)
 {
-    Suspect suspect = {.event = *event};
+    Suspect suspect = {.event = *event, .present = *event->lanes};
     for (int thread = 0; thread < event->values->threads; thread++) {
         uint32_t mask = (uint32_t)value_at(event->mask, thread), here = event->lanes->warps[thread / WARP];
         bool varies = event->mask->table && !event->certain;
@@ -56,6 +57,7 @@ static void suspect_site(Audit *audit, const Event *event, Watch *watch)
     for (int thread = 0; thread < event->values->threads; thread++) {
         const Wait *wait = &watch->last[thread];
         unsigned parted = threads_has(&suspect.absent, thread) ? parting_time(event->route, thread) : 0;
+        parted = watch->may_have_left[thread] > parted ? 0 : parted;
         if (parted && wait->time > parted && wait->node)
             convict(audit, &suspect, suspect.absent.warps[thread / WARP], wait->function, wait->node);
         if (!parted || (wait->time && !wait->node))
@@ -97,12 +99,17 @@ static void lanes_go_on(Audit *audit, const Event *event, Watch *watch)
             watch->last[thread] = (Wait){event->time, event->function, waits ? event->node : NULL};
 }
 
-// Lanes that may have left are not known to be waiting still, nor known to be gone.
-static void forget_waits(const Event *event, Watch *watch)
+// An exit that not all may take still clears the lanes that take it in place of a site, in another arm.
+static void lanes_may_leave(const Event *event, Watch *watch)
 {
+    EACH_ITEM (Suspect, suspect, watch->suspects) {
+        Threads both = threads_and(&suspect->present, event->lanes, false);
+        if (threads_empty(&both))
+            suspect->absent = threads_and(&suspect->absent, event->lanes, true);
+    }
     for (int thread = 0; thread < event->values->threads; thread++)
-        if (threads_has(event->lanes, thread) && watch->last[thread].node)
-            watch->last[thread] = (Wait){0};
+        if (threads_has(event->lanes, thread))
+            watch->may_have_left[thread] = event->time;
 }
 
 void watch_mask_too_wide(Audit *audit, const Event *event, void **state)
@@ -120,7 +127,7 @@ void watch_mask_too_wide(Audit *audit, const Event *event, void **state)
     } else if (has_own_mask(event) && value_is_exact(event->mask) && event->route->partial) {
         suspect_site(audit, event, watch);
     } else if (event->kind == EVENT_EXIT && !event->certain) {
-        forget_waits(event, watch);
+        lanes_may_leave(event, watch);
     } else if (event->kind == EVENT_COLLECTIVE || event->kind == EVENT_EXIT) {
         lanes_go_on(audit, event, watch);
     }
