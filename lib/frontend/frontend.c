@@ -147,12 +147,14 @@ void frontend_start(Frontend *frontend, Job *job)
     if (pipe2(ends, O_CLOEXEC) < 0)
         return;
     pid_t parent = getpid();
+    stream_pass_on_fork(job->stream, true);
     Worker worker = {job, arena, fork(), ends[0]};
     if (worker.process == 0) {
         become_worker(parent);
         lower_unit(job, arena);
         _exit(0);
     }
+    stream_pass_on_fork(job->stream, false);
     close(ends[1]);
     if (worker.process < 0) {
         close(ends[0]);

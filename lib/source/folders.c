@@ -141,6 +141,20 @@ static int compare_entries(gconstpointer a, gconstpointer b)
     return strcmp(((const FolderEntry *)a)->path, ((const FolderEntry *)b)->path);
 }
 
+static void drop_ignored(Listing *listing)
+{
+    FolderEntry *entries = (FolderEntry *)(void *)listing->entries->data;
+    guint kept = 0;
+    for (guint i = 0; i < listing->entries->len; i++) {
+        FolderEntry entry = entries[i];
+        if (!is_ignored(listing->ignored, listing->start, entry.path)) {
+            entries[i] = entries[kept];
+            entries[kept++] = entry;
+        }
+    }
+    g_array_set_size(listing->entries, kept);
+}
+
 GArray *list_folder(const char *folder, GHashTable *ignored, FolderFilter *enter, void *context)
 {
     Listing listing = {folder, ignored, enter, context,
@@ -156,11 +170,8 @@ GArray *list_folder(const char *folder, GHashTable *ignored, FolderFilter *enter
         if (!is_ignored(ignored, folder, next))
             read_folder(&listing, next, pending);
     }
-    take_answer(&listing);
-
-    for (guint i = listing.entries->len; i-- > 0;)
-        if (is_ignored(ignored, folder, g_array_index(listing.entries, FolderEntry, i).path))
-            g_array_remove_index_fast(listing.entries, i);
     g_array_sort(listing.entries, compare_entries);
+    take_answer(&listing);
+    drop_ignored(&listing);
     return listing.entries;
 }

@@ -135,7 +135,9 @@ static unsigned inspect_ptx_vote(Text text, const char *start)
     const char *end = start + strlen("vote"), *next = skip_space(end);
     bool has_qualifier = *next == '.' && is_one_of(*skip_space(next + 1), "abus\"#%{");
     bool is_pasted_onto = *end == '.' && is_word_char(end[1]);
-    return has_qualifier || is_pasted_onto || *end == '"' || is_handed_on(text, start, end) ? HINT_WARP : 0;
+    bool ends_open_string = *end == '"' && !is_one_of(*skip_space(end + 1), ",:;}");
+    return has_qualifier || is_pasted_onto || ends_open_string || is_handed_on(text, start, end) ? HINT_WARP
+                                                                                                 : 0;
 }
 
 // `__##x`, `__sh ## x`: the left operand begins the name of a primitive.

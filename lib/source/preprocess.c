@@ -274,9 +274,10 @@ Stream *preprocess(Sources *sources, const Pass *pass)
         probe(&p, pass->probes->pdata[i], i);
 
     expander_clear(&p.expander);
-    stream->count = stream->failure ? 0 : p.output->len;
+    uint32_t count = stream->failure ? 0 : p.output->len;
     Piece end = piece_of(opening, opening->count, 0);
-    g_array_append_val(g_array_set_size(p.output, stream->count), end);
-    stream->pieces = g_renew(Piece, g_array_free(p.output, FALSE), stream->count + 1);
+    g_array_append_val(g_array_set_size(p.output, count), end);
+    stream_set_pieces(stream, (Piece *)(void *)p.output->data, count);
+    g_array_unref(p.output);
     return stream;
 }

@@ -1,8 +1,33 @@
 #include "lib/source/stream.h"
+#include <sys/mman.h>
+#include <unistd.h>
+
+static size_t page_size(void)
+{
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+static size_t pages_for(const Stream *stream)
+{
+    return (stream->count + 1) * sizeof(Piece) / page_size() + 1;
+}
+
+void stream_set_pieces(Stream *stream, const Piece *pieces, uint32_t count)
+{
+    stream->count = count;
+    stream->pieces = g_aligned_alloc(pages_for(stream), page_size(), page_size());
+    memcpy(stream->pieces, pieces, (count + 1) * sizeof(Piece));
+}
+
+void stream_pass_on_fork(Stream *stream, bool passes)
+{
+    madvise(stream->pieces, pages_for(stream) * page_size(), passes ? MADV_DOFORK : MADV_DONTFORK);
+}
 
 void stream_free(Stream *stream)
 {
-    g_free(stream->pieces);
+    stream_pass_on_fork(stream, true); // the allocator will use the pages again
+    g_aligned_free(stream->pieces);
     g_array_unref(stream->expansions);
     g_array_unref(stream->arms);
     g_array_unref(stream->files);

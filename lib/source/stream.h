@@ -57,6 +57,12 @@ typedef struct Stream {
     const char *failure; // the limit that was passed, or NULL
 } Stream;
 
+// Copies `count` pieces and the empty one after them.
+void stream_set_pieces(Stream *stream, const Piece *pieces, uint32_t count);
+
+// Whether a process that is forked from now on gets the pieces. A worker needs only those of its own unit.
+void stream_pass_on_fork(Stream *stream, bool passes);
+
 void stream_free(Stream *stream);
 
 static inline const Piece *piece_at(const Stream *stream, uint32_t index)

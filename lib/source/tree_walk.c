@@ -116,8 +116,9 @@ static void walk_folder(Walk *walk, const char *folder, const char *shown)
 {
     g_autoptr(GArray) entries = list_folder(folder, walk->tree->state->ignored, is_worth_entering, walk);
     EACH_ITEM (FolderEntry, entry, entries) {
-        g_autofree char *child =
-            shown ? g_build_filename(shown, path_below(folder, entry->path), NULL) : NULL;
+        const char *below = path_below(folder, entry->path);
+        g_autofree char *joined = shown && *shown ? g_build_filename(shown, below, NULL) : NULL;
+        const char *child = shown && !joined ? below : joined;
         if (!entry->failure)
             visit_file(walk, entry->path, child, entry->is_link);
         else if (child)

@@ -107,6 +107,7 @@ static void passes_ordinary_code(void **state)
     expect("// All rights reserved. Call any of them (if any), or none at all\n", 0);
     expect("many(x); call(y); v.any(); p->all(); std::any(z); __allocate(n); __builtin_sync();", 0);
     expect("// one vote. Then the pivoted and devoted", 0);
+    expect("{\"vote\", 1}", 0);
     expect("#define JOIN(a, b) a##b \\\n + 1", 0);
     expect("asm(\"nop\" \"nop\"); __syncthreads(); \\", 0);
 }
