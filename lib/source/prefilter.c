@@ -101,11 +101,12 @@ static bool opens_comment(Text text, const char *opener)
 
 // Prose is full of "any" and "all". What looks like a comment may be part of a raw string, which ends in a
 // quote.
-static bool is_surely_in_comment(Text text, const char *at)
+static bool is_surely_in_comment(Text text, const char *word)
 {
     enum { FARTHEST = 1 << 12 };
     bool same_line = true, after_quote = false;
-    for (const char *from = at; --at > text.start && from - at < FARTHEST;) {
+    for (ptrdiff_t back = 1; back < MIN(word - text.start, FARTHEST); back++) {
+        const char *at = word - back;
         same_line = same_line && *at != '\n' && *at != '\r';
         after_quote |= *at == '"';
         if (at[-1] == '*' && is_one_of(*at, "/\\"))
