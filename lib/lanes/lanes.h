@@ -36,7 +36,7 @@ typedef enum {
     EVENT_SITE,
     EVENT_COLLECTIVE, // a barrier or a warp operation; follows its EVENT_SITE
     EVENT_FENCE,      // orders shared memory, or may
-    EVENT_EXIT,       // the lanes leave the kernel
+    EVENT_EXIT,       // the lanes leave the kernel; unless `certain`, only some may
     EVENT_LOAD,
     EVENT_STORE,
     EVENT_ATOMIC,

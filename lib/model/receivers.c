@@ -13,7 +13,7 @@ typedef struct {
 
 static bool read_type(const Reader *r, uint32_t first, uint32_t end, int depth);
 
-// Template arguments that compare hold brackets, as `<(N < 32), A, B>` does, or we cannot read them.
+// In a type, unlike for piece_closing_angle, `&&` is no sign of a comparison: `If<(A) && (B), X, Y>`.
 static uint32_t closing_angle(const Stream *stream, uint32_t open, uint32_t end)
 {
     int depth = 0;

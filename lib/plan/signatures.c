@@ -39,8 +39,8 @@ static const Obstacle *obstacle_to_parameter(Planner *p, const Family *family)
     return NULL;
 }
 
-// Whether one overload, given a mask, would have as many arguments as another accepts. The answer is the same
-// for all of them, since one call in a template may name several.
+// Whether one overload, given a mask, would have as many arguments as another accepts. All are weighed
+// together, since one call in a template may name several; default and copy constructors only for themselves.
 static bool mask_may_pass_for_argument(const GPtrArray *overloads, const Family *family)
 {
     enum { MOST_COUNTED = 62 };

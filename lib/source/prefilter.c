@@ -322,9 +322,11 @@ static unsigned search_joined(const char *text, size_t size)
     return joined->len < size ? search(joined->str, joined->len) : 0;
 }
 
+// At least what sources_looks_like_cuda accepts.
 static bool shows_cuda(const char *text)
 {
-    static const char *const signs[] = {"__device__", "__global__", "threadIdx", "__CUDA", "DEVICE"};
+    static const char *const signs[] = {"__device__",    "__global__", "threadIdx", "<<<",
+                                        "__syncthreads", "__CUDA",     "DEVICE"};
     for (size_t i = 0; i < G_N_ELEMENTS(signs); i++)
         if (strstr(text, signs[i]))
             return true;

@@ -82,6 +82,8 @@ static void finds_bare_votes(void **state)
     expect("ballot /* of all lanes */ (p)", HINT_BARE_VOTE);
     expect("#define SOME any\n", HINT_BARE_VOTE);
     expect("__device__ int f(int p) { return ballot(p); }", HINT_WARP);
+    expect("__syncthreads(); return any(p);", HINT_WARP);
+    expect("k<<<1, 32>>>(); return any(p);", HINT_WARP);
 }
 
 static void tells_prose_from_bare_votes(void **state)
