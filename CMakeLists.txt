@@ -29,7 +29,7 @@ endif()
 
 include(cmake/dependencies.cmake)
 
-set(prelude ${PROJECT_SOURCE_DIR}/lib/frontend/prelude.cuh)
+set(prelude ${PROJECT_SOURCE_DIR}/lib/cuda/prelude.cuh)
 add_custom_command(
     OUTPUT prelude.c
     COMMAND ${CMAKE_COMMAND} -DINPUT=${prelude} -DOUTPUT=prelude.c -DSYMBOL=shflsync_prelude

@@ -4,3 +4,17 @@ void *zeroed_array(size_t count, size_t size)
 {
     return g_malloc0_n(count, size);
 }
+
+bool among(const char *word, const char *words)
+{
+    for (const char *at = words; *word && (at = strchr(at, *word)); at++) {
+        if (at > words && at[-1] != ' ')
+            continue;
+        size_t length = 1;
+        while (word[length] && word[length] == at[length])
+            length++;
+        if (!word[length] && (at[length] == ' ' || !at[length]))
+            return true;
+    }
+    return false;
+}

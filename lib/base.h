@@ -1,9 +1,10 @@
-// Loops over GLib's containers, and the project's error domain.
+// Loops over GLib's containers, words in lists, and the project's error domain.
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #define SHFLSYNC_ERROR g_quark_from_static_string("shflsync")
 
@@ -26,3 +27,11 @@ static inline gpointer each_next(const GPtrArray *array, gpointer *position)
 // A zeroed array for a g_autofree variable. Out of line, because clang's analyser knows g_new but not
 // g_autofree.
 void *zeroed_array(size_t count, size_t size);
+
+static inline bool same(const char *a, const char *b)
+{
+    return a[0] == b[0] && strcmp(a, b) == 0;
+}
+
+// Whether `word` is one of the space-separated `words`.
+bool among(const char *word, const char *words);

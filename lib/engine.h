@@ -2,43 +2,8 @@
 #pragma once
 
 #include "lib/edit/edits.h"
-#include "lib/finding.h"
-
-typedef struct {
-    const Settings *settings;
-    Progress progress;
-    bool edits_only;      // skip the rules that can only warn, as `fix` and `diff` do
-    bool audit_all_files; // also report on files that were not named, when a named file is the cause
-    bool explain;         // fill Finding.routes, and add a note-level finding for each sound `_sync` site
-    const GPtrArray *withheld; // Note *: sites that must get no edit, and why; may be NULL
-} Request;
-
-typedef struct {
-    // Finding *, by path and offset. Disabled rules and suppressed findings are left out, and get no edit.
-    GPtrArray *findings;
-    GPtrArray *edits;    // FileEdits *, by path
-    GPtrArray *problems; // char *: "PATH: cause" for each file that is past a limit or could not be analysed
-
-    // For the verifier. Empty if no file had to be analysed.
-    GPtrArray *units;        // Unit *: the translation units that reach a site
-    GPtrArray *unused;       // Helper *: functions with an edited site that nothing in the tree calls
-    GPtrArray *include_dirs; // char *: absolute folders through which includes were found in the tree
-} Result;
-
-typedef struct {
-    SourceFile *main; // a .cu file where one exists, or else the outermost file that includes the site
-    GPtrArray *files; // SourceFile *: all that it includes from the tree, and itself
-} Unit;
-
-// Enough to write a call. Type parameters of a template stand as `int`, and value parameters as 32.
-typedef struct {
-    SourceFile *unit;           // a main file that defines it
-    Span span;                  // its definition
-    char *callee;               // qualified, with template arguments
-    char *object_type;          // for a member that is not static; otherwise NULL
-    GPtrArray *parameter_types; // char *: those without a default, as they can be spelled at file scope
-} Helper;
+#include "lib/request.h"
+#include "lib/result.h"
 
 // NULL with an error if libclang is needed and missing, or an input that the settings name is bad.
 Result *engine_run(Tree *tree, const Request *request, GError **error);
-void result_free(Result *result);

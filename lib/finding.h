@@ -1,23 +1,8 @@
 // What the engine tells the user about one place in the source.
 #pragma once
 
-#include "lib/source/tree.h"
-
-typedef enum {
-    RULE_LEGACY_SHUFFLE,
-    RULE_LEGACY_VOTE,
-    RULE_LEGACY_PTX,
-    RULE_MASK_TOO_WIDE,
-    RULE_MASK_OMITS_CALLER,
-    RULE_NOT_A_MASK,
-    RULE_ACTIVEMASK_AS_MASK,
-    RULE_READS_ABSENT_LANE,
-    RULE_IMPLICIT_WARP_SYNC,
-    RULE_BROKEN_GUARD,
-    RULE_COUNT
-} RuleId;
-
-typedef enum { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR } Severity;
+#include "lib/files/tree.h"
+#include "lib/rule.h"
 
 // Only the three legacy rules have a verdict.
 typedef enum {

@@ -1,5 +1,4 @@
 #include "lib/result.h"
-#include "lib/plan/plan.h"
 
 static void unit_free(gpointer unit)
 {
@@ -36,50 +35,4 @@ void result_free(Result *result)
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_clear_pointer(&arrays[i], g_ptr_array_unref);
     g_free(result);
-}
-
-static void add_unit(Result *result, const Stream *stream)
-{
-    Unit *unit = NULL;
-    EACH (Unit, known, result->units)
-        unit = known->main == stream->main ? known : unit;
-    if (!unit) {
-        unit = g_new(Unit, 1);
-        *unit = (Unit){stream->main, g_ptr_array_new()};
-        g_ptr_array_add(result->units, unit);
-    }
-    EACH_ITEM (FileVisit, visit, stream->files)
-        if (visit->outline->file && !g_ptr_array_find(unit->files, visit->outline->file, NULL))
-            g_ptr_array_add(unit->files, visit->outline->file);
-}
-
-static void add_helper(Result *result, const Declaration *declaration)
-{
-    const Stream *stream = declaration->module->stream;
-    Helper helper = {stream->main, visible_span(stream, declaration->at, declaration->last),
-                     g_strdup(declaration->probe_name), g_strdup(declaration->probe_object),
-                     g_ptr_array_new_with_free_func(g_free)};
-    g_auto(GStrv) types = g_strsplit(declaration->probe_types, "\n", -1);
-    for (char **type = types; *type; type++)
-        g_ptr_array_add(helper.parameter_types, g_strdup(*type));
-    g_ptr_array_add(result->unused, g_memdup2(&helper, sizeof helper));
-}
-
-void result_describe_program(Result *result, const Program *program, const GPtrArray *demands)
-{
-    EACH (Module, module, program->modules)
-        add_unit(result, module->stream);
-    EACH (char, folder, program->sources->include_dirs)
-        g_ptr_array_add(result->include_dirs, g_strdup(folder));
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    EACH (Demand, demand, demands) {
-        const GArray *uses = g_hash_table_lookup(program->site_uses, demand->site);
-        for (guint i = 0; uses && demand->verdict != VERDICT_MANUAL && i < uses->len; i++) {
-            const Declaration *declaration = g_array_index(uses, Use, i).function->declaration;
-            bool unused = demand->assumed || !declaration->routine->callers->len;
-            if (unused && declaration->probe_name && !is_probe(declaration) &&
-                g_hash_table_add(seen, declaration->routine))
-                add_helper(result, declaration);
-        }
-    }
 }

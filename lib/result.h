@@ -1,10 +1,33 @@
-// Builds the engine's result, for engine.c.
+// What a run of the engine gives.
 #pragma once
 
-#include "lib/engine.h"
-#include "lib/model/program.h"
+#include "lib/finding.h"
+
+typedef struct {
+    // Finding *, by path and offset. Disabled rules and suppressed findings are left out, and get no edit.
+    GPtrArray *findings;
+    GPtrArray *edits;    // FileEdits *, by path
+    GPtrArray *problems; // char *: "PATH: cause" for each file that is past a limit or could not be analysed
+
+    // For the verifier. Empty if no file had to be analysed.
+    GPtrArray *units;        // Unit *: the translation units that reach a site
+    GPtrArray *unused;       // Helper *: functions with an edited site that nothing in the tree calls
+    GPtrArray *include_dirs; // char *: absolute folders through which includes were found in the tree
+} Result;
+
+typedef struct {
+    SourceFile *main; // a .cu file where one exists, or else the outermost file that includes the site
+    GPtrArray *files; // SourceFile *: all that it includes from the tree, and itself
+} Unit;
+
+// Enough to write a call. Type parameters of a template stand as `int`, and value parameters as 32.
+typedef struct {
+    SourceFile *unit;           // a main file that defines it
+    Span span;                  // its definition
+    char *callee;               // qualified, with template arguments
+    char *object_type;          // for a member that is not static; otherwise NULL
+    GPtrArray *parameter_types; // char *: those without a default, as they can be spelled at file scope
+} Helper;
 
 Result *result_new(void);
-
-// Adds what the verifier needs to know. `demands` holds Demand *.
-void result_describe_program(Result *result, const Program *program, const GPtrArray *demands);
+void result_free(Result *result);

@@ -16,7 +16,7 @@ static void report(Audit *audit, const Event *event, const char *message)
         problem->repairable = true;
 }
 
-void watch_activemask_as_mask(Audit *audit, const Event *event, G_GNUC_UNUSED void **state)
+static void watch(Audit *audit, const Event *event, G_GNUC_UNUSED void **state)
 {
     if (has_own_mask(event) && event->mask->origin & FROM_ACTIVE_MASK &&
         operation_shuffles(event->operation)) {
@@ -43,3 +43,34 @@ void watch_activemask_as_mask(Audit *audit, const Event *event, G_GNUC_UNUSED vo
                    "lanes happen to be together");
     }
 }
+
+// clang-format off
+const Rule activemask_as_mask_rule = {
+    .name = "activemask-as-mask",
+    .severity = SEVERITY_WARNING,
+    .repairable = true,
+    .watch = watch,
+    .priority = 4,
+    .edits = EDITS_WITH_REPAIR,
+    .summary = "The result depends on the lanes that __activemask() happens to name",
+    .help = "`__activemask()` names the lanes that happen to run together at that moment, which may be "
+            "fewer than took the branch. It never hangs, but a reduction or a scan over it now and then "
+            "misses lanes.\n\n"
+            "Take the mask from the program's own conditions. Code that is right for any set of lanes, "
+            "such as an aggregated atomic, is not reported.",
+    .before = "__global__ void largest(int *cells)\n"
+              "{\n"
+              "    int best = cells[threadIdx.x];\n"
+              "    for (int step = 1; step < 32; step *= 2)\n"
+              "        best = max(best, __shfl_xor_sync(__activemask(), best, step));\n"
+              "    cells[threadIdx.x] = best;\n"
+              "}\n",
+    .after = "__global__ void largest(int *cells)\n"
+             "{\n"
+             "    int best = cells[threadIdx.x];\n"
+             "    for (int step = 1; step < 32; step *= 2)\n"
+             "        best = max(best, __shfl_xor_sync(0xffffffffu, best, step));\n"
+             "    cells[threadIdx.x] = best;\n"
+             "}\n",
+};
+// clang-format on

@@ -1,14 +1,5 @@
 #include "rules/audit.h"
 
-static const Watcher watchers[RULE_COUNT] = {
-    [RULE_MASK_TOO_WIDE] = watch_mask_too_wide,
-    [RULE_MASK_OMITS_CALLER] = watch_mask_omits_caller,
-    [RULE_NOT_A_MASK] = watch_not_a_mask,
-    [RULE_ACTIVEMASK_AS_MASK] = watch_activemask_as_mask,
-    [RULE_READS_ABSENT_LANE] = watch_reads_absent_lane,
-    [RULE_IMPLICIT_WARP_SYNC] = watch_implicit_warp_sync,
-};
-
 static void problem_free(gpointer data)
 {
     Problem *problem = data;
@@ -33,8 +24,8 @@ Audit *audit_new(Program *program, unsigned rules)
 void audit_free(Audit *audit)
 {
     for (int rule = 0; rule < RULE_COUNT; rule++)
-        if (watchers[rule] && audit->states[rule])
-            watchers[rule](audit, NULL, &audit->states[rule]);
+        if (rule_get(rule)->watch && audit->states[rule])
+            rule_get(rule)->watch(audit, NULL, &audit->states[rule]);
     g_ptr_array_unref(audit->problems);
     g_hash_table_unref(audit->reported);
     g_hash_table_unref(audit->full_mask);
@@ -52,8 +43,8 @@ void audit_observe(void *context, const Event *event)
         g_hash_table_insert(audit->full_mask, (Site *)event->site, GINT_TO_POINTER(so_far && full));
     }
     for (int rule = 0; rule < RULE_COUNT; rule++)
-        if (watchers[rule] && audit->rules >> rule & 1)
-            watchers[rule](audit, event, &audit->states[rule]);
+        if (rule_get(rule)->watch && audit->rules >> rule & 1)
+            rule_get(rule)->watch(audit, event, &audit->states[rule]);
 }
 
 Problem *audit_report(Audit *audit, RuleId rule, const Event *event, const char *format, ...)

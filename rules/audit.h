@@ -18,10 +18,6 @@ typedef struct {
 
 typedef struct Audit Audit;
 
-// A rule keeps what it needs between events in `*state`, which starts as NULL; a NULL event asks it to free
-// that.
-typedef void (*Watcher)(Audit *audit, const Event *event, void **state);
-
 struct Audit {
     Program *program;
     GPtrArray *problems;   // Problem *
@@ -49,10 +45,3 @@ static inline bool has_own_mask(const Event *event)
 {
     return event->kind == EVENT_SITE && event->mask && !event->site->kept;
 }
-
-void watch_mask_too_wide(Audit *audit, const Event *event, void **state);
-void watch_mask_omits_caller(Audit *audit, const Event *event, void **state);
-void watch_not_a_mask(Audit *audit, const Event *event, void **state);
-void watch_activemask_as_mask(Audit *audit, const Event *event, void **state);
-void watch_reads_absent_lane(Audit *audit, const Event *event, void **state);
-void watch_implicit_warp_sync(Audit *audit, const Event *event, void **state);

@@ -194,3 +194,34 @@ void mend_guards(Sources *sources, const GPtrArray *guards)
         }
     }
 }
+
+// clang-format off
+const Rule broken_guard_rule = {
+    .name = "broken-guard",
+    .severity = SEVERITY_ERROR,
+    .repairable = true,
+    .summary = "A version test picks the wrong arm, or fails",
+    .help = "An unknown name counts as 0 in `#if`, so a faulty test picks an arm without a word. "
+            "`CUDA_VERSION` exists only after `#include <cuda.h>`; `__CUDACC_VER__` is no number since "
+            "CUDA 9; `defined X < 9` compares 0 or 1; and 9.0 is 9 to `__CUDACC_VER_MAJOR__` but 9000 to "
+            "`CUDA_VERSION`. These are errors. A test that is right under nvcc alone is a warning, since "
+            "clang does not define `__CUDACC_VER_MAJOR__`.\n\n"
+            "Test both macros, each on its own scale.",
+    .before = "__global__ void any_set(int *flags)\n"
+              "{\n"
+              "#if __CUDACC_VER_MAJOR__ >= 9000\n"
+              "    flags[threadIdx.x] = __any_sync(0xffffffffu, flags[threadIdx.x]);\n"
+              "#else\n"
+              "    flags[threadIdx.x] = __any(flags[threadIdx.x]);\n"
+              "#endif\n"
+              "}\n",
+    .after = "__global__ void any_set(int *flags)\n"
+             "{\n"
+             "#if __CUDACC_VER_MAJOR__ >= 9 || CUDA_VERSION >= 9000\n"
+             "    flags[threadIdx.x] = __any_sync(0xffffffffu, flags[threadIdx.x]);\n"
+             "#else\n"
+             "    flags[threadIdx.x] = __any(flags[threadIdx.x]);\n"
+             "#endif\n"
+             "}\n",
+};
+// clang-format on

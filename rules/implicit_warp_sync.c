@@ -48,7 +48,7 @@ static void check_read(Audit *audit, const Event *event, Watch *watch)
     }
 }
 
-void watch_implicit_warp_sync(Audit *audit, const Event *event, void **state)
+static void watch(Audit *audit, const Event *event, void **state)
 {
     if (!event) {
         g_free(*state);
@@ -65,3 +65,38 @@ void watch_implicit_warp_sync(Audit *audit, const Event *event, void **state)
     else if (event->kind == EVENT_LOAD && is_known)
         check_read(audit, event, watch);
 }
+
+// clang-format off
+const Rule implicit_warp_sync_rule = {
+    .name = "implicit-warp-sync",
+    .severity = SEVERITY_WARNING,
+    .watch = watch,
+    .edits = EDITS_NEVER,
+    .needs_shared_memory = true,
+    .summary = "Lanes exchange data through shared memory with no barrier",
+    .help = "Since Volta, the lanes of a warp need not run in step, so one may read a shared cell before "
+            "its neighbour has written it. `volatile` makes the compiler keep each access; it does not "
+            "order the lanes.\n\n"
+            "Put `__syncwarp()` between a write and the reads of other lanes, and between those reads and "
+            "the next write. shflsync shows the place and does not insert it.",
+    .before = "__global__ void add_neighbour(const float *in, float *out)\n"
+              "{\n"
+              "    __shared__ volatile float row[32];\n"
+              "    const int t = threadIdx.x;\n"
+              "    row[t] = in[t];\n"
+              "    out[t] = row[t] + row[t ^ 1];\n"
+              "}\n"
+              "\n"
+              "void start(float *in, float *out) { add_neighbour<<<1, 32>>>(in, out); }\n",
+    .after = "__global__ void add_neighbour(const float *in, float *out)\n"
+             "{\n"
+             "    __shared__ float row[32];\n"
+             "    const int t = threadIdx.x;\n"
+             "    row[t] = in[t];\n"
+             "    __syncwarp();\n"
+             "    out[t] = row[t] + row[t ^ 1];\n"
+             "}\n"
+             "\n"
+             "void start(float *in, float *out) { add_neighbour<<<1, 32>>>(in, out); }\n",
+};
+// clang-format on

@@ -3,7 +3,7 @@
 
 enum { LANE_NUMBER_BITS = WARP - 1 };
 
-void watch_mask_omits_caller(Audit *audit, const Event *event, G_GNUC_UNUSED void **state)
+static void watch(Audit *audit, const Event *event, G_GNUC_UNUSED void **state)
 {
     if (!has_own_mask(event) || !value_is_exact(event->mask))
         return;
@@ -37,3 +37,31 @@ void watch_mask_omits_caller(Audit *audit, const Event *event, G_GNUC_UNUSED voi
         return;
     }
 }
+
+// clang-format off
+const Rule mask_omits_caller_rule = {
+    .name = "mask-omits-caller",
+    .severity = SEVERITY_ERROR,
+    .repairable = true,
+    .watch = watch,
+    .priority = 2,
+    .summary = "A lane makes the call without being in the mask",
+    .help = "Bit N of the mask stands for lane N, and a call by a lane whose own bit is clear is "
+            "undefined. Older GPUs let it pass; newer ones can fault. The usual causes are 0, 0x1f (five "
+            "lanes, not 32), and the mask of a group that was never shifted to the group's place.\n\n"
+            "Name all the lanes that make the call. The `width` argument, not the mask, divides a warp "
+            "into groups.",
+    .before = "__global__ void copy_group_head(float *cells)\n"
+              "{\n"
+              "    cells[threadIdx.x] = __shfl_sync(0xffu, cells[threadIdx.x], 0, 8);\n"
+              "}\n"
+              "\n"
+              "void start(float *cells) { copy_group_head<<<1, 64>>>(cells); }\n",
+    .after = "__global__ void copy_group_head(float *cells)\n"
+             "{\n"
+             "    cells[threadIdx.x] = __shfl_sync(0xffffffffu, cells[threadIdx.x], 0, 8);\n"
+             "}\n"
+             "\n"
+             "void start(float *cells) { copy_group_head<<<1, 64>>>(cells); }\n",
+};
+// clang-format on

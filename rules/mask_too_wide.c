@@ -112,7 +112,7 @@ static void lanes_may_leave(const Event *event, Watch *watch)
             watch->may_have_left[thread] = event->time;
 }
 
-void watch_mask_too_wide(Audit *audit, const Event *event, void **state)
+static void watch(Audit *audit, const Event *event, void **state)
 {
     Watch *watch = *state;
     if (watch && (!event || event->kind == EVENT_START)) {
@@ -132,3 +132,34 @@ void watch_mask_too_wide(Audit *audit, const Event *event, void **state)
         lanes_go_on(audit, event, watch);
     }
 }
+
+// clang-format off
+const Rule mask_too_wide_rule = {
+    .name = "mask-too-wide",
+    .severity = SEVERITY_ERROR,
+    .repairable = true,
+    .watch = watch,
+    .priority = 3,
+    .summary = "The mask names lanes that skip the call",
+    .help = "A `_sync` call waits for every lane in its mask. If one of them skips the call and goes on "
+            "to a barrier or another warp operation, each waits for the other, or the wrong calls pair "
+            "up. The mask is followed through helpers, default arguments and macros.\n\n"
+            "Vote on the condition before the branch, and pass the result down to the call. `--pedantic` "
+            "also reports masks that cannot be proved right.",
+    .before = "__global__ void lead(int *cells)\n"
+              "{\n"
+              "    const int t = threadIdx.x;\n"
+              "    if (t < 4)\n"
+              "        cells[t] = __shfl_sync(0xffffffffu, cells[t], 0);\n"
+              "    __syncthreads();\n"
+              "}\n",
+    .after = "__global__ void lead(int *cells)\n"
+             "{\n"
+             "    const int t = threadIdx.x;\n"
+             "    const unsigned mask = __ballot_sync(0xffffffffu, t < 4);\n"
+             "    if (t < 4)\n"
+             "        cells[t] = __shfl_sync(mask, cells[t], 0);\n"
+             "    __syncthreads();\n"
+             "}\n",
+};
+// clang-format on

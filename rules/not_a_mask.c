@@ -119,8 +119,34 @@ static void check_ptx(Audit *audit, const Event *event)
                "the mask operand is one that the instruction already uses for data");
 }
 
-void watch_not_a_mask(Audit *audit, const Event *event, G_GNUC_UNUSED void **state)
+static void watch(Audit *audit, const Event *event, G_GNUC_UNUSED void **state)
 {
     if (has_own_mask(event))
         (event->instruction ? check_ptx : check_call)(audit, event);
 }
+
+// clang-format off
+const Rule not_a_mask_rule = {
+    .name = "not-a-mask",
+    .severity = SEVERITY_ERROR,
+    .repairable = true,
+    .watch = watch,
+    .priority = 1,
+    .summary = "Data stands where the mask belongs",
+    .help = "Any number converts to a mask, so the compiler accepts a call that was only renamed, one "
+            "whose arguments are swapped, and PTX that reuses a data operand as the mask. The lanes then "
+            "pass masks that differ and mostly leave out the caller. The rule also reports `.sync` PTX "
+            "that cannot assemble.\n\n"
+            "The mask is the first argument in C++, and the last operand in PTX.",
+    .before = "__global__ void swap_pairs(float *cells)\n"
+              "{\n"
+              "    const float own = cells[threadIdx.x];\n"
+              "    cells[threadIdx.x] = __shfl_xor_sync(own, 1, 32);\n"
+              "}\n",
+    .after = "__global__ void swap_pairs(float *cells)\n"
+             "{\n"
+             "    const float own = cells[threadIdx.x];\n"
+             "    cells[threadIdx.x] = __shfl_xor_sync(0xffffffffu, own, 1, 32);\n"
+             "}\n",
+};
+// clang-format on

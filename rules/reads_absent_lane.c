@@ -2,7 +2,7 @@
 // upper half of a reduction; one that is stored is a fault.
 #include "rules/audit.h"
 
-void watch_reads_absent_lane(Audit *audit, const Event *event, G_GNUC_UNUSED void **state)
+static void watch(Audit *audit, const Event *event, G_GNUC_UNUSED void **state)
 {
     if ((event->kind != EVENT_STORE && event->kind != EVENT_ATOMIC) || !event->value->garbage ||
         !event->certain)
@@ -19,3 +19,37 @@ void watch_reads_absent_lane(Audit *audit, const Event *event, G_GNUC_UNUSED voi
         "take part with a neutral value, or use the result only where the source lane is present");
     problem_add_cause(problem, event->function, event->node, "the undefined value is stored here");
 }
+
+// clang-format off
+const Rule reads_absent_lane_rule = {
+    .name = "reads-absent-lane",
+    .severity = SEVERITY_WARNING,
+    .watch = watch,
+    .edits = EDITS_NEVER,
+    .summary = "A shuffle uses the value of a lane that is not there",
+    .help = "A shuffle from a lane that takes no part gives an undefined value, not zero. That was so for "
+            "the legacy shuffles too, and no mask repairs it.\n\n"
+            "Let every lane take part, with a neutral value for those that have no data, or discard what "
+            "is read from the absent lanes.",
+    .before = "__global__ void sum_of_twelve(int *cells)\n"
+              "{\n"
+              "    const int t = threadIdx.x;\n"
+              "    const unsigned mask = __ballot_sync(0xffffffffu, t < 12);\n"
+              "    if (t < 12) {\n"
+              "        int sum = cells[t];\n"
+              "        for (int step = 8; step > 0; step /= 2)\n"
+              "            sum += __shfl_xor_sync(mask, sum, step);\n"
+              "        cells[t] = sum;\n"
+              "    }\n"
+              "}\n",
+    .after = "__global__ void sum_of_twelve(int *cells)\n"
+             "{\n"
+             "    const int t = threadIdx.x;\n"
+             "    int sum = t < 12 ? cells[t] : 0;\n"
+             "    for (int step = 8; step > 0; step /= 2)\n"
+             "        sum += __shfl_xor_sync(0xffffffffu, sum, step);\n"
+             "    if (t < 12)\n"
+             "        cells[t] = sum;\n"
+             "}\n",
+};
+// clang-format on

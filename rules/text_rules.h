@@ -1,7 +1,7 @@
 // The rules that need no analysis, only a file's text.
 #pragma once
 
-#include "lib/source/sites.h"
+#include "lib/cuda/sites.h"
 
 typedef struct {
     Outline *outline;

@@ -1,6 +1,6 @@
 // `shflsync check`: reports and writes nothing. With --since the whole tree is still analysed, and a finding
 // counts if its site or one of its causes lies on a changed line.
-#include "lib/source/git.h"
+#include "lib/files/git.h"
 #include "tool/run.h"
 
 static bool span_changed(const ChangedLines *changed, Span span)

@@ -2,7 +2,7 @@
 // options, and go through the same setters.
 #include "tool/config.h"
 
-#include "lib/source/paths.h"
+#include "lib/files/paths.h"
 #include "tool/suggest.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 // the working folder if it holds every edited file, and otherwise from the top of the tree.
 #include "lib/edit/diff.h"
 
-#include "lib/source/paths.h"
+#include "lib/files/paths.h"
 #include "tool/run.h"
 
 #include <string.h>

@@ -1,9 +1,9 @@
 // `shflsync explain`: a rule, or the sites on one line. For a line, the tree around the file is named as
 // well, so that the verdict is the one that `fix` would reach on the whole tree.
+#include "lib/files/git.h"
+#include "lib/files/paths.h"
 #include "lib/report/explanation.h"
-#include "lib/source/git.h"
-#include "lib/source/paths.h"
-#include "rules/rules.h"
+#include "lib/rule.h"
 #include "tool/run.h"
 #include "tool/suggest.h"
 

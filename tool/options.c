@@ -2,8 +2,8 @@
 // and its line in the man page and in docs/command-line.md; a test compares them.
 #include "tool/options.h"
 
-#include "lib/source/paths.h"
-#include "rules/rules.h"
+#include "lib/files/paths.h"
+#include "lib/rule.h"
 #include "tool/suggest.h"
 
 #include <string.h>

@@ -1,10 +1,10 @@
 // `shflsync patch`: the edits of `fix` as one mail, with paths from the top of the repository. git supplies
 // the author, and says which files it keeps with other line ends or has not seen as they are now.
 #include "lib/edit/diff.h"
+#include "lib/files/git.h"
+#include "lib/files/paths.h"
 #include "lib/report/mail.h"
 #include "lib/report/relocate.h"
-#include "lib/source/git.h"
-#include "lib/source/paths.h"
 #include "tool/run.h"
 
 #include <string.h>

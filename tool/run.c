@@ -1,8 +1,9 @@
 // Holds what one command has learnt, from the tree to nvcc's answer, and turns it into output and a status.
 #include "tool/run.h"
 
+#include "lib/cuda/prefilter.h"
 #include "lib/edit/write.h"
-#include "lib/source/paths.h"
+#include "lib/files/paths.h"
 
 #include <string.h>
 
@@ -33,7 +34,7 @@ bool run_analyse(Run *run, const char *const *paths, Request request)
 {
     request.settings = &run->options->settings;
     request.progress = console_progress();
-    run->tree = tree_open(paths, request.settings);
+    run->tree = tree_open(paths, request.settings, prefilter);
     GError *error = NULL;
     run->result = engine_run(run->tree, &request, &error);
     EACH (char, reason, run->tree->skipped)

@@ -1,6 +1,7 @@
 // The steps that the commands share: analyse, verify, report. A step that fails has said why.
 #pragma once
 
+#include "lib/engine.h"
 #include "lib/report/summary.h"
 #include "tool/commands.h"
 

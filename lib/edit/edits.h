@@ -1,7 +1,7 @@
 // Byte-range edits: the one list from which diffs, patches, staged copies and written files all come.
 #pragma once
 
-#include "lib/source/tree.h"
+#include "lib/files/tree.h"
 
 typedef struct {
     size_t offset, length; // the bytes replaced; length 0 inserts

@@ -1,7 +1,7 @@
 // What goes at the top of an edited file, or into the guard header: the macros that map `_sync` names back
 // for old toolkits, and the helper that narrows a mask.
 #include "lib/edit/patches.h"
-#include "lib/source/paths.h"
+#include "lib/files/paths.h"
 
 static const char *const mapped_names[] = {"__shfl_sync",     "__shfl_up_sync", "__shfl_down_sync",
                                            "__shfl_xor_sync", "__ballot_sync",  "__any_sync",

@@ -1,18 +1,13 @@
 // Turns the planner's changes into byte-range edits, with their version guards.
 #pragma once
 
-#include "lib/edit/change.h"
 #include "lib/edit/edits.h"
+#include "lib/plan/change.h"
 
 // The test for a toolkit with `_sync` forms. It holds for nvcc, NVRTC and clang, with no include.
 #define MODERN_TOOLKIT "__CUDACC_VER_MAJOR__ >= 9 || CUDA_VERSION >= 9000"
 
 typedef struct Rewriter Rewriter;
-
-typedef struct {
-    const Change *change;
-    const char *why;
-} Refusal;
 
 // Choosing the style reads the whole tree, so it is done only if there is something to guard.
 Rewriter *rewriter_new(Program *program, bool has_work);

@@ -12,8 +12,8 @@
 #include "lib/edit/write.h"
 
 #include "lib/edit/write_journal.h"
+#include "lib/files/paths.h"
 #include "lib/interrupt.h"
-#include "lib/source/paths.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,8 +2,8 @@
 // files: how far a change got is read from which of their new texts still lie beside them.
 #include "lib/edit/write_journal.h"
 
+#include "lib/files/paths.h"
 #include "lib/interrupt.h"
-#include "lib/source/paths.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 // Operators and conversions on values. An offset value says something only while the known parts of a warp
 // stay inside one aligned cell: then the unknown part cannot carry differently in different lanes.
 #include "lib/lanes/value.h"
-#include "lib/source/condition.h"
+#include "lib/pp/condition.h"
 
 const Value *value_derive(Values *values, const Value *result, const Value *a, const Value *b)
 {

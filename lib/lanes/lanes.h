@@ -43,7 +43,7 @@ typedef enum {
 } EventKind;
 
 // Values in an event last until the next EVENT_START; `lanes` only while it is observed.
-typedef struct {
+typedef struct Event {
     EventKind kind;
     const Function *function;
     const Node *node;

@@ -1,6 +1,6 @@
 // What the warp primitives give, in C and in PTX, and which lanes they read.
 #include "lib/lanes/interpreter.h"
-#include "lib/source/condition.h"
+#include "lib/pp/condition.h"
 
 enum { MOST_VISITS = 6 };
 

@@ -2,7 +2,7 @@
 // A worker process builds it in memory that it shares with its parent, which then adds what it learns.
 #pragma once
 
-#include "lib/source/stream.h"
+#include "lib/pp/stream.h"
 
 typedef enum {
     TYPE_UNKNOWN,

@@ -2,8 +2,8 @@
 // and which call is a site.
 #pragma once
 
+#include "lib/cuda/sites.h"
 #include "lib/model/model.h"
-#include "lib/source/sites.h"
 
 typedef struct {
     Function *function;

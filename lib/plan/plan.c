@@ -450,7 +450,8 @@ const GPtrArray *planner_run(Planner *p)
     return p->changes;
 }
 
-bool planner_refuse(Planner *p, const Change *change, const char *why)
+// False if it knew.
+static bool learn_refusal(Planner *p, const Change *change, const char *why)
 {
     const Obstacle *obstacle =
         obstacle_at(p, visible_span(change->stream, change->key, change->key), "%s", why);
@@ -465,15 +466,28 @@ bool planner_refuse(Planner *p, const Change *change, const char *why)
            g_hash_table_insert(p->refused, owner, (Obstacle *)obstacle);
 }
 
-void planner_withhold(Planner *p, Demand *demand, const char *why)
+static void withhold(Planner *p, Demand *demand, const char *why)
 {
     const Obstacle *obstacle = obstacle_at(p, (Span){0}, "%s", why);
     give_up_site(p, demand, obstacle);
     g_hash_table_insert(p->refused, demand, (Obstacle *)obstacle);
 }
 
-void planner_give_up(Planner *p, const char *why)
+void planner_withhold(Planner *p, const GPtrArray *notes)
 {
-    EACH (Demand, demand, p->demands)
-        planner_withhold(p, demand, why);
+    EACH (Note, note, notes)
+        EACH (Demand, demand, p->demands)
+            if (demand->site->span.file == note->span.file && demand->site->span.offset == note->span.offset)
+                withhold(p, demand, note->message);
+}
+
+void planner_do_without(Planner *p, const GArray *refusals)
+{
+    bool learned = false;
+    g_autoptr(GHashTable) told = g_hash_table_new(NULL, NULL);
+    EACH_ITEM (Refusal, refusal, refusals)
+        if (!refusal->change->demand || g_hash_table_add(told, refusal->change->demand))
+            learned |= learn_refusal(p, refusal->change, refusal->why);
+    EACH (Demand, demand, learned ? NULL : p->demands)
+        withhold(p, demand, g_array_index(refusals, Refusal, 0).why);
 }

@@ -1,8 +1,8 @@
 // Gives every site in demand a mask, and says what must change in the source to carry the mask there.
 #pragma once
 
-#include "lib/edit/change.h"
 #include "lib/lanes/lanes.h"
+#include "lib/plan/change.h"
 
 typedef enum {
     DEMAND_MIGRATE,
@@ -41,11 +41,8 @@ void planner_free(Planner *planner);
 // Sets the verdicts, and returns the changes (Change *), which last until the next call.
 const GPtrArray *planner_run(Planner *planner);
 
-// Tells the planner that a change cannot be written, so that the next run does without. False if it knew.
-bool planner_refuse(Planner *planner, const Change *change, const char *why);
+// Makes the next run do without these changes (Refusal). If it knew of them all, every site becomes manual.
+void planner_do_without(Planner *planner, const GArray *refusals);
 
-// Makes the site manual, whatever --fallback says.
-void planner_withhold(Planner *planner, Demand *demand, const char *why);
-
-// The last resort when a change is refused twice: every site becomes manual.
-void planner_give_up(Planner *planner, const char *why);
+// Makes the sites at these notes (Note *; may be NULL) manual, whatever --fallback says.
+void planner_withhold(Planner *planner, const GPtrArray *notes);

@@ -3,7 +3,7 @@
 #include "lib/report/explanation.h"
 
 #include "lib/report/report.h"
-#include "rules/rules.h"
+#include "lib/rule.h"
 
 #include <string.h>
 

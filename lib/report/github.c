@@ -2,7 +2,7 @@
 // whatever could end the line or a property is percent-encoded.
 #include "lib/report/places.h"
 #include "lib/report/report.h"
-#include "rules/rules.h"
+#include "lib/rule.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #include "lib/report/json.h"
 
 #include "lib/report/report.h"
-#include "rules/rules.h"
+#include "lib/rule.h"
 
 json_t *json_text(const char *text)
 {

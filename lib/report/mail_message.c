@@ -1,9 +1,9 @@
 // The commit message of a patch: why, the masks, the assumptions, what is left, and what nvcc saw.
 // Text from the tree appears only in indented lists, where git cannot take it for the start of the diff.
+#include "lib/files/paths.h"
 #include "lib/report/compilation.h"
 #include "lib/report/mail.h"
 #include "lib/report/places.h"
-#include "lib/source/paths.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 // Turns the engine's absolute paths and byte offsets into what SARIF, annotations and diffs name.
 #include "lib/report/places.h"
 
-#include "lib/source/git.h"
-#include "lib/source/paths.h"
+#include "lib/files/git.h"
+#include "lib/files/paths.h"
 
 char *places_base(const Tree *tree)
 {

@@ -3,11 +3,11 @@
 // The edits of a migration need each other: a call needs its guard, and a mask its vote. So a fix is never
 // a single site's edit. It holds all the edits of a file, or of the whole tree where masks may cross
 // files, and hangs on the first result that it settles. Applying every fix equals `shflsync fix`.
+#include "lib/files/paths.h"
 #include "lib/report/json.h"
 #include "lib/report/places.h"
 #include "lib/report/report.h"
-#include "lib/source/paths.h"
-#include "rules/rules.h"
+#include "lib/rule.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #include "lib/report/summary.h"
 
 #include "lib/report/compilation.h"
-#include "rules/rules.h"
+#include "lib/rule.h"
 
 #include <string.h>
 

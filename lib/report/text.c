@@ -2,7 +2,7 @@
 // format has one line for each. Of what the edits settle, only masks that need a reader's eye are listed.
 #include "lib/report/compilation.h"
 #include "lib/report/report.h"
-#include "rules/rules.h"
+#include "lib/rule.h"
 
 static const Style severity_styles[] = {
     [SEVERITY_NOTE] = STYLE_NOTE, [SEVERITY_WARNING] = STYLE_WARNING, [SEVERITY_ERROR] = STYLE_ERROR};

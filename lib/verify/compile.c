@@ -2,7 +2,7 @@
 // reaches its command line, which it hands to a shell: folders go by the stage's names, and macros by a file.
 #include "lib/verify/compile.h"
 
-#include "lib/source/headers.h"
+#include "lib/files/headers.h"
 #include "lib/verify/probes.h"
 
 #include <stdlib.h>

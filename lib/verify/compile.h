@@ -1,7 +1,7 @@
 // One run of nvcc on one unit in one stage.
 #pragma once
 
-#include "lib/source/build_flags.h"
+#include "lib/files/build_flags.h"
 #include "lib/verify/diagnostics.h"
 #include "lib/verify/nvcc.h"
 

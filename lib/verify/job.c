@@ -3,7 +3,7 @@
 // against the edits only if the error is in edited code and the original passes there.
 #include "lib/verify/job.h"
 
-#include "lib/source/paths.h"
+#include "lib/files/paths.h"
 #include "lib/verify/probes.h"
 #include "lib/verify/reach.h"
 

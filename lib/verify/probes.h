@@ -1,7 +1,8 @@
 // Calls for the helpers that nothing in the tree calls, since nvcc makes no code for those.
 #pragma once
 
-#include "lib/engine.h"
+#include "lib/edit/edits.h"
+#include "lib/result.h"
 
 // CUDA to put after a unit's text, with one probe for each Helper * in `helpers`.
 void probes_append(GString *source, const GPtrArray *helpers);

@@ -2,7 +2,7 @@
 // statement or macro call, and then into the #define of each macro that those lines name.
 #include "lib/verify/reach.h"
 
-#include "lib/source/lexer.h"
+#include "lib/pp/lexer.h"
 
 typedef struct {
     GHashTable *lines; // StagedFile * -> a bool for each line

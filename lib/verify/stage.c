@@ -5,7 +5,7 @@
 //   w0, w1    work folders, one for each run of nvcc.
 #include "lib/verify/stage.h"
 
-#include "lib/source/paths.h"
+#include "lib/files/paths.h"
 
 #include <errno.h>
 #include <ftw.h>

@@ -1,7 +1,7 @@
 // Maps lines between a file and its edited text, and finds the runs of lines that count as one.
 #include "lib/verify/staged_file.h"
 
-#include "lib/source/lexer.h"
+#include "lib/pp/lexer.h"
 
 static unsigned staged_line(StagedFile *file, size_t offset)
 {

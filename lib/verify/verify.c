@@ -2,8 +2,8 @@
 // job.c decides about one unit; stage.c and compile.c get it to nvcc.
 #include "lib/verify/verify.h"
 
+#include "lib/files/paths.h"
 #include "lib/interrupt.h"
-#include "lib/source/paths.h"
 #include "lib/verify/job.h"
 
 #include <string.h>

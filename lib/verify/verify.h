@@ -1,7 +1,8 @@
 // Asks nvcc about a staged copy of the tree. It prints nothing and leaves the tree alone.
 #pragma once
 
-#include "lib/engine.h"
+#include "lib/edit/edits.h"
+#include "lib/result.h"
 
 typedef struct {
     char *path;    // for display; the unit's own if the compiler named no place

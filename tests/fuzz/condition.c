@@ -1,6 +1,6 @@
 // The #if evaluator. A value that it claims to know must hold whatever the unknown macros turn out to be.
-#include "lib/source/condition.h"
-#include "lib/source/lexer.h"
+#include "lib/pp/condition.h"
+#include "lib/pp/lexer.h"
 #include "tests/fuzz/fuzz.h"
 
 // Names that start with an underscore are the toolkit's, and known. Others have the value in `context`, if

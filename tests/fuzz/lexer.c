@@ -1,5 +1,5 @@
 // The lexer, and the outline of arms, macros and includes that is built on its tokens.
-#include "lib/source/outline.h"
+#include "lib/pp/outline.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_tokens(const Outline *outline, size_t size)

@@ -1,6 +1,6 @@
 // The PTX reader, on plain text and on text decoded from C string literals. Edits go to the places it finds.
-#include "lib/source/ptx.h"
-#include "lib/source/lexer.h"
+#include "lib/cuda/ptx.h"
+#include "lib/pp/lexer.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_instructions(const char *text, size_t size)

@@ -1,8 +1,8 @@
 // For unit tests that need files: each runs in an empty working folder, with default settings.
 #pragma once
 
-#include "lib/source/git.h"
-#include "lib/source/tree.h"
+#include "lib/files/git.h"
+#include "lib/files/tree.h"
 
 #include <ftw.h>
 #include <setjmp.h>

@@ -1,5 +1,6 @@
 // What is taken from compile_commands.json, and what is said when it is broken.
-#include "lib/source/build_flags.h"
+#include "lib/cuda/prefilter.h"
+#include "lib/files/build_flags.h"
 #include "tests/unit/scratch.h"
 
 #include <string.h>
@@ -21,7 +22,7 @@ static void takes_the_preprocessor_flags(void **state)
     settings.compile_commands = "build";
     g_ptr_array_add(settings.include_dirs, g_strdup("/first"));
     g_ptr_array_add(settings.defines, "USER=new");
-    Tree *tree = tree_open(LIST("src"), &settings);
+    Tree *tree = tree_open(LIST("src"), &settings, prefilter);
     BuildDatabase *database = build_database_open(&settings, NULL);
 
     const BuildFlags *flags = build_flags_for(database, file_named(tree, "src/a.cu"));

@@ -1,6 +1,6 @@
 // #if conditions in three-valued logic.
-#include "lib/source/condition.h"
-#include "lib/source/lexer.h"
+#include "lib/pp/condition.h"
+#include "lib/pp/lexer.h"
 #include <setjmp.h>
 #include <stdarg.h>
 

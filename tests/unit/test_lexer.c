@@ -1,5 +1,5 @@
 // The lexer, and the outline that is built on it.
-#include "lib/source/outline.h"
+#include "lib/pp/outline.h"
 #include <setjmp.h>
 #include <stdarg.h>
 

@@ -1,5 +1,5 @@
 // The prefilter may raise false alarms but must never miss, wherever in a vector a name happens to fall.
-#include "lib/source/prefilter.h"
+#include "lib/cuda/prefilter.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
 // The reader of warp instructions.
-#include "lib/source/ptx.h"
+#include "lib/cuda/ptx.h"
 #include <setjmp.h>
 #include <stdarg.h>
 #include <string.h>

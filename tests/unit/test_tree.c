@@ -1,5 +1,6 @@
 // Which files a run sees, under which names, and what it says of those it cannot read.
-#include "lib/source/paths.h"
+#include "lib/cuda/prefilter.h"
+#include "lib/files/paths.h"
 #include "tests/unit/scratch.h"
 
 #include <sys/stat.h>
@@ -15,7 +16,7 @@ static void assert_files(const Tree *tree, bool named, const char *expected)
 
 static void assert_lists(const char *const *paths, const char *named, const char *surroundings)
 {
-    Tree *tree = tree_open(paths, &settings);
+    Tree *tree = tree_open(paths, &settings, prefilter);
     assert_strings(tree->problems, "");
     tree_add_surroundings(tree);
     assert_files(tree, true, named);
@@ -92,7 +93,7 @@ static void settles_symlinks(void **state)
     assert_lists(LIST("tree"), "tree/entry.cpp", "outside/o.cuh");
     assert_lists(LIST("tree/entry.cu", "tree/entry.cpp"), "tree/entry.cpp", "outside/o.cuh");
 
-    Tree *tree = tree_open(LIST("tree"), &settings);
+    Tree *tree = tree_open(LIST("tree"), &settings, prefilter);
     assert_true(g_str_has_suffix(file_named(tree, "tree/entry.cpp")->cuda_name, "/tree/entry.cu"));
     assert_int_equal(tree->skipped->len, 3);
     assert_null(tree_file_to_create(tree, "tree/out/guard.cuh", NULL));
@@ -111,7 +112,7 @@ static void names_the_cause_of_each_problem(void **state)
     put("marked.cu", "\xef\xbb\xbf" UNFINISHED_MARK "int x;");
     assert_int_equal(truncate("huge.cu", MAX_FILE_SIZE + 1), 0);
     assert_int_equal(mkfifo("pipe.cu", 0600), 0);
-    Tree *tree = tree_open(LIST(".", "gone.cu", "pipe.cu"), &settings);
+    Tree *tree = tree_open(LIST(".", "gone.cu", "pipe.cu"), &settings, prefilter);
     const char *const *expected =
         LIST("gone.cu: No such file", "pipe.cu: not a regular file", "bom.cu: saved as UTF-16",
              "huge.cu: larger than", "marked.cu: left unfinished", "no-bom.cu: saved as UTF-16");
@@ -130,7 +131,7 @@ static void keeps_only_texts_with_hints(void **state)
         g_autofree char *path = g_strdup_printf("%03d.h", i);
         put(path, i % 2 ? "__shfl(x, 0)" : "int x;");
     }
-    Tree *tree = tree_open(NULL, &settings);
+    Tree *tree = tree_open(NULL, &settings, prefilter);
     EACH (SourceFile, file, tree->files) {
         assert_int_equal(file->hints, file->id % 2 ? HINT_WARP : 0);
         assert_int_equal(file->text != NULL, file->id % 2);
@@ -142,7 +143,7 @@ static void keeps_only_texts_with_hints(void **state)
 
 static unsigned hints_of(const char *path)
 {
-    Tree *tree = tree_open(NULL, &settings);
+    Tree *tree = tree_open(NULL, &settings, prefilter);
     unsigned hints = file_named(tree, path)->hints;
     tree_free(tree);
     return hints;
@@ -171,7 +172,7 @@ static void reads_the_index(void **state)
     settings.staged = true;
     assert_lists(LIST("deleted.cu"), "deleted.cu", "changed.cu|same.cu");
 
-    Tree *tree = tree_open(LIST(".", "removed.cu"), &settings);
+    Tree *tree = tree_open(LIST(".", "removed.cu"), &settings, prefilter);
     assert_files(tree, true, "changed.cu|deleted.cu|same.cu");
     assert_string_equal(file_named(tree, "changed.cu")->text, "staged __shfl");
     assert_string_equal(file_named(tree, "deleted.cu")->text, "gone __shfl");

@@ -1,6 +1,6 @@
 // The lattice of values, against plain arithmetic: whatever it calls uniform must be, for every unknown part.
 #include "lib/lanes/value.h"
-#include "lib/source/condition.h"
+#include "lib/pp/condition.h"
 #include <setjmp.h>
 #include <stdarg.h>
 

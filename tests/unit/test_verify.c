@@ -1,4 +1,5 @@
 // The verifier with the real nvcc, on edits written by hand, so that it can be given wrong ones too.
+#include "lib/cuda/prefilter.h"
 #include "lib/verify/verify.h"
 #include "tests/unit/scratch.h"
 
@@ -23,7 +24,7 @@ static void free_helper(gpointer helper)
 // The files make one unit, whose main file is the first.
 static void open_unit(const char *const *paths)
 {
-    tree = tree_open(NULL, &settings);
+    tree = tree_open(NULL, &settings, prefilter);
     result = (Result){.findings = g_ptr_array_new_with_free_func(g_free),
                       .edits = g_ptr_array_new_with_free_func((GDestroyNotify)file_edits_free),
                       .units = g_ptr_array_new_with_free_func(free_unit),

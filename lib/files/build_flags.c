@@ -1,0 +1,296 @@
+// Reads compile_commands.json. Commands are indexed by the real path of their file, and taken apart only when
+// that file is asked about. A file with no command of its own, such as a header, borrows that of the nearest
+// CUDA file.
+#include "lib/files/build_flags.h"
+#include "lib/files/paths.h"
+
+#include <jansson.h>
+#include <string.h>
+
+enum { MAX_RESPONSE_FILES = 64 };
+
+typedef struct {
+    char *file; // real path
+    const json_t *json;
+    bool is_cuda;
+    BuildFlags *flags; // NULL until needed
+} Command;
+
+struct BuildDatabase {
+    const Settings *settings;
+    char *folder;
+    json_t *json;
+    GPtrArray *commands; // Command *
+    GHashTable *by_file; // real path -> Command *
+    BuildFlags *plain;   // from the settings alone
+};
+
+static BuildFlags *flags_new(void)
+{
+    BuildFlags *flags = g_new0(BuildFlags, 1);
+    flags->include_dirs = g_ptr_array_new_with_free_func(g_free);
+    flags->defines = g_ptr_array_new_with_free_func(g_free);
+    flags->forced_includes = g_ptr_array_new_with_free_func(g_free);
+    return flags;
+}
+
+static void flags_free(BuildFlags *flags)
+{
+    if (!flags)
+        return;
+    g_ptr_array_unref(flags->include_dirs);
+    g_ptr_array_unref(flags->defines);
+    g_ptr_array_unref(flags->forced_includes);
+    g_free(flags->standard);
+    g_free(flags);
+}
+
+static void undefine(BuildFlags *flags, const char *name)
+{
+    size_t length = strcspn(name, "=(");
+    for (guint i = flags->defines->len; i-- > 0;) {
+        const char *define = flags->defines->pdata[i];
+        if (strcspn(define, "=(") == length && strncmp(define, name, length) == 0)
+            g_ptr_array_remove_index(flags->defines, i);
+    }
+}
+
+static void define(BuildFlags *flags, const char *definition)
+{
+    undefine(flags, definition);
+    g_ptr_array_add(flags->defines, g_strdup(definition));
+}
+
+static void add_path(GPtrArray *paths, const char *path, const char *folder)
+{
+    g_ptr_array_add(paths, g_canonicalize_filename(path, folder));
+}
+
+// The value of the option at words[*at] if it has this name: attached, after "=", or the next word.
+static const char *option_value(const GPtrArray *words, guint *at, const char *name)
+{
+    const char *word = words->pdata[*at];
+    if (strncmp(word, name, strlen(name)) != 0)
+        return NULL;
+    const char *rest = word + strlen(name);
+    if (!*rest)
+        return *at + 1 < words->len ? words->pdata[++*at] : NULL;
+    bool may_attach = strlen(name) == 2 || name[1] == 'i';
+    return *rest == '=' ? rest + 1 : may_attach ? rest : NULL;
+}
+
+static const char *either_value(const GPtrArray *words, guint *at, const char *name, const char *long_name)
+{
+    const char *value = option_value(words, at, name);
+    return value ? value : option_value(words, at, long_name);
+}
+
+static void insert_words(GPtrArray *words, guint at, const char *text)
+{
+    g_auto(GStrv) parsed = NULL;
+    if (text && g_shell_parse_argv(text, NULL, &parsed, NULL))
+        for (char **word = parsed; *word; word++)
+            g_ptr_array_insert(words, at++, g_strdup(*word));
+}
+
+// CMake's generators keep the include paths of CUDA files in a response file.
+static void insert_response_file(GPtrArray *words, guint at, const char *name, const char *folder)
+{
+    g_autofree char *path = g_canonicalize_filename(name, folder);
+    g_autofree char *text = NULL;
+    if (g_file_test(path, G_FILE_TEST_IS_REGULAR) && g_file_get_contents(path, &text, NULL, NULL))
+        insert_words(words, at, g_strdelimit(text, "\r", ' '));
+}
+
+// nvcc reads `-I a,b` as two folders.
+static void add_include_dirs(BuildFlags *flags, const char *value, const char *folder)
+{
+    g_autofree char *whole = g_canonicalize_filename(value, folder);
+    g_auto(GStrv) parts = g_strsplit(value, ",", g_file_test(whole, G_FILE_TEST_IS_DIR) ? 1 : -1);
+    for (char **part = parts; *part; part++)
+        add_path(flags->include_dirs, *part, folder);
+}
+
+static void take_options(BuildFlags *flags, GPtrArray *words, const char *folder)
+{
+    int response_files = 0;
+    for (guint at = 1; at < words->len; at++) {
+        const char *word = words->pdata[at], *value;
+        if ((value = either_value(words, &at, "-optf", "--options-file")) || *word == '@') {
+            if (++response_files <= MAX_RESPONSE_FILES)
+                insert_response_file(words, at + 1, value ? value : word + 1, folder);
+        } else if ((value = either_value(words, &at, "-I", "--include-path")) ||
+                   (value = either_value(words, &at, "-isystem", "--system-include")) ||
+                   (value = either_value(words, &at, "-iquote", "-idirafter"))) {
+            add_include_dirs(flags, value, folder);
+        } else if ((value = either_value(words, &at, "-D", "--define-macro"))) {
+            define(flags, value);
+        } else if ((value = either_value(words, &at, "-U", "--undefine-macro"))) {
+            undefine(flags, value);
+        } else if (strcmp(word, "-include-pch") != 0 &&
+                   (value = either_value(words, &at, "-include", "--pre-include"))) {
+            add_path(flags->forced_includes, value, folder);
+        } else if ((value = either_value(words, &at, "-std", "--std"))) {
+            if (g_regex_match_simple("^(c|gnu)\\+\\+[0-9][0-9a-z]$", value, G_REGEX_DOLLAR_ENDONLY, 0)) {
+                g_free(flags->standard);
+                flags->standard = g_strdup(value);
+            }
+        } else if ((value = either_value(words, &at, "-x", "--x"))) {
+            flags->compiled_as_cuda = strcmp(value, "cu") == 0 || strcmp(value, "cuda") == 0;
+        }
+    }
+}
+
+static const char *string_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static char *folder_of(const BuildDatabase *database, const json_t *entry)
+{
+    const char *folder = string_at(entry, "directory");
+    return g_canonicalize_filename(folder ? folder : ".", database->folder);
+}
+
+// `entry` may be NULL. The settings win: their folders come first and their definitions last.
+static BuildFlags *make_flags(const BuildDatabase *database, const json_t *entry)
+{
+    BuildFlags *flags = flags_new();
+    EACH (char, folder, database->settings->include_dirs)
+        g_ptr_array_add(flags->include_dirs, g_strdup(folder));
+    if (entry) {
+        g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
+        const json_t *arguments = json_object_get(entry, "arguments");
+        for (size_t i = 0; i < json_array_size(arguments); i++)
+            if (json_is_string(json_array_get(arguments, i)))
+                g_ptr_array_add(words, g_strdup(json_string_value(json_array_get(arguments, i))));
+        if (!arguments)
+            insert_words(words, 0, string_at(entry, "command"));
+        g_autofree char *folder = folder_of(database, entry);
+        take_options(flags, words, folder);
+    }
+    EACH (char, definition, database->settings->defines)
+        define(flags, definition);
+    return flags;
+}
+
+static void free_command(gpointer data)
+{
+    Command *command = data;
+    flags_free(command->flags);
+    g_free(command->file);
+    g_free(command);
+}
+
+static bool add_command(BuildDatabase *database, const json_t *entry)
+{
+    const char *name = string_at(entry, "file");
+    if (!name || !(string_at(entry, "command") || json_is_array(json_object_get(entry, "arguments"))))
+        return false;
+    g_autofree char *folder = folder_of(database, entry);
+    g_autofree char *path = g_canonicalize_filename(name, folder);
+    Command *command = g_new(Command, 1);
+    *command = (Command){path_resolve(path), entry, path_has_extension(name, "cu"), NULL};
+    g_ptr_array_add(database->commands, command);
+    const Command *earlier = g_hash_table_lookup(database->by_file, command->file);
+    if (!earlier || (command->is_cuda && !earlier->is_cuda))
+        g_hash_table_insert(database->by_file, command->file, command);
+    return true;
+}
+
+static bool load_commands(BuildDatabase *database, const char *given, GError **error)
+{
+    bool is_folder = g_file_test(given, G_FILE_TEST_IS_DIR);
+    g_autofree char *path = g_build_filename(given, is_folder ? "compile_commands.json" : NULL, NULL);
+    g_autofree char *real = path_resolve(path);
+    database->folder = g_path_get_dirname(real);
+    g_autofree char *text = NULL;
+    gsize size;
+    if (!g_file_get_contents(path, &text, &size, error))
+        return false;
+
+    json_error_t fault;
+    size_t bom = bom_length(text, size);
+    if (!(database->json = json_loadb(text + bom, size - bom, 0, &fault))) {
+        g_set_error(error, SHFLSYNC_ERROR, 0, "%s:%d: not valid JSON: %s", path, fault.line, fault.text);
+        return false;
+    }
+    if (!json_is_array(database->json)) {
+        g_set_error(error, SHFLSYNC_ERROR, 0, "%s: not a list of compile commands", path);
+        return false;
+    }
+    for (size_t i = 0; i < json_array_size(database->json); i++) {
+        if (!add_command(database, json_array_get(database->json, i))) {
+            g_set_error(error, SHFLSYNC_ERROR, 0,
+                        "%s: entry %zu needs \"file\", and \"command\" or \"arguments\"", path, i + 1);
+            return false;
+        }
+    }
+    return true;
+}
+
+BuildDatabase *build_database_open(const Settings *settings, GError **error)
+{
+    BuildDatabase *database = g_new0(BuildDatabase, 1);
+    database->settings = settings;
+    database->commands = g_ptr_array_new_with_free_func(free_command);
+    database->by_file = g_hash_table_new(g_str_hash, g_str_equal);
+    database->plain = make_flags(database, NULL);
+    if (settings->compile_commands && !load_commands(database, settings->compile_commands, error))
+        g_clear_pointer(&database, build_database_free);
+    return database;
+}
+
+void build_database_free(BuildDatabase *database)
+{
+    if (!database)
+        return;
+    g_hash_table_unref(database->by_file);
+    g_ptr_array_unref(database->commands);
+    flags_free(database->plain);
+    json_decref(database->json);
+    g_free(database->folder);
+    g_free(database);
+}
+
+static int shared_folders(const char *a, const char *b)
+{
+    int count = 0;
+    for (; *a && *a == *b; a++, b++)
+        count += *a == '/';
+    return count;
+}
+
+static Command *nearest_command(const BuildDatabase *database, const char *path)
+{
+    Command *nearest = NULL;
+    int best = -1;
+    EACH (Command, command, database->commands) {
+        int score = shared_folders(command->file, path) + (command->is_cuda ? PATH_MAX : 0);
+        if (command->json && score > best) {
+            best = score;
+            nearest = command;
+        }
+    }
+    return nearest;
+}
+
+const BuildFlags *build_flags_for(BuildDatabase *database, const SourceFile *file)
+{
+    Command *command = g_hash_table_lookup(database->by_file, file->real_path);
+    if (command) {
+        if (!command->flags)
+            command->flags = make_flags(database, command->json);
+        return command->flags;
+    }
+    const Command *nearest = nearest_command(database, file->real_path);
+    if (!nearest)
+        return database->plain;
+    // Kept under the file's name, but not offered to others as their nearest.
+    command = g_new(Command, 1);
+    *command = (Command){g_strdup(file->real_path), NULL, false, make_flags(database, nearest->json)};
+    command->flags->compiled_as_cuda = false;
+    g_ptr_array_add(database->commands, command);
+    g_hash_table_insert(database->by_file, command->file, command);
+    return command->flags;
+}

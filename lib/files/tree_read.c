@@ -1,0 +1,177 @@
+// Loads files and sets their hints, on all cores. Each thread reads into one buffer of its own, and a text is
+// copied out only if it is wanted. Failures are recorded afterwards in file order, so -j changes no output.
+
+#include "lib/files/tree_state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { FILES_WORTH_A_THREAD = 16 };
+
+static const char too_large[] = "larger than the limit of 64 MiB; leave it out with --exclude";
+static const char wide_encoding[] =
+    "saved as UTF-16 or UTF-32, which shflsync does not read; convert it to UTF-8";
+static const char unfinished[] = "left unfinished by an interrupted `shflsync fix`; run that command again";
+
+typedef struct {
+    Tree *tree;
+    GPtrArray *files;
+    const char **causes; // for each file, why it could not be read
+    bool keep_all;
+    gint next;
+} Batch;
+
+static const char *read_descriptor(int descriptor, GString *buffer)
+{
+    struct stat status;
+    if (fstat(descriptor, &status) != 0)
+        return g_strerror(errno);
+    if (!S_ISREG(status.st_mode))
+        return "not a regular file";
+    if (status.st_size > MAX_FILE_SIZE)
+        return too_large;
+    g_string_set_size(buffer, status.st_size);
+    size_t size = 0;
+    for (ssize_t count = 1; count > 0 && size < buffer->len; size += count)
+        if ((count = TEMP_FAILURE_RETRY(read(descriptor, buffer->str + size, buffer->len - size))) < 0)
+            return g_strerror(errno);
+    g_string_truncate(buffer, size);
+    return NULL;
+}
+
+// NULL, or the cause of the failure.
+static const char *read_from_disk(const char *path, GString *buffer)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0)
+        return g_strerror(errno);
+    const char *cause = read_descriptor(descriptor, buffer);
+    close(descriptor);
+    return cause;
+}
+
+// A byte order mark, or ASCII with a NUL beside each character.
+static bool has_wide_encoding(const GString *text)
+{
+    const char *s = text->str;
+    if (g_str_has_prefix(s, "\xff\xfe") || g_str_has_prefix(s, "\xfe\xff"))
+        return true;
+    return text->len >= 4 &&
+           ((s[0] && !s[1] && !s[3]) || (!s[0] && !s[2] && s[3]) || memcmp(s, "\0\0\xfe\xff", 4) == 0);
+}
+
+static unsigned hints_of(const Tree *tree, const SourceFile *file, const GString *text)
+{
+    if (file->language == LANGUAGE_BUILD || !tree->state->prefilter)
+        return 0;
+    unsigned hints = tree->state->prefilter(text->str, text->len);
+    if ((hints & HINT_BARE_VOTE) && file->language == LANGUAGE_C_FAMILY && tree->state->has_cuda_file)
+        hints |= HINT_WARP;
+    return hints & ~HINT_BARE_VOTE;
+}
+
+static const char *load(const Tree *tree, SourceFile *file, GString *buffer, bool keep)
+{
+    const GString *text = tree->state->index ? git_index_text(tree->state->index, file->real_path) : NULL;
+    if (!text) {
+        const char *cause = read_from_disk(file->real_path, buffer);
+        if (cause)
+            return cause;
+        text = buffer;
+    }
+    if (text->len > MAX_FILE_SIZE)
+        return too_large;
+    if (has_wide_encoding(text))
+        return wide_encoding;
+    if (strncmp(text->str + bom_length(text->str, text->len), UNFINISHED_MARK, strlen(UNFINISHED_MARK)) == 0)
+        return unfinished;
+    file->hints = hints_of(tree, file, text);
+    if (keep || file->hints) {
+        file->text = g_memdup2(text->str, text->len + 1);
+        file->size = text->len;
+    }
+    return NULL;
+}
+
+static void record_failure(Tree *tree, SourceFile *file, const char *cause)
+{
+    g_hash_table_add(tree->state->unreadable, file);
+    tree->unfinished |= cause == unfinished;
+    if ((file->named && file->language != LANGUAGE_BUILD) || cause == unfinished)
+        g_ptr_array_add(tree->problems, g_strdup_printf("%s: %s", file->path, cause));
+}
+
+static gpointer load_batch(gpointer data)
+{
+    Batch *batch = data;
+    g_autoptr(GString) buffer = g_string_new(NULL);
+    for (guint i; (i = g_atomic_int_add(&batch->next, 1)) < batch->files->len;)
+        batch->causes[i] = load(batch->tree, batch->files->pdata[i], buffer, batch->keep_all);
+    return NULL;
+}
+
+static void load_files(Tree *tree, GPtrArray *files, bool keep_all)
+{
+    g_autofree const char **causes = g_new0(const char *, files->len + 1);
+    Batch batch = {tree, files, causes, keep_all, 0};
+    g_autoptr(GPtrArray) threads = g_ptr_array_new();
+    int jobs = MIN(tree->state->settings->jobs, (int)files->len / FILES_WORTH_A_THREAD);
+    for (int i = 1; i < jobs; i++) {
+        GThread *thread = g_thread_try_new("read", load_batch, &batch, NULL);
+        if (thread)
+            g_ptr_array_add(threads, thread);
+    }
+    load_batch(&batch);
+    EACH (GThread, thread, threads)
+        g_thread_join(thread);
+    for (guint i = 0; i < files->len; i++)
+        if (causes[i])
+            record_failure(tree, files->pdata[i], causes[i]);
+}
+
+static bool awaits_reading(const Tree *tree, const SourceFile *file)
+{
+    return !file->text && !g_hash_table_contains(tree->state->unreadable, file);
+}
+
+void read_named_hints(Tree *tree)
+{
+    g_autoptr(GPtrArray) files = g_ptr_array_new();
+    EACH (SourceFile, file, tree->files)
+        if (file->named && file->language != LANGUAGE_BUILD)
+            g_ptr_array_add(files, file);
+    load_files(tree, files, false);
+}
+
+void tree_read_all(Tree *tree)
+{
+    g_autoptr(GPtrArray) files = g_ptr_array_new();
+    EACH (SourceFile, file, tree->files)
+        if (file->language == LANGUAGE_C_FAMILY && awaits_reading(tree, file))
+            g_ptr_array_add(files, file);
+    load_files(tree, files, true);
+}
+
+bool tree_read(Tree *tree, SourceFile *file)
+{
+    if (awaits_reading(tree, file)) {
+        g_autoptr(GString) buffer = g_string_new(NULL);
+        const char *cause = load(tree, file, buffer, true);
+        if (cause)
+            record_failure(tree, file, cause);
+    }
+    return file->text != NULL;
+}
+
+bool source_matches_disk(const SourceFile *file)
+{
+    struct stat status;
+    if (file->missing)
+        return lstat(file->real_path, &status) != 0;
+    g_autoptr(GString) now = g_string_new(NULL);
+    return !read_from_disk(file->real_path, now) && now->len == file->size &&
+           memcmp(now->str, file->text, file->size) == 0;
+}

@@ -1,0 +1,252 @@
+// Decides which files belong to the tree. Folders are walked on disk, or in the index for --staged, leaving
+// out what git ignores. Symlinks to folders are never followed, so loops cannot arise; symlinks to files are
+// settled last, when it is known which files are in the tree under their own names.
+#include "lib/files/folders.h"
+#include "lib/files/git.h"
+#include "lib/files/paths.h"
+#include "lib/files/tree_state.h"
+
+#include <string.h>
+
+static const char *const c_family_extensions[] = {
+    "h",   "c",   "cpp", "hpp", "cu",  "cuh", "cc",  "cxx", "c++", "cp",    "hh",   "hxx", "h++",
+    "inl", "inc", "ipp", "tcc", "tpp", "txx", "ixx", "icc", "hip", "cuinc", "cppm", "hcu", NULL};
+static const char *const python_extensions[] = {"py", "pyx", NULL};
+static const char *const build_extensions[] = {"cmake", "mk", "mak", NULL};
+// A file of any other kind is taken for source when it is named, as in `shflsync check kernel.cu.in`.
+static const char *const other_extensions[] = {
+    "md", "rst", "txt", "html", "tex", "patch", "diff", "json", "yml",   "yaml",  "ini", "log",
+    "sh", "o",   "a",   "so",   "pdf", "png",   "orig", "rej",  "ipynb", "sarif", NULL};
+
+typedef struct {
+    char *path, *shown;
+} Link;
+
+typedef struct {
+    Tree *tree;
+    bool named; // false while the surroundings are walked
+    bool recursive;
+    GArray *links; // Link
+} Walk;
+
+static bool has_extension_among(const char *path, const char *const *extensions)
+{
+    const char *dot = strrchr(path, '.');
+    for (; dot && *extensions; extensions++)
+        if (g_ascii_tolower(dot[1]) == **extensions && g_ascii_strcasecmp(dot + 1, *extensions) == 0)
+            return true;
+    return false;
+}
+
+static bool is_build_file(const char *path)
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    return has_extension_among(name, build_extensions) || g_ascii_strcasecmp(name, "CMakeLists.txt") == 0 ||
+           g_ascii_strncasecmp(name, "Makefile", strlen("Makefile")) == 0 || strcmp(name, "GNUmakefile") == 0;
+}
+
+bool language_of(const char *path, Language *language)
+{
+    if (has_extension_among(path, c_family_extensions))
+        *language = LANGUAGE_C_FAMILY;
+    else if (has_extension_among(path, python_extensions))
+        *language = LANGUAGE_PYTHON;
+    else if (path_has_extension(path, "ptx"))
+        *language = LANGUAGE_PTX;
+    else if (is_build_file(path))
+        *language = LANGUAGE_BUILD;
+    else
+        return false;
+    return true;
+}
+
+static bool pattern_covers(const Tree *tree, const char *pattern, const char *path, bool is_folder)
+{
+    const char *here = tree->state->working_folder;
+    if (*pattern == '/' || g_str_has_prefix(pattern, "../")) {
+        g_autofree char *absolute = g_canonicalize_filename(pattern, here);
+        if (path_matches(absolute, path + 1, is_folder))
+            return true;
+    }
+    const char *below_root = path_below(tree->root, path), *below_here = path_below(here, path);
+    return (below_root && path_matches(pattern, below_root, is_folder)) ||
+           (below_here && path_matches(pattern, below_here, is_folder));
+}
+
+// The last pattern that matches decides.
+static bool is_excluded(const Tree *tree, const char *path, bool is_folder)
+{
+    bool excluded = false;
+    EACH (char, pattern, tree->state->settings->excludes) {
+        bool negated = *pattern == '!';
+        if (negated == excluded && pattern_covers(tree, pattern + negated, path, is_folder))
+            excluded = !negated;
+    }
+    return excluded;
+}
+
+static void note(GPtrArray *notes, const char *shown, const char *reason)
+{
+    g_ptr_array_add(notes, g_strdup_printf("%s: %s", *shown ? shown : ".", reason));
+}
+
+static void visit_file(Walk *walk, const char *path, const char *shown, bool is_link)
+{
+    Language language;
+    if (!is_link && (!language_of(path, &language) || (!walk->named && language != LANGUAGE_C_FAMILY)))
+        return;
+    if (walk->named && is_excluded(walk->tree, path, false))
+        return;
+    if (is_link) {
+        Link link = {g_strdup(path), g_strdup(shown)};
+        g_array_append_val(walk->links, link);
+    } else {
+        tree_add(walk->tree, path, shown, language, walk->named);
+    }
+}
+
+static bool is_worth_entering(void *context, const char *folder)
+{
+    const Walk *walk = context;
+    return walk->recursive && !(walk->named && is_excluded(walk->tree, folder, true));
+}
+
+// `shown` is NULL for the surroundings, and empty for the working folder.
+static void walk_folder(Walk *walk, const char *folder, const char *shown)
+{
+    g_autoptr(GArray) entries = list_folder(folder, walk->tree->state->ignored, is_worth_entering, walk);
+    EACH_ITEM (FolderEntry, entry, entries) {
+        const char *below = path_below(folder, entry->path);
+        g_autofree char *joined = shown && *shown ? g_build_filename(shown, below, NULL) : NULL;
+        const char *child = shown && !joined ? below : joined;
+        if (!entry->failure)
+            visit_file(walk, entry->path, child, entry->is_link);
+        else if (child)
+            note(walk->tree->problems, child, g_strerror(entry->failure));
+    }
+}
+
+static void walk_index(Walk *walk, const char *folder, const char *shown)
+{
+    EACH_ITEM (IndexEntry, entry, git_index_entries(walk->tree->state->index)) {
+        const char *below = path_below(folder, entry->path);
+        g_autofree char *child = shown && below ? g_build_filename(shown, below, NULL) : NULL;
+        if (below)
+            visit_file(walk, entry->path, child, entry->is_link);
+    }
+}
+
+static void start_walk(Walk *walk, const char *folder, const char *shown)
+{
+    if (walk->tree->state->index)
+        walk_index(walk, folder, shown);
+    else
+        walk_folder(walk, folder, shown);
+}
+
+static void give_name(Tree *tree, SourceFile *file, const char *name)
+{
+    if (path_has_extension(name, "cu") && !file->cuda_name) {
+        file->cuda_name = g_strdup(name);
+        tree->state->has_cuda_file = true;
+    }
+}
+
+static void settle_link(Walk *walk, const Link *link)
+{
+    Tree *tree = walk->tree;
+    Language language = LANGUAGE_C_FAMILY;
+    bool is_source = language_of(link->path, &language) && language != LANGUAGE_BUILD;
+    bool is_file = g_file_test(link->path, G_FILE_TEST_IS_REGULAR);
+    if (!is_source && !g_file_test(link->path, G_FILE_TEST_IS_DIR))
+        return;
+    g_autofree char *target = path_resolve(link->path);
+    bool inside = tree_is_inside_named_paths(tree, target);
+    if (walk->named && !g_file_test(link->path, G_FILE_TEST_EXISTS))
+        note(tree->skipped, link->shown, "a broken symlink");
+    else if (walk->named && !inside)
+        note(tree->skipped, link->shown,
+             "a symlink that leads outside the named paths; name it to search it");
+    if (!is_file)
+        return;
+    bool named = walk->named && inside && !is_excluded(tree, target, false) &&
+                 !is_ignored(tree->state->ignored, "/", target);
+    if (named || language == LANGUAGE_C_FAMILY)
+        give_name(tree, tree_add(tree, target, NULL, language, named), link->path);
+}
+
+static void finish_walk(Walk *walk)
+{
+    EACH_ITEM (Link, link, walk->links) {
+        settle_link(walk, link);
+        g_free(link->path);
+        g_free(link->shown);
+    }
+    g_array_unref(walk->links);
+}
+
+static bool is_staged(const Tree *tree, const char *path)
+{
+    EACH_ITEM (IndexEntry, entry, git_index_entries(tree->state->index))
+        if (strcmp(entry->path, path) == 0)
+            return true;
+    return false;
+}
+
+static void visit_named_file(Tree *tree, const NamedPath *named)
+{
+    Language language = LANGUAGE_C_FAMILY;
+    if (is_excluded(tree, named->real, false))
+        return;
+    if (tree->state->index && !is_staged(tree, named->real)) {
+        note(tree->problems, named->given, "not in the git index; stage it, or leave out --staged");
+    } else if (!language_of(named->given, &language) && has_extension_among(named->given, other_extensions)) {
+        note(tree->skipped, named->given, "not a source file");
+    } else {
+        g_autofree char *name = g_canonicalize_filename(named->given, tree->state->working_folder);
+        give_name(tree, tree_add(tree, named->real, named->given, language, true), name);
+    }
+}
+
+void walk_named_paths(Tree *tree)
+{
+    Walk walk = {tree, .named = true, .recursive = true, .links = g_array_new(false, false, sizeof(Link))};
+    EACH_ITEM (NamedPath, named, tree->state->named_paths) {
+        if (!named->is_folder || is_excluded(tree, named->real, true))
+            continue;
+        g_autofree char *shown = g_strdup(named->given);
+        for (size_t length = strlen(shown); length > 1 && shown[length - 1] == '/';)
+            shown[--length] = '\0';
+        start_walk(&walk, named->real, strcmp(shown, ".") == 0 ? "" : shown);
+    }
+    // A file is shown under its own name rather than a link's, since that is the one a diff can change.
+    for (int links = 0; links <= 1; links++)
+        EACH_ITEM (NamedPath, named, tree->state->named_paths)
+            if (!named->is_folder && g_file_test(named->given, G_FILE_TEST_IS_SYMLINK) == links)
+                visit_named_file(tree, named);
+    finish_walk(&walk);
+}
+
+static void walk_once(Walk *walk, GHashTable *walked, const char *folder, bool recursive)
+{
+    walk->recursive = recursive;
+    if (g_hash_table_add(walked, g_strconcat(folder, recursive ? "/**" : "", NULL)))
+        start_walk(walk, folder, NULL);
+}
+
+// Excluded files count here: they are not reported, but what they call decides masks.
+void walk_surroundings(Tree *tree)
+{
+    Walk walk = {tree, .links = g_array_new(false, false, sizeof(Link))};
+    g_autoptr(GHashTable) walked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    bool excludes = tree->state->settings->excludes->len > 0;
+    EACH_ITEM (NamedPath, named, tree->state->named_paths) {
+        g_autofree char *top = git_top_folder(named->real);
+        g_autofree char *folder = named->is_folder ? g_strdup(named->real) : g_path_get_dirname(named->real);
+        if (top && (excludes || strcmp(top, named->real) != 0))
+            walk_once(&walk, walked, top, true);
+        if ((!top || is_ignored(tree->state->ignored, "/", folder)) && (excludes || !named->is_folder))
+            walk_once(&walk, walked, folder, named->is_folder);
+    }
+    finish_walk(&walk);
+}

@@ -1,0 +1,24 @@
+// Decides what to parse. It starts from the units that include a site, and adds passes until every site,
+// every token that names a function on the way to one, and every #if arm that bears on them has been seen.
+#pragma once
+
+#include "lib/model/program.h"
+
+typedef struct Loader Loader;
+
+// `problems` receives a line for each unit that fails.
+Loader *loader_new(Program *program, Progress progress, GPtrArray *problems);
+
+// Plans the first round for these files (SourceFile *). With `shared_memory`, functions that use __shared__
+// in named files are loaded too.
+void loader_start(Loader *loader, const GPtrArray *files, bool shared_memory);
+bool loader_has_work(const Loader *loader);
+
+// Parses what is planned, and adds the modules to the program. False if libclang is missing.
+bool loader_parse(Loader *loader, GError **error);
+
+// Plans the next round from what the linked program still lacks.
+void loader_plan_more(Loader *loader);
+
+// The modules live as long as the loader.
+void loader_free(Loader *loader);

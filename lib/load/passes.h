@@ -1,0 +1,29 @@
+// Plans the passes that bring wanted tokens into view, in as few parses as it can.
+#pragma once
+
+#include "lib/pp/preprocess.h"
+
+typedef struct {
+    Pass pass;
+    WorldSet worlds; // those that allow all its forced arms
+} PlannedPass;
+
+typedef struct {
+    Sources *sources;
+    GPtrArray *planned; // PlannedPass *
+} Schedule;
+
+void planned_pass_free(gpointer data);
+
+// A pass over `main` that takes the arms which hold the `count` places. It joins a planned one if it can.
+PlannedPass *schedule_pass(Schedule *schedule, SourceFile *main, const Place *places, guint count);
+
+// The same, through a chain of includes from the nearest unit, or else from the outermost file that includes
+// it.
+PlannedPass *schedule_through_includers(Schedule *schedule, Place place);
+
+// Whether the file is compiled as it is, and as CUDA.
+bool is_cuda_source(Sources *sources, SourceFile *file);
+
+// Whether a current toolkit may compile the arm for a GPU, or launch a kernel from it.
+bool arm_matters(Sources *sources, Outline *outline, uint32_t arm);

@@ -1,0 +1,425 @@
+// Lowers libclang's expressions and variables. Any kind that is not listed here goes to fallback.c.
+#include "lib/lower/lowering.h"
+
+Node *constant_of(Lowering *l, CXCursor cursor)
+{
+    Type type = type_from(clang.getCursorType(cursor));
+    CXEvalResult result =
+        type.kind == TYPE_INTEGER || type.kind == TYPE_BOOL ? clang.Cursor_Evaluate(cursor) : NULL;
+    Node *node = NULL;
+    if (result && clang.EvalResult_getKind(result) == CXEval_Int) {
+        uint32_t first, last;
+        cursor_range(l->parse, cursor, &first, &last);
+        node = node_new(l, NODE_CONSTANT, first, last);
+        node->value = clang.EvalResult_getAsLongLong(result);
+        node->type = type;
+    }
+    if (result)
+        clang.EvalResult_dispose(result);
+    return node;
+}
+
+static GArray *operands_of(CXCursor cursor)
+{
+    GArray *children = cursor_children(cursor);
+    for (guint i = children->len; i-- > 0;)
+        if (!clang.isExpression(cursor_at(children, i).kind))
+            g_array_remove_index(children, i);
+    return children;
+}
+
+static Node *with_operands(Lowering *l, NodeKind kind, const GArray *operands, uint32_t first, uint32_t last)
+{
+    Node *node = node_new(l, kind, first, last);
+    EACH_ITEM (CXCursor, operand, operands)
+        node_add(l, node, lower_expression(l, *operand));
+    return node;
+}
+
+static Node *this_object(Lowering *l, uint32_t at)
+{
+    return l->function->declaration->is_lambda
+               ? node_around(l, NODE_DEREFERENCE, node_new(l, NODE_VARYING, at, at))
+               : variable_node(l, 0, at);
+}
+
+static Node *variable_reference(Lowering *l, CXCursor variable, uint32_t at)
+{
+    uint32_t declared = cursor_piece(l->parse, variable);
+    int index = variable_declared_at(l, declared);
+    if (cursor_is_stub(l->parse, variable))
+        return node_new(l, NODE_VARYING, at, at);
+    if (clang.Cursor_hasVarDeclGlobalStorage(variable) == 1) {
+        Node *node = node_new(l, NODE_GLOBAL, at, at);
+        node->name = piece_text(l->stream, at);
+        node->shared = cursor_has_child(variable, CXCursor_CUDASharedAttr);
+        // The thread's own index must not pass for a load from one address.
+        return same(node->name, "threadIdx") && declared == NOWHERE ? node_new(l, NODE_VARYING, at, at)
+                                                                    : node;
+    }
+    if (index)
+        return variable_node(l, index, at);
+    if (!l->function->declaration->is_lambda || declared > l->function->declaration->first)
+        return node_new(l, NODE_VARYING, at, at);
+    Node *captured = node_around(l, NODE_FIELD, variable_node(l, 0, at));
+    captured->name = piece_text(l->stream, at);
+    captured->fixed = true;
+    return captured;
+}
+
+static Node *name_reference(Lowering *l, CXCursor cursor, uint32_t first, uint32_t last)
+{
+    CXCursor referenced = clang.getCursorReferenced(cursor);
+    bool is_variable = referenced.kind == CXCursor_VarDecl || referenced.kind == CXCursor_ParmDecl;
+    bool may_be_constant = !is_variable || type_from(clang.getCursorType(referenced)).is_const;
+    Node *constant = may_be_constant ? constant_of(l, cursor) : NULL;
+    if (constant)
+        return constant;
+    if (is_variable)
+        return variable_reference(l, referenced, cursor_piece(l->parse, cursor));
+    if (referenced.kind == CXCursor_EnumConstantDecl) {
+        // In a template, `N / 32` says more than "some constant" does.
+        g_autoptr(GArray) value = operands_of(referenced);
+        Node *node = value->len && l->depth < 32 ? lower_expression(l, cursor_at(value, 0)) : NULL;
+        bool says_more = node && node->kind == NODE_BINARY && node->kids[0]->kind == NODE_UNIFORM &&
+                         node->kids[1]->kind == NODE_CONSTANT;
+        return says_more ? node : node_new(l, NODE_UNIFORM, first, last);
+    }
+    if (referenced.kind == CXCursor_FunctionDecl || referenced.kind == CXCursor_CXXMethod)
+        return lower_function_name(l, referenced, cursor_piece(l->parse, cursor));
+    if (cursor_has_child(cursor, CXCursor_OverloadedDeclRef))
+        return lower_tokens(l, first, last + 1);
+    bool is_static = referenced.kind == CXCursor_NonTypeTemplateParameter || clang.Cursor_isNull(referenced);
+    return node_new(l, is_static ? NODE_UNIFORM : NODE_VARYING, first, last);
+}
+
+static enum CXChildVisitResult collect_constant(CXCursor cursor, G_GNUC_UNUSED CXCursor parent,
+                                                CXClientData data)
+{
+    Lowering *l = data;
+    uint32_t first, last;
+    if (cursor.kind != CXCursor_DeclRefExpr || !cursor_range(l->parse, cursor, &first, &last))
+        return CXChildVisit_Recurse;
+    CXCursor referenced = clang.getCursorReferenced(cursor);
+    if (referenced.kind == CXCursor_EnumConstantDecl ||
+        referenced.kind == CXCursor_NonTypeTemplateParameter ||
+        (clang.Cursor_isNull(referenced) && last > first))
+        g_hash_table_insert(l->constants, GUINT_TO_POINTER(first), GUINT_TO_POINTER(last));
+    return CXChildVisit_Continue;
+}
+
+bool is_known_constant(Lowering *l, uint32_t first, uint32_t last)
+{
+    if (!l->constants) {
+        l->constants = g_hash_table_new(NULL, NULL);
+        if (!clang.Cursor_isNull(l->cursor))
+            clang.visitChildren(l->cursor, collect_constant, l);
+    }
+    return GPOINTER_TO_UINT(g_hash_table_lookup(l->constants, GUINT_TO_POINTER(first))) == last;
+}
+
+static Node *member_reference(Lowering *l, CXCursor cursor, const GArray *operands, uint32_t first,
+                              uint32_t last)
+{
+    CXCursor referenced = clang.getCursorReferenced(cursor);
+    const char *name = piece_text(l->stream, last);
+    if (last == first + 2 && among(piece_text(l->stream, first), "threadIdx blockDim blockIdx gridDim"))
+        return lower_tokens(l, first, last + 1);
+    Node *object = operands->len ? lower_expression(l, cursor_at(operands, 0)) : this_object(l, first);
+    if (referenced.kind == CXCursor_VarDecl || referenced.kind == CXCursor_EnumConstantDecl) {
+        Node *constant = constant_of(l, cursor);
+        return node_add(l, node_around(l, NODE_SEQUENCE, object),
+                        constant ? constant : node_new(l, NODE_UNIFORM, last, last));
+    }
+    if (object->type.kind == TYPE_POINTER ||
+        (object->type.kind != TYPE_RECORD && operands->len && piece_is(l->stream, object->last + 1, "->")))
+        object = node_around(l, NODE_DEREFERENCE, object);
+    Node *field = node_around(l, NODE_FIELD, object);
+    field->name = name;
+    // Members of a union overlap, and a bit-field is narrower than its type, so neither holds what was
+    // stored.
+    uint32_t declared = referenced.kind == CXCursor_FieldDecl ? cursor_piece(l->parse, referenced) : NOWHERE;
+    field->fixed = object->type.is_union || piece_is(l->stream, declared + 1, ":") ||
+                   clang.getCursorSemanticParent(referenced).kind == CXCursor_UnionDecl;
+    bool is_reference =
+        referenced.kind == CXCursor_FieldDecl && type_from(clang.getCursorType(referenced)).is_reference;
+    return is_reference ? node_around(l, NODE_DEREFERENCE, field) : field;
+}
+
+static Node *unary_operator(Lowering *l, CXCursor cursor, Node *node)
+{
+    enum CXUnaryOperatorKind kind = clang.getCursorUnaryOperatorKind(cursor);
+    if (kind >= CXUnaryOperator_PostInc && kind <= CXUnaryOperator_PreDec) {
+        Node *one = node_new(l, NODE_CONSTANT, node->first, node->last);
+        one->value = 1;
+        node->kind = NODE_ASSIGN;
+        node->postfix = kind <= CXUnaryOperator_PostDec;
+        node->name = kind == CXUnaryOperator_PostInc || kind == CXUnaryOperator_PreInc ? "+" : "-";
+        return node_add(l, node, one);
+    }
+    node->name = piece_text(l->stream, node->first);
+    node->kind = kind == CXUnaryOperator_AddrOf  ? NODE_ADDRESS
+                 : kind == CXUnaryOperator_Deref ? NODE_DEREFERENCE
+                                                 : NODE_UNARY;
+    node->name = kind == CXUnaryOperator_LNot ? "!" : node->name;
+    return node;
+}
+
+static Node *binary_operator(Lowering *l, CXCursor cursor, Node *node)
+{
+    enum CXBinaryOperatorKind kind = clang.getCursorBinaryOperatorKind(cursor);
+    g_autofree char *spelling = string_from(clang.getBinaryOperatorKindSpelling(kind));
+    if (kind >= CXBinaryOperator_Assign && kind <= CXBinaryOperator_OrAssign) {
+        node->kind = NODE_ASSIGN;
+        spelling[strlen(spelling) - 1] = '\0';
+    } else if (kind == CXBinaryOperator_LAnd || kind == CXBinaryOperator_LOr) {
+        node->kind = NODE_LOGICAL;
+    } else if (kind == CXBinaryOperator_Comma) {
+        node->kind = NODE_SEQUENCE;
+    } else if (kind <= CXBinaryOperator_PtrMemI) {
+        node->kind = NODE_VARYING;
+        node->kids[0] = node_around(l, NODE_CLOBBER, node->kids[0]);
+    }
+    node->name = arena_text(l->parse, spelling);
+    node->at = node->kids[0]->last + 1;
+    return node;
+}
+
+static enum CXVisitorResult collect_field(CXCursor field, CXClientData fields)
+{
+    g_array_append_val(fields, field);
+    return CXVisit_Continue;
+}
+
+static Node *initialiser_list(Lowering *l, CXType type, Node *list)
+{
+    Type kind = type_from(type);
+    g_autoptr(GArray) fields = g_array_new(FALSE, FALSE, sizeof(CXCursor));
+    if (kind.kind == TYPE_RECORD)
+        clang.Type_visitFields(clang.getCanonicalType(type), collect_field, fields);
+    // Unless every field has its own element, braces were left out or a base class comes first.
+    bool one_each =
+        fields->len == (guint)list->count && !kind.is_union && !piece_is(l->stream, list->first + 1, ".");
+    for (int i = 0; i < list->count; i++) {
+        Type field = one_each ? type_from(clang.getCursorType(cursor_at(fields, (guint)i))) : (Type){0};
+        if (field.is_reference || (!one_each && kind.kind != TYPE_ARRAY && kind.kind != TYPE_INTEGER))
+            list->kids[i] = node_around(l, NODE_CLOBBER, list->kids[i]);
+        if (!one_each)
+            continue;
+        g_autofree char *name = string_from(clang.getCursorSpelling(cursor_at(fields, (guint)i)));
+        Node *converted = node_around(l, NODE_CAST, list->kids[i]);
+        converted->type = field;
+        list->kids[i] = node_around(l, NODE_MEMBER, converted);
+        list->kids[i]->name = arena_text(l->parse, name);
+    }
+    list->kind = one_each                                        ? NODE_AGGREGATE
+                 : kind.kind == TYPE_INTEGER && list->count == 1 ? NODE_CAST
+                                                                 : NODE_VARYING;
+    return list;
+}
+
+static Node *cast(Lowering *l, CXCursor cursor, CXCursor operand, uint32_t first, uint32_t last)
+{
+    Node *inner = lower_expression(l, operand);
+    Type to = type_from(clang.getCursorType(cursor));
+    bool to_reference = cursor.kind != CXCursor_UnexposedExpr && inner->first > first + 1 &&
+                        (among(piece_text(l->stream, inner->first - 2), "& &&") ||
+                         among(piece_text(l->stream, inner->first - 3), "& &&"));
+    if (to_reference)
+        return node_around(l, NODE_DEREFERENCE, node_around(l, NODE_ADDRESS, inner));
+    bool converts =
+        to.kind != inner->type.kind || to.bits != inner->type.bits || to.is_signed != inner->type.is_signed;
+    if (cursor.kind == CXCursor_UnexposedExpr && (!converts || inner->type.kind == TYPE_ARRAY))
+        return inner;
+    return node_add(l, node_new(l, NODE_CAST, first, last), inner);
+}
+
+static Node *unexposed(Lowering *l, CXCursor cursor, const GArray *operands, uint32_t first, uint32_t last)
+{
+    uint32_t inner_first, inner_last;
+    if (operands->len == 1 && cursor_range(l->parse, cursor_at(operands, 0), &inner_first, &inner_last) &&
+        inner_first == first && inner_last == last)
+        return cast(l, cursor, cursor_at(operands, 0), first, last);
+    return lower_tokens(l, first, last + 1);
+}
+
+static Node *lower_by_kind(Lowering *l, CXCursor cursor, const GArray *operands, uint32_t first,
+                           uint32_t last)
+{
+    Node *constant = NULL;
+    switch (cursor.kind) {
+    case CXCursor_IntegerLiteral:
+    case CXCursor_CharacterLiteral:
+    case CXCursor_CXXBoolLiteralExpr:
+    case CXCursor_UnaryExpr:
+    case CXCursor_SizeOfPackExpr:
+    case CXCursor_FloatingLiteral:
+    case CXCursor_StringLiteral:
+    case CXCursor_GNUNullExpr:
+    case CXCursor_CXXNullPtrLiteralExpr:
+        constant = constant_of(l, cursor);
+        return constant ? constant : node_new(l, NODE_UNIFORM, first, last);
+    case CXCursor_DeclRefExpr:
+        return name_reference(l, cursor, first, last);
+    case CXCursor_MemberRefExpr:
+        return member_reference(l, cursor, operands, first, last);
+    case CXCursor_CXXThisExpr:
+        return node_around(l, NODE_ADDRESS, this_object(l, first));
+    case CXCursor_CallExpr:
+        return lower_call(l, cursor, first, last);
+    case CXCursor_LambdaExpr:
+        return lower_lambda(l, cursor, first, last);
+    case CXCursor_UnexposedExpr:
+        return unexposed(l, cursor, operands, first, last);
+    case CXCursor_InitListExpr:
+        return initialiser_list(l, clang.getCursorType(cursor),
+                                with_operands(l, NODE_VARYING, operands, first, last));
+    case CXCursor_StmtExpr:
+        map_cursors(l, cursor);
+        return node_around(l, NODE_VARYING, lower_block(l, first + 1, last - 1));
+    default:
+        break;
+    }
+    bool is_cast = cursor.kind == CXCursor_CStyleCastExpr || (cursor.kind >= CXCursor_CXXStaticCastExpr &&
+                                                              cursor.kind <= CXCursor_CXXFunctionalCastExpr);
+    if (is_cast && operands->len)
+        return cast(l, cursor, cursor_at(operands, operands->len - 1), first, last);
+    if (cursor.kind == CXCursor_ParenExpr && operands->len == 1)
+        return lower_expression(l, cursor_at(operands, 0));
+    if (cursor.kind == CXCursor_UnaryOperator && operands->len == 1)
+        return unary_operator(l, cursor, with_operands(l, NODE_UNARY, operands, first, last));
+    if ((cursor.kind == CXCursor_BinaryOperator || cursor.kind == CXCursor_CompoundAssignOperator) &&
+        operands->len == 2)
+        return binary_operator(l, cursor, with_operands(l, NODE_BINARY, operands, first, last));
+    if (cursor.kind == CXCursor_ArraySubscriptExpr && operands->len == 2)
+        return with_operands(l, NODE_INDEX, operands, first, last);
+    if (cursor.kind == CXCursor_ConditionalOperator && operands->len == 3) {
+        Node *choice = with_operands(l, NODE_CHOICE, operands, first, last);
+        choice->at = choice->kids[0]->last + 1;
+        return choice;
+    }
+    return lower_tokens(l, first, last + 1);
+}
+
+Node *lower_expression(Lowering *l, CXCursor cursor)
+{
+    uint32_t first, last;
+    if (!cursor_range(l->parse, cursor, &first, &last)) { // a default argument
+        Node *constant = constant_of(l, cursor);
+        return constant ? constant : node_new(l, NODE_VARYING, NOWHERE, NOWHERE);
+    }
+    g_autoptr(GArray) operands = operands_of(cursor);
+    descend(l);
+    Node *node = lower_by_kind(l, cursor, operands, first, last);
+    l->depth--;
+    node->first = first;
+    node->last = last;
+    if (node->kind != NODE_VARIABLE &&
+        (node->type.kind != TYPE_ARRAY || cursor.kind != CXCursor_UnexposedExpr))
+        node->type = type_from(clang.getCursorType(cursor));
+    return node;
+}
+
+// In a template, `T x(a, b)` has a bare list where the call of a constructor would be.
+Node *lower_construction(Lowering *l, CXCursor cursor, CXType type)
+{
+    uint32_t first, last;
+    bool bare_list = cursor.kind == CXCursor_UnexposedExpr && cursor_range(l->parse, cursor, &first, &last) &&
+                     piece_is(l->stream, first, "(") && piece_partner(l->stream, first) == last &&
+                     !piece_is(l->stream, first - 1, "=");
+    if (!bare_list)
+        return lower_expression(l, cursor);
+    g_autoptr(GArray) operands = operands_of(cursor);
+    Node *arguments = with_operands(l, NODE_VARYING, operands, first, last);
+    g_autofree char *name =
+        string_from(clang.getCursorSpelling(clang.getTypeDeclaration(clang.getCanonicalType(type))));
+    if (same(name, "dim3"))
+        return dim3_of(l, arguments);
+    Type kind = type_from(type);
+    if (arguments->count == 1 && (kind.is_reference || (kind.kind != TYPE_RECORD && !*name)))
+        return arguments->kids[0];
+    Node *call = call_new(l, CALL_BY_NAME, first, last);
+    call->name = arena_text(l->parse, name);
+    call->open = first;
+    call->close = last;
+    call->call->constructs = true;
+    call->call->written = arguments->count;
+    EACH_CHILD (argument, arguments)
+        node_add(l, call, argument);
+    return call;
+}
+
+Node *lower_variable(Lowering *l, CXCursor declaration)
+{
+    uint32_t first, last;
+    cursor_range(l->parse, declaration, &first, &last);
+    if (clang.Cursor_hasVarDeclGlobalStorage(declaration) == 1)
+        return node_new(l, NODE_UNIFORM, first, last);
+    CXType type = clang.getCursorType(declaration);
+    CXCursor value = clang.Cursor_getVarDeclInitializer(declaration);
+    Node *node = node_new(l, NODE_DECLARE, first, last);
+    node->value = variable_declare(l, cursor_piece(l->parse, declaration), type_from(type));
+    if (clang.Cursor_isNull(value))
+        return node;
+    node_add(l, node, lower_construction(l, value, type));
+    if (node->kids[0]->kind == NODE_LAMBDA)
+        g_array_index(l->variables, Variable, node->value).lambda = node->kids[0]->at;
+    return node;
+}
+
+typedef struct {
+    const Parse *parse;
+    GHashTable *pieces;
+} Claims;
+
+static enum CXChildVisitResult claim(CXCursor cursor, G_GNUC_UNUSED CXCursor parent, CXClientData data)
+{
+    Claims *claims = data;
+    g_hash_table_add(claims->pieces, GUINT_TO_POINTER(cursor_piece(claims->parse, cursor)));
+    return CXChildVisit_Recurse;
+}
+
+// An error elsewhere can silently drop part of an expression. Every variable that the tokens name must be
+// there.
+static bool accounts_for_tokens(Lowering *l, CXCursor cursor, uint32_t first, uint32_t end)
+{
+    if (!l->parse->errors->len)
+        return true;
+    g_autoptr(GHashTable) pieces = g_hash_table_new(NULL, NULL);
+    Claims claims = {l->parse, pieces};
+    claim(cursor, cursor, &claims);
+    clang.visitChildren(cursor, claim, &claims);
+    for (uint32_t at = first; at < end; at++) {
+        const Piece *piece = piece_at(l->stream, at);
+        if (piece->kind == TOKEN_NAME && !among(piece_text(l->stream, at - 1), ". -> :: template") &&
+            (variable_in_scope(l, piece->text) || g_str_has_prefix(piece->text, "__shfl")) &&
+            !g_hash_table_contains(pieces, GUINT_TO_POINTER(at)))
+            return false;
+    }
+    return true;
+}
+
+static Node *lower_declarations(Lowering *l, CXCursor statement, uint32_t first, uint32_t last)
+{
+    Node *node = node_new(l, NODE_SEQUENCE, first, last);
+    g_autoptr(GArray) children = cursor_children(statement);
+    EACH_ITEM (CXCursor, child, children) {
+        if (child->kind == CXCursor_VarDecl)
+            node_add(l, node, lower_variable(l, *child));
+        else if (child->kind == CXCursor_UnexposedDecl) // a structured binding
+            return lower_tokens(l, first, last + 1);
+    }
+    return node;
+}
+
+Node *lower_range(Lowering *l, uint32_t first, uint32_t end)
+{
+    const CXCursor *cursor = first < end ? g_hash_table_lookup(l->cursors, GUINT_TO_POINTER(first)) : NULL;
+    uint32_t start, last;
+    if (!cursor || !cursor_range(l->parse, *cursor, &start, &last) || last + 1 < end || last > end ||
+        has_error(l->parse, first, end) || !accounts_for_tokens(l, *cursor, first, end))
+        return lower_tokens(l, first, end);
+    if (cursor->kind == CXCursor_DeclStmt)
+        return lower_declarations(l, *cursor, first, end - 1);
+    return cursor->kind == CXCursor_VarDecl ? lower_variable(l, *cursor) : lower_expression(l, *cursor);
+}

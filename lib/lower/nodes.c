@@ -1,0 +1,104 @@
+// Builds nodes and variables in the arena.
+#include "lib/lower/lowering.h"
+#include <unistd.h>
+
+enum { DEEPEST_NESTING = 10000 };
+
+void give_up(Parse *parse, const char *why)
+{
+    parse->arena->failure = why;
+    _exit(0);
+}
+
+void *arena_new(Parse *parse, size_t size)
+{
+    Arena *arena = parse->arena;
+    size = (size + 7) / 8 * 8;
+    if (size > arena->size - arena->used)
+        give_up(parse, "its model needs more than 256 MB");
+    arena->used += size;
+    return (char *)arena + arena->used - size;
+}
+
+const char *arena_text(Parse *parse, const char *text)
+{
+    return memcpy(arena_new(parse, strlen(text) + 1), text, strlen(text) + 1);
+}
+
+void descend(Lowering *l)
+{
+    if (++l->depth > DEEPEST_NESTING)
+        give_up(l->parse, "statements or expressions nest more than 10,000 deep");
+}
+
+Node *node_new(Lowering *l, NodeKind kind, uint32_t first, uint32_t last)
+{
+    Node *node = arena_new(l->parse, sizeof *node);
+    *node = (Node){.kind = kind,
+                   .first = first,
+                   .last = last,
+                   .at = first,
+                   .open = NOWHERE,
+                   .close = NOWHERE,
+                   .name = ""};
+    return node;
+}
+
+Node *node_add(Lowering *l, Node *node, Node *kid)
+{
+    size_t count = (size_t)node->count;
+    if (!(count & (count - 1))) {
+        Node **kids = arena_new(l->parse, MAX(count * 2, 1) * sizeof(Node *));
+        node->kids = count ? memcpy(kids, node->kids, count * sizeof(Node *)) : kids;
+    }
+    node->kids[node->count++] = kid;
+    return node;
+}
+
+Node *node_around(Lowering *l, NodeKind kind, Node *kid)
+{
+    return node_add(l, node_new(l, kind, kid->first, kid->last), kid);
+}
+
+Node *call_new(Lowering *l, CallKind kind, uint32_t first, uint32_t last)
+{
+    Node *node = node_new(l, NODE_CALL, first, last);
+    node->call = arena_new(l->parse, sizeof(Call));
+    node->call->kind = kind;
+    return node;
+}
+
+int variable_declare(Lowering *l, uint32_t at, Type type)
+{
+    Variable variable = {piece_text(l->stream, at), at, type, NULL, 0};
+    int index = (int)l->variables->len;
+    g_array_append_val(l->variables, variable);
+    // The parameters of a pack share one name, so a use of it stands for none of them.
+    bool in_pack = g_hash_table_contains(l->indices, GUINT_TO_POINTER(at));
+    g_hash_table_insert(l->indices, GUINT_TO_POINTER(at), GINT_TO_POINTER(in_pack ? 0 : index));
+    g_array_append_val(l->scope, index);
+    return index;
+}
+
+int variable_declared_at(const Lowering *l, uint32_t at)
+{
+    return GPOINTER_TO_INT(g_hash_table_lookup(l->indices, GUINT_TO_POINTER(at)));
+}
+
+int variable_in_scope(const Lowering *l, const char *name)
+{
+    for (guint i = l->scope->len; i-- > 0;) {
+        int index = g_array_index(l->scope, int, i);
+        if (same(g_array_index(l->variables, Variable, index).name, name))
+            return index;
+    }
+    return 0;
+}
+
+Node *variable_node(Lowering *l, int index, uint32_t at)
+{
+    Node *node = node_new(l, NODE_VARIABLE, at, at);
+    node->value = index;
+    node->type = g_array_index(l->variables, Variable, index).type;
+    return node;
+}

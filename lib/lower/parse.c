@@ -1,0 +1,281 @@
+// Hands the stream to libclang with one piece on each line, so that a line number is a piece's index.
+#include "lib/lower/lowering.h"
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+extern const char shflsync_prelude[];
+
+static const char main_path[] = "/shflsync/unit.cu", prelude_path[] = "/shflsync/prelude.cuh",
+                  library_path[] = "/shflsync/library.cu", stub_path[] = "/shflsync/stubs.cuh";
+
+// Files are compared by address: to clang_File_isEqual, all that exist only in memory are one.
+static uint32_t piece_in(const Parse *parse, CXSourceLocation location)
+{
+    CXFile file = NULL;
+    unsigned line = 0;
+    clang.getFileLocation(location, &file, &line, NULL, NULL);
+    return file && line && file == parse->main_file ? line - 1 : NOWHERE;
+}
+
+uint32_t cursor_piece(const Parse *parse, CXCursor cursor)
+{
+    return piece_in(parse, clang.getCursorLocation(cursor));
+}
+
+bool cursor_range(const Parse *parse, CXCursor cursor, uint32_t *first, uint32_t *last)
+{
+    CXSourceRange extent = clang.getCursorExtent(cursor);
+    *first = piece_in(parse, clang.getRangeStart(extent));
+    *last = piece_in(parse, clang.getRangeEnd(extent));
+    return *first <= *last && *last < parse->stream->count;
+}
+
+bool cursor_is_stub(const Parse *parse, CXCursor cursor)
+{
+    CXFile file = NULL;
+    clang.getFileLocation(clang.getCursorLocation(cursor), &file, NULL, NULL, NULL);
+    return file && file == parse->stub_file;
+}
+
+static char *unit_text(const Stream *stream, const GArray *sketches)
+{
+    g_autofree bool *left_out = sketch_spared_pieces(stream, sketches);
+    bool uses_library = sketch_uses_library(stream, sketches);
+    GString *text = g_string_sized_new((gsize)stream->count * 6);
+    for (uint32_t i = 0; i < stream->count; i++) {
+        const Piece *piece = &stream->pieces[i];
+        bool is_c_header =
+            strstr(piece->text, ".h>") || (strstr(piece->text, "<c") && !strstr(piece->text, "<chrono") &&
+                                           !strstr(piece->text, "<complex"));
+        bool stray = piece->flags & PIECE_INCLUDE ? !uses_library && !is_c_header
+                                                  : strchr("\\#", piece->text[0]) != NULL;
+        g_string_append(text, stray || left_out[i]           ? ""
+                              : strpbrk(piece->text, "\r\n") ? "\"\""
+                                                             : piece->text);
+        g_string_append_c(text, '\n');
+    }
+    return g_string_free(text, FALSE);
+}
+
+// These leave their statement whole in the AST.
+static bool is_harmless(const char *message)
+{
+    return strstr(message, " inline assembly string") || strstr(message, " in asm") ||
+           g_str_has_prefix(message, "reference to __") || g_str_has_prefix(message, "static assertion") ||
+           strstr(message, "__shared__ ") || g_str_has_prefix(message, "dynamic initialization");
+}
+
+static gint compare_pieces(gconstpointer a, gconstpointer b)
+{
+    return (*(const uint32_t *)a > *(const uint32_t *)b) - (*(const uint32_t *)a < *(const uint32_t *)b);
+}
+
+// NULL unless diagnostic `index` is an error in the project's text.
+static char *error_at(const Parse *parse, unsigned index, uint32_t *piece)
+{
+    CXDiagnostic diagnostic = clang.getDiagnostic(parse->ast, index);
+    *piece = piece_in(parse, clang.getDiagnosticLocation(diagnostic));
+    bool counts =
+        clang.getDiagnosticSeverity(diagnostic) >= CXDiagnostic_Error && *piece < parse->stream->count;
+    char *message = counts ? string_from(clang.getDiagnosticSpelling(diagnostic)) : NULL;
+    clang.disposeDiagnostic(diagnostic);
+    return message;
+}
+
+// `precompiled` is the path of the prelude and the library's headers in that form, or NULL.
+static CXTranslationUnit parse_text(const char *text, const char *stubs, const char *standard,
+                                    const char *precompiled, unsigned options)
+{
+    const char *arguments[] = {"-xcuda",
+                               "--cuda-device-only",
+                               "-nocudainc",
+                               "-nocudalib",
+                               "--cuda-path=/nonexistent",
+                               "--cuda-gpu-arch=sm_70",
+                               standard,
+                               "-ferror-limit=0",
+                               "-Wno-everything",
+                               "-fbracket-depth=2048",
+                               "-Xclang",
+                               "-fno-validate-pch",
+                               precompiled ? "-include-pch" : "-include",
+                               precompiled ? precompiled : prelude_path,
+                               "-include",
+                               stub_path};
+    struct CXUnsavedFile files[] = {{stubs ? main_path : library_path, text, strlen(text)},
+                                    {prelude_path, shflsync_prelude, strlen(shflsync_prelude)},
+                                    {stub_path, stubs, stubs ? strlen(stubs) : 0}};
+    CXTranslationUnit ast = NULL;
+    clang.parseTranslationUnit2(clang.createIndex(1, 0), files[0].Filename, arguments,
+                                (int)G_N_ELEMENTS(arguments) - (stubs ? 0 : 2), files,
+                                G_N_ELEMENTS(files) - !stubs, options, &ast);
+    return ast;
+}
+
+bool precompile_library(int descriptor)
+{
+    static const char headers[] =
+        "#include <algorithm>\n#include <cmath>\n#include <cstdio>\n#include <cstdlib>\n"
+        "#include <fstream>\n#include <functional>\n#include <iostream>\n#include <limits>\n"
+        "#include <map>\n#include <memory>\n#include <random>\n#include <sstream>\n#include <vector>\n";
+    CXTranslationUnit ast = parse_text(headers, NULL, "-std=c++17", NULL,
+                                       CXTranslationUnit_Incomplete | CXTranslationUnit_ForSerialization);
+    // libclang saves only to a name; it has one for as short a time as can be.
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    prctl(PR_SET_PDEATHSIG, 0);
+    g_autofree char *folder = ast ? g_dir_make_tmp("shflsync-XXXXXX", NULL) : NULL;
+    g_autofree char *path = folder ? g_build_filename(folder, "library.pch", NULL) : NULL;
+    g_autofree char *bytes = NULL;
+    gsize size = 0;
+    bool saved = path && clang.saveTranslationUnit(ast, path, 0) == CXSaveError_None &&
+                 g_file_get_contents(path, &bytes, &size, NULL);
+    if (path) {
+        unlink(path);
+        rmdir(folder);
+    }
+    return saved && write(descriptor, bytes, size) == (ssize_t)size;
+}
+
+bool parse_stream(Parse *parse, const char *stubs)
+{
+    const Job *job = parse->job;
+    bool is_recent = job->standard && strstr(job->standard, "++2");
+    bool shares_library =
+        parse->arena->library >= 0 && !is_recent && sketch_uses_library(job->stream, job->sketches);
+    g_autofree char *precompiled =
+        shares_library ? g_strdup_printf("/proc/self/fd/%d", parse->arena->library) : NULL;
+    g_autofree char *text = unit_text(job->stream, job->sketches);
+    if (parse->ast)
+        clang.disposeTranslationUnit(parse->ast);
+    parse->ast = parse_text(text, stubs, is_recent ? "-std=c++20" : "-std=c++17", precompiled,
+                            CXTranslationUnit_KeepGoing);
+    if (!parse->ast)
+        return false;
+    parse->main_file = clang.getFile(parse->ast, main_path);
+    parse->stub_file = clang.getFile(parse->ast, stub_path);
+    parse->errors = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    for (unsigned i = 0, count = clang.getNumDiagnostics(parse->ast); i < count; i++) {
+        uint32_t at;
+        g_autofree char *message = error_at(parse, i, &at);
+        if (!message || is_harmless(message))
+            continue;
+        g_array_append_val(parse->errors, at);
+        const Piece *piece = piece_at(parse->stream, at);
+        if (piece->outline->file && g_getenv("SHFLSYNC_TRACE"))
+            g_printerr("libclang: %s:%u: %s\n", piece->outline->file->path,
+                       source_position(piece->outline->file, piece_token(piece)->offset).line, message);
+    }
+    g_array_sort(parse->errors, compare_pieces);
+    return true;
+}
+
+bool has_error(const Parse *parse, uint32_t first, uint32_t last)
+{
+    guint low = 0, high = parse->errors->len;
+    while (low < high) {
+        guint middle = low + (high - low) / 2;
+        if (g_array_index(parse->errors, uint32_t, middle) < first)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < parse->errors->len && g_array_index(parse->errors, uint32_t, low) <= last;
+}
+
+// What an unknown name must be, going by its neighbours. NULL if no stub can help.
+static char *stub_for(const Stream *stream, uint32_t at, bool as_type)
+{
+    const char *name = piece_text(stream, at), *next = piece_text(stream, at + 1);
+    uint32_t after = at + 2;
+    while (among(piece_text(stream, after), "* & const"))
+        after++;
+    bool two_names_follow =
+        piece_at(stream, at + 1)->kind == TOKEN_NAME && !among(next, "const volatile") &&
+        (piece_at(stream, after)->kind == TOKEN_NAME || among(piece_text(stream, after), "< ::"));
+    bool cast = piece_is(stream, at - 1, "(") && !is_name_byte(piece_text(stream, at - 2)[0]) &&
+                ((same(next, ")") &&
+                  (is_name_byte(piece_text(stream, at + 2)[0]) || piece_is(stream, at + 2, "("))) ||
+                 (same(next, "*") && piece_is(stream, at + 2, ")")));
+    if (same(next, "::") || piece_is(stream, at - 1, "::") ||
+        (same(next, "<") && piece_closing_angle(stream, at + 1, stream->count) != NOWHERE))
+        return NULL;
+    if (two_names_follow)
+        return g_strdup_printf("#define %s\n", name);
+    if (as_type || cast || piece_at(stream, at + 1)->kind == TOKEN_NAME)
+        return g_strdup_printf("typedef shflsync_unknown %s;\n", name);
+    if (same(next, "("))
+        return g_strdup_printf("template <class... A> SHFLSYNC_ANYWHERE shflsync_unknown %s(A &&...);\n",
+                               name);
+    return g_strdup_printf("extern __device__ shflsync_unknown %s%s;\n", same(next, "[") ? "*" : "", name);
+}
+
+// Whether an error there can cost a site its analysis. Plain host code has no instances to lose, and the
+// tokens show its launches.
+static bool bears_on_sites(const Parse *parse, uint32_t at)
+{
+    EACH_ITEM (Sketch, sketch, parse->job->sketches)
+        if (sketch->first <= at && at <= sketch->last)
+            return sketch->is_relevant && (!sketch->is_root || at < sketch->body);
+    EACH (Entry, entry, parse->entries) {
+        const Declaration *member = entry->declaration;
+        if (entry->relevant && member->class_name && member->class_first <= at && at <= member->class_last)
+            return true;
+    }
+    return false;
+}
+
+bool add_stubs(Parse *parse, GString *stubs)
+{
+    static GHashTable *stubbed;
+    stubbed = stubbed ? stubbed : g_hash_table_new(g_str_hash, g_str_equal);
+    bool helps = false;
+    for (unsigned i = 0, count = clang.getNumDiagnostics(parse->ast); i < count; i++) {
+        uint32_t at;
+        g_autofree char *message = error_at(parse, i, &at);
+        bool as_type = message && g_str_has_prefix(message, "unknown type name");
+        if (!as_type && !(message && g_str_has_prefix(message, "use of undeclared identifier")))
+            continue;
+        g_autofree char *stub = stub_for(parse->stream, at, as_type);
+        const Piece *name = piece_at(parse->stream, at);
+        if (stub && name->kind == TOKEN_NAME && g_hash_table_add(stubbed, (char *)name->text))
+            g_string_append(stubs, stub);
+        helps |= stub && name->kind == TOKEN_NAME && bears_on_sites(parse, at);
+    }
+    return helps;
+}
+
+Type type_from(CXType written)
+{
+    CXType type = clang.getCanonicalType(written);
+    Type result = {.is_reference =
+                       type.kind == CXType_LValueReference || type.kind == CXType_RValueReference};
+    if (result.is_reference)
+        type = clang.getPointeeType(type);
+    result.is_const = clang.isConstQualifiedType(type);
+    result.is_volatile = clang.isVolatileQualifiedType(type);
+    result.is_enum = type.kind == CXType_Enum;
+    if (result.is_enum)
+        type = clang.getCanonicalType(clang.getEnumDeclIntegerType(clang.getTypeDeclaration(type)));
+    if (type.kind == CXType_Bool) {
+        result.kind = TYPE_BOOL;
+    } else if (type.kind > CXType_Bool && type.kind < CXType_Int128 && type.kind != CXType_UInt128) {
+        result.kind = TYPE_INTEGER;
+        result.bits = (uint8_t)(clang.Type_getSizeOf(type) * 8);
+        result.is_signed = type.kind >= CXType_Char_S;
+    } else if (type.kind >= CXType_Float && type.kind <= CXType_LongDouble) {
+        result.kind = TYPE_FLOAT;
+    } else if (type.kind == CXType_Pointer) {
+        result.kind = TYPE_POINTER;
+        result.is_volatile |= clang.isVolatileQualifiedType(clang.getPointeeType(type)) != 0;
+    } else if (type.kind == CXType_ConstantArray || type.kind == CXType_IncompleteArray ||
+               type.kind == CXType_DependentSizedArray || type.kind == CXType_VariableArray) {
+        result.kind = TYPE_ARRAY;
+    } else if (type.kind == CXType_Record) {
+        result.kind = TYPE_RECORD;
+        result.is_union = clang.getTypeDeclaration(type).kind == CXCursor_UnionDecl;
+    }
+    return result;
+}

@@ -1,0 +1,311 @@
+// A recursive-descent parser of statements over the stream. Each function reads one form, starting at `at`
+// and never past `end`; the node's `last` says how far it got.
+#include "lib/cuda/asm.h"
+#include "lib/lower/lowering.h"
+
+static Node *statement(Lowering *l, uint32_t at, uint32_t end);
+
+static enum CXChildVisitResult map_cursor(CXCursor cursor, G_GNUC_UNUSED CXCursor parent, CXClientData data)
+{
+    Lowering *l = data;
+    if (clang.isStatement(cursor.kind) && cursor.kind != CXCursor_DeclStmt)
+        return CXChildVisit_Recurse;
+    uint32_t first, last;
+    if (cursor_range(l->parse, cursor, &first, &last) &&
+        !g_hash_table_contains(l->cursors, GUINT_TO_POINTER(first)))
+        g_hash_table_insert(l->cursors, GUINT_TO_POINTER(first), g_memdup2(&cursor, sizeof cursor));
+    return CXChildVisit_Continue;
+}
+
+void map_cursors(Lowering *l, CXCursor body)
+{
+    clang.visitChildren(body, map_cursor, l);
+}
+
+static uint32_t closer(const Lowering *l, uint32_t open, uint32_t end)
+{
+    return MIN(piece_partner(l->stream, open), end - 1);
+}
+
+static Node *control(Lowering *l, NodeKind kind, uint32_t at, uint32_t open, uint32_t end)
+{
+    Node *node = node_new(l, kind, at, at);
+    for (int part = 0; part < PART_COUNT; part++)
+        node_add(l, node, NULL);
+    node->open = open;
+    node->close = MAX(closer(l, open, end), open);
+    return node;
+}
+
+static void read_test(Lowering *l, Node *node, uint32_t first, uint32_t end)
+{
+    if (first >= end)
+        return;
+    Node *test = lower_range(l, first, end);
+    if (test->kind == NODE_DECLARE) {
+        node->kids[PART_DECLARE] = test;
+        test = variable_node(l, (int)test->value, g_array_index(l->variables, Variable, test->value).at);
+    } else {
+        test->first = first;
+        test->last = end - 1;
+    }
+    node->kids[PART_TEST] = test;
+}
+
+static void read_body(Lowering *l, Node *node, ControlPart part, uint32_t at, uint32_t end)
+{
+    guint in_sight = l->scope->len;
+    node->kids[part] = at < end ? statement(l, at, end) : node_new(l, NODE_EXPRESSION, end - 1, end - 1);
+    node->last = node->kids[part]->last;
+    g_array_set_size(l->scope, in_sight);
+}
+
+static Node *selection(Lowering *l, NodeKind kind, uint32_t at, uint32_t end)
+{
+    bool is_constant = piece_is(l->stream, at + 1, "constexpr");
+    Node *node = control(l, kind, at, at + 1 + is_constant, end);
+    uint32_t first = node->open + 1, semicolon = piece_find(l->stream, first, node->close, ";");
+    if (semicolon < node->close) {
+        node->kids[PART_INIT] = lower_range(l, first, semicolon);
+        first = semicolon + 1;
+    }
+    read_test(l, node, first, node->close);
+    Node *test = node->kids[PART_TEST];
+    if (!test || (is_constant && test->kind != NODE_CONSTANT))
+        node->kids[PART_TEST] = node_new(l, NODE_UNIFORM, first, node->close - 1);
+    read_body(l, node, PART_BODY, node->close + 1, end);
+    if (kind == NODE_IF && node->last + 1 < end && piece_is(l->stream, node->last + 1, "else"))
+        read_body(l, node, PART_ELSE, node->last + 2, end);
+    return node;
+}
+
+static void read_range(Lowering *l, Node *node)
+{
+    uint32_t colon = piece_find(l->stream, node->open + 1, node->close, ":");
+    Node *range = lower_range(l, colon + 1, node->close);
+    bool fixed_length = range->type.kind == TYPE_ARRAY || piece_is(l->stream, colon + 1, "{");
+    node->kids[PART_INIT] = node_around(l, NODE_CLOBBER, range);
+    node->kids[PART_TEST] =
+        node_new(l, fixed_length ? NODE_UNIFORM : NODE_VARYING, colon + 1, node->close - 1);
+    node->fixed = true;
+    node->kids[PART_DECLARE] = node_new(l, NODE_DECLARE, node->open + 1, colon - 1);
+    node->kids[PART_DECLARE]->value = variable_declare(l, colon - 1, (Type){0});
+}
+
+static Node *loop(Lowering *l, uint32_t at, uint32_t end)
+{
+    Node *node = control(l, NODE_LOOP, at, at + 1, end);
+    uint32_t first = piece_find(l->stream, at + 2, node->close, ";");
+    uint32_t second = piece_find(l->stream, first + 1, node->close, ";");
+    if (piece_is(l->stream, at, "while")) {
+        read_test(l, node, at + 2, node->close);
+    } else if (second == node->close) {
+        read_range(l, node);
+    } else {
+        node->kids[PART_INIT] = lower_range(l, at + 2, first);
+        read_test(l, node, first + 1, second);
+        node->kids[PART_STEP] = lower_range(l, second + 1, node->close);
+    }
+    read_body(l, node, PART_BODY, node->close + 1, end);
+    return node;
+}
+
+static Node *do_while(Lowering *l, uint32_t at, uint32_t end)
+{
+    Node *node = control(l, NODE_LOOP, at, at, end);
+    node->tests_last = true;
+    read_body(l, node, PART_BODY, at + 1, end);
+    if (node->last + 3 >= end || !piece_is(l->stream, node->last + 1, "while"))
+        return node_around(l, NODE_OPAQUE, node->kids[PART_BODY]);
+    node->open = node->last + 2;
+    node->close = closer(l, node->open, end);
+    node->last = node->close + piece_is(l->stream, node->close + 1, ";");
+    read_test(l, node, node->open + 1, node->close);
+    return node;
+}
+
+// A label comes back in a block without braces, together with its statement.
+static Node *labelled(Lowering *l, uint32_t at, uint32_t end)
+{
+    bool is_case = among(piece_text(l->stream, at), "case default");
+    uint32_t colon = at + 1;
+    for (int choices = 0; (colon = piece_find(l->stream, colon, end - 1, "? :")) < end - 1; colon++)
+        if ((choices += piece_is(l->stream, colon, "?") ? 1 : -1) < 0)
+            break;
+    Node *label = node_new(l, is_case ? NODE_CASE : NODE_LABEL, at, colon);
+    label->name = piece_text(l->stream, at);
+    if (piece_is(l->stream, at, "case"))
+        node_add(l, label, lower_range(l, at + 1, colon));
+    Node *both = node_around(l, NODE_BLOCK, label);
+    if (colon + 1 < end) {
+        node_add(l, both, statement(l, colon + 1, end));
+        both->last = both->kids[1]->last;
+    }
+    return both;
+}
+
+static Node *jump(Lowering *l, NodeKind kind, uint32_t at, uint32_t end)
+{
+    Node *node = node_new(l, kind, at, piece_find(l->stream, at, end - 1, ";"));
+    node->name = piece_text(l->stream, at + 1);
+    if (kind == NODE_RETURN && at + 1 < node->last)
+        node_add(l, node, lower_range(l, at + 1, node->last));
+    return node;
+}
+
+static Node *assembly(Lowering *l, uint32_t at, const Asm *text)
+{
+    Node *node = node_new(l, NODE_ASM, at, text->close);
+    node->open = text->open;
+    node->close = text->close;
+    EACH_ITEM (AsmOperand, operand, text->operands)
+        node_add(l, node, lower_range(l, operand->open + 1, operand->close));
+    Node *whole = node_around(l, NODE_EXPRESSION, node);
+    whole->last += piece_is(l->stream, whole->last + 1, ";");
+    return whole;
+}
+
+// `NAME(...)` or `NAME` in front of a statement is a macro from a header that is missing.
+static uint32_t unknown_macro_end(const Lowering *l, uint32_t at, uint32_t end)
+{
+    if (piece_at(l->stream, at)->kind != TOKEN_NAME ||
+        g_hash_table_contains(l->cursors, GUINT_TO_POINTER(at)))
+        return NOWHERE;
+    uint32_t next = piece_is(l->stream, at + 1, "(") ? closer(l, at + 1, end) + 1 : at + 1;
+    bool statement_follows =
+        among(piece_text(l->stream, next), "{ if for while do switch return break continue goto") ||
+        (next > at + 1 && piece_at(l->stream, next)->kind == TOKEN_NAME &&
+         !among(piece_text(l->stream, at), "decltype alignas __align__ __attribute__"));
+    return next < end && statement_follows && !among(piece_text(l->stream, at), "struct union class enum")
+               ? next
+               : NOWHERE;
+}
+
+static Node *under_unknown_macro(Lowering *l, uint32_t at, uint32_t next, uint32_t end)
+{
+    Node *body = statement(l, next, end);
+    // Without arguments, and before a loop or a block, it is a pragma or an attribute.
+    bool governs = next > at + 1 || piece_is(l->stream, at, "catch");
+    Node *node = node_new(l, governs ? NODE_OPAQUE : NODE_BLOCK, at, body->last);
+    if (next > at + 1)
+        node_add(l, node, node_around(l, NODE_EXPRESSION, lower_tokens(l, at, next)));
+    return node_add(l, node, body);
+}
+
+static Node *plain_statement(Lowering *l, uint32_t at, uint32_t end)
+{
+    g_autoptr(Asm) text = asm_read(l->stream, at);
+    if (text && text->close < end)
+        return assembly(l, at, text);
+    uint32_t next = unknown_macro_end(l, at, end);
+    if (next != NOWHERE)
+        return under_unknown_macro(l, at, next, end);
+    uint32_t semicolon =
+        piece_find(l->stream, at, end, "; if for while do switch return break continue goto else");
+    semicolon = semicolon == at && !piece_is(l->stream, at, ";") ? at + 1 : semicolon;
+    bool closed = semicolon < end && piece_is(l->stream, semicolon, ";");
+    Node *node = node_new(l, NODE_EXPRESSION, at, semicolon - !closed);
+    return node_add(l, node, lower_range(l, at, semicolon));
+}
+
+static Node *any_statement(Lowering *l, uint32_t at, uint32_t end)
+{
+    static const char *const jumps[] = {"break", "continue", "return", "goto"};
+    const char *word = piece_text(l->stream, at);
+    bool has_header = at + 2 < end && among(piece_text(l->stream, at + 1), "( constexpr");
+    if (same(word, "{"))
+        return lower_block(l, at, closer(l, at, end));
+    if (has_header && among(word, "if switch"))
+        return selection(l, same(word, "if") ? NODE_IF : NODE_SWITCH, at, end);
+    if (has_header && among(word, "for while"))
+        return loop(l, at, end);
+    if (same(word, "do"))
+        return do_while(l, at, end);
+    for (int i = 0; i < (int)G_N_ELEMENTS(jumps); i++)
+        if (same(word, jumps[i]))
+            return jump(l, NODE_BREAK + i, at, end);
+    if (at + 1 < end && (same(word, "case") || (is_name_byte(word[0]) && piece_is(l->stream, at + 1, ":"))))
+        return labelled(l, at, end);
+    if (same(word, "[") && piece_is(l->stream, at + 1, "[") && closer(l, at, end) + 1 < end)
+        return statement(l, closer(l, at, end) + 1, end);
+    return plain_statement(l, at, end);
+}
+
+static Node *statement(Lowering *l, uint32_t at, uint32_t end)
+{
+    guint in_sight = l->scope->len;
+    descend(l);
+    Node *node = any_statement(l, at, end);
+    l->depth--;
+    node->last = MAX(node->last, at);
+    if (node->kind == NODE_IF || node->kind == NODE_LOOP || node->kind == NODE_SWITCH)
+        g_array_set_size(l->scope, in_sight);
+    return node;
+}
+
+static bool is_written_at(const Outline *outline, uint32_t at)
+{
+    const char *before = token_at(outline, at - 1)->text, *after = token_at(outline, at + 1)->text;
+    return !among(before, ". ->") && (among(before, "++ -- &") || among(after, "++ -- .") ||
+                                      (g_str_has_suffix(after, "=") && !among(after, "== != <= >=")) ||
+                                      (same(before, "(") && token_at(outline, at - 2)->kind == TOKEN_STRING));
+}
+
+// Passes force arms in few combinations. So where a function has several #if groups, what a skipped arm
+// writes may differ between lanes in the arms that were taken.
+static void clobber_for_skipped_arms(Lowering *l, Node *block, const Node *done)
+{
+    const Declaration *declaration = l->function->declaration;
+    const ArmVisit *first = NULL;
+    bool several = false;
+    EACH_ITEM (ArmVisit, visit, l->parse->job->shadows) {
+        if (visit->before <= declaration->body || visit->before > declaration->last)
+            continue;
+        several |= first && first->before != visit->before;
+        first = first ? first : visit;
+    }
+    const Piece *next = piece_seen_from(l->stream, piece_at(l->stream, done->first), 0);
+    for (const ArmVisit *visit = first;
+         several && visit < &g_array_index(l->parse->job->shadows, ArmVisit, l->parse->job->shadows->len);
+         visit++) {
+        bool inside = visit->before > done->first && visit->before <= done->last + 1;
+        bool in_sibling = visit->before <= done->first && visit->outline == next->outline &&
+                          next->token < arm_endif(visit->outline, visit->arm);
+        const Arm *arm = arm_at(visit->outline, visit->arm);
+        for (uint32_t at = arm->body; (inside || in_sibling) && at < arm->end; at++) {
+            int index =
+                is_written_at(visit->outline, at) ? variable_in_scope(l, visit->outline->tokens[at].text) : 0;
+            if (!index)
+                continue;
+            Node *assign = node_around(l, NODE_ASSIGN, variable_node(l, index, done->last));
+            node_add(l, block, node_add(l, assign, node_new(l, NODE_VARYING, done->last, done->last)));
+        }
+    }
+}
+
+static void add_flattened(Lowering *l, Node *block, Node *node)
+{
+    if (node->kind != NODE_BLOCK || node->open != NOWHERE) {
+        node_add(l, block, node);
+        return;
+    }
+    EACH_CHILD (kid, node)
+        add_flattened(l, block, kid);
+}
+
+Node *lower_block(Lowering *l, uint32_t open, uint32_t close)
+{
+    guint in_sight = l->scope->len;
+    Node *block = node_new(l, NODE_BLOCK, open, close);
+    block->open = open;
+    block->close = close;
+    clobber_for_skipped_arms(l, block, node_new(l, NODE_BLOCK, open, open));
+    for (uint32_t at = open + 1; at < close;) {
+        Node *next = statement(l, at, close);
+        add_flattened(l, block, next);
+        clobber_for_skipped_arms(l, block, next);
+        at = next->last + 1;
+    }
+    g_array_set_size(l->scope, in_sight);
+    return block;
+}

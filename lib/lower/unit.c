@@ -1,0 +1,227 @@
+// A worker's whole job: parse, stub what is missing, find the functions that may lead to a site, and lower
+// those with everything that they call.
+#include "lib/lower/lowering.h"
+#include <sys/resource.h>
+
+enum { MOST_REPAIRS = 1 };
+
+static bool holds_wanted(const Parse *parse, const Declaration *declaration)
+{
+    const GArray *wanted = parse->job->wanted;
+    guint low = 0, high = wanted->len;
+    while (low < high) {
+        guint middle = low + (high - low) / 2;
+        if (g_array_index(wanted, uint32_t, middle) <= declaration->at)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < wanted->len && g_array_index(wanted, uint32_t, low) <= declaration->last;
+}
+
+static void index_entries(Parse *parse)
+{
+    parse->by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    parse->relevant = g_hash_table_new(g_str_hash, g_str_equal);
+    EACH (Entry, entry, parse->entries) {
+        const Declaration *declaration = entry->declaration;
+        char *name = (char *)declaration->name;
+        if (!g_hash_table_contains(parse->by_name, name))
+            g_hash_table_insert(parse->by_name, name, g_ptr_array_new());
+        g_ptr_array_add(g_hash_table_lookup(parse->by_name, name), entry);
+        entry->relevant |= declaration->body != NOWHERE && holds_wanted(parse, declaration);
+        if (entry->relevant || g_hash_table_contains(parse->job->names, name))
+            g_hash_table_add(parse->relevant, name);
+    }
+}
+
+static guint hash_cursor(gconstpointer cursor)
+{
+    return clang.hashCursor(*(const CXCursor *)cursor);
+}
+
+static gboolean equal_cursors(gconstpointer a, gconstpointer b)
+{
+    return clang.equalCursors(*(const CXCursor *)a, *(const CXCursor *)b) != 0;
+}
+
+static Function *enqueue(Parse *parse, CXCursor cursor, Declaration *declaration)
+{
+    Function *function = arena_new(parse, sizeof *function);
+    function->declaration = declaration;
+    *parse->last_function = function;
+    parse->last_function = &function->next;
+    Entry entry = {cursor, declaration, function, true};
+    g_queue_push_tail(&parse->waiting, g_memdup2(&entry, sizeof entry));
+    g_hash_table_insert(parse->functions, g_memdup2(&cursor, sizeof cursor), function);
+    return function;
+}
+
+Function *function_for(Parse *parse, CXCursor definition)
+{
+    Function *function = g_hash_table_lookup(parse->functions, &definition);
+    uint32_t first, last;
+    if (function || !cursor_range(parse, definition, &first, &last))
+        return function;
+    bool is_lambda = definition.kind == CXCursor_LambdaExpr;
+    Declaration *declaration =
+        is_lambda ? lambda_declaration(parse, first) : declaration_for(parse, definition);
+    if (!declaration || declaration->body == NOWHERE)
+        return NULL;
+    function = enqueue(parse, definition, declaration);
+    function->is_pattern = is_lambda || (declaration->is_template &&
+                                         clang.Cursor_isNull(clang.getSpecializedCursorTemplate(definition)));
+    return function;
+}
+
+static void lower_parameter(Lowering *l, CXCursor parameter)
+{
+    Type type = type_from(clang.getCursorType(parameter));
+    type.kind = type.kind == TYPE_ARRAY && !type.is_reference ? TYPE_POINTER : type.kind;
+    int index = variable_declare(l, cursor_piece(l->parse, parameter), type);
+    CXCursor value = clang.Cursor_getVarDeclInitializer(parameter);
+    Node *constant = clang.Cursor_isNull(value) ? NULL : constant_of(l, value);
+    g_array_index(l->variables, Variable, index).default_value = constant;
+    l->function->parameter_count++;
+}
+
+static Node *lower_initialiser(Lowering *l, CXCursor member, CXCursor value)
+{
+    uint32_t at = l->function->declaration->at;
+    Node *object = variable_node(l, 0, at);
+    if (member.kind != CXCursor_MemberRef) {
+        Node *base = lower_expression(l, value);
+        if (base->kind != NODE_CALL || base->call->kind != CALL_PROJECT)
+            return base;
+        base->call->object = object;
+        return base;
+    }
+    Node *field = node_around(l, NODE_FIELD, object), *assign = node_around(l, NODE_ASSIGN, field);
+    CXType type = clang.getCursorType(member);
+    field->name = piece_text(l->stream, cursor_piece(l->parse, member));
+    Node *initial = lower_construction(l, value, type);
+    return node_add(l, assign,
+                    type_from(type).is_reference ? node_around(l, NODE_ADDRESS, initial) : initial);
+}
+
+static void lower_head(Lowering *l)
+{
+    const Declaration *declaration = l->function->declaration;
+    g_autoptr(GArray) children = cursor_children(l->cursor);
+    Node *initialisers = node_new(l, NODE_EXPRESSION, declaration->at, declaration->at);
+    EACH_ITEM (CXCursor, child, children)
+        if (child->kind == CXCursor_ParmDecl)
+            lower_parameter(l, *child);
+    bool damaged = declaration->is_constructor && has_error(l->parse, declaration->close, declaration->body);
+    for (guint i = 0; i < children->len; i++) {
+        CXCursor child = cursor_at(children, i);
+        if (child.kind == CXCursor_CompoundStmt)
+            map_cursors(l, child);
+        else if (i && declaration->is_constructor && !damaged && clang.isExpression(child.kind))
+            node_add(l, initialisers, lower_initialiser(l, cursor_at(children, i - 1), child));
+    }
+    if (damaged)
+        node_add(l, initialisers, lower_tokens(l, declaration->close + 2, declaration->body));
+    l->function->initialisers = initialisers;
+
+    CXType result = clang.getCursorResultType(l->cursor);
+    l->function->result = type_from(result);
+    bool is_reference = result.kind == CXType_LValueReference;
+    g_autofree char *plain =
+        string_from(clang.getTypeSpelling(is_reference ? clang.getPointeeType(result) : result));
+    g_autofree char *spelling = g_strconcat(plain, is_reference ? " *" : "", NULL);
+    Type type = l->function->result;
+    bool storable = is_reference || ((type.kind != TYPE_RECORD || clang.isPODType(result)) &&
+                                     !type.is_reference && !type.is_const);
+    if (*spelling && storable && !strstr(spelling, "auto") && !strchr(spelling, '('))
+        l->function->result_spelling = arena_text(l->parse, spelling);
+}
+
+// What a call by name may run says what it returns and writes. A name with many meanings is not worth it.
+static bool lower_candidates(Node *node, void *context)
+{
+    enum { MOST_CANDIDATES = 8 };
+    Parse *parse = context;
+    if (node->kind != NODE_CALL || node->call->kind != CALL_BY_NAME)
+        return true;
+    const GPtrArray *candidates = g_hash_table_lookup(parse->by_name, node->name);
+    EACH (Entry, entry, candidates && candidates->len <= MOST_CANDIDATES ? candidates : NULL)
+        if (!clang.Cursor_isNull(entry->cursor) && entry->declaration->is_device)
+            function_for(parse, entry->cursor);
+    return true;
+}
+
+static void lower_function(Parse *parse, const Entry *entry)
+{
+    g_autoptr(GHashTable) cursors = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GHashTable) indices = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) variables = g_array_new(FALSE, FALSE, sizeof(Variable));
+    g_autoptr(GArray) scope = g_array_new(FALSE, FALSE, sizeof(int));
+    Function *function = entry->function;
+    Lowering l = {parse, parse->stream, function, entry->cursor, cursors, indices, variables, scope, NULL, 0};
+    Variable self = {"this", NOWHERE, {.kind = TYPE_RECORD, .is_reference = true}, NULL, 0};
+    g_array_append_val(variables, self);
+    if (clang.Cursor_isNull(entry->cursor)) {
+        g_autoptr(GArray) parameters =
+            parameters_of(l.stream, entry->declaration->open, entry->declaration->close);
+        EACH_ITEM (Parameter, parameter, parameters) {
+            bool by_reference =
+                piece_find(l.stream, parameter->first, parameter->equals, "& &&") < parameter->equals;
+            variable_declare(&l, parameter->name, (Type){.is_reference = by_reference});
+            function->parameter_count++;
+        }
+    } else {
+        lower_head(&l);
+    }
+    function->body = lower_block(&l, entry->declaration->body, entry->declaration->last);
+    if (entry->declaration->is_device || entry->declaration->is_kernel)
+        function_walk(function, lower_candidates, parse);
+    function->variable_count = (int)variables->len;
+    function->variables = memcpy(arena_new(parse, variables->len * sizeof(Variable)), variables->data,
+                                 variables->len * sizeof(Variable));
+}
+
+void lower_unit(const Job *job, Arena *arena)
+{
+    static Parse parse;
+    parse =
+        (Parse){.job = job, .stream = job->stream, .arena = arena, .last_function = &arena->module.functions};
+    parse.functions = g_hash_table_new(hash_cursor, equal_cursors);
+    g_autoptr(GString) stubs = g_string_new("\n");
+    size_t empty = arena->used;
+    for (int repairs = 0;; repairs++) {
+        if (!parse_stream(&parse, stubs->str))
+            give_up(&parse, "libclang could not parse it");
+        collect_declarations(&parse);
+        index_entries(&parse);
+        if (repairs == MOST_REPAIRS || !add_stubs(&parse, stubs))
+            break;
+        if (g_getenv("SHFLSYNC_TRACE"))
+            g_printerr("stubs:%s", stubs->str);
+        memset((char *)arena + empty, 0, arena->used - empty);
+        arena->used = empty;
+    }
+    clock_t parsed = clock();
+    EACH (Entry, entry, parse.entries) {
+        if (entry->relevant && clang.Cursor_isNull(entry->cursor))
+            enqueue(&parse, entry->cursor, entry->declaration);
+        else if (entry->relevant)
+            function_for(&parse, entry->cursor);
+        if (entry->relevant && !clang.Cursor_isNull(entry->cursor) &&
+            holds_wanted(&parse, entry->declaration))
+            describe_for_probe(&parse, entry->cursor, entry->declaration);
+    }
+    for (Entry *entry; (entry = g_queue_pop_head(&parse.waiting)); g_free(entry))
+        lower_function(&parse, entry);
+    struct rusage usage;
+    if (g_getenv("SHFLSYNC_TRACE") && getrusage(RUSAGE_SELF, &usage) == 0)
+        g_printerr("lowered: %s: %u functions; %.2f s of CPU to parse, %.2f s in all; %ld MB\n",
+                   job->stream->main->path, g_hash_table_size(parse.functions),
+                   (double)parsed / CLOCKS_PER_SEC, (double)clock() / CLOCKS_PER_SEC, usage.ru_maxrss / 1024);
+    Declaration **last = &arena->module.declarations;
+    EACH (Entry, entry, parse.entries) {
+        *last = entry->declaration;
+        last = &entry->declaration->next;
+    }
+    arena->module.complete = true;
+}

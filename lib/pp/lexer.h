@@ -1,0 +1,33 @@
+// Splits the bytes of a C-family file into preprocessing tokens. It accepts any input.
+#pragma once
+
+#include "lib/base.h"
+#include <string.h>
+
+typedef enum { TOKEN_NAME, TOKEN_NUMBER, TOKEN_STRING, TOKEN_CHARACTER, TOKEN_PUNCTUATOR } TokenKind;
+
+typedef struct {
+    const char *text; // without line splices
+    uint32_t offset, length;
+    uint32_t arm; // the innermost #if arm; set by the outline
+    uint8_t kind;
+    bool starts_line : 1;
+    bool after_space : 1;
+    bool in_directive : 1;
+    bool analysed : 1; // some pass has accounted for it; set by the program
+} Token;
+
+typedef struct {
+    uint32_t offset, length;
+} Comment;
+
+// Returns an array of Token whose texts live in `strings`. `comments` may be NULL.
+GArray *lex(const char *text, size_t size, GStringChunk *strings, GArray *comments);
+
+// The length of the line splice at `text`, or 0. `text` must be NUL-terminated.
+size_t splice_length(const char *text);
+
+static inline bool is_name_byte(char c)
+{
+    return g_ascii_isalnum(c) || c == '_' || c == '$' || (unsigned char)c >= 0x80;
+}

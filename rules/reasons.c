@@ -1,0 +1,178 @@
+#include "rules/reasons.h"
+#include "lib/rule.h"
+
+enum { LONGEST_QUOTE = 60 };
+
+static char *describe_launch(const Step *step)
+{
+    const int *size = step->shape.size;
+    if (!size[0] || !size[1] || !size[2])
+        return g_strdup("launched here, with blocks whose size is not known");
+    if (size[1] * size[2] == 1)
+        return g_strdup_printf("launched here with %d threads", size[0]);
+    return size[2] == 1
+               ? g_strdup_printf("launched here with %d x %d threads", size[0], size[1])
+               : g_strdup_printf("launched here with %d x %d x %d threads", size[0], size[1], size[2]);
+}
+
+static char *describe_branch(const Step *step)
+{
+    g_autofree char *test =
+        stream_quote(function_stream(step->function), step->node->first, step->node->last);
+    const char *quote = strlen(test) > LONGEST_QUOTE ? NULL : test;
+    g_autofree char *what = quote ? g_strdup_printf("'%s'", quote) : g_strdup("this test");
+    for (int warp = 0; step->known && warp < MOST_WARPS; warp++) {
+        uint32_t lanes = step->lanes.warps[warp];
+        if (lanes && lanes != step->previous->lanes.warps[warp]) {
+            g_autofree char *which = describe_lanes(lanes);
+            return g_strdup_printf("only %s of warp %d go this way at %s", which, warp, what);
+        }
+    }
+    return g_strdup_printf("the lanes of a warp may part at %s", what);
+}
+
+static void add_step(GPtrArray *notes, const Step *step)
+{
+    const Declaration *declaration = step->function->declaration;
+    const Stream *stream = declaration->module->stream;
+    if (step->kind == STEP_ENTRY)
+        note_add(notes, visible_span(stream, declaration->at, declaration->at),
+                 g_strdup_printf(declaration->is_kernel
+                                     ? "the kernel '%s' is launched elsewhere, so its block size is not known"
+                                     : "nothing in the tree calls '%s'",
+                                 declaration->name));
+    else if (step->kind == STEP_BRANCH)
+        note_add(notes, visible_span(stream, step->node->first, step->node->last), describe_branch(step));
+    else
+        note_add(notes, visible_span(stream, step->node->at, step->node->at),
+                 step->kind == STEP_LAUNCH ? describe_launch(step)
+                                           : g_strdup_printf("called here, in '%s'", declaration->name));
+}
+
+// A loop's trips each add a step at the same test.
+static void add_steps(GPtrArray *notes, const Step *route)
+{
+    for (const Step *step = route, *shown = NULL; step; shown = step, step = step->previous)
+        if (!shown || shown->node != step->node)
+            add_step(notes, step);
+}
+
+static bool has_note(const GPtrArray *notes, const Step *call)
+{
+    Span span = visible_span(function_stream(call->function), call->node->at, call->node->at);
+    EACH (Note, note, notes)
+        if (note->span.file == span.file && note->span.offset == span.offset)
+            return true;
+    return false;
+}
+
+void add_partial_route(Finding *finding, const Site *site, const Lanes *lanes)
+{
+    const GArray *visits = g_hash_table_lookup(lanes->visits, site);
+    const Visit *best = NULL;
+    for (guint i = 0; visits && i < visits->len; i++) {
+        const Visit *visit = &g_array_index(visits, Visit, i);
+        if (visit->route->partial && (!best || (visit->certain && !best->certain)))
+            best = visit;
+    }
+    if (best)
+        add_steps(finding->notes, best->route);
+    // Of the other ways, only the place where each parts the lanes, and the call that it guards.
+    for (guint i = 0; best && i < visits->len; i++) {
+        const Step *call = NULL, *branch = g_array_index(visits, Visit, i).route;
+        for (; branch && branch->kind != STEP_BRANCH; branch = branch->previous)
+            call = branch;
+        if (call && branch && !has_note(finding->notes, call)) {
+            add_step(finding->notes, call);
+            add_step(finding->notes, branch);
+        }
+    }
+}
+
+void add_routes(Finding *finding, const Site *site, const Lanes *lanes)
+{
+    const GArray *visits = g_hash_table_lookup(lanes->visits, site);
+    for (guint i = 0; visits && i < visits->len; i++) {
+        const Visit *visit = &g_array_index(visits, Visit, i);
+        const Step *start = visit->route;
+        while (start->previous)
+            start = start->previous;
+        bool sized = start->shape.size[0] && start->shape.size[1] && start->shape.size[2];
+        Route *route = g_new0(Route, 1);
+        route->steps = notes_new();
+        route->threads = !visit->certain ? 0 : sized ? visit->threads : WARP;
+        memcpy(route->arrive, visit->lanes.warps, sizeof route->arrive);
+        add_steps(route->steps, visit->route);
+        for (guint low = 0, high = route->steps->len; low + 1 < high; low++, high--) {
+            gpointer swapped = route->steps->pdata[low];
+            route->steps->pdata[low] = route->steps->pdata[high - 1];
+            route->steps->pdata[high - 1] = swapped;
+        }
+        g_ptr_array_add(finding->routes, route);
+    }
+}
+
+static char *describe_verdict(const Demand *demand, const char *name, const Settings *settings)
+{
+    const Declaration *uncalled = demand->assumed;
+    g_autofree char *assumption = !uncalled ? NULL
+                                  : is_probe(uncalled)
+                                      ? g_strdup("nothing in the tree uses its macro")
+                                      : g_strdup_printf("nothing in the tree calls '%s'", uncalled->name);
+    if (demand->verdict == VERDICT_MANUAL)
+        return g_strdup_printf("%s needs a mask written by hand: %s", name, demand->obstacle->reason);
+    if (demand->obstacle)
+        return g_strdup_printf("%s takes %s only because --fallback says so: %s", name,
+                               settings->fallback == FALLBACK_FULL ? "the full mask" : "`__activemask()`",
+                               demand->obstacle->reason);
+    if (demand->from_active_mask)
+        return g_strdup_printf(
+            "%s takes its mask from `__activemask()`: %s, which asks which lanes are present", name,
+            assumption);
+    if (demand->verdict == VERDICT_ASSUMED)
+        return g_strdup_printf("%s takes the full mask, assuming that whole warps arrive: %s", name,
+                               assumption);
+    if (demand->verdict == VERDICT_FULL)
+        return g_strdup_printf("%s takes the full mask: the whole warp arrives", name);
+    return g_strdup_printf(
+        "%s needs a mask that %s%s%s", name,
+        demand->from_callers ? "depends on the caller" : "is voted: only some lanes may arrive",
+        assumption ? "; whole warps are assumed to start, as " : "", assumption ? assumption : "");
+}
+
+Finding *finding_for_demand(const Demand *demand, Program *program, const Lanes *lanes)
+{
+    const Site *site = demand->site;
+    const GArray *uses = g_hash_table_lookup(program->site_uses, site);
+    const char *name = site->is_ptx ? (site->is_vote ? "PTX vote" : "PTX shfl")
+                                    : token_at(site->place.outline, site->place.token)->text;
+    Finding *finding = finding_new(site_rule(site), SEVERITY_ERROR, site->span,
+                                   describe_verdict(demand, name, program->sources->settings));
+    finding->verdict = demand->verdict;
+    finding->fixed = demand->verdict != VERDICT_MANUAL;
+    if (uses && !is_probe(g_array_index(uses, Use, 0).function->declaration))
+        finding->function = g_strdup(g_array_index(uses, Use, 0).function->declaration->name);
+    if (demand->obstacle && demand->obstacle->span.offset != site->span.offset)
+        note_add(finding->notes, demand->obstacle->span, g_strdup("the cause is here"));
+    if (demand->verdict == VERDICT_COMPUTED || demand->obstacle)
+        add_partial_route(finding, site, lanes);
+    else if (demand->assumed && !is_probe(demand->assumed))
+        note_add(finding->notes,
+                 visible_span(demand->assumed->module->stream, demand->assumed->at, demand->assumed->at),
+                 g_strdup("--mask-params would let its callers pass a mask"));
+    return finding;
+}
+
+Finding *finding_for_problem(const Problem *problem, const Lanes *lanes)
+{
+    Finding *finding = finding_new(problem->rule, rule_get(problem->rule)->severity, problem->span,
+                                   g_strdup(problem->message));
+    finding->function = g_strdup(problem->function);
+    if (problem->rule == RULE_READS_ABSENT_LANE)
+        add_partial_route(finding, problem->site, lanes);
+    else if (problem->rule != RULE_NOT_A_MASK)
+        add_steps(finding->notes, problem->route);
+    if (problem->cause.message)
+        note_add(finding->notes, problem->cause.span, g_strdup(problem->cause.message));
+    return finding;
+}

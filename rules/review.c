@@ -1,0 +1,287 @@
+#include "rules/review.h"
+#include "lib/cuda/prefilter.h"
+#include "lib/pp/suppression.h"
+#include "rules/reasons.h"
+#include "rules/text_rules.h"
+
+static bool reports(const Review *r, RuleId rule, Span span)
+{
+    return r->request->settings->enabled_rules >> rule & 1 && !is_suppressed(rule, span);
+}
+
+static unsigned rules_to_run(const Request *request)
+{
+    unsigned rules = request->settings->enabled_rules;
+    for (RuleId id = 0; id < RULE_COUNT && request->edits_only; id++)
+        if (rule_get(id)->edits > (request->settings->repair ? EDITS_WITH_REPAIR : EDITS_ALWAYS))
+            rules &= ~(1U << id);
+    return rules;
+}
+
+static Span guard_span(const BrokenGuard *guard)
+{
+    uint32_t start = token_at(guard->outline, guard->first)->offset;
+    return (Span){guard->outline->file, start, token_end(token_at(guard->outline, guard->last)) - start};
+}
+
+static void choose_files(Review *r)
+{
+    unsigned hints = HINT_WARP | (r->shared_memory ? HINT_SHARED : 0);
+    g_autoptr(GHashTable) chosen = g_hash_table_new(NULL, NULL);
+    for (guint i = 0, named = r->program->sources->tree->files->len; i < named; i++) {
+        SourceFile *file = r->program->sources->tree->files->pdata[i];
+        if (!file->named || file->language != LANGUAGE_C_FAMILY)
+            continue;
+        // A change to a caller can break a mask in a header that it includes.
+        bool calls = r->request->audit_all_files && looks_like_cuda(r->program->sources, file);
+        g_autoptr(GPtrArray) below = calls ? sources_below(r->program->sources, file) : g_ptr_array_new();
+        g_ptr_array_add(below, file);
+        EACH (SourceFile, one, below)
+            if (one->hints & (one->named ? hints : HINT_WARP) && sources_outline(r->program->sources, one) &&
+                g_hash_table_add(chosen, one))
+                g_ptr_array_add(r->files, one);
+    }
+}
+
+static bool spells_warp_primitive(const Outline *outline)
+{
+    for (const Token *token = outline->tokens; token < outline->tokens + outline->count; token++) {
+        const Primitive *primitive = primitive_find(token->text);
+        if (primitive ? !primitive->bare : strstr(token->text, "shfl") || strstr(token->text, "vote."))
+            return true;
+    }
+    return false;
+}
+
+// This comes first: a mended guard decides which arms are live.
+static void check_guards(Review *r)
+{
+    bool uses_warps = false;
+    EACH (SourceFile, file, r->files)
+        uses_warps = uses_warps || (file->named && spells_warp_primitive(file->outline));
+    EACH (SourceFile, file, uses_warps ? r->program->sources->tree->files : NULL)
+        if (file->named && file->language == LANGUAGE_C_FAMILY && file->hints & HINT_VERSION &&
+            sources_outline(r->program->sources, file))
+            find_broken_guards(r->program->sources, file->outline, r->guards);
+    for (guint i = r->guards->len; i-- > 0;) {
+        const BrokenGuard *guard = r->guards->pdata[i];
+        if (!reports(r, RULE_BROKEN_GUARD, guard_span(guard)) ||
+            (r->request->edits_only && !r->request->settings->repair && guard->severity != SEVERITY_ERROR))
+            g_ptr_array_remove_index(r->guards, i);
+    }
+    if (r->request->settings->repair)
+        mend_guards(r->program->sources, r->guards);
+}
+
+static Demand *add_demand(GPtrArray *demands, Site *site, DemandKind kind)
+{
+    Demand demand = {.site = site, .kind = kind};
+    g_ptr_array_add(demands, g_memdup2(&demand, sizeof demand));
+    return demands->pdata[demands->len - 1];
+}
+
+static void add_finding(Review *r, Finding *finding, const Site *site)
+{
+    if (site && r->request->explain)
+        add_routes(finding, site, r->lanes);
+    g_ptr_array_add(r->findings, finding);
+}
+
+static void sort_legacy_sites(Review *r)
+{
+    EACH (Site, site, r->program->sites->all) {
+        bool unseen = !token_at(site->place.outline, site->place.token)->analysed && !site->kept;
+        if (site->has_mask || !site->span.file->named ||
+            (site->tentative && !site->to_cuda && (site->is_ptx || site->handed_on || !unseen)) ||
+            !reports(r, site_rule(site), site->span))
+            continue;
+        const char *kept = site->kept || site->to_cuda ? site->kept
+                           : site->to_project          ? "it calls the project's own function of that name"
+                           : site->names_macro         ? "it uses the project's own macro of that name"
+                                                       : NULL;
+        if (!kept) {
+            add_demand(r->demands, site, DEMAND_MIGRATE);
+            continue;
+        }
+        Finding *finding = finding_new(site_rule(site), SEVERITY_NOTE, site->span,
+                                       g_strdup_printf("%.*s stays as it is: %s", (int)site->span.length,
+                                                       site->span.file->text + site->span.offset, kept));
+        finding->verdict = VERDICT_KEPT;
+        add_finding(r, finding, site);
+    }
+}
+
+// A named unit may also set the constants of a launch that a header spells.
+static bool passes_named_file(const Step *route)
+{
+    for (; route; route = route->previous) {
+        const SourceFile *file = route->function ? declaration_file(route->function->declaration) : NULL;
+        if (file &&
+            (file->named || (route->kind == STEP_LAUNCH && function_stream(route->function)->main->named)))
+            return true;
+    }
+    return false;
+}
+
+static gint by_priority(gconstpointer a, gconstpointer b)
+{
+    return rule_get((*(Problem *const *)a)->rule)->priority -
+           rule_get((*(Problem *const *)b)->rule)->priority;
+}
+
+// What is wrong with a mask is said once, by the rule that is most to the point.
+static void choose_problems(Review *r)
+{
+    g_autoptr(GHashTable) judged = g_hash_table_new(NULL, NULL);
+    g_ptr_array_sort(r->audit->problems, by_priority);
+    EACH (Problem, problem, r->audit->problems) {
+        Site *site = problem->site;
+        bool in_scope = problem->span.file->named || (r->request->audit_all_files && site && site->has_mask &&
+                                                      passes_named_file(problem->route));
+        if (!in_scope || (site && rule_get(problem->rule)->priority && !g_hash_table_add(judged, site)))
+            continue;
+        if (site)
+            g_hash_table_add(r->blamed, site);
+        if (reports(r, problem->rule, problem->span))
+            g_ptr_array_add(r->problems, problem);
+    }
+}
+
+static void demand_proofs(Review *r, GPtrArray *demands)
+{
+    EACH (Site, site, r->request->settings->pedantic ? r->program->sites->all : NULL)
+        if (g_hash_table_lookup(r->audit->full_mask, site) && site->span.file->named &&
+            !g_hash_table_contains(r->blamed, site) && reports(r, RULE_MASK_TOO_WIDE, site->span))
+            add_demand(demands, site, DEMAND_PROVE);
+}
+
+static void report_proofs(Review *r, const GPtrArray *demands)
+{
+    EACH (Demand, demand, demands) {
+        if (demand->kind != DEMAND_PROVE || demand->verdict == VERDICT_FULL ||
+            (demand->verdict == VERDICT_ASSUMED && !demand->from_active_mask))
+            continue;
+        char *message =
+            g_strdup_printf("the full mask cannot be proved right: %s",
+                            demand->obstacle ? demand->obstacle->reason : "only some lanes may arrive");
+        Finding *finding = finding_new(RULE_MASK_TOO_WIDE, SEVERITY_WARNING, demand->site->span, message);
+        finding->fixed = r->request->settings->repair && !demand->obstacle;
+        add_partial_route(finding, demand->site, r->lanes);
+        add_finding(r, finding, demand->site);
+    }
+}
+
+static void report_problems(Review *r, Rewriter *rewriter)
+{
+    EACH (Problem, problem, r->problems) {
+        Finding *finding = finding_for_problem(problem, r->lanes);
+        EACH (Demand, demand, problem->repairable ? r->demands : NULL) {
+            finding->fixed |= demand->site == problem->site && !demand->obstacle;
+            if (demand->site == problem->site && demand->obstacle)
+                note_add(finding->notes, demand->obstacle->span.file ? demand->obstacle->span : problem->span,
+                         g_strdup_printf("it cannot be repaired: %s", demand->obstacle->reason));
+        }
+        add_finding(r, finding, problem->site);
+    }
+    EACH (BrokenGuard, guard, r->guards) {
+        Span span = guard_span(guard);
+        Finding *finding = finding_new(RULE_BROKEN_GUARD, guard->severity, span, g_strdup(guard->message));
+        finding->fixed = r->request->settings->repair && guard->replacement;
+        if (finding->fixed)
+            rewriter_replace(rewriter, guard->outline, span.offset, span.length, guard->replacement);
+        add_finding(r, finding, NULL);
+    }
+}
+
+static void report_the_rest(Review *r)
+{
+    EACH (Demand, demand, r->demands)
+        if (demand->kind == DEMAND_MIGRATE)
+            add_finding(r, finding_for_demand(demand, r->program, r->lanes), demand->site);
+    EACH (Site, site, r->request->explain ? r->program->sites->all : NULL)
+        if (site->has_mask && site->to_cuda && !g_hash_table_contains(r->blamed, site))
+            add_finding(r,
+                        finding_new(RULE_MASK_TOO_WIDE, SEVERITY_NOTE, site->span,
+                                    g_strdup("nothing shows this mask to be wrong")),
+                        site);
+    g_autoptr(GPtrArray) embedded = g_ptr_array_new();
+    EACH (SourceFile, file, r->program->sources->tree->files)
+        if (file->named && file->hints & HINT_WARP)
+            find_embedded_sites(r->program->sites, file, embedded);
+    EACH (Finding, finding, embedded) {
+        if (reports(r, finding->rule, finding->span))
+            add_finding(r, finding, NULL);
+        else
+            finding_free(finding);
+    }
+}
+
+static gint finding_order(gconstpointer a, gconstpointer b)
+{
+    const Finding *x = *(Finding *const *)a, *y = *(Finding *const *)b;
+    if (x->span.file != y->span.file)
+        return strcmp(x->span.file->path, y->span.file->path);
+    return x->span.offset != y->span.offset ? (x->span.offset < y->span.offset ? -1 : 1)
+                                            : (int)x->rule - (int)y->rule;
+}
+
+Review *review_new(Program *program, const Request *request, GPtrArray *findings)
+{
+    Review *r = g_new(Review, 1);
+    unsigned rules = rules_to_run(request);
+    *r = (Review){.program = program,
+                  .request = request,
+                  .findings = findings,
+                  .audit = audit_new(program, rules),
+                  .files = g_ptr_array_new(),
+                  .guards = g_ptr_array_new_with_free_func(broken_guard_free),
+                  .demands = g_ptr_array_new_with_free_func(g_free),
+                  .proofs = g_ptr_array_new_with_free_func(g_free),
+                  .problems = g_ptr_array_new(),
+                  .blamed = g_hash_table_new(NULL, NULL)};
+    for (RuleId id = 0; id < RULE_COUNT; id++)
+        r->shared_memory |= rules >> id & 1 && rule_get(id)->needs_shared_memory;
+    choose_files(r);
+    check_guards(r);
+    return r;
+}
+
+void review_free(Review *r)
+{
+    GPtrArray *arrays[] = {r->files, r->guards, r->demands, r->proofs, r->problems};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_ptr_array_unref(arrays[i]);
+    g_hash_table_unref(r->blamed);
+    audit_free(r->audit);
+    g_free(r);
+}
+
+void review_demand_masks(Review *r, const Lanes *lanes)
+{
+    const bool repair = r->request->settings->repair;
+    r->lanes = lanes;
+    choose_problems(r);
+    sort_legacy_sites(r);
+    EACH (Problem, problem, repair ? r->problems : NULL) {
+        if (!problem->repairable || !problem->span.file->named)
+            continue;
+        Demand *demand = add_demand(r->demands, problem->site, problem->repair);
+        demand->misplaced = problem->misplaced;
+        demand->needs_callers = problem->rule == RULE_ACTIVEMASK_AS_MASK;
+    }
+    demand_proofs(r, repair ? r->demands : r->proofs);
+    if (r->proofs->len) {
+        Planner *planner = planner_new(r->program, lanes, r->proofs, true);
+        planner_run(planner);
+        report_proofs(r, r->proofs);
+        planner_free(planner);
+    }
+}
+
+void review_report(Review *r, Rewriter *rewriter)
+{
+    report_proofs(r, r->demands);
+    report_problems(r, rewriter);
+    report_the_rest(r);
+    g_ptr_array_sort(r->findings, finding_order);
+}
