@@ -199,7 +199,7 @@ static GArray *substitute(Expander *e, const Macro *macro, const GPtrArray *argu
 
 static bool expand(Expander *e, Macro *macro, const Piece *name)
 {
-    Expansion use = {macro, *name, *name, *name};
+    Expansion use = {macro, *name, *name, *name, e->output->len};
     g_autoptr(GPtrArray) arguments = NULL;
     if (macro->parameters) {
         if (!take(e, &use.open))

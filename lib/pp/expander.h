@@ -10,6 +10,7 @@ typedef struct Expander {
     GHashTable *macros; // name -> Macro *
     bool (*read)(void *reader, Piece *piece);
     void *reader;
+    const GArray *output; // Piece: what the reader has made of the text so far
 
     GArray *frames;   // the replacement lists that are being read
     GHashTable *busy; // Macro *: those lists' macros

@@ -26,8 +26,9 @@ typedef struct {
     const Pass *pass;
     Definer definer; // of the text being read, unless it is a file's
     GArray *output;
-    GArray *open;     // OpenFile
-    GHashTable *once; // Outline *
+    GArray *open;      // OpenFile
+    GArray *open_arms; // guint: the taken arms around the text being read, in Stream.arms
+    GHashTable *once;  // Outline *
 } Preprocessor;
 
 static void enter(Preprocessor *p, Outline *outline)
@@ -92,7 +93,9 @@ static uint32_t arm_opened_at(const Outline *outline, uint32_t hash)
 static void note_arms(Preprocessor *p, Outline *outline, uint32_t first, uint32_t taken)
 {
     for (uint32_t arm = first; arm; arm = arm_at(outline, arm)->next) {
-        ArmVisit visit = {outline, arm, p->output->len, arm == taken};
+        ArmVisit visit = {outline, arm, p->output->len, p->output->len, 0, arm == taken};
+        if (arm == taken)
+            g_array_append_val(p->open_arms, p->expander.stream->arms->len);
         g_array_append_val(p->expander.stream->arms, visit);
     }
 }
@@ -181,11 +184,26 @@ static void define(Preprocessor *p, Place name, Macro *macro)
         g_hash_table_remove(p->expander.macros, text);
 }
 
+static void close_arm(Preprocessor *p, const Outline *outline, uint32_t hash)
+{
+    Stream *stream = p->expander.stream;
+    if (!p->open_arms->len)
+        return;
+    ArmVisit *visit =
+        &g_array_index(stream->arms, ArmVisit, g_array_index(p->open_arms, guint, p->open_arms->len - 1));
+    if (visit->outline != outline || arm_at(outline, visit->arm)->end != hash)
+        return;
+    visit->end = p->output->len;
+    visit->definitions_end = stream->definitions->len;
+    g_array_set_size(p->open_arms, p->open_arms->len - 1);
+}
+
 static void obey_directive(Preprocessor *p, OpenFile *file)
 {
     Outline *outline = file->outline;
     uint32_t hash = file->at;
     file->at = line_after(outline, hash);
+    close_arm(p, outline, hash);
     const char *word = hash + 1 < file->at ? outline->tokens[hash + 1].text : "";
     const char *name = token_at(outline, hash + 2)->text;
     Macro *macro = same(word, "define") ? macro_around(outline, hash + 2) : NULL;
@@ -217,6 +235,7 @@ static bool read_text(void *reader, Piece *piece)
         const Token *token = token_at(file->outline, file->at);
         gpointer hidden_end = p->pass->hidden ? g_hash_table_lookup(p->pass->hidden, token) : NULL;
         if (file->at >= file->outline->count) {
+            close_arm(p, file->outline, file->outline->count);
             g_array_index(p->expander.stream->files, FileVisit, file->visit).end = p->output->len;
             g_array_set_size(p->open, p->open->len - 1);
         } else if (token->in_directive) {
@@ -295,12 +314,14 @@ Stream *preprocess(Sources *sources, const Pass *pass)
     stream->strung = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     g_autoptr(GArray) open = g_array_new(FALSE, FALSE, sizeof(OpenFile));
     g_autoptr(GHashTable) once = g_hash_table_new(NULL, NULL);
-    Preprocessor p = {.pass = pass, .open = open, .once = once};
+    g_autoptr(GArray) open_arms = g_array_new(FALSE, FALSE, sizeof(guint));
+    Preprocessor p = {.pass = pass, .open_arms = open_arms, .open = open, .once = once};
 
     p.output = g_array_new(FALSE, FALSE, sizeof(Piece));
     expander_init(&p.expander, sources, stream);
     p.expander.read = read_text;
     p.expander.reader = &p;
+    p.expander.output = p.output;
 
     Outline *opening = run_opening(&p);
     run(&p, sources_outline(sources, pass->main));

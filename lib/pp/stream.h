@@ -31,12 +31,15 @@ typedef struct {
     Macro *macro;
     Piece name, close; // of the use; `close` is the name again for an object-like macro
     Piece open;
+    uint32_t before; // the first piece that it gives, or else the one that follows it
 } Expansion;
 
 typedef struct {
     Outline *outline;
     uint32_t arm;
-    uint32_t before; // the piece that follows it
+    uint32_t before;       // the piece that follows it
+    uint32_t end;          // of the arm that is taken: the piece after it
+    guint definitions_end; // the same in Stream.definitions
     bool taken;
 } ArmVisit;
 

@@ -53,6 +53,11 @@ static int toolkit_macro(const World *world, const char *name)
     return g_str_has_suffix(name, "_VERSION") ? world->version : 1;
 }
 
+bool is_toolkit_macro(const char *name)
+{
+    return toolkit_macro(&worlds[0], name) != NOT_OF_THE_TOOLKIT;
+}
+
 char *world_defines(const World *world)
 {
     GString *text = g_string_new(NULL);

@@ -38,3 +38,6 @@ const char *arm_kept_because(Sources *sources, Outline *outline, uint32_t arm);
 
 // Whether some current device build may take no arm at all of the chain that ends with `last`.
 bool chain_may_be_skipped(Sources *sources, Outline *outline, uint32_t last);
+
+// Whether the worlds decide the macro, so that no build sets it.
+bool is_toolkit_macro(const char *name);
