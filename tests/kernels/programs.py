@@ -23,7 +23,7 @@ ASM = re.compile(rf"\b(?:asm|__asm__)(?:\s+(?:volatile|__volatile__))?\s*\(((?:\
 
 def fixtures():
     paths = [*sorted((support.ROOT / "fixtures" / "kernels").iterdir()), support.ROOT / "fixtures" / "example"]
-    chosen = [Fixture(path, ("options", "build", "all-full", "may-decline"))
+    chosen = [Fixture(path, ("options", "build", "all-full", "declined"))
               for path in paths if os.environ.get("KERNELS", "") in path.name]
     assert chosen, "no fixture was found"
     return chosen
@@ -51,13 +51,17 @@ def migrate(folder, options, status=0):
 
 
 def migrate_fixture(folder, fixture, options):
-    """Returns the flags of each build of the fixture: none if shflsync declined, and may."""
+    """Returns the flags of each build of the fixture: none if it has a declined site, which cannot be built."""
     stage(folder, fixture.files)
-    if fixture.all("all-full") or fixture.all("may-decline"):
-        verdicts = support.report(*options, ".", cwd=folder)["summary"]
-        if fixture.all("may-decline") and verdicts["manual"]:
+    if fixture.all("all-full") or fixture.all("declined"):
+        report = support.report(*options, ".", cwd=folder)
+        manual = sorted((os.path.normpath(finding["file"]), finding["line"])
+                        for finding in report["findings"] if finding.get("verdict") == "manual")
+        marked = sorted((directive.file, directive.line) for directive in fixture.all("declined"))
+        assert manual == marked, f"the manual sites are {manual}, but `// declined` marks {marked}"
+        if marked:
             return []
-        if fixture.all("all-full") and verdicts["computed"]:
+        if fixture.all("all-full") and report["summary"]["computed"]:
             raise AssertionError("needless votes:\n" + support.shflsync("diff", ".", cwd=folder, status=None).stdout)
     migrate(folder, options)
     return fixture.flag_sets("build")
@@ -94,9 +98,9 @@ def build_for_cpu(folder, scratch, flags=()):
     return program
 
 
-def run_cpu_program(program, exact=False):
+def run_cpu_program(program, exact=False, arguments=()):
     for reverse in "01":
-        support.run([program], env={"CPU_WARP_REVERSE": reverse, "CPU_WARP_EXACT": str(int(exact))}, timeout=60)
+        support.run([program, *arguments], env={"CPU_WARP_REVERSE": reverse, "CPU_WARP_EXACT": str(int(exact))}, timeout=60)
 
 
 def run_on_cpu(folder, scratch, flags=(), exact=False):
