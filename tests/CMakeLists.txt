@@ -37,7 +37,7 @@ foreach(script IN LISTS e2e_tests)
 endforeach()
 
 # The test kernels are linked against this by a plain g++, and it walks their frames.
-add_library(cpu_warp SHARED kernels/cpu_warp.c kernels/cpu_ptx.c)
+add_library(cpu_warp SHARED kernels/cpu_warp.c kernels/cpu_ptx.c kernels/cpu_claims.c)
 target_include_directories(cpu_warp PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(cpu_warp PRIVATE -fno-sanitize=all -fno-omit-frame-pointer)
 target_link_options(cpu_warp PRIVATE -fno-sanitize=all)

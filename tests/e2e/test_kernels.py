@@ -5,7 +5,7 @@ Each fixtures/kernels/NAME, a file or a folder, is a program that checks itself 
     // options: FLAGS      a run with these flags, in place of one for each guard style
     // build: FLAGS        the program is built once with each such line; shflsync is not told of them
     // all-full            no site may get a computed mask
-    // may-decline         `manual` is accepted; a migration, if there is one, must still be right
+    // declined            after code: the site on this line is `manual`. No other site may be
 
 KERNELS=TEXT runs only the fixtures whose name holds TEXT. tests/kernels/stress.py tries more seeds.
 """
@@ -16,11 +16,24 @@ import sys
 import support
 
 sys.path.insert(0, str(support.ROOT / "tests" / "kernels"))
+import cpp_generator
+import cpp_programs
 import generator
 import programs
 
 # In the last three, lanes that have left the kernel look as if they still waited at a vote.
 SEEDS = [*range(60), 81, 375, 514]
+CPP_SEEDS = range(60)
+MOST_CPP_DECLINED = 9
+
+
+def cpp_trees(seeds):
+    return {seed: cpp_generator.generate(seed) for seed in seeds}
+
+
+def paste(files, mask):
+    return {name: re.sub(r"\b(__shfl(?:_up|_down|_xor)?|__ballot|__any|__all)\(", rf"\1_sync({mask}, ", text)
+            for name, text in files.items()}
 
 
 class KernelCase(support.Case):
@@ -61,6 +74,15 @@ class Migrated(KernelCase):
 
         self.check_each(check, SEEDS)
 
+    def test_generated_cpp_trees_on_the_cpu(self):
+        outcomes = {}
+        self.check_each(lambda seeds: outcomes.update(cpp_programs.outcomes(cpp_trees(seeds))), cpp_programs.batches(CPP_SEEDS))
+        for seed, outcome in sorted(outcomes.items()):
+            with self.subTest(seed=seed):
+                self.assertIn(outcome.kind, ("right", "declined"), outcome.details)
+        declined = {seed: outcome.details for seed, outcome in outcomes.items() if outcome.kind == "declined"}
+        self.assertLessEqual(len(declined), MOST_CPP_DECLINED, declined)
+
 
 class WrongMasksFail(KernelCase):
     """The harness itself: it must pass a right migration by hand, and no wrong one."""
@@ -72,9 +94,7 @@ class WrongMasksFail(KernelCase):
         programs.run_on_cpu(self.stage({"main.cu": source}), self.new_folder(), exact=exact)
 
     def run_pasted(self, files, mask):
-        pasted = {name: re.sub(r"\b(__shfl(?:_up|_down|_xor)?|__ballot|__any|__all)\(", rf"\1_sync({mask}, ", text)
-                  for name, text in files.items()}
-        programs.run_on_cpu(self.stage(pasted), self.new_folder())
+        programs.run_on_cpu(self.stage(paste(files, mask)), self.new_folder())
 
     def test_right_masks_pass(self):
         self.run_kernel("if (t < 8) met(vote(0xff));\nelse met(vote(~0xffu));\n__syncthreads();")
@@ -95,6 +115,17 @@ class WrongMasksFail(KernelCase):
                 self.run_kernel(body)
         with self.assertRaisesRegex(AssertionError, "has exited"):
             self.run_kernel("if (t >= 8) return;\nmet(vote(~0u));", exact=True)
+
+    def test_generated_cpp_trees_pass_in_lockstep(self):
+        self.assertEqual(cpp_programs.outcomes_in_lockstep(cpp_trees(CPP_SEEDS)), dict.fromkeys(CPP_SEEDS, cpp_programs.RIGHT))
+
+    def test_pasted_masks_fail_in_generated_cpp_trees(self):
+        def kinds(mask):
+            trees = {seed: (paste(tree.files, mask), tree.builds) for seed, tree in cpp_trees(CPP_SEEDS[:10]).items()}
+            return {outcome.kind for outcome in cpp_programs.run_all(trees).values()}
+
+        self.assertEqual(kinds("__activemask()"), {"wrong"})
+        self.assertEqual(kinds("0xffffffffu"), {"wrong", "right"})
 
     def test_pasted_masks_fail(self):
         def check(files):

@@ -7,9 +7,15 @@
 #include <stdlib.h>
 #include <ucontext.h>
 
-enum { STACK_SIZE = 128 * 1024 };
+enum { STACK_SIZE = 128 * 1024, MOST_FRAMES = 64 };
 
-typedef enum { THREAD_READY, THREAD_AT_WARP_OPERATION, THREAD_AT_BARRIER, THREAD_EXITED } ThreadState;
+typedef enum {
+    THREAD_READY,
+    THREAD_AT_WARP_OPERATION,
+    THREAD_AT_BARRIER,
+    THREAD_CONVERGING,
+    THREAD_EXITED
+} ThreadState;
 
 typedef struct {
     ThreadState state;
@@ -17,7 +23,9 @@ typedef struct {
     void *first_frame;
 
     CpuSite site;
-    uint64_t call_path; // a hash of the return addresses that lead to the site
+    uint64_t call_path;            // a hash of the return addresses that lead to the site
+    uintptr_t frames[MOST_FRAMES]; // those addresses, the innermost first
+    unsigned frame_count;
     uint32_t mask;
     uint64_t offered;
 
@@ -63,8 +71,15 @@ static void wait_as(ThreadState state, CpuSite site)
     self->state = state;
     self->site = site;
     self->call_path = site.step;
-    for (void **frame = __builtin_frame_address(0); frame != self->first_frame; frame = frame[0])
+    self->frame_count = 0;
+    for (void **frame = __builtin_frame_address(0); frame != self->first_frame; frame = frame[0]) {
         self->call_path = (self->call_path ^ (uintptr_t)frame[1]) * 0x100000001b3;
+        if (state != THREAD_CONVERGING)
+            continue;
+        if (self->frame_count == MOST_FRAMES)
+            cpu_fail("the calls nest too deeply for lockstep");
+        self->frames[self->frame_count++] = (uintptr_t)frame[1];
+    }
     swapcontext(&self->context, &block.scheduler);
 }
 
@@ -84,6 +99,20 @@ void cpu_barrier(int line)
 {
     block.threads[block.current].mask = 0;
     wait_as(THREAD_AT_BARRIER, (CpuSite){"__syncthreads", line, 0});
+}
+
+uint32_t cpu_converge(void)
+{
+    wait_as(THREAD_CONVERGING, (CpuSite){"lockstep", 0, 0});
+    return block.threads[block.current].present;
+}
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming):
+// g++'s name
+void __sanitizer_cov_trace_pc(void)
+{
+    if (block.threads)
+        cpu_converge();
 }
 
 CpuVotes cpu_vote(CpuSite site, uint32_t mask, bool yes)
@@ -169,8 +198,49 @@ static void report_hang(void)
     cpu_fail("the kernel hangs");
 }
 
+static bool is_behind(const Thread *one, const Thread *other)
+{
+    for (unsigned depth = 1; depth <= MIN(one->frame_count, other->frame_count); depth++) {
+        const uintptr_t mine = one->frames[one->frame_count - depth],
+                        theirs = other->frames[other->frame_count - depth];
+        if (mine != theirs)
+            return mine < theirs;
+    }
+    return false;
+}
+
+// Lets those lanes of a warp go on that are furthest behind.
+static void wake_hindmost(Thread *warp, unsigned lanes)
+{
+    const Thread *hindmost = NULL;
+    uint32_t present = 0;
+    for (unsigned lane = 0; lane < lanes; lane++) {
+        if (warp[lane].state != THREAD_CONVERGING || (hindmost && is_behind(hindmost, &warp[lane])))
+            continue;
+        if (!hindmost || is_behind(&warp[lane], hindmost)) {
+            hindmost = &warp[lane];
+            present = 0;
+        }
+        present |= 1U << lane;
+    }
+    for (unsigned lane = 0; lane < lanes; lane++)
+        if (present >> lane & 1) {
+            warp[lane].state = THREAD_READY;
+            warp[lane].present = present;
+        }
+}
+
 static void wake_threads(void)
 {
+    if (count_threads(THREAD_CONVERGING) > 0) {
+        for (unsigned index = 0; index < block.count; index++)
+            if (block.threads[index].state == THREAD_AT_WARP_OPERATION)
+                complete_warp_operation(index);
+        if (count_threads(THREAD_READY) == 0)
+            for (unsigned first = 0; first < block.count; first += 32)
+                wake_hindmost(&block.threads[first], MIN(32, block.count - first));
+        return;
+    }
     if (count_threads(THREAD_AT_WARP_OPERATION) == 0) {
         for (unsigned index = 0; index < block.count; index++)
             if (block.threads[index].state == THREAD_AT_BARRIER)
@@ -238,5 +308,5 @@ void cpu_launch(CpuIndex grid, CpuIndex size, void (*kernel)(void *), void *argu
         run_block();
     }
     g_free(block.stacks);
-    g_free(block.threads);
+    g_clear_pointer(&block.threads, g_free);
 }

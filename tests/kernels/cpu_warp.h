@@ -39,6 +39,13 @@ __attribute__((noreturn, format(printf, 1, 2))) void cpu_fail(const char *format
 
 unsigned cpu_lane(void);
 void cpu_barrier(int line);
+
+// Lockstep, for legacy code. Waits until no lane of the warp is at an earlier place in the program, and
+// returns the lanes that are at this one. g++ -O0 lays code out in the source's order, and
+// -fsanitize-coverage=trace-pc makes each basic block call this, so lanes that diverge meet again at the end
+// of the statement.
+uint32_t cpu_converge(void);
+
 CpuVotes cpu_vote(CpuSite site, uint32_t mask, bool yes);
 
 // `bounds` is PTX's operand c: the clamp in bits 0 to 4, the segment mask in bits 8 to 12.

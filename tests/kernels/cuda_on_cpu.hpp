@@ -32,6 +32,8 @@ struct uint1 {
 };
 inline uint1 make_uint1(unsigned x) { return {x}; }
 
+typedef CpuIndex uint3;
+
 struct dim3 : CpuIndex {
     dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : CpuIndex{x, y, z} {}
 };

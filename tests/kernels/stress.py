@@ -1,15 +1,18 @@
 #!/usr/bin/env python3
-"""Migrates generated kernels and runs them on the CPU, for more seeds than the test suite tries."""
+"""Migrates generated programs and runs them on the CPU, for more seeds than the test suite tries."""
 
 import argparse
 import collections
 import concurrent.futures
 import os
+import re
 import sys
 import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+import cpp_generator
+import cpp_programs
 import generator
 import programs
 import shrink
@@ -50,7 +53,27 @@ def try_seed(seed, arguments):
     if outcome != "right" and arguments.failures:
         programs.stage(arguments.failures / f"seed-{seed}",
                        {"main.cu": program.text(), "failure.txt": f"{outcome} with {' '.join(options)}\n{details}"})
-    return seed, outcome
+    return [(seed, outcome, details)]
+
+
+def try_cpp_seeds(seeds, arguments):
+    def outcomes(trees):
+        return cpp_programs.outcomes_in_lockstep(trees) if arguments.lockstep else cpp_programs.outcomes(trees, arguments.option)
+
+    def keep(seed, tree, outcome):
+        if arguments.shrink:
+            tree = cpp_generator.shrink(seed, lambda smaller: outcomes({seed: smaller})[seed].kind == outcome.kind)
+            outcome = outcomes({seed: tree})[seed]
+        options = " ".join(programs.options_for(seed) + arguments.option)
+        support.write_files(arguments.failures / f"seed-{seed}",
+                            {**tree.files, "failure.txt": f"{outcome.kind} with {options}\n{outcome.details}\n"})
+
+    trees = {seed: cpp_generator.generate(seed) for seed in seeds}
+    results = outcomes(trees)
+    for seed, outcome in results.items():
+        if arguments.failures and outcome.kind != "right" and (outcome.kind != "declined" or arguments.keep_declined):
+            keep(seed, trees[seed], outcome)
+    return [(seed, *outcome) for seed, outcome in results.items()]
 
 
 def main():
@@ -61,17 +84,26 @@ def main():
     parser.add_argument("--without", action="append", default=[], choices=generator.FEATURES)
     parser.add_argument("--failures", type=Path, help="a folder for the legacy programs that fail")
     parser.add_argument("--shrink", action="store_true", help="cut each failure down first")
+    parser.add_argument("--cpp", action="store_true", help="use cpp_generator.py: C++, several files and several builds")
+    parser.add_argument("--keep-declined", action="store_true", help="with --cpp, keep the declined trees as failures too")
+    parser.add_argument("--lockstep", action="store_true", help="with --cpp, test the generator: run the legacy code in lockstep")
     arguments = parser.parse_args()
 
-    outcomes = collections.Counter()
+    outcomes, reasons = collections.Counter(), collections.Counter()
     seeds = range(arguments.first, arguments.first + arguments.count)
+    action, jobs = (try_cpp_seeds, cpp_programs.batches(seeds)) if arguments.cpp else (try_seed, seeds)
     with concurrent.futures.ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        for seed, outcome in pool.map(try_seed, seeds, [arguments] * len(seeds)):
-            outcomes[outcome] += 1
-            if outcome != "right":
-                print(f"seed {seed}: {outcome}", flush=True)
+        for results in pool.map(action, jobs, [arguments] * len(jobs)):
+            for seed, outcome, details in results:
+                outcomes[outcome] += 1
+                if arguments.cpp and outcome == "declined":
+                    reasons[re.sub(r"'[^']*'", "'...'", details)] += 1
+                elif outcome != "right":
+                    print(f"seed {seed}: {outcome}", flush=True)
+    for reason, count in reasons.most_common():
+        print(f"{count:5} declined: {reason}")
     print(", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common()))
-    return outcomes["right"] != len(seeds)
+    return outcomes["right"] + sum(reasons.values()) != len(seeds)
 
 
 if __name__ == "__main__":
