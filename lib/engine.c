@@ -1,5 +1,6 @@
 // The pipeline; `run_stages` shows the whole of it.
 #include "lib/engine.h"
+#include "lib/cuda/conflicts.h"
 #include "lib/load/loader.h"
 #include "lib/verify/subjects.h"
 #include "rules/review.h"
@@ -66,6 +67,7 @@ static bool run_stages(Engine *e)
         sites_scan(e->sites, file->outline);
     if (!load(e))
         return false;
+    note_conflicts(e->sources, e->result->problems);
     e->lanes = lanes_analyse(e->program, (Observer){audit_observe, e->review->audit});
     review_demand_masks(e->review, e->lanes);
     plan_and_place(e);

@@ -61,7 +61,7 @@ static void check_guards(Review *r)
         uses_warps = uses_warps || (file->named && spells_warp_primitive(file->outline));
     EACH (SourceFile, file, uses_warps ? r->program->sources->tree->files : NULL)
         if (file->named && file->language == LANGUAGE_C_FAMILY && file->hints & HINT_VERSION &&
-            sources_outline(r->program->sources, file))
+            sources_outline(r->program->sources, file) && file->outline->conflict == NOWHERE)
             find_broken_guards(r->program->sources, file->outline, r->guards);
     for (guint i = r->guards->len; i-- > 0;) {
         const BrokenGuard *guard = r->guards->pdata[i];

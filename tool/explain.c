@@ -127,7 +127,9 @@ static Status explain_line(const Options *options, const char *path, unsigned li
         explain_finding(finding, &page);
     }
     console_write(STREAM_OUT, page.text);
-    return run.tree->problems->len ? STATUS_TROUBLE : STATUS_DONE;
+    return run.tree->problems->len     ? STATUS_TROUBLE
+           : run.result->problems->len ? STATUS_WORK_LEFT
+                                       : STATUS_DONE;
 }
 
 static Status refuse_subject(const char *subject)

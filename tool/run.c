@@ -203,8 +203,8 @@ static Status status_of(const Run *run, const Report *report)
         return STATUS_TROUBLE;
     // A diff leaves its sites to migrate, so it fails a gate as `check` does.
     const bool unapplied = run->fate == EDITS_SHOWN && report->edits->len;
-    return unapplied || report_has_failures(report, run->options->deny_warnings) ? STATUS_WORK_LEFT
-                                                                                 : STATUS_DONE;
+    const bool failed = report_has_failures(report, run->options->deny_warnings);
+    return unapplied || failed || run->result->problems->len ? STATUS_WORK_LEFT : STATUS_DONE;
 }
 
 Status run_finish(const Run *run, Stream stream, const char *apply)

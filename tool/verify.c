@@ -11,7 +11,8 @@ static Status status_of(const Run *run, const Report *report)
         return STATUS_TROUBLE;
     // nvcc does not see a site in a template or a helper that nothing uses.
     const Tally tally = report_tally(report);
-    return tally.migrated_sites + tally.unmigrated_sites ? STATUS_WORK_LEFT : STATUS_DONE;
+    return tally.migrated_sites + tally.unmigrated_sites + run->result->problems->len ? STATUS_WORK_LEFT
+                                                                                      : STATUS_DONE;
 }
 
 static void print_outcome(const Run *run, const Report *report)

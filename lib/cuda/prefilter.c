@@ -195,6 +195,8 @@ static unsigned inspect(Text text, const char *at)
         return stands_at(text, at, "warp.sync", 3) ? HINT_WARP : 0;
     case '_':
         return inspect_underscore(text, at);
+    case '<':
+        return starts_with(at, "<<<<<<<") && (at == text.start || at[-1] != '<') ? HINT_CONFLICT : 0;
     case '#':
         return inspect_paste(text, at);
     case '\\': {
@@ -210,8 +212,8 @@ enum { RUN = 4, GROUPS = 8, CHUNK = 32 };
 
 // What `inspect` needs to see. `?` is any byte, `~` any that sorts before the lower-case letters, and a
 // space any blank. Runs in one group blur into each other, which costs time only.
-static const char *const runs[GROUPS] = {"shf?",         "any~", "all~", "asm~", "votevemaballp.sy",
-                                         "_sh?_syn_VER", "##??", "\\ ??"};
+static const char *const runs[GROUPS] = {
+    "shf?", "any~", "all~", "asm~", "votevemaballp.sy", "_sh?_syn_VER<<<<", "##??", "\\ ??"};
 
 // Bit G of an entry is set if a byte with that half, at that place in a run, may belong to group G.
 typedef struct {
@@ -322,22 +324,12 @@ static unsigned search_joined(const char *text, size_t size)
     return joined->len < size ? search(joined->str, joined->len) : 0;
 }
 
-static bool shows_cuda(const char *text)
-{
-    static const char *const signs[] = {"__device__",    "__global__",    "threadIdx",  "<<<",
-                                        "__syncthreads", "__CUDA_ARCH__", "__CUDACC__", "DEVICE"};
-    for (size_t i = 0; i < G_N_ELEMENTS(signs); i++)
-        if (strstr(text, signs[i]))
-            return true;
-    return false;
-}
-
 unsigned prefilter(const char *text, size_t size)
 {
     unsigned hints = search(text, size);
     if (hints & MAY_BE_CUT)
         hints |= search_joined(text, size);
-    if ((hints & HINT_BARE_VOTE) && shows_cuda(text))
+    if ((hints & HINT_BARE_VOTE) && text_shows_cuda(text))
         hints |= HINT_WARP;
     return hints & ~(MAY_BE_CUT | (hints & HINT_WARP ? HINT_BARE_VOTE : 0));
 }
@@ -345,5 +337,5 @@ unsigned prefilter(const char *text, size_t size)
 bool looks_like_cuda(Sources *sources, SourceFile *file)
 {
     return sources_is_cuda_unit(sources, file) || g_str_has_suffix(file->real_path, ".cuh") ||
-           (tree_read(sources->tree, file) && shows_cuda(file->text));
+           (tree_read(sources->tree, file) && text_shows_cuda(file->text));
 }

@@ -1,5 +1,5 @@
 // Reads compile_commands.json. Commands are indexed by the real path of their file, and taken apart only when
-// that file is asked about. A file with no command of its own, such as a header, borrows that of the nearest
+// that file is asked about. A file with no command of its own, such as a header, borrows those of the nearest
 // CUDA file.
 #include "lib/files/build_flags.h"
 #include "lib/files/paths.h"
@@ -13,16 +13,18 @@ typedef struct {
     char *file; // real path
     const json_t *json;
     bool is_cuda;
-    BuildFlags *flags; // NULL until needed
 } Command;
 
 struct BuildDatabase {
     const Settings *settings;
     char *folder;
     json_t *json;
-    GPtrArray *commands; // Command *
-    GHashTable *by_file; // real path -> Command *
-    BuildFlags *plain;   // from the settings alone
+    GPtrArray *commands;     // Command *
+    GHashTable *by_file;     // real path -> GPtrArray of Command *, those that name it as .cu first
+    GHashTable *builds;      // real path -> GPtrArray of BuildFlags *; filled on demand
+    GHashTable *distinct;    // the flags as text -> BuildFlags *
+    GHashTable *forced_into; // real path -> GPtrArray of real paths; NULL until needed
+    GPtrArray *plain;        // one BuildFlags *, from the settings alone
 };
 
 static BuildFlags *flags_new(void)
@@ -34,10 +36,9 @@ static BuildFlags *flags_new(void)
     return flags;
 }
 
-static void flags_free(BuildFlags *flags)
+static void flags_free(gpointer data)
 {
-    if (!flags)
-        return;
+    BuildFlags *flags = data;
     g_ptr_array_unref(flags->include_dirs);
     g_ptr_array_unref(flags->defines);
     g_ptr_array_unref(flags->forced_includes);
@@ -174,10 +175,39 @@ static BuildFlags *make_flags(const BuildDatabase *database, const json_t *entry
     return flags;
 }
 
+// Takes `flags`, and gives the one object that holds their like.
+static BuildFlags *share_flags(BuildDatabase *database, BuildFlags *flags)
+{
+    g_autoptr(GString) key = g_string_new(flags->standard);
+    g_string_append_printf(key, " %d", flags->compiled_as_cuda);
+    const GPtrArray *lists[] = {flags->include_dirs, flags->defines, flags->forced_includes};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        EACH (char, word, lists[i])
+            g_string_append_printf(key, " %zu %zu %s", i, strlen(word), word);
+    BuildFlags *known = g_hash_table_lookup(database->distinct, key->str);
+    if (known)
+        flags_free(flags);
+    else
+        g_hash_table_insert(database->distinct, g_strdup(key->str), known = flags);
+    return known;
+}
+
+static GHashTable *new_lists(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+}
+
+static GPtrArray *list_at(GHashTable *lists, const char *path)
+{
+    GPtrArray *list = g_hash_table_lookup(lists, path);
+    if (!list)
+        g_hash_table_insert(lists, g_strdup(path), list = g_ptr_array_new());
+    return list;
+}
+
 static void free_command(gpointer data)
 {
     Command *command = data;
-    flags_free(command->flags);
     g_free(command->file);
     g_free(command);
 }
@@ -190,11 +220,11 @@ static bool add_command(BuildDatabase *database, const json_t *entry)
     g_autofree char *folder = folder_of(database, entry);
     g_autofree char *path = g_canonicalize_filename(name, folder);
     Command *command = g_new(Command, 1);
-    *command = (Command){path_resolve(path), entry, path_has_extension(name, "cu"), NULL};
+    *command = (Command){path_resolve(path), entry, path_has_extension(name, "cu")};
     g_ptr_array_add(database->commands, command);
-    const Command *earlier = g_hash_table_lookup(database->by_file, command->file);
-    if (!earlier || (command->is_cuda && !earlier->is_cuda))
-        g_hash_table_insert(database->by_file, command->file, command);
+    GPtrArray *same_file = list_at(database->by_file, command->file);
+    bool leads = command->is_cuda && same_file->len && !((Command *)same_file->pdata[0])->is_cuda;
+    g_ptr_array_insert(same_file, leads ? 0 : -1, command);
     return true;
 }
 
@@ -234,8 +264,11 @@ BuildDatabase *build_database_open(const Settings *settings, GError **error)
     BuildDatabase *database = g_new0(BuildDatabase, 1);
     database->settings = settings;
     database->commands = g_ptr_array_new_with_free_func(free_command);
-    database->by_file = g_hash_table_new(g_str_hash, g_str_equal);
-    database->plain = make_flags(database, NULL);
+    database->by_file = new_lists();
+    database->builds = new_lists();
+    database->distinct = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, flags_free);
+    database->plain = g_ptr_array_new();
+    g_ptr_array_add(database->plain, share_flags(database, make_flags(database, NULL)));
     if (settings->compile_commands && !load_commands(database, settings->compile_commands, error))
         g_clear_pointer(&database, build_database_free);
     return database;
@@ -247,7 +280,10 @@ void build_database_free(BuildDatabase *database)
         return;
     g_hash_table_unref(database->by_file);
     g_ptr_array_unref(database->commands);
-    flags_free(database->plain);
+    g_hash_table_unref(database->builds);
+    g_hash_table_unref(database->distinct);
+    g_clear_pointer(&database->forced_into, g_hash_table_unref);
+    g_ptr_array_unref(database->plain);
     json_decref(database->json);
     g_free(database->folder);
     g_free(database);
@@ -267,7 +303,7 @@ static Command *nearest_command(const BuildDatabase *database, const char *path)
     int best = -1;
     EACH (Command, command, database->commands) {
         int score = shared_folders(command->file, path) + (command->is_cuda ? PATH_MAX : 0);
-        if (command->json && score > best) {
+        if (score > best) {
             best = score;
             nearest = command;
         }
@@ -275,22 +311,45 @@ static Command *nearest_command(const BuildDatabase *database, const char *path)
     return nearest;
 }
 
+static const GPtrArray *builds_of(BuildDatabase *database, const char *path)
+{
+    GPtrArray *builds = g_hash_table_lookup(database->builds, path);
+    if (builds || !database->commands->len)
+        return builds ? builds : database->plain;
+    builds = list_at(database->builds, path);
+    bool borrows = !g_hash_table_contains(database->by_file, path);
+    const GPtrArray *commands =
+        g_hash_table_lookup(database->by_file, borrows ? nearest_command(database, path)->file : path);
+    EACH (Command, command, commands) {
+        BuildFlags *flags = make_flags(database, command->json);
+        flags->compiled_as_cuda &= !borrows;
+        flags = share_flags(database, flags);
+        if (!g_ptr_array_find(builds, flags, NULL))
+            g_ptr_array_add(builds, flags);
+    }
+    return builds;
+}
+
+const GPtrArray *build_flags_all(BuildDatabase *database, const SourceFile *file)
+{
+    return builds_of(database, file->real_path);
+}
+
 const BuildFlags *build_flags_for(BuildDatabase *database, const SourceFile *file)
 {
-    Command *command = g_hash_table_lookup(database->by_file, file->real_path);
-    if (command) {
-        if (!command->flags)
-            command->flags = make_flags(database, command->json);
-        return command->flags;
+    return build_flags_all(database, file)->pdata[0];
+}
+
+const GPtrArray *build_forced_into(BuildDatabase *database, const SourceFile *file)
+{
+    if (!database->forced_into) {
+        database->forced_into = new_lists();
+        EACH (Command, command, database->commands)
+            EACH (BuildFlags, flags, builds_of(database, command->file))
+                EACH (char, path, flags->forced_includes) {
+                    g_autofree char *real = path_resolve(path);
+                    g_ptr_array_add(list_at(database->forced_into, real), command->file);
+                }
     }
-    const Command *nearest = nearest_command(database, file->real_path);
-    if (!nearest)
-        return database->plain;
-    // Kept under the file's name, but not offered to others as their nearest.
-    command = g_new(Command, 1);
-    *command = (Command){g_strdup(file->real_path), NULL, false, make_flags(database, nearest->json)};
-    command->flags->compiled_as_cuda = false;
-    g_ptr_array_add(database->commands, command);
-    g_hash_table_insert(database->by_file, command->file, command);
-    return command->flags;
+    return g_hash_table_lookup(database->forced_into, file->real_path);
 }

@@ -18,5 +18,11 @@ typedef struct BuildDatabase BuildDatabase;
 BuildDatabase *build_database_open(const Settings *settings, GError **error);
 void build_database_free(BuildDatabase *database);
 
-// Never NULL; the database owns the result.
+// Never NULL; the database owns the result, and equal flags are one object.
 const BuildFlags *build_flags_for(BuildDatabase *database, const SourceFile *file);
+
+// BuildFlags *: each distinct way in which the file is compiled. Never empty; the first is build_flags_for.
+const GPtrArray *build_flags_all(BuildDatabase *database, const SourceFile *file);
+
+// char *: the real paths of the files whose commands force this one in. May be NULL.
+const GPtrArray *build_forced_into(BuildDatabase *database, const SourceFile *file);

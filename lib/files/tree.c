@@ -117,6 +117,7 @@ Tree *tree_list(const char *const *paths, const Settings *settings)
     state->named_paths = g_array_new(false, false, sizeof(NamedPath));
     state->by_path = g_hash_table_new(g_str_hash, g_str_equal);
     state->unreadable = g_hash_table_new(NULL, NULL);
+    state->decoded = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     state->ignored = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
     Tree *tree = g_new0(Tree, 1);
@@ -124,6 +125,7 @@ Tree *tree_list(const char *const *paths, const Settings *settings)
     tree->root = tree_root_of(paths);
     tree->files = g_ptr_array_new_with_free_func(free_file);
     tree->problems = g_ptr_array_new_with_free_func(g_free);
+    tree->links = g_ptr_array_new_with_free_func(g_free);
     tree->skipped = g_ptr_array_new_with_free_func(g_free);
     if (settings->staged && !open_index(tree))
         return tree;
@@ -157,6 +159,7 @@ void tree_free(Tree *tree)
     g_array_unref(state->named_paths);
     g_hash_table_unref(state->by_path);
     g_hash_table_unref(state->unreadable);
+    g_hash_table_unref(state->decoded);
     g_hash_table_unref(state->ignored);
     git_index_free(state->index);
     g_free(state->working_folder);
@@ -164,6 +167,7 @@ void tree_free(Tree *tree)
     g_ptr_array_unref(tree->files);
     g_ptr_array_unref(tree->problems);
     g_ptr_array_unref(tree->skipped);
+    g_ptr_array_unref(tree->links);
     g_free(tree->root);
     g_free(tree);
 }

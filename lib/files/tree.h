@@ -20,11 +20,15 @@ typedef enum {
 // False if a folder's file of this name is not searched.
 bool language_of(const char *path, Language *language);
 
+// Whether a C-family text has a word that only CUDA code uses.
+bool text_shows_cuda(const char *text);
+
 // What a quick search of the bytes found. A hint may be a false alarm; a missing hint is certain.
 enum {
-    HINT_WARP = 1,   // a shuffle, vote, __activemask or __syncwarp, legacy or not, in C or PTX
-    HINT_SHARED = 2, // __shared__
-    HINT_VERSION = 4 // __CUDACC_VER, CUDA_VERSION or CUDART_VERSION
+    HINT_WARP = 1,    // a shuffle, vote, __activemask or __syncwarp, legacy or not, in C or PTX
+    HINT_SHARED = 2,  // __shared__
+    HINT_VERSION = 4, // __CUDACC_VER, CUDA_VERSION or CUDART_VERSION
+    HINT_CONFLICT = 8 // the marker that opens a merge conflict
 };
 
 // `any`, `all` or `ballot`, without underscores, used like a vote in a file that shows no sign of CUDA.
@@ -55,7 +59,8 @@ typedef struct Tree {
     GPtrArray *problems; // char *: "PATH: cause" for each named path or file that could not be read
     GPtrArray
         *skipped; // char *: "PATH: reason" for what was rightly not searched, such as a link that leads out
-    bool unfinished; // some file bears UNFINISHED_MARK
+    GPtrArray *links; // char *: the absolute paths of the symlinks to sources and to folders
+    bool unfinished;  // some file bears UNFINISHED_MARK
     struct TreeState *state;
 } Tree;
 
@@ -80,7 +85,14 @@ SourceFile *tree_file_at(Tree *tree, const char *path);
 // Loads `text`. False if it cannot be read; a named file then has an entry in `problems`.
 bool tree_read(Tree *tree, SourceFile *file);
 
-// The same for every C-family file in the tree, on all cores.
+// Why the file could not be read; NULL if it was, or was never tried. A folder that cannot be listed is in
+// the tree as one such file.
+const char *tree_failure(const Tree *tree, const SourceFile *file);
+
+// The text, in UTF-8, of a file that failed for being saved as UTF-16 or UTF-32. NULL for any other.
+const char *tree_decoded_text(const Tree *tree, const SourceFile *file);
+
+// The same as tree_read for every C-family file in the tree, on all cores.
 void tree_read_all(Tree *tree);
 
 // Whether the file on disk still holds `text`. One that an edit will create must still be missing.

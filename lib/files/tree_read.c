@@ -1,6 +1,7 @@
 // Loads files and sets their hints, on all cores. Each thread reads into one buffer of its own, and a text is
 // copied out only if it is wanted. Failures are recorded afterwards in file order, so -j changes no output.
 
+#include "lib/files/paths.h"
 #include "lib/files/tree_state.h"
 
 #include <errno.h>
@@ -96,9 +97,41 @@ static const char *load(const Tree *tree, SourceFile *file, GString *buffer, boo
     return NULL;
 }
 
+// NULL if the bytes are not valid in the encoding that their first four suggest.
+static char *decode(const GString *text)
+{
+    const char *s = text->str;
+    if (text->len < 4)
+        return g_strdup("");
+    bool little = *s == '\xff' || (*s && *s != '\xfe');
+    const char *encoding =
+        little ? (s[2] || s[3] ? "UTF-16LE" : "UTF-32LE") : (s[0] || s[1] ? "UTF-16BE" : "UTF-32BE");
+    gsize size = 0;
+    char *decoded = g_convert(s, (gssize)text->len, "UTF-8", encoding, NULL, &size, NULL);
+    if (decoded && strlen(decoded) != size)
+        g_clear_pointer(&decoded, g_free);
+    return decoded;
+}
+
+// Visual Studio saves resource.h as UTF-16, and that is no reason to fail.
+static bool decodes_without_cuda(Tree *tree, SourceFile *file)
+{
+    g_autoptr(GString) buffer = g_string_new(NULL);
+    const GString *staged = tree->state->index ? git_index_text(tree->state->index, file->real_path) : NULL;
+    char *decoded =
+        staged || !read_from_disk(file->real_path, buffer) ? decode(staged ? staged : buffer) : NULL;
+    if (!decoded)
+        return false;
+    g_hash_table_insert(tree->state->decoded, file, decoded);
+    return !file->cuda_name && !path_has_extension(file->real_path, "cuh") && !text_shows_cuda(decoded) &&
+           !hints_of(tree, file, g_string_assign(buffer, decoded));
+}
+
 static void record_failure(Tree *tree, SourceFile *file, const char *cause)
 {
-    g_hash_table_add(tree->state->unreadable, file);
+    g_hash_table_insert(tree->state->unreadable, file, (char *)cause);
+    if (cause == wide_encoding && decodes_without_cuda(tree, file))
+        return;
     tree->unfinished |= cause == unfinished;
     if ((file->named && file->language != LANGUAGE_BUILD) || cause == unfinished)
         g_ptr_array_add(tree->problems, g_strdup_printf("%s: %s", file->path, cause));
@@ -164,6 +197,16 @@ bool tree_read(Tree *tree, SourceFile *file)
             record_failure(tree, file, cause);
     }
     return file->text != NULL;
+}
+
+const char *tree_failure(const Tree *tree, const SourceFile *file)
+{
+    return g_hash_table_lookup(tree->state->unreadable, file);
+}
+
+const char *tree_decoded_text(const Tree *tree, const SourceFile *file)
+{
+    return g_hash_table_lookup(tree->state->decoded, file);
 }
 
 bool source_matches_disk(const SourceFile *file)

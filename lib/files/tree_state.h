@@ -17,7 +17,8 @@ typedef struct TreeState {
     char *working_folder;
     GArray *named_paths;    // NamedPath: those that exist
     GHashTable *by_path;    // real path -> SourceFile *
-    GHashTable *unreadable; // SourceFile *
+    GHashTable *unreadable; // SourceFile * -> the cause
+    GHashTable *decoded;    // SourceFile * -> char *; see tree_decoded_text
     GHashTable *ignored;    // the absolute paths that git ignores, in the folders asked about so far
     GitIndex *index;        // NULL unless settings->staged
     bool has_cuda_file;

@@ -60,6 +60,16 @@ bool language_of(const char *path, Language *language)
     return true;
 }
 
+bool text_shows_cuda(const char *text)
+{
+    static const char *const signs[] = {"__device__",    "__global__",    "threadIdx",  "<<<",
+                                        "__syncthreads", "__CUDA_ARCH__", "__CUDACC__", "DEVICE"};
+    for (size_t i = 0; i < G_N_ELEMENTS(signs); i++)
+        if (strstr(text, signs[i]))
+            return true;
+    return false;
+}
+
 static bool pattern_covers(const Tree *tree, const char *pattern, const char *path, bool is_folder)
 {
     const char *here = tree->state->working_folder;
@@ -119,9 +129,13 @@ static void walk_folder(Walk *walk, const char *folder, const char *shown)
         const char *below = path_below(folder, entry->path);
         g_autofree char *joined = shown && *shown ? g_build_filename(shown, below, NULL) : NULL;
         const char *child = shown && !joined ? below : joined;
-        if (!entry->failure)
+        if (!entry->failure) {
             visit_file(walk, entry->path, child, entry->is_link);
-        else if (child)
+            continue;
+        }
+        SourceFile *unlisted = tree_add(walk->tree, entry->path, NULL, LANGUAGE_C_FAMILY, false);
+        g_hash_table_insert(walk->tree->state->unreadable, unlisted, (char *)g_strerror(entry->failure));
+        if (child)
             note(walk->tree->problems, child, g_strerror(entry->failure));
     }
 }
@@ -160,6 +174,7 @@ static void settle_link(Walk *walk, const Link *link)
     bool is_file = g_file_test(link->path, G_FILE_TEST_IS_REGULAR);
     if (!is_source && !g_file_test(link->path, G_FILE_TEST_IS_DIR))
         return;
+    g_ptr_array_add(tree->links, g_strdup(link->path));
     g_autofree char *target = path_resolve(link->path);
     bool inside = tree_is_inside_named_paths(tree, target);
     if (walk->named && !g_file_test(link->path, G_FILE_TEST_EXISTS))

@@ -64,7 +64,7 @@ PlannedPass *schedule_pass(Schedule *schedule, SourceFile *main, const Place *pl
         chosen = g_new(PlannedPass, 1);
         *chosen = (PlannedPass){{main, NULL, build_flags_for(schedule->sources->builds, main), NULL,
                                  g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL), NULL,
-                                 g_ptr_array_new()},
+                                 g_ptr_array_new(), NULL},
                                 allowed};
         g_ptr_array_add(schedule->planned, chosen);
     }

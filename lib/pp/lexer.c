@@ -17,6 +17,17 @@ size_t splice_length(const char *text)
     return text[end] == '\n' ? end + 1 : 0;
 }
 
+size_t wide_space_length(const char *text)
+{
+    if (!(*text & 0x80))
+        return 0;
+    gunichar c = g_utf8_get_char_validated(text, -1);
+    if (!g_unichar_validate(c) ||
+        !(g_unichar_isspace(c) || g_unichar_type(c) == G_UNICODE_FORMAT || c == 0x85))
+        return 0;
+    return (size_t)g_unichar_to_utf8(c, NULL);
+}
+
 static size_t past_splices(const Scanner *s, size_t at)
 {
     for (size_t skip; at < s->size && s->text[at] == '\\' && (skip = splice_length(s->text + at));)

@@ -27,6 +27,9 @@ GArray *lex(const char *text, size_t size, GStringChunk *strings, GArray *commen
 // The length of the line splice at `text`, or 0. `text` must be NUL-terminated.
 size_t splice_length(const char *text);
 
+// The length of the Unicode space, zero-width character or byte order mark at `text`, or 0.
+size_t wide_space_length(const char *text);
+
 static inline bool is_name_byte(char c)
 {
     return g_ascii_isalnum(c) || c == '_' || c == '$' || (unsigned char)c >= 0x80;

@@ -57,6 +57,7 @@ static void read_include(Outline *outline, uint32_t hash, uint32_t end)
     Include *include = g_new0(Include, 1);
     include->hash = hash;
     const char *open = outline->text + outline->tokens[hash + 2].offset;
+    include->next = token_is(outline, hash + 1, "include_next");
     include->quoted = *open == '"';
     if (*open == '"' || *open == '<')
         include->name = g_strdelimit(g_strndup(open + 1, strcspn(open + 1, "\">\r\n")), "\\", '/');
@@ -111,6 +112,39 @@ static uint32_t find_include_guard(const Outline *outline)
     return negative && defines && !arm->next ? 1 : 0;
 }
 
+static bool is_under_if_0(const Outline *outline, uint32_t arm)
+{
+    while (arm && !(token_is(outline, arm_at(outline, arm)->hash + 2, "0") &&
+                    arm_at(outline, arm)->body == arm_at(outline, arm)->hash + 3))
+        arm = arm_at(outline, arm)->parent;
+    return arm != 0;
+}
+
+// `<<<<<<<` is never code. The other markers may be left over alone, but may also be prose or close
+// templates.
+static bool is_conflict_marker(const Outline *outline, uint32_t at)
+{
+    enum { SHORTEST_MARKER = 7 };
+    const Token *token = &outline->tokens[at];
+    const char *start = outline->text + token->offset, sign[] = {*start, '\0'};
+    if (!token->starts_line || !strchr("<|=>", *start) || (at && !strchr("\r\n", start[-1])))
+        return false;
+    size_t length = strspn(start, sign);
+    if (length < SHORTEST_MARKER || !strchr(" \r\n", start[length]))
+        return false;
+    if (is_under_if_0(outline, token->arm))
+        return *start == '<' && length == SHORTEST_MARKER;
+    return *start != '>' || !at || token[-1].in_directive || among(token[-1].text, "; { } )");
+}
+
+static uint32_t find_conflict(const Outline *outline)
+{
+    for (uint32_t at = 0; at < outline->count; at++)
+        if (is_conflict_marker(outline, at))
+            return at;
+    return NOWHERE;
+}
+
 Outline *outline_new(SourceFile *file, const char *text, size_t size, GStringChunk *strings)
 {
     Outline *outline = g_new0(Outline, 1);
@@ -127,6 +161,7 @@ Outline *outline_new(SourceFile *file, const char *text, size_t size, GStringChu
     outline->tokens = (Token *)(void *)g_array_free(tokens, FALSE);
     read_directives(outline);
     outline->include_guard = find_include_guard(outline);
+    outline->conflict = find_conflict(outline);
     return outline;
 }
 
@@ -257,4 +292,14 @@ char *tokens_spelling(const Outline *outline, uint32_t first, uint32_t last)
         g_string_append(text, outline->tokens[i].text);
     }
     return g_string_free(text, FALSE);
+}
+
+const char *outline_conflict(const Outline *outline)
+{
+    if (outline->conflict == NOWHERE || !outline->file)
+        return NULL;
+    unsigned line = source_position(outline->file, outline->tokens[outline->conflict].offset).line;
+    g_autofree char *text =
+        g_strdup_printf("%s:%u has a merge conflict; resolve it first", outline->file->path, line);
+    return g_intern_string(text);
 }

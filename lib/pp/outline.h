@@ -35,6 +35,7 @@ typedef struct {
     uint32_t hash;
     char *name; // NULL if a macro spells it
     bool quoted;
+    bool next; // #include_next
 } Include;
 
 struct Outline {
@@ -47,10 +48,14 @@ struct Outline {
     GPtrArray *macros;      // Macro *, in order
     GPtrArray *includes;    // Include *, in order
     uint32_t include_guard; // its arm, or 0
+    uint32_t conflict;      // the first token of the first merge-conflict marker, or NOWHERE
 };
 
 Outline *outline_new(SourceFile *file, const char *text, size_t size, GStringChunk *strings);
 void outline_free(Outline *outline);
+
+// A lasting message that names the file and line of its merge conflict; NULL if it has none.
+const char *outline_conflict(const Outline *outline);
 
 // Any index is allowed: outside the file there is the empty token.
 static inline const Token *token_at(const Outline *outline, uint32_t index)

@@ -36,6 +36,10 @@ static void enter(Preprocessor *p, Outline *outline)
     Stream *stream = p->expander.stream;
     if (!outline || g_hash_table_contains(p->once, outline))
         return;
+    if (outline_conflict(outline)) {
+        stream->failure = outline_conflict(outline);
+        return;
+    }
     if (p->open->len > DEEPEST_INCLUDE) {
         stream->failure = "includes nest more than 200 deep";
         return;
@@ -136,6 +140,33 @@ static char *computed_include(Preprocessor *p, Outline *outline, uint32_t hash, 
     return text->len > 2 ? g_strndup(text->str + 1, text->len - 2) : g_strdup("");
 }
 
+static bool is_open(const Preprocessor *p, const SourceFile *file)
+{
+    EACH_ITEM (OpenFile, open, p->open)
+        if (open->outline->file == file)
+            return true;
+    return false;
+}
+
+static SourceFile *choose_include(Preprocessor *p, Outline *outline, const Include *line)
+{
+    const GPtrArray *candidates = sources_line_candidates(
+        p->expander.sources, outline->file ? outline->file : p->pass->main, line, p->pass->flags);
+    SourceFile *likeliest = NULL, *preferred = NULL;
+    EACH (SourceFile, file, candidates) {
+        if (line->next && is_open(p, file))
+            continue;
+        likeliest = likeliest ? likeliest : file;
+        if (!preferred && p->pass->includes && g_hash_table_contains(p->pass->includes, file))
+            preferred = file;
+    }
+    AmbiguousInclude choice = {
+        {outline, line->hash}, candidates, preferred ? preferred : likeliest, p->output->len};
+    if (choice.chosen && candidates->len > 1)
+        g_array_append_val(p->expander.stream->ambiguous, choice);
+    return choice.chosen;
+}
+
 static void include(Preprocessor *p, OpenFile *file, uint32_t hash)
 {
     Sources *sources = p->expander.sources;
@@ -149,11 +180,10 @@ static void include(Preprocessor *p, OpenFile *file, uint32_t hash)
         return;
     bool quoted = line->quoted;
     g_autofree char *name = line->name ? g_strdup(line->name) : computed_include(p, outline, hash, &quoted);
-    SourceFile *found =
-        sources_include(sources, outline->file ? outline->file : p->pass->main, name, quoted, p->pass->flags);
-    if (found) {
-        enter(p, sources_outline(sources, found));
-    } else if (is_standard_header(name)) {
+    SourceFile *found = choose_include(p, outline, &(Include){hash, name, quoted, line->next});
+    if (found && sources_outline(sources, found)) {
+        enter(p, found->outline);
+    } else if (!found && is_standard_header(name)) {
         g_autofree char *text = g_strdup_printf("#include <%s>", name);
         Piece piece = {g_string_chunk_insert_const(sources->strings, text),
                        outline,
@@ -163,7 +193,7 @@ static void include(Preprocessor *p, OpenFile *file, uint32_t hash)
                        TOKEN_PUNCTUATOR,
                        PIECE_INCLUDE};
         g_array_append_val(p->output, piece);
-    } else if (!is_toolkit_header(name)) {
+    } else if (found || !(is_toolkit_header(name) || is_system_header(name))) {
         MissingInclude missing = {
             {outline, hash}, g_string_chunk_insert_const(sources->strings, name), quoted, p->output->len};
         g_array_append_val(p->expander.stream->missing, missing);
@@ -311,6 +341,7 @@ Stream *preprocess(Sources *sources, const Pass *pass)
     stream->files = g_array_new(FALSE, FALSE, sizeof(FileVisit));
     stream->definitions = g_array_new(FALSE, FALSE, sizeof(Definition));
     stream->missing = g_array_new(FALSE, FALSE, sizeof(MissingInclude));
+    stream->ambiguous = g_array_new(FALSE, FALSE, sizeof(AmbiguousInclude));
     stream->strung = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     g_autoptr(GArray) open = g_array_new(FALSE, FALSE, sizeof(OpenFile));
     g_autoptr(GHashTable) once = g_hash_table_new(NULL, NULL);

@@ -14,6 +14,7 @@ typedef struct {
     GHashTable *dropped;  // Arm *: not taken, whatever their conditions say
     GHashTable *hidden;   // Token * that starts a declaration to leave out -> the index of its last token
     GPtrArray *probes;    // Macro *: each gets one use, in a function of its own at the end
+    GHashTable *includes; // SourceFile *: preferred where an #include has several candidates; may be NULL
 } Pass;
 
 // Never NULL; see Stream.failure.

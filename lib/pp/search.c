@@ -13,12 +13,60 @@ static bool is_searched(Sources *sources, SourceFile *file)
     return file->language == LANGUAGE_C_FAMILY && tree_read(sources->tree, file);
 }
 
-static bool holds_word(const SourceFile *file, const char *word)
+typedef struct {
+    const char *start;
+    size_t size;
+} Bytes;
+
+static const char *past_splices(const char *at)
+{
+    for (size_t length; (length = splice_length(at));)
+        at += length;
+    return at;
+}
+
+// A copy without the line splices that cut a word, or NULL if there are none.
+static GBytes *join_cut_words(Bytes bytes)
+{
+    GString *joined = NULL;
+    const char *copied = bytes.start, *end = bytes.start + bytes.size;
+    for (const char *at = bytes.start; (at = memchr(at, '\\', (size_t)(end - at)));) {
+        const char *next = past_splices(at);
+        if (next > at && at > bytes.start && (is_name_byte(at[-1]) || at[-1] == '.') &&
+            (is_name_byte(*next) || *next == '.')) {
+            joined = g_string_append_len(joined ? joined : g_string_new(NULL), copied, at - copied);
+            copied = next;
+        }
+        at = MAX(next, at + 1);
+    }
+    return joined ? g_string_free_to_bytes(g_string_append_len(joined, copied, end - copied)) : NULL;
+}
+
+// What is searched of a file that was read or decoded. A NUL follows it.
+static Bytes bytes_of(Sources *sources, const SourceFile *file)
+{
+    const char *text = file->text ? file->text : tree_decoded_text(sources->tree, file);
+    Bytes bytes = {text, file->text ? file->size : strlen(text)};
+    gpointer joined = NULL;
+    if (!g_hash_table_lookup_extended(sources->joined_texts, file, NULL, &joined))
+        g_hash_table_insert(sources->joined_texts, (SourceFile *)file, joined = join_cut_words(bytes));
+    if (joined)
+        bytes.start = g_bytes_get_data(joined, &bytes.size);
+    return bytes;
+}
+
+// Any byte beyond ASCII may be part of a space.
+static bool continues_word(char c)
+{
+    return is_name_byte(c) && !(c & 0x80);
+}
+
+static bool holds_word(Bytes bytes, const char *word)
 {
     size_t length = strlen(word);
-    const char *end = file->text + file->size;
-    for (const char *at = file->text; (at = memmem(at, (size_t)(end - at), word, length)); at += length)
-        if (!(at > file->text && is_name_byte(at[-1]) && !(at[-1] & 0x80)) && !is_name_byte(at[length]))
+    const char *end = bytes.start + bytes.size;
+    for (const char *at = bytes.start; (at = memmem(at, (size_t)(end - at), word, length)); at += length)
+        if (!(at > bytes.start && continues_word(at[-1])) && !continues_word(at[length]))
             return true;
     return false;
 }
@@ -40,8 +88,9 @@ static bool may_hold(Sources *sources, const SourceFile *file, const char *word)
     guint8 *filter = g_hash_table_lookup(sources->word_filters, file);
     if (!filter) {
         g_hash_table_insert(sources->word_filters, (SourceFile *)file, filter = g_malloc0(bits / 8));
-        for (size_t at = 0; at < file->size; at += length + 1) {
-            size_t bit = hash_word(file->text + at, &length) & (bits - 1);
+        Bytes bytes = bytes_of(sources, file);
+        for (size_t at = 0; at < bytes.size; at += length + 1) {
+            size_t bit = hash_word(bytes.start + at, &length) & (bits - 1);
             filter[bit / 8] |= (guint8)(length ? 1 << bit % 8 : 0);
         }
     }
@@ -57,7 +106,18 @@ GPtrArray *search_word(Sources *sources, const char *word, const GPtrArray *file
         read_tree(sources);
     EACH (SourceFile, file, files ? files : sources->tree->files)
         if (*word && is_searched(sources, file) && (!filtered || may_hold(sources, file, word)) &&
-            holds_word(file, word))
+            holds_word(bytes_of(sources, file), word))
+            g_ptr_array_add(found, file);
+    return found;
+}
+
+GPtrArray *search_unreadable(Sources *sources, const char *word)
+{
+    GPtrArray *found = g_ptr_array_new();
+    read_tree(sources);
+    EACH (SourceFile, file, sources->tree->files)
+        if (file->language == LANGUAGE_C_FAMILY && !file->text &&
+            (!tree_decoded_text(sources->tree, file) || (*word && holds_word(bytes_of(sources, file), word))))
             g_ptr_array_add(found, file);
     return found;
 }
@@ -68,45 +128,56 @@ static const char *skip_blanks(const char *at)
         const char *close = g_str_has_prefix(at, "/*") ? g_strstr_len(at + 2, LONGEST_COMMENT, "*/") : NULL;
         size_t blank = close                           ? (size_t)(close + 2 - at)
                        : *at && strchr(" \t\f\v", *at) ? 1
-                                                       : splice_length(at);
+                                                       : splice_length(at) + wide_space_length(at);
         if (!blank)
             return at;
         at += blank;
     }
 }
 
-// Where the name stands that the directive at `hash` defines or includes; NULL for any other directive.
-static const char *directive_name(const char *hash)
+static guint hash_any_case(const char *start, const char *end)
 {
-    size_t length;
-    const char *word = skip_blanks(hash + 1);
-    if (strncmp(word, "define", strlen("define")) != 0 && strncmp(word, "include", strlen("include")) != 0)
-        return NULL;
-    hash_word(word, &length);
-    const char *name = skip_blanks(word + length);
-    if (*name != '"' && *name != '<')
-        return name;
-    const char *end = name + 1 + strcspn(name + 1, "\">\r\n");
-    while (end > name + 1 && end[-1] != '/' && end[-1] != '\\')
-        end--;
-    return end;
+    guint hash = 0;
+    for (; start < end; start++)
+        hash = hash * 33 + (guint)g_ascii_tolower(*start);
+    return hash;
 }
 
-// Hashes of the first word of each such name.
+// Adds the hash of the name that a directive defines or includes, given what follows its `#`.
+static void add_directive_name(GArray *hashes, const char *after_hash)
+{
+    size_t length;
+    const char *word = skip_blanks(after_hash);
+    if (strncmp(word, "define", strlen("define")) != 0 && strncmp(word, "include", strlen("include")) != 0)
+        return;
+    hash_word(word, &length);
+    const char *name = skip_blanks(word + length), *end = name;
+    if (*name == '"' || *name == '<') {
+        const char *first = name + 1;
+        name = end = first + strcspn(first, "\">\r\n");
+        while (name > first && name[-1] != '/' && name[-1] != '\\')
+            name--;
+    } else {
+        while (is_name_byte(*end) && !wide_space_length(end))
+            end++;
+    }
+    guint hash = hash_any_case(name, end);
+    g_array_append_val(hashes, hash);
+}
+
 static const GArray *directive_names(Sources *sources, const SourceFile *file)
 {
     GArray *hashes = g_hash_table_lookup(sources->directive_names, file);
     if (hashes)
         return hashes;
     hashes = g_array_new(FALSE, FALSE, sizeof(guint));
-    const char *end = file->text + file->size;
-    for (const char *at = file->text; (at = memchr(at, '#', (size_t)(end - at))); at++) {
-        size_t length;
-        const char *name = directive_name(at);
-        guint hash = name ? hash_word(name, &length) : 0;
-        if (name)
-            g_array_append_val(hashes, hash);
-    }
+    Bytes bytes = bytes_of(sources, file);
+    const char *end = bytes.start + bytes.size;
+    for (const char *at = bytes.start; (at = memchr(at, '#', (size_t)(end - at))); at++)
+        add_directive_name(hashes, at + 1);
+    for (const char *at = bytes.start; (at = memchr(at, '%', (size_t)(end - at))); at++)
+        if (at[1] == ':')
+            add_directive_name(hashes, at + 2);
     g_hash_table_insert(sources->directive_names, (SourceFile *)file, hashes);
     return hashes;
 }
@@ -123,12 +194,10 @@ static bool has_directive_for(Sources *sources, const SourceFile *file, guint wa
 GPtrArray *search_directives(Sources *sources, const char *name)
 {
     GPtrArray *found = g_ptr_array_new();
-    size_t length;
-    guint wanted = hash_word(name, &length);
+    guint wanted = hash_any_case(name, name + strlen(name));
     read_tree(sources);
     EACH (SourceFile, file, sources->tree->files)
-        if (*name && is_searched(sources, file) && has_directive_for(sources, file, wanted) &&
-            holds_word(file, name))
+        if (*name && is_searched(sources, file) && has_directive_for(sources, file, wanted))
             g_ptr_array_add(found, file);
     return found;
 }

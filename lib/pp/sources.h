@@ -14,7 +14,7 @@ typedef struct Sources {
     GPtrArray *include_dirs; // char *: folders through which an include was found
     GHashTable *definitions, *includers, *included, *by_base_name, *toolkit_macros;
     GPtrArray *own_outlines;
-    GHashTable *word_filters, *directive_names;
+    GHashTable *word_filters, *directive_names, *joined_texts;
     int searches;
 } Sources;
 
@@ -38,10 +38,20 @@ const GPtrArray *sources_definitions(Sources *sources, const char *name);
 SourceFile *sources_include(Sources *sources, SourceFile *from, const char *name, bool quoted,
                             const BuildFlags *flags);
 
-// The files that include `file` directly, in any #if arm.
+// SourceFile *: all that it may mean, sources_include's answer first. There are several only if it was
+// inferred from the tree, and none for a header that is not there.
+const GPtrArray *sources_include_candidates(Sources *sources, SourceFile *from, const char *name, bool quoted,
+                                            const BuildFlags *flags);
+
+// The same for a line, which may be an #include_next. NULL if a macro spells its name.
+const GPtrArray *sources_line_candidates(Sources *sources, SourceFile *from, const Include *line,
+                                         const BuildFlags *flags);
+
+// The files that may include `file` directly: in any #if arm, in any of their builds, as one of several
+// candidates, or by a flag such as -include. Each has its outline.
 const GPtrArray *sources_includers(Sources *sources, SourceFile *file);
 
-// `file` and all that include it, nearest first; and `file` and all that it includes. Free with
+// `file` and all that include it, nearest first; and `file` and all that it may include. Free with
 // g_ptr_array_unref.
 GPtrArray *sources_above(Sources *sources, SourceFile *file);
 GPtrArray *sources_below(Sources *sources, SourceFile *file);

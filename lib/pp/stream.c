@@ -33,6 +33,7 @@ void stream_free(Stream *stream)
     g_array_unref(stream->files);
     g_array_unref(stream->definitions);
     g_array_unref(stream->missing);
+    g_array_unref(stream->ambiguous);
     g_hash_table_unref(stream->strung);
     g_free(stream);
 }

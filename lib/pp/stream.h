@@ -64,13 +64,22 @@ typedef struct {
     guint arms_before; // the length of Stream.arms at the time
 } Definition;
 
-// An #include of a file that is neither in the tree nor a header of the system or the toolkit.
+// An #include of a file that cannot be read, or is neither in the tree nor a header of the system or the
+// toolkit.
 typedef struct {
     Place hash;
     const char *name;
     bool quoted;
     uint32_t before; // the piece that follows it
 } MissingInclude;
+
+// An #include that may mean several files of the tree.
+typedef struct {
+    Place hash;
+    const GPtrArray *candidates; // SourceFile *
+    SourceFile *chosen;
+    uint32_t before; // the piece that follows it
+} AmbiguousInclude;
 
 typedef struct Stream {
     SourceFile *main;
@@ -82,9 +91,10 @@ typedef struct Stream {
     GArray *files;       // FileVisit
     GArray *definitions; // Definition, in order
     GArray *missing;     // MissingInclude
+    GArray *ambiguous;   // AmbiguousInclude
     bool rejected;       // it ran into an #error
     GHashTable *strung;  // the text of a strung piece -> GArray of the Piece that it quotes
-    const char *failure; // the limit that was passed, or NULL
+    const char *failure; // the limit that was passed or the merge conflict that was met, or NULL
 } Stream;
 
 // Copies `count` pieces and the empty one after them.

@@ -41,6 +41,11 @@ static void add_problems(Page *page, const Report *report)
         page_add(page, STYLE_WARNING, " %u file%s could not be analysed.", skipped, plural(skipped));
 }
 
+static bool saw_everything(const Report *report)
+{
+    return !report->tree->problems->len && !(report->problems && report->problems->len);
+}
+
 static void add_kept(Page *page, const Tally *tally)
 {
     const unsigned kept = tally->verdicts[VERDICT_KEPT];
@@ -86,8 +91,10 @@ static void sum_up_findings(const Report *report, const Tally *tally, const Next
     page_add(page, STYLE_BOLD, "Checked %u file%s: ", tally->named_files, plural(tally->named_files));
     if (found->len)
         page_add(page, STYLE_BOLD, "%s.", found->str);
+    else if (saw_everything(report))
+        page_add(page, STYLE_GOOD, "nothing to do.");
     else
-        page_add(page, STYLE_GOOD, report->tree->problems->len ? "no findings." : "nothing to do.");
+        page_add(page, STYLE_BOLD, "no findings.");
     add_kept(page, tally);
     add_problems(page, report);
 
@@ -142,7 +149,7 @@ static void sum_up_edits(const Report *report, const Tally *tally, const NextSte
     list_count(left, report->advice ? report->advice->len : 0, "outdated build line", true);
     if (left->len)
         page_add(page, STYLE_WARNING, " Left: %s.", left->str);
-    else if (!report->tree->problems->len)
+    else if (saw_everything(report))
         page_add(page, STYLE_GOOD,
                  edited && next->apply ? " It leaves nothing to do." : " Nothing is left to do.");
 
