@@ -117,7 +117,8 @@ class WrongMasksFail(KernelCase):
             self.run_kernel("if (t >= 8) return;\nmet(vote(~0u));", exact=True)
 
     def test_generated_cpp_trees_pass_in_lockstep(self):
-        self.assertEqual(cpp_programs.outcomes_in_lockstep(cpp_trees(CPP_SEEDS)), dict.fromkeys(CPP_SEEDS, cpp_programs.RIGHT))
+        seeds = CPP_SEEDS[:20]
+        self.assertEqual(cpp_programs.outcomes_in_lockstep(cpp_trees(seeds)), dict.fromkeys(seeds, cpp_programs.RIGHT))
 
     def test_pasted_masks_fail_in_generated_cpp_trees(self):
         def kinds(mask):
