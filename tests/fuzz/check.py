@@ -83,10 +83,15 @@ def fault(files, options, seconds):
             for place in (place for finding in findings for place in (finding, *finding["notes"])):
                 text = support.encode(files.get(os.path.normpath(place["file"]), ""))
                 assert 1 <= place["line"] <= len(text.splitlines()) + 1 and place["column"] >= 1, f"no such place: {place}"
-            failure = ""
+            failure = None
         except (AssertionError, ValueError, subprocess.TimeoutExpired) as error:
             failure = f"{error}\n"
-        return failure + "".join(map(support.decode, support.snapshot(logs).values())) or None
+        return "".join(map(support.decode, support.snapshot(logs).values())) or failure
+
+
+def signature(failure):
+    """The same for two inputs that hit one fault, so that only the first is kept."""
+    return " ".join(re.findall(r"SUMMARY: .*|(?<=shflsync\+)0x\w+", failure)[:3]) or failure
 
 
 def main():
@@ -104,8 +109,8 @@ def main():
         while time.monotonic() < deadline and (run := next(runs, None)) is not None:
             files, options = make_input(arguments.seed, run, fixtures)
             failure = fault(files, options, arguments.timeout)
-            results.append(bool(failure))
-            if failure:
+            results.append(failure and signature(failure))
+            if failure and results.count(signature(failure)) == 1:
                 folder = f"{arguments.artifact_prefix}{arguments.seed}-{run}"
                 support.write_files(folder, {**files, "failure.txt": f"check {' '.join(options)}\n{failure}"})
                 print(f"{folder}: {failure[:2000]}".encode(errors="replace").decode(), flush=True)
@@ -113,7 +118,7 @@ def main():
     with concurrent.futures.ThreadPoolExecutor() as pool:
         for worker in [pool.submit(work) for _ in os.sched_getaffinity(0)]:
             worker.result()
-    print(f"seed {arguments.seed}: {len(results)} runs, {sum(results)} faults")
+    print(f"seed {arguments.seed}: {len(results)} runs, {len(results) - results.count(None)} faults of {len(set(results) - {None})} kinds")
     return any(results)
 
 

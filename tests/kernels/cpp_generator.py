@@ -298,6 +298,14 @@ class Writer:
         main = "\n".join([head, "{", body, "}", instance, *prototypes, "int main()", "{", *starts, "return 0;", "}"])
         return self.lay_out(main, units)
 
+    def hide_header(self, files):
+        """Some units find the header only through the build's -Iinclude, and it may have a namesake."""
+        for name in sorted(files):
+            if self.chance.random() < 0.2:
+                files[name] = re.sub(r'"[./]*include/helpers.cuh"', "<helpers.cuh>", files[name])
+        if self.chance.random() < 0.2:
+            files["attic/helpers.cuh"] = "#pragma once\n__device__ inline int retired(int a) { return a; }"
+
     def lay_out(self, main, units):
         code = "\n".join([*self.configuration, *self.declarations, *self.remote, main])
         defaults = [f"#ifndef {name}\n#define {name} {value}\n#endif"
@@ -311,6 +319,7 @@ class Writer:
                      "main.cu": f'#include "include/helpers.cuh"\n{main}', **units}
             if self.remote:
                 files["src/remote.cu"] = "\n".join(['#include "../include/helpers.cuh"', *self.remote])
+            self.hide_header(files)
         else:
             files = {"main.cu": f'#include "claims.cuh"\n{configuration}\n{declarations}\n{main}'}
         builds = []

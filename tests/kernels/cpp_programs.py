@@ -36,8 +36,10 @@ def link(command, sources, program):
 
 def write_as_host_code(folder, files):
     """Returns the units. The last line keeps `#pragma once` from taking two copies of a file for one."""
-    support.write_files(folder, {name: LAUNCH.sub(r"cpu::launch([&] { \1\3; }, \2);", text) + f"\n// {folder}\n"
-                                 for name, text in files.items()})
+    for name, text in files.items():
+        # Trees that share a program cannot share an -I.
+        text = text.replace("<helpers.cuh>", f'"{folder}/include/helpers.cuh"')
+        support.write_files(folder, {name: LAUNCH.sub(r"cpu::launch([&] { \1\3; }, \2);", text) + f"\n// {folder}\n"})
     return [Path(folder, name) for name in sorted(files) if name.endswith(".cu")]
 
 

@@ -1,0 +1,6 @@
+#include "early.cuh"
+
+int main()
+{
+    run_early();
+}

@@ -1,0 +1,1 @@
+NVCCFLAGS = -arch=sm_35

@@ -1,0 +1,3 @@
+#include "lanes.cuh"
+template <class T> __device__ T unused(T v) { return __shfl(v, 0); }
+__global__ void broken() { undeclared(present()); }
