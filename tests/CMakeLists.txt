@@ -36,6 +36,9 @@ foreach(script IN LISTS e2e_tests)
     set_tests_properties(${name} PROPERTIES TIMEOUT 1800 SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}")
 endforeach()
 
+add_executable(print_stream unit/print_stream.c)
+target_link_libraries(print_stream PRIVATE shflsync_core)
+
 # The test kernels are linked against this by a plain g++, and it walks their frames.
 add_library(cpu_warp SHARED kernels/cpu_warp.c kernels/cpu_ptx.c kernels/cpu_claims.c)
 target_include_directories(cpu_warp PRIVATE ${PROJECT_SOURCE_DIR})

@@ -47,9 +47,10 @@ static const char *skip_splice(const char *at)
     return *end == '\n' || *end == '\r' ? end + 1 : at;
 }
 
+// Any byte beyond ASCII may be part of a Unicode space.
 static const char *skip_space(const char *at)
 {
-    while (g_ascii_isspace(*at) || *at == '\v' || *at == '\\')
+    while (g_ascii_isspace(*at) || *at == '\v' || *at == '\\' || *at & 0x80)
         at++;
     return at;
 }
@@ -57,7 +58,7 @@ static const char *skip_space(const char *at)
 // One past the last byte before `at` that is not space.
 static const char *skip_space_back(Text text, const char *at)
 {
-    while (at > text.start && (g_ascii_isspace(at[-1]) || at[-1] == '\\'))
+    while (at > text.start && (g_ascii_isspace(at[-1]) || at[-1] == '\\' || at[-1] & 0x80))
         at--;
     return at;
 }
@@ -210,7 +211,7 @@ static unsigned inspect(Text text, const char *at)
 
 enum { RUN = 4, GROUPS = 8, CHUNK = 32 };
 
-// What `inspect` needs to see. `?` is any byte, `~` any that sorts before the lower-case letters, and a
+// What `inspect` needs to see. `?` is any byte, `~` any that does not sort with the lower-case letters, and a
 // space any blank. Runs in one group blur into each other, which costs time only.
 static const char *const runs[GROUPS] = {
     "shf?", "any~", "all~", "asm~", "votevemaballp.sy", "_sh?_syn_VER<<<<", "##??", "\\ ??"};
@@ -222,7 +223,9 @@ typedef struct {
 
 static bool fits(char wanted, int byte)
 {
-    return wanted == '?' || (wanted == '~' ? byte < '`' : wanted == ' ' ? byte <= ' ' : byte == wanted);
+    return wanted == '?' || (wanted == '~'   ? byte < '`' || byte > 0x7f
+                             : wanted == ' ' ? byte <= ' '
+                                             : byte == wanted);
 }
 
 static const Sieve *get_sieve(void)

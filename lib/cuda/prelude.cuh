@@ -63,6 +63,7 @@ typedef __half2 half2;
 extern const __device__ uint3 threadIdx, blockIdx;
 extern const __device__ dim3 blockDim, gridDim;
 __device__ const int warpSize = 32;
+extern const __constant__ bool shflsync_asserts; // whether the build evaluates an assert
 
 typedef enum cudaError {
     cudaSuccess, cudaErrorMemoryAllocation, cudaErrorInvalidValue, cudaErrorInvalidConfiguration,

@@ -60,14 +60,32 @@ bool language_of(const char *path, Language *language)
     return true;
 }
 
+// `<<<` or `<< <`, but not a conflict marker or `operator<< <T>`.
+static bool shows_launch(const char *text)
+{
+    for (const char *at = text; (at = strstr(at, "<<")); at += strspn(at, "<")) {
+        const char *third = at + 2, *before = at;
+        while (g_ascii_isspace(*third) || *third == '\\' || *third & 0x80)
+            third++;
+        if (*third != '<' || third[1] == '<')
+            continue;
+        while (before > text && g_ascii_isspace(before[-1]))
+            before--;
+        const size_t length = strlen("operator");
+        if ((size_t)(before - text) < length || strncmp(before - length, "operator", length) != 0)
+            return true;
+    }
+    return false;
+}
+
 bool text_shows_cuda(const char *text)
 {
-    static const char *const signs[] = {"__device__",    "__global__",    "threadIdx",  "<<<",
-                                        "__syncthreads", "__CUDA_ARCH__", "__CUDACC__", "DEVICE"};
+    static const char *const signs[] = {"__device__",    "__global__", "threadIdx", "__syncthreads",
+                                        "__CUDA_ARCH__", "__CUDACC__", "DEVICE"};
     for (size_t i = 0; i < G_N_ELEMENTS(signs); i++)
         if (strstr(text, signs[i]))
             return true;
-    return false;
+    return shows_launch(text);
 }
 
 static bool pattern_covers(const Tree *tree, const char *pattern, const char *path, bool is_folder)

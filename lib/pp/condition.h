@@ -14,7 +14,13 @@ typedef struct {
     bool known;
     Basis basis;
     int64_t value;
+    bool is_unsigned;
 } Operand;
+
+static inline Operand operand_of(Basis basis, int64_t value)
+{
+    return (Operand){.known = true, .basis = basis, .value = value};
+}
 
 // The value of a macro or, if `defined`, whether it is defined.
 typedef Operand (*MacroLookup)(void *context, const char *name, bool defined);

@@ -9,6 +9,20 @@ typedef struct {
     Macro *macro;
 } Frame;
 
+typedef struct {
+    GArray *pieces;
+    bool was_expanded;
+    unsigned counter; // __COUNTER__ at that time
+} Argument;
+
+// One use of a macro.
+typedef struct {
+    const Macro *macro;
+    uint32_t context;
+    GArray *arguments; // Argument, at least one for each parameter; NULL if the macro is object-like
+    bool omits_rest;   // nothing stands for `...`, not even an empty argument
+} Use;
+
 static GArray *new_pieces(void)
 {
     return g_array_new(FALSE, FALSE, sizeof(Piece));
@@ -19,6 +33,7 @@ void expander_init(Expander *expander, Sources *sources, Stream *stream)
     *expander = (Expander){.sources = sources, .stream = stream};
     expander->macros = g_hash_table_new(g_str_hash, g_str_equal);
     expander->busy = g_hash_table_new(NULL, NULL);
+    expander->numberings = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     expander->frames = g_array_new(FALSE, FALSE, sizeof(Frame));
 }
 
@@ -44,6 +59,7 @@ void expander_clear(Expander *expander)
         pop(expander);
     g_array_unref(expander->frames);
     g_hash_table_unref(expander->busy);
+    g_hash_table_unref(expander->numberings);
     g_hash_table_unref(expander->macros);
 }
 
@@ -54,10 +70,15 @@ Piece piece_of(Outline *outline, uint32_t token, uint32_t context)
         spelled->text, outline, token, context, 0, spelled->kind, spelled->after_space ? PIECE_SPACE : 0};
 }
 
+void expander_spend(Expander *e, size_t work)
+{
+    if ((e->produced += work) > MOST_PIECES)
+        e->stream->failure = "it expands to more than 8 million tokens";
+}
+
 static bool take(Expander *e, Piece *piece)
 {
-    if (++e->produced > MOST_PIECES)
-        e->stream->failure = "it expands to more than 8 million tokens";
+    expander_spend(e, 1);
     while (!e->stream->failure && e->frames->len) {
         Frame *top = &g_array_index(e->frames, Frame, e->frames->len - 1);
         if (top->at < top->pieces->len) {
@@ -76,7 +97,23 @@ static void put_back(Expander *e, Piece piece)
     push(e, g_array_append_val(new_pieces(), piece), NULL);
 }
 
-GArray *expander_expand(Expander *e, const GArray *pieces)
+// Takes `X` or `(X)` after `defined`, and `(<path>)` after `__has_include`, without expanding it.
+static void take_tested(Expander *e, const char *test, GArray *result)
+{
+    bool is_path = g_str_has_prefix(test, "__has_include"), in_angles = false;
+    for (Piece piece; (is_path || same(test, "defined")) && take(e, &piece);) {
+        in_angles |= is_path && same(piece.text, "<");
+        if (is_path && !in_angles && !same(piece.text, "(")) {
+            put_back(e, piece);
+            return;
+        }
+        g_array_append_val(result, piece);
+        if (in_angles ? same(piece.text, ">") : !same(piece.text, "("))
+            return;
+    }
+}
+
+static GArray *expand_list(Expander *e, const GArray *pieces, bool is_condition)
 {
     GArray *result = new_pieces();
     if (e->depth >= DEEPEST_ARGUMENT) {
@@ -87,8 +124,11 @@ GArray *expander_expand(Expander *e, const GArray *pieces)
     push(e, g_array_append_vals(new_pieces(), pieces->data, pieces->len), NULL);
     e->floor = e->frames->len;
     e->depth++;
-    for (Piece piece; expander_next(e, &piece);)
+    for (Piece piece; expander_next(e, &piece);) {
         g_array_append_val(result, piece);
+        if (is_condition)
+            take_tested(e, piece.text, result);
+    }
     e->depth--;
     while (e->frames->len >= e->floor)
         pop(e);
@@ -96,23 +136,81 @@ GArray *expander_expand(Expander *e, const GArray *pieces)
     return result;
 }
 
-static GPtrArray *collect_arguments(Expander *e, const Macro *macro, Piece *close)
+GArray *expander_expand(Expander *e, const GArray *pieces)
 {
-    GPtrArray *arguments = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-    g_ptr_array_add(arguments, new_pieces());
-    for (int depth = 0; take(e, close);) {
-        depth += same(close->text, "(") - same(close->text, ")");
-        if (depth < 0)
-            break;
-        if (!depth && same(close->text, ",") &&
-            !(macro->variadic && arguments->len == macro->parameters->len))
-            g_ptr_array_add(arguments, new_pieces());
+    return expand_list(e, pieces, false);
+}
+
+GArray *expander_expand_condition(Expander *e, const GArray *pieces)
+{
+    return expand_list(e, pieces, true);
+}
+
+// The macro that a piece would start, or NULL. One that names a busy macro never expands, even later.
+static Macro *macro_of(Expander *e, Piece *piece)
+{
+    bool may_expand = piece->kind == TOKEN_NAME && !(piece->flags & PIECE_PAINTED);
+    Macro *macro = may_expand ? g_hash_table_lookup(e->macros, piece->text) : NULL;
+    if (!macro || !g_hash_table_contains(e->busy, macro))
+        return macro;
+    piece->flags |= PIECE_PAINTED;
+    return NULL;
+}
+
+static void clear_argument(gpointer argument)
+{
+    g_array_unref(((Argument *)argument)->pieces);
+}
+
+static GArray *add_argument(Use *use)
+{
+    Argument argument = {.pieces = new_pieces()};
+    g_array_append_val(use->arguments, argument);
+    return argument.pieces;
+}
+
+static Argument *argument_at(const Use *use, int parameter)
+{
+    return &g_array_index(use->arguments, Argument, parameter);
+}
+
+static void collect_arguments(Expander *e, Use *use, Piece *close)
+{
+    const guint wanted = use->macro->parameters->len;
+    use->arguments = g_array_new(FALSE, FALSE, sizeof(Argument));
+    g_array_set_clear_func(use->arguments, clear_argument);
+    GArray *argument = add_argument(use);
+    int depth = 0;
+    while (take(e, close) && (depth += same(close->text, "(") - same(close->text, ")")) >= 0) {
+        if (e->frames->len)
+            macro_of(e, close);
+        if (!depth && same(close->text, ",") && !(use->macro->variadic && use->arguments->len == wanted))
+            argument = add_argument(use);
         else
-            g_array_append_vals(arguments->pdata[arguments->len - 1], close, 1);
+            g_array_append_vals(argument, close, 1);
     }
-    while (arguments->len < macro->parameters->len)
-        g_ptr_array_add(arguments, new_pieces());
-    return arguments;
+    if (depth >= 0 && !e->depth && !e->stream->failure) {
+        g_autofree char *cause =
+            g_strdup_printf("a use of the macro %s is never closed", macro_name(use->macro));
+        e->stream->failure = g_intern_string(cause);
+    }
+    use->omits_rest = use->arguments->len < wanted || (wanted == 1 && !argument->len);
+    while (use->arguments->len < wanted)
+        add_argument(use);
+}
+
+// Each place that takes the argument gets expansions of its own, but the same values of __COUNTER__.
+static GArray *expand_argument(Expander *e, Argument *argument)
+{
+    const unsigned counter = e->counter;
+    if (argument->was_expanded)
+        e->counter = argument->counter;
+    argument->counter = e->counter;
+    GArray *result = expander_expand(e, argument->pieces);
+    if (argument->was_expanded)
+        e->counter = counter;
+    argument->was_expanded = true;
+    return result;
 }
 
 static Piece stringify(Expander *e, Piece hash, GArray *argument)
@@ -126,7 +224,7 @@ static Piece stringify(Expander *e, Piece hash, GArray *argument)
             g_string_append_printf(text, "%s%c", quoted && strchr("\"\\", *c) ? "\\" : "", *c);
     }
     g_string_append_c(text, '"');
-    e->produced += text->len;
+    expander_spend(e, text->len);
     hash.text = g_string_chunk_insert(e->sources->strings, text->str);
     hash.kind = TOKEN_STRING;
     hash.flags |= PIECE_STRUNG;
@@ -134,62 +232,95 @@ static Piece stringify(Expander *e, Piece hash, GArray *argument)
     return hash;
 }
 
-static void paste(Expander *e, Piece *left, const Piece *right)
+// False if the two make no single token, as `::` and a name do. Visual C++ then keeps both.
+static bool paste(Expander *e, Piece *left, const Piece *right)
 {
     g_autofree char *text = g_strconcat(left->text, right->text, NULL);
-    e->produced += strlen(text);
+    const size_t length = strlen(text);
+    expander_spend(e, length);
+    if (left->kind != TOKEN_NAME || name_length(text) < length) {
+        g_autoptr(GArray) tokens = lex(text, length, e->sources->strings, NULL);
+        if (tokens->len != 1)
+            return false;
+        left->kind = g_array_index(tokens, Token, 0).kind;
+    }
     left->text = g_string_chunk_insert_const(e->sources->strings, text);
-    left->kind = right->kind == TOKEN_STRING ? TOKEN_STRING : left->kind;
     left->flags = (left->flags & PIECE_SPACE) | PIECE_PASTED;
+    return true;
 }
 
-// What the body's token at `*at` turns into.
-static GArray *operand(Expander *e, const Macro *macro, uint32_t *at, const GPtrArray *arguments,
-                       uint32_t context)
+static bool body_has(const Macro *macro, uint32_t at, const char *text)
 {
-    Outline *outline = macro->outline;
-    Piece piece = piece_of(outline, *at, context);
-    if (!arguments)
+    return at >= macro->body && at < macro->end && token_is(macro->outline, at, text);
+}
+
+static int parameter_at(const Macro *macro, uint32_t at)
+{
+    const Token *token = token_at(macro->outline, at);
+    return at < macro->end && token->kind == TOKEN_NAME ? macro_parameter(macro, token->text) : -1;
+}
+
+// The `)` of the `__VA_OPT__(` at `at`; NOWHERE for any other token.
+static uint32_t end_of_option(const Macro *macro, uint32_t at)
+{
+    bool opens = macro->variadic && body_has(macro, at, "__VA_OPT__") && body_has(macro, at + 1, "(");
+    return opens ? token_partner(macro->outline, at + 1) : NOWHERE;
+}
+
+static GArray *substitute(Expander *e, const Use *use, uint32_t first, uint32_t end);
+
+static GArray *substitute_option(Expander *e, const Use *use, uint32_t at, uint32_t end)
+{
+    g_autoptr(GArray) rest = expand_argument(e, argument_at(use, (int)use->macro->parameters->len - 1));
+    return substitute(e, use, at + 2, rest->len ? end : at);
+}
+
+// What the body's token at `*at` turns into. `*at` moves to the last token that this takes.
+static GArray *operand(Expander *e, const Use *use, uint32_t *at)
+{
+    const Macro *macro = use->macro;
+    Piece piece = piece_of(macro->outline, *at, use->context);
+    const bool quotes = use->arguments && same(piece.text, "#");
+    const uint32_t name = *at + quotes, option_end = end_of_option(macro, name);
+    const int parameter = parameter_at(macro, name);
+    if (parameter < 0 && option_end == NOWHERE)
         return g_array_append_val(new_pieces(), piece);
-    int quoted = same(piece.text, "#") && *at + 1 < macro->end
-                     ? macro_parameter(macro, outline->tokens[*at + 1].text)
-                     : -1;
-    int parameter = piece.kind == TOKEN_NAME ? macro_parameter(macro, piece.text) : -1;
-    if (quoted >= 0) {
-        piece = stringify(e, piece, arguments->pdata[quoted]);
-        ++*at;
+    *at = parameter < 0 ? option_end : name;
+    const bool as_written = quotes || body_has(macro, name - 1, "##") || body_has(macro, name + 1, "##");
+    GArray *result = parameter < 0 ? substitute_option(e, use, name, option_end)
+                     : as_written  ? g_array_copy(argument_at(use, parameter)->pieces)
+                                   : expand_argument(e, argument_at(use, parameter));
+    if (quotes) {
+        piece = stringify(e, piece, result);
+        g_array_unref(result);
+        return g_array_append_val(new_pieces(), piece);
     }
-    if (parameter < 0)
-        return g_array_append_val(new_pieces(), piece);
-    GArray *argument = arguments->pdata[parameter];
-    bool pasted =
-        token_is(outline, *at - 1, "##") || (*at + 1 < macro->end && token_is(outline, *at + 1, "##"));
-    GArray *result = pasted ? g_array_copy(argument) : expander_expand(e, argument);
     if (result->len) {
-        Piece *first = &g_array_index(result, Piece, 0);
-        first->flags = (first->flags & ~PIECE_SPACE) | piece.flags;
+        Piece *start = &g_array_index(result, Piece, 0);
+        start->flags = (start->flags & ~PIECE_SPACE) | piece.flags;
     }
+    expander_spend(e, as_written ? result->len : 0);
     return result;
 }
 
-static GArray *substitute(Expander *e, const Macro *macro, const GPtrArray *arguments, uint32_t context)
+// The body's tokens [first, end), with the arguments in place.
+static GArray *substitute(Expander *e, const Use *use, uint32_t first, uint32_t end)
 {
+    const Macro *macro = use->macro;
     GArray *result = new_pieces();
     bool has_left = false;
-    // nvcc obeys a `#pragma` that a macro spells; to us it is nothing.
-    bool is_pragma =
-        token_is(macro->outline, macro->body, "#") && token_is(macro->outline, macro->body + 1, "pragma");
-    for (uint32_t at = macro->body; at < macro->end && !is_pragma && !e->stream->failure; at++) {
-        bool joins = token_is(macro->outline, at, "##") && at + 1 < macro->end;
+    for (uint32_t at = first; at < end && !e->stream->failure; at++) {
+        bool joins = token_is(macro->outline, at, "##") && at + 1 < end;
         at += joins;
-        g_autoptr(GArray) next = operand(e, macro, &at, arguments, context);
+        bool is_rest = joins && macro->variadic && parameter_at(macro, at) == (int)macro->parameters->len - 1;
+        g_autoptr(GArray) next = operand(e, use, &at);
         Piece *left =
             joins && has_left && result->len ? &g_array_index(result, Piece, result->len - 1) : NULL;
         guint used = 0;
-        if (left && same(left->text, ",")) // GNU's `, ## __VA_ARGS__`
-            g_array_set_size(result, result->len - (next->len == 0));
+        if (left && is_rest && same(left->text, ",")) // GNU's `, ## __VA_ARGS__`
+            g_array_set_size(result, result->len - use->omits_rest);
         else if (left && next->len)
-            paste(e, left, &g_array_index(next, Piece, used++));
+            used = paste(e, left, &g_array_index(next, Piece, 0));
         if (next->len > used)
             g_array_append_vals(result, &g_array_index(next, Piece, used), next->len - used);
         has_left = next->len || left;
@@ -197,27 +328,85 @@ static GArray *substitute(Expander *e, const Macro *macro, const GPtrArray *argu
     return result;
 }
 
+// As in GCC, a __LINE__ in a macro's body is that of the outermost macro's name.
+static const char *value_of_place(Expander *e, const Piece *name, bool as_line)
+{
+    const Piece *written = piece_seen_from(e->stream, name, 0);
+    SourceFile *file = written->outline->file;
+    const Numbering *numbering = g_hash_table_lookup(e->numberings, written->outline);
+    if (!as_line && numbering && numbering->name)
+        return numbering->name;
+    const int64_t line = file && as_line ? source_position(file, piece_token(written)->offset).line : 1;
+    g_autofree char *path = g_strescape(file ? file->path : "", NULL);
+    g_autofree char *text =
+        as_line ? g_strdup_printf("%" G_GINT64_FORMAT, line + (numbering ? numbering->shift : 0))
+                : g_strconcat("\"", path, "\"", NULL);
+    return g_string_chunk_insert_const(e->sources->strings, text);
+}
+
+static bool is_pragma_operator(const Macro *macro)
+{
+    return !macro->outline->file && macro->parameters && among(macro_name(macro), "_Pragma __pragma");
+}
+
+static void obey_pragma_operator(Expander *e, const Use *use)
+{
+    g_autoptr(GArray) pieces = expand_argument(e, argument_at(use, 0));
+    g_autoptr(GString) text = g_string_new(NULL);
+    EACH_ITEM (Piece, piece, pieces)
+        g_string_append(text, piece->text);
+    if (text->len > 2 && text->str[0] == '"') {
+        g_string_erase(g_string_truncate(text, text->len - 1), 0, 1);
+        g_string_replace(text, "\\\"", "\"", 0);
+    }
+    e->obey_pragma(e->reader, text->str);
+}
+
+// The compiler's own macros are defined as text too, with a token that stands in for their value.
+static GArray *replacement(Expander *e, const Use *use, const Piece *name)
+{
+    const Macro *macro = use->macro;
+    // nvcc obeys a `#pragma` that a macro spells; to us it is nothing.
+    if (body_has(macro, macro->body, "#") && body_has(macro, macro->body + 1, "pragma"))
+        return new_pieces();
+    if (is_pragma_operator(macro))
+        obey_pragma_operator(e, use);
+    GArray *result = substitute(e, use, macro->body, macro->end);
+    if (macro->outline->file || result->len != 1)
+        return result;
+    Piece *value = &g_array_index(result, Piece, 0);
+    if (among(name->text, "__LINE__ __FILE__")) {
+        value->text = value_of_place(e, name, same(name->text, "__LINE__"));
+    } else if (same(name->text, "__COUNTER__")) {
+        g_autofree char *text = g_strdup_printf("%u", e->counter++);
+        value->text = g_string_chunk_insert_const(e->sources->strings, text);
+    }
+    return result;
+}
+
 static bool expand(Expander *e, Macro *macro, const Piece *name)
 {
-    Expansion use = {macro, *name, *name, *name, e->output->len};
-    g_autoptr(GPtrArray) arguments = NULL;
+    Expansion expansion = {macro, *name, *name, *name, e->output->len};
+    Use use = {.macro = macro};
     if (macro->parameters) {
-        if (!take(e, &use.open))
+        // A pragma in an argument takes effect where the argument is put.
+        if ((e->depth && is_pragma_operator(macro)) || !take(e, &expansion.open))
             return false;
-        if (!same(use.open.text, "(")) {
-            put_back(e, use.open);
+        if (!same(expansion.open.text, "(")) {
+            put_back(e, expansion.open);
             return false;
         }
-        arguments = collect_arguments(e, macro, &use.close);
+        collect_arguments(e, &use, &expansion.close);
     }
-    uint32_t context = e->stream->expansions->len;
-    g_array_append_val(e->stream->expansions, use);
+    uint32_t context = use.context = e->stream->expansions->len;
+    g_array_append_val(e->stream->expansions, expansion);
     uint32_t outermost = name->outermost            ? name->outermost
                          : e->depth && e->outermost ? e->outermost
                                                     : context;
     uint32_t enclosing = e->outermost;
     e->outermost = outermost;
-    GArray *result = substitute(e, macro, arguments, context);
+    GArray *result = replacement(e, &use, name);
+    g_clear_pointer(&use.arguments, g_array_unref);
     e->outermost = enclosing;
     EACH_ITEM (Piece, piece, result)
         piece->outermost = outermost;
@@ -232,13 +421,9 @@ static bool expand(Expander *e, Macro *macro, const Piece *name)
 bool expander_next(Expander *e, Piece *piece)
 {
     while (take(e, piece)) {
-        bool may_expand = piece->kind == TOKEN_NAME && !(piece->flags & PIECE_PAINTED);
-        Macro *macro = may_expand ? g_hash_table_lookup(e->macros, piece->text) : NULL;
-        if (macro && g_hash_table_contains(e->busy, macro))
-            piece->flags |= PIECE_PAINTED;
-        else if (macro && expand(e, macro, piece))
-            continue;
-        return true;
+        Macro *macro = macro_of(e, piece);
+        if (!macro || !expand(e, macro, piece))
+            return !e->stream->failure;
     }
     return false;
 }

@@ -4,13 +4,22 @@
 #include "lib/pp/sources.h"
 #include "lib/pp/stream.h"
 
+// What #line has made of a file's lines and name.
+typedef struct {
+    int64_t shift;
+    const char *name; // a string literal, or NULL
+} Numbering;
+
 typedef struct Expander {
     Sources *sources;
     Stream *stream;
     GHashTable *macros; // name -> Macro *
     bool (*read)(void *reader, Piece *piece);
+    void (*obey_pragma)(void *reader, const char *text);
     void *reader;
-    const GArray *output; // Piece: what the reader has made of the text so far
+    GHashTable *numberings; // Outline * -> Numbering *, for the files that have had a #line
+    unsigned counter;       // __COUNTER__
+    const GArray *output;   // Piece: what the reader has made of the text so far
 
     GArray *frames;   // the replacement lists that are being read
     GHashTable *busy; // Macro *: those lists' macros
@@ -28,5 +37,11 @@ bool expander_next(Expander *expander, Piece *piece);
 
 // Expands a list of Piece on its own, and returns a new list.
 GArray *expander_expand(Expander *expander, const GArray *pieces);
+
+// The same for an #if, where the operands of `defined` and `__has_include` stay as they are.
+GArray *expander_expand_condition(Expander *expander, const GArray *pieces);
+
+// Counts work towards the limit at which the stream fails.
+void expander_spend(Expander *expander, size_t work);
 
 Piece piece_of(Outline *outline, uint32_t token, uint32_t context);

@@ -1,10 +1,12 @@
-// The scanner looks through line splices, so a token's text may be shorter than its bytes.
+// The scanner looks through line splices, so a token's text may be shorter than its bytes. So it is for a
+// digraph, which gets the text of the sign that it stands for, and for a launch bracket with spaces in it.
 #include "lib/pp/lexer.h"
 
 typedef struct {
     const char *text;
     size_t size, at;
     GString *word;
+    const char *previous; // the text of the last token
 } Scanner;
 
 size_t splice_length(const char *text)
@@ -21,11 +23,34 @@ size_t wide_space_length(const char *text)
 {
     if (!(*text & 0x80))
         return 0;
+    if (*text == '\xa0') // Latin-1's no-break space
+        return 1;
     gunichar c = g_utf8_get_char_validated(text, -1);
     if (!g_unichar_validate(c) ||
         !(g_unichar_isspace(c) || g_unichar_type(c) == G_UNICODE_FORMAT || c == 0x85))
         return 0;
     return (size_t)g_unichar_to_utf8(c, NULL);
+}
+
+size_t name_length(const char *text)
+{
+    size_t length = 0;
+    while (is_name_byte(text[length]) && !(text[length] & 0x80 && wide_space_length(text + length)))
+        if (text[length++] & 0x80)
+            while ((text[length] & 0xc0) == 0x80)
+                length++;
+    return length;
+}
+
+const char *operator_of_word(const char *word)
+{
+    static const char *const pairs[][2] = {
+        {"and", "&&"}, {"or", "||"},   {"not", "!"},     {"not_eq", "!="}, {"bitand", "&"}, {"bitor", "|"},
+        {"xor", "^"},  {"compl", "~"}, {"and_eq", "&="}, {"or_eq", "|="},  {"xor_eq", "^="}};
+    for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++)
+        if (same(word, pairs[i][0]))
+            return pairs[i][1];
+    return word;
 }
 
 static size_t past_splices(const Scanner *s, size_t at)
@@ -123,11 +148,9 @@ static void take_raw_string(Scanner *s)
 
 static void take_name(Scanner *s)
 {
-    while (is_name_byte(peek(s, 0))) {
-        size_t start = s->at = past_splices(s, s->at);
-        while (s->at < s->size && is_name_byte(s->text[s->at]))
-            s->at++;
-        g_string_append_len(s->word, s->text + start, (gssize)(s->at - start));
+    for (size_t start, length; (length = name_length(s->text + (start = past_splices(s, s->at))));) {
+        g_string_append_len(s->word, s->text + start, (gssize)length);
+        s->at = start + length;
     }
 }
 
@@ -135,19 +158,42 @@ static void take_number(Scanner *s)
 {
     for (char last = 0, c = peek(s, 0);; last = c, c = peek(s, 0)) {
         bool sign = (c == '+' || c == '-') && last && strchr("eEpP", last);
-        if (!is_name_byte(c) && c != '.' && !sign && !(c == '\'' && g_ascii_isalnum(peek(s, 1))))
+        if ((!is_name_byte(c) || c & 0x80) && c != '.' && !sign &&
+            !(c == '\'' && g_ascii_isalnum(peek(s, 1))))
             return;
         take(s);
     }
 }
 
+static bool take_digraph(Scanner *s, const char next[3])
+{
+    static const char *const pairs[][2] = {{"<%", "{"}, {"%>", "}"}, {"<:", "["}, {":>", "]"}, {"%:", "#"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++) {
+        if (next[0] != pairs[i][0][0] || next[1] != pairs[i][0][1])
+            continue;
+        const char *sign = pairs[i][1];
+        if (*sign == '[' && next[2] == ':' && peek(s, 3) != ':' && peek(s, 3) != '>') // vector<::T>
+            return false;
+        sign = *sign == '#' && next[2] == '%' && peek(s, 3) == ':' ? "##" : sign;
+        for (size_t length = 2 * strlen(sign); length--;)
+            take(s);
+        g_string_assign(s->word, sign);
+        return true;
+    }
+    return false;
+}
+
 static void take_punctuator(Scanner *s)
 {
     char next[] = {peek(s, 0), peek(s, 1), peek(s, 2), 0};
+    if (take_digraph(s, next))
+        return;
     int length = 1;
     if (next[1] && !is_name_byte(next[1]) && next[1] != ' ' && strchr("<>=.*+-&|:#", next[1])) {
         if (next[2] && next[2] != ' ' && among(next, "<<< >>> <<= >>= ... ->*"))
             length = 3;
+        if (length == 3 && same(next, "<<<") && same(s->previous, "operator")) // operator<<<T>
+            length = 2;
         next[2] = 0;
         if (length == 1 && among(next, "<< >> <= >= == != && || ++ -- += -= *= /= %= &= |= ^= -> :: ## .*"))
             length = 2;
@@ -181,18 +227,83 @@ static TokenKind take_token(Scanner *s)
     return TOKEN_PUNCTUATOR;
 }
 
+// Whether the token after `at` goes on in the same directive, or like it in none, and has this text.
+static bool goes_on_with(const GArray *tokens, guint at, const char *text)
+{
+    const Token *token = &g_array_index(tokens, Token, at);
+    return at + 1 < tokens->len && token[1].in_directive == token->in_directive &&
+           !(token->in_directive && token[1].starts_line) && (!text || same(token[1].text, text));
+}
+
+// The `>>` of the `>> >` that ends the launch configuration after `open`; 0 if it is ended otherwise.
+static guint spaced_closer(const GArray *tokens, guint open)
+{
+    enum { LONGEST_CONFIGURATION = 1024 };
+    const Token *all = &g_array_index(tokens, Token, 0);
+    guint found = 0;
+    int depth = 0;
+    for (guint at = open + 1; at < MIN(tokens->len, open + LONGEST_CONFIGURATION); at++) {
+        const char *text = all[at].text;
+        if (all[open].in_directive ? all[at].starts_line : all[at].in_directive) {
+            if (all[open].in_directive)
+                break;
+            continue;
+        }
+        depth += among(text, "( [ {") - among(text, ") ] }");
+        if (depth < 0 || (!depth && among(text, "; <<<")))
+            break;
+        // Earlier ones close templates, as in `k<<<A<B<C<int>> >::blocks, 32>> >()`.
+        if (!depth && same(text, ">>>"))
+            found = 0;
+        if (!depth && same(text, ">>") && goes_on_with(tokens, at, ">"))
+            found = at;
+    }
+    return found;
+}
+
+// `#define CLOSE >> >`
+static bool is_lone_closer(const GArray *tokens, guint at)
+{
+    const Token *token = &g_array_index(tokens, Token, at);
+    return at >= 2 && token->in_directive && same(token[-2].text, "define") && same(token->text, ">>") &&
+           goes_on_with(tokens, at, ">");
+}
+
+// Visual Studio's formatter writes `k << <1, 32 >> > ()`, and nvcc takes it.
+static void join_launch_brackets(GArray *tokens)
+{
+    Token *all = (Token *)(void *)tokens->data;
+    guint kept = 0, closer = 0;
+    for (guint at = 0; at < tokens->len; at++) {
+        Token token = all[at];
+        bool opens = token.text[0] == '<' && same(token.text, "<<") && goes_on_with(tokens, at, "<") &&
+                     !(kept && same(all[kept - 1].text, "operator"));
+        bool closes = token.text[0] == '>' && ((closer && at == closer) || is_lone_closer(tokens, at));
+        if (opens || closes) {
+            at++;
+            token.text = opens ? "<<<" : ">>>";
+            token.length = all[at].offset + all[at].length - token.offset;
+        }
+        if (same(token.text, "<<<") && closer < at)
+            closer = spaced_closer(tokens, at);
+        all[kept++] = token;
+    }
+    g_array_set_size(tokens, kept);
+}
+
 GArray *lex(const char *text, size_t size, GStringChunk *strings, GArray *comments)
 {
     GArray *tokens = g_array_new(FALSE, FALSE, sizeof(Token));
     g_autoptr(GString) word = g_string_new(NULL);
-    Scanner s = {text, size, size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0, word};
+    Scanner s = {text, size, 0, word, ""};
     const char *single_bytes[UCHAR_MAX + 1] = {0}; // half of all tokens; this spares them the hash table
     Token next = {.starts_line = true};
     while ((s.at = past_splices(&s, s.at)) < size) {
         size_t start = s.at;
         char c = text[start];
-        if (g_ascii_isspace(c) || c == '\v' || c == '\0') {
-            s.at++;
+        size_t blank = g_ascii_isspace(c) || c == '\v' || c == '\0' ? 1 : wide_space_length(text + start);
+        if (blank) {
+            s.at += blank;
             next.after_space = true;
             if (is_line_end(c))
                 next = (Token){.starts_line = true, .after_space = true};
@@ -205,10 +316,11 @@ GArray *lex(const char *text, size_t size, GStringChunk *strings, GArray *commen
         } else {
             g_string_truncate(word, 0);
             next.kind = take_token(&s);
-            const char **known = word->len == 1 ? &single_bytes[(guchar)c] : NULL;
+            const char **known = word->len == 1 ? &single_bytes[(guchar)word->str[0]] : NULL;
             next.text = known && *known ? *known : g_string_chunk_insert_const(strings, word->str);
             if (known)
                 *known = next.text;
+            s.previous = next.text;
             next.offset = (uint32_t)start;
             next.length = (uint32_t)(s.at - start);
             next.in_directive |= next.starts_line && same(next.text, "#");
@@ -216,5 +328,6 @@ GArray *lex(const char *text, size_t size, GStringChunk *strings, GArray *commen
             next = (Token){.in_directive = next.in_directive};
         }
     }
+    join_launch_brackets(tokens);
     return tokens;
 }

@@ -21,7 +21,7 @@ typedef struct {
     uint32_t offset, length;
 } Comment;
 
-// Returns an array of Token whose texts live in `strings`. `comments` may be NULL.
+// Returns an array of Token whose texts live in `strings`. A NUL must follow `text`. `comments` may be NULL.
 GArray *lex(const char *text, size_t size, GStringChunk *strings, GArray *comments);
 
 // The length of the line splice at `text`, or 0. `text` must be NUL-terminated.
@@ -29,6 +29,12 @@ size_t splice_length(const char *text);
 
 // The length of the Unicode space, zero-width character or byte order mark at `text`, or 0.
 size_t wide_space_length(const char *text);
+
+// The number of bytes at `text` that can be part of a name.
+size_t name_length(const char *text);
+
+// `&&` for `and`, and so on; any other word itself.
+const char *operator_of_word(const char *word);
 
 static inline bool is_name_byte(char c)
 {

@@ -109,7 +109,9 @@ static uint32_t find_include_guard(const Outline *outline)
     bool negative = token_is(outline, arm->hash + 1, "ifndef") || token_is(outline, arm->hash + 2, "!");
     bool defines = token_is(outline, arm->body + 1, "define") &&
                    token_is(outline, arm->body + 2, token_at(outline, name)->text);
-    return negative && defines && !arm->next ? 1 : 0;
+    // `#ifndef TILE`, `#define TILE 32`, `#endif` is a default, even if the file holds nothing else.
+    bool is_default = line_after(outline, arm->body) == arm->end && arm->end > arm->body + 3;
+    return negative && defines && !is_default && !arm->next ? 1 : 0;
 }
 
 static bool is_under_if_0(const Outline *outline, uint32_t arm)

@@ -1,18 +1,9 @@
 // Reads files and obeys their directives; expander.c does the macros.
 #include "lib/pp/preprocess.h"
 #include "lib/pp/expander.h"
+#include "lib/pp/predefined.h"
 
 enum { DEEPEST_INCLUDE = 200 };
-
-// Qualifiers are macros in the toolkit, and projects test for them.
-static const char builtin_defines[] =
-    "#define __cplusplus 201703L\n#define __GNUC__ 12\n#define __GNUC_MINOR__ 2\n"
-    "#define __GNUC_PATCHLEVEL__ 0\n#define __linux__ 1\n#define __unix__ 1\n"
-    "#define __x86_64__ 1\n#define __LP64__ 1\n#define __STDC_HOSTED__ 1\n"
-    "#define __SIZEOF_POINTER__ 8\n#define _Pragma(text)\n"
-    "#define __pragma(...)\n#define __declspec(...)\n"
-    "#define __launch_bounds__(...)\n"
-    "#define assert(...) ((void)(__VA_ARGS__))\n";
 
 typedef struct {
     Outline *outline;
@@ -29,6 +20,8 @@ typedef struct {
     GArray *open;      // OpenFile
     GArray *open_arms; // guint: the taken arms around the text being read, in Stream.arms
     GHashTable *once;  // Outline *
+    GArray *pushed;    // Definition: what `#pragma push_macro` has saved
+    bool is_cplusplus;
 } Preprocessor;
 
 static void enter(Preprocessor *p, Outline *outline)
@@ -44,6 +37,7 @@ static void enter(Preprocessor *p, Outline *outline)
         stream->failure = "includes nest more than 200 deep";
         return;
     }
+    g_hash_table_remove(p->expander.numberings, outline);
     OpenFile file = {outline, 0, stream->files->len, 0};
     FileVisit visit = {outline, p->output->len, p->output->len};
     g_array_append_val(stream->files, visit);
@@ -53,30 +47,62 @@ static void enter(Preprocessor *p, Outline *outline)
 static Operand undefined_is_zero(void *context, const char *name, bool defined)
 {
     const Expander *expander = context;
-    return (Operand){true, BASIS_LITERAL, defined && g_hash_table_contains(expander->macros, name)};
+    return operand_of(BASIS_LITERAL, defined && g_hash_table_contains(expander->macros, name));
+}
+
+static const GPtrArray *candidates_of(Preprocessor *p, const Outline *outline, const Include *line)
+{
+    return sources_line_candidates(p->expander.sources, outline->file ? outline->file : p->pass->main, line,
+                                   p->pass->flags);
+}
+
+// The header that the pieces [first, end) name, in quotes or angle brackets. The caller frees the name.
+static Include header_named_by(const GArray *pieces, guint first, guint end)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint at = first; at < end; at++)
+        g_string_append(text, g_array_index(pieces, Piece, at).text);
+    bool is_name = text->len > 2 && strchr("\"<", text->str[0]);
+    char *name = is_name ? g_strndup(text->str + 1, text->len - 2) : g_strdup("");
+    return (Include){.name = g_strdelimit(name, "\\", '/'), .quoted = text->str[0] == '"'};
+}
+
+// Answers the `__has_include(` at `*at`, and moves to its `)`. A header that is not known to be there counts
+// as absent in this pass; to worlds.c the test is unknown, so the other arm stays live.
+static bool has_include(Preprocessor *p, const Outline *outline, const GArray *pieces, guint *at)
+{
+    const guint first = *at;
+    while (*at < pieces->len && !same(g_array_index(pieces, Piece, *at).text, ")"))
+        ++*at;
+    Include line = header_named_by(pieces, first + 2, *at);
+    line.next = same(g_array_index(pieces, Piece, first).text, "__has_include_next");
+    bool found = is_standard_header(line.name) || is_toolkit_header(line.name) ||
+                 candidates_of(p, outline, &line)->len;
+    g_free(line.name);
+    return found;
 }
 
 static bool condition_holds(Preprocessor *p, Outline *outline, uint32_t arm)
 {
     g_autoptr(GPtrArray) words = arm_condition(outline, arm);
     g_autoptr(GArray) pieces = g_array_new(FALSE, FALSE, sizeof(Piece));
-    bool tested = false;
     EACH (const char, word, words) {
-        bool name = is_name_byte(word[0]) && !g_ascii_isdigit(word[0]);
-        Piece piece = {word,
-                       outline,
-                       arm_at(outline, arm)->hash,
-                       0,
-                       0,
-                       name ? TOKEN_NAME : TOKEN_PUNCTUATOR,
-                       tested ? PIECE_PAINTED : 0};
+        Piece piece = {.text = word, .outline = outline, .token = arm_at(outline, arm)->hash};
+        piece.kind = g_ascii_isdigit(word[0]) ? TOKEN_NUMBER
+                     : is_name_byte(word[0])  ? TOKEN_NAME
+                                              : TOKEN_PUNCTUATOR;
         g_array_append_val(pieces, piece);
-        tested = same(word, "defined") || (tested && !name);
     }
-    g_autoptr(GArray) expanded = expander_expand(&p->expander, pieces);
+    g_autoptr(GArray) expanded = expander_expand_condition(&p->expander, pieces);
     g_autoptr(GPtrArray) result = g_ptr_array_new();
-    EACH_ITEM (Piece, piece, expanded)
-        g_ptr_array_add(result, (char *)piece->text);
+    for (guint at = 0; at < expanded->len; at++) {
+        const Piece *piece = &g_array_index(expanded, Piece, at);
+        bool asks = among(piece->text, "__has_include __has_include_next") && at + 1 < expanded->len &&
+                    same(piece[1].text, "(");
+        g_ptr_array_add(result, !asks                                    ? (char *)piece->text
+                                : has_include(p, outline, expanded, &at) ? "1"
+                                                                         : "0");
+    }
     Operand value = condition_evaluate(result, undefined_is_zero, &p->expander);
     return value.known && value.value;
 }
@@ -104,6 +130,28 @@ static void note_arms(Preprocessor *p, Outline *outline, uint32_t first, uint32_
     }
 }
 
+static bool is_dropped(const Preprocessor *p, const Outline *outline, uint32_t arm)
+{
+    return p->pass->dropped && g_hash_table_contains(p->pass->dropped, arm_at(outline, arm));
+}
+
+static bool opens_with_error(const Outline *outline, uint32_t arm)
+{
+    uint32_t body = arm_at(outline, arm)->body;
+    return token_at(outline, body)->in_directive && token_is(outline, body + 1, "error");
+}
+
+// A last resort such as `#else`, `#error "no such GPU"` is in no build that works, and leaves undefined what
+// its siblings define. The nearest of them that a current toolkit can compile stands in for it.
+static uint32_t stand_in_for_error(Preprocessor *p, Outline *outline, uint32_t rejecting)
+{
+    for (uint32_t arm = rejecting; (arm = arm_at(outline, arm)->previous);)
+        if (!opens_with_error(outline, arm) && !is_dropped(p, outline, arm) &&
+            !arm_kept_because(p->expander.sources, outline, arm))
+            return arm;
+    return rejecting;
+}
+
 // Returns the token at which reading goes on.
 static uint32_t choose_arm(Preprocessor *p, Outline *outline, uint32_t first)
 {
@@ -113,31 +161,55 @@ static uint32_t choose_arm(Preprocessor *p, Outline *outline, uint32_t first)
         if (p->pass->forced && g_hash_table_remove(p->pass->forced, arm_at(outline, arm)))
             taken = arm;
     for (uint32_t arm = first; arm && !taken; arm = arm_at(outline, arm)->next)
-        if (!(p->pass->dropped && g_hash_table_contains(p->pass->dropped, arm_at(outline, arm))) &&
-            condition_holds(p, outline, arm))
-            taken = arm;
-    // An arm that only rejects this GPU leaves undefined what its siblings define.
-    if (taken && taken != first && token_is(outline, arm_at(outline, taken)->body + 1, "error"))
-        taken = arm_at(outline, taken)->previous;
+        if (!is_dropped(p, outline, arm) && condition_holds(p, outline, arm))
+            taken = opens_with_error(outline, arm) ? stand_in_for_error(p, outline, arm) : arm;
     arm_at(outline, taken)->taken = true;
     if (first != outline->include_guard)
         note_arms(p, outline, first, taken);
     return taken ? arm_at(outline, taken)->body : arm_endif(outline, first);
 }
 
-static char *computed_include(Preprocessor *p, Outline *outline, uint32_t hash, bool *quoted)
+// The rest of a directive's line from `first` on, expanded.
+static GArray *expand_line(Preprocessor *p, Outline *outline, uint32_t first, uint32_t end)
 {
     g_autoptr(GArray) pieces = g_array_new(FALSE, FALSE, sizeof(Piece));
-    for (uint32_t at = hash + 2, end = line_after(outline, hash); at < end; at++) {
+    for (uint32_t at = first; at < end; at++) {
         Piece piece = piece_of(outline, at, 0);
         g_array_append_val(pieces, piece);
     }
-    g_autoptr(GArray) expanded = expander_expand(&p->expander, pieces);
-    g_autoptr(GString) text = g_string_new(NULL);
-    EACH_ITEM (Piece, piece, expanded)
-        g_string_append(text, piece->text);
-    *quoted = text->str[0] == '"';
-    return text->len > 2 ? g_strndup(text->str + 1, text->len - 2) : g_strdup("");
+    return expander_expand(&p->expander, pieces);
+}
+
+static const char *name_defined(const Definition *definition)
+{
+    return token_at(definition->name.outline, definition->name.token)->text;
+}
+
+static void obey_definition(Preprocessor *p, Definition definition)
+{
+    Stream *stream = p->expander.stream;
+    definition.arms_before = stream->arms->len;
+    g_array_append_val(stream->definitions, definition);
+    if (definition.macro)
+        g_hash_table_insert(p->expander.macros, (char *)name_defined(&definition), definition.macro);
+    else
+        g_hash_table_remove(p->expander.macros, name_defined(&definition));
+}
+
+// A NULL macro removes the name.
+static void define(Preprocessor *p, Place name, Macro *macro)
+{
+    obey_definition(p, (Definition){name, macro, name.outline->file ? DEFINED_BY_SOURCE : p->definer, 0});
+}
+
+// Like the real headers, all but <assert.h> take effect once.
+static void define_for_header(Preprocessor *p, const char *name)
+{
+    const char *text = header_defines(name, p->pass->world->arch != 0);
+    Outline *outline = text ? sources_outline_text(p->expander.sources, text) : NULL;
+    if (outline && (g_hash_table_add(p->once, outline) || strstr(name, "assert")))
+        EACH (Macro, macro, outline->macros)
+            obey_definition(p, (Definition){{outline, macro->name}, macro, DEFINED_BY_HOST, 0});
 }
 
 static bool is_open(const Preprocessor *p, const SourceFile *file)
@@ -150,8 +222,7 @@ static bool is_open(const Preprocessor *p, const SourceFile *file)
 
 static SourceFile *choose_include(Preprocessor *p, Outline *outline, const Include *line)
 {
-    const GPtrArray *candidates = sources_line_candidates(
-        p->expander.sources, outline->file ? outline->file : p->pass->main, line, p->pass->flags);
+    const GPtrArray *candidates = candidates_of(p, outline, line);
     SourceFile *likeliest = NULL, *preferred = NULL;
     EACH (SourceFile, file, candidates) {
         if (line->next && is_open(p, file))
@@ -178,9 +249,13 @@ static void include(Preprocessor *p, OpenFile *file, uint32_t hash)
     const Include *line = file->next_include < includes->len ? includes->pdata[file->next_include] : NULL;
     if (!line || line->hash != hash)
         return;
-    bool quoted = line->quoted;
-    g_autofree char *name = line->name ? g_strdup(line->name) : computed_include(p, outline, hash, &quoted);
+    g_autoptr(GArray) spelled = line->name ? NULL : expand_line(p, outline, hash + 2, file->at);
+    const Include header = spelled ? header_named_by(spelled, 0, spelled->len) : *line;
+    g_autofree char *name = spelled ? header.name : g_strdup(line->name);
+    const bool quoted = header.quoted;
     SourceFile *found = choose_include(p, outline, &(Include){hash, name, quoted, line->next});
+    if (!found)
+        define_for_header(p, name);
     if (found && sources_outline(sources, found)) {
         enter(p, found->outline);
     } else if (!found && is_standard_header(name)) {
@@ -200,18 +275,62 @@ static void include(Preprocessor *p, OpenFile *file, uint32_t hash)
     }
 }
 
-// A NULL macro removes the name.
-static void define(Preprocessor *p, Place name, Macro *macro)
+// The index of the last definition of that name, or -1.
+static int last_of(Preprocessor *p, const GArray *definitions, const char *name)
 {
-    Stream *stream = p->expander.stream;
-    char *text = (char *)token_at(name.outline, name.token)->text;
-    Definition definition = {name, macro, name.outline->file ? DEFINED_BY_SOURCE : p->definer,
-                             stream->arms->len};
-    g_array_append_val(stream->definitions, definition);
-    if (macro)
-        g_hash_table_insert(p->expander.macros, text, macro);
-    else
-        g_hash_table_remove(p->expander.macros, text);
+    int at = (int)definitions->len - 1;
+    while (at >= 0 && !same(name_defined(&g_array_index(definitions, Definition, at)), name))
+        at--;
+    expander_spend(&p->expander, (definitions->len - (guint)(at + 1)) / 256);
+    return at;
+}
+
+static void push_macro(Preprocessor *p, const char *name)
+{
+    const GArray *definitions = p->expander.stream->definitions;
+    int last = last_of(p, definitions, name);
+    Definition saved =
+        last >= 0
+            ? g_array_index(definitions, Definition, last)
+            : (Definition){{sources_outline_text(p->expander.sources, name), 0}, NULL, DEFINED_BY_HOST, 0};
+    g_array_append_val(p->pushed, saved);
+}
+
+static void pop_macro(Preprocessor *p, const char *name)
+{
+    int last = last_of(p, p->pushed, name);
+    if (last < 0)
+        return;
+    obey_definition(p, g_array_index(p->pushed, Definition, last));
+    g_array_remove_index(p->pushed, (guint)last);
+}
+
+static void obey_pragma(void *reader, const char *text)
+{
+    Preprocessor *p = reader;
+    g_autofree char *word = g_strndup(text + strspn(text, " "), name_length(text + strspn(text, " ")));
+    const char *quote = strchr(text, '"');
+    g_autofree char *name = quote ? g_strndup(quote + 1, name_length(quote + 1)) : NULL;
+    if (same(word, "once") && p->open->len)
+        g_hash_table_add(p->once, g_array_index(p->open, OpenFile, p->open->len - 1).outline);
+    else if (name && among(word, "push_macro pop_macro"))
+        (same(word, "push_macro") ? push_macro : pop_macro)(p, name);
+}
+
+// `#line 7 "name"` or `# 7 "name"`, given the tokens from the number on.
+static void renumber(Preprocessor *p, Outline *outline, uint32_t first, uint32_t end)
+{
+    g_autoptr(GArray) pieces = expand_line(p, outline, first, end);
+    const Piece *number = (Piece *)(void *)pieces->data;
+    if (!outline->file || !pieces->len || number->kind != TOKEN_NUMBER)
+        return;
+    Numbering *numbering = g_hash_table_lookup(p->expander.numberings, outline);
+    if (!numbering)
+        g_hash_table_insert(p->expander.numberings, outline, numbering = g_new0(Numbering, 1));
+    numbering->shift = (int64_t)(uint32_t)g_ascii_strtoull(number->text, NULL, 10) - 1 -
+                       source_position(outline->file, outline->tokens[end - 1].offset).line;
+    if (pieces->len > 1 && number[1].kind == TOKEN_STRING)
+        numbering->name = number[1].text;
 }
 
 static void close_arm(Preprocessor *p, const Outline *outline, uint32_t hash)
@@ -246,12 +365,15 @@ static void obey_directive(Preprocessor *p, OpenFile *file)
     } else if (macro && !(outline->file &&
                           among(name, "__device__ __global__ __host__ __shared__ __launch_bounds__ asm"))) {
         define(p, (Place){outline, hash + 2}, macro);
-    } else if (same(word, "undef")) {
+    } else if (same(word, "undef") && hash + 2 < file->at) {
         define(p, (Place){outline, hash + 2}, NULL);
     } else if (same(word, "error")) {
         p->expander.stream->rejected = true;
-    } else if (same(word, "pragma") && same(name, "once")) {
-        g_hash_table_add(p->once, outline);
+    } else if (same(word, "pragma")) {
+        g_autofree char *text = tokens_spelling(outline, hash + 2, file->at - 1);
+        obey_pragma(p, text);
+    } else if (same(word, "line") || g_ascii_isdigit(word[0])) {
+        renumber(p, outline, hash + 1 + same(word, "line"), file->at);
     } else if (among(word, "include include_next")) {
         include(p, file, hash);
     }
@@ -269,7 +391,7 @@ static bool read_text(void *reader, Piece *piece)
             g_array_index(p->expander.stream->files, FileVisit, file->visit).end = p->output->len;
             g_array_set_size(p->open, p->open->len - 1);
         } else if (token->in_directive) {
-            p->expander.produced++;
+            expander_spend(&p->expander, 1);
             obey_directive(p, file);
         } else if (hidden_end) {
             file->at = GPOINTER_TO_UINT(hidden_end) + 1;
@@ -284,8 +406,14 @@ static bool read_text(void *reader, Piece *piece)
 static void run(Preprocessor *p, Outline *outline)
 {
     enter(p, outline);
-    for (Piece piece; expander_next(&p->expander, &piece);)
+    for (Piece piece; expander_next(&p->expander, &piece);) {
+        // Not before now, since `xor` may be pasted into `__shfl_xor`.
+        const char *text =
+            piece.kind == TOKEN_NAME && p->is_cplusplus ? operator_of_word(piece.text) : piece.text;
+        piece.kind = text == piece.text ? piece.kind : TOKEN_PUNCTUATOR;
+        piece.text = text;
         g_array_append_val(p->output, piece);
+    }
 }
 
 static Outline *run_text(Preprocessor *p, const char *text, Definer definer)
@@ -302,6 +430,8 @@ static Outline *run_opening(Preprocessor *p)
     g_autofree char *of_world = world_defines(p->pass->world);
     g_autoptr(GString) defines = g_string_new(NULL);
     g_autoptr(GString) includes = g_string_new(NULL);
+    if (cplusplus_of(p->pass->flags->standard))
+        g_string_printf(defines, "#define __cplusplus %s\n", cplusplus_of(p->pass->flags->standard));
     EACH (char, definition, p->pass->flags->defines) {
         const char *value = strchr(definition, '=');
         g_string_append_printf(defines, "#define %.*s %s\n", (int)strcspn(definition, "="), definition,
@@ -309,10 +439,14 @@ static Outline *run_opening(Preprocessor *p)
     }
     EACH (char, path, p->pass->flags->forced_includes)
         g_string_append_printf(includes, "#include \"%s\"\n", path);
-    run_text(p, builtin_defines, DEFINED_BY_HOST);
+    run_text(p, compiler_defines, DEFINED_BY_HOST);
     run_text(p, of_world, DEFINED_BY_WORLD);
     run_text(p, defines->str, DEFINED_BY_FLAG);
     run_text(p, p->pass->preamble ? p->pass->preamble : "", DEFINED_BY_PREAMBLE);
+    // nvcc includes these before any file, by way of cuda_runtime.h.
+    define_for_header(p, "limits.h");
+    define_for_header(p, "stdlib.h");
+    define_for_header(p, "assert.h");
     return run_text(p, includes->str, DEFINED_BY_HOST);
 }
 
@@ -346,11 +480,15 @@ Stream *preprocess(Sources *sources, const Pass *pass)
     g_autoptr(GArray) open = g_array_new(FALSE, FALSE, sizeof(OpenFile));
     g_autoptr(GHashTable) once = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) open_arms = g_array_new(FALSE, FALSE, sizeof(guint));
-    Preprocessor p = {.pass = pass, .open_arms = open_arms, .open = open, .once = once};
+    g_autoptr(GArray) pushed = g_array_new(FALSE, FALSE, sizeof(Definition));
+    Preprocessor p = {.pass = pass, .open_arms = open_arms, .open = open, .once = once, .pushed = pushed};
+    p.is_cplusplus =
+        !g_str_has_suffix(pass->main->real_path, ".c") || sources_is_cuda_unit(sources, pass->main);
 
     p.output = g_array_new(FALSE, FALSE, sizeof(Piece));
     expander_init(&p.expander, sources, stream);
     p.expander.read = read_text;
+    p.expander.obey_pragma = obey_pragma;
     p.expander.reader = &p;
     p.expander.output = p.output;
 

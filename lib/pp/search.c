@@ -158,8 +158,7 @@ static void add_directive_name(GArray *hashes, const char *after_hash)
         while (name > first && name[-1] != '/' && name[-1] != '\\')
             name--;
     } else {
-        while (is_name_byte(*end) && !wide_space_length(end))
-            end++;
+        end += name_length(name);
     }
     guint hash = hash_any_case(name, end);
     g_array_append_val(hashes, hash);

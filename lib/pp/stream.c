@@ -38,6 +38,26 @@ void stream_free(Stream *stream)
     g_free(stream);
 }
 
+void stream_dump(const Stream *stream, FILE *out)
+{
+    const Outline *outline = NULL;
+    unsigned line = 0;
+    for (const Piece *piece = stream->pieces; piece < stream->pieces + stream->count; piece++) {
+        const Piece *written = piece->outermost ? &expansion_at(stream, piece->outermost)->name : piece;
+        SourceFile *file = written->outline->file;
+        unsigned its_line = file ? source_position(file, piece_token(written)->offset).line : 0;
+        if (written->outline != outline || its_line != line)
+            fprintf(out, "%s%s:%u:", outline ? "\n" : "", file ? file->path : "(shflsync)", its_line);
+        outline = written->outline;
+        line = its_line;
+        fprintf(out, " %s", piece->text);
+    }
+    if (outline)
+        fputc('\n', out);
+    if (stream->failure)
+        fprintf(out, "%s: failed: %s\n", stream->main->path, stream->failure);
+}
+
 uint32_t piece_partner(const Stream *stream, uint32_t bracket)
 {
     int step = bracket_step(piece_text(stream, bracket));
@@ -160,6 +180,8 @@ bool stream_spelling(const Stream *stream, uint32_t first, uint32_t last, uint32
                      Place *to)
 {
     Place start, end;
+    if (first >= stream->count || last >= stream->count)
+        return false;
     if (!stand_in(stream, first, context, from, &end) &&
         !parameter_beside(stream, first - 1, context, 1, from))
         return false;

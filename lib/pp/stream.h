@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/pp/outline.h"
+#include <stdio.h>
 
 typedef struct {
     Outline *outline;
@@ -94,7 +95,7 @@ typedef struct Stream {
     GArray *ambiguous;   // AmbiguousInclude
     bool rejected;       // it ran into an #error
     GHashTable *strung;  // the text of a strung piece -> GArray of the Piece that it quotes
-    const char *failure; // the limit that was passed or the merge conflict that was met, or NULL
+    const char *failure; // why there are no pieces: a limit, a merge conflict, an unclosed macro use; or NULL
 } Stream;
 
 // Copies `count` pieces and the empty one after them.
@@ -104,6 +105,9 @@ void stream_set_pieces(Stream *stream, const Piece *pieces, uint32_t count);
 void stream_pass_on_fork(Stream *stream, bool passes);
 
 void stream_free(Stream *stream);
+
+// Prints `PATH:LINE: pieces` for each source line that gave any, and then the failure if there is one.
+void stream_dump(const Stream *stream, FILE *out);
 
 static inline const Piece *piece_at(const Stream *stream, uint32_t index)
 {

@@ -113,7 +113,7 @@ static Meaning meaning_in_tree(Question *question, const char *name)
 {
     const GPtrArray *macros = sources_definitions(question->sources, name);
     Question inner = {question->sources, question->world, true, false};
-    Operand value = {true, BASIS_LITERAL, 0};
+    Operand value = operand_of(BASIS_LITERAL, 0);
     bool defined = false;
     EACH (Macro, macro, macros) {
         Basis basis;
@@ -129,7 +129,7 @@ static Meaning meaning_in_tree(Question *question, const char *name)
     }
     value.basis = inner.saw_toolkit ? BASIS_TOOLKIT : BASIS_PROJECT;
     value.known &= defined || inner.saw_toolkit;
-    return (Meaning){{true, value.basis, defined}, value};
+    return (Meaning){operand_of(value.basis, defined), value};
 }
 
 static Operand lookup(void *context, const char *name, bool defined)
@@ -138,21 +138,21 @@ static Operand lookup(void *context, const char *name, bool defined)
     int value = toolkit_macro(&worlds[question->world], name);
     if (value != NOT_OF_THE_TOOLKIT) {
         question->saw_toolkit = true;
-        return (Operand){true, BASIS_TOOLKIT, defined ? value >= 0 : MAX(value, 0)};
+        return operand_of(BASIS_TOOLKIT, defined ? value >= 0 : MAX(value, 0));
     }
     g_autofree char *key = g_strdup_printf("%d %s", question->world, name);
     Meaning *meaning = g_hash_table_lookup(question->sources->toolkit_macros, key);
     if (!meaning) {
         // Until it is known, a macro is undefined, as it is in the `#ifndef` around its own default.
         meaning = g_new0(Meaning, 1);
-        meaning->defined = (Operand){true, BASIS_PROJECT, 0};
+        meaning->defined = operand_of(BASIS_PROJECT, 0);
         g_hash_table_insert(question->sources->toolkit_macros, g_steal_pointer(&key), meaning);
         *meaning = meaning_in_tree(question, name);
     }
     Operand result = defined ? meaning->defined : meaning->value;
     question->saw_toolkit |= result.basis == BASIS_TOOLKIT;
     if (question->default_build && result.basis != BASIS_TOOLKIT && !meaning->defined.value)
-        return (Operand){true, BASIS_LITERAL, 0};
+        return operand_of(BASIS_LITERAL, 0);
     return result;
 }
 

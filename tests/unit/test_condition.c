@@ -11,8 +11,8 @@ enum { UNKNOWN = -1 };
 static Operand lookup(G_GNUC_UNUSED void *context, const char *name, bool defined)
 {
     if (same(name, "ARCH"))
-        return (Operand){true, BASIS_TOOLKIT, defined ? 1 : 750};
-    return (Operand){same(name, "SETTING"), BASIS_PROJECT, defined ? 1 : 300};
+        return operand_of(BASIS_TOOLKIT, defined ? 1 : 750);
+    return (Operand){same(name, "SETTING"), BASIS_PROJECT, defined ? 1 : 300, false};
 }
 
 static int truth(const char *text)
