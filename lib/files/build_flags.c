@@ -2,12 +2,11 @@
 // that file is asked about. A file with no command of its own, such as a header, borrows those of the nearest
 // CUDA file.
 #include "lib/files/build_flags.h"
+#include "lib/files/compile_command.h"
 #include "lib/files/paths.h"
 
 #include <jansson.h>
 #include <string.h>
-
-enum { MAX_RESPONSE_FILES = 64 };
 
 typedef struct {
     char *file; // real path
@@ -46,102 +45,6 @@ static void flags_free(gpointer data)
     g_free(flags);
 }
 
-static void undefine(BuildFlags *flags, const char *name)
-{
-    size_t length = strcspn(name, "=(");
-    for (guint i = flags->defines->len; i-- > 0;) {
-        const char *define = flags->defines->pdata[i];
-        if (strcspn(define, "=(") == length && strncmp(define, name, length) == 0)
-            g_ptr_array_remove_index(flags->defines, i);
-    }
-}
-
-static void define(BuildFlags *flags, const char *definition)
-{
-    undefine(flags, definition);
-    g_ptr_array_add(flags->defines, g_strdup(definition));
-}
-
-static void add_path(GPtrArray *paths, const char *path, const char *folder)
-{
-    g_ptr_array_add(paths, g_canonicalize_filename(path, folder));
-}
-
-// The value of the option at words[*at] if it has this name: attached, after "=", or the next word.
-static const char *option_value(const GPtrArray *words, guint *at, const char *name)
-{
-    const char *word = words->pdata[*at];
-    if (strncmp(word, name, strlen(name)) != 0)
-        return NULL;
-    const char *rest = word + strlen(name);
-    if (!*rest)
-        return *at + 1 < words->len ? words->pdata[++*at] : NULL;
-    bool may_attach = strlen(name) == 2 || name[1] == 'i';
-    return *rest == '=' ? rest + 1 : may_attach ? rest : NULL;
-}
-
-static const char *either_value(const GPtrArray *words, guint *at, const char *name, const char *long_name)
-{
-    const char *value = option_value(words, at, name);
-    return value ? value : option_value(words, at, long_name);
-}
-
-static void insert_words(GPtrArray *words, guint at, const char *text)
-{
-    g_auto(GStrv) parsed = NULL;
-    if (text && g_shell_parse_argv(text, NULL, &parsed, NULL))
-        for (char **word = parsed; *word; word++)
-            g_ptr_array_insert(words, at++, g_strdup(*word));
-}
-
-// CMake's generators keep the include paths of CUDA files in a response file.
-static void insert_response_file(GPtrArray *words, guint at, const char *name, const char *folder)
-{
-    g_autofree char *path = g_canonicalize_filename(name, folder);
-    g_autofree char *text = NULL;
-    if (g_file_test(path, G_FILE_TEST_IS_REGULAR) && g_file_get_contents(path, &text, NULL, NULL))
-        insert_words(words, at, g_strdelimit(text, "\r", ' '));
-}
-
-// nvcc reads `-I a,b` as two folders.
-static void add_include_dirs(BuildFlags *flags, const char *value, const char *folder)
-{
-    g_autofree char *whole = g_canonicalize_filename(value, folder);
-    g_auto(GStrv) parts = g_strsplit(value, ",", g_file_test(whole, G_FILE_TEST_IS_DIR) ? 1 : -1);
-    for (char **part = parts; *part; part++)
-        add_path(flags->include_dirs, *part, folder);
-}
-
-static void take_options(BuildFlags *flags, GPtrArray *words, const char *folder)
-{
-    int response_files = 0;
-    for (guint at = 1; at < words->len; at++) {
-        const char *word = words->pdata[at], *value;
-        if ((value = either_value(words, &at, "-optf", "--options-file")) || *word == '@') {
-            if (++response_files <= MAX_RESPONSE_FILES)
-                insert_response_file(words, at + 1, value ? value : word + 1, folder);
-        } else if ((value = either_value(words, &at, "-I", "--include-path")) ||
-                   (value = either_value(words, &at, "-isystem", "--system-include")) ||
-                   (value = either_value(words, &at, "-iquote", "-idirafter"))) {
-            add_include_dirs(flags, value, folder);
-        } else if ((value = either_value(words, &at, "-D", "--define-macro"))) {
-            define(flags, value);
-        } else if ((value = either_value(words, &at, "-U", "--undefine-macro"))) {
-            undefine(flags, value);
-        } else if (strcmp(word, "-include-pch") != 0 &&
-                   (value = either_value(words, &at, "-include", "--pre-include"))) {
-            add_path(flags->forced_includes, value, folder);
-        } else if ((value = either_value(words, &at, "-std", "--std"))) {
-            if (g_regex_match_simple("^(c|gnu)\\+\\+[0-9][0-9a-z]$", value, G_REGEX_DOLLAR_ENDONLY, 0)) {
-                g_free(flags->standard);
-                flags->standard = g_strdup(value);
-            }
-        } else if ((value = either_value(words, &at, "-x", "--x"))) {
-            flags->compiled_as_cuda = strcmp(value, "cu") == 0 || strcmp(value, "cuda") == 0;
-        }
-    }
-}
-
 static const char *string_at(const json_t *object, const char *key)
 {
     return json_string_value(json_object_get(object, key));
@@ -166,12 +69,12 @@ static BuildFlags *make_flags(const BuildDatabase *database, const json_t *entry
             if (json_is_string(json_array_get(arguments, i)))
                 g_ptr_array_add(words, g_strdup(json_string_value(json_array_get(arguments, i))));
         if (!arguments)
-            insert_words(words, 0, string_at(entry, "command"));
+            split_command(string_at(entry, "command"), words);
         g_autofree char *folder = folder_of(database, entry);
-        take_options(flags, words, folder);
+        take_command(flags, words, folder);
     }
     EACH (char, definition, database->settings->defines)
-        define(flags, definition);
+        flags_define(flags, definition);
     return flags;
 }
 
@@ -348,7 +251,9 @@ const GPtrArray *build_forced_into(BuildDatabase *database, const SourceFile *fi
             EACH (BuildFlags, flags, builds_of(database, command->file))
                 EACH (char, path, flags->forced_includes) {
                     g_autofree char *real = path_resolve(path);
-                    g_ptr_array_add(list_at(database->forced_into, real), command->file);
+                    GPtrArray *units = list_at(database->forced_into, real);
+                    if (!units->len || !same(units->pdata[units->len - 1], command->file))
+                        g_ptr_array_add(units, command->file);
                 }
     }
     return g_hash_table_lookup(database->forced_into, file->real_path);

@@ -19,8 +19,9 @@ typedef struct {
     // Filled on demand by worlds.c.
     bool classified;
     WorldSet possible;
-    bool never; // a condition of literals alone rules it out
-    bool taken; // by some pass
+    bool never;   // a condition of literals alone rules it out
+    bool narrows; // its condition counts against the arms inside it
+    bool taken;   // by some pass
 } Arm;
 
 typedef struct {

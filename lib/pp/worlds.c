@@ -1,6 +1,6 @@
-// A project's own macros count only where they stand for the toolkit, as `#define LIB_ARCH __CUDA_ARCH__`
-// does. Any other may be set by the build, so both arms of a test on it are live.
-#include "lib/pp/worlds.h"
+// An arm is ruled out only if no toolkit, GPU or setting of the project's switches lets it and all the arms
+// around it be taken. meanings.c evaluates the conditions.
+#include "lib/pp/meanings.h"
 
 const World worlds[] = {
     {WORLD_DEVICE, 12040, 750},     {WORLD_DEVICE, 13000, 900},     {WORLD_DEVICE, 13000, 1000},
@@ -16,7 +16,7 @@ const World worlds[] = {
 };
 const int world_count = G_N_ELEMENTS(worlds);
 
-enum { UNDEFINED = -1, NOT_OF_THE_TOOLKIT = -2 };
+enum { MOST_SWITCHES = 6 };
 
 static const char cuda_macros[] =
     "__CUDACC__ __NVCC__ __CUDA_ARCH__ CUDA_VERSION CUDART_VERSION "
@@ -30,16 +30,28 @@ WorldSet worlds_of(WorldKind kind)
     return set;
 }
 
-static int toolkit_macro(const World *world, const char *name)
+static bool is_documentation_macro(const char *name)
+{
+    const char *word = strstr(name, "DOXYGEN");
+    return word && (word == name || word[-1] == '_');
+}
+
+bool is_customary_macro(const char *name)
+{
+    return same(name, "USE_ROCM") || is_documentation_macro(name);
+}
+
+int world_macro(const World *world, const char *name)
 {
     if (among(name,
               "__HIP__ __HIPCC__ __HCC__ __HIP_DEVICE_COMPILE__ __HIP_PLATFORM_AMD__ __HIP_PLATFORM_HCC__ "
               "USE_ROCM __AMDGCN__"))
         return world->kind == WORLD_HIP ? 1 : UNDEFINED;
-    if (among(name, "__INTELLISENSE__ __CDT_PARSER__ __JETBRAINS_IDE__ __CLION_IDE__ __RESHARPER__"))
+    if (among(name, "__INTELLISENSE__ __CDT_PARSER__ __JETBRAINS_IDE__ __CLION_IDE__ __RESHARPER__") ||
+        is_documentation_macro(name))
         return world->kind == WORLD_EDITOR ? 1 : UNDEFINED;
     if (!among(name, cuda_macros))
-        return NOT_OF_THE_TOOLKIT;
+        return NOT_OF_THE_WORLD;
     if (!world->version || (g_str_has_prefix(name, "__CUDACC_VER") && world->version < 7050))
         return UNDEFINED;
     if (same(name, "__CUDA_ARCH__"))
@@ -55,7 +67,7 @@ static int toolkit_macro(const World *world, const char *name)
 
 bool is_toolkit_macro(const char *name)
 {
-    return toolkit_macro(&worlds[0], name) != NOT_OF_THE_TOOLKIT;
+    return world_macro(&worlds[0], name) != NOT_OF_THE_WORLD;
 }
 
 char *world_defines(const World *world)
@@ -63,97 +75,95 @@ char *world_defines(const World *world)
     GString *text = g_string_new(NULL);
     g_auto(GStrv) names = g_strsplit(cuda_macros, " ", -1);
     for (char **name = names; *name; name++)
-        if (toolkit_macro(world, *name) >= 0)
-            g_string_append_printf(text, "#define %s %d\n", *name, toolkit_macro(world, *name));
+        if (world_macro(world, *name) >= 0)
+            g_string_append_printf(text, "#define %s %d\n", *name, world_macro(world, *name));
     return g_string_free(text, FALSE);
 }
 
-typedef struct {
-    Sources *sources;
-    int world;
-    bool default_build; // macros that nothing defines are undefined, not unknown
-    bool saw_toolkit;
-} Question;
-
-typedef struct {
-    Operand defined, value;
-} Meaning;
-
-static Operand lookup(void *context, const char *name, bool defined);
-
-static Operand test_arm(Question *question, const Outline *outline, uint32_t arm)
+static bool excludes(Operand taken)
 {
-    g_autoptr(GPtrArray) words = arm_condition(outline, arm);
-    return operand_truth(condition_evaluate(words, lookup, question));
+    return taken.known && !taken.value;
 }
 
-// Whether the arm's own chain rules it out; `basis` says on what grounds.
-static bool chain_excludes(Question *question, const Outline *outline, uint32_t arm, Basis *basis)
+// Whether the arm and those around it can all be taken. A switch that leaves a definition open is tried both
+// ways, since `#ifdef LIB_CUDA` and `#if LIB_CUDA_VERSION < 9000` may hang on the same one.
+static bool can_reach(Question *question, const Outline *outline, uint32_t arm, int switched)
 {
-    if (arm == outline->include_guard)
-        return false;
-    for (uint32_t at = arm; at; at = arm_at(outline, at)->previous) {
-        Operand test = test_arm(question, outline, at);
-        *basis = test.basis;
-        if (test.known && test.value == (at != arm))
-            return true;
+    question->reads.open_switch = NULL;
+    for (uint32_t at = arm; at; at = arm_at(outline, at)->parent)
+        if (arm_at(outline, at)->narrows && excludes(test_chain(question, outline, at)))
+            return false;
+    const char *open = question->reads.open_switch, *before = question->switches;
+    if (!open || switched == MOST_SWITCHES)
+        return true;
+    bool reached = false;
+    for (const char *sign = "-+"; *sign && !reached; sign++) {
+        g_autofree char *switches = g_strdup_printf("%s %c%s", before ? before : "", *sign, open);
+        question->switches = switches;
+        reached = can_reach(question, outline, arm, switched + 1);
+    }
+    question->switches = before;
+    return reached;
+}
+
+// The list of worlds is a sample. This tries each toolkit with `_sync` on each GPU that it supports.
+static bool some_device_reaches(Sources *sources, const Outline *outline, uint32_t arm)
+{
+    static const int versions[] = {9000,  9010,  9020,  10000, 10010, 10020, 11000, 11010, 11020,
+                                   11030, 11040, 11050, 11060, 11070, 11080, 12000, 12010, 12020,
+                                   12030, 12040, 12050, 12060, 12080, 12090, 13000, 13010};
+    static const struct {
+        int arch, since, until;
+    } gpus[] = {
+        {300, 0, 10020},        {320, 0, 10020},        {350, 0, 11080},        {370, 0, 11080},
+        {500, 0, 12090},        {520, 0, 12090},        {530, 0, 12090},        {600, 0, 12090},
+        {610, 0, 12090},        {620, 0, 12090},        {700, 0, 12090},        {720, 0, 12090},
+        {750, 10000, INT_MAX},  {800, 11000, INT_MAX},  {860, 11010, INT_MAX},  {870, 11040, INT_MAX},
+        {890, 11080, INT_MAX},  {900, 11080, INT_MAX},  {1000, 12080, INT_MAX}, {1010, 12080, 12090},
+        {1030, 12090, INT_MAX}, {1100, 13000, INT_MAX}, {1200, 12080, INT_MAX}, {1210, 12090, INT_MAX}};
+    Question question = {.sources = sources};
+    for (size_t gpu = 0; gpu < G_N_ELEMENTS(gpus) && (!gpu || question.reads.arch || question.reads.version);
+         gpu++) {
+        for (size_t i = 0; i < G_N_ELEMENTS(versions); i++) {
+            if (versions[i] < gpus[gpu].since || versions[i] > gpus[gpu].until)
+                continue;
+            question.world = (World){WORLD_DEVICE, versions[i], gpus[gpu].arch};
+            if (can_reach(&question, outline, arm, 0))
+                return true;
+            if (!question.reads.version)
+                break;
+        }
     }
     return false;
 }
 
-static Operand body_value(Question *question, const Macro *macro)
+// The arm around it has been classified.
+static void classify_one(Sources *sources, Outline *outline, uint32_t index)
 {
-    g_autoptr(GPtrArray) words = g_ptr_array_new();
-    for (uint32_t i = macro->body; i < macro->end && !macro->parameters; i++)
-        g_ptr_array_add(words, (char *)macro->outline->tokens[i].text);
-    return condition_evaluate(words, lookup, question);
-}
-
-static Meaning meaning_in_tree(Question *question, const char *name)
-{
-    const GPtrArray *macros = sources_definitions(question->sources, name);
-    Question inner = {question->sources, question->world, true, false};
-    Operand value = operand_of(BASIS_LITERAL, 0);
-    bool defined = false;
-    EACH (Macro, macro, macros) {
-        Basis basis;
-        uint32_t arm = macro->outline->tokens[macro->name].arm;
-        while (arm && !chain_excludes(&inner, macro->outline, arm, &basis))
-            arm = arm_at(macro->outline, arm)->parent;
-        if (arm)
-            continue;
-        Operand own = body_value(&inner, macro);
-        own.known &= !defined || (value.known && value.value == own.value);
-        value = own;
-        defined = true;
+    Arm *arm = arm_at(outline, index);
+    const Arm *outer = arm_at(outline, arm->parent);
+    arm->classified = true;
+    arm->never = outer->never;
+    arm->possible = outer->possible;
+    bool some_allow = false, tests_toolkit = false;
+    for (int world = 0; world < world_count && !arm->never && !(some_allow && tests_toolkit); world++) {
+        Question question = {.sources = sources, .world = worlds[world]};
+        Operand taken = test_chain(&question, outline, index);
+        arm->never = excludes(taken) && taken.basis == BASIS_LITERAL;
+        some_allow |= !excludes(taken);
+        tests_toolkit |= question.reads.toolkit;
     }
-    value.basis = inner.saw_toolkit ? BASIS_TOOLKIT : BASIS_PROJECT;
-    value.known &= defined || inner.saw_toolkit;
-    return (Meaning){operand_of(value.basis, defined), value};
-}
-
-static Operand lookup(void *context, const char *name, bool defined)
-{
-    Question *question = context;
-    int value = toolkit_macro(&worlds[question->world], name);
-    if (value != NOT_OF_THE_TOOLKIT) {
-        question->saw_toolkit = true;
-        return operand_of(BASIS_TOOLKIT, defined ? value >= 0 : MAX(value, 0));
-    }
-    g_autofree char *key = g_strdup_printf("%d %s", question->world, name);
-    Meaning *meaning = g_hash_table_lookup(question->sources->toolkit_macros, key);
-    if (!meaning) {
-        // Until it is known, a macro is undefined, as it is in the `#ifndef` around its own default.
-        meaning = g_new0(Meaning, 1);
-        meaning->defined = operand_of(BASIS_PROJECT, 0);
-        g_hash_table_insert(question->sources->toolkit_macros, g_steal_pointer(&key), meaning);
-        *meaning = meaning_in_tree(question, name);
-    }
-    Operand result = defined ? meaning->defined : meaning->value;
-    question->saw_toolkit |= result.basis == BASIS_TOOLKIT;
-    if (question->default_build && result.basis != BASIS_TOOLKIT && !meaning->defined.value)
-        return operand_of(BASIS_LITERAL, 0);
-    return result;
+    // An arm that no world allows waits for a switch that we do not know, or for a GPU that we do not list.
+    arm->narrows = some_allow && !arm->never;
+    if (!arm->narrows || !tests_toolkit)
+        return;
+    for (int world = 0; world < world_count; world++)
+        if (outer->possible >> world & 1 &&
+            !can_reach(&(Question){.sources = sources, .world = worlds[world]}, outline, index, 0))
+            arm->possible &= ~((WorldSet)1 << world);
+    const WorldSet devices = outer->possible & worlds_of(WORLD_DEVICE);
+    if (devices && !(arm->possible & devices) && some_device_reaches(sources, outline, index))
+        arm->possible |= devices;
 }
 
 static const Arm *classify(Sources *sources, Outline *outline, uint32_t index)
@@ -165,24 +175,8 @@ static const Arm *classify(Sources *sources, Outline *outline, uint32_t index)
     for (uint32_t at = index; at && !arm_at(outline, at)->classified; at = arm_at(outline, at)->parent)
         g_array_append_val(chain, at);
     arm_at(outline, 0)->possible = ((WorldSet)1 << world_count) - 1;
-    for (guint i = chain->len; i-- > 0;) {
-        uint32_t at = g_array_index(chain, uint32_t, i);
-        Arm *inner = arm_at(outline, at);
-        const Arm *outer = arm_at(outline, inner->parent);
-        inner->never = outer->never;
-        for (int world = 0; world < world_count; world++) {
-            Question question = {sources, world, false, false};
-            Basis basis = BASIS_LITERAL;
-            if (!chain_excludes(&question, outline, at, &basis))
-                inner->possible |= (WorldSet)1 << world;
-            else if (basis == BASIS_LITERAL)
-                inner->never = true;
-        }
-        // An arm that no world allows waits for a switch that we do not know, or for a GPU that we do not
-        // list.
-        inner->possible = inner->possible ? inner->possible & outer->possible : outer->possible;
-        inner->classified = true;
-    }
+    for (guint i = chain->len; i-- > 0;)
+        classify_one(sources, outline, g_array_index(chain, uint32_t, i));
     return arm;
 }
 
@@ -199,7 +193,7 @@ const char *arm_kept_because(Sources *sources, Outline *outline, uint32_t arm)
         [WORLD_OLD_TOOLKIT] = "it is in the arm for toolkits before CUDA 9",
         [WORLD_OLD_GPU] = "it is in an arm for GPUs that no toolkit pairs with `_sync` forms",
         [WORLD_HIP] = "it is in an arm for HIP",
-        [WORLD_EDITOR] = "only editors read its arm",
+        [WORLD_EDITOR] = "only editors and documentation tools read its arm",
         [WORLD_NOT_CUDA] = "its arm is not compiled as CUDA",
     };
     WorldSet possible = arm_worlds(sources, outline, arm);
@@ -212,7 +206,7 @@ bool chain_may_be_skipped(Sources *sources, Outline *outline, uint32_t last)
 {
     WorldSet around = arm_worlds(sources, outline, arm_at(outline, last)->parent) & worlds_of(WORLD_DEVICE);
     for (int world = 0; world < world_count; world++) {
-        Question question = {sources, world, false, false};
+        Question question = {.sources = sources, .world = worlds[world]};
         bool skipped = around >> world & 1;
         for (uint32_t arm = last; arm && skipped; arm = arm_at(outline, arm)->previous) {
             Operand test = test_arm(&question, outline, arm);
