@@ -5,11 +5,14 @@ set(setup_hint "On Debian and Ubuntu, scripts/setup installs it.")
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(GLIB IMPORTED_TARGET glib-2.0>=2.74)
+pkg_check_modules(GLIB IMPORTED_TARGET glib-2.0>=2.72)
 pkg_check_modules(JANSSON IMPORTED_TARGET jansson)
 if(NOT GLIB_FOUND)
-    message(FATAL_ERROR "GLib 2.74 or newer (libglib2.0-dev) is missing. ${setup_hint}")
+    message(FATAL_ERROR "GLib 2.72 or newer (libglib2.0-dev) is missing. ${setup_hint}")
 endif()
+# A call to anything newer is then a warning.
+target_compile_definitions(PkgConfig::GLIB INTERFACE GLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_72
+                                                     GLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_72)
 if(NOT JANSSON_FOUND)
     message(FATAL_ERROR "Jansson (libjansson-dev) is missing. ${setup_hint}")
 endif()

@@ -139,6 +139,9 @@ static bool split_words(const Command *command, int argc, char **argv, GArray *f
     }
     for (int i = optind; i < argc; i++)
         g_ptr_array_add(operands, g_strdup(argv[i]));
+    // The NULL stays behind the last. GLib does this by itself only from 2.74 on.
+    g_ptr_array_add(operands, NULL);
+    operands->len--;
     return true;
 }
 

@@ -6,6 +6,7 @@
 #include "tool/suggest.h"
 
 #include <errno.h>
+#include <glob.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -84,8 +85,66 @@ static bool takes_list(const Option *option)
     return (option->traits & OPTION_LIST) || g_strv_contains(names, option->name);
 }
 
-static bool read_option(Reader *reader, const char *key, const char *value, GError **error)
+static char *unquote(char *value)
 {
+    const size_t length = strlen(value);
+    if (length < 2 || (*value != '"' && *value != '\'') || strchr(value + 1, *value) != value + length - 1)
+        return value;
+    value[length - 1] = '\0';
+    return value + 1;
+}
+
+static bool is_there(const Reader *reader, const char *pattern)
+{
+    g_autofree char *path = g_build_filename(reader->source.folder, pattern + (*pattern == '!'), NULL);
+    glob_t found;
+    const bool matches = glob(path, GLOB_NOSORT, NULL, &found) == 0;
+    globfree(&found);
+    return matches;
+}
+
+// A name may hold blanks, so they cannot divide the list. But `vendor tests/data` must not pass for one
+// pattern.
+static bool is_several_patterns(const Reader *reader, const char *pattern)
+{
+    g_auto(GStrv) words = g_strsplit_set(pattern, " \t", -1);
+    if (g_strv_length(words) < 2 || strstr(pattern, "\\ ") || is_there(reader, pattern))
+        return false;
+    for (char **word = words; *word; word++)
+        if (**word && (is_there(reader, *word) || (word > words && g_str_has_prefix(*word, "*."))))
+            return true;
+    return false;
+}
+
+// A pattern that is misread excludes nothing, and its files would be rewritten. So the list may also be typed
+// as in TOML, with semicolons, or with the backslashes of Windows.
+static bool read_excludes(Reader *reader, const Option *option, const char *value, GError **error)
+{
+    const bool bracketed = *value == '[' && g_str_has_suffix(value, "]") && strpbrk(value, "\"',/");
+    g_autofree char *list = g_strndup(value + bracketed, strlen(value) - (bracketed ? 2 : 0));
+    g_auto(GStrv) items = g_strsplit_set(unquote(list), ",;", -1);
+    for (char **item = items; *item; item++) {
+        char *pattern = unquote(g_strstrip(*item));
+        for (char *at = pattern; (at = strchr(at, '\\')); at++)
+            if (g_ascii_isalnum(at[1]) || strchr("_.", at[1]))
+                *at = '/';
+        if (*pattern == '"' ||
+            (pattern == *item && *list != '"' && *list != '\'' && is_several_patterns(reader, pattern))) {
+            g_set_error(error, SHFLSYNC_ERROR, 0,
+                        "'%s' looks like several patterns; put commas between them, or quotes around one",
+                        pattern);
+            return false;
+        }
+        if (*pattern && !option_set(&reader->source, option, pattern, error))
+            return false;
+    }
+    return true;
+}
+
+static bool read_option(Reader *reader, const char *key, char *typed, GError **error)
+{
+    const bool excludes = strcmp(key, "exclude") == 0;
+    const char *value = excludes ? typed : unquote(typed);
     const Option *found = option_find(key);
     if (!found || !(found->traits & OPTION_IN_CONFIG)) {
         refuse_key(key, error);
@@ -100,7 +159,8 @@ static bool read_option(Reader *reader, const char *key, const char *value, GErr
         if (!*value)
             return true;
     }
-    if (option_set(&reader->source, &option, value, error))
+    if (excludes ? read_excludes(reader, &option, value, error)
+                 : option_set(&reader->source, &option, value, error))
         return true;
     g_prefix_error(error, "%s: ", found->name);
     return false;
@@ -114,15 +174,6 @@ static void cut_comment(char *line)
             *at = '\0';
             return;
         }
-}
-
-static char *unquote(char *value)
-{
-    const size_t length = strlen(value);
-    if (length < 2 || (*value != '"' && *value != '\'') || strchr(value + 1, *value) != value + length - 1)
-        return value;
-    value[length - 1] = '\0';
-    return value + 1;
 }
 
 static bool read_line(Reader *reader, char *line, GError **error)
@@ -139,13 +190,13 @@ static bool read_line(Reader *reader, char *line, GError **error)
     // Among the items of a list, only a macro has an equals sign.
     if (indented && reader->list_key &&
         (!key || (strcmp(reader->list_key, "define") == 0 && !option_find(key))))
-        return read_option(reader, reader->list_key, unquote(line), error);
+        return read_option(reader, reader->list_key, line, error);
     if (!key) {
         g_set_error(error, SHFLSYNC_ERROR, 0, "expected KEY = VALUE, not '%s'", line);
         return false;
     }
-    const char *value = unquote(g_strchug(line + (equals - line) + 1));
-    return reader->in_launches ? read_launch(reader, key, value, error)
+    char *value = g_strchug(line + (equals - line) + 1);
+    return reader->in_launches ? read_launch(reader, key, unquote(value), error)
                                : read_option(reader, key, value, error);
 }
 

@@ -28,7 +28,7 @@ void options_init(Options *options)
                      .defines = g_ptr_array_new_with_free_func(g_free),
                      .launches = g_array_new(false, false, sizeof(LaunchShape)),
                      .architectures = g_ptr_array_new_with_free_func(g_free)},
-        .operands = g_ptr_array_new_null_terminated(1, g_free, true),
+        .operands = g_ptr_array_new_with_free_func(g_free),
         .repeated = g_string_new(NULL),
     };
     g_array_set_clear_func(options->settings.launches, launch_shape_clear);

@@ -52,6 +52,16 @@ static bool open_repository(const Run *run, Repository *repository)
                       "needs none");
         return false;
     }
+    EACH (FileEdits, edits, run->result->edits) {
+        g_autofree char *own_top = git_top_folder(edits->file->real_path);
+        if (!same(own_top, repository->top)) {
+            console_error("%s is in a submodule or other inner repository, which `git am` does not enter; "
+                          "leave '%s' out "
+                          "with --exclude, and make its patch inside it",
+                          edits->file->path, path_below(repository->top, own_top));
+            return false;
+        }
+    }
     // Left to itself, git would make up an address from the names of the user and the machine.
     const char *const question[] = {"-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT", NULL};
     g_autoptr(GError) error = NULL;
@@ -86,9 +96,12 @@ static DiffFlags flags_for(const char *top, const FileEdits *edits, const char *
     const bool converted = !strstr(committed->str, "\r\n");
     if (converted)
         g_string_replace(current, "\r\n", "\n", 0);
+    const bool has_ident = strstr(committed->str, "$Id$") && !strstr(committed->str, "$Id:");
+    if (has_ident)
+        empty_idents(current, 0);
     if (!g_string_equal(committed, current))
         console_warning("%s has uncommitted changes; the patch applies on top of them", file->path);
-    return DIFF_GIT_HEADER | (converted ? DIFF_DROP_CR : 0);
+    return DIFF_GIT_HEADER | (converted ? DIFF_DROP_CR : 0) | (has_ident ? DIFF_EMPTY_IDENT : 0);
 }
 
 static void append_diffs(const Run *run, const char *top, GString *diff, Page *diffstat)

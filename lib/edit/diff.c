@@ -147,6 +147,16 @@ static void append_header(GString *out, const char *path, bool creates, DiffFlag
     g_string_append_c(out, '\n');
 }
 
+void empty_idents(GString *text, size_t start)
+{
+    for (char *at = text->str + start; (at = strstr(at, "$Id:"));) {
+        at += strlen("$Id");
+        const size_t length = strcspn(at, "$\n");
+        if (at[length] == '$')
+            g_string_erase(text, at - text->str, (gssize)length);
+    }
+}
+
 static void append_line(GString *out, const Line *line, DiffFlags flags)
 {
     const bool ended = line->text[line->length - 1] == '\n';
@@ -154,6 +164,8 @@ static void append_line(GString *out, const Line *line, DiffFlags flags)
     if ((flags & DIFF_DROP_CR) && ended && length && line->text[length - 1] == '\r')
         length--;
     g_string_append_len(g_string_append_c(out, line->mark), line->text, length);
+    if (flags & DIFF_EMPTY_IDENT)
+        empty_idents(out, out->len - length);
     g_string_append(out, ended ? "\n" : "\n\\ No newline at end of file\n");
 }
 

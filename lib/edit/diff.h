@@ -10,6 +10,8 @@ typedef enum {
     DIFF_GIT_HEADER = 1,
     // For a file that git keeps with LF and checks out with CRLF.
     DIFF_DROP_CR = 2,
+    // For a file that git keeps with $Id$ and checks out with that filled in.
+    DIFF_EMPTY_IDENT = 4,
 } DiffFlags;
 
 typedef struct {
@@ -18,3 +20,6 @@ typedef struct {
 
 // Appends nothing if the edits change nothing. `path` gets the usual a/ and b/ in front.
 DiffCounts diff_append(GString *out, const FileEdits *edits, const char *path, DiffFlags flags);
+
+// Turns each `$Id: ... $` from byte `start` on back into `$Id$`.
+void empty_idents(GString *text, size_t start);

@@ -209,6 +209,10 @@ bool write_files(const Tree *tree, const GPtrArray *edits, GError **error)
         return write_fail(error, tree->root, "holds an unfinished change; nothing was written");
     if (!write_check(edits, error))
         return false;
+    // It may hold a caller that the masks do not allow for.
+    g_autofree char *new_file = tree_find_new_file(tree);
+    if (new_file)
+        return write_fail(error, new_file, "appeared during the run; nothing was written");
     g_autoptr(GPtrArray) ordered = g_ptr_array_new();
     EACH (FileEdits, file_edits, edits)
         g_ptr_array_add(ordered, file_edits);

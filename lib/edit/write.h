@@ -18,7 +18,8 @@ bool write_recovered(const WriteLock *lock);
 bool write_check(const GPtrArray *edits, GError **error);
 
 // Writes all the edits (FileEdits *) or none; the error names the file and the cause, and says which.
-// It refuses if any file that the tree read has changed since. Ctrl-C takes effect once the tree is whole.
+// It refuses if any file that the tree read has changed since, or a source file has appeared. Ctrl-C takes
+// effect once the tree is whole.
 bool write_files(const Tree *tree, const GPtrArray *edits, GError **error);
 
 // Writes a result such as a patch. A regular file is replaced atomically.

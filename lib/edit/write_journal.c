@@ -14,7 +14,6 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#define JOURNAL_NAME ".shflsync-journal"
 #define NO_FILE "-" // in place of the digest of a file that is created
 
 bool write_fail(GError **error, const char *path, const char *cause)

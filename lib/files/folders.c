@@ -80,12 +80,24 @@ bool is_ignored(GHashTable *ignored, const char *top, const char *path)
     return false;
 }
 
+static void add_entry(Listing *listing, FolderEntry entry)
+{
+    g_array_append_val(listing->entries, entry);
+}
+
 // A submodule or other inner repository has rules of its own.
 static void ask_about_inner(Listing *listing, const char *folder)
 {
     take_answer(listing);
     if (is_ignored(listing->ignored, listing->start, folder))
         return;
+    g_autofree char *parent = g_path_get_dirname(folder);
+    g_autofree char *outer = git_top_folder(parent);
+    if (outer && git_is_linked_worktree(folder)) {
+        add_entry(listing, (FolderEntry){g_strdup(folder), .is_worktree = true});
+        g_hash_table_add(listing->ignored, g_strdup(folder));
+        return;
+    }
     start_question(listing, folder);
     take_answer(listing);
 }
@@ -96,11 +108,6 @@ static int type_of(const struct dirent *entry, const char *path)
     if (entry->d_type != DT_UNKNOWN)
         return entry->d_type;
     return lstat(path, &status) == 0 ? IFTODT(status.st_mode) : DT_REG;
-}
-
-static void add_entry(Listing *listing, FolderEntry entry)
-{
-    g_array_append_val(listing->entries, entry);
 }
 
 // Adds the folder's files to the listing, and its subfolders to `pending`.
@@ -147,7 +154,7 @@ static void drop_ignored(Listing *listing)
     guint kept = 0;
     for (guint i = 0; i < listing->entries->len; i++) {
         FolderEntry entry = entries[i];
-        if (!is_ignored(listing->ignored, listing->start, entry.path)) {
+        if (entry.is_worktree || !is_ignored(listing->ignored, listing->start, entry.path)) {
             entries[i] = entries[kept];
             entries[kept++] = entry;
         }

@@ -6,7 +6,8 @@
 typedef struct {
     char *path; // absolute
     bool is_link;
-    int failure; // for a folder that cannot be listed, the errno; 0 for a file or a link
+    bool is_worktree; // another checkout inside a repository; its files are left out
+    int failure;      // for a folder that cannot be listed, the errno; 0 for a file or a link
 } FolderEntry;
 
 typedef bool FolderFilter(void *context, const char *folder);

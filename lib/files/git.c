@@ -29,6 +29,35 @@ char *git_top_folder(const char *path)
     return folder;
 }
 
+char *git_superproject(const char *top)
+{
+    g_autofree char *parent = g_path_get_dirname(top);
+    g_autofree char *outer = same(parent, top) ? NULL : git_top_folder(parent);
+    if (!outer)
+        return NULL;
+    const char *arguments[] = {"--literal-pathspecs",  "ls-files", "--stage", "--",
+                               path_below(outer, top), NULL};
+    g_autoptr(GString) entry = git_run(outer, arguments, NULL, NULL);
+    g_autofree char *modules = g_build_filename(outer, ".gitmodules", NULL);
+    // If git cannot say, more is read rather than less.
+    bool is_submodule =
+        entry ? g_str_has_prefix(entry->str, "160000 ") : g_file_test(modules, G_FILE_TEST_EXISTS);
+    return is_submodule ? g_steal_pointer(&outer) : NULL;
+}
+
+bool git_is_linked_worktree(const char *folder)
+{
+    static const char key[] = "gitdir: ";
+    g_autofree char *link = g_build_filename(folder, ".git", NULL);
+    g_autofree char *text = NULL;
+    if (!g_file_test(link, G_FILE_TEST_IS_REGULAR) || !g_file_get_contents(link, &text, NULL, NULL) ||
+        !g_str_has_prefix(text, key))
+        return false;
+    g_autofree char *own = g_canonicalize_filename(g_strchomp(text + strlen(key)), folder);
+    g_autofree char *common = g_build_filename(own, "commondir", NULL);
+    return g_file_test(common, G_FILE_TEST_EXISTS);
+}
+
 // In a hook, git's variables describe the repository of the working folder, and mislead in any other.
 static char **environment_for(const char *folder)
 {

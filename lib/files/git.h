@@ -6,6 +6,12 @@
 // The top of the work tree that holds an absolute path, found without running git. NULL if there is none.
 char *git_top_folder(const char *path);
 
+// The top of the repository that has the one at `top` as a submodule; NULL if there is none.
+char *git_superproject(const char *top);
+
+// Whether the folder was made by `git worktree add`.
+bool git_is_linked_worktree(const char *folder);
+
 // The standard output of `git ARGUMENTS...`, run in `folder`; `arguments` ends with NULL, and `input` may be
 // NULL. NULL with git's own message as the error if git is missing or fails.
 GString *git_run(const char *folder, const char *const *arguments, const GString *input, GError **error);

@@ -83,6 +83,16 @@ static char *find_base(const char *top, const char *revision, GError **error)
 {
     g_autoptr(GString) found = git_run(
         top, (const char *[]){"rev-parse", "--verify", "--end-of-options", revision, NULL}, NULL, error);
+    // Before the first commit HEAD names a branch that is not there yet, and everything is new.
+    g_autofree char *unborn = !found && among(revision, "HEAD @")
+                                  ? first_line_of(top, (const char *[]){"symbolic-ref", "-q", "HEAD", NULL})
+                                  : NULL;
+    char *empty_tree =
+        unborn ? first_line_of(top, (const char *[]){"hash-object", "-t", "tree", "--stdin", NULL}) : NULL;
+    if (empty_tree) {
+        g_clear_error(error);
+        return empty_tree;
+    }
     if (!found) {
         g_prefix_error(error, "cannot find revision '%s' (a shallow clone may lack it): ", revision);
         return NULL;

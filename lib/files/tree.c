@@ -179,6 +179,24 @@ void tree_add_surroundings(Tree *tree)
     tree->state->has_surroundings = true;
 }
 
+char *tree_find_new_file(const Tree *tree)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+    EACH_ITEM (NamedPath, named, tree->state->named_paths)
+        g_ptr_array_add(paths, named->given);
+    g_ptr_array_add(paths, NULL);
+    Tree *now = tree_list((const char *const *)paths->pdata, tree->state->settings);
+    if (tree->state->has_surroundings)
+        tree_add_surroundings(now);
+    char *found = NULL;
+    EACH (SourceFile, file, now->files)
+        if (!found && file->language == LANGUAGE_C_FAMILY &&
+            !g_hash_table_contains(tree->state->by_path, file->real_path))
+            found = g_strdup(file->real_path);
+    tree_free(now);
+    return found;
+}
+
 SourceFile *tree_file_at(Tree *tree, const char *path)
 {
     SourceFile *known = g_hash_table_lookup(tree->state->by_path, path);
@@ -198,6 +216,14 @@ SourceFile *tree_file_to_create(Tree *tree, const char *path, GError **error)
     if (!tree_is_inside_named_paths(tree, real)) {
         g_set_error(error, SHFLSYNC_ERROR, 0, "%s: lies outside the named paths, and only those are written",
                     path);
+        return NULL;
+    }
+    // The path may come from the tree's own config file, which must not get to write .git/config or a
+    // Makefile.
+    Language language;
+    if (!language_of(real, &language) || language != LANGUAGE_C_FAMILY || strstr(real, "/.git/")) {
+        g_set_error(error, SHFLSYNC_ERROR, 0,
+                    "%s: not a place for a header; give a name such as warp_sync.cuh, outside .git", path);
         return NULL;
     }
     struct stat status;

@@ -10,6 +10,9 @@ enum { MAX_FILE_SIZE = 64 << 20 };
 // Heads a file, after any BOM, while edits that span files are being written. Such a file is not read.
 #define UNFINISHED_MARK "#error \"shflsync fix was interrupted; run it again\"\n"
 
+// Lists the files of such a change, beside the first of them.
+#define JOURNAL_NAME ".shflsync-journal"
+
 typedef enum {
     LANGUAGE_C_FAMILY,
     LANGUAGE_PYTHON, // searched for CUDA in strings
@@ -77,6 +80,9 @@ char *tree_root_of(const char *const *paths);
 // Adds the C-family files of the repository around the named paths, unread. Safe to call again.
 void tree_add_surroundings(Tree *tree);
 
+// The real path of a C-family file that has appeared since the tree was listed, or NULL.
+char *tree_find_new_file(const Tree *tree);
+
 bool tree_is_inside_named_paths(const Tree *tree, const char *real_path);
 
 // The regular file at an absolute path, whatever its extension, added unread if new. NULL if there is none.
@@ -99,7 +105,7 @@ void tree_read_all(Tree *tree);
 bool source_matches_disk(const SourceFile *file);
 
 // A named, empty entry for a file that an edit will create, or the existing file at that path, read.
-// NULL with an error if the path lies outside the named paths.
+// NULL with an error if the path lies outside the named paths, or is not that of a C-family file.
 SourceFile *tree_file_to_create(Tree *tree, const char *path, GError **error);
 
 typedef struct {

@@ -56,13 +56,13 @@ static bool parse_listing(GitIndex *index, const char *top, const GString *listi
             g_set_error(error, SHFLSYNC_ERROR, 0, "%s has a merge conflict; resolve and stage it", name);
             return false;
         }
-        if (stage != '0' || is_submodule)
+        if (stage != '0')
             continue;
         if (g_ascii_toupper(tag) != 'C') {
-            IndexEntry entry = {g_build_filename(top, name, NULL), is_link};
+            IndexEntry entry = {g_build_filename(top, name, NULL), is_link, is_submodule};
             g_array_append_val(index->entries, entry);
         }
-        if (tag != 'H' && is_source && !is_link) {
+        if (tag != 'H' && is_source && !is_link && !is_submodule) {
             g_string_append_printf(objects, "%s\n", object);
             g_ptr_array_add(paths, g_build_filename(top, name, NULL));
         }

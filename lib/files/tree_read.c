@@ -17,6 +17,12 @@ static const char wide_encoding[] =
     "saved as UTF-16 or UTF-32, which shflsync does not read; convert it to UTF-8";
 static const char unfinished[] = "left unfinished by an interrupted `shflsync fix`; run that command again";
 
+static const char abandoned[] = "marked by an interrupted `shflsync fix` whose journal is gone, so the "
+                                "change can be neither finished nor undone. "
+                                "Restore every file that it touched, as with `git checkout`. Deleting the "
+                                "#error line is enough only if no file "
+                                "was migrated";
+
 typedef struct {
     Tree *tree;
     GPtrArray *files;
@@ -127,6 +133,19 @@ static bool decodes_without_cuda(Tree *tree, SourceFile *file)
            !hints_of(tree, file, g_string_assign(buffer, decoded));
 }
 
+static bool has_journal(Tree *tree)
+{
+    tree_add_surroundings(tree);
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    EACH (SourceFile, file, tree->files) {
+        g_autofree char *folder = g_path_get_dirname(file->real_path);
+        char *journal = g_build_filename(folder, JOURNAL_NAME, NULL);
+        if (g_hash_table_add(seen, journal) && g_file_test(journal, G_FILE_TEST_EXISTS))
+            return true;
+    }
+    return false;
+}
+
 static void record_failure(Tree *tree, SourceFile *file, const char *cause)
 {
     g_hash_table_insert(tree->state->unreadable, file, (char *)cause);
@@ -134,7 +153,9 @@ static void record_failure(Tree *tree, SourceFile *file, const char *cause)
         return;
     tree->unfinished |= cause == unfinished;
     if ((file->named && file->language != LANGUAGE_BUILD) || cause == unfinished)
-        g_ptr_array_add(tree->problems, g_strdup_printf("%s: %s", file->path, cause));
+        g_ptr_array_add(tree->problems,
+                        g_strdup_printf("%s: %s", file->path,
+                                        cause == unfinished && !has_journal(tree) ? abandoned : cause));
 }
 
 static gpointer load_batch(gpointer data)

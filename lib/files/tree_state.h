@@ -43,7 +43,7 @@ void read_named_hints(Tree *tree);
 
 typedef struct {
     char *path; // absolute
-    bool is_link;
+    bool is_link, is_submodule;
 } IndexEntry;
 
 GitIndex *git_index_open(const char *top, GError **error);

@@ -26,7 +26,8 @@ typedef struct {
     Tree *tree;
     bool named; // false while the surroundings are walked
     bool recursive;
-    GArray *links; // Link
+    const char *passed_over; // a folder that is walked on its own, or NULL
+    GArray *links;           // Link
 } Walk;
 
 static bool has_extension_among(const char *path, const char *const *extensions)
@@ -136,7 +137,8 @@ static void visit_file(Walk *walk, const char *path, const char *shown, bool is_
 static bool is_worth_entering(void *context, const char *folder)
 {
     const Walk *walk = context;
-    return walk->recursive && !(walk->named && is_excluded(walk->tree, folder, true));
+    return walk->recursive && g_strcmp0(folder, walk->passed_over) != 0 &&
+           !(walk->named && is_excluded(walk->tree, folder, true));
 }
 
 // `shown` is NULL for the surroundings, and empty for the working folder.
@@ -147,6 +149,11 @@ static void walk_folder(Walk *walk, const char *folder, const char *shown)
         const char *below = path_below(folder, entry->path);
         g_autofree char *joined = shown && *shown ? g_build_filename(shown, below, NULL) : NULL;
         const char *child = shown && !joined ? below : joined;
+        if (entry->is_worktree) {
+            if (child)
+                note(walk->tree->skipped, child, "another git worktree; name it to search it");
+            continue;
+        }
         if (!entry->failure) {
             visit_file(walk, entry->path, child, entry->is_link);
             continue;
@@ -163,7 +170,7 @@ static void walk_index(Walk *walk, const char *folder, const char *shown)
     EACH_ITEM (IndexEntry, entry, git_index_entries(walk->tree->state->index)) {
         const char *below = path_below(folder, entry->path);
         g_autofree char *child = shown && below ? g_build_filename(shown, below, NULL) : NULL;
-        if (below)
+        if (below && !entry->is_submodule)
             visit_file(walk, entry->path, child, entry->is_link);
     }
 }
@@ -267,6 +274,23 @@ static void walk_once(Walk *walk, GHashTable *walked, const char *folder, bool r
         start_walk(walk, folder, NULL);
 }
 
+// The index holds neither a superproject's files nor a submodule's, so these come from the disk.
+static void walk_related_repositories(Walk *walk, const char *top)
+{
+    walk->recursive = true;
+    g_autofree char *inner = g_strdup(top);
+    for (char *outer; (outer = git_superproject(inner)); inner = outer) {
+        walk->passed_over = inner;
+        walk_folder(walk, outer, NULL);
+        walk->passed_over = NULL;
+        g_free(inner);
+    }
+    if (walk->tree->state->index)
+        EACH_ITEM (IndexEntry, entry, git_index_entries(walk->tree->state->index))
+            if (entry->is_submodule && g_file_test(entry->path, G_FILE_TEST_IS_DIR))
+                walk_folder(walk, entry->path, NULL);
+}
+
 // Excluded files count here: they are not reported, but what they call decides masks.
 void walk_surroundings(Tree *tree)
 {
@@ -280,6 +304,8 @@ void walk_surroundings(Tree *tree)
             walk_once(&walk, walked, top, true);
         if ((!top || is_ignored(tree->state->ignored, "/", folder)) && (excludes || !named->is_folder))
             walk_once(&walk, walked, folder, named->is_folder);
+        if (top && g_hash_table_add(walked, g_strconcat(top, "/.git", NULL)))
+            walk_related_repositories(&walk, top);
     }
     finish_walk(&walk);
 }

@@ -77,7 +77,7 @@ static unsigned line_of(const Mention *mention)
 // Notes the rejected ones among the mentions on one line, and returns the first mention of the next.
 static const Mention *note_line(GPtrArray *notes, const Nvcc *nvcc, const Mention *first, const Mention *end)
 {
-    g_autoptr(GPtrArray) rejected = g_ptr_array_new_null_terminated(0, NULL, true);
+    g_autoptr(GPtrArray) rejected = g_ptr_array_new();
     Span span = {0};
     const Mention *at = first;
     for (; at < end && at->file == first->file && line_of(at) == line_of(first); at++) {
@@ -89,6 +89,7 @@ static const Mention *note_line(GPtrArray *notes, const Nvcc *nvcc, const Mentio
         g_ptr_array_add(rejected, at->architecture);
     }
     if (rejected->len > 0) {
+        g_ptr_array_add(rejected, NULL);
         g_autofree char *names = g_strjoinv(", ", (char **)rejected->pdata);
         Note *note = g_new(Note, 1);
         *note = (Note){span, g_strdup_printf("nvcc %s rejects %s; the oldest architecture it knows is %s",

@@ -38,6 +38,20 @@ static void tells_a_trail_byte_from_a_splice(G_GNUC_UNUSED void **state)
     assert_words("// \xc3\xa9\\\nswallowed", "");
 }
 
+static void takes_unicode_spaces_for_blanks(G_GNUC_UNUSED void **state)
+{
+    assert_words("a\u00a0b\u200b(\ufeff1\u3000voil\u00e0)\xa0z", "a|b|(|1|voil\u00e0|)|z|");
+}
+
+static void joins_spaced_launch_brackets(G_GNUC_UNUSED void **state)
+{
+    assert_words("k << <a >> 1, N<2> >>\n> (p);", "k|<<<|a|>>|1|,|N|<|2|>|>>>|(|p|)|;|");
+    assert_words("k<<<A<B<C<T>> >::n>>>(); A<B<C<T>> >",
+                 "k|<<<|A|<|B|<|C|<|T|>>|>|::|n|>>>|(|)|;|A|<|B|<|C|<|T|>>|>|");
+    assert_words("operator<< <T>; operator<<<T>", "operator|<<|<|T|>|;|operator|<<|<|T|>|");
+    assert_words("#define A <<\n<", "#|define|A|<<|<|");
+}
+
 static void maps_arms_and_macros(G_GNUC_UNUSED void **state)
 {
     static const char text[] =
@@ -62,6 +76,8 @@ int main(void)
         cmocka_unit_test(keeps_literals_whole),
         cmocka_unit_test(ends_a_stray_quote_with_its_line),
         cmocka_unit_test(tells_a_trail_byte_from_a_splice),
+        cmocka_unit_test(takes_unicode_spaces_for_blanks),
+        cmocka_unit_test(joins_spaced_launch_brackets),
         cmocka_unit_test(maps_arms_and_macros),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

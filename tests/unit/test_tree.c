@@ -109,6 +109,7 @@ static void names_the_cause_of_each_problem(void **state)
     put_bytes("bom.cu", "\xff\xfei\0n\0", 6);
     put_bytes("no-bom.cu", "\0i\0n", 4);
     put("huge.cu", "");
+    put(JOURNAL_NAME, "");
     put("marked.cu", "\xef\xbb\xbf" UNFINISHED_MARK "int x;");
     assert_int_equal(truncate("huge.cu", MAX_FILE_SIZE + 1), 0);
     assert_int_equal(mkfifo("pipe.cu", 0600), 0);
