@@ -24,7 +24,7 @@ import programs
 # In the last three, lanes that have left the kernel look as if they still waited at a vote.
 SEEDS = [*range(60), 81, 375, 514]
 CPP_SEEDS = range(60)
-MOST_CPP_DECLINED = 9
+MOST_CPP_DECLINED = 12
 
 
 def cpp_trees(seeds):

@@ -210,14 +210,14 @@ LANES = [
     Row(1, "HERE@()", configure="#define HERE@() __ballot(1)"),
     Row(0.5, "VOTE@(>=)", configure="#define VOTE@(op) __ballot(1 op 0)"),
     Row(0.5, "here@(1, 2.0f)", "template <class... T> $fn unsigned here@(T...) { return $lanes; }"),
-    Row(1, "given@()", "$fn unsigned here@() { return $lanes; }\n$fn unsigned given@(unsigned lanes = here@()) { return lanes; }",
+    Row(4, "given@()", "$fn unsigned here@() { return $lanes; }\n$fn unsigned given@(unsigned lanes = here@()) { return lanes; }",
         needs="rare"),
-    Row(1, "Group@().lanes", "$fn unsigned here@() { return $lanes; }\nstruct Group@ { unsigned lanes = here@(); };", needs="rare"),
-    Row(1, "lanes_of@($value)", """struct Group@ { unsigned lanes; __device__ Group@(int) : lanes($lanes) {} };
+    Row(4, "Group@().lanes", "$fn unsigned here@() { return $lanes; }\nstruct Group@ { unsigned lanes = here@(); };", needs="rare"),
+    Row(4, "lanes_of@($value)", """struct Group@ { unsigned lanes; __device__ Group@(int) : lanes($lanes) {} };
         $fn unsigned lanes_of@(Group@ group) { return group.lanes; }""", needs="rare"),
-    Row(1, "Child@(1).lanes", """struct Group@ { unsigned lanes; __device__ Group@() : lanes($lanes) {} };
+    Row(4, "Child@(1).lanes", """struct Group@ { unsigned lanes; __device__ Group@() : lanes($lanes) {} };
         struct Child@ : Group@ { __device__ explicit Child@(int) {} };""", needs="rare"),
-    Row(1, "(Vote@() + 1)", "struct Vote@ { __device__ unsigned operator+(int) const { return $lanes; } };", needs="rare"),
+    Row(4, "(Vote@() + 1)", "struct Vote@ { __device__ unsigned operator+(int) const { return $lanes; } };", needs="rare"),
 ]
 
 # Things to call. The use is an expression, which one of CALLERS evaluates once or several times.
@@ -243,12 +243,12 @@ CALLEES = [
         struct Child@ : Parent@ { __device__ Child@($params) : Parent@(at, u, v) {} };"""),
     Row(1, "functor@($args)", "struct Functor@ {\n__device__ void operator()($params) const\n{\n$body\n}\n};", "Functor@ functor@;"),
     Row(1.5, "apply@<helper@>($args)", """$fn void helper@($params)\n{\n$body\n}
-        template <void (*F)(unsigned, int, int)> $fn void apply@($params) { F(at, u, v); }""", needs="rare"),
+        template <void (*F)(unsigned, int, int)> $fn void apply@($params) { F(at, u, v); }"""),
     Row(1, "forward@($args)", """$fn void helper@($params)\n{\n$body\n}
         template <class... T> $fn void forward@(T... all) { helper@(all...); }"""),
     Row(0.7, "each@($at, $value, $value)", """$fn void helper@($params)\n{\n$body\n}
         template <class... T> $fn void each@(unsigned at, T... all) { (helper@(at = trip(at, 0), 1, all), ...); }"""),
-    Row(1, "each@($at, $value, $value)", """$fn bool helper@(unsigned at, int v) { met($lanes, at); return v % 3; }
+    Row(50, "each@($at, $value, $value)", """$fn bool helper@(unsigned at, int v) { met($lanes, at); return v % 3; }
         template <class... T> $fn void each@(unsigned at, T... all) { (void)(helper@(at = trip(at, 0), all) && ...); }""",
         needs="rare"),
     Row(1, "helper@($args)", "$fn void helper@($params, int k = 7)\n{\nequal(k, 7);\n$body\n}"),
@@ -256,15 +256,15 @@ CALLEES = [
         $fn void helper@($params, int k = index@())\n{\nequal(k, threadIdx.x + 1);\n$body\n}"""),
     Row(0.5, "helper@($args)", """#if $switch\n#define USUAL@ 3\n#else\n#define USUAL@ 4\n#endif
         $fn void helper@($params, int k = USUAL@)\n{\nequal(k, USUAL@);\n$body\n}"""),
-    Row(1, "helper@($args)", "const int usual@ = 5;\n$fn void helper@($params, int k = usual@)\n{\nequal(k, 5);\n$body\n}",
+    Row(50, "helper@($args)", "const int usual@ = 5;\n$fn void helper@($params, int k = usual@)\n{\nequal(k, 5);\n$body\n}",
         "const int usual@ = 6;", needs="rare"),
-    Row(1, "space@::helper($args)", """const int usual@ = 6;
+    Row(50, "space@::helper($args)", """const int usual@ = 6;
         namespace space@ {\nconst int usual@ = 5;\n$fn void helper($params, int k = usual@)\n{\nequal(k, 5);\n$body\n}\n}""",
         needs="rare"),
     Row(1, "helper@($args)", "$fn void helper@($params)\n{\n#if $switch\n$body\n#else\n$body\n#endif\n}"),
     Row(0.7, "helper@($args)", """#if $switch\n$fn void helper@($params)\n{\n$body\n}
         #else\n$fn void helper@($params)\n{\n$body\n}\n#endif"""),
-    Row(1, "helper@($args EXTRA@)", "$fn void helper@($params\n#ifdef WIDE@\n, int extra\n#endif\n)\n{\n$body\n}",
+    Row(50, "helper@($args EXTRA@)", "$fn void helper@($params\n#ifdef WIDE@\n, int extra\n#endif\n)\n{\n$body\n}",
         configure="#if $switch\n#define WIDE@\n#define EXTRA@ , 1\n#else\n#define EXTRA@\n#endif", needs="rare"),
     Row(1, "remote@($args)", remote="__device__ void remote@($params)\n{\n$body\n}"),
     Row(2, "lambda@($args)", setup="auto lambda@ = [&]($params) {\n$closure\n};"),
@@ -277,7 +277,7 @@ CALLEES = [
         "auto lambda@ = [&]($params) {\n$closure\n};"),
     Row(1, "kept@.f($args)", """template <class F> struct Kept@ { F f; };
         template <class F> $fn Kept@<F> keep@(F f) { return {f}; }""", "auto kept@ = keep@([&]($params) {\n$closure\n});"),
-    Row(1, "library::repeat($at, $value % 3, [&]($params) {\n$closure\n})", needs="rare"),
+    Row(50, "library::repeat($at, $value % 3, [&]($params) {\n$closure\n})", needs="rare"),
 ]
 
 CALLERS = [
@@ -300,15 +300,15 @@ BRANCHES = [
         "$fn bool count@(int &reads) { return ++reads; }"),
     Row(0.7, "Queue@ queue@ = {$y % 3};\nif (queue@.pop()) {\n$inside\n}\nequal(queue@.pops, 1);",
         "struct Queue@ { int left, pops; __device__ bool pop() { pops++; return left-- > 0; } };"),
-    Row(0.5, "if ($uniform >= 0\n#if $switch\n&& ($x)\n#endif\n) {\n$inside\n}", needs="rare"),
-    Row(0.5, "ONLY_IF@($x) {\n$inside\n}",
+    Row(6, "if ($uniform >= 0\n#if $switch\n&& ($x)\n#endif\n) {\n$inside\n}", needs="rare"),
+    Row(6, "ONLY_IF@($x) {\n$inside\n}",
         configure="#if $switch\n#define ONLY_IF@(test) if (test)\n#else\n#define ONLY_IF@(test)\n#endif", needs="rare"),
     Row(1, "if ($x)\nreturn;\n$site", needs="return"),
     Row(1, "#if $switch\nif ($x)\nreturn;\n#endif\n$site", needs="return"),
     Row(0.7, "LEAVE_IF@($x);\n$site", needs="return",
         configure="#if $switch\n#define LEAVE_IF@(test) if (test) return\n#else\n#define LEAVE_IF@(test)\n#endif"),
-    Row(1, "if ($x)\ncontinue;\n$site", needs="loop"),
-    Row(1, "if ($x)\nbreak;\n$site", needs="loop"),
+    Row(4, "if ($x)\ncontinue;\n$site", needs="loop"),
+    Row(4, "if ($x)\nbreak;\n$site", needs="loop"),
 ]
 
 SITES = [
@@ -342,11 +342,11 @@ STATEMENTS = [
         {\n__syncthreads();\nif (v % 3 == 0)\nreturn;\n$body\n}""", needs="barrier"),
     Row(2, "const int left@ = after_barrier@($value);\n$on(left@)", """$fn int after_barrier@(int a)
         {\n__syncthreads();\nif (a % 2)\nreturn 0;\nreturn 1;\n}""", needs="barrier"),
-    Row(1, "Group@ groups@[2];\nmet(groups@[1].lanes, $at);",
+    Row(10, "Group@ groups@[2];\nmet(groups@[1].lanes, $at);",
         "struct Group@ { unsigned lanes; __device__ Group@() : lanes($lanes) {} };", needs="rare"),
-    Row(1, "{\nconst Flush@ flush@ = {$at};\n}", "struct Flush@ { unsigned at; __device__ ~Flush@() { met($lanes, at); } };",
+    Row(10, "{\nconst Flush@ flush@ = {$at};\n}", "struct Flush@ { unsigned at; __device__ ~Flush@() { met($lanes, at); } };",
         needs="rare"),
-    Row(1, "for (unsigned lanes@ : Range@{$value % 3, $at})\n(void)lanes@;", """struct Cursor@ {
+    Row(10, "for (unsigned lanes@ : Range@{$value % 3, $at})\n(void)lanes@;", """struct Cursor@ {
         int i;
         unsigned at;
         __device__ unsigned operator*() const { met($lanes, trip(at, i)); return 0; }

@@ -17,6 +17,7 @@ HOLE = re.compile(r"\$(on|each)\((.*)\)$|\$([a-z]+)", re.M)
 PARAMS = "unsigned at, int u, int v"
 SHAPES = ("64", "64", "32", "48", "dim3(32, 2)", "dim3(32, 2)", "dim3(16, 4)", "dim3(8, 5)")
 MOST_BUILDS = 3
+RARE = [row for table in (rows.LANES, rows.CALLEES, rows.BRANCHES, rows.STATEMENTS) for row in table if row.needs == "rare"]
 
 
 @dataclass
@@ -80,7 +81,8 @@ class Writer:
         self.switches = Switches(self.chance)
         self.configured = self.chance.random() < 0.65
         self.several_files = self.chance.random() < 0.6
-        self.rare = self.chance.random() < 0.15
+        # At most one row that may be declined, so that it hides no other.
+        self.rare = self.chance.choice(RARE) if self.chance.random() < 0.25 else None
         self.shared_keys, self.shared_helpers = [self.chance.getrandbits(48) for _ in range(2)], {}
         self.count = 0
         self.configuration, self.declarations, self.remote = [], [], []
@@ -105,11 +107,11 @@ class Writer:
         return self.drawn_from(key, make)
 
     def choose(self, table, scope):
-        met = {"": True, "rare": self.rare, "barrier": scope.barrier, "return": scope.may_return, "loop": scope.in_loop}
+        met = {"": True, "barrier": scope.barrier, "return": scope.may_return, "loop": scope.in_loop}
 
         def fits(row):
             text = row.use + row.declare + row.configure
-            return (met[row.needs] and (self.configured or not ("$switch" in text or "$tunable" in text))
+            return (met.get(row.needs, row is self.rare) and (self.configured or not ("$switch" in text or "$tunable" in text))
                     and (self.several_files or not row.remote))
 
         allowed = [row for row in table if fits(row)]
