@@ -24,7 +24,7 @@ import support
 
 HARNESS = ("check.cuh", "claims.cuh")
 BRACKET = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|([][(){}])""", re.S)
-SECONDS = 60
+SECONDS = 60 if support.SANITIZED else 10  # a sound run takes well under one
 
 
 @dataclass
