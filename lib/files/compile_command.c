@@ -120,7 +120,7 @@ static GPtrArray *split_list(const char *value)
 static const char *option_value(const GPtrArray *words, guint *at, const char *names)
 {
     const char *word = words->pdata[*at];
-    for (const char *name = names; *name; name += strcspn(name, " "), name += *name == ' ') {
+    for (const char *name = names; word && *name; name += strcspn(name, " "), name += *name == ' ') {
         const size_t length = strcspn(name, "* ");
         if (strncmp(word, name, length) != 0)
             continue;

@@ -271,6 +271,7 @@ static GArray *substitute(Expander *e, const Use *use, uint32_t first, uint32_t 
 
 static GArray *substitute_option(Expander *e, const Use *use, uint32_t at, uint32_t end)
 {
+    expander_spend(e, end - at);
     g_autoptr(GArray) rest = expand_argument(e, argument_at(use, (int)use->macro->parameters->len - 1));
     return substitute(e, use, at + 2, rest->len ? end : at);
 }
@@ -280,7 +281,9 @@ static GArray *operand(Expander *e, const Use *use, uint32_t *at)
 {
     const Macro *macro = use->macro;
     Piece piece = piece_of(macro->outline, *at, use->context);
-    const bool quotes = use->arguments && same(piece.text, "#");
+    if (!use->arguments)
+        return g_array_append_val(new_pieces(), piece);
+    const bool quotes = same(piece.text, "#");
     const uint32_t name = *at + quotes, option_end = end_of_option(macro, name);
     const int parameter = parameter_at(macro, name);
     if (parameter < 0 && option_end == NOWHERE)
@@ -369,7 +372,7 @@ static GArray *replacement(Expander *e, const Use *use, const Piece *name)
     // nvcc obeys a `#pragma` that a macro spells; to us it is nothing.
     if (body_has(macro, macro->body, "#") && body_has(macro, macro->body + 1, "pragma"))
         return new_pieces();
-    if (is_pragma_operator(macro))
+    if (use->arguments && is_pragma_operator(macro))
         obey_pragma_operator(e, use);
     GArray *result = substitute(e, use, macro->body, macro->end);
     if (macro->outline->file || result->len != 1)

@@ -16,7 +16,7 @@ const World worlds[] = {
 };
 const int world_count = G_N_ELEMENTS(worlds);
 
-enum { MOST_SWITCHES = 6 };
+enum { MOST_SWITCHES = 6, MOST_OUTER_ARMS = 32 };
 
 static const char cuda_macros[] =
     "__CUDACC__ __NVCC__ __CUDA_ARCH__ CUDA_VERSION CUDART_VERSION "
@@ -90,7 +90,8 @@ static bool excludes(Operand taken)
 static bool can_reach(Question *question, const Outline *outline, uint32_t arm, int switched)
 {
     question->reads.open_switch = NULL;
-    for (uint32_t at = arm; at; at = arm_at(outline, at)->parent)
+    for (uint32_t at = arm, count = 0; at && count <= MOST_OUTER_ARMS;
+         at = arm_at(outline, at)->parent, count++)
         if (arm_at(outline, at)->narrows && excludes(test_chain(question, outline, at)))
             return false;
     const char *open = question->reads.open_switch, *before = question->switches;
@@ -157,10 +158,13 @@ static void classify_one(Sources *sources, Outline *outline, uint32_t index)
     arm->narrows = some_allow && !arm->never;
     if (!arm->narrows || !tests_toolkit)
         return;
-    for (int world = 0; world < world_count; world++)
+    for (int world = 0; world < world_count; world++) {
+        Question question = {.sources = sources, .world = worlds[world]};
         if (outer->possible >> world & 1 &&
-            !can_reach(&(Question){.sources = sources, .world = worlds[world]}, outline, index, 0))
+            (excludes(test_chain(&question, outline, index)) ||
+             (question.reads.open_switch && !can_reach(&question, outline, index, 0))))
             arm->possible &= ~((WorldSet)1 << world);
+    }
     const WorldSet devices = outer->possible & worlds_of(WORLD_DEVICE);
     if (devices && !(arm->possible & devices) && some_device_reaches(sources, outline, index))
         arm->possible |= devices;
