@@ -217,7 +217,7 @@ static TokenKind take_token(Scanner *s)
             return TOKEN_STRING;
         }
         if ((c != '"' && c != '\'') || !among(s->word->str, "L u U u8"))
-            return TOKEN_NAME;
+            return operator_of_word(s->word->str) == s->word->str ? TOKEN_NAME : TOKEN_PUNCTUATOR;
     }
     if (c == '"' || c == '\'') {
         take_quoted(s);

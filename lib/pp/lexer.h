@@ -33,7 +33,7 @@ size_t wide_space_length(const char *text);
 // The number of bytes at `text` that can be part of a name.
 size_t name_length(const char *text);
 
-// `&&` for `and`, and so on; any other word itself.
+// `&&` for `and`, and so on; any other word itself. Such a token is a punctuator, but keeps its text.
 const char *operator_of_word(const char *word);
 
 static inline bool is_name_byte(char c)

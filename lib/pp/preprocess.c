@@ -408,10 +408,11 @@ static void run(Preprocessor *p, Outline *outline)
     enter(p, outline);
     for (Piece piece; expander_next(&p->expander, &piece);) {
         // Not before now, since `xor` may be pasted into `__shfl_xor`.
-        const char *text =
-            piece.kind == TOKEN_NAME && p->is_cplusplus ? operator_of_word(piece.text) : piece.text;
-        piece.kind = text == piece.text ? piece.kind : TOKEN_PUNCTUATOR;
-        piece.text = text;
+        const char *sign = operator_of_word(piece.text);
+        if (sign != piece.text) {
+            piece.kind = p->is_cplusplus ? TOKEN_PUNCTUATOR : TOKEN_NAME;
+            piece.text = p->is_cplusplus ? sign : piece.text;
+        }
         g_array_append_val(p->output, piece);
     }
 }
