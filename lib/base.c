@@ -18,3 +18,10 @@ bool among(const char *word, const char *words)
     }
     return false;
 }
+
+bool dump_is_wanted(const char *stage)
+{
+    const char *list = g_getenv("SHFLSYNC_DUMP");
+    g_autofree char *stages = list ? g_strdelimit(g_strdup(list), ",", ' ') : NULL;
+    return (stages && among(stage, stages)) || (g_getenv("SHFLSYNC_TRACE") && among(stage, "builds parse"));
+}

@@ -35,3 +35,6 @@ static inline bool same(const char *a, const char *b)
 
 // Whether `word` is one of the space-separated `words`.
 bool among(const char *word, const char *words);
+
+// Whether SHFLSYNC_DUMP, a list with commas, names the stage. SHFLSYNC_TRACE stands for `builds,parse`.
+bool dump_is_wanted(const char *stage);

@@ -1,6 +1,7 @@
 // What the engine tells the user about one place in the source.
 #pragma once
 
+#include "lib/assumption.h"
 #include "lib/files/tree.h"
 #include "lib/rule.h"
 
@@ -39,6 +40,7 @@ typedef struct {
     Span span;
     char *message;
     char *function;    // the enclosing function's name, or NULL
+    int assumptions;   // the Assumption flags on which its verdict rests
     bool fixed;        // Result.edits settle this finding
     GPtrArray *notes;  // Note *, from the site towards the cause
     GPtrArray *routes; // Route *; filled only when Request.explain is set

@@ -115,7 +115,7 @@ void add_routes(Finding *finding, const Site *site, const Lanes *lanes)
 static char *describe_verdict(const Demand *demand, const char *name, const Settings *settings)
 {
     const Declaration *uncalled = demand->assumed;
-    g_autofree char *assumption = !uncalled ? NULL
+    g_autofree char *assumption = !uncalled ? g_strdup(demand->doubt ? demand->doubt->reason : NULL)
                                   : is_probe(uncalled)
                                       ? g_strdup("nothing in the tree uses its macro")
                                       : g_strdup_printf("nothing in the tree calls '%s'", uncalled->name);
@@ -149,6 +149,8 @@ Finding *finding_for_demand(const Demand *demand, Program *program, const Lanes 
     Finding *finding = finding_new(site_rule(site), SEVERITY_ERROR, site->span,
                                    describe_verdict(demand, name, program->sources->settings));
     finding->verdict = demand->verdict;
+    if (!demand->obstacle)
+        finding->assumptions = GPOINTER_TO_INT(g_hash_table_lookup(lanes->assumed, site));
     finding->fixed = demand->verdict != VERDICT_MANUAL;
     if (uses && !is_probe(g_array_index(uses, Use, 0).function->declaration))
         finding->function = g_strdup(g_array_index(uses, Use, 0).function->declaration->name);
@@ -156,6 +158,8 @@ Finding *finding_for_demand(const Demand *demand, Program *program, const Lanes 
         note_add(finding->notes, demand->obstacle->span, g_strdup("the cause is here"));
     if (demand->verdict == VERDICT_COMPUTED || demand->obstacle)
         add_partial_route(finding, site, lanes);
+    else if (demand->doubt && !demand->assumed)
+        note_add(finding->notes, demand->doubt->span, g_strdup("the cause is here"));
     else if (demand->assumed && !is_probe(demand->assumed))
         note_add(finding->notes,
                  visible_span(demand->assumed->module->stream, demand->assumed->at, demand->assumed->at),

@@ -90,15 +90,21 @@ static void add_finding(Review *r, Finding *finding, const Site *site)
 static void sort_legacy_sites(Review *r)
 {
     EACH (Site, site, r->program->sites->all) {
-        bool unseen = !token_at(site->place.outline, site->place.token)->analysed && !site->kept;
+        bool unseen =
+            !g_hash_table_contains(r->program->analysed, token_at(site->place.outline, site->place.token)) &&
+            !site->kept;
+        bool to_cuda = site_means(r->program, site, MEANS_CUDA);
         if (site->has_mask || !site->span.file->named ||
-            (site->tentative && !site->to_cuda && (site->is_ptx || site->handed_on || !unseen)) ||
+            (site->tentative && !to_cuda && (site->is_ptx || site->handed_on || !unseen)) ||
             !reports(r, site_rule(site), site->span))
             continue;
-        const char *kept = site->kept || site->to_cuda ? site->kept
-                           : site->to_project          ? "it calls the project's own function of that name"
-                           : site->names_macro         ? "it uses the project's own macro of that name"
-                                                       : NULL;
+        const char *kept =
+            site->kept || to_cuda                         ? site->kept
+            : site_means(r->program, site, MEANS_PROJECT) ? "it calls the project's own function of that name"
+            : site_means(r->program, site, MEANS_DECLARATION) ? "it declares the project's own function"
+            : g_hash_table_contains(r->program->macro_sites, site)
+                ? "it uses the project's own macro of that name"
+                : NULL;
         if (!kept) {
             add_demand(r->demands, site, DEMAND_MIGRATE);
             continue;
@@ -199,7 +205,8 @@ static void report_the_rest(Review *r)
         if (demand->kind == DEMAND_MIGRATE)
             add_finding(r, finding_for_demand(demand, r->program, r->lanes), demand->site);
     EACH (Site, site, r->request->explain ? r->program->sites->all : NULL)
-        if (site->has_mask && site->to_cuda && !g_hash_table_contains(r->blamed, site))
+        if (site->has_mask && site_means(r->program, site, MEANS_CUDA) &&
+            !g_hash_table_contains(r->blamed, site))
             add_finding(r,
                         finding_new(RULE_MASK_TOO_WIDE, SEVERITY_NOTE, site->span,
                                     g_strdup("nothing shows this mask to be wrong")),

@@ -64,11 +64,40 @@ static Site *ptx_site(Sites *sites, Place place, size_t offset, const PtxInstruc
     return site;
 }
 
+// `int lane` or a bare `float`, which no argument looks like.
+static bool has_parameter(const Outline *outline, uint32_t open)
+{
+    const Macro *macro = macro_around(outline, open);
+    uint32_t close = MIN(token_partner(outline, open), outline->count);
+    bool only_types = true;
+    for (uint32_t at = open + 1; at < close; at++) {
+        const Token *word = &outline->tokens[at];
+        // In a macro, `a OP b` is an expression.
+        bool may_be_operator =
+            macro && (macro_parameter(macro, word->text) >= 0 || macro_parameter(macro, word[1].text) >= 0) &&
+            word[2].kind != TOKEN_PUNCTUATOR;
+        if (among(word->text, "( [ ="))
+            return false;
+        if (word->kind == TOKEN_NAME && word[1].kind == TOKEN_NAME)
+            return !may_be_operator &&
+                   (among(word[2].text, ", ) = [") || is_shuffled_type_word(word->text) ||
+                    same(word->text, "typename")) &&
+                   !among(word->text, "sizeof not compl new and or") &&
+                   !among(word[1].text, "and or xor bitand bitor not_eq");
+        only_types &= is_shuffled_type_word(word->text) || among(word->text, ", & *");
+        if (only_types && among(word[1].text, ", )"))
+            return true;
+        only_types |= same(word->text, ",");
+    }
+    return false;
+}
+
 bool declares_function(const Outline *outline, uint32_t token)
 {
     const Token *before = token_at(outline, token - 1);
     if (!token_is(outline, token + 1, "(") || before->in_directive != outline->tokens[token].in_directive ||
-        among(before->text, "return else do case throw new define") || token_is(outline, token - 2, "define"))
+        among(before->text, "return else do case throw new define and or not xor bitand bitor compl") ||
+        token_is(outline, token - 2, "define"))
         return false;
     if (before->kind != TOKEN_NAME && !among(before->text, "* & > >> ::"))
         return false;
@@ -78,15 +107,9 @@ bool declares_function(const Outline *outline, uint32_t token)
             outline->tokens[at].in_directive ||
             (token_is(outline, at, "(") && token_partner(outline, at) > token))
             return false;
-    bool only_types = is_shuffled_type_word(token_at(outline, token + 2)->text);
-    for (uint32_t at = token + 2; at < outline->count && !among(outline->tokens[at].text, ", ( ) = ;");
-         at++) {
-        const Token *word = &outline->tokens[at];
-        if (word->kind == TOKEN_NAME && word[1].kind == TOKEN_NAME && !among(word[1].text, "and or"))
-            return !among(word->text, "sizeof not new and or");
-        only_types &= is_shuffled_type_word(word->text) && !same(word[1].text, "(");
-    }
-    return before->kind == TOKEN_NAME || only_types;
+    uint32_t close = token_partner(outline, token + 1);
+    return has_parameter(outline, token + 1) || (close != NOWHERE && token_is(outline, close + 1, "{")) ||
+           (among(before->text, "void bool int unsigned float double long") && close != NOWHERE);
 }
 
 uint32_t declaration_start(const Outline *outline, uint32_t token)
@@ -128,14 +151,28 @@ static bool has_toolkit_signature(const Outline *outline, uint32_t name, const P
     return token_is(outline, at, "int") != relative;
 }
 
+// In a namespace or a class, an overload hides the toolkit's and does not clash with it.
+static bool is_nested(const Outline *outline, uint32_t name)
+{
+    for (uint32_t at = name; at-- > 0;) {
+        const Token *token = &outline->tokens[at];
+        if (same(token->text, "}") && !token->in_directive)
+            at = MIN(token_partner(outline, at), at);
+        else if (same(token->text, "{") && !token->in_directive &&
+                 token_at(outline, at - 1)->kind != TOKEN_STRING)
+            return true;
+    }
+    return false;
+}
+
 static void note_declaration(Sites *sites, Site *site)
 {
     Outline *outline = site->place.outline;
     uint32_t name = site->place.token, last = declaration_end(outline, name);
     WorldSet possible = arm_worlds(sites->sources, outline, outline->tokens[name].arm);
     site->kept = "it declares the project's own function";
-    if (site->is_vote || last >= outline->count || outline->tokens[name].in_directive ||
-        !shuffles_toolkit_type(outline, name))
+    if (site->is_vote || last >= outline->count || is_nested(outline, name) ||
+        outline->tokens[name].in_directive || !shuffles_toolkit_type(outline, name))
         return;
     if (!(possible & worlds_of(WORLD_DEVICE)) &&
         !(possible & worlds_of(WORLD_HOST) && has_toolkit_signature(outline, name, site->primitive)))

@@ -18,10 +18,6 @@ typedef struct Site {
     bool handed_on;   // a tentative one that is a macro's argument or alias, and so needs a call to count
     const char *kept; // why it must stay as it is, or NULL
 
-    // What the program made of it.
-    bool names_macro; // some use is a macro of the project
-    bool to_cuda;     // some use is CUDA's
-    bool to_project;  // some use is a function of the project
 } Site;
 
 // A project's function that the toolkit has too, so that the two clash.

@@ -139,7 +139,7 @@ GArray *guarded_edits(Rewriter *r, const GPtrArray *patches)
 {
     GArray *edits = g_array_new(FALSE, FALSE, sizeof(Edit));
     g_autoptr(GArray) all = guarded_lines(r, patches);
-    const Lines *lines = (Lines *)(void *)all->data, *no_more = lines + all->len;
+    const Lines *lines = (Lines *)(void *)all->data, *no_more = lines ? lines + all->len : NULL;
     for (guint first = 0, end; first < patches->len; first = end) {
         const Patch *patch = patches->pdata[first];
         bool inside = lines != no_more && lies_in(patch, *lines);

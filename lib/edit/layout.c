@@ -291,7 +291,9 @@ void lay_out_parameter(Rewriter *r, const Change *change, Place close)
         one_to_a_line &= !token_is(outline, at, ",");
     size_t next_line = next_line_after(outline, close.token);
     const char *indent = indent_at(r, change, line);
-    if (one_to_a_line && next_line && !bracket->starts_line) {
+    if (bracket[-1].in_directive && !bracket->in_directive) {
+        patch_add(r, change, outline, bracket->offset, SIDE_OPENS, say(r, ", %s", change->before));
+    } else if (one_to_a_line && next_line && !bracket->starts_line) {
         // Any comment on the line stays with the parameter that it describes.
         patch_add(r, change, outline, bracket->offset, SIDE_REPLACES, ",")->length = 1;
         add_lines(r, change, outline, next_line, SIDE_CLOSES, indent, say(r, "%s)\n", change->before));

@@ -244,7 +244,8 @@ static void change_uses(MacroEdit *e, const GArray *others, bool is_alias)
     const Change *change = ((Patch *)e->uses->pdata[0])->change;
     EACH_ITEM (Place, other, others) {
         const Token *token = token_at(other->outline, other->token);
-        bool safe = token->analysed || arm_kept_because(e->r->sources, other->outline, token->arm);
+        bool safe = g_hash_table_contains(e->r->program->analysed, token) ||
+                    arm_kept_because(e->r->sources, other->outline, token->arm);
         if (safe && (!bracketed || token_is(other->outline, other->token + 1, "(")))
             pass_masks(e, change, (Place){other->outline, other->token + bracketed}, bracketed,
                        joined(e, -1));

@@ -231,6 +231,14 @@ static bool in_one_use(const Stream *stream, uint32_t piece)
            piece_at(stream, piece)->outermost == piece_at(stream, piece + 1)->outermost;
 }
 
+// The two ends of one change must come and go together.
+static bool crosses_directive(const Change *change, Place from, Place to)
+{
+    bool has_two_ends = change->kind == CHANGE_REPLACE || change->braces ||
+                        (*change->before && *change->after && change->kind != CHANGE_RENAME);
+    return has_two_ends && token_at(from.outline, from.token)->arm != token_at(to.outline, to.token)->arm;
+}
+
 static void place(Rewriter *r, const Change *change)
 {
     Place from, to;
@@ -243,6 +251,9 @@ static void place(Rewriter *r, const Change *change)
         (is_unfolded(r, change->stream, change->first) || is_unfolded(r, change->stream, change->last))) {
         if (!passes_default(change) || change->kind == CHANGE_REPLACE)
             place_in_unfolded(r, change);
+    } else if (found && crosses_directive(change, from, to)) {
+        refuse(r, change,
+               "its vote would open and close in different #if branches; move the #if out of the statement");
     } else if (found) {
         write_at(r, change, from, to, context);
     } else if (!passes_default(change) && !unfold(r, change, change->key) &&

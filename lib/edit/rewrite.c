@@ -16,7 +16,8 @@ static bool mentions_any(Sources *sources, const char *words)
 static bool declares_sync_name(Program *program)
 {
     EACH (Site, site, program->sites->all)
-        if (site->to_cuda && site->to_project && !site->kept && site->span.file->named)
+        if (site_means(program, site, MEANS_CUDA) && site_means(program, site, MEANS_PROJECT) &&
+            !site->kept && site->span.file->named)
             return true;
     g_auto(GStrv) names = g_strsplit(
         "__shfl_sync __shfl_up_sync __shfl_down_sync __shfl_xor_sync __ballot_sync __any_sync __all_sync",

@@ -62,7 +62,63 @@ static bool depends_on_configuration(Rewriter *r, const Macro *macro)
             !arm_kept_because(r->sources, other->outline, arm))
             return true;
     }
-    return !macro->outline->file;
+    return !macro->outline->file && !among(macro_name(macro), "MIN MAX");
+}
+
+// Whether the unit defines or removes the name after it has defined the macro.
+static bool changes_after(const Stream *stream, const Macro *macro, const char *name)
+{
+    bool after = false;
+    EACH_ITEM (Definition, definition, stream->definitions) {
+        if (after && same(token_at(definition->name.outline, definition->name.token)->text, name))
+            return true;
+        after |= definition->macro == macro;
+    }
+    return same(name, macro_name(macro));
+}
+
+// The condition under which the macro has this definition, for an #if at its use. NULL if that cannot be
+// said.
+static const char *condition_of(Rewriter *r, const Stream *stream, const Macro *macro)
+{
+    const Outline *outline = macro->outline;
+    const char *all = "";
+    for (uint32_t own = outline->tokens[macro->name].arm; own && own != outline->include_guard;
+         own = arm_at(outline, own)->parent) {
+        for (uint32_t arm = own; arm; arm = arm_at(outline, arm)->previous) {
+            const char *directive = token_at(outline, arm_at(outline, arm)->hash + 1)->text;
+            g_autofree char *words =
+                tokens_spelling(outline, arm_at(outline, arm)->hash + 2, arm_at(outline, arm)->body - 1);
+            for (uint32_t at = arm_at(outline, arm)->hash + 2; at < arm_at(outline, arm)->body; at++)
+                if (changes_after(stream, macro, token_at(outline, at)->text))
+                    return NULL;
+            bool negated = (arm != own) != g_str_has_suffix(directive, "ndef");
+            if (!same(directive, "else"))
+                all =
+                    say(r, "%s%s(%s)%s%s", negated ? "!" : "",
+                        g_str_has_suffix(directive, "def") ? "defined" : "", words, *all ? " && " : "", all);
+        }
+    }
+    return *all && outline->file ? all : NULL;
+}
+
+// Builds with another definition keep the use. False unless it is a statement on lines of its own.
+static bool put_under_condition(Rewriter *r, Patch *patch, const Expansion *use, const char *condition)
+{
+    const Outline *outline = patch->outline;
+    uint32_t last = use->close.token + token_is(outline, use->close.token + 1, ";");
+    size_t start = line_start_at(outline, patch->offset), end = token_end(token_at(outline, last));
+    if (!condition || !piece_token(&use->name)->starts_line || !next_line_after(outline, last) ||
+        patch->offset + patch->length != token_end(piece_token(&use->close)))
+        return false;
+    const char *line_end = line_end_of(outline, patch->offset);
+    patch->text =
+        say(r, "#if %s%s%.*s%s%s%s#else%s%.*s%s#endif", condition, line_end, (int)(patch->offset - start),
+            outline->text + start, patch->text, last > use->close.token ? ";" : "", line_end, line_end,
+            (int)(end - start), outline->text + start, line_end);
+    patch->offset = (uint32_t)start;
+    patch->length = (uint32_t)(end - start);
+    return true;
 }
 
 static void write_use(Rewriter *r, const GPtrArray *ends)
@@ -76,14 +132,19 @@ static void write_use(Rewriter *r, const GPtrArray *ends)
     g_autoptr(GString) text = g_string_new(NULL);
     guint next = 0;
     Guarding guarding = GUARD_NEVER;
+    const Macro *configured = NULL;
+    bool several = false;
     for (uint32_t at = first; piece_at(stream, at)->outermost == outermost; at++) {
         const Piece *piece = piece_at(stream, at);
         uint32_t intact = intact_macro(stream, at, ends);
-        if (piece->context && !intact &&
-            depends_on_configuration(r, expansion_at(stream, piece->context)->macro))
-            refuse(r, change,
-                   "it is inside a macro that has several definitions, and needs an edit in this use alone; "
-                   "write the use out");
+        for (uint32_t context = intact ? expansion_at(stream, intact)->name.context : piece->context; context;
+             context = expansion_at(stream, context)->name.context) {
+            const Macro *macro = expansion_at(stream, context)->macro;
+            if (macro != configured && depends_on_configuration(r, macro)) {
+                several |= configured != NULL;
+                configured = macro;
+            }
+        }
         const char *spelling = !intact           ? piece->text
                                : intact == shown ? ""
                                                  : expansion_at(stream, intact)->name.text;
@@ -113,6 +174,11 @@ static void write_use(Rewriter *r, const GPtrArray *ends)
         MAX(token_end(token_at(to.outline, to.token)), token_end(piece_token(&use->close))) - patch->offset;
     patch->guarding = guarding;
     patch->written_out = true;
+    if (configured && (several || guarding != GUARD_NEVER ||
+                       !put_under_condition(r, patch, use, condition_of(r, stream, configured))))
+        refuse(r, change,
+               "it is inside a macro that has several definitions, and needs an edit in this use alone; "
+               "write the use out");
 }
 
 static bool has_branch(const Macro *macro)

@@ -7,9 +7,12 @@ const Value *value_derive(Values *values, const Value *result, const Value *a, c
 {
     if (result->kind == VALUE_VARYING && (a->table || b->table))
         result = value_from(values, result, FROM_THREAD);
-    if (!a->origin && !b->origin && !a->garbage && !b->garbage)
+    if (!a->origin && !b->origin && !a->garbage && !b->garbage && !a->places && !b->places && !a->assumes &&
+        !b->assumes)
         return result;
     Value derived = *result;
+    derived.places |= a->places | b->places;
+    derived.assumes |= a->assumes | b->assumes;
     derived.origin |= (a->origin | b->origin) & ~FROM_WARP_COUNT;
     derived.culprit = a->culprit ? a->culprit : b->culprit;
     derived.garbage = a->garbage ? a->garbage : b->garbage;
@@ -138,7 +141,7 @@ static const Value *as_number(Values *values, const Value *value, const Threads 
 {
     if (value->kind == VALUE_RECORD)
         return value_blur(values, value, lanes);
-    return value->array ? with_unknown(values, value, 0, false) : value;
+    return value->array ? value_in(values, with_unknown(values, value, 0, false), value->places) : value;
 }
 
 const Value *value_binary(Values *values, const char *op, const Value *a, const Value *b,
@@ -147,6 +150,8 @@ const Value *value_binary(Values *values, const char *op, const Value *a, const 
     if (a->array && value_is_exact(b) && among(op, "+ -")) {
         Value moved = *apply(values, op, a, b);
         moved.array = a->array;
+        moved.places = a->places;
+        moved.assumes = a->assumes | b->assumes;
         return value_intern(values, moved);
     }
     a = as_number(values, a, lanes);
@@ -154,6 +159,8 @@ const Value *value_binary(Values *values, const char *op, const Value *a, const 
     const Value *result = a->kind == VALUE_VARYING || b->kind == VALUE_VARYING
                               ? values->varying
                               : known_binary(values, op, a, b, lanes);
+    if (!result->table && ((a->table && a->kind == VALUE_OFFSET) || (b->table && b->kind == VALUE_OFFSET)))
+        result = value_assuming(values, result, ASSUMES_NO_OVERFLOW);
     if (among(op, "* &"))
         return value_derive(values, result, without_masked_garbage(values, a, b, lanes),
                             without_masked_garbage(values, b, a, lanes));

@@ -4,21 +4,27 @@
 
 typedef enum { UNASKED, BEING_ASKED, WAITS, MAY_NOT_WAIT } Answer;
 
+// Of a node: every lane that runs it meets a barrier in it; its test decides whether one is reached.
+enum { NODE_WAITS = 1, NODE_DECIDES = 2 };
+
+typedef struct {
+    Interpreter *in;
+    bool found;
+} JumpSearch;
+
 static Answer ask(Interpreter *in, const Function *function);
 
-static bool find_run_time_value(Node *node, void *found)
+static bool has_mark(const Interpreter *in, const Node *node, int mark)
 {
-    *(bool *)found |= node->kind != NODE_CONSTANT && node->kind != NODE_UNIFORM && node->kind != NODE_UNARY &&
-                      node->kind != NODE_BINARY && node->kind != NODE_LOGICAL && node->kind != NODE_CAST;
-    return !*(bool *)found;
+    return GPOINTER_TO_INT(g_hash_table_lookup(in->barrier_marks, node)) & mark;
 }
 
-// A template's text must suit all its instances, so a barrier that only some of them have counts too.
-static bool chooses_instance(const Function *function, Node *test)
+static bool set_mark(Interpreter *in, const Node *node, int mark, bool on)
 {
-    bool at_run_time = !function->declaration->is_template;
-    node_walk(test, find_run_time_value, &at_run_time);
-    return !at_run_time;
+    int others = GPOINTER_TO_INT(g_hash_table_lookup(in->barrier_marks, node)) & ~mark;
+    if (on || has_mark(in, node, mark))
+        g_hash_table_insert(in->barrier_marks, (Node *)node, GINT_TO_POINTER(others | (on ? mark : 0)));
+    return on;
 }
 
 static bool is_jump(const Node *node)
@@ -26,17 +32,19 @@ static bool is_jump(const Node *node)
     return node->kind >= NODE_BREAK && node->kind <= NODE_GOTO;
 }
 
-static bool find_jump(Node *node, void *found)
+static bool find_jump(Node *node, void *context)
 {
-    *(bool *)found |= is_jump(node) && !node->waits;
-    return !*(bool *)found && !node->waits;
+    JumpSearch *search = context;
+    bool node_waits = has_mark(search->in, node, NODE_WAITS);
+    search->found |= is_jump(node) && !node_waits;
+    return !search->found && !node_waits;
 }
 
-static bool may_jump_before_barrier(Node *node)
+static bool may_jump_before_barrier(Interpreter *in, Node *node)
 {
-    bool found = false;
-    node_walk(node, find_jump, &found);
-    return found;
+    JumpSearch search = {in, false};
+    node_walk(node, find_jump, &search);
+    return search.found;
 }
 
 static bool ends_in_jump(const Node *node)
@@ -53,7 +61,7 @@ static bool block_waits(Interpreter *in, const Function *function, const Node *b
     bool from_here = false;
     for (int i = block->count; i-- > 0;) {
         bool kid_waits = waits(in, function, block->kids[i], barrier_follows);
-        bool leaves = barrier_follows && may_jump_before_barrier(block->kids[i]);
+        bool leaves = barrier_follows && may_jump_before_barrier(in, block->kids[i]);
         from_here = kid_waits || (from_here && !leaves);
         barrier_follows = kid_waits || (barrier_follows && !leaves);
     }
@@ -70,15 +78,15 @@ static bool choice_waits(Interpreter *in, const Function *function, Node *node, 
     // Lanes that leave the kernel are excused from its barriers.
     bool skips =
         barrier_follows && !function->declaration->is_kernel && ends_in_jump(yes) != ends_in_jump(no);
-    node->decides_barrier = yes_waits || no_waits || skips;
-    return waits(in, function, test, false) || (yes_waits && no_waits) ||
-           ((yes_waits || no_waits) && chooses_instance(function, test));
+    set_mark(in, node, NODE_DECIDES, yes_waits || no_waits || skips);
+    return waits(in, function, test, false) || (yes_waits && no_waits);
 }
 
 // A call by name often includes the caller among its overloads, and then the others decide.
 static bool all_callees_wait(Interpreter *in, const Function *caller, const Call *call)
 {
-    bool all = call->targets->len > 0 && call->kind != CALL_INDIRECT &&
+    bool all = call->targets->len > 0 && call->kind != CALL_INDIRECT && !call->is_open &&
+               call->targets->len >= call->declarations->len &&
                !(call->declaration && call->declaration->is_virtual);
     EACH (Function, target, call->targets)
         all = all && (ask(in, target) == WAITS ||
@@ -93,9 +101,9 @@ static bool node_waits(Interpreter *in, const Function *function, Node *node, bo
     if (node->kind == NODE_IF || node->kind == NODE_CHOICE || node->kind == NODE_LOGICAL)
         return choice_waits(in, function, node, barrier_follows);
     if (node->kind == NODE_LOOP) {
-        node->decides_barrier = waits(in, function, node->kids[PART_BODY], false);
-        return node->decides_barrier &&
-               (node->tests_last || !node->kids[PART_TEST] || node->kids[PART_TEST]->kind == NODE_CONSTANT);
+        return set_mark(in, node, NODE_DECIDES, waits(in, function, node->kids[PART_BODY], false)) &&
+               (node->tests_last || !node->kids[PART_TEST] ||
+                (node->kids[PART_TEST]->kind == NODE_CONSTANT && node->kids[PART_TEST]->value));
     }
     bool found = false;
     EACH_CHILD (kid, node)
@@ -107,10 +115,10 @@ static bool node_waits(Interpreter *in, const Function *function, Node *node, bo
     return found && node->kind != NODE_SWITCH && node->kind != NODE_OPAQUE;
 }
 
-// Sets `waits` and `decides_barrier` in the node and below it.
+// Marks the node and below it.
 static bool waits(Interpreter *in, const Function *function, Node *node, bool barrier_follows)
 {
-    return node && (node->waits = node_waits(in, function, node, barrier_follows));
+    return node && set_mark(in, node, NODE_WAITS, node_waits(in, function, node, barrier_follows));
 }
 
 static Answer ask(Interpreter *in, const Function *function)
@@ -119,9 +127,14 @@ static Answer ask(Interpreter *in, const Function *function)
     if (answer != UNASKED)
         return answer;
     g_hash_table_insert(in->waiting, (Function *)function, GINT_TO_POINTER(BEING_ASKED));
-    answer = waits(in, function, function->body, false) ? WAITS : MAY_NOT_WAIT;
+    // Another build may lack the barrier.
+    answer = !function->declaration->is_variant && !function->declaration->incomplete &&
+                     waits(in, function, function->body, false)
+                 ? WAITS
+                 : MAY_NOT_WAIT;
     g_hash_table_insert(in->waiting, (Function *)function, GINT_TO_POINTER(answer));
-    if (answer == MAY_NOT_WAIT) // the marks may rest on its calls to itself
+    if (answer == MAY_NOT_WAIT && !function->declaration->is_variant &&
+        !function->declaration->incomplete) // the marks may rest on its calls to itself
         waits(in, function, function->body, false);
     return answer;
 }
@@ -133,5 +146,5 @@ bool barrier_vouches_for(Interpreter *in, const Node *construct, const Value *te
     if (in->strict || !lacks_context || test->kind != VALUE_VARYING || value_follows_thread(test))
         return false;
     ask(in, function);
-    return construct->decides_barrier;
+    return has_mark(in, construct, NODE_DECIDES);
 }

@@ -29,6 +29,11 @@ const Value *symmetric_result(Interpreter *in, const Value *result, const Node *
                                        : value_intern(&in->values, paired);
 }
 
+static bool is_dependent(const Node *node)
+{
+    return node->type.kind == TYPE_UNKNOWN && (node->kind >= NODE_VARIABLE || node->kind == NODE_CALL);
+}
+
 static const Value *operate(Interpreter *in, const Node *node, const Value *a, const Value *b)
 {
     Values *values = &in->values;
@@ -37,6 +42,8 @@ static const Value *operate(Interpreter *in, const Node *node, const Value *a, c
         b = value_blur(values, b, here(in));
     }
     const Value *result = value_binary(values, node->name, a, b, here(in));
+    if (in->frame->function->is_pattern && (is_dependent(node->kids[0]) || is_dependent(node->kids[1])))
+        result = value_assuming(values, result, ASSUMES_PLAIN_TYPES);
     const Node *left = node->kids[0]->kind == NODE_CAST ? node->kids[0]->kids[0] : node->kids[0];
     bool is_block_size =
         left->kind == NODE_UNIFORM || (left->kind == NODE_THREAD && same(left->name, "blockDim"));
@@ -48,10 +55,16 @@ static const Value *operate(Interpreter *in, const Node *node, const Value *a, c
                                           : result;
 }
 
-// The type of an operator's result is unknown in a template, but no conversion happens then.
+// The type of an operator's result is unknown in a template and in damaged code. It may be unsigned, and then
+// a negative number stands for a large one.
 static const Value *fit(Interpreter *in, const Value *value, Type type)
 {
-    return type.kind == TYPE_UNKNOWN ? value : value_convert(&in->values, value, type, here(in));
+    if (type.kind != TYPE_UNKNOWN)
+        return value_convert(&in->values, value, type, here(in));
+    bool may_wrap = false;
+    for (int thread = 0; value_is_exact(value) && value->table && thread < in->values.threads; thread++)
+        may_wrap |= value_at(value, thread) < 0 || value_at(value, thread) > UINT32_MAX;
+    return may_wrap ? value_blur(&in->values, value, here(in)) : value;
 }
 
 static const Value *unary(Interpreter *in, Node *node)
@@ -63,32 +76,6 @@ static const Value *unary(Interpreter *in, Node *node)
         return value_blur(values, operand, here(in));
     return fit(in, value_binary(values, op, value_constant(values, op[0] == '^' ? -1 : 0), operand, here(in)),
                node->type);
-}
-
-// `(c ? a : b) = x` and `(a = b) = x` write variables that `locate` does not name.
-static void escape_alternatives(Interpreter *in, Node *node)
-{
-    if (node->kind != NODE_CHOICE && node->kind != NODE_SEQUENCE && node->kind != NODE_ASSIGN &&
-        node->kind != NODE_CAST)
-        return;
-    EACH_CHILD (kid, node) {
-        if (node->kind == NODE_CHOICE && kid == node->kids[0])
-            continue;
-        const Node *root = kid;
-        while (root->kind == NODE_FIELD)
-            root = root->kids[0];
-        if (root->kind == NODE_VARIABLE && in->frame->state.slots[root->value].mode == SLOT_PLAIN)
-            escape(in, &(Location){.kind = PLACE_LOCAL, .slot = (int)root->value});
-        escape_alternatives(in, kid);
-    }
-}
-
-Location locate_to_write(Interpreter *in, Node *node)
-{
-    Location location = locate(in, node);
-    if (location.kind == PLACE_TEMPORARY)
-        escape_alternatives(in, node);
-    return location;
 }
 
 static void remember_mirror(Interpreter *in, const Location *location, const Node *source)
@@ -113,18 +100,35 @@ static const Value *assign(Interpreter *in, Node *node)
     return old && node->postfix ? old : value;
 }
 
+bool may_be_reference(const Node *node)
+{
+    while (node->kind == NODE_FIELD || node->kind == NODE_INDEX)
+        node = node->kids[0];
+    if (node->kind != NODE_CALL)
+        return node->kind == NODE_CHOICE || node->kind == NODE_SEQUENCE || node->kind == NODE_ASSIGN ||
+               node->kind == NODE_VARYING;
+    bool found = !node->call->targets->len && !node->call->site && !node->call->constructs &&
+                 (!builtin_find(node->name) || node->call->qualified || among(node->name, "min max"));
+    EACH (Function, target, node->call->targets)
+        found |= target->result.is_reference || target->result.kind == TYPE_UNKNOWN;
+    return found;
+}
+
 static const Value *declare(Interpreter *in, Node *node)
 {
     Location self = {.kind = PLACE_LOCAL, .slot = (int)node->value};
-    Type type = in->frame->function->variables[node->value].type;
-    slot_set(in, self.slot, in->values.varying, SLOT_PLAIN);
+    const Variable *variable = &in->frame->function->variables[node->value];
+    Type type = variable->type;
+    slot_set(in, self.slot, in->values.varying, variable->untracked ? SLOT_ESCAPED : SLOT_PLAIN);
     if (!node->count)
         return in->values.varying;
     Location source = type.is_reference ? locate_to_write(in, node->kids[0]) : locate(in, node->kids[0]);
     if (type.is_reference && source.kind != PLACE_TEMPORARY) {
-        slot_set(in, self.slot, escape(in, &source),
-                 source.kind == PLACE_MEMORY ? SLOT_MEMORY : SLOT_ESCAPED);
-    } else if (type.is_reference && node->kids[0]->kind == NODE_CALL) {
+        const Value *address = escape(in, &source);
+        slot_set(in, self.slot, address,
+                 source.kind == PLACE_MEMORY && !variable->untracked && !source.is_volatile ? SLOT_MEMORY
+                                                                                            : SLOT_ESCAPED);
+    } else if (type.is_reference && may_be_reference(node->kids[0])) {
         slot_set(in, self.slot, NULL, SLOT_ESCAPED);
     } else {
         store(in, &self, value_convert(&in->values, load(in, &source, node->kids[0]), type, here(in)), node);
@@ -139,6 +143,11 @@ static const Value *conditional(Interpreter *in, Node *node)
     Values *values = &in->values;
     Frame *frame = in->frame;
     const Value *test = evaluate(in, node->kids[0]);
+    // Which lanes run a later round of a fold is not known.
+    if (node->repeats && !value_is_uniform(values, test, here(in))) {
+        run_opaque(in, node);
+        return values->by_thread;
+    }
     bool parted, is_logical = node->kind == NODE_LOGICAL;
     Construct construct = construct_enter(in);
     State others = branch(in, node, node->kids[0], test, &parted), arms[2];
@@ -160,8 +169,9 @@ static const Value *conditional(Interpreter *in, Node *node)
     frame->state = arms[0];
     state_join(in, &frame->state, arms[1], parted);
     construct_leave(in, &construct);
-    return node->fixed ? value_blur(values, value_binary(values, "|", result, test, here(in)), here(in))
-                       : result;
+    result = value_assuming(values, result, test->assumes);
+    return node->unvotable ? value_blur(values, value_binary(values, "|", result, test, here(in)), here(in))
+                           : result;
 }
 
 static const Value *thread_value(Interpreter *in, const Node *node)
@@ -180,14 +190,15 @@ static const Value *cast(Interpreter *in, Node *node)
     return value_convert(&in->values, value, node->type, here(in));
 }
 
-const Value *evaluate(Interpreter *in, Node *node)
+static const Value *evaluate_by_kind(Interpreter *in, Node *node)
 {
     Values *values = &in->values;
     const Value *result = values->varying;
     Location location;
     switch (node->kind) {
     case NODE_CONSTANT:
-        return fit(in, value_constant(values, node->value), node->type);
+        return value_assuming(values, fit(in, value_constant(values, node->value), node->type),
+                              node->on_warp_size ? ASSUMES_WARP_SIZE : 0);
     case NODE_UNIFORM:
     case NODE_FUNCTION:
         return values->uniform;
@@ -222,6 +233,12 @@ const Value *evaluate(Interpreter *in, Node *node)
         location = locate_to_write(in, node->kids[0]);
         result = escape(in, &location);
         return node->kind == NODE_ADDRESS ? result : values->varying;
+    case NODE_IMPLIED:
+        if (node->value >= IMPLIED_BY_LIBRARY) {
+            run_opaque(in, node);
+            return result;
+        }
+        G_GNUC_FALLTHROUGH;
     case NODE_SEQUENCE:
     case NODE_VARYING:
         EACH_CHILD (kid, node) {
@@ -242,4 +259,14 @@ const Value *evaluate(Interpreter *in, Node *node)
         execute(in, node);
         return result;
     }
+}
+
+const Value *evaluate(Interpreter *in, Node *node)
+{
+    if (node->repeats)
+        forget_variables(in, node);
+    const Value *value = evaluate_by_kind(in, node);
+    if (node->repeats)
+        forget_variables(in, node);
+    return node->is_variant || node->repeats ? in->values.by_thread : value;
 }

@@ -7,7 +7,7 @@ enum { MOST_UNROLLED_TRIPS = 8, NO_JUMP = INT_MAX, KERNEL_EXIT = -1 };
 Construct construct_enter(Interpreter *in)
 {
     Frame *frame = in->frame;
-    Construct construct = {frame->state, frame->farthest_jump, frame->farthest_partial_jump};
+    Construct construct = {frame->state, in->clock, frame->farthest_jump, frame->farthest_partial_jump};
     frame->farthest_jump = frame->farthest_partial_jump = NO_JUMP;
     frame->depth++;
     return construct;
@@ -17,7 +17,13 @@ void construct_leave(Interpreter *in, const Construct *construct)
 {
     Frame *frame = in->frame;
     int depth = frame->depth--;
+    // What a test inside assumed lives on only in what was assigned there, unless lanes have jumped out.
+    int assumed = frame->state.assumes & ~construct->before.assumes;
+    for (int i = 0; assumed && frame->state.slots && i <= frame->function->variable_count; i++)
+        if (frame->state.slots[i].stamp > construct->started)
+            frame->state.slots[i].value = value_assuming(&in->values, frame->state.slots[i].value, assumed);
     if (frame->farthest_jump >= depth) {
+        frame->state.assumes = construct->before.assumes;
         frame->state.lanes = construct->before.lanes;
         frame->state.certain = construct->before.certain;
     }
@@ -42,7 +48,8 @@ static bool counts_warps(Interpreter *in, const Node *test)
         index = index->kids[0];
     while (bound->kind == NODE_CAST)
         bound = bound->kids[0];
-    bool repeatable = bound->kind == NODE_VARIABLE || (bound->kind == NODE_BINARY && may_repeat(bound));
+    bool repeatable =
+        bound->kind == NODE_VARIABLE || (bound->kind == NODE_BINARY && lanes_may_repeat(in->result, bound));
     return (index->kind == NODE_VARIABLE || index->kind == NODE_THREAD) && repeatable &&
            !value_is_uniform(&in->values, evaluate(in, (Node *)index), &in->frame->state.lanes) &&
            evaluate(in, (Node *)bound)->origin & FROM_WARP_COUNT;
@@ -67,13 +74,29 @@ static void narrow(Interpreter *in, const Node *test, const Threads *known, bool
     state->route = step;
 }
 
+static bool parts_lanes(Interpreter *in, const Node *construct, const Value *test)
+{
+    State *state = &in->frame->state;
+    if (in->on_host)
+        return false;
+    if (value_is_uniform(&in->values, test, &state->lanes)) {
+        state->assumes |= test->assumes;
+        in->races.matters |= test->assumes & ASSUMES_SEPARATE_MEMORY;
+        return false;
+    }
+    if (barrier_vouches_for(in, construct, test)) {
+        state->assumes |= ASSUMES_BLOCK_AGREES;
+        return false;
+    }
+    g_hash_table_add(in->result->diverging, (Node *)construct);
+    return true;
+}
+
 State branch(Interpreter *in, Node *construct, const Node *test, const Value *value, bool *parted)
 {
     Frame *frame = in->frame;
     value = value_convert(&in->values, value, (Type){.kind = TYPE_BOOL}, &frame->state.lanes);
-    *parted = !in->on_host && !value_is_uniform(&in->values, value, &frame->state.lanes) &&
-              !barrier_vouches_for(in, construct, value);
-    construct->diverges |= *parted;
+    *parted = parts_lanes(in, construct, value);
     Threads passing = value_is_exact(value) ? threads_where(&in->values, value) : (Threads){0};
     State before = state_copy(in, &frame->state);
     narrow(in, test, value_is_exact(value) ? &passing : NULL, false, *parted);
@@ -260,10 +283,9 @@ static void run_switch(Interpreter *in, Node *node)
     frame->switch_key = evaluate(in, node->kids[PART_TEST]);
     frame->switch_test = node->kids[PART_TEST];
     Construct construct = construct_enter(in);
-    State entry = state_copy(in, &frame->state);
     Target exit = new_target(frame->depth);
-    exit.parted = !in->on_host && !value_is_uniform(&in->values, frame->switch_key, &entry.lanes);
-    node->diverges |= exit.parted;
+    exit.parted = parts_lanes(in, node, frame->switch_key);
+    State entry = state_copy(in, &frame->state);
     frame->switch_entry = &entry;
     frame->on_break = &exit;
     Cases cases = {in, value_constant(&in->values, 0), false};
@@ -334,6 +356,9 @@ static void run_label(Interpreter *in, Node *node)
     node_walk(frame->function->body, forget_assigned, in);
     frame->state.liveness = MIN(frame->state.liveness, frame->entered);
     frame->state.lanes = frame->entry_lanes;
+    if (frame->backward_interval)
+        join_intervals(in, frame->state.interval, frame->backward_interval - 1);
+    frame->backward_interval = frame->state.interval + 1;
     frame->state.certain = false;
 }
 
@@ -342,9 +367,10 @@ static void run_return(Interpreter *in, Node *node)
     Frame *frame = in->frame;
     const Function *function = frame->function;
     if (node->count) {
-        Location location = locate(in, node->kids[0]);
+        bool is_writable = function->result.is_reference && !function->result.is_const;
+        Location location = (is_writable ? locate_to_write : locate)(in, node->kids[0]);
         const Value *value = load(in, &location, node->kids[0]);
-        if (function->result.is_reference && !function->result.is_const)
+        if (is_writable)
             escape(in, &location);
         slot_set(in, function->variable_count,
                  value_convert(&in->values, value, function->result, &frame->state.lanes), SLOT_PLAIN);
@@ -360,13 +386,18 @@ static void run_return(Interpreter *in, Node *node)
     frame->state.liveness = JUMPED;
 }
 
-static void run_opaque(Interpreter *in, Node *node)
+void forget_variables(Interpreter *in, Node *node)
+{
+    node_walk(node, forget_assigned, in);
+}
+
+void run_opaque(Interpreter *in, Node *node)
 {
     Frame *frame = in->frame;
     bool parted;
-    node_walk(node, forget_assigned, in);
+    forget_variables(in, node);
     Construct construct = construct_enter(in);
-    State others = branch(in, node, node, in->values.varying, &parted);
+    State others = branch(in, node, node, in->values.by_thread, &parted);
     EACH_CHILD (kid, node)
         execute(in, kid);
     state_join(in, &frame->state, others, true);
@@ -406,6 +437,8 @@ void execute(Interpreter *in, Node *node)
         jump(in, node->kind == NODE_BREAK ? frame->on_break : frame->on_continue);
         break;
     case NODE_GOTO:
+        if (frame->backward_interval)
+            join_intervals(in, frame->state.interval, frame->backward_interval - 1);
         jump(in, label_target(frame, node->name));
         break;
     case NODE_RETURN:
@@ -429,6 +462,9 @@ void execute_body(Interpreter *in, Frame *frame)
     frame->entered = frame->state.liveness;
     frame->entry_lanes = frame->state.lanes;
     frame->on_return = new_target(1);
+    for (int i = 0; i <= frame->function->parameter_count; i++)
+        if (frame->function->variables[i].untracked)
+            slot_set(in, i, NULL, SLOT_ESCAPED);
     execute(in, frame->function->initialisers);
     execute(in, frame->function->body);
     arrive(in, &frame->on_return);

@@ -38,7 +38,9 @@ typedef struct {
     Threads lanes;
     bool certain;
     Liveness liveness;
-    int split; // the lanes here are all that entered each enclosing construct deeper than this
+    int split;      // the lanes here are all that entered each enclosing construct deeper than this
+    guint interval; // between barriers; see races.c
+    int assumes;    // Assumption flags on which it rests that these lanes are here
     const Step *route;
 } State;
 
@@ -62,8 +64,18 @@ typedef struct Frame {
     GHashTable *labels;                       // name -> Target *
     GHashTable *loops;                        // Node * -> State *: the last state at its head
     int farthest_jump, farthest_partial_jump; // the least depths of their targets
+    guint backward_interval; // one more than that of a label to which a `goto` leads back, or 0
     bool is_kernel;
 } Frame;
+
+// The accesses to memory of one run.
+typedef struct {
+    GArray *intervals;    // guint: another interval that it is joined to, or itself
+    GHashTable *accesses; // Access *, interned
+    GHashTable *bits;     // the name of an object -> its bit in Value.places
+    unsigned activity;    // counts accesses and barriers
+    bool matters;         // some test was taken for uniform because of a load
+} Races;
 
 typedef struct {
     Program *program;
@@ -72,6 +84,7 @@ typedef struct {
     Values values;
     const Value *thread_index[3], *block_size[3];
     bool exact_block; // Values.threads is the real number of threads
+    bool is_ragged;   // the block is known to end in a partial warp
     bool in_kernel, strict;
     bool on_host; // only launches are of interest
     Frame *frame;
@@ -82,12 +95,15 @@ typedef struct {
     Threads callers;    // those that can be in the current call, whatever its widened context says
     Threads collective; // those that have met a barrier or a warp operation in the current call
     bool fenced;
-    GPtrArray *steps;      // those of this run
-    GHashTable *summaries; // the interned key of a call -> Summary *
-    GHashTable *contexts;  // Function * -> how many it has had
-    GHashTable *entered;   // the variants of the functions that have run
-    GHashTable *launches;  // Routine * or Function * -> GPtrArray of Step *
-    GHashTable *waiting;   // Function * -> whether it always meets a barrier
+    GPtrArray *steps;          // those of this run
+    GHashTable *summaries;     // the interned key of a call -> Summary *
+    GHashTable *contexts;      // Function * -> how many it has had
+    GHashTable *entered;       // the variants of the functions that have run
+    GHashTable *launches;      // Routine * or Function * -> GPtrArray of Step *
+    GHashTable *waiting;       // Function * -> whether it always meets a barrier
+    GHashTable *barrier_marks; // Node * -> flags of barriers.c
+    GHashTable *racy; // Node *: loads of which another lane may store to the place in the same interval
+    Races races;
     const Node *mirrored_call;
     Mirror mirror; // of that call's result
 } Interpreter;
@@ -101,8 +117,9 @@ typedef struct {
     int slot;
     const char *path[DEEPEST_FIELD];
     int length;
-    bool blurred;  // a part that is not tracked, such as a member of a union
-    bool in_array; // an element of a local array
+    bool blurred;      // a part that is not tracked, such as a member of a union
+    bool in_array;     // an element of a local array
+    const char *field; // the last one on the way to a place in memory, or NULL
     bool is_volatile;
     const Value *value; // the address, or the temporary
 } Location;
@@ -128,14 +145,39 @@ void store(Interpreter *in, const Location *location, const Value *value, const 
 // Returns its address.
 const Value *escape(Interpreter *in, const Location *location);
 
+// For an expression that names no one place, such as `(c ? a : b).x`: escapes all the variables that it may
+// lie in.
+void escape_alternatives(Interpreter *in, const Node *node);
+Location locate_to_write(Interpreter *in, Node *node);
+
+// races.c
+
+enum { PLACE_OF_LOCALS = 1, PLACE_WITH_A_NAME = 2 }; // bits of Value.places
+
+void races_begin(Interpreter *in);
+
+// Marks the loads that a store may overtake. True if the run must be made again.
+bool races_end(Interpreter *in);
+uint64_t place_named(Interpreter *in, const char *name);
+void note_load(Interpreter *in, const Location *location, const Node *node);
+void note_store(Interpreter *in, const Value *address, const char *field);
+
+// Code that we do not have may store to any variable outside a function.
+void note_unknown_stores(Interpreter *in);
+void pass_barrier(Interpreter *in);
+void join_intervals(Interpreter *in, guint a, guint b);
+
 // evaluate.c
 const Value *evaluate(Interpreter *in, Node *node);
-Location locate_to_write(Interpreter *in, Node *node);
+
+// Whether the expression may be another name for a variable, although `locate` takes it for a temporary.
+bool may_be_reference(const Node *node);
 const Value *symmetric_result(Interpreter *in, const Value *result, const Node *left, const Node *right);
 
 // execute.c
 typedef struct {
     State before; // without slots
+    unsigned started;
     int farthest_jump, farthest_partial_jump;
 } Construct;
 Construct construct_enter(Interpreter *in);
@@ -143,6 +185,10 @@ void construct_leave(Interpreter *in, const Construct *construct);
 // Narrows the state to the lanes for which `test` is true, and returns the state of the others.
 State branch(Interpreter *in, Node *construct, const Node *test, const Value *value, bool *parted);
 void execute(Interpreter *in, Node *node);
+
+// Runs the kids in any lanes, any number of times.
+void run_opaque(Interpreter *in, Node *node);
+void forget_variables(Interpreter *in, Node *node);
 void execute_body(Interpreter *in, Frame *frame);
 
 // invoke.c

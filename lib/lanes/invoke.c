@@ -20,6 +20,8 @@ typedef struct {
 typedef struct {
     bool done, fenced;
     Threads collective;
+    bool touches_memory;
+    guint entry_interval, exit_interval;
     const Value *result;
     Argument outputs[]; // a NULL value: not written
 } Summary;
@@ -48,8 +50,14 @@ void invoke_root(Interpreter *in, const Function *function, const Value *argumen
     in->frame = &frame;
     in->callers = route->lanes;
     notify(in, (Event){.kind = EVENT_START});
-    for (int i = 0; i <= function->parameter_count; i++)
-        slot_set(in, i, argument, SLOT_PLAIN);
+    for (int i = 0; i <= function->parameter_count; i++) {
+        const Variable *parameter = &function->variables[i];
+        bool may_point =
+            in->in_kernel && (parameter->type.kind == TYPE_POINTER || parameter->type.kind == TYPE_UNKNOWN);
+        slot_set(in, i,
+                 may_point ? value_in(&in->values, argument, place_named(in, parameter->name)) : argument,
+                 SLOT_PLAIN);
+    }
     execute_body(in, &frame);
     g_free(frame.state.slots);
     in->frame = NULL;
@@ -71,6 +79,8 @@ static void run(Interpreter *in, const Context *context, Summary *summary, const
     in->fenced = false;
     Threads callers = in->callers;
     in->callers = threads_and(&callers, &in->frame->state.lanes, false);
+    unsigned activity = in->races.activity;
+    summary->entry_interval = frame.state.interval;
     in->calls_deep++;
     execute_body(in, &frame);
     in->calls_deep--;
@@ -78,10 +88,14 @@ static void run(Interpreter *in, const Context *context, Summary *summary, const
     for (int i = 0; i <= function->parameter_count; i++)
         if (frame.state.slots[i].stamp != entered + 1 + (unsigned)i)
             summary->outputs[i] = (Argument){frame.state.slots[i].value, frame.state.slots[i].mode};
-    summary->result = frame.state.slots[function->variable_count].value;
+    summary->result = value_assuming(&in->values, frame.state.slots[function->variable_count].value,
+                                     frame.state.assumes & ~in->frame->state.assumes);
     summary->collective = in->collective;
     summary->fenced = in->fenced;
-    summary->done = !function->incomplete;
+    summary->done = !function->declaration->incomplete;
+    summary->touches_memory = in->races.activity != activity;
+    summary->exit_interval = in->frame->state.interval =
+        frame.state.liveness < JUMPED ? frame.state.interval : summary->entry_interval;
     in->collective = threads_or(&collective, &summary->collective);
     in->fenced |= fenced;
     g_free(frame.state.slots);
@@ -95,7 +109,11 @@ static void widen(Interpreter *in, Context *context, bool fully)
         bool is_index = !fully && argument->value == in->thread_index[0];
         const Value *unknown =
             fully || value_follows_thread(argument->value) ? in->values.by_thread : in->values.varying;
-        argument->value = is_index ? argument->value : uniform ? in->values.uniform : unknown;
+        if (!is_index)
+            argument->value = value_in(
+                &in->values,
+                uniform ? value_assuming(&in->values, in->values.uniform, argument->value->assumes) : unknown,
+                fully ? 0 : argument->value->places);
     }
     context->lanes = threads_first(in->values.threads);
     context->flags &= ~(size_t)1;
@@ -116,6 +134,11 @@ static const Summary *summarise(Interpreter *in, Context *context, size_t size, 
             notify(in, (Event){.kind = EVENT_FENCE, .node = node});
         if (known && known->done && !threads_empty(&known->collective))
             notify(in, (Event){.kind = EVENT_COLLECTIVE, .node = node, .lanes = &known->collective});
+        if (known && known->touches_memory) {
+            join_intervals(in, in->frame->state.interval, known->entry_interval);
+            in->frame->state.interval = known->exit_interval;
+            in->races.activity++;
+        }
         if (known) {
             in->fenced |= known->fenced;
             in->collective = threads_or(&in->collective, &known->collective);
@@ -136,12 +159,19 @@ static const Summary *summarise(Interpreter *in, Context *context, size_t size, 
 
 static bool binds_reference(const Function *function, const Passed *operands, int count, int index)
 {
-    return index < count && operands[index].node && function->variables[index].type.is_reference;
+    const Declaration *declaration = function->declaration;
+    bool has_this = declaration->is_lambda || declaration->is_lost ||
+                    (declaration->class_name && !declaration->is_static);
+    return index < count && operands[index].node && function->variables[index].type.is_reference &&
+           (index || has_this);
 }
 
-static Argument pass(Interpreter *in, const Function *function, const Passed *operands, int count, int index)
+static Argument pass(Interpreter *in, const Function *function, const Passed *operands, int count, int index,
+                     bool expands_pack)
 {
     const Variable *parameter = &function->variables[index];
+    if (index && expands_pack)
+        return (Argument){in->values.by_thread, parameter->type.is_reference ? SLOT_ESCAPED : SLOT_PLAIN};
     if (index >= count || !operands[index].node)
         return (Argument){parameter->default_value ? evaluate(in, parameter->default_value)
                                                    : in->values.varying,
@@ -153,6 +183,12 @@ static Argument pass(Interpreter *in, const Function *function, const Passed *op
             SLOT_PLAIN};
     if (location->kind == PLACE_MEMORY)
         return (Argument){location->is_volatile ? in->values.varying : location->value, SLOT_MEMORY};
+    // What a call or a `?:` gives may lie in any variable that the callee can write.
+    for (int other = 0; other <= function->parameter_count && location->kind == PLACE_TEMPORARY; other++)
+        if (other != index && binds_reference(function, operands, count, other) &&
+            operands[other].location.kind != PLACE_TEMPORARY && (!function->variables[other].type.is_const) &&
+            may_be_reference(operands[index].node))
+            return (Argument){in->values.varying, SLOT_ESCAPED};
     bool aliased =
         location->kind == PLACE_LOCAL && in->frame->state.slots[location->slot].mode == SLOT_ESCAPED;
     for (int other = 0; other <= function->parameter_count && location->kind == PLACE_LOCAL; other++)
@@ -172,19 +208,29 @@ static const Value *call_function(Interpreter *in, const Node *node, const Funct
     g_autofree Context *context = zeroed_array(1, size);
     context->function = function;
     context->lanes = state->lanes;
-    context->flags =
-        (size_t)state->certain | (size_t)state->route->partial << 1 | (size_t)state->liveness << 2;
+    context->flags = (size_t)state->certain | (size_t)state->route->partial << 1 |
+                     (size_t)state->liveness << 2 | (size_t)state->assumes << 8;
     // Which branch parted the lanes matters to the notes of a site.
     for (const Step *step = state->route; step && function->reaches_site && step->kind != STEP_CALL;
          step = step->previous)
         context->flags |= (size_t)step->one_lane_a_warp << 4;
     for (int i = 0; i <= function->parameter_count; i++)
-        context->arguments[i] = pass(in, function, operands, count, i);
+        context->arguments[i] =
+            pass(in, function, operands, count, i,
+                 node->call->expands_pack ||
+                     (node->call->is_unspelled && node->name != function->declaration->class_name));
     g_autofree Argument *passed = g_memdup2(context->arguments, size - sizeof(Context));
     const Summary *summary = summarise(in, context, size, node);
     for (int i = 0; i < count; i++) {
         const Location *location = &operands[i].location;
         bool declared = i <= function->parameter_count;
+        bool is_writable =
+            !declared || node->call->expands_pack ||
+            (binds_reference(function, operands, count, i) && !function->variables[i].type.is_const);
+        if (operands[i].node && is_writable && (!summary || !declared || summary->outputs[i].value))
+            escape_alternatives(in, operands[i].node);
+        if (operands[i].node && node->call->expands_pack && i)
+            escape(in, location);
         if (!operands[i].node || location->kind != PLACE_LOCAL ||
             (declared && !function->variables[i].type.is_reference))
             continue;
@@ -197,6 +243,8 @@ static const Value *call_function(Interpreter *in, const Node *node, const Funct
             store(in, location, summary->outputs[i].value, node);
         }
     }
+    if (!summary)
+        note_unknown_stores(in);
     if (!summary || (node->call->constructs && !summary->outputs[0].value))
         return in->values.varying;
     return node->call->constructs ? summary->outputs[0].value : summary->result;
@@ -236,11 +284,19 @@ static void call_unknown(Interpreter *in, const Node *node, const Passed *operan
     const Call *call = node->call;
     bool unresolved = (call->kind == CALL_BY_NAME || call->kind == CALL_INDIRECT) && !call->launches;
     for (int i = 0; i < count; i++)
-        if (operands[i].node &&
-            (operands[i].node->may_be_written || (unresolved && (!i || may_take_references(node)))))
+        if (operands[i].node && (operands[i].node->may_be_written ||
+                                 (unresolved && (!i || call->is_open || may_take_references(node))))) {
+            if (operands[i].location.kind == PLACE_MEMORY)
+                note_store(in, operands[i].location.value, NULL);
+            escape_alternatives(in, operands[i].node);
             escape(in, &operands[i].location);
+        }
+    for (int i = 0; i < count && !same(node->name, "printf"); i++)
+        if (operands[i].node && (operands[i].value->places || operands[i].node->type.kind == TYPE_POINTER))
+            note_store(in, operands[i].value, NULL);
     if (call->kind != CALL_EXTERNAL) {
         in->fenced = true;
+        note_unknown_stores(in);
         notify(in, (Event){.kind = EVENT_FENCE, .node = node});
     }
 }
@@ -277,9 +333,15 @@ static const Value *call_builtin(Interpreter *in, Node *node, const Passed *oper
         return count == 2 ? load(in, &(Location){.kind = PLACE_MEMORY, .value = operands[1].value}, node)
                           : NULL;
     case BUILTIN_ATOMIC:
+        if (count < 2 || (node->call->kind != CALL_EXTERNAL && operands[1].node->type.kind != TYPE_POINTER &&
+                          operands[1].node->kind != NODE_ADDRESS && operands[1].node->kind != NODE_BINARY))
+            return NULL;
+        note_store(in, operands[1].value, NULL);
         notify(in, (Event){.kind = EVENT_ATOMIC, .node = node, .value = operands[count - 1].value});
         return values->by_thread;
     case BUILTIN_BARRIER:
+        if (g_str_has_prefix(node->name, "__syncthreads"))
+            pass_barrier(in);
         meet(in, node, true);
         return values->uniform;
     case BUILTIN_ACTIVE_MASK:
@@ -304,20 +366,28 @@ const Value *evaluate_call(Interpreter *in, Node *node)
             operands[i].value = load(in, &operands[i].location, operands[i].node);
         }
     }
+    if (call->implied)
+        evaluate(in, call->implied);
     if (call->launches) {
         note_launch(in, node, evaluate(in, call->block));
         return in->values.varying;
     }
     if (call->kind == CALL_INDIRECT && call->targets->len &&
-        !((Function *)call->targets->pdata[0])->declaration->is_lambda)
-        node->diverges |=
-            !in->on_host && !value_is_uniform(&in->values, operands[0].value, &in->frame->state.lanes);
+        !((Function *)call->targets->pdata[0])->declaration->is_lambda && !in->on_host &&
+        !value_is_uniform(&in->values, operands[0].value, &in->frame->state.lanes))
+        g_hash_table_add(in->result->diverging, node);
     const Value *result = call->targets->len ? call_targets(in, node, operands, count) : NULL;
-    bool all_known = call->kind == CALL_PROJECT || call->targets->len >= call->declarations->len;
+    bool all_known = !call->is_open && !call->resolves_otherwise &&
+                     (call->kind == CALL_PROJECT || call->targets->len >= call->declarations->len);
     if (result && all_known && call->kind != CALL_INDIRECT &&
         !(call->declaration && call->declaration->is_virtual))
         return result;
-    result = call->declarations->len ? NULL : call_builtin(in, node, operands, count);
+    // A member or a function of some namespace may have the name of one of CUDA's.
+    bool may_be_builtin =
+        !call->declarations->len && !call->object && !call->as_member &&
+        (!call->qualified || piece_is(function_stream(in->frame->function), node->at - 2, "std") ||
+         piece_at(function_stream(in->frame->function), node->at - 2)->kind != TOKEN_NAME);
+    result = may_be_builtin ? call_builtin(in, node, operands, count) : NULL;
     if (result)
         return result;
     call_unknown(in, node, operands, count);

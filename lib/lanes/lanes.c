@@ -11,14 +11,17 @@ static void begin_run(Interpreter *in, int threads)
     in->contexts = g_hash_table_new(NULL, NULL);
     in->steps = g_ptr_array_new();
     in->fuel = FUEL;
+    races_begin(in);
     in->lanes_have_exited = false;
     in->mirrored_call = NULL;
     for (int axis = 0; axis < 3; axis++)
         in->thread_index[axis] = in->block_size[axis] = in->values.by_thread;
 }
 
-static void end_run(Interpreter *in)
+// True if it must be made again.
+static bool end_run(Interpreter *in)
 {
+    bool again = races_end(in);
     for (guint i = 0; i < in->steps->len; i++) {
         Step *step = in->steps->pdata[i];
         if (step->kept)
@@ -30,6 +33,7 @@ static void end_run(Interpreter *in)
     g_hash_table_unref(in->summaries);
     g_hash_table_unref(in->contexts);
     values_clear(&in->values);
+    return again;
 }
 
 static void add_launch(Interpreter *in, const void *kernel, Step *launch)
@@ -80,6 +84,13 @@ static bool survey(Node *node, void *context)
     const Function *function = found->function;
     found->launches |= node->call && node->call->launches;
     found->uses_shared |= node->kind == NODE_GLOBAL && node->shared;
+    // Code that we do not have, or not in this build, may read them too.
+    const Call *call = node->kind == NODE_CALL && found->seen ? node->call : NULL;
+    found->reads_y_or_z |= function->declaration->reads_y_or_z &&
+                           (function->declaration->incomplete || function->declaration->is_variant);
+    found->reads_y_or_z |= call && !call->site && !call->launches && call->kind != CALL_EXTERNAL &&
+                           !call->targets->len && !call->constructs && !builtin_find(node->name) &&
+                           !g_str_has_prefix(node->name, "__") && !g_str_has_prefix(node->name, "make_");
     found->reads_y_or_z |=
         node->kind == NODE_THREAD && node->value > 0 && among(node->name, "threadIdx blockDim");
     if (node->kind == NODE_VARYING || node->kind == NODE_GLOBAL)
@@ -116,7 +127,7 @@ static bool rows_are_whole_warps(Shape shape)
     return shape.size[0] ? shape.size[0] % WARP == 0 : shape.x_align >= WARP_ALIGN;
 }
 
-static void set_thread_values(Interpreter *in, Shape shape)
+static void set_thread_values(Interpreter *in, Shape shape, int assumes)
 {
     Values *values = &in->values;
     const int *size = shape.size;
@@ -139,12 +150,16 @@ static void set_thread_values(Interpreter *in, Shape shape)
             in->thread_index[axis] = value_table(values, table[axis]);
         else if (rows_are_whole_warps(shape))
             in->thread_index[axis] = value_unknown(values, 0, true);
+        if (axis || !rows_are_whole_warps(shape))
+            in->thread_index[axis] = value_assuming(values, in->thread_index[axis], assumes);
     }
 }
 
 static void run(Interpreter *in, const Function *function, Step start, bool reads_y_or_z)
 {
     start.kept = false; // it may be the copy of a launch
+    int assumes =
+        (!start.shape.size[1] || !start.shape.size[2]) && !reads_y_or_z && !in->strict ? ASSUMES_ONE_ROW : 0;
     start.shape = complete_shape(in, start.shape, reads_y_or_z);
     const int *size = start.shape.size;
     int product = size[0] * size[1] * size[2];
@@ -154,10 +169,13 @@ static void run(Interpreter *in, const Function *function, Step start, bool read
     if (in->in_kernel && (product ? product % WARP != 0 : !rows_are_whole_warps(start.shape)))
         g_hash_table_add(in->result->ragged, function->declaration->routine);
     start.lanes = threads_first(threads);
-    begin_run(in, threads);
-    set_thread_values(in, start.shape);
-    invoke_root(in, function, in->in_kernel ? in->values.uniform : in->values.varying, step_new(in, start));
-    end_run(in);
+    in->is_ragged = product % WARP != 0;
+    do {
+        begin_run(in, threads);
+        set_thread_values(in, start.shape, assumes);
+        invoke_root(in, function, in->in_kernel ? in->values.uniform : in->values.varying,
+                    step_new(in, start));
+    } while (end_run(in));
 }
 
 static void run_kernel(Interpreter *in, const Function *kernel, bool reads_y_or_z)
@@ -180,7 +198,14 @@ static void run_kernel(Interpreter *in, const Function *kernel, bool reads_y_or_
             configured = true;
         }
     }
-    if (!configured && (!launches || family->address_taken || family->unknown_callers))
+    bool has_c_linkage = false;
+    EACH (Declaration, member, family->declarations)
+        has_c_linkage |= member->has_c_linkage;
+    bool may_be_launched_unseen =
+        has_c_linkage || family->address_taken || family->unknown_callers ||
+        g_hash_table_contains(in->program->missing_headers, body_token(declaration)) ||
+        g_hash_table_contains(in->program->in_failed_units, declaration_file(declaration));
+    if (!configured && (!launches || may_be_launched_unseen))
         run(in, kernel, elsewhere, reads_y_or_z);
 }
 
@@ -218,8 +243,15 @@ static void start_from(Interpreter *in, const Function *function)
 Lanes *lanes_analyse(Program *program, Observer observer)
 {
     Lanes *lanes = g_new(Lanes, 1);
-    *lanes = (Lanes){g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
-                     g_hash_table_new(NULL, NULL), g_ptr_array_new_with_free_func(g_free)};
+    *lanes = (Lanes){.visits = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+                     .ragged = g_hash_table_new(NULL, NULL),
+                     .diverging = g_hash_table_new(NULL, NULL),
+                     .from_memory = g_hash_table_new(NULL, NULL),
+                     .assumed = g_hash_table_new(NULL, NULL),
+                     .steps = g_ptr_array_new_with_free_func(g_free),
+                     .program = program};
+    g_autoptr(GHashTable) barrier_marks = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) racy = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) launches =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) entered = g_hash_table_new(NULL, NULL);
@@ -230,11 +262,15 @@ Lanes *lanes_analyse(Program *program, Observer observer)
                       .launches = launches,
                       .entered = entered,
                       .waiting = waiting,
+                      .barrier_marks = barrier_marks,
+                      .racy = racy,
                       .strict = program->sources->settings->strict};
     find_launches(&in);
     EACH (Routine, routine, program->routines)
         EACH (Function, function, routine->functions)
-            if (function->declaration->is_kernel || (!routine->callers->len && function->reaches_site))
+            if (function->declaration->is_kernel ||
+                ((!routine->callers->len || family_of(function->declaration)->handed_over_at.file) &&
+                 function->reaches_site))
                 start_from(&in, function);
     // What is left is text that no caller reached: a cycle of calls, or a variant that only other arms call.
     EACH (Routine, routine, program->routines)
@@ -249,6 +285,38 @@ void lanes_free(Lanes *lanes)
 {
     g_hash_table_unref(lanes->visits);
     g_hash_table_unref(lanes->ragged);
+    g_hash_table_unref(lanes->diverging);
+    g_hash_table_unref(lanes->from_memory);
+    g_hash_table_unref(lanes->assumed);
     g_ptr_array_unref(lanes->steps);
     g_free(lanes);
+}
+
+typedef struct {
+    const Lanes *lanes;
+    bool found;
+} EffectSearch;
+
+static bool find_effects(Node *node, void *context)
+{
+    EffectSearch *search = context;
+    const Lanes *lanes = search->lanes;
+    // An object may lie in memory that other lanes write, even where no caller in the tree puts it there.
+    bool is_private_field = node->kind == NODE_FIELD && !g_hash_table_contains(lanes->from_memory, node) &&
+                            !(node->captured && node->overlaps) &&
+                            (node->captured || node->kids[0]->kind != NODE_VARIABLE || node->kids[0]->value ||
+                             !g_hash_table_contains(lanes->program->changing_fields, node->name));
+    bool harmless = node->kind == NODE_CONSTANT || node->kind == NODE_UNIFORM || node->kind == NODE_THREAD ||
+                    node->kind == NODE_UNARY || node->kind == NODE_BINARY || node->kind == NODE_CAST ||
+                    node->kind == NODE_LOGICAL || is_private_field ||
+                    (node->kind == NODE_VARIABLE && (!node->type.is_reference || !node->value));
+    search->found |= !harmless || node->type.is_volatile || node->is_variant || node->repeats;
+    return !search->found;
+}
+
+bool lanes_may_repeat(const Lanes *lanes, const Node *test)
+{
+    EffectSearch search = {lanes, false};
+    node_walk((Node *)test, find_effects, &search);
+    return !search.found;
 }

@@ -1,5 +1,5 @@
 // Runs the model abstractly, once for each kernel and launch shape, to learn where the lanes of a warp may
-// part. It sets Node.diverges, and tells an observer what happens on the way.
+// part. It tells an observer what happens on the way.
 #pragma once
 
 #include "lib/lanes/value.h"
@@ -77,10 +77,23 @@ typedef struct {
 } Visit;
 
 typedef struct {
-    GHashTable *visits; // Site * -> GArray of Visit: a few, with different routes
-    GHashTable *ragged; // Routine *: kernels whose last warp may lack lanes
+    GHashTable *visits;      // Site * -> GArray of Visit: a few, with different routes
+    GHashTable *ragged;      // Routine *: kernels whose last warp may lack lanes
+    GHashTable *diverging;   // Node *: lanes that arrive together may part there
+    GHashTable *from_memory; // Node *: fields that were seen to lie in memory, which other lanes may write
+    GHashTable *assumed;     // Site * -> the Assumption flags that it rests on
+
     GPtrArray *steps;
+    const Program *program;
 } Lanes;
+
+static inline bool lanes_diverge(const Lanes *lanes, const Node *node)
+{
+    return g_hash_table_contains(lanes->diverging, node);
+}
+
+// Whether evaluating it twice changes nothing and gives the same value.
+bool lanes_may_repeat(const Lanes *lanes, const Node *test);
 
 Lanes *lanes_analyse(Program *program, Observer observer);
 void lanes_free(Lanes *lanes);

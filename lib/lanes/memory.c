@@ -1,5 +1,5 @@
 // Places, and reading and writing them. Variables and their fields are tracked; memory is not, so a load is
-// uniform exactly when its address is.
+// uniform when its address is, unless races.c finds a store that may overtake it.
 #include "lib/lanes/interpreter.h"
 
 // Rows and members of a shared array get addresses far apart, as their real sizes are not known.
@@ -21,28 +21,38 @@ static const Value *enter_row(Interpreter *in, const Value *address, const char 
                           &in->frame->state.lanes);
     g_autofree char *name = g_strconcat(address->array, member ? "." : "", member, NULL);
     index.array = values_keep(values, name, strlen(name) + 1);
+    index.places = address->places;
     return value_intern(values, index);
 }
 
 static Location locate_global(Interpreter *in, const Node *node)
 {
     Value address = {.array = values_keep(&in->values, node->name, strlen(node->name) + 1)};
-    return in_memory(node->shared ? value_intern(&in->values, address) : in->values.uniform,
-                     node->type.is_volatile);
+    uint64_t places = PLACE_WITH_A_NAME | place_named(in, node->overlaps ? "extern __shared__" : node->name);
+    return in_memory(
+        value_in(&in->values, node->shared ? value_intern(&in->values, address) : in->values.uniform, places),
+        node->type.is_volatile);
 }
 
 static Location locate_field(Interpreter *in, Node *node)
 {
     Location location = locate(in, node->kids[0]);
-    if (location.kind == PLACE_MEMORY)
+    bool is_tracked = !node->overlaps && !node->captured;
+    if (location.kind == PLACE_MEMORY) {
+        g_hash_table_add(in->result->from_memory, node);
         location.value = enter_row(in, location.value, node->name);
-    else if (location.kind == PLACE_TEMPORARY)
-        location.value = node->fixed ? value_blur(&in->values, location.value, &in->frame->state.lanes)
-                                     : value_field(&in->values, location.value, node->name);
-    else if (location.length < DEEPEST_FIELD && !location.blurred && !node->fixed)
+        // Only fields that hold no others tell the parts of an object apart.
+        location.field = is_tracked && node->type.kind != TYPE_RECORD && node->type.kind != TYPE_UNKNOWN
+                             ? node->name
+                             : NULL;
+    } else if (location.kind == PLACE_TEMPORARY) {
+        location.value = is_tracked ? value_field(&in->values, location.value, node->name)
+                                    : value_blur(&in->values, location.value, &in->frame->state.lanes);
+    } else if (location.length < DEEPEST_FIELD && !location.blurred && is_tracked) {
         location.path[location.length++] = node->name;
-    else
+    } else {
         location.blurred = true;
+    }
     return location;
 }
 
@@ -62,8 +72,13 @@ static Location locate_element(Interpreter *in, Node *node)
                              : load(in, &location, base);
     const Value *address =
         value_binary(&in->values, "+", start, evaluate(in, node->kids[1]), &in->frame->state.lanes);
-    return in_memory(node->type.kind == TYPE_ARRAY ? enter_row(in, address, NULL) : address,
-                     base->type.is_volatile);
+    Location element = in_memory(node->type.kind == TYPE_ARRAY ? enter_row(in, address, NULL) : address,
+                                 base->type.is_volatile);
+    element.field =
+        base->type.kind == TYPE_ARRAY && node->type.kind != TYPE_RECORD && node->type.kind != TYPE_UNKNOWN
+            ? location.field
+            : NULL;
+    return element;
 }
 
 Location locate(Interpreter *in, Node *node)
@@ -96,34 +111,62 @@ Location locate(Interpreter *in, Node *node)
     }
 }
 
-const Value *load(Interpreter *in, const Location *location, const Node *node)
+// A pointer that is read from a field, or from memory, is told from others by the name under which it is
+// read.
+static const Value *named_by(Interpreter *in, const Value *value, const Node *node)
+{
+    if (value->places || value->kind == VALUE_RECORD ||
+        (node->type.kind != TYPE_POINTER && node->type.kind != TYPE_UNKNOWN))
+        return value;
+    return value_in(
+        &in->values, value,
+        place_named(in, node->kind == NODE_FIELD || node->kind == NODE_GLOBAL ? node->name : "*"));
+}
+
+static const Value *load_from_memory(Interpreter *in, const Location *location, const Node *node)
 {
     Values *values = &in->values;
-    if (location->kind == PLACE_TEMPORARY ||
-        (location->kind == PLACE_MEMORY && node->type.kind == TYPE_ARRAY))
-        return location->value;
-    if (location->kind == PLACE_MEMORY) {
-        notify(in, (Event){.kind = EVENT_LOAD, .node = node, .address = location->value});
-        bool is_volatile =
-            location->is_volatile || (node->type.is_volatile && node->type.kind != TYPE_POINTER);
-        if (!value_is_uniform(values, location->value, &in->frame->state.lanes))
-            return value_from(values,
-                              value_follows_thread(location->value) ? values->by_thread : values->varying,
-                              FROM_DATA);
-        return is_volatile || in->strict ? values->varying : values->uniform;
-    }
+    notify(in, (Event){.kind = EVENT_LOAD, .node = node, .address = location->value});
+    bool is_volatile = location->is_volatile || (node->type.is_volatile && node->type.kind != TYPE_POINTER);
+    if (!value_is_uniform(values, location->value, &in->frame->state.lanes))
+        return value_from(values, value_follows_thread(location->value) ? values->by_thread : values->varying,
+                          FROM_DATA);
+    if (is_volatile || in->strict)
+        return values->varying;
+    if (g_hash_table_contains(in->racy, node))
+        return values->by_thread;
+    note_load(in, location, node);
+    return value_assuming(values, values->uniform, location->value->assumes | ASSUMES_SEPARATE_MEMORY);
+}
+
+static const Value *load_from_variable(Interpreter *in, const Location *location, const Node *node)
+{
+    Values *values = &in->values;
     const Value *value = in->frame->state.slots[location->slot].value;
-    if (location->in_array || node->type.kind == TYPE_ARRAY)
+    // The address of an array in a union reaches the union's other members.
+    if (node->type.kind == TYPE_ARRAY && location->blurred && !node->captured)
+        escape(in, &(Location){.kind = PLACE_LOCAL, .slot = location->slot});
+    if (node->type.kind == TYPE_ARRAY)
+        return value_in(values, values->varying, PLACE_OF_LOCALS);
+    if (location->in_array)
         return values->varying;
     for (int i = 0; i < location->length; i++)
         value = value_field(values, value, location->path[i]);
-    if (!location->blurred)
-        return value;
-    // A lambda's capture is such a part too, but its value was taken whole.
-    bool captured = location->slot == 0 && node->kind == NODE_FIELD && node->kids[0]->kind == NODE_VARIABLE &&
-                    in->frame->function->declaration->is_lambda;
-    return captured ? value_field(values, value, node->name)
-                    : value_blur(values, value, &in->frame->state.lanes);
+    if (location->blurred)
+        value = node->captured ? value_field(values, value, node->name)
+                               : value_in(values, value_blur(values, value, &in->frame->state.lanes), 0);
+    return node->kind == NODE_FIELD && value->kind == VALUE_OFFSET ? named_by(in, value, node) : value;
+}
+
+const Value *load(Interpreter *in, const Location *location, const Node *node)
+{
+    if (node->is_variant)
+        return in->values.by_thread;
+    if (location->kind == PLACE_TEMPORARY ||
+        (location->kind == PLACE_MEMORY && node->type.kind == TYPE_ARRAY))
+        return location->value;
+    return location->kind == PLACE_MEMORY ? named_by(in, load_from_memory(in, location, node), node)
+                                          : load_from_variable(in, location, node);
 }
 
 static const Value *with_path(Values *values, const Value *record, const char *const *path, int length,
@@ -139,10 +182,19 @@ void store(Interpreter *in, const Location *location, const Value *value, const 
 {
     if (location->kind == PLACE_MEMORY)
         notify(in, (Event){.kind = EVENT_STORE, .node = node, .address = location->value, .value = value});
+    // A temporary that is assigned to is a reference, which may name any place in memory.
+    if (location->kind == PLACE_TEMPORARY)
+        note_store(in, in->values.varying, NULL);
+    // In a template, what is indexed may be a pointer.
+    const Value *whole = location->in_array ? in->frame->state.slots[location->slot].value : NULL;
+    if (location->kind == PLACE_MEMORY || (whole && whole->places))
+        note_store(in, whole ? whole : location->value, location->field);
     Slot *slot = &in->frame->state.slots[location->kind == PLACE_LOCAL ? location->slot : 0];
     if (location->kind != PLACE_LOCAL || slot->mode == SLOT_ESCAPED)
         return;
-    value = location->blurred || location->in_array ? in->values.varying : value;
+    value = location->blurred || location->in_array
+                ? value_in(&in->values, in->values.varying, whole && !location->length ? whole->places : 0)
+                : value;
     value = with_path(&in->values, slot->value, location->path, location->length, value);
     if (location->length && slot->stamp && slot->mode == SLOT_PLAIN)
         slot_set_field(in, slot, location->path[0], value);
@@ -159,5 +211,37 @@ const Value *escape(Interpreter *in, const Location *location)
         store(in, location, in->values.varying, NULL);
     else if (location->kind == PLACE_LOCAL && (!type->is_const || type->is_reference))
         slot_set(in, location->slot, NULL, SLOT_ESCAPED);
-    return in->values.varying;
+    return value_in(&in->values, in->values.varying,
+                    location->kind == PLACE_LOCAL && !location->in_array ? PLACE_OF_LOCALS : 0);
+}
+
+static void escape_below(Interpreter *in, const Node *node, bool is_alternative)
+{
+    bool is_part =
+        node->kind == NODE_FIELD || (node->kind == NODE_INDEX && node->kids[0]->type.kind != TYPE_POINTER);
+    if (node->kind == NODE_VARIABLE && is_alternative &&
+        in->frame->state.slots[node->value].mode == SLOT_PLAIN)
+        escape(in, &(Location){.kind = PLACE_LOCAL, .slot = (int)node->value});
+    else if (is_part || node->kind == NODE_ASSIGN || node->kind == NODE_CAST)
+        escape_below(in, node->kids[0],
+                     is_alternative ||
+                         (!is_part && (node->kind == NODE_CAST || node->kids[0]->kind != NODE_VARIABLE)));
+    else if (node->kind == NODE_CHOICE || node->kind == NODE_SEQUENCE || node->kind == NODE_VARYING ||
+             node->kind == NODE_IMPLIED)
+        for (int i = node->kind == NODE_SEQUENCE ? MAX(node->count - 1, 0)
+                                                 : node->kind == NODE_CHOICE && !node->unvotable;
+             i < node->count; i++)
+            escape_below(in, node->kids[i], true);
+}
+
+void escape_alternatives(Interpreter *in, const Node *node)
+{
+    escape_below(in, node, false);
+}
+
+Location locate_to_write(Interpreter *in, Node *node)
+{
+    Location location = locate(in, node);
+    escape_alternatives(in, node);
+    return location;
 }

@@ -92,10 +92,13 @@ void slot_part_since(Interpreter *in, Slot *slot, const Slot *other, unsigned st
 
 bool state_join(Interpreter *in, State *into, State other, bool parted)
 {
+    // That the one path cannot run rests on the same assumptions as its test.
     if (other.liveness < into->liveness) {
+        other.assumes |= into->assumes;
         state_replace(into, other);
         return true;
     }
+    into->assumes |= other.assumes;
     bool changed = false;
     for (int i = 0; other.liveness == into->liveness && other.slots && i < slot_count(in); i++) {
         Slot *slot = &into->slots[i];
@@ -126,6 +129,8 @@ bool state_join(Interpreter *in, State *into, State other, bool parted)
         changed |= certain != into->certain || other.split > into->split ||
                    memcmp(&lanes, &into->lanes, sizeof lanes) != 0;
         into->lanes = lanes;
+        if (other.liveness < JUMPED)
+            join_intervals(in, into->interval, other.interval);
         into->certain = certain;
         into->split = MAX(into->split, other.split);
         into->route = other.route->partial && !into->route->partial ? other.route : into->route;

@@ -94,6 +94,8 @@ const Value *value_intern(Values *values, Value value)
 {
     if (value.kind != VALUE_VARYING)
         value.origin &= ~FROM_THREAD;
+    if (value.kind == VALUE_VARYING)
+        value.assumes = 0;
     if (value.garbage && threads_empty(value.garbage))
         value.garbage = NULL;
     if (!value.garbage && !(value.origin & FROM_SUBSET_VOTE))
@@ -134,6 +136,25 @@ const Value *value_from(Values *values, const Value *value, int origin)
     return value_intern(values, marked);
 }
 
+const Value *value_assuming(Values *values, const Value *value, int assumes)
+{
+    if (!(assumes & ~value->assumes))
+        return value;
+    if (value->kind == VALUE_RECORD)
+        return value_with_field(values, value_assuming(values, value->rest, assumes), value->name,
+                                value_assuming(values, value->field, assumes));
+    Value marked = *value;
+    marked.assumes |= (uint8_t)assumes;
+    return value_intern(values, marked);
+}
+
+const Value *value_in(Values *values, const Value *value, uint64_t places)
+{
+    Value placed = *value;
+    placed.places = places;
+    return value_intern(values, placed);
+}
+
 bool value_is_uniform(const Values *values, const Value *value, const Threads *lanes)
 {
     if (value->kind == VALUE_RECORD)
@@ -160,7 +181,10 @@ const Value *value_field(const Values *values, const Value *record, const char *
     for (; record->kind == VALUE_RECORD; record = record->rest)
         if (same(record->name, name))
             return record->field;
-    return record->kind == VALUE_VARYING ? record : record->table ? values->by_thread : values->uniform;
+    if (record->kind == VALUE_VARYING)
+        return record->places ? value_in((Values *)values, record, 0) : record;
+    return record->table ? values->by_thread
+                         : value_assuming((Values *)values, values->uniform, record->assumes);
 }
 
 const Value *value_with_field(Values *values, const Value *record, const char *name, const Value *field)
@@ -245,6 +269,9 @@ const Value *value_join(Values *values, const Value *a, const Threads *a_lanes, 
     Threads garbage = disjoint ? threads_or(&in_a, &in_b) : threads_and(&in_a, &in_b, false);
     result.garbage = threads_empty(&garbage) ? NULL : values_keep(values, &garbage, sizeof garbage);
     result.culprit = a->culprit ? a->culprit : b->culprit;
+    result.assumes = a->assumes | b->assumes;
+    result.places =
+        (a->places || value_is_exact(a)) && (b->places || value_is_exact(b)) ? a->places | b->places : 0;
     result.origin =
         (a->origin | b->origin | (parted || a->table || b->table ? FROM_THREAD : 0)) & ~FROM_WARP_COUNT;
     return value_intern(values, result);

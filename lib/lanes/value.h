@@ -8,6 +8,7 @@
 // change.
 #pragma once
 
+#include "lib/assumption.h"
 #include "lib/model/program.h"
 
 enum { WARP = 32, MOST_THREADS = 1024, MOST_WARPS = MOST_THREADS / WARP };
@@ -34,6 +35,7 @@ typedef struct Value {
     const char *array;      // for an address in shared memory: which array; the rest is the index
     const Threads *garbage; // threads whose value came from an absent lane, at `culprit`
     const Site *culprit;
+    uint64_t places;  // of an address: a bit for each object that it may lie in; 0 if that is not known
     const char *name; // of a record's first field
     const struct Value *field, *rest;
     uint8_t kind;
@@ -42,7 +44,8 @@ typedef struct Value {
     uint8_t mirrored;  // the bits of the lane number that the value does not depend on
     bool non_negative; // short of an overflow
     uint8_t nesting;   // of records in a record
-    uint8_t unused[2]; // values are compared as bytes
+    uint8_t assumes;   // Assumption flags on which its being uniform rests
+    uint8_t unused;    // values are compared as bytes
 } Value;
 
 // The values of one launch.
@@ -61,6 +64,8 @@ const Value *value_constant(Values *values, int64_t constant);
 const Value *value_table(Values *values, const int64_t *table);
 const Value *value_unknown(Values *values, int align, bool non_negative);
 const Value *value_from(Values *values, const Value *value, int origin);
+const Value *value_assuming(Values *values, const Value *value, int assumes);
+const Value *value_in(Values *values, const Value *value, uint64_t places);
 
 static inline int64_t value_at(const Value *value, int thread)
 {

@@ -50,6 +50,11 @@ static void visit(Interpreter *in, Event event)
         route_keep(state->route);
         g_array_append_val(visits, this_one);
     }
+    int assumes =
+        state->assumes | (!in->strict && (in->lanes_have_exited || in->is_ragged) ? ASSUMES_EXITED_LANES : 0);
+    g_hash_table_insert(
+        in->result->assumed, (Site *)event.site,
+        GINT_TO_POINTER(GPOINTER_TO_INT(g_hash_table_lookup(in->result->assumed, event.site)) | assumes));
     event.kind = EVENT_SITE;
     notify(in, event);
     meet(in, event.node, event.operation == OPERATION_SYNCWARP);
@@ -97,6 +102,7 @@ static const Value *shuffle(Interpreter *in, const Event *event, const Node *sou
                      value_is_uniform(values, event->lane, &state->lanes) &&
                      (!event->mask || value_is_uniform(values, event->mask, &state->lanes));
     Value result = broadcast ? *values->uniform : *values->varying;
+    result.assumes = event->lane->assumes;
     result.origin = FROM_DATA | FROM_THREAD | (event->value->origin & (FROM_VOTE | FROM_ACTIVE_MASK));
     if (lanes_wide && value_is_exact(event->lane) && state->certain)
         track_garbage(in, event, lanes_wide, &result);
@@ -181,7 +187,7 @@ static const Value *special_register(Interpreter *in, const char *text)
     const char *semicolon = strchr(text, ';');
     if (strstr(text, "activemask"))
         return value_from(&in->values, in->values.varying, FROM_ACTIVE_MASK);
-    if (!strstr(text, "mov.") || (semicolon && strchr(semicolon + 1, ';')))
+    if (!strstr(text, "mov.") || strchr(text, '@') || (semicolon && strchr(semicolon + 1, ';')))
         return NULL;
     if (strstr(text, "%warpid"))
         return value_unknown(&in->values, 0, true);
@@ -200,13 +206,31 @@ static const Value *special_register(Interpreter *in, const char *text)
     return NULL;
 }
 
+// An instruction that stores does so through one of its inputs, or else by a name in its text.
+static void note_asm_stores(Interpreter *in, const Asm *statement, const Value *const *inputs, int count)
+{
+    const char *text = statement->text->str;
+    if (!strstr(text, "st.") && !strstr(text, "atom") && !strstr(text, "red.") && !strstr(text, "cp.") &&
+        !strstr(text, "call") && !strstr(text, "store"))
+        return;
+    bool has_address = false;
+    for (int i = 0; i < count; i++) {
+        if (inputs[i]->places)
+            note_store(in, inputs[i], NULL);
+        has_address |= inputs[i]->places != 0;
+    }
+    if (!has_address)
+        note_store(in, in->values.varying, NULL);
+}
+
 void evaluate_asm(Interpreter *in, Node *node)
 {
     const Asm *statement = program_asm(in->program, in->frame->function, node);
     g_autofree const Value **inputs = zeroed_array(node->count + 1, sizeof(const Value *));
     g_autofree Location *locations = zeroed_array(node->count + 1, sizeof(Location));
     for (int i = 0; i < node->count; i++) {
-        locations[i] = locate(in, node->kids[i]);
+        locations[i] = (g_array_index(statement->operands, AsmOperand, i).output ? locate_to_write
+                                                                                 : locate)(in, node->kids[i]);
         bool read =
             !g_array_index(statement->operands, AsmOperand, i).output || locations[i].kind == PLACE_LOCAL;
         inputs[i] = read ? load(in, &locations[i], node->kids[i]) : in->values.varying;
@@ -230,6 +254,7 @@ void evaluate_asm(Interpreter *in, Node *node)
     }
     if (!statement->instructions->len && strstr(statement->text->str, "bar"))
         meet(in, node, true);
+    note_asm_stores(in, statement, inputs, node->count);
     for (int i = 0; i < node->count; i++)
         if (g_array_index(statement->operands, AsmOperand, i).output)
             store(in, &locations[i],

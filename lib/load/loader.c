@@ -1,7 +1,14 @@
-// Each round parses what is planned, links, and asks wants.c what is still unseen.
-#include "lib/load/loading.h"
+// Each round parses the builds of the planned passes, less what earlier ones had alike.
+#include "lib/load/builds.h"
 
-enum { MOST_RELEVANT_HELPERS = 100, MOST_INSTANTIATED_UNITS = 1 };
+enum { MOST_HELPERS_ON_PATHS = 100, MOST_INSTANTIATED_UNITS = 1 };
+
+// A build that a worker has been given.
+typedef struct {
+    ParseJob job;
+    Closure *closure;
+    GArray *meanings; // uint64_t: those that are new in it
+} Parsing;
 
 Loader *loader_new(Program *program, Progress progress, GPtrArray *problems)
 {
@@ -14,10 +21,13 @@ Loader *loader_new(Program *program, Progress progress, GPtrArray *problems)
         .schedule = {program->sources, g_ptr_array_new_with_free_func(planned_pass_free)},
         .streams = g_ptr_array_new_with_free_func((GDestroyNotify)stream_free),
         .files = g_hash_table_new(NULL, NULL),
-        .names = g_hash_table_new(g_str_hash, g_str_equal),
+        .names = g_hash_table_new(NULL, NULL),
         .attempts = g_hash_table_new(NULL, NULL),
         .mentions = mentions_new(program->sources),
-        .seen = g_hash_table_new(NULL, NULL),
+        .texts = arm_texts_new(program->sources),
+        .seen = g_strcmp0(g_getenv("SHFLSYNC_SHORTCUTS"), "0") ? g_hash_table_new(NULL, NULL) : NULL,
+        .covered = g_hash_table_new(NULL, NULL),
+        .asked = g_hash_table_new(NULL, NULL),
         .failed = g_hash_table_new(NULL, NULL),
     };
     return loader;
@@ -25,17 +35,19 @@ Loader *loader_new(Program *program, Progress progress, GPtrArray *problems)
 
 void loader_free(Loader *loader)
 {
-    GHashTable *tables[] = {loader->files, loader->names, loader->attempts, loader->failed, loader->seen};
+    GHashTable *tables[] = {loader->files, loader->names, loader->attempts, loader->failed,
+                            loader->asked, loader->seen,  loader->covered};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-        g_hash_table_unref(tables[i]);
+        g_clear_pointer(&tables[i], g_hash_table_unref);
     mentions_free(loader->mentions);
-    g_clear_pointer(&loader->frontend, frontend_free);
+    arm_texts_free(loader->texts);
+    g_clear_pointer(&loader->pool, workers_free);
     g_ptr_array_unref(loader->schedule.planned);
     g_ptr_array_unref(loader->streams);
     g_free(loader);
 }
 
-static GArray *wanted_pieces(Loader *loader, const Stream *stream)
+GArray *wanted_pieces(Loader *loader, const Stream *stream)
 {
     Sites *sites = loader->program->sites;
     GArray *wanted = g_array_new(FALSE, FALSE, sizeof(uint32_t));
@@ -57,126 +69,178 @@ static GArray *wanted_pieces(Loader *loader, const Stream *stream)
     return wanted;
 }
 
-static GArray *shadows_of(Loader *loader, const Stream *stream, bool forces)
+void scan_sites_below(Loader *loader, SourceFile *file)
 {
-    GArray *shadows = g_array_new(FALSE, FALSE, sizeof(ArmVisit));
-    EACH_ITEM (ArmVisit, visit, stream->arms)
-        if (forces && !visit->taken && !arm_kept_because(loader->sources, visit->outline, visit->arm))
-            g_array_append_vals(shadows, visit, 1);
-    return shadows;
+    g_autoptr(GPtrArray) included = file ? sources_below(loader->sources, file) : NULL;
+    EACH (SourceFile, one, included)
+        if (one->outline)
+            sites_scan(loader->program->sites, one->outline);
 }
 
-static void mark_analysed(const Stream *stream, const Piece *piece)
+static void account_for(Program *program, const Stream *stream, const Piece *piece)
 {
-    piece->outline->tokens[piece->token].analysed = true;
+    if (piece->kind == TOKEN_NAME || piece->kind == TOKEN_STRING)
+        g_hash_table_add(program->analysed, (Token *)piece_token(piece));
     if (piece->flags & PIECE_STRUNG)
         EACH_ITEM (Piece, quoted, (GArray *)g_hash_table_lookup(stream->strung, piece->text))
-            mark_analysed(stream, quoted);
+            account_for(program, stream, quoted);
 }
 
-// Everything is accounted for but the bodies that were not lowered, here or in an earlier unit.
-static void mark_stream(Loader *loader, const Stream *stream, const GArray *sketches, const Module *module)
+// A token is accounted for if it was lowered, or if the closure weighed its name and left it off every path.
+static bool is_settled(const Closure *closure, const Item *item, const char *name, bool lowered)
 {
-    g_autofree bool *skipped = zeroed_array(stream->count + 1, sizeof(bool));
-    EACH_ITEM (Sketch, sketch, sketches)
-        if (!sketch->is_relevant)
-            memset(skipped + sketch->body, true, sketch->last - sketch->body);
-    for (const Function *f = module ? module->functions : NULL; f; f = f->next)
-        if (f->declaration->last < stream->count)
-            memset(skipped + f->declaration->body, false, f->declaration->last - f->declaration->body);
-    for (uint32_t at = 0; at < stream->count; at++)
-        if (!skipped[at])
-            mark_analysed(stream, &stream->pieces[at]);
+    const ItemFacts *facts = item ? facts_of(&closure->slice, item) : NULL;
+    if (facts && facts->on_path)
+        return lowered && facts->parsed;
+    return g_hash_table_contains(closure->slice.path_names, name) ||
+           (strchr("_ab", *name) && primitive_find(name));
+}
+
+static void account_for_build(Program *program, const Closure *closure, bool lowered)
+{
+    const Stream *stream = closure->stream;
+    for (uint32_t at = 0; at < stream->count; at++) {
+        const Piece *piece = piece_at(stream, at);
+        if ((piece->kind == TOKEN_NAME || piece->kind == TOKEN_STRING) &&
+            is_settled(closure, index_item_at(closure->index, at), piece->text, lowered))
+            account_for(program, stream, piece);
+    }
     for (guint i = 1; i < stream->expansions->len; i++) {
         const Expansion *use = expansion_at(stream, i);
-        Site *site = site_of_piece(loader->program->sites, &use->name);
-        mark_analysed(stream, &use->name);
+        const Item *item = closure_item_using(closure, use);
+        Site *site = site_of_piece(program->sites, &use->name);
         if (site)
-            site->names_macro = true;
+            g_hash_table_add(program->macro_sites, site);
+        if (site || is_settled(closure, item, use->name.text, lowered))
+            account_for(program, stream, &use->name);
+        for (uint32_t at = use->name.token; use->name.outline == use->close.outline &&
+                                            use->name.context == use->close.context && at < use->close.token;
+             at++) {
+            const Token *token = token_at(use->name.outline, at);
+            if (token->kind == TOKEN_NAME && !primitive_find(token->text) &&
+                is_settled(closure, item, token->text, lowered))
+                g_hash_table_add(program->analysed, (Token *)token);
+        }
     }
 }
 
-// With plain host code left to the tokens, templates are analysed as written, which holds for every instance.
-static void withhold_host_code(GArray *sketches)
-{
-    EACH_ITEM (Sketch, sketch, sketches)
-        sketch->is_withheld = sketch->is_root;
-}
-
 // Each test of a template library instantiates its kernels by the thousand.
-static bool is_deeply_templated(const GArray *sketches)
+static bool is_deeply_templated(const Closure *closure)
 {
     int count = 0;
-    EACH_ITEM (Sketch, sketch, sketches)
-        count += sketch->is_relevant && sketch->is_device;
-    return count > MOST_RELEVANT_HELPERS;
+    EACH (Item, item, closure->index->items)
+        count += item->kind == ITEM_FUNCTION && item->is_device && item->is_template &&
+                 closure->mentioned[item->id].needed && facts_of(&closure->slice, item)->on_path;
+    return count > MOST_HELPERS_ON_PATHS;
 }
 
-// Too many instances are the usual reason for a failure.
-static void retry_without_instances(Loader *loader, Job *job)
+// The unit may give its own meaning to any function of the files that it includes.
+static void give_up_unit(Loader *loader, SourceFile *main, const char *failure)
 {
-    g_autoptr(GArray) wanted = wanted_pieces(loader, job->stream);
-    g_autoptr(GArray) shadows = shadows_of(loader, job->stream, true);
-    withhold_host_code(job->sketches);
-    job->wanted = wanted;
-    job->shadows = shadows;
-    frontend_start(loader->frontend, job);
+    if (!g_hash_table_add(loader->failed, main))
+        return;
+    g_ptr_array_add(loader->problems, g_strdup_printf("%s: not analysed: %s", main->path, failure));
+    g_autoptr(GPtrArray) included = sources_below(loader->sources, main);
+    EACH (SourceFile, file, included)
+        g_hash_table_insert(loader->program->in_failed_units, file, main);
+}
+
+// A header of the project that is missing may use what comes before it, and may include any other header.
+static void note_missing_headers(Program *program, const Closure *closure)
+{
+    const Stream *stream = closure->stream;
+    const MissingInclude *last = NULL;
+    EACH_ITEM (MissingInclude, missing, stream->missing)
+        last = missing->quoted ? missing : last;
+    EACH (Item, item, last ? closure->index->items : NULL) {
+        const Piece *body = piece_at(stream, item->body);
+        if (item->kind == ITEM_FUNCTION && facts_of(&closure->slice, item)->on_path &&
+            (item->first < last->before || piece_seen_from(stream, body, 0)->outline->file != stream->main))
+            g_hash_table_insert(program->missing_headers, (Token *)piece_token(body), (char *)last->name);
+    }
+}
+
+// NULL if the build has nothing new.
+static Parsing *start_parsing(Loader *loader, Closure *closure)
+{
+    note_missing_headers(loader->program, closure);
+    g_autoptr(GArray) meanings = closure_cut(closure, loader->seen);
+    if (!meanings->len) {
+        account_for_build(loader->program, closure, false);
+        dump_build(closure, false);
+        build_discard(closure);
+        return NULL;
+    }
+    EACH_ITEM (uint64_t, meaning, meanings)
+        if (loader->seen)
+            g_hash_table_add(loader->seen, GSIZE_TO_POINTER(*meaning));
+    if (is_deeply_templated(closure) && ++loader->templated_units > MOST_INSTANTIATED_UNITS)
+        closure_withhold_host_code(closure);
+    dump_build(closure, true);
+    g_ptr_array_add(loader->streams, closure->stream);
+    Parsing *parsing = g_new(Parsing, 1);
+    *parsing = (Parsing){{.stream = closure->stream, .slice = &closure->slice, .standard = closure->standard},
+                         closure,
+                         g_steal_pointer(&meanings)};
+    workers_start(loader->pool, &parsing->job);
+    return parsing;
+}
+
+static void finish_parsing(Loader *loader, Parsing *parsing, GArray *lost)
+{
+    ParseJob *job = &parsing->job;
+    workers_wait_for(loader->pool, job);
+    // Too many instances are the usual reason for a failure.
+    if (job->failure && !job->timed_out) {
+        closure_withhold_host_code(parsing->closure);
+        workers_start(loader->pool, job);
+        workers_wait_for(loader->pool, job);
+    }
+    if (job->module) {
+        g_ptr_array_add(loader->program->modules, job->module);
+        account_for_build(loader->program, parsing->closure, true);
+
+    } else {
+        give_up_unit(loader, job->stream->main, job->failure);
+        g_array_append_vals(lost, parsing->meanings->data, parsing->meanings->len);
+    }
+    closure_free(parsing->closure);
+    g_array_unref(parsing->meanings);
+    g_free(parsing);
 }
 
 bool loader_parse(Loader *loader, GError **error)
 {
-    if (!loader->frontend && !(loader->frontend = frontend_new(loader->sources->settings->jobs, error)))
+    const guint jobs = (guint)loader->sources->settings->jobs;
+    if (!loader->pool && !(loader->pool = workers_new((int)jobs, error)))
         return false;
-    loader->rounds++;
     g_autoptr(GPtrArray) passes = loader->schedule.planned;
+    g_autoptr(GArray) lost = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    GQueue running = G_QUEUE_INIT;
     loader->schedule.planned = g_ptr_array_new_with_free_func(planned_pass_free);
-    g_autofree Job *jobs = zeroed_array(passes->len, sizeof(Job));
     for (guint i = 0; i < passes->len; i++) {
-        Pass *pass = &((PlannedPass *)passes->pdata[i])->pass;
+        const PlannedPass *planned = passes->pdata[i];
         if (loader->progress.step)
             loader->progress.step(loader->progress.context, "analysing", (int)i, (int)passes->len);
-        g_autoptr(GPtrArray) included = sources_below(loader->sources, pass->main);
-        EACH (SourceFile, file, included)
-            if (file->outline)
-                sites_scan(loader->program->sites, file->outline);
-        bool forces = g_hash_table_size(pass->forced) + g_hash_table_size(pass->dropped) > 0;
-        pass->hidden = loader->program->sites->hidden;
-        Stream *stream = preprocess(loader->sources, pass);
-        g_ptr_array_add(loader->streams, stream);
-        g_autoptr(GArray) wanted = wanted_pieces(loader, stream);
-        g_autoptr(GArray) shadows = shadows_of(loader, stream, forces);
-        const char *standard = build_flags_for(loader->sources->builds, pass->main)->standard;
-        GArray *sketches = sketch_functions(stream, wanted, loader->names);
-        jobs[i] = (Job){stream, wanted, loader->names, shadows, sketches, standard, NULL, stream->failure};
-        // A forced arm may hold no function at all, but a constant that one reads.
-        bool parses = !stream->failure && (sketch_has_news(stream, sketches, loader->seen) || forces);
-        if (g_getenv("SHFLSYNC_TRACE"))
-            g_printerr("pass: %s: %u tokens%s%s\n", pass->main->path, stream->count,
-                       forces ? ", with forced arms" : "", parses ? "" : ", nothing new");
-        if (parses && is_deeply_templated(sketches) && ++loader->templated_units > MOST_INSTANTIATED_UNITS)
-            withhold_host_code(sketches);
-        if (parses) {
-            frontend_start(loader->frontend, &jobs[i]);
-        } else if (!stream->failure) {
-            mark_stream(loader, stream, sketches, NULL);
-            g_ptr_array_remove(loader->streams, stream);
+        g_autofree char *failure = NULL;
+        g_autoptr(GPtrArray) builds = builds_of(loader, planned, &failure);
+        // Arms that we force together may be no real build. What they hold then stays unaccounted for.
+        if (failure && !g_hash_table_size(planned->pass.forced) && !planned->pass.probes->len)
+            give_up_unit(loader, planned->pass.main, failure);
+        EACH (Closure, closure, builds) {
+            Parsing *parsing = start_parsing(loader, closure);
+            if (parsing)
+                g_queue_push_tail(&running, parsing);
+            if (running.length > 3 * jobs)
+                finish_parsing(loader, g_queue_pop_head(&running), lost);
         }
     }
-    frontend_wait(loader->frontend);
-    for (Job *job = jobs; job < jobs + passes->len; job++)
-        if (job->failure && !job->stream->failure)
-            retry_without_instances(loader, job);
-    frontend_wait(loader->frontend);
-    for (Job *job = jobs; job < jobs + passes->len; job++) {
-        if (job->module) {
-            g_ptr_array_add(loader->program->modules, job->module);
-            mark_stream(loader, job->stream, job->sketches, job->module);
-        } else if (job->failure && g_hash_table_add(loader->failed, job->stream->main)) {
-            g_ptr_array_add(loader->problems,
-                            g_strdup_printf("%s: not analysed: %s", job->stream->main->path, job->failure));
-        }
-        g_array_unref(job->sketches);
-    }
+    while (running.length)
+        finish_parsing(loader, g_queue_pop_head(&running), lost);
+    // Only now, so that the number of workers changes nothing.
+    EACH_ITEM (uint64_t, meaning, lost)
+        if (loader->seen)
+            g_hash_table_remove(loader->seen, GSIZE_TO_POINTER(*meaning));
     return true;
 }
 
@@ -192,5 +256,5 @@ void loader_start(Loader *loader, const GPtrArray *files, bool shared_memory)
 
 bool loader_has_work(const Loader *loader)
 {
-    return loader->schedule.planned->len && loader->rounds < MOST_ROUNDS;
+    return loader->schedule.planned->len > 0;
 }

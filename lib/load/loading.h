@@ -1,32 +1,41 @@
-// The loader's state, shared by loader.c and wants.c.
+// The loader's state, shared by the files of this folder.
 #pragma once
 
+#include "lib/load/closure.h"
 #include "lib/load/loader.h"
 #include "lib/load/mentions.h"
 #include "lib/load/passes.h"
-#include "lib/lower/frontend.h"
-
-enum { MOST_ROUNDS = 24 };
+#include "lib/lower/workers.h"
 
 struct Loader {
     Program *program;
     Sources *sources;
     Progress progress;
     GPtrArray *problems;
-    Frontend *frontend;
+    Workers *pool;
     Schedule schedule;
     Mentions *mentions;
+    ArmTexts *texts;
     GPtrArray *streams;
     GHashTable *files;    // SourceFile *: those whose sites are wanted
     GHashTable *names;    // of the functions that reach a site
-    GHashTable *attempts; // Token * or Arm * -> how often a pass was planned for it
-
-    GHashTable *failed; // SourceFile *
-    GHashTable *seen;   // what the parsed units spell; see sketch_has_news
+    GHashTable *attempts; // Token * -> how often a pass was planned for it
+    GHashTable *asked;    // Token *: those for which one was in this round
+    GHashTable *failed;   // SourceFile *
+    GHashTable *seen;     // the meanings that have been parsed; NULL if no shortcut is taken
+    GHashTable *covered;  // hashes of an arm and the code around it that have had a pass
     int templated_units;
-    int rounds;
     bool shared_memory;
 };
 
+// wants.c
 bool wants_site(const Loader *loader, const Site *site);
 void plan_first_round(Loader *loader, const GPtrArray *files);
+
+// loader.c
+
+// The pieces (uint32_t, ascending) that are wanted sites, or wanted uses of __shared__.
+GArray *wanted_pieces(Loader *loader, const Stream *stream);
+
+// Scans the file, which may be NULL, and all that it includes.
+void scan_sites_below(Loader *loader, SourceFile *file);

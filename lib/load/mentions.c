@@ -2,19 +2,27 @@
 #include "lib/cuda/prefilter.h"
 #include "lib/cuda/sites.h"
 #include "lib/load/passes.h"
+#include "lib/model/index.h"
 #include "lib/pp/search.h"
 
 struct Mentions {
     Sources *sources;
-    GHashTable *places;  // a name and where it was sought -> GArray of Place
-    GHashTable *visible; // SourceFile * -> GPtrArray of the files that can meet it in one unit
+    GHashTable *places;   // a name and where it was sought -> GArray of Place
+    GHashTable *visible;  // SourceFile * -> the set of the files that can meet it in one unit
+    GHashTable *spelling; // a name -> GPtrArray of SourceFile *
+    GHashTable *is_cuda;  // SourceFile * -> bool
+    GPtrArray *mangling;  // SourceFile *; NULL until needed
 };
 
 Mentions *mentions_new(Sources *sources)
 {
     Mentions mentions = {
-        sources, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref),
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref)};
+        sources,
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref),
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref),
+        multimap_new(),
+        g_hash_table_new(NULL, NULL),
+        NULL};
     return g_memdup2(&mentions, sizeof mentions);
 }
 
@@ -22,72 +30,114 @@ void mentions_free(Mentions *mentions)
 {
     g_hash_table_unref(mentions->places);
     g_hash_table_unref(mentions->visible);
+    g_hash_table_unref(mentions->spelling);
+    g_hash_table_unref(mentions->is_cuda);
+    g_clear_pointer(&mentions->mangling, g_ptr_array_unref);
     g_free(mentions);
 }
 
-static const GPtrArray *files_that_meet(Mentions *mentions, SourceFile *definer)
+static GHashTable *files_that_meet(Mentions *mentions, SourceFile *definer)
 {
-    GPtrArray *visible = g_hash_table_lookup(mentions->visible, definer);
+    GHashTable *visible = g_hash_table_lookup(mentions->visible, definer);
     if (visible)
         return visible;
     Sources *sources = mentions->sources;
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) above = sources_above(sources, definer);
-    g_hash_table_add(seen, definer);
+    g_hash_table_insert(mentions->visible, definer, visible = g_hash_table_new(NULL, NULL));
+    g_hash_table_add(visible, definer);
     EACH (SourceFile, includer, above) {
         g_autoptr(GPtrArray) below =
             looks_like_cuda(sources, includer) ? sources_below(sources, includer) : NULL;
         EACH (SourceFile, file, below)
-            g_hash_table_add(seen, file);
+            g_hash_table_add(visible, file);
     }
-    g_hash_table_insert(mentions->visible, definer, visible = g_ptr_array_new());
-    EACH (SourceFile, file, sources->tree->files)
-        if (g_hash_table_contains(seen, file))
-            g_ptr_array_add(visible, file);
     return visible;
 }
 
-static bool is_prototype(const Outline *outline, uint32_t name)
-{
-    return declares_function(outline, name) && token_is(outline, token_partner(outline, name + 1) + 1, ";");
-}
-
-static void add_places(Sources *sources, Outline *outline, const char *name, bool prototypes, GArray *places)
+static void add_places(Sources *sources, Outline *outline, const char *name, GArray *places)
 {
     for (uint32_t at = 0; at < outline->count; at++) {
-        if (!same(outline->tokens[at].text, name) || (prototypes && !is_prototype(outline, at)))
+        if (!same(outline->tokens[at].text, name))
             continue;
         const Macro *macro = macro_around(outline, at);
         Place place = {outline, at};
-        if ((macro ? at >= macro->body : !outline->tokens[at].in_directive) &&
-            arm_matters(sources, outline, outline->tokens[at].arm))
+        bool is_code =
+            macro ? at >= macro->body && macro_parameter(macro, name) < 0 : !outline->tokens[at].in_directive;
+        if (is_code && arm_matters(sources, outline, outline->tokens[at].arm))
             g_array_append_val(places, place);
     }
 }
 
-static const GArray *find(Mentions *mentions, const char *name, SourceFile *definer)
+static const GPtrArray *files_spelling(Mentions *mentions, const char *name)
 {
-    g_autofree char *key = g_strdup_printf("%p %s", (void *)definer, name);
+    GPtrArray *files = g_hash_table_lookup(mentions->spelling, name);
+    if (!files)
+        g_hash_table_insert(mentions->spelling, (char *)name,
+                            files = search_word(mentions->sources, name, NULL));
+    return files;
+}
+
+static bool is_cuda(Mentions *mentions, SourceFile *file)
+{
+    gpointer answer = NULL;
+    if (!g_hash_table_lookup_extended(mentions->is_cuda, file, NULL, &answer))
+        g_hash_table_insert(mentions->is_cuda, file,
+                            answer = GINT_TO_POINTER(looks_like_cuda(mentions->sources, file)));
+    return answer != NULL;
+}
+
+const GArray *mentions_of(Mentions *mentions, const char *name, SourceFile *definer)
+{
+    g_autofree char *key = g_strdup_printf("%u %s", definer->id, name);
     GArray *places = g_hash_table_lookup(mentions->places, key);
     if (places)
         return places;
     places = g_array_new(FALSE, FALSE, sizeof(Place));
-    Sources *sources = mentions->sources;
-    g_autoptr(GPtrArray) files =
-        search_word(sources, name, definer ? files_that_meet(mentions, definer) : NULL);
-    EACH (SourceFile, file, files)
-        if (definer || looks_like_cuda(sources, file))
-            add_places(sources, sources_outline(sources, file), name, !definer, places);
+    EACH (SourceFile, file, files_spelling(mentions, name))
+        if (is_cuda(mentions, file) || g_hash_table_contains(files_that_meet(mentions, definer), file))
+            add_places(mentions->sources, sources_outline(mentions->sources, file), name, places);
     g_hash_table_insert(mentions->places, g_steal_pointer(&key), places);
     return places;
 }
 
-const GArray *mentions_near(Mentions *mentions, const char *name, SourceFile *definer)
+// "scale", "ns::scale<32>" or "_Z5scalePf", but no sentence.
+static bool string_names(const char *string, const char *name)
 {
-    return find(mentions, name, definer);
+    const char *at = strstr(string, name), *end = at ? at + strlen(name) : NULL;
+    if (!at || memchr(string, ' ', (size_t)(at - string)))
+        return false;
+    return g_ascii_isdigit(at[-1]) ? strstr(string, "_Z") != NULL
+                                   : !is_name_byte(at[-1]) && (*end == '"' || *end == '<');
 }
 
-const GArray *mentions_as_prototype(Mentions *mentions, const char *name)
+static const GPtrArray *files_with_mangled_names(Mentions *mentions)
 {
-    return find(mentions, name, NULL);
+    if (!mentions->mangling) {
+        mentions->mangling = g_ptr_array_new();
+        EACH (SourceFile, file, mentions->sources->tree->files)
+            if (file->language == LANGUAGE_C_FAMILY && file->text && strstr(file->text, "\"_Z"))
+                g_ptr_array_add(mentions->mangling, file);
+    }
+    return mentions->mangling;
+}
+
+Place mention_outside_cuda(Mentions *mentions, const char *name)
+{
+    const GPtrArray *spelling = files_spelling(mentions, name);
+    const GPtrArray *lists[] = {spelling, files_with_mangled_names(mentions)};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+        EACH (SourceFile, file, lists[i]) {
+            Outline *outline = sources_outline(mentions->sources, file);
+            for (uint32_t at = 0; at < outline->count; at++) {
+                const Token *token = token_at(outline, at);
+                // Host code that takes the kernel's address must declare it.
+                bool is_host_use = token->text == name && !is_cuda(mentions, file) &&
+                                   (declares_function(outline, at) || token_is(outline, at - 1, "&") ||
+                                    strstr(file->text, "Launch"));
+                if ((token->kind == TOKEN_STRING && string_names(token->text, name)) || is_host_use)
+                    return (Place){outline, at};
+            }
+        }
+    }
+    return (Place){NULL, 0};
 }

@@ -8,8 +8,9 @@ typedef struct Mentions Mentions;
 Mentions *mentions_new(Sources *sources);
 void mentions_free(Mentions *mentions);
 
-// Place: in the files that can meet `definer` in one unit.
-const GArray *mentions_near(Mentions *mentions, const char *name, SourceFile *definer);
+// Place: in every CUDA file, whatever it includes, and in the other files that can meet `definer` in one
+// unit.
+const GArray *mentions_of(Mentions *mentions, const char *name, SourceFile *definer);
 
-// Place: the prototypes in all CUDA files. Only through one can another unit call the function.
-const GArray *mentions_as_prototype(Mentions *mentions, const char *name);
+// A string that is a kernel's name, or a use of it in a file that is not CUDA. The outline is NULL if none.
+Place mention_outside_cuda(Mentions *mentions, const char *name);

@@ -7,7 +7,42 @@ void planned_pass_free(gpointer data)
     g_hash_table_unref(planned->pass.forced);
     g_hash_table_unref(planned->pass.dropped);
     g_ptr_array_unref(planned->pass.probes);
+    g_hash_table_unref(planned->pass.includes);
+    g_free((char *)planned->pass.preamble);
     g_free(planned);
+}
+
+static GHashTable *set_copy(GHashTable *set)
+{
+    GHashTable *copy = g_hash_table_new(NULL, NULL);
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, set);
+    for (gpointer key; g_hash_table_iter_next(&iterator, &key, NULL);)
+        g_hash_table_add(copy, key);
+    return copy;
+}
+
+PlannedPass *planned_pass_copy(const PlannedPass *planned)
+{
+    PlannedPass *copy = g_memdup2(planned, sizeof *planned);
+    copy->pass.preamble = g_strdup(planned->pass.preamble);
+    copy->pass.forced = set_copy(planned->pass.forced);
+    copy->pass.dropped = set_copy(planned->pass.dropped);
+    copy->pass.includes = set_copy(planned->pass.includes);
+    g_ptr_array_ref(copy->pass.probes);
+    return copy;
+}
+
+void planned_pass_narrow(PlannedPass *planned, WorldSet allowed)
+{
+    planned->worlds &= planned->worlds & allowed ? allowed : planned->worlds;
+    planned->pass.world = &worlds[__builtin_ctz(planned->worlds)];
+}
+
+void planned_pass_define(PlannedPass *planned, const char *name, int value)
+{
+    g_autofree char *before = (char *)planned->pass.preamble;
+    planned->pass.preamble = g_strdup_printf("%s#define %s %d\n", before ? before : "", name, value);
 }
 
 static bool is_source_file(const SourceFile *file)
@@ -29,7 +64,7 @@ bool arm_matters(Sources *sources, Outline *outline, uint32_t arm)
         return true;
     for (uint32_t at = arm_at(outline, arm)->body;
          possible & worlds_of(WORLD_HOST) && at < arm_at(outline, arm)->end; at++)
-        if (token_is(outline, at, "<<<"))
+        if (token_is(outline, at, "<<<") || (token_is(outline, at, "<<") && token_is(outline, at + 1, "<")))
             return true;
     return false;
 }
@@ -62,14 +97,15 @@ PlannedPass *schedule_pass(Schedule *schedule, SourceFile *main, const Place *pl
     }
     if (!chosen) {
         chosen = g_new(PlannedPass, 1);
-        *chosen = (PlannedPass){{main, NULL, build_flags_for(schedule->sources->builds, main), NULL,
-                                 g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL), NULL,
-                                 g_ptr_array_new(), NULL},
+        *chosen = (PlannedPass){{.main = main,
+                                 .forced = g_hash_table_new(NULL, NULL),
+                                 .dropped = g_hash_table_new(NULL, NULL),
+                                 .probes = g_ptr_array_new(),
+                                 .includes = g_hash_table_new(NULL, NULL)},
                                 allowed};
         g_ptr_array_add(schedule->planned, chosen);
     }
-    chosen->worlds &= allowed;
-    chosen->pass.world = &worlds[__builtin_ctz(chosen->worlds)];
+    planned_pass_narrow(chosen, allowed);
     for (guint i = 0; i < count; i++)
         for (uint32_t arm = token_at(places[i].outline, places[i].token)->arm; arm;
              arm = arm_at(places[i].outline, arm)->parent)
@@ -86,7 +122,9 @@ static uint32_t live_include(Sources *sources, Outline *outline, const SourceFil
 {
     EACH (Include, include, outline->includes)
         if (include->name &&
-            sources_include(sources, outline->file, include->name, include->quoted, NULL) == file &&
+            g_ptr_array_find((GPtrArray *)sources_include_candidates(sources, outline->file, include->name,
+                                                                     include->quoted, NULL),
+                             file, NULL) &&
             !arm_kept_because(sources, outline, outline->tokens[include->hash].arm))
             return include->hash;
     return NOWHERE;
@@ -116,6 +154,9 @@ PlannedPass *schedule_through_includers(Schedule *schedule, Place place)
     for (guint i = top; i; i = g_array_index(links, Link, i).below)
         g_array_append_val(places, g_array_index(links, Link, i).place);
     g_array_append_val(places, place);
-    return schedule_pass(schedule, g_array_index(links, Link, top).place.outline->file,
-                         (Place *)(void *)places->data, places->len);
+    PlannedPass *planned = schedule_pass(schedule, g_array_index(links, Link, top).place.outline->file,
+                                         (Place *)(void *)places->data, places->len);
+    EACH_ITEM (Place, link, places)
+        g_hash_table_add(planned->pass.includes, link->outline->file);
+    return planned;
 }

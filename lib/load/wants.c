@@ -1,7 +1,8 @@
-// Plans passes for the sites, callers and #if arms that none has seen. What stays unseen after a few attempts
+// Plans passes for the sites and callers that none has seen. What stays unseen after a few attempts
 // makes a family's callers unknown, and so its sites manual.
 #include "lib/cuda/prefilter.h"
 #include "lib/load/loading.h"
+#include "lib/pp/search.h"
 
 enum { ATTEMPTS_THROUGH_INCLUDERS = 2, MOST_ATTEMPTS = 3 };
 
@@ -10,161 +11,108 @@ bool wants_site(const Loader *loader, const Site *site)
     return site && !site->kept && g_hash_table_contains(loader->files, site->span.file);
 }
 
-static int next_attempt(Loader *loader, const void *key)
+// Several names may ask for one token in a round.
+static int next_attempt(Loader *loader, const Token *token)
 {
-    int attempt = GPOINTER_TO_INT(g_hash_table_lookup(loader->attempts, key));
-    g_hash_table_insert(loader->attempts, (void *)key, GINT_TO_POINTER(attempt + 1));
-    return attempt;
+    int attempts = GPOINTER_TO_INT(g_hash_table_lookup(loader->attempts, token));
+    if (g_hash_table_add(loader->asked, (Token *)token))
+        g_hash_table_insert(loader->attempts, (Token *)token, GINT_TO_POINTER(++attempts));
+    return attempts - 1;
 }
 
-// Plans a pass for a token that none has seen. False once there is nothing left to try.
-static bool want(Loader *loader, Place place, int depth)
+// What is asked about one name.
+typedef struct {
+    GHashTable *macros; // Macro *: those whose uses have been followed
+    Place lost;         // a token for which there is nothing left to try
+} Inquiry;
+
+// Plans a pass for a token that none has seen, and for the uses of the macro that holds it. True if it did.
+static bool want(Loader *loader, Place place, Inquiry *inquiry)
 {
     Macro *macro = macro_around(place.outline, place.token);
-    if (token_at(place.outline, place.token)->analysed ||
-        g_hash_table_contains(loader->failed, place.outline->file))
-        return false;
+    const Token *token = token_at(place.outline, place.token);
     bool planned = false;
-    if (macro && depth < MOST_ROUNDS)
-        EACH_ITEM (Place, use, mentions_near(loader->mentions, macro_name(macro), place.outline->file))
+    if (macro && g_hash_table_add(inquiry->macros, macro)) {
+        g_hash_table_add(loader->names, (char *)macro_name(macro));
+        EACH_ITEM (Place, use, mentions_of(loader->mentions, macro_name(macro), place.outline->file))
             if (macro_around(use->outline, use->token) != macro)
-                planned |= want(loader, *use, depth + MOST_ROUNDS / 4);
-    int attempt = planned ? 0 : next_attempt(loader, token_at(place.outline, place.token));
-    if (planned || attempt >= MOST_ATTEMPTS)
+                planned |= want(loader, *use, inquiry);
+    }
+    if (planned || g_hash_table_contains(loader->program->analysed, token))
         return planned;
+    int attempt = g_hash_table_contains(loader->failed, place.outline->file) ? MOST_ATTEMPTS
+                                                                             : next_attempt(loader, token);
+    if (attempt >= MOST_ATTEMPTS) {
+        inquiry->lost = place;
+        return false;
+    }
     PlannedPass *pass = attempt < ATTEMPTS_THROUGH_INCLUDERS
                             ? schedule_through_includers(&loader->schedule, place)
                             : schedule_pass(&loader->schedule, place.outline->file, &place, 1);
     // A macro under an #if may yet be used once its arm is taken; any other has no use, so it gets one.
-    bool unused = macro && (attempt > 0 || !token_at(place.outline, place.token)->arm ||
-                            arm_at(place.outline, token_at(place.outline, place.token)->arm)->taken);
-    if (unused && !g_ptr_array_find(pass->pass.probes, macro, NULL))
+    if (macro && (attempt > 0 || token->arm == place.outline->include_guard || !token->arm) &&
+        !g_ptr_array_find(pass->pass.probes, macro, NULL))
         g_ptr_array_add(pass->pass.probes, macro);
     return true;
 }
 
-static void add_new_places(GArray *all, const GArray *places, GHashTable *seen)
+static void note_lost(Loader *loader, Family *family, Place place)
 {
-    EACH_ITEM (Place, place, places)
-        if (g_hash_table_add(seen, (Token *)token_at(place->outline, place->token)))
-            g_array_append_vals(all, place, 1);
+    const Token *token = token_at(place.outline, place.token);
+    program_doubt_callers(loader->program, family, (Span){place.outline->file, token->offset, token->length},
+                          "%s names it in code that could not be analysed", place.outline->file->path);
 }
 
-static void want_mentions(Loader *loader, Family *family, const GArray *mentions)
+// The driver API finds a kernel by a string, and host code that nvcc never sees may take its address.
+static void doubt_launches(Loader *loader, const Declaration *kernel)
 {
-    EACH_ITEM (Place, mention, mentions) {
-        const Token *token = token_at(mention->outline, mention->token);
-        if (token->analysed || want(loader, *mention, 0))
-            continue;
-        family->unknown_callers = "it is named in code that could not be analysed";
-        family->unknown_at = (Span){mention->outline->file, token->offset, token->length};
-    }
+    Place place = mention_outside_cuda(loader->mentions, kernel->name);
+    if (place.outline)
+        note_lost(loader, family_of(kernel), place);
 }
 
 static void want_callers(Loader *loader, const Routine *routine)
 {
     const Declaration *declaration = routine->declaration;
     Family *family = family_of(declaration);
-    bool is_operator = among(declaration->name, "operator ~");
-    const char *name = is_operator ? declaration->class_name : declaration->name;
+    const char *name = among(declaration->name, "operator ~") ? declaration->class_name : declaration->name;
     if (!name || declaration->is_lambda || is_probe(declaration))
         return;
-    g_hash_table_add(loader->names, (char *)declaration->name);
-    g_autoptr(GArray) mentions = g_array_new(FALSE, FALSE, sizeof(Place));
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    const Declaration *first = family->declarations->pdata[0];
-    if (first->is_external && !first->class_name)
-        add_new_places(mentions, mentions_as_prototype(loader->mentions, name), seen);
+    g_hash_table_add(loader->names, (char *)name);
+    g_autoptr(GHashTable) files = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) macros = g_hash_table_new(NULL, NULL);
+    Inquiry inquiry = {macros, {NULL, 0}};
     EACH (Declaration, member, family->declarations) {
         SourceFile *file = declaration_file(member);
-        if (file && g_hash_table_add(seen, file))
-            add_new_places(mentions, mentions_near(loader->mentions, name, file), seen);
+        if (file && g_hash_table_add(files, file))
+            EACH_ITEM (Place, mention, mentions_of(loader->mentions, name, file))
+                want(loader, *mention, &inquiry);
     }
-    want_mentions(loader, family, mentions);
+    if (inquiry.lost.outline)
+        note_lost(loader, family, inquiry.lost);
+    if (declaration->is_kernel)
+        doubt_launches(loader, declaration);
+    g_autoptr(GPtrArray) unreadable = search_unreadable(loader->sources, name);
+    EACH (SourceFile, file, unreadable)
+        program_doubt_callers(loader->program, family, (Span){0}, "%s may name it, and cannot be read (%s)",
+                              file->path, tree_failure(loader->sources->tree, file));
 }
 
-static bool launches_site(Node *node, void *found)
+// A use of the site's macro that no pass sees may need another mask.
+static void want_site(Loader *loader, Site *site)
 {
-    if (node->kind == NODE_CALL && node->call->launches)
-        EACH (Function, kernel, node->call->targets)
-            *(bool *)found |= kernel->reaches_site;
-    return true;
-}
-
-// Whether the arm gives another meaning to one of the names.
-static bool arm_redefines(const ArmVisit *visit, GHashTable *names)
-{
-    const Outline *outline = visit->outline;
-    const Arm *arm = arm_at(outline, visit->arm);
-    for (uint32_t at = arm->body; at < arm->end; at++) {
-        const char *name = outline->tokens[at].text;
-        bool is_default =
-            token_is(outline, arm->hash + 1, "ifndef") && token_is(outline, arm->hash + 2, name);
-        bool defines = token_is(outline, at - 1, "define") ||
-                       (token_is(outline, at + 1, "=") &&
-                        (token_is(outline, at - 2, "const") || token_is(outline, at - 2, "constexpr") ||
-                         token_is(outline, at - 2, "enum")));
-        if (defines && !is_default && g_hash_table_contains(names, name))
-            return true;
-    }
-    return false;
-}
-
-// An arm without an #else may be what makes a value uniform, so the code must be seen without it too.
-static void want_without(Loader *loader, SourceFile *main, const ArmVisit *visit)
-{
-    const Arm *arm = arm_at(visit->outline, visit->arm);
-    bool assigns = false;
-    for (uint32_t at = arm->body; at < arm->end; at++)
-        assigns |= among(visit->outline->tokens[at].text, "= &= >>= /= -= return");
-    if (arm->next || !assigns || next_attempt(loader, &arm->end) ||
-        !chain_may_be_skipped(loader->sources, visit->outline, visit->arm))
-        return;
-    Place around = {visit->outline, arm->hash};
-    GHashTable *dropped = schedule_pass(&loader->schedule, main, &around, 1)->pass.dropped;
-    for (uint32_t other = visit->arm; other; other = arm_at(visit->outline, other)->previous)
-        g_hash_table_add(dropped, arm_at(visit->outline, other));
-}
-
-static void want_arms(Loader *loader, const Module *module, GHashTable *in_question)
-{
-    const Stream *stream = module->stream;
-    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autofree Function **owners = zeroed_array(stream->count + 1, sizeof(Function *));
-    g_autoptr(GHashTable) bearing = g_hash_table_new(NULL, NULL);
-    for (Function *function = module->functions; function; function = function->next) {
-        const Declaration *declaration = function->declaration;
-        bool bears = function->reaches_site;
-        function->incomplete = false;
-        if (function->used && !bears)
-            function_walk(function, launches_site, &bears);
-        if (bears && g_hash_table_contains(in_question, declaration->routine) &&
-            g_hash_table_add(bearing, (Declaration *)declaration)) {
-            for (uint32_t at = declaration->body; at < declaration->last; at++)
-                for (const Piece *piece = piece_at(stream, at); piece;
-                     piece = piece->context ? &expansion_at(stream, piece->context)->name : NULL)
-                    g_hash_table_add(names, (char *)piece->text);
-        }
-        for (uint32_t at = declaration->body + 1;
-             function == declaration->functions && at <= declaration->last; at++)
-            owners[at] = owners[at] && declaration->is_lambda ? owners[at] : function;
-    }
-    EACH_ITEM (ArmVisit, visit, stream->arms) {
-        const Arm *arm = arm_at(visit->outline, visit->arm);
-        Function *owner = owners[MIN(visit->before, stream->count)];
-        bool bears = !visit->taken && ((owner && g_hash_table_contains(bearing, owner->declaration)) ||
-                                       arm_redefines(visit, names));
-        if (visit->taken && owner && g_hash_table_contains(bearing, owner->declaration))
-            want_without(loader, stream->main, visit);
-        if (visit->taken || arm->body == arm->end || !(owner || bears) ||
-            arm_kept_because(loader->sources, visit->outline, visit->arm))
-            continue;
-        Place inside = {visit->outline, arm->body};
-        if (bears && !arm->taken && next_attempt(loader, arm) < MOST_ATTEMPTS)
-            schedule_pass(&loader->schedule, stream->main, &inside, 1);
-        for (Function *function = owner; function && !(bears && arm->taken); function = function->sibling)
-            function->incomplete = true;
-    }
+    g_autoptr(GHashTable) macros = g_hash_table_new(NULL, NULL);
+    Inquiry inquiry = {macros, {NULL, 0}};
+    want(loader, site->place, &inquiry);
+    const Macro *macro = macro_around(site->place.outline, site->place.token);
+    g_autoptr(GPtrArray) unreadable = macro ? search_unreadable(loader->sources, macro_name(macro)) : NULL;
+    SourceFile *file = unreadable && unreadable->len ? unreadable->pdata[0]
+                       : inquiry.lost.outline        ? inquiry.lost.outline->file
+                                                     : NULL;
+    if (macro && file)
+        g_hash_table_insert(loader->program->unseen_uses, site, file);
+    else
+        g_hash_table_remove(loader->program->unseen_uses, site);
 }
 
 static bool is_named(const SourceFile *file)
@@ -197,15 +145,14 @@ static GHashTable *routines_in_question(const Loader *loader)
 void loader_plan_more(Loader *loader)
 {
     g_autoptr(GHashTable) in_question = routines_in_question(loader);
+    g_hash_table_remove_all(loader->asked);
     EACH (Site, site, loader->program->sites->all)
         if (wants_site(loader, site) && site->span.file->named &&
             !(site->is_ptx && site->tentative && !macro_around(site->place.outline, site->place.token)))
-            want(loader, site->place, 0);
+            want_site(loader, site);
     EACH (Routine, routine, loader->program->routines)
         if (routine->reaches_site && g_hash_table_contains(in_question, routine))
             want_callers(loader, routine);
-    EACH (Module, module, loader->program->modules)
-        want_arms(loader, module, in_question);
 }
 
 static bool includes_any(Loader *loader, SourceFile *file, GHashTable *wanted)

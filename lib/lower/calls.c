@@ -19,7 +19,6 @@ Node *dim3_of(Lowering *l, Node *arguments)
 static void resolve(Lowering *l, Node *node, CXCursor function)
 {
     Call *call = node->call;
-    const Declaration *caller = l->function->declaration;
     bool inherited = cursor_piece(l->parse, function) != NOWHERE && clang.CXXMethod_isDefaulted(function);
     call->declaration = inherited ? NULL : declaration_for(l->parse, function);
     call->kind = call->declaration                    ? CALL_PROJECT
@@ -29,9 +28,14 @@ static void resolve(Lowering *l, Node *node, CXCursor function)
     node->name = call->declaration                    ? call->declaration->name
                  : same(name, "shflsync_syncthreads") ? "__syncthreads"
                                                       : arena_text(l->parse, name);
+}
+
+static void find_target(Lowering *l, Node *node, CXCursor function)
+{
+    Call *call = node->call;
+    const Declaration *caller = l->function->declaration;
     // Host code matters only on the way to a launch, and for the size of a block.
-    bool matters = caller->is_device || caller->is_kernel ||
-                   g_hash_table_contains(l->parse->relevant, node->name) ||
+    bool matters = !caller->is_plain_host || (call->declaration && call->declaration->on_path) ||
                    (call->declaration && (call->declaration->is_lambda || call->declaration->is_device));
     if (!call->declaration || !matters)
         return;
@@ -51,6 +55,8 @@ Node *lower_function_name(Lowering *l, CXCursor referenced, uint32_t at)
     Node *node = call_new(l, CALL_PROJECT, at, at);
     node->kind = NODE_FUNCTION;
     resolve(l, node, referenced);
+    find_target(l, node, referenced);
+    l->parse->claimed[MIN(at, l->stream->count)] = true;
     return node;
 }
 
@@ -80,6 +86,14 @@ static Node *object_of(Lowering *l, CXCursor member, uint32_t at)
     return l->function->declaration->is_lambda ? node_new(l, NODE_VARYING, at, at) : variable_node(l, 0, at);
 }
 
+static bool defaults_are_unsure(const Lowering *l, const Declaration *callee)
+{
+    EACH (Entry, entry, g_hash_table_lookup(l->parse->by_name, callee->name))
+        if (slice_marked(l->parse->slice, entry->declaration->open, entry->declaration->close, MARK_UNSURE))
+            return true;
+    return false;
+}
+
 static void add_arguments(Lowering *l, Node *node, CXCursor cursor, CXCursor function, int from)
 {
     for (int i = from, count = clang.Cursor_getNumArguments(cursor); i < count; i++) {
@@ -87,6 +101,9 @@ static void add_arguments(Lowering *l, Node *node, CXCursor cursor, CXCursor fun
         Type parameter = type_from(clang.getArgType(clang.getCursorType(function), (unsigned)(i - from)));
         argument->may_be_written = parameter.is_reference && !parameter.is_const;
         node->call->written += argument->first != NOWHERE;
+        const Declaration *callee = node->call->declaration;
+        if (argument->first == NOWHERE && callee && defaults_are_unsure(l, callee))
+            argument->kind = NODE_VARYING;
         node_add(l, node, argument);
     }
 }
@@ -102,19 +119,133 @@ static void find_brackets(Lowering *l, Node *node)
     node->close = node->last;
 }
 
+static void read_qualifier(Lowering *l, Node *node)
+{
+    const char *before = piece_text(l->stream, node->at - 1 - piece_is(l->stream, node->at - 1, "template"));
+    node->call->as_member = among(before, ". ->");
+    node->call->qualified = same(before, "::");
+}
+
+// Another build may choose another overload, specialisation or instance than libclang did.
+static bool may_resolve_otherwise(const Lowering *l, const Node *node)
+{
+    const Slice *slice = l->parse->slice;
+    const Declaration *callee = node->call->declaration;
+    const GPtrArray *namesakes = callee ? index_definers(l->parse->index, callee->name) : NULL;
+    guint functions = 0;
+    EACH (Item, item, namesakes)
+        functions += item->kind == ITEM_FUNCTION;
+    if (!callee || callee->is_lambda || (!callee->is_template && !callee->class_name && functions < 2))
+        return false;
+    EACH_CHILD (argument, node)
+        if ((functions > 1 || (callee->is_template &&
+                               (argument->type.kind == TYPE_RECORD || argument->type.kind == TYPE_ARRAY))) &&
+            argument->first != NOWHERE && argument->kind != NODE_LAMBDA &&
+            slice_marked(slice, argument->first, argument->last, MARK_UNSURE))
+            return true;
+    // The construction of a variable starts at the variable's name, after its type.
+    uint32_t first = node->first;
+    while (node->call->constructs && first > 0 &&
+           !among(piece_text(l->stream, first - 1), "; { } ( = : return"))
+        first--;
+    return slice_marked(slice, first, MIN(node->open, node->last), MARK_UNSURE);
+}
+
+// The name of a call is looked up again when the modules are linked. An operator has none.
+static void loosen(Lowering *l, Node *node)
+{
+    Call *call = node->call;
+    if (same(node->name, "operator")) {
+        call->resolves_otherwise = true;
+        return;
+    }
+    call->kind = CALL_BY_NAME;
+    call->declaration = NULL;
+    call->target = NULL;
+    node->count = call->written;
+    if (!call->constructs)
+        read_qualifier(l, node);
+}
+
+// The last step for every call that libclang has an expression for.
+static Node *finish_call(Lowering *l, Node *node, CXCursor cursor, CXCursor function)
+{
+    Call *call = node->call;
+    bool may_call_back = false;
+    for (int i = 0; call->kind != CALL_PROJECT && i < clang.Cursor_getNumArguments(cursor); i++)
+        may_call_back |=
+            type_may_call_back(l, clang.getCursorType(clang.Cursor_getArgument(cursor, (unsigned)i)));
+    if (may_resolve_otherwise(l, node))
+        loosen(l, node);
+    if (call->declaration)
+        find_target(l, node, function);
+    imply_defaults(l, node);
+    imply_callbacks(l, node, may_call_back);
+    l->parse->claimed[MIN(node->at, l->stream->count)] = true;
+    return as_library_call(l, node);
+}
+
 static Node *construction(Lowering *l, Node *node, CXCursor cursor, CXCursor constructor)
 {
-    node->call->constructs = true;
+    Call *call = node->call;
+    call->constructs = true;
     resolve(l, node, constructor);
     add_arguments(l, node, cursor, constructor, 0);
     find_brackets(l, node);
-    if (node->call->kind == CALL_PROJECT)
-        return node;
+    CXType type = clang.getCursorType(cursor);
+    node->type = type_from(type);
+    bool is_inherited = call->declaration && piece_is(l->stream, call->declaration->at - 1, "::") &&
+                        call->declaration->open == NOWHERE;
+    if (call->kind == CALL_PROJECT && node->type.kind == TYPE_ARRAY)
+        spell_array(l, node);
+    if (call->kind == CALL_PROJECT && !is_inherited)
+        return finish_call(l, node, cursor, constructor);
     if (same(node->name, "dim3"))
         return dim3_of(l, node);
-    return node->count == 1 && clang.CXXMethod_isDefaulted(constructor)
-               ? node_around(l, NODE_CAST, node->kids[0])
-               : node;
+    bool copies = node->count == 1 && clang.CXXMethod_isDefaulted(constructor) && !is_inherited;
+    Node *implied = imply_special(l,
+                                  copies        ? SPECIAL_COPY
+                                  : node->count ? SPECIAL_ANY_CONSTRUCTOR
+                                                : SPECIAL_DEFAULT,
+                                  type, node->first, node->last);
+    if (copies && !implied)
+        return node_around(l, NODE_CAST, node->kids[0]);
+    call->kind = CALL_EXTERNAL;
+    call->declaration = NULL;
+    if (implied && !node->count)
+        spell_aggregate(l, node, implied);
+    call->implied = implied;
+    EACH_CHILD (argument, node)
+        argument->may_be_written |= !copies && !argument->type.is_const && is_inherited;
+    return node;
+}
+
+void imply_this(Lowering *l, Node *call)
+{
+    const Item *around = index_item_at(l->parse->index, l->function->declaration->at);
+    EACH (Item, item,
+          around && around->owner && !call->call->as_member && !l->elsewhere
+              ? index_definers(l->parse->index, call->name)
+              : NULL)
+        if (item->owner && item->name != NOWHERE && item->kind != ITEM_CLASS && !item->is_static &&
+            item->owner != call->name)
+            call->call->object = this_object(l, call->at);
+}
+
+// `std::move(x)` and `std::forward<T>(x)` are `x`, and `std::invoke(f, x)` is `f(x)`.
+Node *as_library_call(Lowering *l, Node *node)
+{
+    Call *call = node->call;
+    if (!node->count || call->declaration || !piece_is(l->stream, node->at - 2, "std") || call->expands_pack)
+        return node;
+    if (among(node->name, "move forward") && node->count == 1)
+        return node->kids[0];
+    if (same(node->name, "invoke") && node->count > 1) {
+        *call = (Call){.kind = CALL_INDIRECT, .object = node->kids[0], .written = call->written - 1};
+        node->kids++;
+        node->count--;
+    }
+    return node;
 }
 
 static void read_launch(Lowering *l, Node *node, const GArray *children)
@@ -151,15 +282,21 @@ static Node *resolved_call(Lowering *l, Node *node, CXCursor cursor, CXCursor fu
         call->object->may_be_written =
             !clang.CXXMethod_isConst(function) && !clang.CXXMethod_isStatic(function);
     add_arguments(l, node, cursor, function, object_first);
-    if (same(name, "operator=") && call->kind == CALL_EXTERNAL && call->object && node->count == 1)
-        return node_add(l, node_around(l, NODE_ASSIGN, call->object), node->kids[0]);
+    if (same(name, "operator=") && call->kind == CALL_EXTERNAL && call->object && node->count == 1) {
+        call->implied =
+            imply_special(l, SPECIAL_ASSIGN, clang.getCursorType(cursor), node->first, node->last);
+        if (!call->implied)
+            return node_add(l, node_around(l, NODE_ASSIGN, call->object), node->kids[0]);
+    }
     if (!call->is_operator)
         find_brackets(l, node);
     read_launch(l, node, children);
     node->at =
         object_first || call->is_operator ? MIN(node->open, node->last) : cursor_piece(l->parse, callee);
     node->at = node->at == NOWHERE ? node->first : node->at;
-    return node;
+    if (pointer_named(l, node->first))
+        return lower_tokens(l, node->first, node->last + 1);
+    return finish_call(l, node, cursor, function);
 }
 
 static Node *unresolved_call(Lowering *l, Node *node, CXCursor cursor, const GArray *children)
@@ -168,14 +305,16 @@ static Node *unresolved_call(Lowering *l, Node *node, CXCursor cursor, const GAr
     CXCursor callee = without_wrappers(cursor_at(children, 0));
     uint32_t first, last;
     // Operators and `T(x)` in a template are calls without a callee.
-    if (!clang.isExpression(callee.kind) || !cursor_range(l->parse, cursor_at(children, 0), &first, &last) ||
-        first != node->first || !among(piece_text(l->stream, last + 1), "( <<<") ||
-        !piece_is(l->stream, node->last, ")") || clang.Cursor_getNumArguments(cursor) < 0)
+    if (pointer_named(l, node->first) || !clang.isExpression(callee.kind) ||
+        !cursor_range(l->parse, cursor_at(children, 0), &first, &last) || first != node->first ||
+        !among(piece_text(l->stream, last + 1), "( <<<") || !piece_is(l->stream, node->last, ")") ||
+        clang.Cursor_getNumArguments(cursor) < 0)
         return lower_tokens(l, node->first, node->last + 1);
     add_arguments(l, node, cursor, callee, 0);
     find_brackets(l, node);
     if (node->open == NOWHERE)
         return lower_tokens(l, node->first, node->last + 1);
+    call->expands_pack = piece_find(l->stream, node->open + 1, node->close, "...") < node->close;
     read_launch(l, node, children);
     enum CXCursorKind referenced = clang.getCursorReferenced(callee).kind;
     node->at = called_name(l->stream, last + 1);
@@ -187,12 +326,12 @@ static Node *unresolved_call(Lowering *l, Node *node, CXCursor cursor, const GAr
         return node;
     }
     node->name = piece_text(l->stream, node->at);
-    const char *before = piece_text(l->stream, node->at - 1 - piece_is(l->stream, node->at - 1, "template"));
-    call->as_member = among(before, ". ->");
-    call->qualified = same(before, "::");
+    read_qualifier(l, node);
     if (callee.kind == CXCursor_MemberRefExpr)
         call->object = object_of(l, callee, node->at);
-    return node;
+    else
+        imply_this(l, node);
+    return finish_call(l, node, cursor, (CXCursor){.kind = CXCursor_InvalidFile});
 }
 
 Node *lower_call(Lowering *l, CXCursor cursor, uint32_t first, uint32_t last)
@@ -242,6 +381,17 @@ static bool never_changes(const Lowering *l, const Variable *variable)
     return variable->type.is_const || uses.only_read;
 }
 
+// Whether the function around the lambda at hand spells the name before it, as it does if it declares it.
+static bool is_spelled_before(const Lowering *l, const char *name)
+{
+    uint32_t lambda = l->function->declaration->first;
+    const Item *around = index_item_at(l->parse->index, lambda);
+    for (uint32_t at = around ? around->first : lambda; at < lambda; at++)
+        if (piece_text(l->stream, at) == name && name[0] != '_')
+            return true;
+    return false;
+}
+
 Node *lower_lambda(Lowering *l, CXCursor cursor, uint32_t first, uint32_t last)
 {
     Node *node = node_new(l, NODE_LAMBDA, first, last);
@@ -262,7 +412,28 @@ Node *lower_lambda(Lowering *l, CXCursor cursor, uint32_t first, uint32_t last)
         node_add(l, node, node_around(l, NODE_MEMBER, captured));
         node->kids[node->count - 1]->name = piece_text(l->stream, at);
     }
-    if (captures_end > first + 1 && l->function->declaration->class_name)
+    // An inner lambda may hand on what this one has captured.
+    for (uint32_t at = first; l->function->declaration->is_lambda && captures_end > first + 1 && at <= last;
+         at++) {
+        const char *name = piece_text(l->stream, at);
+        if (piece_at(l->stream, at)->kind != TOKEN_NAME || is_keyword(name) ||
+            among(piece_text(l->stream, at - 1), ". -> ::") || !g_hash_table_add(seen, (char *)name) ||
+            variable_in_scope(l, name) || index_definers(l->parse->index, name) ||
+            !is_spelled_before(l, name))
+            continue;
+        Node *outer = node_around(l, NODE_FIELD, variable_node(l, 0, at));
+        outer->name = name;
+        outer->captured = true;
+        node_add(l, node,
+                 node_around(l, NODE_MEMBER,
+                             by_reference || renames ? node_around(l, NODE_VARYING, outer) : outer));
+        node->kids[node->count - 1]->name = name;
+    }
+    bool is_mutable = l->function->declaration->is_lambda &&
+                      piece_find(l->stream, l->function->declaration->first, l->function->declaration->body,
+                                 "mutable") < l->function->declaration->body;
+    if (captures_end > first + 1 && (l->function->declaration->class_name ||
+                                     l->function->declaration->is_lost || (is_mutable && by_reference)))
         node_add(l, node,
                  node_around(l, NODE_MEMBER, node_around(l, NODE_CLOBBER, variable_node(l, 0, first))));
     return node;

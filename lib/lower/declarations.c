@@ -1,4 +1,6 @@
 // Lists the functions that the project's text declares, and recovers those that libclang lost to an error.
+#include "lib/cuda/asm.h"
+#include "lib/cuda/primitives.h"
 #include "lib/lower/lowering.h"
 
 static bool is_class(CXCursor cursor)
@@ -15,7 +17,7 @@ static bool is_function(CXCursor cursor)
            cursor.kind == CXCursor_ConversionFunction || cursor.kind == CXCursor_FunctionTemplate;
 }
 
-static Declaration *declaration_new(Parse *parse, uint32_t first, uint32_t at, CXCursor cursor)
+Declaration *declaration_new(Parse *parse, uint32_t first, uint32_t at, CXCursor cursor)
 {
     Declaration *declaration = arena_new(parse, sizeof *declaration);
     *declaration = (Declaration){.name = piece_text(parse->stream, at),
@@ -26,6 +28,21 @@ static Declaration *declaration_new(Parse *parse, uint32_t first, uint32_t at, C
                                  .close = NOWHERE,
                                  .body = NOWHERE,
                                  .is_first = true};
+    const Item *item = index_item_at(parse->index, at);
+    if (item) {
+        const ItemFacts *facts = facts_of(parse->slice, item);
+        declaration->is_plain_host = item->is_plain_host;
+        declaration->has_c_linkage = item->has_c_linkage;
+        declaration->on_path = facts->on_path;
+        declaration->is_variant = facts->is_variant;
+        declaration->incomplete = facts->incomplete;
+        declaration->instantiated = facts->instantiated;
+        declaration->reads_y_or_z = facts->reads_y_or_z;
+        declaration->waits = facts->waits;
+        declaration->meaning = facts->meaning;
+        declaration->has_unsure_text =
+            item->kind != ITEM_CLASS && slice_marked(parse->slice, item->first, item->last, MARK_UNSURE);
+    }
     Entry *entry = g_new0(Entry, 1);
     *entry = (Entry){cursor, declaration, NULL, false};
     g_ptr_array_add(parse->entries, entry);
@@ -53,6 +70,7 @@ static void read_head(const Stream *stream, Declaration *declaration)
         declaration->is_device |= piece_is(stream, at, "__device__");
         declaration->is_host |= piece_is(stream, at, "__host__");
     }
+    declaration->is_plain_host &= !declaration->is_device && !declaration->is_kernel;
 }
 
 static char *qualified_name(CXCursor cursor)
@@ -119,8 +137,18 @@ Declaration *lambda_declaration(Parse *parse, uint32_t first)
     declaration->name = "the lambda";
     declaration->identity = arena_text(parse, identity);
     declaration->is_lambda = declaration->is_device = declaration->is_host = true;
+    declaration->is_plain_host = false;
     declaration->body = body;
     declaration->last = piece_partner(stream, body);
+    bool names_path = false;
+    for (uint32_t at = body; at < MIN(declaration->last, stream->count) && !names_path; at++)
+        names_path =
+            primitive_find(piece_text(stream, at)) || is_asm_keyword(piece_text(stream, at)) ||
+            g_hash_table_contains(parse->slice->path_names, piece_text(stream, at)) ||
+            (piece_is(stream, at + 1, "(") && !is_keyword(piece_text(stream, at)) &&
+             piece_at(stream, at)->kind == TOKEN_NAME &&
+             !index_definers(parse->index, piece_text(stream, at)) && piece_text(stream, at)[0] != '_');
+    declaration->on_path = names_path;
     declaration->open = open < body ? open : NOWHERE;
     declaration->close = open < body ? piece_partner(stream, open) : NOWHERE;
     return declaration;
@@ -149,25 +177,29 @@ static enum CXChildVisitResult visit(CXCursor cursor, G_GNUC_UNUSED CXCursor par
                                                                      : CXChildVisit_Continue;
 }
 
-// Matches libclang's functions with those that the tokens show.
-static void apply_sketches(Parse *parse)
+// Matches libclang's functions with those of the index.
+static void recover_lost(Parse *parse)
 {
-    g_autoptr(GHashTable) by_body = g_hash_table_new(NULL, NULL);
-    EACH (Entry, entry, parse->entries)
-        g_hash_table_insert(by_body, GUINT_TO_POINTER(entry->declaration->body), entry);
-    EACH_ITEM (Sketch, sketch, parse->job->sketches) {
-        Entry *entry = g_hash_table_lookup(by_body, GUINT_TO_POINTER(sketch->body));
-        if (!entry) {
-            Declaration *lost =
-                declaration_new(parse, sketch->first, sketch->name, (CXCursor){.kind = CXCursor_InvalidFile});
-            g_autofree char *identity = g_strdup_printf("lost %u", sketch->name);
-            lost->last = sketch->last;
-            lost->is_lost = true;
-            lost->identity = arena_text(parse, identity);
-            read_head(parse->stream, lost);
-            entry = parse->entries->pdata[parse->entries->len - 1];
-        }
-        entry->relevant = sketch->is_relevant;
+    parse->by_body = g_hash_table_new(NULL, NULL);
+    EACH (Entry, entry, parse->entries) {
+        entry->relevant = entry->declaration->on_path && entry->declaration->body != NOWHERE;
+        g_hash_table_insert(parse->by_body, GUINT_TO_POINTER(entry->declaration->body), entry);
+    }
+    EACH (Item, item, parse->index->items) {
+        if (item->kind != ITEM_FUNCTION || !facts_of(parse->slice, item)->parsed ||
+            g_hash_table_contains(parse->by_body, GUINT_TO_POINTER(item->body)))
+            continue;
+        Declaration *lost =
+            declaration_new(parse, item->first, item->name, (CXCursor){.kind = CXCursor_InvalidFile});
+        g_autofree char *identity = g_strdup_printf("lost %u", item->name);
+        lost->last = item->last;
+        lost->is_lost = true;
+        lost->is_constructor = lost->name == item->owner;
+        lost->identity = arena_text(parse, identity);
+        read_head(parse->stream, lost);
+        Entry *entry = parse->entries->pdata[parse->entries->len - 1];
+        entry->relevant = lost->on_path;
+        g_hash_table_insert(parse->by_body, GUINT_TO_POINTER(item->body), entry);
     }
 }
 
@@ -176,7 +208,63 @@ void collect_declarations(Parse *parse)
     parse->entries = g_ptr_array_new();
     parse->declarations = g_hash_table_new(NULL, NULL);
     clang.visitChildren(clang.getTranslationUnitCursor(parse->ast), visit, parse);
-    apply_sketches(parse);
+    recover_lost(parse);
+}
+
+static const char *qualifier_of(Parse *parse, uint32_t at)
+{
+    CXCursor use = clang.getCursor(parse->ast, clang.getLocation(parse->ast, parse->main_file, at + 1, 1));
+    CXCursor named = clang.getCursorReferenced(use);
+    if (named.kind == CXCursor_Constructor)
+        named = clang.getCursorSemanticParent(named);
+    g_autofree char *name = string_from(clang.getCursorSpelling(named));
+    if (!clang.isDeclaration(named.kind) || !piece_is(parse->stream, at, name) ||
+        named.kind == CXCursor_ParmDecl || cursor_is_stub(parse, named) ||
+        (named.kind >= CXCursor_TemplateTypeParameter && named.kind <= CXCursor_TemplateTemplateParameter))
+        return NULL;
+    CXCursor scope = clang.getCursorSemanticParent(named);
+    scope = scope.kind == CXCursor_EnumDecl ? clang.getCursorSemanticParent(scope) : scope;
+    for (CXCursor inner = named, outer = scope; is_class(outer) || is_function(outer);
+         inner = outer, outer = clang.getCursorSemanticParent(outer))
+        if (is_function(outer) || outer.kind == CXCursor_ClassTemplate ||
+            !clang.Cursor_isNull(clang.getSpecializedCursorTemplate(outer)) ||
+            clang.getCXXAccessSpecifier(inner) > CX_CXXPublic)
+            return NULL;
+    g_autofree char *qualifier = qualified_name(scope);
+    return strchr(qualifier, '(') ? NULL : arena_text(parse, qualifier);
+}
+
+static bool has_one_scope(const Parse *parse, const char *name)
+{
+    const GPtrArray *definers = index_definers(parse->index, name);
+    EACH (Item, item, definers)
+        if (item->scope != ((Item *)definers->pdata[0])->scope ||
+            item->owner != ((Item *)definers->pdata[0])->owner)
+            return false;
+    return true;
+}
+
+void find_default_names(Parse *parse)
+{
+    const Stream *stream = parse->stream;
+    EACH (Entry, entry, parse->entries) {
+        const Declaration *declaration = entry->declaration;
+        g_autoptr(GArray) parameters =
+            declaration->is_plain_host ? NULL : parameters_of(stream, declaration->open, declaration->close);
+        for (guint i = 0; parameters && i < parameters->len; i++) {
+            const Parameter *parameter = &g_array_index(parameters, Parameter, i);
+            for (uint32_t at = parameter->equals + 1; at < parameter->end; at++) {
+                if (piece_at(stream, at)->kind != TOKEN_NAME || is_keyword(piece_text(stream, at)) ||
+                    among(piece_text(stream, at - 1), ". -> ::") ||
+                    among(piece_text(stream, at), "NULL static_cast"))
+                    continue;
+                DefaultName *name = arena_new(parse, sizeof *name);
+                *name = (DefaultName){parse->arena->module.default_names, at, qualifier_of(parse, at),
+                                      has_one_scope(parse, piece_text(stream, at))};
+                parse->arena->module.default_names = name;
+            }
+        }
+    }
 }
 
 // "<int, 32>" for a template, with the same words entered in `words` for its parameters' names.

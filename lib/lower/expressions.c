@@ -4,15 +4,18 @@
 Node *constant_of(Lowering *l, CXCursor cursor)
 {
     Type type = type_from(clang.getCursorType(cursor));
-    CXEvalResult result =
-        type.kind == TYPE_INTEGER || type.kind == TYPE_BOOL ? clang.Cursor_Evaluate(cursor) : NULL;
+    uint32_t first, last;
+    bool spelled = cursor_range(l->parse, cursor, &first, &last);
+    if ((type.kind != TYPE_INTEGER && type.kind != TYPE_BOOL) ||
+        (spelled && slice_marked(l->parse->slice, first, last, MARK_UNSURE)))
+        return NULL;
+    CXEvalResult result = clang.Cursor_Evaluate(cursor);
     Node *node = NULL;
     if (result && clang.EvalResult_getKind(result) == CXEval_Int) {
-        uint32_t first, last;
-        cursor_range(l->parse, cursor, &first, &last);
         node = node_new(l, NODE_CONSTANT, first, last);
         node->value = clang.EvalResult_getAsLongLong(result);
         node->type = type;
+        node->on_warp_size = spelled && slice_marked(l->parse->slice, first, last, MARK_WARP_SIZE);
     }
     if (result)
         clang.EvalResult_dispose(result);
@@ -36,7 +39,7 @@ static Node *with_operands(Lowering *l, NodeKind kind, const GArray *operands, u
     return node;
 }
 
-static Node *this_object(Lowering *l, uint32_t at)
+Node *this_object(Lowering *l, uint32_t at)
 {
     return l->function->declaration->is_lambda
                ? node_around(l, NODE_DEREFERENCE, node_new(l, NODE_VARYING, at, at))
@@ -50,8 +53,13 @@ static Node *variable_reference(Lowering *l, CXCursor variable, uint32_t at)
     if (cursor_is_stub(l->parse, variable))
         return node_new(l, NODE_VARYING, at, at);
     if (clang.Cursor_hasVarDeclGlobalStorage(variable) == 1) {
+        if (type_from(clang.getCursorType(variable)).is_const && declared != NOWHERE &&
+            type_from(clang.getCursorType(variable)).kind <= TYPE_FLOAT)
+            return node_new(l, NODE_UNIFORM, at, at);
         Node *node = node_new(l, NODE_GLOBAL, at, at);
+        l->parse->claimed[MIN(at, l->stream->count)] = true;
         node->name = piece_text(l->stream, at);
+        node->overlaps = clang.getCursorType(variable).kind == CXType_IncompleteArray;
         node->shared = cursor_has_child(variable, CXCursor_CUDASharedAttr);
         // The thread's own index must not pass for a load from one address.
         return same(node->name, "threadIdx") && declared == NOWHERE ? node_new(l, NODE_VARYING, at, at)
@@ -63,7 +71,9 @@ static Node *variable_reference(Lowering *l, CXCursor variable, uint32_t at)
         return node_new(l, NODE_VARYING, at, at);
     Node *captured = node_around(l, NODE_FIELD, variable_node(l, 0, at));
     captured->name = piece_text(l->stream, at);
-    captured->fixed = true;
+    captured->captured = true;
+    // What a reference names may be shared with other lanes.
+    captured->overlaps = type_from(clang.getCursorType(variable)).is_reference;
     return captured;
 }
 
@@ -71,7 +81,9 @@ static Node *name_reference(Lowering *l, CXCursor cursor, uint32_t first, uint32
 {
     CXCursor referenced = clang.getCursorReferenced(cursor);
     bool is_variable = referenced.kind == CXCursor_VarDecl || referenced.kind == CXCursor_ParmDecl;
-    bool may_be_constant = !is_variable || type_from(clang.getCursorType(referenced)).is_const;
+    bool may_be_constant =
+        !is_variable || (type_from(clang.getCursorType(referenced)).is_const &&
+                         !(l->unsteady && g_hash_table_contains(l->unsteady, piece_text(l->stream, last))));
     Node *constant = may_be_constant ? constant_of(l, cursor) : NULL;
     if (constant)
         return constant;
@@ -81,7 +93,8 @@ static Node *name_reference(Lowering *l, CXCursor cursor, uint32_t first, uint32
         // In a template, `N / 32` says more than "some constant" does.
         g_autoptr(GArray) value = operands_of(referenced);
         Node *node = value->len && l->depth < 32 ? lower_expression(l, cursor_at(value, 0)) : NULL;
-        bool says_more = node && node->kind == NODE_BINARY && node->kids[0]->kind == NODE_UNIFORM &&
+        bool says_more = node && !slice_marked(l->parse->slice, first, last, MARK_UNSURE) &&
+                         node->kind == NODE_BINARY && node->kids[0]->kind == NODE_UNIFORM &&
                          node->kids[1]->kind == NODE_CONSTANT;
         return says_more ? node : node_new(l, NODE_UNIFORM, first, last);
     }
@@ -118,13 +131,26 @@ bool is_known_constant(Lowering *l, uint32_t first, uint32_t last)
     return GPOINTER_TO_UINT(g_hash_table_lookup(l->constants, GUINT_TO_POINTER(first))) == last;
 }
 
+static bool is_builtin_variable(const Lowering *l, CXCursor use)
+{
+    CXCursor variable = clang.getCursorReferenced(use);
+    uint32_t declared = cursor_piece(l->parse, variable);
+    const Item *item = index_item_at(l->parse->index, declared);
+    // Some projects declare these again for their editors.
+    return variable.kind == CXCursor_VarDecl &&
+           (declared == NOWHERE ||
+            (item && piece_is(l->stream, item->first, "extern") && item->kind == ITEM_OTHER));
+}
+
 static Node *member_reference(Lowering *l, CXCursor cursor, const GArray *operands, uint32_t first,
                               uint32_t last)
 {
     CXCursor referenced = clang.getCursorReferenced(cursor);
     const char *name = piece_text(l->stream, last);
-    if (last == first + 2 && among(piece_text(l->stream, first), "threadIdx blockDim blockIdx gridDim"))
-        return lower_tokens(l, first, last + 1);
+    if (last == first + 2 && among(piece_text(l->stream, first), "threadIdx blockDim blockIdx gridDim") &&
+        operands->len && is_builtin_variable(l, cursor_at(operands, 0)))
+        return thread_node(l, first);
+    l->parse->claimed[last] |= !piece_is(l->stream, last + 1, "(");
     Node *object = operands->len ? lower_expression(l, cursor_at(operands, 0)) : this_object(l, first);
     if (referenced.kind == CXCursor_VarDecl || referenced.kind == CXCursor_EnumConstantDecl) {
         Node *constant = constant_of(l, cursor);
@@ -139,10 +165,12 @@ static Node *member_reference(Lowering *l, CXCursor cursor, const GArray *operan
     // Members of a union overlap, and a bit-field is narrower than its type, so neither holds what was
     // stored.
     uint32_t declared = referenced.kind == CXCursor_FieldDecl ? cursor_piece(l->parse, referenced) : NOWHERE;
-    field->fixed = object->type.is_union || piece_is(l->stream, declared + 1, ":") ||
-                   clang.getCursorSemanticParent(referenced).kind == CXCursor_UnionDecl;
+    field->overlaps = g_hash_table_contains(l->parse->overlapping, name) || object->type.is_union ||
+                      piece_is(l->stream, declared + 1, ":") ||
+                      clang.getCursorSemanticParent(referenced).kind == CXCursor_UnionDecl;
     bool is_reference =
         referenced.kind == CXCursor_FieldDecl && type_from(clang.getCursorType(referenced)).is_reference;
+    field->type.kind = is_reference ? TYPE_POINTER : field->type.kind;
     return is_reference ? node_around(l, NODE_DEREFERENCE, field) : field;
 }
 
@@ -191,6 +219,16 @@ static enum CXVisitorResult collect_field(CXCursor field, CXClientData fields)
     return CXVisit_Continue;
 }
 
+static bool has_untracked_field(const Lowering *l, const GArray *fields)
+{
+    EACH_ITEM (CXCursor, field, fields) {
+        uint32_t at = cursor_piece(l->parse, *field);
+        if (at != NOWHERE && g_hash_table_contains(l->parse->overlapping, piece_text(l->stream, at)))
+            return true;
+    }
+    return false;
+}
+
 static Node *initialiser_list(Lowering *l, CXType type, Node *list)
 {
     Type kind = type_from(type);
@@ -198,8 +236,9 @@ static Node *initialiser_list(Lowering *l, CXType type, Node *list)
     if (kind.kind == TYPE_RECORD)
         clang.Type_visitFields(clang.getCanonicalType(type), collect_field, fields);
     // Unless every field has its own element, braces were left out or a base class comes first.
-    bool one_each =
-        fields->len == (guint)list->count && !kind.is_union && !piece_is(l->stream, list->first + 1, ".");
+    bool one_each = kind.kind == TYPE_RECORD && !has_untracked_field(l, fields) &&
+                    fields->len == (guint)list->count && !kind.is_union &&
+                    !piece_is(l->stream, list->first + 1, ".");
     for (int i = 0; i < list->count; i++) {
         Type field = one_each ? type_from(clang.getCursorType(cursor_at(fields, (guint)i))) : (Type){0};
         if (field.is_reference || (!one_each && kind.kind != TYPE_ARRAY && kind.kind != TYPE_INTEGER))
@@ -212,6 +251,11 @@ static Node *initialiser_list(Lowering *l, CXType type, Node *list)
         list->kids[i] = node_around(l, NODE_MEMBER, converted);
         list->kids[i]->name = arena_text(l->parse, name);
     }
+    bool omits =
+        !one_each && (kind.kind == TYPE_RECORD || kind.kind == TYPE_ARRAY || kind.kind == TYPE_UNKNOWN);
+    Node *implied = omits ? imply_special(l, SPECIAL_DEFAULT, type, list->first, list->last) : NULL;
+    if (implied)
+        node_add(l, list, implied);
     list->kind = one_each                                        ? NODE_AGGREGATE
                  : kind.kind == TYPE_INTEGER && list->count == 1 ? NODE_CAST
                                                                  : NODE_VARYING;
@@ -222,9 +266,14 @@ static Node *cast(Lowering *l, CXCursor cursor, CXCursor operand, uint32_t first
 {
     Node *inner = lower_expression(l, operand);
     Type to = type_from(clang.getCursorType(cursor));
+    // Only a cast to a reference takes a variable as it is, without a conversion around it.
+    bool is_place = operand.kind == CXCursor_DeclRefExpr || operand.kind == CXCursor_MemberRefExpr ||
+                    operand.kind == CXCursor_ArraySubscriptExpr;
     bool to_reference = cursor.kind != CXCursor_UnexposedExpr && inner->first > first + 1 &&
                         (among(piece_text(l->stream, inner->first - 2), "& &&") ||
-                         among(piece_text(l->stream, inner->first - 3), "& &&"));
+                         among(piece_text(l->stream, inner->first - 3), "& &&") ||
+                         (is_place && inner->kind >= NODE_VARIABLE && to.kind != TYPE_UNKNOWN &&
+                          inner->type.kind != TYPE_UNKNOWN && !l->function->is_pattern));
     if (to_reference)
         return node_around(l, NODE_DEREFERENCE, node_around(l, NODE_ADDRESS, inner));
     bool converts =
@@ -312,6 +361,7 @@ Node *lower_expression(Lowering *l, CXCursor cursor)
     descend(l);
     Node *node = lower_by_kind(l, cursor, operands, first, last);
     l->depth--;
+    node->is_variant = slice_marked(l->parse->slice, first, last, MARK_VARIANT);
     node->first = first;
     node->last = last;
     if (node->kind != NODE_VARIABLE &&
@@ -346,6 +396,8 @@ Node *lower_construction(Lowering *l, CXCursor cursor, CXType type)
     call->call->written = arguments->count;
     EACH_CHILD (argument, arguments)
         node_add(l, call, argument);
+    call->call->expands_pack = piece_find(l->stream, first + 1, last, "...") < last;
+    imply_defaults(l, call);
     return call;
 }
 
@@ -359,12 +411,13 @@ Node *lower_variable(Lowering *l, CXCursor declaration)
     CXCursor value = clang.Cursor_getVarDeclInitializer(declaration);
     Node *node = node_new(l, NODE_DECLARE, first, last);
     node->value = variable_declare(l, cursor_piece(l->parse, declaration), type_from(type));
-    if (clang.Cursor_isNull(value))
-        return node;
-    node_add(l, node, lower_construction(l, value, type));
-    if (node->kids[0]->kind == NODE_LAMBDA)
-        g_array_index(l->variables, Variable, node->value).lambda = node->kids[0]->at;
-    return node;
+    g_array_index(l->variables, Variable, node->value).may_call_back |= type_may_call_back(l, type);
+    // In a template, no constructor is chosen yet.
+    Node *initial = !clang.Cursor_isNull(value) ? lower_construction(l, value, type)
+                    : type_from(type).kind == TYPE_POINTER
+                        ? NULL
+                        : imply_special(l, SPECIAL_DEFAULT, type, first, last);
+    return initial ? node_add(l, node, initial) : node;
 }
 
 typedef struct {
@@ -417,7 +470,8 @@ Node *lower_range(Lowering *l, uint32_t first, uint32_t end)
     const CXCursor *cursor = first < end ? g_hash_table_lookup(l->cursors, GUINT_TO_POINTER(first)) : NULL;
     uint32_t start, last;
     if (!cursor || !cursor_range(l->parse, *cursor, &start, &last) || last + 1 < end || last > end ||
-        has_error(l->parse, first, end) || !accounts_for_tokens(l, *cursor, first, end))
+        has_error(l->parse, first, end) || has_fold(l->stream, first, end) ||
+        !accounts_for_tokens(l, *cursor, first, end))
         return lower_tokens(l, first, end);
     if (cursor->kind == CXCursor_DeclStmt)
         return lower_declarations(l, *cursor, first, end - 1);

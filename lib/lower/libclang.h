@@ -27,7 +27,8 @@
     X(getTemplateCursorKind) X(getArgType) X(isExpression) \
     X(isStatement) X(getNumDiagnostics) X(getDiagnostic) \
     X(getDiagnosticSeverity) X(getDiagnosticLocation) X(getDiagnosticSpelling) \
-    X(disposeDiagnostic) X(getClangVersion) X(saveTranslationUnit)
+    X(disposeDiagnostic) X(getClangVersion) X(saveTranslationUnit) \
+    X(getCursor) X(getLocation) X(isDeclaration)
 // clang-format on
 
 typedef struct {

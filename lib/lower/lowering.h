@@ -3,8 +3,8 @@
 // A worker ends without freeing anything.
 #pragma once
 
-#include "lib/lower/frontend.h"
 #include "lib/lower/libclang.h"
+#include "lib/lower/workers.h"
 
 typedef struct {
     size_t size, used;
@@ -14,9 +14,11 @@ typedef struct {
 } Arena;
 
 typedef struct {
-    const Job *job;
+    const ParseJob *job;
     const Stream *stream;
     Arena *arena;
+    const Slice *slice;
+    const Index *index;
     CXTranslationUnit ast;
     CXFile main_file, stub_file;
     GArray *errors;           // uint32_t: the pieces at which errors were reported, ascending
@@ -24,7 +26,14 @@ typedef struct {
     GHashTable *declarations; // the piece of a function's name -> Declaration *
     GHashTable *by_name;      // name -> GPtrArray of Entry *
     GHashTable *functions;    // CXCursor * -> Function *
-    GHashTable *relevant;     // names of the functions that may lead to a site
+    GHashTable *by_body;      // the piece of a function's `{` -> Entry *
+    GHashTable *stubbed;      // names
+    GHashTable *types;        // by their text: the names of classes and aliases
+    GHashTable *holders;      // those whose objects may run code on a path unnamed
+    GHashTable *overlapping;  // names of fields that one object may have twice
+    GHashTable *pointers;     // the piece that names a template's function parameter -> Declaration *
+    bool trusts_const;        // the text has no `mutable` member and no const_cast
+    bool *claimed;            // for each piece, whether some node accounts for it
     GQueue waiting;           // Entry * with a Function to fill
     Function **last_function;
 } Parse;
@@ -47,11 +56,13 @@ typedef struct {
     GArray *variables;     // Variable
     GArray *scope;         // int: the variables in sight, innermost last
     GHashTable *constants; // first piece -> last, of each name of a constant; made on demand
+    GHashTable *unsteady;  // see ItemFacts
+    int elsewhere;         // not 0 while the text at hand is a default, which sees none of the variables
     int depth;
 } Lowering;
 
 // unit.c
-void lower_unit(const Job *job, Arena *arena);
+void lower_unit(const ParseJob *job, Arena *arena);
 Function *function_for(Parse *parse, CXCursor definition);
 
 // parse.c
@@ -59,6 +70,7 @@ Function *function_for(Parse *parse, CXCursor definition);
 bool precompile_library(int descriptor);
 bool parse_stream(Parse *parse, const char *stubs);
 bool add_stubs(Parse *parse, GString *stubs);
+void mark_guesses(Parse *parse);
 bool has_error(const Parse *parse, uint32_t first, uint32_t last);
 // The piece at which a cursor is located, or NOWHERE if it is outside the project's text.
 uint32_t cursor_piece(const Parse *parse, CXCursor cursor);
@@ -68,6 +80,7 @@ Type type_from(CXType written);
 
 // declarations.c
 void collect_declarations(Parse *parse);
+Declaration *declaration_new(Parse *parse, uint32_t first, uint32_t at, CXCursor cursor);
 Declaration *declaration_for(Parse *parse, CXCursor function);
 Declaration *lambda_declaration(Parse *parse, uint32_t first);
 void describe_for_probe(Parse *parse, CXCursor cursor, Declaration *declaration);
@@ -108,5 +121,57 @@ Node *lower_function_name(Lowering *l, CXCursor referenced, uint32_t at);
 Node *lower_lambda(Lowering *l, CXCursor cursor, uint32_t first, uint32_t last);
 Node *dim3_of(Lowering *l, Node *arguments);
 
+// A call by name in a member function may be to another member.
+void imply_this(Lowering *l, Node *call);
+Node *as_library_call(Lowering *l, Node *call);
+Node *this_object(Lowering *l, uint32_t at);
+
+// implied.c
+
+void find_holders(Parse *parse);
+bool type_may_call_back(const Lowering *l, CXType type);
+bool range_may_call_back(const Lowering *l, uint32_t first, uint32_t last);
+
+// Adds to a call what it runs without spelling it.
+void imply_defaults(Lowering *l, Node *call);
+void imply_callbacks(Lowering *l, Node *call, bool has_such_argument);
+
+// What an implicit or defaulted member of a class runs. `type` may be invalid; then the pieces name the
+// class. NULL if none of it matters.
+typedef enum { SPECIAL_DEFAULT, SPECIAL_COPY, SPECIAL_ASSIGN, SPECIAL_ANY_CONSTRUCTOR } Special;
+Node *imply_special(Lowering *l, Special special, CXType type, uint32_t first, uint32_t last);
+
+// What the constructor at hand runs for the members and bases that it does not name.
+Node *imply_initialisers(Lowering *l);
+
+// The members that a range-based `for` or a structured binding calls: those with one of these names.
+Node *imply_by_syntax(Lowering *l, const char *names, uint32_t first, uint32_t last);
+
+// spelling.c
+
+void spell_array(Lowering *l, Node *construction);
+void spell_aggregate(Lowering *l, const Node *construction, Node *implied);
+
+// For the base or the field in the pieces [first, last] of the class.
+void spell_initialiser(Lowering *l, Node *call, const Item *constructor, const Item *class, uint32_t first,
+                       uint32_t last);
+
+// names.c
+
+void find_overlapping_fields(Parse *parse);
+void bind_template_arguments(Parse *parse);
+
+// The pointer that a call by this name goes through, if it is a template's parameter; else NULL.
+Declaration *pointer_named(const Lowering *l, uint32_t name);
+void find_strays(Parse *parse);
+void find_default_names(Parse *parse);
+
+// Whether nothing that we have declares the name, so that it may be a macro.
+bool is_unknown_name(const Lowering *l, uint32_t at);
+
 // fallback.c
+Node *thread_node(Lowering *l, uint32_t first);
 Node *lower_tokens(Lowering *l, uint32_t first, uint32_t end);
+
+// Whether the pieces hold a fold expression.
+bool has_fold(const Stream *stream, uint32_t first, uint32_t end);

@@ -68,15 +68,30 @@ Node *call_new(Lowering *l, CallKind kind, uint32_t first, uint32_t last)
     return node;
 }
 
+// The declaration around `at`, as far as it can name a type.
+static bool declaration_may_call_back(const Lowering *l, uint32_t at)
+{
+    uint32_t first = at, last = at;
+    while (first > 0 && first < l->stream->count && !among(piece_text(l->stream, first - 1), "; { } ("))
+        first--;
+    if (piece_find(l->stream, first, at, "auto") < at)
+        last = piece_find(l->stream, at, l->function->declaration->last, "; ) ,");
+    return range_may_call_back(l, first, last);
+}
+
 int variable_declare(Lowering *l, uint32_t at, Type type)
 {
-    Variable variable = {piece_text(l->stream, at), at, type, NULL, 0};
+    type.is_const &= l->parse->trusts_const || (!type.is_reference && type.kind != TYPE_RECORD);
+    Variable variable = {.name = piece_text(l->stream, at), .at = at, .type = type};
+    // The parameters of a pack share one name, so a use of it stands for any of them.
+    variable.untracked = piece_is(l->stream, at - 1, "...") ||
+                         (l->unsteady && g_hash_table_contains(l->unsteady, variable.name));
+    variable.may_call_back = g_hash_table_size(l->parse->holders) && declaration_may_call_back(l, at);
     int index = (int)l->variables->len;
     g_array_append_val(l->variables, variable);
-    // The parameters of a pack share one name, so a use of it stands for none of them.
-    bool in_pack = g_hash_table_contains(l->indices, GUINT_TO_POINTER(at));
-    g_hash_table_insert(l->indices, GUINT_TO_POINTER(at), GINT_TO_POINTER(in_pack ? 0 : index));
+    g_hash_table_insert(l->indices, GUINT_TO_POINTER(at), GINT_TO_POINTER(index));
     g_array_append_val(l->scope, index);
+    l->parse->claimed[MIN(at, l->stream->count)] = true;
     return index;
 }
 
@@ -87,7 +102,7 @@ int variable_declared_at(const Lowering *l, uint32_t at)
 
 int variable_in_scope(const Lowering *l, const char *name)
 {
-    for (guint i = l->scope->len; i-- > 0;) {
+    for (guint i = l->elsewhere ? 0 : l->scope->len; i-- > 0;) {
         int index = g_array_index(l->scope, int, i);
         if (same(g_array_index(l->variables, Variable, index).name, name))
             return index;
@@ -99,6 +114,7 @@ Node *variable_node(Lowering *l, int index, uint32_t at)
 {
     Node *node = node_new(l, NODE_VARIABLE, at, at);
     node->value = index;
+    l->parse->claimed[MIN(at, l->stream->count)] |= index > 0;
     node->type = g_array_index(l->variables, Variable, index).type;
     return node;
 }

@@ -38,21 +38,21 @@ bool cursor_is_stub(const Parse *parse, CXCursor cursor)
     return file && file == parse->stub_file;
 }
 
-static char *unit_text(const Stream *stream, const GArray *sketches)
+static char *unit_text(const Slice *slice)
 {
-    g_autofree bool *left_out = sketch_spared_pieces(stream, sketches);
-    bool uses_library = sketch_uses_library(stream, sketches);
+    const Stream *stream = slice->index->stream;
+    bool uses_library = slice_uses_library(slice);
     GString *text = g_string_sized_new((gsize)stream->count * 6);
     for (uint32_t i = 0; i < stream->count; i++) {
         const Piece *piece = &stream->pieces[i];
-        bool is_c_header =
-            strstr(piece->text, ".h>") || (strstr(piece->text, "<c") && !strstr(piece->text, "<chrono") &&
-                                           !strstr(piece->text, "<complex"));
-        bool stray = piece->flags & PIECE_INCLUDE ? !uses_library && !is_c_header
-                                                  : strchr("\\#", piece->text[0]) != NULL;
-        g_string_append(text, stray || left_out[i]           ? ""
-                              : strpbrk(piece->text, "\r\n") ? "\"\""
-                                                             : piece->text);
+        bool omitted = slice->marks[i] & MARK_OMITTED;
+        if (!omitted && piece->flags & PIECE_INCLUDE)
+            omitted = !uses_library && !strstr(piece->text, ".h>") &&
+                      (!strstr(piece->text, "<c") || strstr(piece->text, "<chrono") ||
+                       strstr(piece->text, "<complex"));
+        else if (!omitted)
+            omitted = strchr("\\#", piece->text[0]) != NULL;
+        g_string_append(text, omitted ? "" : strpbrk(piece->text, "\r\n") ? "\"\"" : piece->text);
         g_string_append_c(text, '\n');
     }
     return g_string_free(text, FALSE);
@@ -141,13 +141,12 @@ bool precompile_library(int descriptor)
 
 bool parse_stream(Parse *parse, const char *stubs)
 {
-    const Job *job = parse->job;
+    const ParseJob *job = parse->job;
     bool is_recent = job->standard && strstr(job->standard, "++2");
-    bool shares_library =
-        parse->arena->library >= 0 && !is_recent && sketch_uses_library(job->stream, job->sketches);
+    bool shares_library = parse->arena->library >= 0 && !is_recent && slice_uses_library(job->slice);
     g_autofree char *precompiled =
         shares_library ? g_strdup_printf("/proc/self/fd/%d", parse->arena->library) : NULL;
-    g_autofree char *text = unit_text(job->stream, job->sketches);
+    g_autofree char *text = unit_text(job->slice);
     if (parse->ast)
         clang.disposeTranslationUnit(parse->ast);
     parse->ast = parse_text(text, stubs, is_recent ? "-std=c++20" : "-std=c++17", precompiled,
@@ -164,7 +163,7 @@ bool parse_stream(Parse *parse, const char *stubs)
             continue;
         g_array_append_val(parse->errors, at);
         const Piece *piece = piece_at(parse->stream, at);
-        if (piece->outline->file && g_getenv("SHFLSYNC_TRACE"))
+        if (piece->outline->file && dump_is_wanted("parse"))
             g_printerr("libclang: %s:%u: %s\n", piece->outline->file->path,
                        source_position(piece->outline->file, piece_token(piece)->offset).line, message);
     }
@@ -216,21 +215,17 @@ static char *stub_for(const Stream *stream, uint32_t at, bool as_type)
 // tokens show its launches.
 static bool bears_on_sites(const Parse *parse, uint32_t at)
 {
-    EACH_ITEM (Sketch, sketch, parse->job->sketches)
-        if (sketch->first <= at && at <= sketch->last)
-            return sketch->is_relevant && (!sketch->is_root || at < sketch->body);
-    EACH (Entry, entry, parse->entries) {
-        const Declaration *member = entry->declaration;
-        if (entry->relevant && member->class_name && member->class_first <= at && at <= member->class_last)
-            return true;
-    }
-    return false;
+    const Item *item = index_item_at(parse->index, at);
+    if (!item || item->kind != ITEM_FUNCTION)
+        return item && (!item->parent || item->name == NOWHERE);
+    return item->is_plain_host
+               ? facts_of(parse->slice, item)->on_path && (item->is_template || at < item->body)
+               : true;
 }
 
 bool add_stubs(Parse *parse, GString *stubs)
 {
-    static GHashTable *stubbed;
-    stubbed = stubbed ? stubbed : g_hash_table_new(g_str_hash, g_str_equal);
+
     bool helps = false;
     for (unsigned i = 0, count = clang.getNumDiagnostics(parse->ast); i < count; i++) {
         uint32_t at;
@@ -240,11 +235,26 @@ bool add_stubs(Parse *parse, GString *stubs)
             continue;
         g_autofree char *stub = stub_for(parse->stream, at, as_type);
         const Piece *name = piece_at(parse->stream, at);
-        if (stub && name->kind == TOKEN_NAME && g_hash_table_add(stubbed, (char *)name->text))
+        if (stub && name->kind == TOKEN_NAME && g_hash_table_add(parse->stubbed, (char *)name->text))
             g_string_append(stubs, stub);
         helps |= stub && name->kind == TOKEN_NAME && bears_on_sites(parse, at);
     }
     return helps;
+}
+
+// A stub's type is made up, and libclang takes `int` for a type that it could not read.
+void mark_guesses(Parse *parse)
+{
+    const Stream *stream = parse->stream;
+    for (uint32_t at = 0; at < stream->count && g_hash_table_size(parse->stubbed); at++)
+        if (stream->pieces[at].kind == TOKEN_NAME &&
+            g_hash_table_contains(parse->stubbed, stream->pieces[at].text) &&
+            !index_definers(parse->index, stream->pieces[at].text))
+            parse->slice->marks[at] |= MARK_UNSURE;
+    EACH_ITEM (uint32_t, at, parse->errors)
+        parse->slice->marks[*at] |= MARK_UNSURE;
+    slice_spread(parse->slice, MARK_UNSURE);
+    slice_spread(parse->slice, MARK_WARP_SIZE);
 }
 
 Type type_from(CXType written)

@@ -79,17 +79,28 @@ static Node *selection(Lowering *l, NodeKind kind, uint32_t at, uint32_t end)
     return node;
 }
 
-static void read_range(Lowering *l, Node *node)
+static void read_range(Lowering *l, Node *node, uint32_t first)
 {
-    uint32_t colon = piece_find(l->stream, node->open + 1, node->close, ":");
+    uint32_t colon = piece_find(l->stream, first, node->close, ":");
+    Node *start = node_new(l, NODE_SEQUENCE, node->open + 1, node->close - 1);
+    if (first > node->open + 1)
+        node_add(l, start, lower_range(l, node->open + 1, first - 1));
     Node *range = lower_range(l, colon + 1, node->close);
     bool fixed_length = range->type.kind == TYPE_ARRAY || piece_is(l->stream, colon + 1, "{");
-    node->kids[PART_INIT] = node_around(l, NODE_CLOBBER, range);
+    Node *implied = fixed_length ? NULL : imply_by_syntax(l, "begin end operator", node->at, node->close);
+    node->kids[PART_INIT] = node_add(l, start, node_around(l, NODE_CLOBBER, range));
     node->kids[PART_TEST] =
         node_new(l, fixed_length ? NODE_UNIFORM : NODE_VARYING, colon + 1, node->close - 1);
-    node->fixed = true;
-    node->kids[PART_DECLARE] = node_new(l, NODE_DECLARE, node->open + 1, colon - 1);
-    node->kids[PART_DECLARE]->value = variable_declare(l, colon - 1, (Type){0});
+    node->kids[PART_STEP] = implied;
+    node->unvotable = true;
+    node->kids[PART_DECLARE] = node_new(l, NODE_SEQUENCE, first, colon - 1);
+    uint32_t name = piece_is(l->stream, colon - 1, "]") ? piece_partner(l->stream, colon - 1) + 1 : colon - 1;
+    for (; name < colon; name += 2) {
+        Node *element = node_new(l, NODE_DECLARE, first, colon - 1);
+        element->value = variable_declare(l, name, (Type){0});
+        g_array_index(l->variables, Variable, element->value).untracked = true;
+        node_add(l, node->kids[PART_DECLARE], element);
+    }
 }
 
 static Node *loop(Lowering *l, uint32_t at, uint32_t end)
@@ -100,7 +111,7 @@ static Node *loop(Lowering *l, uint32_t at, uint32_t end)
     if (piece_is(l->stream, at, "while")) {
         read_test(l, node, at + 2, node->close);
     } else if (second == node->close) {
-        read_range(l, node);
+        read_range(l, node, first < node->close ? first + 1 : at + 2);
     } else {
         node->kids[PART_INIT] = lower_range(l, at + 2, first);
         read_test(l, node, first + 1, second);
@@ -153,6 +164,20 @@ static Node *jump(Lowering *l, NodeKind kind, uint32_t at, uint32_t end)
     return node;
 }
 
+// A `ret`, or a branch to a label in another statement. NULL if the text has none.
+static Node *jump_in_asm(Lowering *l, const Node *statement, const char *text)
+{
+    if (!strstr(text, "ret") && !strstr(text, "br"))
+        return NULL;
+    if (g_regex_match_simple("\\b(bra|brx\\.idx)(\\.uni)?\\s+([\\w$%=]++)(?![\\s\\S]*\\3\\s*:)", text,
+                             G_REGEX_RAW, 0) &&
+        !g_regex_match_simple("([\\w$%=]+)\\s*:[\\s\\S]*\\bbra(\\.uni)?\\s+\\1", text, G_REGEX_RAW, 0))
+        return node_new(l, NODE_GOTO, statement->first, statement->last);
+    return g_regex_match_simple("(^|[\\s;{:])ret(\\.uni)?\\s*;", text, G_REGEX_RAW, 0)
+               ? node_new(l, NODE_RETURN, statement->first, statement->last)
+               : NULL;
+}
+
 static Node *assembly(Lowering *l, uint32_t at, const Asm *text)
 {
     Node *node = node_new(l, NODE_ASM, at, text->close);
@@ -161,8 +186,9 @@ static Node *assembly(Lowering *l, uint32_t at, const Asm *text)
     EACH_ITEM (AsmOperand, operand, text->operands)
         node_add(l, node, lower_range(l, operand->open + 1, operand->close));
     Node *whole = node_around(l, NODE_EXPRESSION, node);
+    Node *leaves = jump_in_asm(l, node, text->text->str);
     whole->last += piece_is(l->stream, whole->last + 1, ";");
-    return whole;
+    return leaves ? node_add(l, node_around(l, NODE_OPAQUE, whole), leaves) : whole;
 }
 
 // `NAME(...)` or `NAME` in front of a statement is a macro from a header that is missing.
@@ -184,11 +210,14 @@ static uint32_t unknown_macro_end(const Lowering *l, uint32_t at, uint32_t end)
 static Node *under_unknown_macro(Lowering *l, uint32_t at, uint32_t next, uint32_t end)
 {
     Node *body = statement(l, next, end);
-    // Without arguments, and before a loop or a block, it is a pragma or an attribute.
-    bool governs = next > at + 1 || piece_is(l->stream, at, "catch");
+    // Without arguments and before a `for`, it is taken for a pragma, and that is said.
+    bool governs = next > at + 1 || !among(piece_text(l->stream, next), "for while do");
+    governs &= !piece_is(l->stream, at, "try");
     Node *node = node_new(l, governs ? NODE_OPAQUE : NODE_BLOCK, at, body->last);
     if (next > at + 1)
         node_add(l, node, node_around(l, NODE_EXPRESSION, lower_tokens(l, at, next)));
+    body->may_jump |=
+        !governs && !piece_is(l->stream, at, "try") && !strcasestr(piece_text(l->stream, at), "unroll");
     return node_add(l, node, body);
 }
 
@@ -205,6 +234,8 @@ static Node *plain_statement(Lowering *l, uint32_t at, uint32_t end)
     semicolon = semicolon == at && !piece_is(l->stream, at, ";") ? at + 1 : semicolon;
     bool closed = semicolon < end && piece_is(l->stream, semicolon, ";");
     Node *node = node_new(l, NODE_EXPRESSION, at, semicolon - !closed);
+    node->may_jump =
+        (semicolon == at + 1 || piece_partner(l->stream, at + 1) == semicolon - 1) && is_unknown_name(l, at);
     return node_add(l, node, lower_range(l, at, semicolon));
 }
 
@@ -243,46 +274,6 @@ static Node *statement(Lowering *l, uint32_t at, uint32_t end)
     return node;
 }
 
-static bool is_written_at(const Outline *outline, uint32_t at)
-{
-    const char *before = token_at(outline, at - 1)->text, *after = token_at(outline, at + 1)->text;
-    return !among(before, ". ->") && (among(before, "++ -- &") || among(after, "++ -- .") ||
-                                      (g_str_has_suffix(after, "=") && !among(after, "== != <= >=")) ||
-                                      (same(before, "(") && token_at(outline, at - 2)->kind == TOKEN_STRING));
-}
-
-// Passes force arms in few combinations. So where a function has several #if groups, what a skipped arm
-// writes may differ between lanes in the arms that were taken.
-static void clobber_for_skipped_arms(Lowering *l, Node *block, const Node *done)
-{
-    const Declaration *declaration = l->function->declaration;
-    const ArmVisit *first = NULL;
-    bool several = false;
-    EACH_ITEM (ArmVisit, visit, l->parse->job->shadows) {
-        if (visit->before <= declaration->body || visit->before > declaration->last)
-            continue;
-        several |= first && first->before != visit->before;
-        first = first ? first : visit;
-    }
-    const Piece *next = piece_seen_from(l->stream, piece_at(l->stream, done->first), 0);
-    for (const ArmVisit *visit = first;
-         several && visit < &g_array_index(l->parse->job->shadows, ArmVisit, l->parse->job->shadows->len);
-         visit++) {
-        bool inside = visit->before > done->first && visit->before <= done->last + 1;
-        bool in_sibling = visit->before <= done->first && visit->outline == next->outline &&
-                          next->token < arm_endif(visit->outline, visit->arm);
-        const Arm *arm = arm_at(visit->outline, visit->arm);
-        for (uint32_t at = arm->body; (inside || in_sibling) && at < arm->end; at++) {
-            int index =
-                is_written_at(visit->outline, at) ? variable_in_scope(l, visit->outline->tokens[at].text) : 0;
-            if (!index)
-                continue;
-            Node *assign = node_around(l, NODE_ASSIGN, variable_node(l, index, done->last));
-            node_add(l, block, node_add(l, assign, node_new(l, NODE_VARYING, done->last, done->last)));
-        }
-    }
-}
-
 static void add_flattened(Lowering *l, Node *block, Node *node)
 {
     if (node->kind != NODE_BLOCK || node->open != NOWHERE) {
@@ -299,11 +290,11 @@ Node *lower_block(Lowering *l, uint32_t open, uint32_t close)
     Node *block = node_new(l, NODE_BLOCK, open, close);
     block->open = open;
     block->close = close;
-    clobber_for_skipped_arms(l, block, node_new(l, NODE_BLOCK, open, open));
+
     for (uint32_t at = open + 1; at < close;) {
         Node *next = statement(l, at, close);
         add_flattened(l, block, next);
-        clobber_for_skipped_arms(l, block, next);
+
         at = next->last + 1;
     }
     g_array_set_size(l->scope, in_sight);

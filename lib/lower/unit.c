@@ -1,38 +1,30 @@
 // A worker's whole job: parse, stub what is missing, find the functions that may lead to a site, and lower
 // those with everything that they call.
+#include "lib/cuda/asm.h"
+#include "lib/cuda/primitives.h"
 #include "lib/lower/lowering.h"
 #include <sys/resource.h>
 
 enum { MOST_REPAIRS = 1 };
 
-static bool holds_wanted(const Parse *parse, const Declaration *declaration)
-{
-    const GArray *wanted = parse->job->wanted;
-    guint low = 0, high = wanted->len;
-    while (low < high) {
-        guint middle = low + (high - low) / 2;
-        if (g_array_index(wanted, uint32_t, middle) <= declaration->at)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < wanted->len && g_array_index(wanted, uint32_t, low) <= declaration->last;
-}
-
 static void index_entries(Parse *parse)
 {
     parse->by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    parse->relevant = g_hash_table_new(g_str_hash, g_str_equal);
     EACH (Entry, entry, parse->entries) {
-        const Declaration *declaration = entry->declaration;
-        char *name = (char *)declaration->name;
+        char *name = (char *)entry->declaration->name;
         if (!g_hash_table_contains(parse->by_name, name))
             g_hash_table_insert(parse->by_name, name, g_ptr_array_new());
         g_ptr_array_add(g_hash_table_lookup(parse->by_name, name), entry);
-        entry->relevant |= declaration->body != NOWHERE && holds_wanted(parse, declaration);
-        if (entry->relevant || g_hash_table_contains(parse->job->names, name))
-            g_hash_table_add(parse->relevant, name);
     }
+}
+
+static bool may_hold_site(const Parse *parse, const Declaration *declaration)
+{
+    for (uint32_t at = declaration->body; at < declaration->last; at++)
+        if (primitive_find(piece_text(parse->stream, at)) || is_asm_keyword(piece_text(parse->stream, at)) ||
+            piece_at(parse->stream, at)->flags & PIECE_PASTED)
+            return true;
+    return false;
 }
 
 static guint hash_cursor(gconstpointer cursor)
@@ -66,7 +58,9 @@ Function *function_for(Parse *parse, CXCursor definition)
     bool is_lambda = definition.kind == CXCursor_LambdaExpr;
     Declaration *declaration =
         is_lambda ? lambda_declaration(parse, first) : declaration_for(parse, definition);
-    if (!declaration || declaration->body == NOWHERE)
+    // libclang was not given the body of such a function, so it would seem to do nothing.
+    if (!declaration || declaration->body == NOWHERE ||
+        (!declaration->on_path && parse->slice->marks[declaration->body + 1] & MARK_OMITTED))
         return NULL;
     function = enqueue(parse, definition, declaration);
     function->is_pattern = is_lambda || (declaration->is_template &&
@@ -82,6 +76,8 @@ static void lower_parameter(Lowering *l, CXCursor parameter)
     CXCursor value = clang.Cursor_getVarDeclInitializer(parameter);
     Node *constant = clang.Cursor_isNull(value) ? NULL : constant_of(l, value);
     g_array_index(l->variables, Variable, index).default_value = constant;
+    g_array_index(l->variables, Variable, index).may_call_back |=
+        type_may_call_back(l, clang.getCursorType(parameter));
     l->function->parameter_count++;
 }
 
@@ -99,20 +95,38 @@ static Node *lower_initialiser(Lowering *l, CXCursor member, CXCursor value)
     Node *field = node_around(l, NODE_FIELD, object), *assign = node_around(l, NODE_ASSIGN, field);
     CXType type = clang.getCursorType(member);
     field->name = piece_text(l->stream, cursor_piece(l->parse, member));
+    field->overlaps =
+        g_hash_table_contains(l->parse->overlapping, field->name) ||
+        clang.getCursorSemanticParent(clang.getCursorReferenced(member)).kind == CXCursor_UnionDecl ||
+        piece_is(l->stream, cursor_piece(l->parse, clang.getCursorReferenced(member)) + 1, ":");
+    field->type = type_from(type).is_reference ? (Type){.kind = TYPE_POINTER} : type_from(type);
+    l->parse->claimed[MIN(cursor_piece(l->parse, member), l->stream->count)] = true;
     Node *initial = lower_construction(l, value, type);
     return node_add(l, assign,
                     type_from(type).is_reference ? node_around(l, NODE_ADDRESS, initial) : initial);
+}
+
+// Which members they set, and to what, is not known.
+static void lower_initialisers_from_tokens(Lowering *l, Node *initialisers)
+{
+    const Declaration *declaration = l->function->declaration;
+    uint32_t colon = piece_find(l->stream, declaration->close + 1, declaration->body, ":");
+    if (declaration->close != NOWHERE && colon < declaration->body)
+        node_add(l, initialisers, lower_tokens(l, colon + 1, declaration->body));
 }
 
 static void lower_head(Lowering *l)
 {
     const Declaration *declaration = l->function->declaration;
     g_autoptr(GArray) children = cursor_children(l->cursor);
-    Node *initialisers = node_new(l, NODE_EXPRESSION, declaration->at, declaration->at);
+    Node *initialisers = l->function->initialisers;
     EACH_ITEM (CXCursor, child, children)
         if (child->kind == CXCursor_ParmDecl)
             lower_parameter(l, *child);
-    bool damaged = declaration->is_constructor && has_error(l->parse, declaration->close, declaration->body);
+    bool damaged =
+        declaration->is_constructor && (has_error(l->parse, declaration->close, declaration->body) ||
+                                        has_fold(l->stream, declaration->close, declaration->body) ||
+                                        l->parse->slice->marks[declaration->body + 1] & MARK_OMITTED);
     for (guint i = 0; i < children->len; i++) {
         CXCursor child = cursor_at(children, i);
         if (child.kind == CXCursor_CompoundStmt)
@@ -120,9 +134,9 @@ static void lower_head(Lowering *l)
         else if (i && declaration->is_constructor && !damaged && clang.isExpression(child.kind))
             node_add(l, initialisers, lower_initialiser(l, cursor_at(children, i - 1), child));
     }
+
     if (damaged)
-        node_add(l, initialisers, lower_tokens(l, declaration->close + 2, declaration->body));
-    l->function->initialisers = initialisers;
+        lower_initialisers_from_tokens(l, initialisers);
 
     CXType result = clang.getCursorResultType(l->cursor);
     l->function->result = type_from(result);
@@ -131,6 +145,7 @@ static void lower_head(Lowering *l)
         string_from(clang.getTypeSpelling(is_reference ? clang.getPointeeType(result) : result));
     g_autofree char *spelling = g_strconcat(plain, is_reference ? " *" : "", NULL);
     Type type = l->function->result;
+    l->function->result.is_const &= l->parse->trusts_const;
     bool storable = is_reference || ((type.kind != TYPE_RECORD || clang.isPODType(result)) &&
                                      !type.is_reference && !type.is_const);
     if (*spelling && storable && !strstr(spelling, "auto") && !strchr(spelling, '('))
@@ -151,6 +166,17 @@ static bool lower_candidates(Node *node, void *context)
     return true;
 }
 
+static bool writes_member(const Parse *parse, GHashTable *names, const Declaration *declaration)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, names);
+    for (gpointer name; g_hash_table_iter_next(&iterator, &name, NULL);)
+        EACH (Item, definer, index_definers(parse->index, name))
+            if (item_is_field(definer))
+                return true;
+    return declaration->is_lambda;
+}
+
 static void lower_function(Parse *parse, const Entry *entry)
 {
     g_autoptr(GHashTable) cursors = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -158,8 +184,17 @@ static void lower_function(Parse *parse, const Entry *entry)
     g_autoptr(GArray) variables = g_array_new(FALSE, FALSE, sizeof(Variable));
     g_autoptr(GArray) scope = g_array_new(FALSE, FALSE, sizeof(int));
     Function *function = entry->function;
-    Lowering l = {parse, parse->stream, function, entry->cursor, cursors, indices, variables, scope, NULL, 0};
-    Variable self = {"this", NOWHERE, {.kind = TYPE_RECORD, .is_reference = true}, NULL, 0};
+    const Item *item = index_item_at(parse->index, entry->declaration->body);
+    GHashTable *unsteady = item ? facts_of(parse->slice, item)->unsteady : NULL;
+    Lowering l = {parse,     parse->stream, function, entry->cursor, cursors, indices,
+                  variables, scope,         NULL,     unsteady,      0,       0};
+    Variable self = {.name = "this",
+                     .at = NOWHERE,
+                     .type = {.kind = TYPE_RECORD, .is_reference = true},
+                     .untracked = unsteady && writes_member(parse, unsteady, entry->declaration),
+                     .may_call_back =
+                         item && item->owner && g_hash_table_contains(parse->holders, item->owner)};
+    function->initialisers = node_new(&l, NODE_EXPRESSION, entry->declaration->at, entry->declaration->at);
     g_array_append_val(variables, self);
     if (clang.Cursor_isNull(entry->cursor)) {
         g_autoptr(GArray) parameters =
@@ -170,51 +205,78 @@ static void lower_function(Parse *parse, const Entry *entry)
             variable_declare(&l, parameter->name, (Type){.is_reference = by_reference});
             function->parameter_count++;
         }
+        lower_initialisers_from_tokens(&l, function->initialisers);
     } else {
         lower_head(&l);
     }
+    Node *implied = entry->declaration->is_constructor ? imply_initialisers(&l) : NULL;
+    if (implied)
+        node_add(&l, function->initialisers, implied);
     function->body = lower_block(&l, entry->declaration->body, entry->declaration->last);
-    if (entry->declaration->is_device || entry->declaration->is_kernel)
+    if (!entry->declaration->is_plain_host)
         function_walk(function, lower_candidates, parse);
     function->variable_count = (int)variables->len;
     function->variables = memcpy(arena_new(parse, variables->len * sizeof(Variable)), variables->data,
                                  variables->len * sizeof(Variable));
 }
 
-void lower_unit(const Job *job, Arena *arena)
+static bool trusts_const(const Slice *slice)
+{
+    const Stream *stream = slice->index->stream;
+    for (uint32_t at = 0; at < stream->count; at++) {
+        bool casts = piece_is(stream, at, "const_cast") &&
+                     piece_is(stream, piece_closing_angle(stream, at + 1, stream->count) - 1, "&");
+        bool is_mutable = piece_is(stream, at, "mutable") && !among(piece_text(stream, at - 1), ") ]");
+        if ((casts || is_mutable) && !(slice->marks[at] & MARK_OMITTED))
+            return false;
+    }
+    return true;
+}
+
+void lower_unit(const ParseJob *job, Arena *arena)
 {
     static Parse parse;
-    parse =
-        (Parse){.job = job, .stream = job->stream, .arena = arena, .last_function = &arena->module.functions};
+    parse = (Parse){.job = job,
+                    .stream = job->stream,
+                    .slice = job->slice,
+                    .index = job->slice->index,
+                    .arena = arena,
+                    .last_function = &arena->module.functions};
     parse.functions = g_hash_table_new(hash_cursor, equal_cursors);
+    parse.stubbed = g_hash_table_new(NULL, NULL);
+    parse.claimed = g_new0(bool, job->stream->count + 1);
     g_autoptr(GString) stubs = g_string_new("\n");
-    size_t empty = arena->used;
     for (int repairs = 0;; repairs++) {
         if (!parse_stream(&parse, stubs->str))
             give_up(&parse, "libclang could not parse it");
-        collect_declarations(&parse);
-        index_entries(&parse);
         if (repairs == MOST_REPAIRS || !add_stubs(&parse, stubs))
             break;
-        if (g_getenv("SHFLSYNC_TRACE"))
+        if (dump_is_wanted("parse"))
             g_printerr("stubs:%s", stubs->str);
-        memset((char *)arena + empty, 0, arena->used - empty);
-        arena->used = empty;
     }
     clock_t parsed = clock();
+    mark_guesses(&parse);
+    collect_declarations(&parse);
+    index_entries(&parse);
+    parse.trusts_const = trusts_const(job->slice);
+    find_holders(&parse);
+    find_overlapping_fields(&parse);
+    bind_template_arguments(&parse);
     EACH (Entry, entry, parse.entries) {
         if (entry->relevant && clang.Cursor_isNull(entry->cursor))
             enqueue(&parse, entry->cursor, entry->declaration);
         else if (entry->relevant)
             function_for(&parse, entry->cursor);
         if (entry->relevant && !clang.Cursor_isNull(entry->cursor) &&
-            holds_wanted(&parse, entry->declaration))
+            may_hold_site(&parse, entry->declaration))
             describe_for_probe(&parse, entry->cursor, entry->declaration);
     }
     for (Entry *entry; (entry = g_queue_pop_head(&parse.waiting)); g_free(entry))
         lower_function(&parse, entry);
+    find_strays(&parse);
+    find_default_names(&parse);
     struct rusage usage;
-    if (g_getenv("SHFLSYNC_TRACE") && getrusage(RUSAGE_SELF, &usage) == 0)
+    if (dump_is_wanted("parse") && getrusage(RUSAGE_SELF, &usage) == 0)
         g_printerr("lowered: %s: %u functions; %.2f s of CPU to parse, %.2f s in all; %ld MB\n",
                    job->stream->main->path, g_hash_table_size(parse.functions),
                    (double)parsed / CLOCKS_PER_SEC, (double)clock() / CLOCKS_PER_SEC, usage.ru_maxrss / 1024);

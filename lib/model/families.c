@@ -18,6 +18,8 @@ static void merge(Family *into, Family *from)
         return;
     }
     from->merged_into = into;
+    into->has_pointer |= from->has_pointer;
+    into->address_taken |= from->address_taken;
     g_ptr_array_extend(into->declarations, from->declarations, NULL, NULL);
 }
 
@@ -80,7 +82,7 @@ static void group_module(Linker *linker, Module *module, GHashTable *lowered, GH
     g_hash_table_insert(linker->by_name, module, names);
     for (Declaration *declaration = module->declarations; declaration; declaration = declaration->next) {
         list_add(names, declaration->name, declaration);
-        if (!g_hash_table_contains(lowered, declaration->name))
+        if (!declaration->is_pointer && !g_hash_table_contains(lowered, declaration->name))
             continue;
         declaration->family = g_new0(Family, 1);
         declaration->family->declarations = g_ptr_array_new();
@@ -132,9 +134,19 @@ void group_declarations(Linker *linker)
     // A prototype that shares no header with its definition finds it as a linker would.
     EACH (Family, family, program->families) {
         const Declaration *prototype = family->declarations->pdata[0];
-        if (!family->merged_into && !is_defined(family))
+        if (!family->merged_into && !is_defined(family) && !prototype->is_pointer)
             EACH (Declaration, definition, g_hash_table_lookup(linker->by_identity, prototype->identity))
                 merge(family_of(prototype), family_of(definition));
+    }
+    // A template's parameter changes its type together with all the functions that it may stand for.
+    EACH (Module, module, program->modules) {
+        for (const Binding *binding = module->bindings; binding; binding = binding->next) {
+            family_of(binding->pointer)->has_pointer = true;
+            if (binding->function && binding->function->family)
+                merge(family_of(binding->pointer), family_of(binding->function));
+            else
+                family_of(binding->pointer)->address_taken = true;
+        }
     }
     EACH (Routine, routine, program->routines)
         g_ptr_array_add(family_of(routine->declaration)->routines, routine);

@@ -8,11 +8,12 @@ typedef struct {
     GHashTable *by_identity; // of external definitions -> GPtrArray of Declaration *
     GHashTable *by_name;     // Module * -> name -> GPtrArray of Declaration *
     GHashTable *everywhere;  // name -> GPtrArray of Declaration *, of all modules
-    GHashTable *classes;     // the token of a call -> the class that its instances call; "" if several
+    GHashTable *held;        // see callables.c
     GPtrArray *used;         // Function *
-    GArray *indirect_calls;  // Use
-    Function *function;      // the one being resolved
-    bool on_host;            // it is plain host code
+
+    guint resolved;     // how many of those have had their calls resolved
+    Function *function; // the one being resolved
+
 } Linker;
 
 // families.c
@@ -22,10 +23,26 @@ void group_declarations(Linker *linker);
 // resolve.c
 void use_function(Linker *linker, Function *function);
 void add_target(Linker *linker, Node *node, Function *target);
+// The function as written, rather than one of its instances.
+void add_definition(Linker *linker, Node *node, const Declaration *declaration);
+void add_meaning(Program *program, Site *site, int meaning);
+
 // For function_walk, with the Linker as its context.
 bool resolve_node(Node *node, void *context);
 
+// callables.c
+
+// Gives calls through parameters and variables the lambdas and functions that those may hold.
+void trace_callables(Linker *linker);
+
+// Doubts the callers of those that go where they cannot be followed.
+void judge_callables(Linker *linker);
+
 // lookup.c
+
+// Whether the function takes that many arguments.
+bool accepts(const Declaration *declaration, int count);
+
 // Adds to the call's `declarations` all that its name may mean.
 void look_up_by_name(const Linker *linker, Node *node);
 

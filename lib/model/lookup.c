@@ -1,7 +1,8 @@
 // Name lookup for the calls that libclang could not resolve. Where it is in doubt, it keeps the candidate.
+#include "lib/model/index.h"
 #include "lib/model/linker.h"
 
-static bool accepts(const Declaration *declaration, int count)
+bool accepts(const Declaration *declaration, int count)
 {
     const Stream *stream = declaration->module->stream;
     const Family *family = family_of(declaration);
@@ -20,13 +21,23 @@ static bool accepts(const Declaration *declaration, int count)
     return count >= required && count <= (int)parameters->len;
 }
 
+static bool is_globally_qualified(const Stream *stream, uint32_t name)
+{
+    const Piece *before = piece_at(stream, name - 2);
+    return piece_is(stream, name - 1, "::") &&
+           (before->kind == TOKEN_NAME ? is_keyword(before->text) : !among(before->text, "> >> )"));
+}
+
 static bool may_name(const Declaration *caller, const Node *node, const Declaration *candidate,
                      bool own_class_has_it)
 {
     const Call *call = node->call;
-    if (candidate->is_kernel != call->launches && node->kind == NODE_CALL)
+    if (candidate->is_pointer ||
+        (candidate->is_kernel != call->launches && node->kind == NODE_CALL && !candidate->is_lost))
         return false;
     if (call->as_member && !candidate->class_name && !candidate->is_lost)
+        return false;
+    if (call->qualified && *candidate->scope && is_globally_qualified(caller->module->stream, node->at))
         return false;
     bool unqualified = !call->as_member && !call->qualified && !call->constructs;
     if (unqualified && own_class_has_it)
@@ -66,17 +77,12 @@ static bool each_has_one(const GPtrArray *owners, const GPtrArray *named)
     return owners->len > 0;
 }
 
-// The classes to which the search can be limited, going by the tokens or else by the instances of the same
-// call; or NULL. One that lacks the name may inherit it.
+// The classes to which the search can be limited, going by the tokens; or NULL. One that lacks the name
+// may inherit it.
 static GPtrArray *likely_owners(const Linker *linker, const Node *node, const GPtrArray *named)
 {
     g_autoptr(GPtrArray) owners = classes_named(linker->function, receiver_name(linker->function, node));
-    const char *resolved = g_hash_table_lookup(
-        linker->classes, piece_token(piece_at(function_stream(linker->function), node->at)));
-    if (resolved && !each_has_one(owners, named))
-        g_ptr_array_set_size(owners, 0);
-    if (resolved && *resolved)
-        g_ptr_array_add(owners, (char *)resolved);
+
     return each_has_one(owners, named) ? g_steal_pointer(&owners) : NULL;
 }
 
@@ -123,8 +129,14 @@ void look_up_by_name(const Linker *linker, Node *node)
     EACH (Declaration, candidate, elsewhere ? g_hash_table_lookup(linker->everywhere, node->name) : named)
         if (may_name(caller, node, candidate, own_class_has_it) &&
             (!owners || is_member_of_any(candidate, owners)) &&
-            (node->kind != NODE_CALL || accepts(candidate, node->call->written)) &&
-            (!elsewhere || g_hash_table_add(done, candidate->routine)))
+            (node->kind != NODE_CALL || node->call->expands_pack ||
+             accepts(candidate, node->call->written)) &&
+            (!elsewhere || g_hash_table_add(done, GUINT_TO_POINTER(candidate->variant))))
             g_ptr_array_add(node->call->declarations, candidate);
     node->call->constructs |= surely_constructs(node->call);
+    // A namesake says nothing of what the call gives, if the real callee may be a library's.
+    bool on_this =
+        node->call->object && node->call->object->kind == NODE_VARIABLE && !node->call->object->value;
+    node->call->is_open = elsewhere || ((node->call->as_member || node->call->qualified) && !owners &&
+                                        !(on_this && own_class_has_it));
 }

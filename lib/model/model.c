@@ -7,6 +7,7 @@ void node_walk(Node *node, bool (*visit)(Node *node, void *context), void *conte
     if (node->call) {
         node_walk(node->call->object, visit, context);
         node_walk(node->call->block, visit, context);
+        node_walk(node->call->implied, visit, context);
     }
     EACH_CHILD (kid, node)
         node_walk(kid, visit, context);
@@ -21,7 +22,7 @@ void function_walk(const Function *function, bool (*visit)(Node *node, void *con
 GArray *parameters_of(const Stream *stream, uint32_t open, uint32_t close)
 {
     GArray *parameters = g_array_new(FALSE, FALSE, sizeof(Parameter));
-    if (open == NOWHERE || (open + 2 == close && piece_is(stream, open + 1, "void")))
+    if (open == NOWHERE || close == NOWHERE || (open + 2 == close && piece_is(stream, open + 1, "void")))
         return parameters;
     for (uint32_t at = open + 1; at < close;) {
         uint32_t end = piece_next_comma(stream, at, close), equals = piece_find(stream, at, end, "=");
@@ -36,21 +37,4 @@ GArray *parameters_of(const Stream *stream, uint32_t open, uint32_t close)
         at = end + 1;
     }
     return parameters;
-}
-
-static bool find_effects(Node *node, void *found)
-{
-    bool harmless = node->kind == NODE_CONSTANT || node->kind == NODE_UNIFORM || node->kind == NODE_THREAD ||
-                    node->kind == NODE_UNARY || node->kind == NODE_BINARY || node->kind == NODE_CAST ||
-                    node->kind == NODE_LOGICAL || node->kind == NODE_FIELD ||
-                    (node->kind == NODE_VARIABLE && (!node->type.is_reference || !node->value));
-    *(bool *)found |= !harmless || node->type.is_volatile;
-    return !*(bool *)found;
-}
-
-bool may_repeat(const Node *test)
-{
-    bool effects = false;
-    node_walk((Node *)test, find_effects, &effects);
-    return !effects;
 }

@@ -47,10 +47,11 @@ typedef enum {
     NODE_ASM,      // kids are the operands; `at` is the keyword
     NODE_DECLARE,  // value: the variable; its kid is the initialiser, if any
     NODE_CLOBBER,  // its kid may have been written, or its address kept
+    NODE_IMPLIED,  // its kids run here, but are spelled elsewhere or nowhere; value: an Implication
 
     // Places
     NODE_VARIABLE, // value: the index in Function.variables
-    NODE_GLOBAL,   // name; `shared` if __shared__
+    NODE_GLOBAL,   // name; `shared` if __shared__, and `overlaps` if that is of dynamic size
     NODE_FIELD,    // name
     NODE_INDEX,
     NODE_DEREFERENCE,
@@ -69,6 +70,14 @@ typedef enum {
     NODE_GOTO,
     NODE_OPAQUE, // code that may run any number of times, in any lanes: the body of an unknown loop macro
 } NodeKind;
+
+typedef enum {
+    IMPLIED_BY_DEFAULT_ARGUMENT,
+    IMPLIED_BY_CONSTRUCTION, // of members and bases, or their initialisers; also their assignment
+    IMPLIED_BY_SYNTAX,       // of a range-based `for` or a structured binding
+    IMPLIED_BY_LIBRARY,      // code that we do not have may run the kids in any lanes
+    IMPLIED_BY_MACRO,        // the same for the arguments of a macro that we do not have
+} Implication;
 
 typedef enum { PART_INIT, PART_DECLARE, PART_TEST, PART_STEP, PART_BODY, PART_ELSE, PART_COUNT } ControlPart;
 
@@ -89,10 +98,19 @@ typedef struct {
     Function *target; // its definition, if the unit has one
     Node *object;     // or the pointer that is called
     Node *block;      // of a launch
+    Node *implied;    // what else it runs: default arguments, members' constructors, callbacks
     bool launches, constructs, as_member, qualified, is_operator;
+    bool expands_pack;       // so it may have any number of arguments
+    bool resolves_otherwise; // an operator that another build may take from elsewhere
+    bool is_unspelled;       // no token of the caller stands for it
+    // How an implicit construction can be written out after piece `spell_after`; each `@` stands for its
+    // arguments. May be NULL.
+    const char *spelling;
+    uint32_t spell_after;
     int written; // how many arguments are spelled; the rest are defaults
 
     // Set by the parent.
+    bool is_open; // it may also run something that is not among its targets
     struct Site *site;
     GPtrArray *targets;      // Function *: what it may run
     GPtrArray *declarations; // Declaration *: what it may name
@@ -103,12 +121,15 @@ struct Node {
     Type type;
     bool postfix : 1;
     bool shared : 1;
-    bool may_be_written : 1;  // an argument that binds to a reference, as far as is known
-    bool tests_last : 1;      // do-while
-    bool fixed : 1;           // its test is not spelled, or must stay constant
-    bool diverges : 1;        // set by the lanes stage: lanes that arrive together may part here
-    bool decides_barrier : 1; // set by the lanes stage: its test decides whether a barrier is reached
-    bool waits : 1;           // set by the lanes stage: every lane that runs it meets a barrier in it
+    bool may_be_written : 1; // an argument that binds to a reference, as far as is known
+    bool tests_last : 1;     // do-while
+    bool unvotable : 1;      // its test is not spelled, or is a value too, as in `a ?: b`
+    bool overlaps : 1;       // a field that may not hold what was last stored under its name
+    bool captured : 1;       // a field of a lambda
+    bool repeats : 1;        // a fold or a pack expansion, which runs its kids any number of times
+    bool is_variant : 1;     // another build has other code here
+    bool may_jump : 1;       // a statement that may be a macro from a missing header
+    bool on_warp_size : 1;   // a constant that rests on a default for the warp's size
     uint32_t first, last, at;
     uint32_t open, close; // the brackets of a call or of a statement's header; NOWHERE if it has none
     int count;
@@ -128,7 +149,8 @@ typedef struct {
     uint32_t at;
     Type type;
     Node *default_value;
-    uint32_t lambda; // the body of the lambda that initialises it, or 0
+    bool untracked;     // it may hold anything at any time: a pack, or what unseen code writes
+    bool may_call_back; // its type has members on a path that run without being named
 } Variable;
 
 // One spelling of a function's head, with or without a body.
@@ -143,6 +165,11 @@ struct Declaration {
     uint32_t body; // its `{`, or NOWHERE
     bool is_first, is_specialisation, is_template, is_kernel, is_device, is_host, is_static, is_virtual;
     bool is_constructor, is_lambda, is_public, is_external;
+    bool is_plain_host, has_c_linkage;
+    bool has_unsure_text;                                                    // see MARK_UNSURE
+    bool on_path, is_variant, incomplete, instantiated, reads_y_or_z, waits; // see ItemFacts
+    uint64_t meaning;
+    bool is_pointer;         // no function, but the type of a template parameter that stands for one
     bool is_lost;            // libclang dropped it, so only its tokens are known
     const char *probe_name;  // how to call it from file scope; NULL if that is not possible
     const char *probe_types; // its required parameters' types, separated by newlines
@@ -171,10 +198,33 @@ struct Function {
     Function *sibling;
     bool used; // it stands for its routine; a template's pattern does only if it must
     bool reaches_site;
-    bool incomplete; // it has an #if arm that no pass took
 };
 
+// The name of a function on a path, where it is neither declared nor called nor lowered as a value.
+typedef struct Stray {
+    struct Stray *next;
+    uint32_t at;
+    Declaration *declaration; // NULL if only the name is known
+} Stray;
+
+// A function that is the argument of a template, and the parameter that takes it.
+typedef struct Binding {
+    struct Binding *next;
+    Declaration *pointer, *function; // the function is NULL if the argument is something else
+} Binding;
+
+// A name in a default argument, which a call may have to spell.
+typedef struct DefaultName {
+    struct DefaultName *next;
+    uint32_t at;
+    const char *qualifier; // "", "a::b::" or the like; NULL if it cannot be named from outside
+    bool is_unique;        // the unit declares it in one scope only
+} DefaultName;
+
 typedef struct Module {
+    DefaultName *default_names;
+    Stray *strays;
+    Binding *bindings;
     Stream *stream;
     Declaration *declarations;
     Function *functions;
@@ -189,9 +239,6 @@ static inline const Stream *function_stream(const Function *function)
 // Calls `visit` on a node and, while it returns true, on everything below.
 void node_walk(Node *node, bool (*visit)(Node *node, void *context), void *context);
 void function_walk(const Function *function, bool (*visit)(Node *node, void *context), void *context);
-
-// Whether evaluating it twice changes nothing and gives the same value.
-bool may_repeat(const Node *test);
 
 typedef struct {
     uint32_t first, last; // without the default

@@ -1,5 +1,5 @@
-// Linking goes in four steps: group declarations, resolve calls, choose the functions that stand for each
-// routine, and spread "reaches a site" from callee to caller.
+// Linking goes in four steps: group declarations, choose the functions that stand for each routine, resolve
+// calls, and spread "reaches a site" from callee to caller.
 #include "lib/model/linker.h"
 
 static void routine_free(gpointer data)
@@ -31,6 +31,16 @@ Program *program_new(Sources *sources, Sites *sites)
         .variants = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL),
         .owned = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
         .families = g_ptr_array_new_with_free_func(family_free),
+        .strings = g_string_chunk_new(1 << 10),
+        .site_meanings = g_hash_table_new(NULL, NULL),
+        .loose_lambdas = g_hash_table_new(NULL, NULL),
+        .changing_fields = g_hash_table_new(g_str_hash, g_str_equal),
+        .analysed = g_hash_table_new(NULL, NULL),
+        .macro_sites = g_hash_table_new(NULL, NULL),
+        .unseen_uses = g_hash_table_new(NULL, NULL),
+        .unseen_arms = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .missing_headers = g_hash_table_new(NULL, NULL),
+        .in_failed_units = g_hash_table_new(NULL, NULL),
     };
     return program;
 }
@@ -39,9 +49,13 @@ void program_free(Program *program)
 {
     g_ptr_array_unref(program->modules);
     g_ptr_array_unref(program->routines);
-    g_hash_table_unref(program->assemblies);
-    g_hash_table_unref(program->site_uses);
-    g_hash_table_unref(program->variants);
+    GHashTable *tables[] = {program->assemblies,    program->site_uses,       program->variants,
+                            program->site_meanings, program->loose_lambdas,   program->changing_fields,
+                            program->analysed,      program->macro_sites,     program->unseen_uses,
+                            program->unseen_arms,   program->missing_headers, program->in_failed_units};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        g_hash_table_unref(tables[i]);
+    g_string_chunk_free(program->strings);
     g_ptr_array_unref(program->owned);
     g_ptr_array_unref(program->families);
     g_free(program);
@@ -84,72 +98,79 @@ const Asm *program_asm(Program *program, const Function *function, const Node *n
     return statement;
 }
 
-// Such a function runs no warp. A macro in its head may stand for `__device__` in a build that we do not see.
-static bool is_plain_host(const Function *function)
+void program_doubt_callers(Program *program, Family *family, Span span, const char *format, ...)
 {
-    const Declaration *declaration = function->declaration;
-    const Stream *stream = declaration->module->stream;
-    const Piece *name = piece_at(stream, declaration->at);
-    if (declaration->is_device || declaration->is_kernel || declaration->is_lost || name->context)
-        return false;
-    for (uint32_t at = declaration_start(name->outline, name->token); at < name->token; at++) {
-        const char *word = name->outline->tokens[at].text;
-        bool like_macro =
-            word[0] == '_' || (strlen(word) > 1 && !strpbrk(word, G_CSET_a_2_z) && g_ascii_isupper(word[0]));
-        if (like_macro && !same(word, "__host__") && !among(name->outline->tokens[at + 1].text, ", > ="))
-            return false;
-    }
-    for (uint32_t at = declaration->body; at < declaration->last; at++)
-        if (piece_is(stream, at, "threadIdx") || primitive_find(piece_text(stream, at)))
-            return false;
-    return true;
+    if (family->unknown_callers)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *why = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    family->unknown_callers = g_string_chunk_insert_const(program->strings, why);
+    family->unknown_at = span;
 }
 
-// A template as written is analysed once, and only if the tree has no instance of that text.
+void program_note_unseen_arm(Program *program, const Piece *body, Span span)
+{
+    g_hash_table_insert(program->unseen_arms, (Token *)piece_token(body), g_memdup2(&span, sizeof span));
+}
+
+// A template as written stands in where the tree has no instance of that text, once for each meaning, and for
+// explicit instantiations.
 static void choose_functions(Linker *linker)
 {
-    g_autoptr(GHashTable) covered = g_hash_table_new(NULL, NULL);
-    for (int patterns = 0; patterns <= 1; patterns++)
-        EACH (Module, module, linker->program->modules)
-            for (Function *function = module->functions; function; function = function->next)
-                if (function->is_pattern == patterns &&
-                    (g_hash_table_add(covered, GUINT_TO_POINTER(function->declaration->variant)) ||
-                     !patterns))
+    g_autoptr(GHashTable) instantiated = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) meanings = g_hash_table_new(NULL, NULL);
+    for (int patterns = 0; patterns <= 1; patterns++) {
+        EACH (Module, module, linker->program->modules) {
+            for (Function *function = module->functions; function; function = function->next) {
+                const Declaration *d = function->declaration;
+                if (function->is_pattern != patterns)
+                    continue;
+                if (!patterns)
+                    g_hash_table_add(instantiated, GUINT_TO_POINTER(d->variant));
+                bool is_explicit = d->instantiated && !d->is_lambda;
+                bool stands_in =
+                    patterns &&
+                    (is_explicit ||
+                     (d->on_path && !g_hash_table_contains(instantiated, GUINT_TO_POINTER(d->variant))));
+                if (!patterns ||
+                    (stands_in && g_hash_table_add(meanings, GSIZE_TO_POINTER(d->meaning + d->variant))))
                     use_function(linker, function);
-    EACH (Function, function, linker->used) {
-        linker->function = function;
-        linker->on_host = is_plain_host(function);
-        function_walk(function, resolve_node, linker);
+                family_of(d)->address_taken |= is_explicit && d->is_kernel;
+            }
+        }
     }
-    linker->on_host = false;
 }
 
-// A name outside every function, as in a table of pointers or an explicit instantiation, takes an address.
-static void find_addresses_at_file_scope(Linker *linker, const Module *module)
+static void resolve_calls(Linker *linker)
 {
-    const Stream *stream = module->stream;
-    GHashTable *names = g_hash_table_lookup(linker->by_name, module);
-    g_autofree bool *inside = zeroed_array(stream->count + 1, sizeof(bool));
-    for (const Declaration *d = module->declarations; d; d = d->next)
-        if (d->first <= d->last && d->last < stream->count)
-            memset(inside + d->first, true, d->last - d->first + 1);
-    for (uint32_t at = 1, start = 0; at < stream->count; at++) {
-        start = strchr(";{}", piece_text(stream, at - 1)[0]) ? at : start;
-        bool names_value =
-            among(piece_text(stream, at - 1), "= & , { (") || piece_is(stream, start, "template");
-        if (inside[at] || piece_at(stream, at)->kind != TOKEN_NAME || !names_value)
-            continue;
-        bool instantiates = piece_is(stream, start, "template") && !piece_is(stream, start + 1, "<");
-        EACH (Declaration, named, g_hash_table_lookup(names, piece_text(stream, at))) {
-            if (!named->functions || named->class_name || piece_is(stream, start, "enum"))
-                continue;
-            if (named->is_kernel || !piece_is(stream, start, "template"))
-                family_of(named)->address_taken = true;
-            for (Function *function = named->functions; function && instantiates;
-                 function = function->sibling)
-                if (function->is_pattern)
-                    use_function(linker, function);
+    for (; linker->resolved < linker->used->len; trace_callables(linker)) {
+        while (linker->resolved < linker->used->len) {
+            linker->function = linker->used->pdata[linker->resolved++];
+            function_walk(linker->function, resolve_node, linker);
         }
+    }
+    judge_callables(linker);
+}
+
+static void account_for_strays(Linker *linker, const Module *module)
+{
+    GHashTable *names = g_hash_table_lookup(linker->by_name, module);
+    for (const Stray *stray = module->strays; stray; stray = stray->next) {
+        const char *name = piece_text(module->stream, stray->at);
+        const GPtrArray *named = g_hash_table_lookup(names, name);
+        Span span = visible_span(module->stream, stray->at, stray->at);
+        EACH (Declaration, candidate, named ? named : g_hash_table_lookup(linker->everywhere, name))
+            if (candidate->family &&
+                (!stray->declaration || family_of(stray->declaration) == family_of(candidate)))
+                program_doubt_callers(linker->program, family_of(candidate), span,
+                                      "it is named here, but not in a call that could be followed");
+    }
+    for (const Declaration *d = module->declarations; d; d = d->next) {
+        Site *site = site_of_piece(linker->program->sites, piece_at(module->stream, d->at));
+        if (site && !d->is_lost)
+            add_meaning(linker->program, site, MEANS_DECLARATION);
     }
 }
 
@@ -164,15 +185,7 @@ static void spread_reach(Linker *linker)
         if (routine->reaches_site)
             continue;
         routine->reaches_site = true;
-        if (family_of(function->declaration)->address_taken && !function->declaration->is_kernel) {
-            EACH_ITEM (Use, use, linker->indirect_calls) {
-                linker->function = use->function;
-                if (use->node->call->written == function->parameter_count && !use->node->call->launches) {
-                    g_ptr_array_add(use->node->call->declarations, function->declaration);
-                    add_target(linker, use->node, function);
-                }
-            }
-        }
+
         EACH_ITEM (Use, caller, routine->callers) {
             if (!caller->function->reaches_site && !caller->node->call->launches) {
                 caller->function->reaches_site = true;
@@ -188,19 +201,20 @@ void program_link(Program *program)
     g_ptr_array_set_size(program->families, 0);
     g_ptr_array_set_size(program->owned, 0);
     g_hash_table_remove_all(program->site_uses);
-    EACH (Site, site, program->sites->all)
-        site->to_cuda = site->to_project = false;
+    g_hash_table_remove_all(program->site_meanings);
+    g_hash_table_remove_all(program->loose_lambdas);
     g_autoptr(GHashTable) by_identity = list_table(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) everywhere = list_table(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) by_name =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
     g_autoptr(GPtrArray) used = g_ptr_array_new();
-    g_autoptr(GArray) indirect_calls = g_array_new(FALSE, FALSE, sizeof(Use));
-    g_autoptr(GHashTable) classes = g_hash_table_new(NULL, NULL);
-    Linker linker = {program, by_identity, by_name, everywhere, classes, used, indirect_calls, NULL, false};
+    g_autoptr(GHashTable) held =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+    Linker linker = {program, by_identity, by_name, everywhere, held, used, 0, NULL};
     group_declarations(&linker);
-    EACH (Module, module, program->modules)
-        find_addresses_at_file_scope(&linker, module);
     choose_functions(&linker);
+    resolve_calls(&linker);
+    EACH (Module, module, program->modules)
+        account_for_strays(&linker, module);
     spread_reach(&linker);
 }

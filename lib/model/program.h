@@ -24,8 +24,10 @@ typedef struct Family {
     GPtrArray *declarations; // Declaration *, of all modules
     GPtrArray *routines;     // Routine *
     bool address_taken;
+    bool has_pointer;            // see Declaration.is_pointer
     const char *unknown_callers; // why some may be missing, or NULL
-    Span unknown_at;
+    Span unknown_at;             // `file` may be NULL
+    Span handed_over_at;         // where host code gives it to a library; `file` is NULL if none does
 } Family;
 
 typedef struct Program {
@@ -38,7 +40,38 @@ typedef struct Program {
     GPtrArray *owned;       // GPtrArray *: the lists that calls point to
     GHashTable *variants;   // the tokens of a body -> its number
     GPtrArray *families;
+    GHashTable *site_meanings;   // Site * -> MEANS_ flags
+    GHashTable *loose_lambdas;   // Routine *: those that are kept somewhere, and not only called or handed on
+    GHashTable *changing_fields; // names of the fields that something other than a constructor writes
+    GStringChunk *strings;
+
+    // What the loader has seen, and what it could not.
+    GHashTable *analysed;    // Token *
+    GHashTable *macro_sites; // Site *: those of which some use is a macro of the project
+    GHashTable
+        *unseen_uses; // Site * -> the SourceFile * that may use its macro in code that was not analysed
+    GHashTable *unseen_arms; // the Token * that opens a body -> Span *: an #if in it that no pass could take
+    GHashTable *missing_headers; // the same -> the name of a missing header that may use the function
+    GHashTable
+        *in_failed_units; // SourceFile * -> the SourceFile * of a unit with it that could not be analysed
 } Program;
+
+enum { MEANS_CUDA = 1, MEANS_PROJECT = 2, MEANS_DECLARATION = 4 };
+
+// Whether some use of the site is a call of CUDA's function, is a call of the project's, or declares one.
+static inline bool site_means(const Program *program, const Site *site, int meaning)
+{
+    return GPOINTER_TO_INT(g_hash_table_lookup(program->site_meanings, site)) & meaning;
+}
+
+void program_doubt_callers(Program *program, Family *family, Span span, const char *format, ...)
+    G_GNUC_PRINTF(4, 5);
+void program_note_unseen_arm(Program *program, const Piece *body, Span span);
+
+static inline const Token *body_token(const Declaration *declaration)
+{
+    return piece_token(piece_at(declaration->module->stream, declaration->body));
+}
 
 Program *program_new(Sources *sources, Sites *sites);
 void program_free(Program *program);

@@ -46,8 +46,11 @@ static bool read_aliases(const Reader *r, const char *name, uint32_t first, uint
         if (!is_typedef && !piece_is(r->stream, at, "using"))
             continue;
         uint32_t semicolon = piece_find(r->stream, at, end, ";");
+        // Under an #if, another build may have another alias.
+        bool is_sure =
+            piece_token(piece_at(r->stream, at))->arm == piece_token(piece_at(r->stream, first))->arm;
         if (piece_is(r->stream, is_typedef ? semicolon - 1 : at + 1, name) &&
-            !read_type(r, at + (is_typedef ? 1 : 3), semicolon - is_typedef, depth + 1))
+            !(is_sure && read_type(r, at + (is_typedef ? 1 : 3), semicolon - is_typedef, depth + 1)))
             return false;
     }
     return true;

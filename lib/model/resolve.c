@@ -1,4 +1,5 @@
 // Gives each call its targets, and tells which calls and asm statements are sites.
+#include "lib/model/index.h"
 #include "lib/model/linker.h"
 
 void use_function(Linker *linker, Function *function)
@@ -12,15 +13,20 @@ void use_function(Linker *linker, Function *function)
 
 void add_target(Linker *linker, Node *node, Function *target)
 {
+    if (g_ptr_array_find(node->call->targets, target, NULL))
+        return;
     g_ptr_array_add(node->call->targets, target);
     use_function(linker, target);
     Use use = {linker->function, node};
-    if (node->kind == NODE_CALL && (node->call->launches || !linker->on_host))
+    bool on_host = linker->function->declaration->is_plain_host;
+    if (on_host && node->call->is_unspelled)
+        family_of(target->declaration)->handed_over_at =
+            visible_span(function_stream(linker->function), node->first, node->first);
+    if (node->kind == NODE_CALL && (node->call->launches || !on_host))
         g_array_append_val(target->declaration->routine->callers, use);
 }
 
-// The function as written, rather than one of its instances.
-static void add_definition(Linker *linker, Node *node, const Declaration *declaration)
+void add_definition(Linker *linker, Node *node, const Declaration *declaration)
 {
     for (Function *function = declaration->functions; function; function = function->sibling) {
         if (function->is_pattern || !function->sibling) {
@@ -36,7 +42,7 @@ static void add_family(Linker *linker, Node *node, const Declaration *declaratio
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
     EACH (Declaration, member, family ? family->declarations : NULL)
         if (member->functions && same(member->name, declaration->name) &&
-            g_hash_table_add(done, member->routine))
+            g_hash_table_add(done, GSIZE_TO_POINTER(member->meaning + member->variant)))
             add_definition(linker, node, member);
 }
 
@@ -50,20 +56,49 @@ static void resolve_by_name(Linker *linker, Node *node)
             add_family(linker, node, candidate);
 }
 
-static void resolve_indirect(Linker *linker, Node *node)
+static void resolve_pointer(Linker *linker, Node *node)
 {
-    const Node *object = node->call->object;
-    uint32_t lambda =
-        object && object->kind == NODE_VARIABLE ? linker->function->variables[object->value].lambda : 0;
-    Use use = {linker->function, node};
-    if (!lambda && !linker->on_host)
-        g_array_append_val(linker->indirect_calls, use);
-    for (Declaration *d = linker->function->declaration->module->declarations; lambda && d; d = d->next) {
-        if (d->body == lambda) {
-            g_ptr_array_add(node->call->declarations, d);
-            add_definition(linker, node, d);
+    for (const Binding *binding = linker->function->declaration->module->bindings; binding;
+         binding = binding->next) {
+        if (binding->pointer == node->call->declaration && binding->function)
+            add_definition(linker, node, binding->function);
+        node->call->is_open |= binding->pointer == node->call->declaration && !binding->function;
+    }
+}
+
+// Where a unit has too many builds, each variant of a function was parsed in one of them, and must meet every
+// caller.
+static void add_variants(Linker *linker, Node *node, const Declaration *callee)
+{
+    g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
+    g_hash_table_add(done, GUINT_TO_POINTER(callee->variant));
+    for (int from_other_units = 0; from_other_units <= 1; from_other_units++) {
+        EACH (Declaration, other, g_hash_table_lookup(linker->everywhere, callee->name)) {
+            bool in_unit = other->module->stream->main == callee->module->stream->main;
+            if (other->module == callee->module || in_unit == from_other_units || !other->is_variant ||
+                !same(other->scope, callee->scope) ||
+                (!in_unit && declaration_file(other) != declaration_file(callee)) ||
+                (same(callee->name, "operator") && other->routine != callee->routine) ||
+                (node->kind == NODE_CALL && !node->call->is_operator && !accepts(other, node->call->written)))
+                continue;
+            bool is_overload = false;
+            EACH (Declaration, own,
+                  g_hash_table_lookup(g_hash_table_lookup(linker->by_name, callee->module), callee->name))
+                is_overload |= own != callee && own->body != NOWHERE &&
+                               body_token(own) == body_token(other) && other->routine != callee->routine;
+            if (is_overload || !g_hash_table_add(done, GUINT_TO_POINTER(other->variant)))
+                continue;
+            g_ptr_array_add(node->call->declarations, other);
+            add_definition(linker, node, other);
         }
     }
+}
+
+void add_meaning(Program *program, Site *site, int meaning)
+{
+    g_hash_table_insert(
+        program->site_meanings, site,
+        GINT_TO_POINTER(GPOINTER_TO_INT(g_hash_table_lookup(program->site_meanings, site)) | meaning));
 }
 
 static void use_site(Linker *linker, Site *site, Node *node)
@@ -73,7 +108,7 @@ static void use_site(Linker *linker, Site *site, Node *node)
         g_hash_table_insert(linker->program->site_uses, site, uses = g_array_new(FALSE, FALSE, sizeof(Use)));
     Use use = {linker->function, node};
     g_array_append_val(uses, use);
-    site->to_cuda = true;
+    add_meaning(linker->program, site, MEANS_CUDA);
     linker->function->reaches_site |= !site->kept;
 }
 
@@ -88,11 +123,13 @@ static void resolve_site(Linker *linker, Node *node)
     bool passes_our_mask = node->count && same(node->kids[node->count - 1]->name, "make_uint1");
     bool projects = call->kind == CALL_PROJECT || call->as_member || passes_our_mask ||
                     (call->qualified && piece_at(stream, node->at - 2)->kind == TOKEN_NAME &&
-                     !piece_is(stream, node->at - 2, "return"));
+                     !is_keyword(piece_text(stream, node->at - 2)));
+
     if (site->primitive && site->primitive->bare)
         projects |= call->declarations->len || node->count != 1 || node->kids[0]->type.kind == TYPE_RECORD ||
-                    !(caller->is_device || caller->is_kernel);
-    site->to_project |= projects || call->declarations->len;
+                    caller->is_plain_host;
+    if (projects || call->declarations->len)
+        add_meaning(linker->program, site, MEANS_PROJECT);
     if (!projects) {
         call->site = site;
         use_site(linker, site, node);
@@ -110,6 +147,9 @@ bool resolve_node(Node *node, void *context)
                 use_site(linker, site, node);
         }
     }
+    if ((node->kind == NODE_ASSIGN || node->kind == NODE_ADDRESS || node->kind == NODE_CLOBBER) &&
+        node->kids[0]->kind == NODE_FIELD && !linker->function->declaration->is_constructor)
+        g_hash_table_add(linker->program->changing_fields, (char *)node->kids[0]->name);
     Call *call = node->call;
     if (!call)
         return true;
@@ -118,21 +158,19 @@ bool resolve_node(Node *node, void *context)
     g_ptr_array_add(linker->program->owned, call->declarations = g_ptr_array_new());
     if (call->declaration)
         g_ptr_array_add(call->declarations, call->declaration);
-    if (call->declaration && call->declaration->class_name) {
-        const Token *name = piece_token(piece_at(function_stream(linker->function), node->at));
-        const char *known = g_hash_table_lookup(linker->classes, name),
-                   *class_name = call->declaration->class_name;
-        g_hash_table_insert(linker->classes, (Token *)name,
-                            (char *)(known && !same(known, class_name) ? "" : class_name));
-    }
+    call->is_open = false;
     if (call->target)
         add_target(linker, node, call->target);
+    else if (call->declaration && call->declaration->is_pointer)
+        resolve_pointer(linker, node);
     else if (call->declaration)
         add_family(linker, node, call->declaration);
     else if (call->kind == CALL_BY_NAME)
         resolve_by_name(linker, node);
-    else if (call->kind == CALL_INDIRECT)
-        resolve_indirect(linker, node);
+    for (guint i = 0, own = call->targets->len; i < own; i++)
+        if (((Function *)call->targets->pdata[i])->declaration->is_variant &&
+            !((Function *)call->targets->pdata[i])->declaration->is_lambda)
+            add_variants(linker, node, ((Function *)call->targets->pdata[i])->declaration);
     if (node->kind == NODE_CALL)
         resolve_site(linker, node);
     else

@@ -49,8 +49,7 @@ static void add_overloads(GPtrArray *callees, Use use)
     }
 }
 
-// One declaration of each family that the call may name: the one with the defaults, where there is one.
-static GPtrArray *callees_of(const Flow *flow)
+GPtrArray *callees_of(const Flow *flow)
 {
     g_autoptr(GPtrArray) named = g_ptr_array_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
@@ -73,44 +72,8 @@ static GPtrArray *callees_of(const Flow *flow)
     return callees;
 }
 
-// A default argument, spelled so that it means the same at the call. NULL if that cannot be done.
-static const char *default_text(Planner *p, Use use, const Declaration *callee, const Parameter *parameter,
-                                int index)
-{
-    const Stream *stream = callee->module->stream;
-    const Declaration *caller = use.function->declaration;
-    bool same_scope = callee->class_name ? caller->class_name && callee->class_first == caller->class_first
-                                         : g_str_has_prefix(caller->scope, callee->scope);
-    bool portable = parameter->equals < parameter->end;
-    for (uint32_t at = parameter->equals + 1; at < parameter->end; at++) {
-        const Piece *piece = piece_at(stream, at);
-        if (piece->kind != TOKEN_NAME ||
-            among(piece->text, "warpSize true false NULL nullptr int unsigned float double"))
-            continue;
-        portable &= same_scope && piece_find(stream, callee->first, callee->at, piece->text) == callee->at;
-        for (int i = 1; i < use.function->variable_count; i++)
-            portable &= !same(use.function->variables[i].name, piece->text);
-    }
-    if (portable) {
-        g_autofree char *spelling = stream_quote(stream, parameter->equals + 1, parameter->end - 1);
-        return text(p, "%s", spelling);
-    }
-    const Node *value = index < use.node->count ? use.node->kids[index] : NULL;
-    for (const Function *f = callee->functions; f && !value; f = f->sibling)
-        value = index < f->parameter_count ? f->variables[index + 1].default_value : NULL;
-    bool depends = callee->is_template && piece_find(stream, callee->first, callee->at,
-                                                     piece_text(stream, parameter->equals + 1)) < callee->at;
-    if (value && value->kind == NODE_CONSTANT && !value->type.is_enum && !depends &&
-        !(callee->is_template && callee->class_name))
-        return text(p, "%" G_GINT64_FORMAT, value->value);
-    return parameter->equals < parameter->end && piece_is(stream, parameter->end - 1, ")") &&
-                   piece_is(stream, parameter->end - 2, "(") && parameter->end == parameter->equals + 4
-               ? "{}"
-               : NULL;
-}
-
 // The arguments between those that are written and the mask, each with a comma after it.
-static const char *defaults_before_mask(Planner *p, Use use, const GPtrArray *callees)
+static const char *defaults_before_mask(Planner *p, const Flow *flow, Use use, const GPtrArray *callees)
 {
     const char *agreed = NULL;
     EACH (Declaration, callee, callees) {
@@ -119,11 +82,7 @@ static const char *defaults_before_mask(Planner *p, Use use, const GPtrArray *ca
         int position = signature->is_first   ? 0
                        : signature->existing ? signature->existing - 1
                                              : (int)parameters->len;
-        const char *all = "";
-        for (int i = use.node->call->written; i < position && all; i++) {
-            const char *one = default_text(p, use, callee, &g_array_index(parameters, Parameter, i), i);
-            all = one ? text(p, "%s%s, ", all, one) : NULL;
-        }
+        const char *all = spell_defaults(p, flow, use, callee, position);
         if (!all || (agreed && !same(agreed, all)))
             return NULL;
         agreed = all;
@@ -143,6 +102,21 @@ static const char *as_distinct(Planner *p, Use use, const char *mask)
                : text(p, "make_uint1(%s)", mask);
 }
 
+static bool is_implicit(const Node *call)
+{
+    return call->call->is_unspelled ||
+           (call->call->constructs && call->open == NOWHERE && call->type.kind == TYPE_ARRAY);
+}
+
+bool can_be_spelled(const Flow *flow)
+{
+    const char *spelling = flow_node(flow)->call->spelling;
+    EACH_ITEM (Use, use, flow->calls)
+        if (!spelling || !use->node->call->spelling || !same(spelling, use->node->call->spelling))
+            return false;
+    return true;
+}
+
 static void write_argument(Planner *p, const Flow *flow, Use use, const Signature *signature,
                            const char *defaults, const char *mask)
 {
@@ -153,13 +127,19 @@ static void write_argument(Planner *p, const Flow *flow, Use use, const Signatur
     if (signature->existing && signature->existing <= written) {
         const Node *old = node->kids[signature->existing - 1];
         if (old->kind != NODE_CONSTANT && !(old->kind == NODE_CAST && old->kids[0]->kind == NODE_CONSTANT) &&
-            !may_repeat(old))
+            !lanes_may_repeat(p->lanes, old))
             return;
         if (old->kind == NODE_VARIABLE && (old->value > use.function->parameter_count ||
                                            same(mask, marked(p, use.function->variables[old->value].name))))
             return;
         change = change_at(p, use, CHANGE_REPLACE, old->first, old->last, flow->depth);
         change->before = argument;
+    } else if (is_implicit(node)) {
+        g_autoptr(GString) spelled = g_string_new(node->call->spelling);
+        g_string_replace(spelled, "@", text(p, "%s%s", defaults, argument), 0);
+        change =
+            change_at(p, use, CHANGE_WRAP, node->call->spell_after, node->call->spell_after, flow->depth);
+        change->after = text(p, "%s", spelled->str);
     } else if (node->open == NOWHERE) {
         change = change_at(p, use, CHANGE_WRAP, node->last, node->last, flow->depth);
         change->after = text(p, "(%s%s)", defaults, argument);
@@ -195,14 +175,18 @@ static const Obstacle *obstacle_to_passing(Planner *p, const Flow *flow, const G
                 p, flow_span(flow),
                 "this call may name overloads that would take the mask in different ways; pass it by hand");
     }
-    if (use.node->open == NOWHERE && (!call->constructs || call->written))
+    if (call->is_open && call->kind != CALL_BY_NAME)
+        return obstacle_at(p, flow_span(flow),
+                           "this call may also run something that takes no mask; pass the mask by hand");
+    if (is_implicit(use.node) ? !can_be_spelled(flow)
+                              : use.node->open == NOWHERE && (!call->constructs || call->written))
         return obstacle_at(p, flow_span(flow),
                            "this call is implicit, so it cannot pass a mask; write it out");
     EACH_ITEM (Use, other, flow->calls)
         if (other->node->call->kind == CALL_EXTERNAL && !other->node->call->site)
             return obstacle_at(p, flow_span(flow),
                                "in some instance this call is to a library's function, which takes no mask");
-    if (!defaults_before_mask(p, use, callees))
+    if (!defaults_before_mask(p, flow, use, callees))
         return obstacle_at(
             p, flow_span(flow),
             "the default arguments before the mask cannot be spelled at this call; write them out");
@@ -212,10 +196,11 @@ static const Obstacle *obstacle_to_passing(Planner *p, const Flow *flow, const G
 static void inherit(Planner *p, RoutinePlan *callee, const Obstacle *obstacle)
 {
     if ((obstacle && !callee->obstacle) || (p->plan->assumed && !callee->assumed) ||
-        (p->plan->from_active_mask && !callee->from_active_mask))
+        (p->plan->doubt && !callee->doubt) || (p->plan->from_active_mask && !callee->from_active_mask))
         replan(p, callee);
     callee->obstacle = callee->obstacle ? callee->obstacle : obstacle;
     callee->assumed = callee->assumed ? callee->assumed : p->plan->assumed;
+    callee->doubt = callee->doubt ? callee->doubt : p->plan->doubt;
     callee->from_active_mask |= p->plan->from_active_mask;
 }
 
@@ -243,13 +228,18 @@ void plan_call(Planner *p, Flow *flow, Mask mask)
         require_mask(p, signature_of(p, family_of(callee)));
     const Signature *signature = signature_of(p, family_of(callees->pdata[0]));
     EACH_ITEM (Use, use, flow->spellings) {
-        const char *defaults = signature->takes_mask ? defaults_before_mask(p, *use, callees) : NULL;
+        const char *defaults = signature->takes_mask && (!is_implicit(use->node) ||
+                                                         ((partial || obliged) && can_be_spelled(flow)))
+                                   ? defaults_before_mask(p, flow, *use, callees)
+                                   : NULL;
         if (defaults)
             write_argument(p, flow, *use, signature, defaults, mask.name);
     }
 }
 
 typedef struct {
+    const Planner *planner;
+    const Function *function;
     const Routine *lambda;
     GHashTable *reaches; // Function * -> 1 if it leads to the lambda, else 2
     bool found, parted;
@@ -262,7 +252,7 @@ static bool leads_to_lambda(Descent *outer, const Function *function)
     if (function->declaration->routine == outer->lambda)
         return true;
     if (!g_hash_table_contains(outer->reaches, function)) {
-        Descent inner = {outer->lambda, outer->reaches, false, false};
+        Descent inner = {outer->planner, function, outer->lambda, outer->reaches, false, false};
         g_hash_table_insert(outer->reaches, (Function *)function, GINT_TO_POINTER(2));
         function_walk(function, descend_to_lambda, &inner);
         g_hash_table_insert(outer->reaches, (Function *)function, GINT_TO_POINTER(inner.found ? 1 : 2));
@@ -274,7 +264,7 @@ static bool leads_to_lambda(Descent *outer, const Function *function)
 static bool descend_to_lambda(Node *node, void *context)
 {
     Descent *descent = context;
-    descent->parted |= node->diverges;
+    descent->parted |= diverges(descent->planner, descent->function, node);
     EACH (Function, target, node->call ? node->call->targets : NULL)
         descent->found |= target->reaches_site && leads_to_lambda(descent, target);
     return true;
@@ -293,10 +283,12 @@ bool lambda_runs_in_place(Planner *p, const Flow *flow)
 {
     const RoutinePlan *lambda = lambda_plan(p, flow);
     const Declaration *creator = flow_use(flow).function->declaration;
-    if (!lambda || flow->parent->kind != FLOW_CALL || !(creator->is_device || creator->is_kernel))
+    if (!lambda || flow->parent->kind != FLOW_CALL ||
+        g_hash_table_contains(p->program->loose_lambdas, lambda->routine) ||
+        !(creator->is_device || creator->is_kernel))
         return false;
     g_autoptr(GHashTable) reaches = g_hash_table_new(NULL, NULL);
-    Descent descent = {lambda->routine, reaches, false, false};
+    Descent descent = {p, NULL, lambda->routine, reaches, false, false};
     EACH_ITEM (Use, use, flow->parent->calls)
         EACH (Function, target, use->node->call->targets)
             descent.found |= leads_to_lambda(&descent, target);

@@ -22,6 +22,7 @@ typedef enum {
     FLOW_CALL,        // a site or a call; its kids are its arguments
     FLOW_ASM,
     FLOW_LAMBDA,
+    FLOW_IMPLIED, // see NODE_IMPLIED
 } FlowKind;
 
 typedef enum {
@@ -38,6 +39,7 @@ typedef struct Flow {
     struct Flow *parts[PART_COUNT];
     GArray *spellings;   // Use: one for each variant of the routine
     GArray *calls;       // Use: all, for a call
+    GArray *tests;       // Use: all, for a statement with a test
     GPtrArray *labels;   // Flow *: the label that ends a goto scope, or those that open a case
     struct Flow *target; // of a jump; NULL if it leaves the kernel
     Place directive;     // the `#` that opens a group
@@ -47,15 +49,23 @@ typedef struct Flow {
     bool splits;    // the lanes inside may be fewer than those that entered
     bool falls;     // control can reach its end
     bool blocks;    // it waits at a barrier
+    bool may_jump;  // it holds what may be a macro from a missing header
     bool irregular; // its labels or jumps fit no pattern that we can vote on
 
     // The planner's.
-    bool needs;    // something inside takes a mask
-    bool declares; // a copy of the mask is made before it, for jumps to narrow
+    GPtrArray *default_edits; // Change *: what a call's default arguments need once they are written out
+    bool needs;               // something inside takes a mask
+    bool declares;            // a copy of the mask is made before it, for jumps to narrow
 } Flow;
 
+// Says at which nodes the lanes may part.
+typedef struct {
+    bool (*at)(const void *context, const Function *function, const Node *node);
+    const void *context;
+} Divergence;
+
 // `exits`: a `return` leaves the kernel. All nodes are added to `pool`, which frees them with flow_free.
-Flow *flow_build(Routine *routine, bool exits, GPtrArray *pool);
+Flow *flow_build(Routine *routine, bool exits, Divergence divergence, GPtrArray *pool);
 void flow_free(gpointer data);
 
 // flow_build.c, for flow_shape.c

@@ -6,6 +6,7 @@ typedef struct {
     GPtrArray *pool;
     GHashTable *known; // parent, kind and spelling -> Flow *
     Function *function;
+    Divergence divergence;
 } Builder;
 
 Flow *flow_new(GPtrArray *pool, FlowKind kind, Flow *parent)
@@ -16,7 +17,8 @@ Flow *flow_new(GPtrArray *pool, FlowKind kind, Flow *parent)
                    .kids = g_ptr_array_new(),
                    .labels = g_ptr_array_new(),
                    .spellings = g_array_new(FALSE, FALSE, sizeof(Use)),
-                   .calls = g_array_new(FALSE, FALSE, sizeof(Use))};
+                   .calls = g_array_new(FALSE, FALSE, sizeof(Use)),
+                   .tests = g_array_new(FALSE, FALSE, sizeof(Use))};
     g_ptr_array_add(pool, flow);
     return flow;
 }
@@ -28,6 +30,8 @@ void flow_free(gpointer data)
     g_ptr_array_unref(flow->labels);
     g_array_unref(flow->spellings);
     g_array_unref(flow->calls);
+    g_array_unref(flow->tests);
+    g_clear_pointer(&flow->default_edits, g_ptr_array_unref);
     g_free(flow);
 }
 
@@ -57,7 +61,10 @@ uint32_t function_home(const Function *function)
 static void note_spelling(const Builder *builder, Flow *flow, Node *node)
 {
     Use use = {builder->function, node};
-    flow->diverges |= node->diverges;
+    flow->diverges |= builder->divergence.at(builder->divergence.context, builder->function, node);
+    flow->may_jump |= node->may_jump;
+    if (flow->kind == FLOW_IF || flow->kind == FLOW_LOOP || flow->kind == FLOW_SWITCH)
+        g_array_append_val(flow->tests, use);
     if (flow->kind == FLOW_CALL || flow->kind == FLOW_ASM)
         g_array_append_val(flow->calls, use);
     EACH_ITEM (Use, known, flow->spellings)
@@ -83,7 +90,9 @@ static Flow *kid_for(Builder *builder, Flow *parent, FlowKind kind, Node *node, 
     g_autoptr(GString) key = g_string_new(NULL);
     // Implicit calls may start at one token and differ only in their extent.
     g_string_printf(key, "%p %d %u", (void *)parent, kind,
-                    kind == FLOW_CALL && node->open == NOWHERE ? node->last - node->first : 0);
+                    kind == FLOW_IMPLIED                         ? (unsigned)node->value
+                    : kind == FLOW_CALL && node->open == NOWHERE ? node->last - node->first
+                                                                 : 0);
     for (;; piece = &expansion_at(stream, piece->context)->name) {
         g_string_append_printf(key, " %p", (const void *)piece_token(piece));
         if (!piece->context || piece->context == home)
@@ -138,16 +147,35 @@ static void add_block(Builder *builder, Flow *block, Node *node)
 
 static bool find_user(Node *node, void *found)
 {
-    *(bool *)found |= node->kind == NODE_ASM || node->kind == NODE_LAMBDA || node->kind >= NODE_BLOCK ||
+    *(bool *)found |= node->kind == NODE_ASM || node->kind == NODE_IMPLIED || node->kind == NODE_LAMBDA ||
+                      node->kind >= NODE_BLOCK ||
                       (node->kind == NODE_CALL && (node->call->site || node->call->declarations->len));
     return !*(bool *)found;
+}
+
+// Whether it may wait at a barrier of the block, as any code may that we do not have.
+static bool may_block(const Function *function, const Node *node)
+{
+    for (uint32_t at = node->first; node->kind == NODE_ASM && at < node->last; at++)
+        if (piece_at(function_stream(function), at)->kind == TOKEN_STRING &&
+            strstr(piece_text(function_stream(function), at), "bar"))
+            return true;
+    const Call *call =
+        node->kind == NODE_CALL && !node->call->site && !node->call->launches ? node->call : NULL;
+    if (!call || (!call->declarations->len && builtin_find(node->name)))
+        return call && builtin_find(node->name) == BUILTIN_BARRIER;
+    bool waits = call->is_open || call->kind == CALL_INDIRECT ||
+                 (call->kind != CALL_EXTERNAL && !call->targets->len && !g_str_has_prefix(node->name, "__"));
+    EACH (Function, target, call->targets)
+        waits |= target->declaration->waits || target->declaration->is_virtual;
+    return waits;
 }
 
 static void add_expression(Builder *builder, Flow *parent, Node *node)
 {
     bool matters = false;
     if (node && (node->kind == NODE_LOGICAL || node->kind == NODE_CHOICE))
-        for (int i = node->count - 1; i > 0 && !matters; i--)
+        for (int i = node->count - 1; i >= !node->repeats && !matters; i--)
             node_walk(node->kids[i], find_user, &matters);
     if (!node)
         return;
@@ -168,9 +196,13 @@ static void add_expression(Builder *builder, Flow *parent, Node *node)
     } else if (node->kind == NODE_ASM || node->kind == NODE_LAMBDA) {
         parent = kid_for(builder, parent, node->kind == NODE_ASM ? FLOW_ASM : FLOW_LAMBDA, node, NULL);
     }
-    parent->blocks |= node->kind == NODE_CALL && builtin_find(node->name) == BUILTIN_BARRIER;
-    if (node->call)
+    if (node->kind == NODE_IMPLIED)
+        parent = kid_for(builder, parent, FLOW_IMPLIED, node, NULL);
+    parent->blocks |= may_block(builder->function, node);
+    if (node->call) {
         add_expression(builder, parent, node->call->object);
+        add_expression(builder, parent, node->call->implied);
+    }
     EACH_CHILD (kid, node)
         add_expression(builder, parent, kid);
 }
@@ -203,10 +235,10 @@ static void add_statement(Builder *builder, Flow *block, Node *node, guint *posi
     }
 }
 
-Flow *flow_build(Routine *routine, bool exits, GPtrArray *pool)
+Flow *flow_build(Routine *routine, bool exits, Divergence divergence, GPtrArray *pool)
 {
     g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Builder builder = {pool, known, NULL};
+    Builder builder = {pool, known, NULL, divergence};
     Flow *root = flow_new(pool, FLOW_BLOCK, NULL);
     EACH (Function, function, routine->functions) {
         builder.function = function;

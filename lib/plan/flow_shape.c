@@ -212,17 +212,19 @@ static void set_depth(Flow *flow, G_GNUC_UNUSED void *context)
 {
     flow->depth = flow->parent ? flow->parent->depth + 1 : 0;
     flow->farthest = INT_MAX;
-    flow->splits = flow->diverges && flow->kind != FLOW_CALL;
+    flow->splits = flow->diverges && flow->kind != FLOW_CALL && flow->kind != FLOW_IMPLIED;
     flow_each(flow, set_depth, NULL);
-    if (flow->parent)
+    if (flow->parent) {
         flow->parent->blocks |= flow->blocks;
+        flow->parent->may_jump |= flow->may_jump;
+    }
 }
 
 // Lanes that wait at a barrier before they leave the kernel would keep the others' shuffle waiting for ever.
 static bool waits_before_leaving(const Flow *jump)
 {
     for (const Flow *flow = jump; flow->parent; flow = flow->parent)
-        if (flow->parent->kind == FLOW_IF && flow->parent->diverges && flow->blocks)
+        if (flow->parent->diverges && flow->blocks && flow->parent->kind != FLOW_LOOP)
             return true;
     return false;
 }

@@ -37,6 +37,8 @@ Planner *planner_new(Program *program, const Lanes *lanes, GPtrArray *demands, b
         .plans = g_hash_table_new_full(NULL, NULL, NULL, plan_free),
         .signatures = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .refused = g_hash_table_new(NULL, NULL),
+        .shared_tests = g_hash_table_new(NULL, NULL),
+        .distrusted = g_hash_table_new(NULL, NULL),
         .macro_names = g_hash_table_new(g_str_hash, g_str_equal),
         .names = g_hash_table_new(g_str_hash, g_str_equal),
         .lines = g_hash_table_new_full(NULL, NULL, NULL, lines_free),
@@ -55,8 +57,8 @@ Planner *planner_new(Program *program, const Lanes *lanes, GPtrArray *demands, b
 
 void planner_free(Planner *p)
 {
-    GHashTable *tables[] = {p->by_site,     p->plans, p->signatures, p->refused,
-                            p->macro_names, p->names, p->lines};
+    GHashTable *tables[] = {p->by_site, p->plans, p->signatures,   p->refused,   p->macro_names,
+                            p->names,   p->lines, p->shared_tests, p->distrusted};
     GPtrArray *arrays[] = {p->flows, p->obstacles, p->changes, p->taking};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
@@ -107,11 +109,24 @@ void replan(Planner *p, RoutinePlan *plan)
     plan->queued |= plan->needs;
 }
 
+bool diverges(const void *planner, const Function *function, const Node *node)
+{
+    const Planner *p = planner;
+    bool is_statement = node->kind == NODE_IF || node->kind == NODE_LOOP || node->kind == NODE_SWITCH;
+    const Node *test = is_statement                                              ? node->kids[PART_TEST]
+                       : node->kind == NODE_LOGICAL || node->kind == NODE_CHOICE ? node->kids[0]
+                                                                                 : NULL;
+    if (test && test->kind != NODE_CONSTANT && test->kind != NODE_UNIFORM &&
+        g_hash_table_contains(p->distrusted, function->declaration->routine))
+        return true;
+    return lanes_diverge(p->lanes, node) || g_hash_table_contains(p->shared_tests, node);
+}
+
 static Flow *root_of(Planner *p, RoutinePlan *plan)
 {
     if (!plan->root)
         plan->root = flow_build(plan->routine, plan->routine->declaration->is_kernel && !p->settings->strict,
-                                p->flows);
+                                (Divergence){diverges, p}, p->flows);
     return plan->root;
 }
 
@@ -169,166 +184,6 @@ static void find_creators(Planner *p, const Declaration *lambda)
             find_lambdas(root_of(p, plan_of(p, d->routine)), p);
 }
 
-typedef struct {
-    GHashTable *seen; // Function *
-    bool found;
-} Question;
-
-// Looks for `__ballot(1)`, in the function or below it.
-static bool find_lane_question(Node *node, void *context)
-{
-    Question *question = context;
-    const Site *site = node->kind == NODE_CALL ? node->call->site : NULL;
-    const Node *argument = site && !site->kept && !site->has_mask && node->count == 1 ? node->kids[0] : NULL;
-    while (argument && argument->kind == NODE_CAST)
-        argument = argument->kids[0];
-    question->found |= argument && site->primitive && site->primitive->operation == OPERATION_BALLOT &&
-                       argument->kind == NODE_CONSTANT && argument->value;
-    EACH (Function, callee, node->kind == NODE_CALL && !node->call->launches ? node->call->targets : NULL)
-        if (callee->reaches_site && g_hash_table_add(question->seen, callee))
-            function_walk(callee, find_lane_question, question);
-    return !question->found;
-}
-
-static bool asks_for_lanes(const Routine *routine)
-{
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    Question question = {seen, false};
-    EACH (Function, function, routine->functions)
-        function_walk(function, find_lane_question, &question);
-    return question.found;
-}
-
-// A mask that the routine works out for itself, before anything else.
-static Mask opening_mask(Planner *p, const char *first_lines, const char *value, const char *old_value)
-{
-    Flow *first = p->plan->root->kids->pdata[0];
-    const char *name = marked(p, fresh_name(p, NULL, "entry_mask"));
-    EACH_ITEM (Use, use, p->plan->root->spellings) {
-        Change *change = change_at(p, *use, CHANGE_STATEMENT, use->node->open, use->node->open, first->depth);
-        change->after = text(p, "%sconst unsigned " NAME_DECLARED "%s = %s;\n", first_lines, name, value);
-        change->old = old_value ? text(p, "const unsigned %s = %s;\n", name, old_value) : NULL;
-        change->guarding = old_value ? GUARD_IF_INLINE : GUARD_NEVER;
-    }
-    return (Mask){.name = name};
-}
-
-static Mask kernel_entry(Planner *p)
-{
-    if (!p->settings->strict || !g_hash_table_contains(p->lanes->ragged, p->plan->routine) ||
-        p->plan->unstructured)
-        return p->settings->strict && p->plan->unstructured ? unknown_mask(p->plan->unstructured)
-                                                            : (Mask){.name = FULL_NAME};
-    const char *left = fresh_name(p, NULL, "threads_left");
-    const char *lines =
-        text(p,
-             "const unsigned %s = blockDim.x * blockDim.y * blockDim.z -\n"
-             "\t((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x) / 32 * 32;\n",
-             left);
-    return opening_mask(p, lines, text(p, "%s < 32 ? (1u << %s) - 1 : " FULL_MASK, left, left), NULL);
-}
-
-// A template without instances may call any functor that it is given.
-static const Obstacle *functor_in_template(Planner *p, const Declaration *callee)
-{
-    const char *advice =
-        piece_is(callee->module->stream, callee->at + 1, "(")
-            ? "add an `unsigned mask` parameter by hand"
-            : "move the operator's body into a named function with an `unsigned mask` parameter";
-    EACH (Routine, routine, p->program->routines) {
-        EACH (Function, function, routine->functions) {
-            const Declaration *d = function->declaration;
-            if (!function->is_pattern || d->is_lambda ||
-                (d->class_name && same(d->class_name, callee->class_name)))
-                continue;
-            for (uint32_t at = d->body; at < d->last; at++)
-                if (piece_is(d->module->stream, at, callee->class_name))
-                    return obstacle_at(p, visible_span(d->module->stream, at, at),
-                                       "this template has no instance in the tree, so it is not known where "
-                                       "it calls '%s'; %s",
-                                       callee->class_name, advice);
-        }
-    }
-    return NULL;
-}
-
-// Host code hands such a lambda to a launcher, so it is like any other function without a caller in the tree.
-static bool is_made_on_host(const Declaration *lambda)
-{
-    bool on_host = false;
-    for (const Declaration *d = lambda->module->declarations; d; d = d->next) {
-        if (d->body < lambda->first && lambda->last < d->last && (d->is_device || d->is_kernel))
-            return false;
-        on_host |= d->body < lambda->first && lambda->last < d->last;
-    }
-    return on_host;
-}
-
-static const Obstacle *obstacle_to_callers(Planner *p, const Routine *routine)
-{
-    const Declaration *declaration = routine->declaration;
-    const Family *family = family_of(declaration);
-    Span span = visible_span(declaration->module->stream, declaration->at, declaration->at);
-    bool called_indirectly = false;
-    EACH_ITEM (Use, caller, routine->callers)
-        called_indirectly |= caller->node->call->kind == CALL_INDIRECT;
-    if (family->unknown_callers)
-        return obstacle_at(p, family->unknown_at,
-                           "not all callers of '%s' are known: %s; pass it a mask by hand", declaration->name,
-                           family->unknown_callers);
-    if (declaration->is_virtual || same(declaration->name, "~") ||
-        (family->address_taken && !called_indirectly))
-        return obstacle_at(p, span,
-                           "it is not known where this function is called, as no call spells its name; keep "
-                           "a mask where it can read it");
-    if (declaration->is_lambda && !routine->callers->len && !is_made_on_host(declaration))
-        return obstacle_at(
-            p, span, "it is not known where this lambda is called; give it an `unsigned mask` parameter");
-    return same(declaration->name, "operator") && declaration->class_name
-               ? functor_in_template(p, declaration)
-               : NULL;
-}
-
-static Mask entry_mask(Planner *p)
-{
-    RoutinePlan *plan = p->plan;
-    const Declaration *declaration = plan->routine->declaration;
-    if (declaration->is_kernel)
-        return kernel_entry(p);
-    if (!plan->obstacle && !plan->runs_in_place)
-        plan->obstacle = obstacle_to_callers(p, plan->routine);
-    if (plan->obstacle)
-        return unknown_mask(plan->obstacle);
-    if (plan->runs_in_place) {
-        plan->captured.name = plan->captured.name ? plan->captured.name : FULL_NAME;
-        g_autofree char *name =
-            g_strndup(plan->captured.name + 1, strcspn(plan->captured.name + 1, "." NAME_END));
-        g_hash_table_add(p->names, (char *)text(p, "%s", name));
-        return plan->captured;
-    }
-    Signature *signature = signature_of(p, family_of(declaration));
-    bool uncalled = !plan->routine->callers->len;
-    if (uncalled && p->settings->mask_params && !signature->obstacle && !is_probe(declaration))
-        require_mask(p, signature);
-    if (signature->takes_mask) {
-        g_hash_table_add(p->names, (char *)signature->name);
-        return parameter_mask(p, signature);
-    }
-    if (!uncalled)
-        return (Mask){.name = FULL_NAME};
-    if (p->settings->strict)
-        return unknown_mask(obstacle_at(
-            p, visible_span(declaration->module->stream, declaration->at, declaration->at),
-            "nothing in the tree %s, and --strict assumes nothing; --mask-params lets callers pass a mask",
-            is_probe(declaration) ? "uses its macro" : text(p, "calls '%s'", declaration->name)));
-    plan->assumed = declaration;
-    if (!is_probe(declaration) && !plan->unstructured)
-        plan->from_active_mask = asks_for_lanes(plan->routine);
-    return plan->from_active_mask && !plan->unstructured
-               ? opening_mask(p, "", "__activemask()", "__ballot(1)")
-               : (Mask){.name = FULL_NAME};
-}
-
 static void plan_routine(Planner *p, RoutinePlan *plan)
 {
     p->plan = plan;
@@ -352,7 +207,7 @@ static GPtrArray *shared_overloads(Planner *p)
     GPtrArray *overloads = g_ptr_array_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     EACH (Demand, demand, p->demands) {
-        const GArray *uses = demand->site->to_project && !demand->obstacle
+        const GArray *uses = site_means(p->program, demand->site, MEANS_PROJECT) && !demand->obstacle
                                  ? g_hash_table_lookup(p->program->site_uses, demand->site)
                                  : NULL;
         for (guint i = 0; uses && demand->kind == DEMAND_MIGRATE && i < uses->len; i++) {
@@ -377,6 +232,12 @@ static void start_run(Planner *p)
         if (routine->declaration->is_lambda && routine->reaches_site)
             find_creators(p, routine->declaration);
     EACH (Demand, demand, p->demands) {
+        const SourceFile *unseen = g_hash_table_lookup(p->program->unseen_uses, demand->site);
+        if (unseen && !demand->obstacle)
+            demand->obstacle =
+                obstacle_at(p, (Span){0},
+                            "%s may use its macro in code that could not be analysed; write the mask by hand",
+                            unseen->path);
         *demand = (Demand){demand->site,          demand->kind, demand->misplaced,
                            demand->needs_callers, VERDICT_FULL, .obstacle = demand->obstacle};
         const GArray *uses =
@@ -403,7 +264,7 @@ static void share_divergence(Planner *p)
             if (flow->diverges)
                 g_hash_table_add(diverging, token);
             else if (spreading && g_hash_table_contains(diverging, token))
-                p->unsettled = use.node->diverges = true;
+                p->unsettled |= g_hash_table_add(p->shared_tests, use.node);
         }
     }
 }
@@ -441,7 +302,8 @@ const GPtrArray *planner_run(Planner *p)
     EACH (Demand, demand, p->demands) {
         if (demand->obstacle)
             demand->verdict = VERDICT_MANUAL;
-        else if (demand->from_active_mask || (demand->assumed && demand->verdict == VERDICT_FULL))
+        else if (demand->from_active_mask ||
+                 ((demand->assumed || demand->doubt) && demand->verdict == VERDICT_FULL))
             demand->verdict = VERDICT_ASSUMED;
         if (demand->obstacle && demand->kind == DEMAND_MIGRATE && p->settings->fallback &&
             !g_hash_table_contains(p->refused, demand))
@@ -479,6 +341,25 @@ void planner_withhold(Planner *p, const GPtrArray *notes)
         EACH (Demand, demand, p->demands)
             if (demand->site->span.file == note->span.file && demand->site->span.offset == note->span.offset)
                 withhold(p, demand, note->message);
+}
+
+void planner_distrust(Planner *p, const GPtrArray *notes)
+{
+    g_autoptr(GPtrArray) routines = g_ptr_array_new();
+    EACH (Note, note, notes) {
+        EACH (Demand, demand, p->demands) {
+            bool is_meant =
+                demand->site->span.file == note->span.file && demand->site->span.offset == note->span.offset;
+            const GArray *uses = is_meant ? g_hash_table_lookup(p->program->site_uses, demand->site) : NULL;
+            for (guint i = 0; uses && i < uses->len; i++)
+                g_ptr_array_add(routines, g_array_index(uses, Use, i).function->declaration->routine);
+        }
+    }
+    EACH (Routine, routine, routines)
+        if (g_hash_table_add(p->distrusted, routine))
+            EACH_ITEM (Use, caller, routine->callers)
+                if (!caller->node->call->launches)
+                    g_ptr_array_add(routines, caller->function->declaration->routine);
 }
 
 void planner_do_without(Planner *p, const GArray *refusals)

@@ -27,6 +27,7 @@ typedef struct Demand {
     Verdict verdict;
     const Obstacle *obstacle;   // if manual, or edited by a fallback
     const Declaration *assumed; // the function without callers that the verdict rests on
+    const Obstacle *doubt;      // something else that it rests on and that the tree cannot show
     bool from_callers;          // a computed mask comes in through a parameter
     bool from_active_mask;
     bool planned;
@@ -43,6 +44,10 @@ const GPtrArray *planner_run(Planner *planner);
 
 // Makes the next run do without these changes (Refusal). If it knew of them all, every site becomes manual.
 void planner_do_without(Planner *planner, const GArray *refusals);
+
+// Votes at every test on the way to the sites at these notes (Note *; may be NULL), whatever the lanes stage
+// says.
+void planner_distrust(Planner *planner, const GPtrArray *notes);
 
 // Makes the sites at these notes (Note *; may be NULL) manual, whatever --fallback says.
 void planner_withhold(Planner *planner, const GPtrArray *notes);

@@ -53,6 +53,7 @@ typedef struct {
     bool queued;
     const Obstacle *obstacle;     // to knowing the lanes at its entry
     const Obstacle *unstructured; // to voting inside it
+    const Obstacle *doubt;        // see Demand
     const Declaration *assumed;
     bool from_active_mask;
     bool has_unvotable_jump; // one inside an expression, or in code that could not be read
@@ -76,13 +77,15 @@ struct Planner {
     const Settings *settings;
     GPtrArray *demands;
     bool plain_votes;
-    bool repairs;            // some demand is for a `_sync` site
-    GHashTable *by_site;     // Site * -> Demand *
-    GHashTable *plans;       // Routine * -> RoutinePlan *
-    GHashTable *signatures;  // Family * -> Signature *
-    GHashTable *refused;     // Family * or Routine * -> Obstacle *: lasts from run to run
-    GHashTable *macro_names; // Token * -> the name of what is declared there
-    GPtrArray *taking;       // Signature *: those that take a mask
+    bool repairs;             // some demand is for a `_sync` site
+    GHashTable *by_site;      // Site * -> Demand *
+    GHashTable *plans;        // Routine * -> RoutinePlan *
+    GHashTable *signatures;   // Family * -> Signature *
+    GHashTable *refused;      // Family * or Routine * -> Obstacle *: lasts from run to run
+    GHashTable *shared_tests; // Node *: voted on because another use of its macro is
+    GHashTable *distrusted;   // Routine *: every test in them is voted on
+    GHashTable *macro_names;  // Token * -> the name of what is declared there
+    GPtrArray *taking;        // Signature *: those that take a mask
     GPtrArray *flows, *obstacles, *changes;
     GStringChunk *strings;
     GQueue queue;
@@ -104,6 +107,30 @@ void mark_needed(Planner *p, Routine *routine);
 Demand *open_demand(const Planner *p, const Site *site);
 const Obstacle *obstacle_at(Planner *p, Span span, const char *format, ...) G_GNUC_PRINTF(3, 4);
 Span flow_span(const Flow *flow);
+
+bool diverges(const void *planner, const Function *function, const Node *node);
+
+// entry.c
+
+// The mask with which the routine at hand starts.
+Mask entry_mask(Planner *p);
+
+// With --strict, `mask` gives way to an unknown one. Otherwise the routine's verdicts rest on the doubt.
+Mask doubt(Planner *p, Mask mask, const Obstacle *why);
+
+// implied.c
+
+void plan_implied(Planner *p, Flow *flow, Region region);
+
+// defaults.c
+
+// The defaults that a call leaves out before parameter `end`, each with a comma after it, spelled so that
+// they mean the same at the call. NULL if that cannot be done.
+const char *spell_defaults(Planner *p, const Flow *flow, Use use, const Declaration *callee, int end);
+
+// Writes out the default arguments of the call around `implied`, with the mask in their calls. False if it
+// cannot.
+bool plan_default_arguments(Planner *p, Flow *implied, Region region);
 
 // text.c
 const char *text(Planner *p, const char *format, ...) G_GNUC_PRINTF(2, 3);
@@ -149,6 +176,12 @@ void plan_fallback(Planner *p, Demand *demand);
 void give_up_site(Planner *p, Demand *demand, const Obstacle *obstacle);
 
 // calls.c
+
+// One declaration of each family that the call may name: the one with the defaults, where there is one.
+GPtrArray *callees_of(const Flow *flow);
+
+// Whether an implicit construction can be written out, in one way for all instances.
+bool can_be_spelled(const Flow *flow);
 bool call_needs_mask(Planner *p, const Flow *flow);
 void plan_call(Planner *p, Flow *flow, Mask mask);
 RoutinePlan *lambda_plan(Planner *p, const Flow *flow);

@@ -19,7 +19,7 @@ static bool is_left(const Flow *flow)
 Flow *statement_around(Flow *flow)
 {
     while (flow && flow->kind >= FLOW_OPERANDS)
-        flow = flow->parent;
+        flow = flow->kind == FLOW_IMPLIED ? NULL : flow->parent;
     return flow && flow->parent ? flow : NULL;
 }
 
@@ -99,6 +99,26 @@ static bool binds_tightly(const Stream *stream, const Node *test)
     return true;
 }
 
+static bool has_directive_in_head(Use use)
+{
+    const Piece *open = piece_at(function_stream(use.function), use.node->open),
+                *close = piece_at(function_stream(use.function), use.node->close);
+    for (uint32_t at = open->token;
+         open->outline == close->outline && !open->context && !close->context && at < close->token; at++)
+        if (token_at(open->outline, at)->in_directive)
+            return true;
+    return false;
+}
+
+// Where an #if stands in a test, only the tokens around the test are there in every build.
+static void wrap_between(Planner *p, Flow *flow, Use use, const char *mask)
+{
+    const Node *test = use.node->kids[PART_TEST];
+    change_at(p, use, CHANGE_WRAP, test->first - 1, test->first - 1, flow->depth)->after =
+        text(p, SPLIT_HELPER "(%s, !!(", mask);
+    change_at(p, use, CHANGE_WRAP, test->last + 1, test->last + 1, flow->depth)->before = "))";
+}
+
 // `if (T x = e) s` becomes `{ T x = e; if (split(mask, x)) s }`, and `while` tests inside its body.
 static void wrap_declared_test(Planner *p, Flow *flow, Use use, const char *mask)
 {
@@ -122,7 +142,13 @@ void wrap_test(Planner *p, Flow *flow, const char *mask)
             wrap_declared_test(p, flow, *use, mask);
             continue;
         }
+        if (flow->kind != FLOW_CONDITIONAL && has_directive_in_head(*use)) {
+            wrap_between(p, flow, *use, mask);
+            continue;
+        }
         bool plain = converts_implicitly(test);
+        EACH_ITEM (Use, other, flow->tests)
+            plain &= !other->node->kids[PART_TEST] || converts_implicitly(other->node->kids[PART_TEST]);
         Change *change = change_at(p, *use, CHANGE_WRAP, test->first, test->last, flow->depth);
         bool bare = plain || binds_tightly(function_stream(use->function), test);
         change->before = text(p, SPLIT_HELPER "(%s, %s%s", mask, plain ? "" : "!!", bare ? "" : "(");
@@ -137,19 +163,36 @@ static bool may_narrow_in_place(const Flow *flow, Region region)
     return region.mask.writable && !region.live && !macro_holds_site(flow) && !region.mask.obstacle;
 }
 
+// Whether it goes through an `int` unharmed, in every instance and build: 1LL << 40 and 0.5f do not.
+static bool fits_an_int(Use use, const Node *test)
+{
+    const Node *inner = test->kind == NODE_CAST && test->first == test->kids[0]->first ? test->kids[0] : test;
+    if (inner->kind == NODE_LOGICAL || (inner->kind == NODE_UNARY && same(inner->name, "!")) ||
+        (inner->kind == NODE_BINARY && among(inner->name, "< > <= >= == !=")))
+        return true;
+    const Declaration *declaration = use.function->declaration;
+    if (inner->kind == NODE_VARIABLE &&
+        piece_is(declaration->module->stream, use.function->variables[inner->value].at - 1, "bool"))
+        return !piece_at(declaration->module->stream, use.function->variables[inner->value].at - 1)->context;
+    return !declaration->is_template && !declaration->is_lambda && !declaration->has_unsure_text &&
+           (inner->type.kind == TYPE_BOOL ||
+            (inner->type.kind == TYPE_INTEGER && inner->type.bits <= 32 && !inner->type.is_enum));
+}
+
 static const char *plain_condition(Planner *p, const Flow *flow)
 {
     const char *condition = NULL;
-    EACH_ITEM (Use, use, flow->spellings) {
+    EACH_ITEM (Use, use, flow->tests) {
         const Node *node = use->node, *test = node->kids[PART_TEST];
-        const Node *inner = test->kind == NODE_CAST ? test->kids[0] : test;
-        if ((node->kids[PART_INIT] && flow->kind == FLOW_IF) || node->kids[PART_DECLARE] ||
-            !may_repeat(test) ||
-            !(is_truth_value(inner) ||
-              (inner->type.kind == TYPE_INTEGER && inner->type.bits <= 32 && !inner->type.is_enum)))
+        if (!test || (node->kids[PART_INIT] && flow->kind == FLOW_IF) || node->kids[PART_DECLARE] ||
+            !lanes_may_repeat(p->lanes, test) || !fits_an_int(*use, test))
             return NULL;
+    }
+    EACH_ITEM (Use, use, flow->spellings) {
+        const Node *test = use->node->kids[PART_TEST];
         g_autofree char *quoted = stream_quote(function_stream(use->function), test->first, test->last);
-        if (strchr(quoted, '#') || strchr(quoted, ',') || (condition && !same(condition, quoted)))
+        if (has_directive_in_head(*use) || strchr(quoted, ',') || strstr(quoted, "__LINE__") ||
+            strstr(quoted, "__COUNTER__") || (condition && !same(condition, quoted)))
             return NULL;
         condition = text(p, "%s", quoted);
     }
@@ -250,7 +293,7 @@ static void plan_loop(Planner *p, Flow *flow, Region region)
         bool declares_in_for = node->kids[PART_DECLARE] &&
                                !piece_is(function_stream(flow_use(flow).function), node->at, "while");
         trips = (Region){region.mask, inside, open_stop(&stop, flow, region)};
-        if (flow->diverges && (node->fixed || declares_in_for))
+        if (flow->diverges && (node->unvotable || declares_in_for))
             trips.mask = unknown_mask(obstacle_at(p, flow_span(flow),
                                                   "lanes may leave this loop at different times, and its "
                                                   "test cannot take a vote; write the test out"));
@@ -291,10 +334,14 @@ static bool runs_once(const Flow *flow)
 static void plan_conditional(Planner *p, Flow *flow, Region region)
 {
     Region operands = {region.mask, true, region.stop};
-    plan_flow(p, flow->parts[PART_TEST], operands);
+    // A fold's operand is its test too, and each round narrows the mask of the next.
+    bool repeats = flow_node(flow)->repeats;
+    if (!repeats)
+        plan_flow(p, flow->parts[PART_TEST], operands);
     Flow *statement = statement_around(flow);
-    if (flow->diverges && (needs(flow->parts[PART_BODY]) || needs(flow->parts[PART_ELSE]))) {
-        if (!statement || flow_node(flow)->fixed) {
+    if (flow->diverges && ((repeats && needs(flow->parts[PART_TEST])) || needs(flow->parts[PART_BODY]) ||
+                           needs(flow->parts[PART_ELSE]))) {
+        if (!statement || flow_node(flow)->unvotable || (repeats && !runs_once(flow))) {
             operands.mask = unknown_mask(obstacle_at(
                 p, flow_span(flow),
                 "only some lanes evaluate this operand, and no vote can be added here; make it an `if`"));
@@ -309,6 +356,8 @@ static void plan_conditional(Planner *p, Flow *flow, Region region)
             wrap_test(p, flow, text(p, "%s = %s", operands.mask.name, region.mask.name));
         }
     }
+    if (repeats)
+        plan_flow(p, flow->parts[PART_TEST], operands);
     plan_flow(p, flow->parts[PART_BODY], operands);
     plan_flow(p, flow->parts[PART_ELSE], operands);
 }
@@ -352,6 +401,24 @@ static bool loses_lanes_unseen(const Planner *p, Flow *statement)
     return unvotable || !whole;
 }
 
+static void find_innermost_may_jump(Flow *flow, void *found)
+{
+    if (!flow->may_jump)
+        return;
+    *(Flow **)found = flow;
+    flow_each(flow, find_innermost_may_jump, found);
+}
+
+static const Obstacle *hidden_jump(Planner *p, Flow *statement)
+{
+    find_innermost_may_jump(statement, &statement);
+    Use use = flow_use(statement);
+    uint32_t name = use.node->first - (use.node->kind != NODE_EXPRESSION);
+    return obstacle_at(p, flow_span(statement),
+                       "nothing declares '%s', which may be a macro that hides a branch",
+                       piece_text(function_stream(use.function), name));
+}
+
 void plan_statements(Planner *p, Flow *flow, Region region)
 {
     guint last_need = 0;
@@ -359,6 +426,8 @@ void plan_statements(Planner *p, Flow *flow, Region region)
         last_need = needs(flow->kids->pdata[i]) ? i : last_need;
     for (guint i = 0; i < flow->kids->len; i++) {
         Flow *kid = flow->kids->pdata[i];
+        if (kid->may_jump && (i < last_need || kid->needs || region.live))
+            region.mask = doubt(p, region.mask, hidden_jump(p, kid));
         if (loses_lanes_unseen(p, kid))
             region.mask = after_unvoted_jump(p, kid, region.mask);
         if (!region.mask.writable && (!region.mask.anchor || !region.live))
@@ -369,6 +438,11 @@ void plan_statements(Planner *p, Flow *flow, Region region)
                           flow->kind == FLOW_SCOPE && flow->role == SCOPE_TRIP ? "trip_mask" : "live_mask");
         plan_flow(p, kid, (Region){region.mask, region.live || i < last_need, region.stop});
     }
+}
+
+static bool is_default_argument(const Flow *flow)
+{
+    return flow->kind == FLOW_IMPLIED && flow_node(flow)->value == IMPLIED_BY_DEFAULT_ARGUMENT;
 }
 
 void plan_flow(Planner *p, Flow *flow, Region region)
@@ -408,12 +482,20 @@ void plan_flow(Planner *p, Flow *flow, Region region)
         plan_jump(p, flow, region);
         break;
     case FLOW_CALL:
+        // First, as the call may have to spell them.
+        g_clear_pointer(&flow->default_edits, g_ptr_array_unref);
+        EACH (Flow, kid, flow->kids)
+            if (is_default_argument(kid))
+                plan_flow(p, kid, region);
         plan_site(p, flow, region.mask);
         plan_call(p, flow, region.mask);
         break;
     case FLOW_ASM:
         plan_asm(p, flow, region.mask);
         break;
+    case FLOW_IMPLIED:
+        plan_implied(p, flow, region);
+        return;
     case FLOW_LAMBDA:
         plan_lambda(p, flow, region.mask);
         break;
@@ -423,7 +505,8 @@ void plan_flow(Planner *p, Flow *flow, Region region)
     // Operands run in any order, so none may narrow the mask that they share.
     region.live |= flow->kind != FLOW_GROUP;
     EACH (Flow, kid, flow->kids)
-        plan_flow(p, kid, region);
+        if (flow->kind != FLOW_CALL || !is_default_argument(kid))
+            plan_flow(p, kid, region);
 }
 
 void plan_body(Planner *p, Mask entry)

@@ -88,7 +88,7 @@ static void choose_form(Signature *signature)
             signature->is_distinct || mask_may_pass_for_argument(overloads, signature->family);
     }
     signature->is_distinct |= signature->is_first;
-    signature->every_call |= signature->is_first;
+    signature->every_call |= signature->is_first || signature->family->has_pointer;
 }
 
 // The parameter that the sites in demand take their masks from, if they all take it from the same one.

@@ -12,6 +12,8 @@ void give_up_site(Planner *p, Demand *demand, const Obstacle *obstacle)
 // False if the site needs no edit here, or can have none.
 static bool accept_mask(Planner *p, Demand *demand, Mask mask)
 {
+    if (!mask.obstacle && demand->needs_callers && !p->plan->assumed)
+        mask.obstacle = p->plan->doubt;
     if (!mask.obstacle && demand->needs_callers && p->plan->assumed)
         mask.obstacle = obstacle_at(p, demand->site->span,
                                     "nothing in the tree calls '%s', so its lanes are not known; "
@@ -24,6 +26,7 @@ static bool accept_mask(Planner *p, Demand *demand, Mask mask)
     bool computed = !same(mask.name, FULL_NAME);
     demand->planned = true;
     demand->assumed = demand->assumed ? demand->assumed : p->plan->assumed;
+    demand->doubt = demand->doubt ? demand->doubt : p->plan->doubt;
     demand->from_active_mask |= p->plan->from_active_mask;
     demand->from_callers |= computed && !mask.is_local;
     if (computed && demand->verdict != VERDICT_COMPUTED) {
@@ -55,7 +58,8 @@ static void migrate_call(Planner *p, Demand *demand, Use use, const char *mask)
     const Node *node = use.node;
     const Primitive *primitive = primitive_find(piece_text(stream, node->at));
     const Piece *name = piece_at(stream, node->at), *open = piece_at(stream, node->open);
-    if (node->open != node->at + 1 && !(demand->site->to_project && piece_is(stream, node->at + 1, "<"))) {
+    if (node->open != node->at + 1 &&
+        !(site_means(p->program, demand->site, MEANS_PROJECT) && piece_is(stream, node->at + 1, "<"))) {
         give_up_site(p, demand,
                      obstacle_at(p, demand->site->span,
                                  "its name is not followed by its arguments; call it directly"));

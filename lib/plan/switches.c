@@ -52,12 +52,12 @@ static void name_key(Planner *p, Voting *voting)
                    !voting->flow->parts[PART_TEST]->needs;
     if (node->kids[PART_DECLARE])
         voting->key = use.function->variables[test->value].name;
-    else if (movable && may_repeat(test))
+    else if (movable && lanes_may_repeat(p->lanes, test))
         voting->key = quoted(p, use, test->first, test->last);
     else
         voting->key = fresh_name(p, voting->flow, "selector");
     voting->in_head = !movable;
-    if (!movable || may_repeat(test))
+    if (!movable || lanes_may_repeat(p->lanes, test))
         return;
     g_autofree char *value = stream_quote(function_stream(use.function), test->first, test->last);
     declare(p, voting->flow, text(p, "const %s", key_type(voting)), voting->key,

@@ -14,7 +14,7 @@ typedef struct {
     bool starts_line : 1;
     bool after_space : 1;
     bool in_directive : 1;
-    bool analysed : 1; // some pass has accounted for it; set by the program
+
 } Token;
 
 typedef struct {

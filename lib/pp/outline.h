@@ -21,7 +21,6 @@ typedef struct {
     WorldSet possible;
     bool never;   // a condition of literals alone rules it out
     bool narrows; // its condition counts against the arms inside it
-    bool taken;   // by some pass
 } Arm;
 
 typedef struct {

@@ -163,7 +163,6 @@ static uint32_t choose_arm(Preprocessor *p, Outline *outline, uint32_t first)
     for (uint32_t arm = first; arm && !taken; arm = arm_at(outline, arm)->next)
         if (!is_dropped(p, outline, arm) && condition_holds(p, outline, arm))
             taken = opens_with_error(outline, arm) ? stand_in_for_error(p, outline, arm) : arm;
-    arm_at(outline, taken)->taken = true;
     if (first != outline->include_guard)
         note_arms(p, outline, first, taken);
     return taken ? arm_at(outline, taken)->body : arm_endif(outline, first);

@@ -1,6 +1,6 @@
 // A worker builds its module in a mapping made before the fork, so its pointers are good in the parent as
 // they are.
-#include "lib/lower/frontend.h"
+#include "lib/lower/workers.h"
 #include "lib/lower/lowering.h"
 #include <errno.h>
 #include <fcntl.h>
@@ -8,20 +8,22 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/time.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { ARENA_BYTES = 256 << 20, WORKER_CPU_SECONDS = 15, WORKER_SECONDS = 120, USES_WORTH_PRECOMPILING = 4 };
+// A worker's limit is one of memory, which grows with the instances that it makes and not with the machine's
+// speed. The clock only ends a hang, and that is reported as an error.
+enum { ARENA_BYTES = 256 << 20, WORKER_BYTES = 1 << 30, WORKER_SECONDS = 900, USES_WORTH_PRECOMPILING = 4 };
 
 typedef struct {
-    Job *job;
+    ParseJob *job;
     Arena *arena;
     pid_t process;
     int alive; // the read end of a pipe that closes when the worker ends
 } Worker;
 
-struct Frontend {
+struct Workers {
     guint most_workers;
     GArray *workers;
     GPtrArray *arenas;
@@ -34,24 +36,24 @@ static void unmap(gpointer arena)
     munmap(arena, ((Arena *)arena)->size);
 }
 
-Frontend *frontend_new(int workers, GError **error)
+Workers *workers_new(int workers, GError **error)
 {
     if (!libclang_load(error))
         return NULL;
-    Frontend *frontend = g_new(Frontend, 1);
-    *frontend = (Frontend){(guint)workers, g_array_new(FALSE, FALSE, sizeof(Worker)),
-                           g_ptr_array_new_with_free_func(unmap), -1, 0};
-    return frontend;
+    Workers *pool = g_new(Workers, 1);
+    *pool = (Workers){(guint)workers, g_array_new(FALSE, FALSE, sizeof(Worker)),
+                      g_ptr_array_new_with_free_func(unmap), -1, 0};
+    return pool;
 }
 
-void frontend_free(Frontend *frontend)
+void workers_free(Workers *pool)
 {
-    frontend_wait(frontend);
-    if (frontend->library >= 0)
-        close(frontend->library);
-    g_array_unref(frontend->workers);
-    g_ptr_array_unref(frontend->arenas);
-    g_free(frontend);
+
+    if (pool->library >= 0)
+        close(pool->library);
+    g_array_unref(pool->workers);
+    g_ptr_array_unref(pool->arenas);
+    g_free(pool);
 }
 
 static void finish(Worker *worker)
@@ -64,35 +66,52 @@ static void finish(Worker *worker)
     size_t page = (size_t)sysconf(_SC_PAGESIZE), kept = (arena->used + page - 1) / page * page;
     munmap((char *)arena + kept, arena->size - kept);
     arena->size = kept;
+    worker->job->running = false;
+    worker->job->timed_out = WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM;
     if (arena->module.complete)
         worker->job->module = &arena->module;
     else if (arena->failure)
         worker->job->failure = arena->failure;
-    else if (WIFSIGNALED(status) && (WTERMSIG(status) == SIGALRM || WTERMSIG(status) == SIGPROF))
+    else if (worker->job->timed_out)
         worker->job->failure = "libclang did not finish in time";
     else
-        worker->job->failure = "libclang crashed";
+        worker->job->failure = "libclang crashed, or ran out of memory";
 }
 
-static void wait_for_one(Frontend *frontend)
+static void wait_for_one(Workers *pool)
 {
-    guint count = frontend->workers->len;
+    guint count = pool->workers->len;
     g_autofree struct pollfd *pipes = zeroed_array(count, sizeof(struct pollfd));
     for (guint i = 0; i < count; i++)
-        pipes[i] = (struct pollfd){g_array_index(frontend->workers, Worker, i).alive, POLLIN, 0};
+        pipes[i] = (struct pollfd){g_array_index(pool->workers, Worker, i).alive, POLLIN, 0};
     poll(pipes, count, -1);
     for (guint i = count; i-- > 0;) {
         if (pipes[i].revents) {
-            finish(&g_array_index(frontend->workers, Worker, i));
-            g_array_remove_index(frontend->workers, i);
+            finish(&g_array_index(pool->workers, Worker, i));
+            g_array_remove_index(pool->workers, i);
         }
     }
 }
 
-void frontend_wait(Frontend *frontend)
+void workers_wait_for(Workers *pool, const ParseJob *job)
 {
-    while (frontend->workers->len)
-        wait_for_one(frontend);
+    while (job->running)
+        wait_for_one(pool);
+}
+
+static void limit_memory(void)
+{
+#ifndef __SANITIZE_ADDRESS__
+    g_autofree char *status = NULL;
+    const char *data =
+        g_file_get_contents("/proc/self/status", &status, NULL, NULL) ? strstr(status, "VmData:") : NULL;
+    struct rlimit limit;
+    if (data && getrlimit(RLIMIT_DATA, &limit) == 0) {
+        limit.rlim_cur =
+            MIN(limit.rlim_cur, g_ascii_strtoull(data + strlen("VmData:"), NULL, 10) * 1024 + WORKER_BYTES);
+        setrlimit(RLIMIT_DATA, &limit);
+    }
+#endif
 }
 
 static void become_worker(pid_t parent)
@@ -101,8 +120,8 @@ static void become_worker(pid_t parent)
     if (getppid() != parent)
         _exit(1);
     alarm(WORKER_SECONDS);
-    setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {WORKER_CPU_SECONDS, 0}}, NULL);
-    int nowhere = g_getenv("SHFLSYNC_TRACE") ? -1 : open("/dev/null", O_WRONLY);
+    limit_memory();
+    int nowhere = dump_is_wanted("parse") ? -1 : open("/dev/null", O_WRONLY);
     if (nowhere >= 0)
         dup2(nowhere, STDERR_FILENO);
     // libclang's own thread has a small stack, and its crash recovery cannot catch an overflow.
@@ -110,7 +129,7 @@ static void become_worker(pid_t parent)
     g_setenv("LIBCLANG_DISABLE_CRASH_RECOVERY", "1", TRUE);
 }
 
-static void share_library(Frontend *frontend)
+static void share_library(Workers *pool)
 {
     int descriptor = memfd_create("library", MFD_CLOEXEC), status = 1;
     pid_t parent = getpid(), process = descriptor < 0 ? -1 : fork();
@@ -121,18 +140,17 @@ static void share_library(Frontend *frontend)
     while (process > 0 && waitpid(process, &status, 0) < 0 && errno == EINTR)
         continue;
     if (status == 0)
-        frontend->library = descriptor;
+        pool->library = descriptor;
     else if (descriptor >= 0)
         close(descriptor);
 }
 
-void frontend_start(Frontend *frontend, Job *job)
+void workers_start(Workers *pool, ParseJob *job)
 {
-    while (frontend->workers->len >= frontend->most_workers)
-        wait_for_one(frontend);
-    if (sketch_uses_library(job->stream, job->sketches) &&
-        ++frontend->library_uses == USES_WORTH_PRECOMPILING)
-        share_library(frontend);
+    while (pool->workers->len >= pool->most_workers)
+        wait_for_one(pool);
+    if (slice_uses_library(job->slice) && ++pool->library_uses == USES_WORTH_PRECOMPILING)
+        share_library(pool);
     job->failure = "no worker process could be started";
     Arena *arena =
         mmap(NULL, ARENA_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -140,9 +158,9 @@ void frontend_start(Frontend *frontend, Job *job)
         return;
     *arena = (Arena){.size = ARENA_BYTES,
                      .used = sizeof *arena,
-                     .library = frontend->library,
+                     .library = pool->library,
                      .module = {.stream = job->stream}};
-    g_ptr_array_add(frontend->arenas, arena);
+    g_ptr_array_add(pool->arenas, arena);
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return;
@@ -161,5 +179,6 @@ void frontend_start(Frontend *frontend, Job *job)
         return;
     }
     job->failure = NULL;
-    g_array_append_val(frontend->workers, worker);
+    job->running = true;
+    g_array_append_val(pool->workers, worker);
 }

@@ -1,0 +1,139 @@
+// An arm's tokens are indexed as if they were a stream, with its inner arms one after another.
+#include "lib/load/arm_text.h"
+#include "lib/cuda/primitives.h"
+#include "lib/model/index.h"
+#include "lib/pp/expander.h"
+#include "lib/pp/worlds.h"
+
+struct ArmTexts {
+    Sources *sources;
+    GHashTable *known; // Arm * -> ArmText *
+};
+
+static void arm_text_free(gpointer data)
+{
+    ArmText *text = data;
+    GPtrArray *arrays[] = {text->declared, text->macros, text->bodies, text->mentioned, text->included};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_ptr_array_unref(arrays[i]);
+    g_free(text);
+}
+
+ArmTexts *arm_texts_new(Sources *sources)
+{
+    ArmTexts texts = {sources, g_hash_table_new_full(NULL, NULL, NULL, arm_text_free)};
+    return g_memdup2(&texts, sizeof texts);
+}
+
+void arm_texts_free(ArmTexts *texts)
+{
+    g_hash_table_unref(texts->known);
+    g_free(texts);
+}
+
+bool may_read_y_or_z(const char *word, const char *next, const char *after)
+{
+    if (*word == '"')
+        return strstr(word, "tid.y") || strstr(word, "tid.z");
+    return among(word, "threadIdx blockDim") ? !same(next, ".") || !same(after, "x")
+                                             : same(word, "this_thread_block");
+}
+
+bool may_wait(const char *word)
+{
+    return *word == '"' ? strstr(word, "bar") != NULL : builtin_find(word) == BUILTIN_BARRIER;
+}
+
+// A macro that is used outside a function may declare any name that it is given.
+static void add_declared(ArmTexts *texts, ArmText *text, const Index *index, const Item *item)
+{
+    g_ptr_array_extend(text->declared, item->defines, NULL, NULL);
+    if (item->name != item->first || item->parent ||
+        !sources_definitions(texts->sources, piece_text(index->stream, item->name))->len)
+        return;
+    for (uint32_t at = item->first; at <= item->last && at != item->body; at++)
+        if (piece_at(index->stream, at)->kind == TOKEN_NAME && !is_keyword(piece_text(index->stream, at)))
+            g_ptr_array_add(text->declared, (char *)piece_text(index->stream, at));
+}
+
+static void read_directive(ArmText *text, const Outline *outline, uint32_t hash)
+{
+    Macro *macro = token_is(outline, hash + 1, "define") ? macro_around(outline, hash + 2) : NULL;
+    if (macro)
+        g_ptr_array_add(text->bodies, macro);
+    if (macro || token_is(outline, hash + 1, "undef"))
+        g_ptr_array_add(text->macros, (char *)token_at(outline, hash + 2)->text);
+}
+
+static void read_includes(ArmTexts *texts, ArmText *text, Outline *outline, uint32_t arm)
+{
+    EACH (Include, include, outline->includes) {
+        uint32_t own = token_at(outline, include->hash)->arm;
+        SourceFile *file =
+            include->name && outline->file && arm_within(outline, own, arm) &&
+                    !arm_kept_because(texts->sources, outline, own)
+                ? sources_include(texts->sources, outline->file, include->name, include->quoted, NULL)
+                : NULL;
+        if (file && sources_outline(texts->sources, file))
+            g_ptr_array_add(text->included, file);
+    }
+}
+
+static ArmText *read_arm(ArmTexts *texts, Outline *outline, uint32_t arm)
+{
+    ArmText *text = g_new(ArmText, 1);
+    *text = (ArmText){g_ptr_array_new(),
+                      g_ptr_array_new(),
+                      g_ptr_array_new(),
+                      g_ptr_array_new(),
+                      g_ptr_array_new(),
+                      false,
+                      false};
+    g_autoptr(GArray) pieces = g_array_new(FALSE, FALSE, sizeof(Piece));
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    for (uint32_t at = arm_at(outline, arm)->body; at < arm_at(outline, arm)->end; at++) {
+        const Token *token = token_at(outline, at);
+        if (token->arm != arm && arm_kept_because(texts->sources, outline, token->arm))
+            continue;
+        text->reads_y_or_z |=
+            may_read_y_or_z(token->text, token_at(outline, at + 1)->text, token_at(outline, at + 2)->text);
+        text->waits |= may_wait(token->text);
+        if (token->in_directive && token->starts_line)
+            read_directive(text, outline, at);
+        if (token->in_directive)
+            continue;
+        Piece piece = piece_of(outline, at, 0);
+        g_array_append_val(pieces, piece);
+        if (token->kind == TOKEN_NAME && g_hash_table_add(seen, (char *)token->text))
+            g_ptr_array_add(text->mentioned, (char *)token->text);
+    }
+    Piece end = piece_of(outline, outline->count, 0);
+    g_array_append_val(pieces, end);
+    Stream stream = {.pieces = (Piece *)(void *)pieces->data, .count = pieces->len - 1};
+    Index *index = index_new(&stream);
+    EACH (Item, item, index->items)
+        add_declared(texts, text, index, item);
+    index_free(index);
+    read_includes(texts, text, outline, arm);
+    return text;
+}
+
+static ArmText *text_of(ArmTexts *texts, Outline *outline, uint32_t arm)
+{
+    ArmText *text = g_hash_table_lookup(texts->known, arm_at(outline, arm));
+    if (!text)
+        g_hash_table_insert(texts->known, arm_at(outline, arm), text = read_arm(texts, outline, arm));
+    return text;
+}
+
+GPtrArray *arm_texts_of(ArmTexts *texts, Outline *outline, uint32_t arm, GHashTable *except)
+{
+    GPtrArray *all = g_ptr_array_new();
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_ptr_array_add(all, text_of(texts, outline, arm));
+    EACH (ArmText, text, all)
+        EACH (SourceFile, file, text->included)
+            if (!g_hash_table_contains(except, file->outline) && g_hash_table_add(seen, file))
+                g_ptr_array_add(all, text_of(texts, file->outline, 0));
+    return all;
+}

@@ -1,0 +1,317 @@
+// The stream's definitions are replayed in order, so that each condition is read with the macros of its time.
+// A chain bears on the closure if it stands in a needed item, gives a needed name another meaning, hides a
+// caller, or defines a macro that such a chain tests.
+#include "lib/load/choices.h"
+
+enum { DEEPEST_MACRO = 16 };
+
+typedef struct {
+    const Closure *closure;
+    GHashTable *in_force; // name -> Definition *
+    GHashTable *varying;  // the names of macros that some chain, which varies, defines
+    GHashTable *defaults; // Macro *
+    Choice *choice;
+} Replay;
+
+static MacroRole role_of(const Closure *c, const char *name, int depth)
+{
+    MacroRole role = MACRO_DECORATES;
+    int qualifiers = -1;
+    EACH (Macro, macro, g_hash_table_lookup(c->macros, name)) {
+        int own = 0;
+        for (uint32_t at = macro->body; at < macro->end && role != MACRO_CODE; at++) {
+            const Token *token = token_at(macro->outline, at);
+            own |= same(token->text, "__device__") + 2 * same(token->text, "__global__");
+            if (among(token->text,
+                      "__attribute__ __declspec __align__ alignas __launch_bounds__ _Pragma __pragma"))
+                at = MIN(token_partner(macro->outline, at + 1), macro->end);
+            else if (same(token->text, "#") && at == macro->body)
+                at = macro->end;
+            else if (among(token->text, "inline static extern constexpr noexcept explicit override \"C\"") ||
+                     (token->text[0] == '_' && is_keyword(token->text)))
+                continue;
+            else if (macro->parameters || depth > DEEPEST_MACRO ||
+                     among(token->text, "; { } = ++ -- ## ? && || ,"))
+                role = MACRO_CODE;
+            else if (token->kind != TOKEN_NAME || is_builtin_type_word(token->text) ||
+                     among(token->text, "true false sizeof warpSize") || g_str_has_suffix(token->text, "_t"))
+                role = MACRO_CONSTANT_OR_TYPE;
+            else if (g_hash_table_contains(c->macros, token->text) && token->text != name) {
+                MacroRole inner = role_of(c, token->text, depth + 1);
+                role = MAX(role, inner);
+            } else {
+                const GPtrArray *definers = index_definers(c->index, token->text);
+                const Item *definer = definers ? definers->pdata[0] : NULL;
+                role = definer && definer->kind != ITEM_FUNCTION && !definer->parent &&
+                               (definer->is_constant || definer->is_alias || definer->members)
+                           ? MACRO_CONSTANT_OR_TYPE
+                           : MACRO_CODE;
+            }
+        }
+        role = qualifiers >= 0 && qualifiers != own ? MACRO_CODE : role;
+        qualifiers = own;
+    }
+    // Where the macro is not defined, the name means something else.
+    return role == MACRO_DECORATES && index_definers(c->index, name) ? MACRO_CODE : role;
+}
+
+MacroRole macro_role(const Closure *closure, const char *name)
+{
+    return role_of(closure, name, 0);
+}
+
+static void add_switch(Choice *choice, const char *name, unsigned settings)
+{
+    Switch added = {name, settings};
+    g_array_append_val(choice->switches, added);
+    choice->varies = true;
+}
+
+static void consult(Replay *r, const char *name, bool for_value, bool as_number, int depth)
+{
+    Choice *choice = r->choice;
+    const Definition *definition = g_hash_table_lookup(r->in_force, name);
+    const Macro *macro = definition ? definition->macro : NULL;
+    g_ptr_array_add(choice->tested, (char *)name);
+    choice->varies |= g_hash_table_contains(r->varying, name);
+    if (is_toolkit_macro(name)) {
+        choice->by_toolkit = choice->varies = true;
+    } else if (!definition || definition->definer == DEFINED_BY_PREAMBLE ||
+               (for_value && g_hash_table_contains(r->defaults, macro))) {
+        if (as_number)
+            choice->by_number = choice->varies = true;
+        else
+            add_switch(choice, name,
+                       SET_TO_1 | (for_value ? TESTS_VALUE : TESTS_DEFINITION) |
+                           (g_hash_table_contains(r->defaults, macro) ? SET_TO_0 : 0));
+    } else if (definition->definer == DEFINED_BY_HOST && (for_value || !same(name, "__cplusplus"))) {
+        choice->by_number = choice->varies = true;
+    }
+    for (uint32_t at = macro ? macro->body : 0;
+         macro && for_value && depth < DEEPEST_MACRO && at < macro->end; at++) {
+        const Token *token = token_at(macro->outline, at);
+        if (token->kind == TOKEN_NAME && token->text != name && macro_parameter(macro, token->text) < 0 &&
+            !among(token->text, "defined true false"))
+            consult(r, token->text, true, as_number || macro->end > macro->body + 1, depth + 1);
+    }
+}
+
+static void read_condition(Replay *r, const ArmVisit *visit)
+{
+    g_autoptr(GPtrArray) words = arm_condition(visit->outline, visit->arm);
+    bool has_arithmetic = false, tests_definition = false;
+    EACH (const char, word, words)
+        has_arithmetic |= !is_name_byte(word[0]) && !among(word, "( ) ! && ||");
+    for (guint i = 0; i < words->len; i++) {
+        const char *word = words->pdata[i];
+        bool is_call = i + 1 < words->len && same(words->pdata[i + 1], "(");
+        if (is_name_byte(word[0]) && !g_ascii_isdigit(word[0]) &&
+            !among(word, "defined true false and or not"))
+            consult(r, word, !tests_definition, !tests_definition && (has_arithmetic || is_call), 0);
+        tests_definition = same(word, "defined") || (tests_definition && same(word, "("));
+    }
+}
+
+// The #define of a macro that the chain tests for being defined, if one of its arms holds that.
+static Macro *own_default(const Replay *r, const ArmVisit *visit, const ArmText *text)
+{
+    EACH (Macro, macro, text->bodies) {
+        uint32_t arm = token_at(macro->outline, macro->name)->arm;
+        for (uint32_t at = r->choice->arms[0].arm; at && arm_within(visit->outline, arm, visit->arm);
+             at = arm_at(visit->outline, at)->next)
+            for (uint32_t word = arm_at(visit->outline, at)->hash + 2;
+                 word < arm_at(visit->outline, at)->body; word++)
+                if (token_at(visit->outline, word)->text == macro_name(macro))
+                    return macro;
+    }
+    return NULL;
+}
+
+// `#ifndef X` around `#define X` guards against a second definition. Where X has a value and the arm declares
+// nothing, that value is a default. Either way, the chain chooses nothing.
+static bool is_guard_or_default(Replay *r)
+{
+    Choice *choice = r->choice;
+    const Macro *found = NULL;
+    guint filled = 0;
+    for (const ArmVisit *visit = choice->arms; visit < choice->arms + choice->count; visit++) {
+        g_autoptr(GPtrArray) texts =
+            arm_texts_of(r->closure->texts, visit->outline, visit->arm, r->closure->entered);
+        const ArmText *text = texts->pdata[0];
+        const Macro *macro = own_default(r, visit, text);
+        filled += text->macros->len || text->mentioned->len || text->included->len;
+        const Definition *earlier = macro ? g_hash_table_lookup(r->in_force, macro_name(macro)) : NULL;
+        bool is_guard = macro && text->mentioned->len > 0 && choice->count == 1;
+        EACH (Macro, one, macro && !is_guard && !earlier ? text->bodies : NULL)
+            if (macro_name(one) == macro_name(macro) && (one->body < one->end || one->parameters))
+                g_hash_table_add(r->defaults, one);
+        found = macro && (!earlier || !g_hash_table_contains(r->varying, macro_name(macro))) ? macro : found;
+    }
+    return found && filled == 1 && choice->tested->len == 1;
+}
+
+static void collect_definitions(Replay *r, const ArmVisit *visit)
+{
+    const Closure *c = r->closure;
+    Choice *choice = r->choice;
+    if (!visit->taken) {
+        g_autoptr(GPtrArray) texts = arm_texts_of(c->texts, visit->outline, visit->arm, c->entered);
+        EACH (ArmText, text, texts) {
+            g_ptr_array_extend(choice->defines, text->macros, NULL, NULL);
+            if (!choice->item)
+                g_ptr_array_extend(choice->defines, text->declared, NULL, NULL);
+            EACH (const char, name, text->mentioned)
+                choice->calls |= g_hash_table_contains(c->slice.path_names, name);
+        }
+        return;
+    }
+    // What only this arm defines is missing without it, and such a build uses none of it.
+    guint number = (guint)(visit - (const ArmVisit *)(const void *)c->stream->arms->data);
+    for (guint i = visit->definitions_end; i-- > 0;) {
+        const Definition *definition = &g_array_index(c->stream->definitions, Definition, i);
+        const char *name = token_at(definition->name.outline, definition->name.token)->text;
+        if (definition->arms_before <= number)
+            break;
+        g_hash_table_add(r->varying, (char *)name);
+        const Definition *earlier = g_hash_table_lookup(r->in_force, name);
+        const GPtrArray *all = g_hash_table_lookup(c->macros, name);
+        bool later_default = false;
+        EACH (Macro, other, all)
+            later_default |=
+                token_is(other->outline,
+                         arm_at(other->outline, token_at(other->outline, other->name)->arm)->hash + 2,
+                         name) &&
+                other != definition->macro;
+        if (earlier || later_default || index_definers(c->index, name) || !definition->macro ||
+            definition->macro->body == definition->macro->end || choice->item)
+            g_ptr_array_add(choice->defines, (char *)name);
+    }
+    const Item *first = choice->item ? NULL : index_item_at(c->index, visit->before);
+    for (uint32_t at = visit->before; !choice->item && !first && at < visit->end; at++)
+        first = index_item_at(c->index, at);
+    for (guint id = first ? first->id : c->index->items->len; id < c->index->items->len; id++) {
+        const Item *item = c->index->items->pdata[id];
+        if (item->first >= visit->end)
+            break;
+        if (item->first < visit->before || (item->parent && item->parent->first >= visit->before))
+            continue;
+        EACH (const char, name, item->defines)
+            EACH (Item, other, index_definers(c->index, name))
+                if (other->parent == item->parent && other->scope == item->scope &&
+                    (other->first < visit->before || other->first >= visit->end) && name != item->owner &&
+                    other->kind == item->kind)
+                    g_ptr_array_add(choice->defines, (char *)name);
+    }
+}
+
+static void choice_free(gpointer data)
+{
+    Choice *choice = data;
+    g_array_unref(choice->switches);
+    g_ptr_array_unref(choice->tested);
+    g_ptr_array_unref(choice->defines);
+    g_free(choice);
+}
+
+// NULL if every build takes the same arm.
+static Choice *read_chain(Replay *r, const ArmVisit *first, GHashTable *fixed)
+{
+    const Closure *c = r->closure;
+    Choice *choice = r->choice = g_new(Choice, 1);
+    *choice = (Choice){.arms = first,
+                       .item = closure_item_around(c, first->before),
+                       .switches = g_array_new(FALSE, FALSE, sizeof(Switch)),
+                       .tested = g_ptr_array_new(),
+                       .defines = g_ptr_array_new()};
+    choice->item = choice->item && choice->item->kind == ITEM_CLASS && first->before > choice->item->body
+                       ? NULL
+                       : choice->item;
+    guint outcomes = 0;
+    bool is_fixed = false, any_taken = false;
+    for (uint32_t arm = first->arm; arm; arm = arm_at(first->outline, arm)->next) {
+        const ArmVisit *visit = first + choice->count++;
+        outcomes += choice_allows(c, visit);
+        any_taken |= visit->taken;
+        is_fixed |= g_hash_table_contains(fixed, arm_at(first->outline, arm));
+        read_condition(r, visit);
+    }
+    choice->may_skip_all =
+        !any_taken || chain_may_be_skipped(c->sources, first->outline, first[choice->count - 1].arm);
+    // People also switch the code of a function by editing a #define.
+    choice->varies |= choice->item && facts_of(&c->slice, choice->item)->on_path &&
+                      !(choice->tested->len == 1 && same(choice->tested->pdata[0], "__cplusplus"));
+    if (is_guard_or_default(r) || is_fixed || !choice->varies || outcomes + choice->may_skip_all < 2) {
+        choice_free(choice);
+        return NULL;
+    }
+    for (const ArmVisit *visit = first; visit < first + choice->count; visit++)
+        if (choice_allows(c, visit))
+            collect_definitions(r, visit);
+    EACH (const char, name, choice->defines)
+        g_hash_table_add(r->varying, (char *)name);
+    return choice;
+}
+
+static bool is_needed(const Closure *c, const Choice *choice)
+{
+    const Item *item = choice->item;
+    if (item && c->mentioned[item->id].needed &&
+        (closure_needs_body(c, item) || choice->arms->before <= item->body))
+        return true;
+    EACH (const char, name, choice->defines)
+        if (g_hash_table_contains(c->needed_names, name) &&
+            (!g_hash_table_contains(c->macros, name) || macro_role(c, name) != MACRO_DECORATES))
+            return true;
+    return choice->calls;
+}
+
+static bool sets_one_of(const Closure *c, const Choice *choice, GHashTable *names)
+{
+    EACH (const char, name, choice->defines)
+        if (g_hash_table_contains(names, name))
+            return true;
+    for (const ArmVisit *visit = choice->arms; visit < choice->arms + choice->count; visit++) {
+        guint number = (guint)(visit - (const ArmVisit *)(const void *)c->stream->arms->data);
+        for (guint i = visit->taken ? visit->definitions_end : 0; i-- > 0;) {
+            const Definition *definition = &g_array_index(c->stream->definitions, Definition, i);
+            if (definition->arms_before <= number)
+                break;
+            if (g_hash_table_contains(names,
+                                      token_at(definition->name.outline, definition->name.token)->text))
+                return true;
+        }
+    }
+    return false;
+}
+
+GPtrArray *find_choices(const Closure *c, GHashTable *fixed, GHashTable *defaults)
+{
+    const Stream *stream = c->stream;
+    g_autoptr(GHashTable) in_force = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) varying = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) tested = g_hash_table_new(NULL, NULL);
+    GPtrArray *choices = g_ptr_array_new_with_free_func(choice_free);
+    Replay replay = {c, in_force, varying, defaults, NULL};
+    for (guint i = 0, defined = 0; i < stream->arms->len; i++) {
+        const ArmVisit *visit = &g_array_index(stream->arms, ArmVisit, i);
+        for (Definition *next;
+             defined < stream->definitions->len &&
+             (next = &g_array_index(stream->definitions, Definition, defined))->arms_before <= i;
+             defined++)
+            g_hash_table_insert(in_force, (char *)token_at(next->name.outline, next->name.token)->text, next);
+        Choice *choice = arm_at(visit->outline, visit->arm)->previous || !visit->outline->file
+                             ? NULL
+                             : read_chain(&replay, visit, fixed);
+        if (choice)
+            g_ptr_array_add(choices, choice);
+    }
+    for (guint i = choices->len; i-- > 0;) {
+        Choice *choice = choices->pdata[i];
+        choice->bears = is_needed(c, choice) || sets_one_of(c, choice, tested);
+        EACH (const char, name, choice->bears ? choice->tested : NULL)
+            g_hash_table_add(tested, (char *)name);
+        if (!choice->bears)
+            g_ptr_array_remove_index(choices, i);
+    }
+    return choices;
+}

@@ -1,0 +1,275 @@
+// Takes away what a stream cannot vouch for in other builds. A constant or a type that differs is marked, and
+// then yields no value. Code that differs gets a pass for each arm, and calls to it run all its variants.
+// Only where one function holds several such choices can a combination stay unseen; there, what they write is
+// unknown.
+#include "lib/load/choices.h"
+
+// The `32` of `#ifndef WARP_SIZE`.
+static bool is_warp_size(const Macro *macro)
+{
+    g_autofree char *name = g_ascii_strdown(macro_name(macro), -1);
+    bool bracketed = token_is(macro->outline, macro->body, "(");
+    return macro->end == macro->body + 1 + 2 * bracketed &&
+           among(token_at(macro->outline, macro->body + bracketed)->text, "32 32u 32U") &&
+           g_regex_match_simple("(^|_)(warp_?(size|sz|width|threads|lanes)|(threads|lanes)_per_warp)_*$",
+                                name, 0, 0);
+}
+
+// `marks` gives a mark to each expansion; it passes to all that the expansion spells, also through inner
+// ones.
+static void mark_expansions(Closure *c, uint8_t *marks)
+{
+    const Stream *stream = c->stream;
+    for (guint i = 1; i < stream->expansions->len; i++)
+        marks[i] |= marks[expansion_at(stream, i)->name.context];
+    for (uint32_t at = 0; at < stream->count; at++)
+        c->slice.marks[at] |= marks[stream->pieces[at].context];
+    // A pasted token keeps no trace of its second half.
+    g_autofree uint8_t *inside = zeroed_array(stream->expansions->len, 1);
+    for (guint i = 1; i < stream->expansions->len; i++)
+        inside[piece_at(stream, expansion_at(stream, i)->before)->outermost] |= marks[i] & MARK_UNSURE;
+    for (uint32_t at = 0; at < stream->count; at++)
+        if (stream->pieces[at].flags & PIECE_PASTED)
+            c->slice.marks[at] |= inside[stream->pieces[at].outermost];
+}
+
+static bool drops_an_argument(const Macro *macro)
+{
+    EACH (const char, parameter, macro->parameters) {
+        uint32_t at = macro->body;
+        while (at < macro->end && !token_is(macro->outline, at, parameter))
+            at++;
+        if (at == macro->end)
+            return true;
+    }
+    return false;
+}
+
+void mark_defaults(Closure *c, GHashTable *defaults)
+{
+    const Stream *stream = c->stream;
+    g_autoptr(GHashTable) by_macro = g_hash_table_new(NULL, NULL);
+    EACH_ITEM (Definition, definition, stream->definitions) {
+        const Macro *macro = definition->macro;
+        bool is_default =
+            g_hash_table_contains(defaults, macro) && macro_role(c, macro_name(macro)) != MACRO_DECORATES;
+        bool is_made_up =
+            macro && (definition->definer == DEFINED_BY_PREAMBLE || definition->definer == DEFINED_BY_WORLD);
+        if (is_default && is_warp_size(macro) && !c->sources->settings->strict)
+            g_hash_table_insert(by_macro, (Macro *)macro, GINT_TO_POINTER(MARK_WARP_SIZE));
+        else if (is_default || is_made_up)
+            g_hash_table_insert(
+                by_macro, (Macro *)macro,
+                GINT_TO_POINTER(MARK_UNSURE | (is_default && drops_an_argument(macro) ? MARK_VARIANT : 0)));
+    }
+    g_autofree uint8_t *marks = zeroed_array(stream->expansions->len, 1);
+    for (guint i = 1; i < stream->expansions->len; i++)
+        marks[i] = (uint8_t)GPOINTER_TO_INT(g_hash_table_lookup(by_macro, expansion_at(stream, i)->macro));
+    mark_expansions(c, marks);
+}
+
+// The code that choices change in one function.
+typedef struct {
+    const void *first_cause; // the macro that the first of them tests
+    bool several;
+    GArray *places; // uint32_t: pieces at which the code differs
+    GArray *ranges; // Place, in pairs: the first token of some such code, and the one after it
+} Changes;
+
+static void changes_free(gpointer data)
+{
+    Changes *changes = data;
+    g_array_unref(changes->places);
+    g_array_unref(changes->ranges);
+    g_free(changes);
+}
+
+static Changes *changes_in(GHashTable *all, Item *item, const Choice *cause, uint32_t place)
+{
+    Changes *changes = g_hash_table_lookup(all, item);
+    if (!changes) {
+        changes = g_new(Changes, 1);
+        *changes = (Changes){cause, false, g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+                             g_array_new(FALSE, FALSE, sizeof(Place))};
+        g_hash_table_insert(all, item, changes);
+    }
+    changes->several |= changes->first_cause != cause;
+    g_array_append_val(changes->places, place);
+    return changes;
+}
+
+static void add_range(Changes *changes, Outline *outline, uint32_t first, uint32_t end)
+{
+    Place range[] = {{outline, first}, {outline, end}};
+    g_array_append_vals(changes->ranges, range, 2);
+}
+
+static void add_macro_bodies(const Closure *c, Changes *changes, const char *name, GHashTable *done)
+{
+    EACH (Macro, macro, g_hash_table_add(done, (char *)name) ? g_hash_table_lookup(c->macros, name) : NULL)
+        add_range(changes, macro->outline, macro->body, macro->end);
+}
+
+static bool may_be_written(const char *before, const char *after)
+{
+    return !among(before, ". -> ::") && (among(before, "++ -- &") || among(after, "++ -- . [") ||
+                                         (g_str_has_suffix(after, "=") && !among(after, "== != <= >=")) ||
+                                         (among(before, "( ,") && among(after, ", )")));
+}
+
+// A whole argument may bind to a reference, but not one of printf or of a statement's own brackets.
+static bool is_only_read(const Outline *outline, uint32_t at, uint32_t first)
+{
+    if (!among(token_at(outline, at + 1)->text, ", )"))
+        return false;
+    for (int depth = 0; at > first && depth <= 0;)
+        depth += bracket_step(token_at(outline, --at)->text);
+    return among(token_at(outline, at - 1)->text, "printf assert if while switch sizeof");
+}
+
+static void find_unsteady(Closure *c, const Item *item, Changes *changes)
+{
+    const Stream *stream = c->stream;
+    GHashTable *names = facts_of(&c->slice, item)->unsteady = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
+    bool jumps = false;
+    for (guint i = 0; i < changes->ranges->len; i += 2) {
+        Place first = g_array_index(changes->ranges, Place, i);
+        for (uint32_t at = first.token, end = g_array_index(changes->ranges, Place, i + 1).token; at < end;
+             at++) {
+            const Token *token = token_at(first.outline, at);
+            if (token->kind != TOKEN_NAME)
+                continue;
+            jumps |= among(token->text, "break continue goto if else for while");
+            add_macro_bodies(c, changes, token->text, done);
+            if (may_be_written(token_at(first.outline, at - 1)->text,
+                               token_at(first.outline, at + 1)->text) &&
+                !is_only_read(first.outline, at, first.token))
+                g_hash_table_add(names, (char *)token->text);
+        }
+    }
+    // Other control flow changes who runs the assignments outside it.
+    for (uint32_t at = item->body; jumps && at < item->last; at++)
+        if (piece_at(stream, at)->kind == TOKEN_NAME && piece_at(stream, at - 1)->kind != TOKEN_NAME &&
+            !among(piece_text(stream, at - 1), "( ,") &&
+            may_be_written(piece_text(stream, at - 1), piece_text(stream, at + 1)))
+            g_hash_table_add(names, (char *)piece_text(stream, at));
+    EACH_ITEM (uint32_t, place, changes->places) {
+        if (!among(piece_text(stream, *place - 1), "; { }")) {
+            c->slice.marks[*place - 1] |= MARK_VARIANT;
+            c->slice.marks[*place] |= MARK_VARIANT;
+        }
+    }
+}
+
+static void mark_variant(Closure *c, const Item *item)
+{
+    ItemFacts *facts = facts_of(&c->slice, item);
+    if (item->kind == ITEM_FUNCTION && !item->is_constant)
+        *(facts->on_path ? &facts->is_variant : &facts->incomplete) = true;
+    else if (item->kind == ITEM_FUNCTION)
+        c->slice.marks[item->name] |= MARK_UNSURE, facts->incomplete = true;
+    else
+        c->slice.marks[item->first] |= MARK_UNSURE;
+}
+
+// A definition that the stream skips may do what the one that it takes does not.
+static void add_hidden_facts(Closure *c, const Choice *choice, const Item *item)
+{
+    for (const ArmVisit *visit = choice->arms; visit < choice->arms + choice->count; visit++) {
+        g_autoptr(GPtrArray) texts =
+            closure_skips(c, visit) ? arm_texts_of(c->texts, visit->outline, visit->arm, c->entered) : NULL;
+        EACH (ArmText, text, texts) {
+            facts_of(&c->slice, item)->reads_y_or_z |= text->reads_y_or_z;
+            facts_of(&c->slice, item)->waits |= text->waits;
+        }
+    }
+}
+
+static void mark_names(Closure *c, GHashTable *causes, GHashTable *all_changes)
+{
+    const Stream *stream = c->stream;
+    g_autofree uint8_t *marks = zeroed_array(stream->expansions->len, 1);
+    for (guint i = 1; i < stream->expansions->len; i++) {
+        const Expansion *use = expansion_at(stream, i);
+        const Choice *cause = g_hash_table_lookup(causes, use->name.text);
+        Item *item = cause ? closure_item_using(c, use) : NULL;
+        MacroRole role =
+            item && c->mentioned[item->id].needed ? macro_role(c, use->name.text) : MACRO_DECORATES;
+        marks[i] = role == MACRO_DECORATES ? 0 : MARK_UNSURE;
+        if (role != MACRO_CODE)
+            continue;
+        Changes *changes = changes_in(all_changes, item, cause, use->before);
+        add_range(changes, use->name.outline, use->name.token,
+                  use->name.outline == use->close.outline ? use->close.token + 1 : use->name.token + 1);
+        add_hidden_facts(c, cause, item);
+    }
+    mark_expansions(c, marks);
+    for (uint32_t at = 0; at < stream->count; at++) {
+        const char *name = stream->pieces[at].text;
+        const Choice *cause =
+            stream->pieces[at].kind == TOKEN_NAME ? g_hash_table_lookup(causes, name) : NULL;
+        Item *item = cause ? index_item_at(c->index, at) : NULL;
+        if (!item || !c->mentioned[item->id].needed)
+            continue;
+        c->slice.marks[at] |= MARK_UNSURE;
+        if (item->name == at) {
+            mark_variant(c, item);
+            add_hidden_facts(c, cause, item);
+        } else if (g_hash_table_contains(c->macros, name) && macro_role(c, name) == MACRO_CODE) {
+            const Piece *piece = piece_at(stream, at);
+            add_range(changes_in(all_changes, item, cause, at), piece->outline, piece->token,
+                      MIN(token_partner(piece->outline, piece->token + 1), piece->outline->count - 1) + 1);
+        }
+    }
+}
+
+void mark_choices(Closure *c, const GPtrArray *choices)
+{
+    g_autoptr(GHashTable) causes = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) all_changes = g_hash_table_new_full(NULL, NULL, NULL, changes_free);
+    EACH (Choice, choice, choices) {
+        EACH (const char, name, choice->defines)
+            g_hash_table_insert(causes, (char *)name, choice);
+        if (!choice->item)
+            continue;
+        const ArmVisit *first = choice->arms;
+        add_range(changes_in(all_changes, choice->item, choice, first->before), first->outline,
+                  arm_at(first->outline, first->arm)->body, arm_endif(first->outline, first->arm));
+        for (const ArmVisit *visit = first; visit < first + choice->count; visit++)
+            for (uint32_t at = visit->before; visit->taken && at < visit->end; at++)
+                if (choice->item->kind != ITEM_FUNCTION ||
+                    piece_find(c->stream, visit->before, visit->end, "typedef using enum constexpr") <
+                        visit->end)
+                    c->slice.marks[at] |= MARK_UNSURE;
+    }
+    mark_names(c, causes, all_changes);
+    EACH (Item, item, c->index->items) {
+        Changes *changes = g_hash_table_lookup(all_changes, item);
+        if (changes)
+            mark_variant(c, item);
+        if (changes && changes->several && item->kind == ITEM_FUNCTION)
+            find_unsteady(c, item, changes);
+    }
+}
+
+uint64_t choice_changes_path(const Closure *c, const Choice *choice, GPtrArray *changed)
+{
+    g_autoptr(GPtrArray) items = g_ptr_array_new();
+    if (choice->item)
+        g_ptr_array_add(items, choice->item);
+    EACH (const char, name, choice->defines) {
+        const GPtrArray *lists[] = {index_definers(c->index, name), g_hash_table_lookup(c->users, name)};
+        bool is_code = g_hash_table_contains(c->macros, name) && macro_role(c, name) == MACRO_CODE;
+        EACH (Item, item, lists[is_code || (choice->calls && !lists[0])])
+            g_ptr_array_add(items, item);
+    }
+    uint64_t hash = choice->calls;
+    EACH (Item, item, items) {
+        if (item->kind == ITEM_FUNCTION && facts_of(&c->slice, item)->on_path) {
+            hash += facts_of(&c->slice, item)->meaning | 1;
+            g_ptr_array_add(changed, item);
+        }
+    }
+    return hash;
+}

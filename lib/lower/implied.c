@@ -1,0 +1,385 @@
+// The calls that C++ makes without a name, and that libclang does not show: constructors of members and
+// bases, their initialisers, default arguments, the members behind a range-based `for`, and whatever a
+// library calls on the objects that it is given. They are found through the index, by the names of types, so
+// there may be too many.
+#include "lib/cuda/asm.h"
+#include "lib/cuda/primitives.h"
+#include "lib/lower/lowering.h"
+
+enum { DEEPEST_DEFAULT = 3 };
+
+void find_holders(Parse *parse)
+{
+    parse->holders = g_hash_table_new(g_str_hash, g_str_equal);
+    parse->types = g_hash_table_new(g_str_hash, g_str_equal);
+    EACH (Item, item, parse->index->items) {
+        EACH (const char, name, item->kind == ITEM_CLASS || item->is_alias ? item->defines : NULL) {
+            g_hash_table_add(parse->types, (char *)name);
+            if (g_hash_table_contains(parse->slice->path_names, name))
+                g_hash_table_add(parse->holders, (char *)name);
+        }
+    }
+}
+
+// The words of a type's full name, its template arguments included.
+static char **words_of(CXType type)
+{
+    g_autofree char *spelling =
+        type.kind ? string_from(clang.getTypeSpelling(clang.getCanonicalType(type))) : g_strdup("");
+    return g_strsplit_set(spelling, " <>,:*&()[]", -1);
+}
+
+bool type_may_call_back(const Lowering *l, CXType type)
+{
+    g_auto(GStrv) words = g_hash_table_size(l->parse->holders) ? words_of(type) : NULL;
+    for (char **word = words; word && *word; word++)
+        if (g_hash_table_contains(l->parse->holders, *word))
+            return true;
+    return false;
+}
+
+bool range_may_call_back(const Lowering *l, uint32_t first, uint32_t last)
+{
+    for (uint32_t at = first; at <= last && at < l->stream->count && g_hash_table_size(l->parse->holders);
+         at++) {
+        const char *name = piece_text(l->stream, at);
+        if (piece_at(l->stream, at)->kind != TOKEN_NAME)
+            continue;
+        int variable = variable_in_scope(l, name);
+        bool is_member = false;
+        EACH (Item, item, variable ? NULL : index_definers(l->parse->index, name))
+            is_member |=
+                item->kind == ITEM_OTHER && facts_of(l->parse->slice, item)->on_path && item->name == NOWHERE;
+        if (is_member || g_hash_table_contains(l->parse->holders, name) ||
+            ((variable || same(name, "this")) &&
+             g_array_index(l->variables, Variable, variable).may_call_back))
+            return true;
+    }
+    return false;
+}
+
+// What is being gathered for one place.
+typedef struct {
+    Lowering *l;
+    Node *node;
+    GHashTable *done; // Item *
+} Gathering;
+
+static Gathering gathering_new(Lowering *l, Implication why, uint32_t first, uint32_t last)
+{
+    Node *node = node_new(l, NODE_IMPLIED, first, last);
+    node->value = why;
+    return (Gathering){l, node, g_hash_table_new(NULL, NULL)};
+}
+
+static Node *gathered(Gathering *g)
+{
+    g_hash_table_unref(g->done);
+    return g->node->count ? g->node : NULL;
+}
+
+static void add_call(Gathering *g, const Item *function)
+{
+    Parse *parse = g->l->parse;
+    const ItemFacts *facts = facts_of(parse->slice, function);
+    const Entry *entry = g_hash_table_lookup(parse->by_body, GUINT_TO_POINTER(function->body));
+    if (!entry || !(facts->on_path || facts->reads_y_or_z) || !g_hash_table_add(g->done, (Item *)function))
+        return;
+    Node *node = call_new(g->l, CALL_PROJECT, g->node->first, g->node->last);
+    node->name = entry->declaration->name;
+    node->call->declaration = entry->declaration;
+    node->call->is_unspelled = true;
+    node->call->constructs = entry->declaration->is_constructor;
+    node->call->target = clang.Cursor_isNull(entry->cursor) ? NULL : function_for(parse, entry->cursor);
+    node_add(g->l, g->node, node);
+    if (g->node->value == IMPLIED_BY_CONSTRUCTION)
+        imply_defaults(g->l, node);
+}
+
+// By names alone, a default may seem to call its own function.
+static bool is_runaway(const Lowering *l)
+{
+    return l->elsewhere > DEEPEST_DEFAULT;
+}
+
+static Node *lower_elsewhere(Lowering *l, uint32_t first, uint32_t end)
+{
+    l->elsewhere++;
+    Node *node = lower_tokens(l, first, end);
+    l->elsewhere--;
+    return node;
+}
+
+static GArray *parameters_of_item(const Lowering *l, const Item *item)
+{
+    uint32_t open =
+        piece_find(l->stream, item->name + 1 + piece_is(l->stream, item->name, "operator"), item->last, "(");
+    open = piece_is(l->stream, open - 1, "(") ? open + 1 : open;
+    return parameters_of(l->stream, open < item->last ? open : NOWHERE,
+                         l->parse->index->partners[MIN(open, item->last)]);
+}
+
+static bool is_special(const Lowering *l, const Item *member, Special special)
+{
+    if (member->name == NOWHERE || member->kind == ITEM_CLASS)
+        return false;
+    if (special == SPECIAL_ASSIGN)
+        return piece_is(l->stream, member->name, "operator") && piece_is(l->stream, member->name + 1, "=");
+    if (piece_text(l->stream, member->name) != member->owner)
+        return false;
+    g_autoptr(GArray) parameters = parameters_of_item(l, member);
+    const Parameter *first = parameters->len ? &g_array_index(parameters, Parameter, 0) : NULL;
+    if (special == SPECIAL_COPY)
+        return first && piece_find(l->stream, first->first, first->end, member->owner) < first->end;
+    // A definition outside its class does not repeat the defaults.
+    return special == SPECIAL_ANY_CONSTRUCTOR || !first || first->equals < first->end || !member->parent;
+}
+
+static void add_type(Gathering *g, const char *name, Special special);
+
+static void add_types(Gathering *g, uint32_t first, uint32_t end, Special special)
+{
+    for (uint32_t at = first; at < end && at < g->l->stream->count; at++)
+        if (piece_at(g->l->stream, at)->kind == TOKEN_NAME && !piece_is(g->l->stream, at + 1, "::"))
+            add_type(g, piece_text(g->l->stream, at), special);
+}
+
+static void add_field(Gathering *g, const Item *field, Special special)
+{
+    const Stream *stream = g->l->stream;
+    const ItemFacts *facts = facts_of(g->l->parse->slice, field);
+    uint32_t end = MIN(field->value, field->last);
+    bool initialised = field->value != NOWHERE && special != SPECIAL_COPY && special != SPECIAL_ASSIGN;
+    if (initialised && (facts->on_path || facts->reads_y_or_z))
+        node_add(g->l, g->node,
+                 lower_elsewhere(g->l, field->value + piece_is(stream, field->value, "="), field->last));
+    if (piece_find(stream, field->first, end, "* &") == end)
+        add_types(g, field->first, end,
+                  initialised                          ? SPECIAL_ANY_CONSTRUCTOR
+                  : special == SPECIAL_ANY_CONSTRUCTOR ? SPECIAL_DEFAULT
+                                                       : special);
+}
+
+static void add_class(Gathering *g, const Item *class, Special special)
+{
+    const Lowering *l = g->l;
+    bool has_own = false, has_defaulted = false;
+    g_autoptr(GPtrArray) members = g_ptr_array_copy(class->members, NULL, NULL);
+    EACH (Item, outside, index_definers(l->parse->index, piece_text(l->stream, class->name)))
+        if (!outside->parent && outside->owner)
+            g_ptr_array_add(members, outside);
+    EACH (Item, member, members) {
+        if (!is_special(l, member, special))
+            continue;
+        if (member->kind == ITEM_FUNCTION)
+            add_call(g, member);
+        has_own |= member->parent != NULL;
+        has_defaulted |= piece_is(l->stream, member->last - 1, "default");
+    }
+    if (has_own && !has_defaulted && special != SPECIAL_ANY_CONSTRUCTOR)
+        return;
+    add_types(g, class->bases, class->body, special);
+    EACH (Item, member, class->members)
+        if (item_is_field(member) ||
+            (member->kind == ITEM_CLASS && member->last > l->parse->index->partners[member->body] + 1))
+            member->members ? add_class(g, member, special) : add_field(g, member, special);
+}
+
+static void add_type(Gathering *g, const char *name, Special special)
+{
+    const Parse *parse = g->l->parse;
+    EACH (Item, item, index_definers(parse->index, name)) {
+        if ((item->kind != ITEM_CLASS && !item->is_alias) || !facts_of(parse->slice, item)->parsed ||
+            !g_hash_table_add(g->done, item))
+            continue;
+        if (item->kind == ITEM_CLASS)
+            add_class(g, item, special);
+        else
+            add_types(g, item->first, item->last, special);
+    }
+}
+
+static void add_words_of(Gathering *g, CXType type, Special special, const char *except)
+{
+    g_auto(GStrv) words = words_of(type);
+    for (char **word = words; *word; word++) {
+        const char *name = **word ? g_hash_table_lookup(g->l->parse->types, *word) : NULL;
+        if (name && name != except)
+            add_type(g, name, special);
+    }
+}
+
+Node *imply_special(Lowering *l, Special special, CXType type, uint32_t first, uint32_t last)
+{
+    if (l->function->declaration->is_plain_host || is_runaway(l))
+        return NULL;
+    Gathering g = gathering_new(l, IMPLIED_BY_CONSTRUCTION, first, last);
+    add_words_of(&g, type, special, NULL);
+    if (type_from(type).kind != TYPE_RECORD || slice_marked(l->parse->slice, first, last, MARK_UNSURE))
+        add_types(&g, first, last + 1, special);
+    return gathered(&g);
+}
+
+// Whether the constructor's list has an initialiser that starts with the name.
+static bool is_initialised(const Stream *stream, const Item *constructor, const char *name)
+{
+    for (uint32_t at = constructor->bases; at < constructor->body;
+         at = MAX(at, bracket_step(piece_text(stream, at)) > 0 ? piece_partner(stream, at) : at) + 1)
+        if (piece_text(stream, at) == name && among(piece_text(stream, at - 1), ": , ::"))
+            return true;
+    return false;
+}
+
+// A base, or else `field`, in the pieces [first, last]. True if its type names a parameter of the class.
+static bool add_part(Gathering *g, const Item *constructor, const Item *class, const Item *field,
+                     uint32_t first, uint32_t last)
+{
+    int known = g->node->count;
+    // Each part has a call of its own, even where two are of one class.
+    g_hash_table_remove_all(g->done);
+    g_hash_table_add(g->done, (Item *)class);
+    if (field)
+        add_field(g, field, SPECIAL_DEFAULT);
+    else
+        add_types(g, first, last + 1, SPECIAL_DEFAULT);
+    if (g->node->count == known + 1)
+        spell_initialiser(g->l, g->node->kids[known], constructor, class, first, last);
+    const Stream *stream = g->l->stream;
+    bool is_dependent = false;
+    for (uint32_t at = first; at < last + !field && piece_find(stream, first, last, "* &") == last; at++)
+        for (uint32_t head = class->first; head < class->name; head++)
+            is_dependent |= piece_text(stream, head) == piece_text(stream, at) &&
+                            among(piece_text(stream, head - 1), "class typename ...");
+    return is_dependent;
+}
+
+// True if the type of such a part names a parameter of the class.
+static bool add_unnamed_parts(Gathering *g, const Item *constructor, const Item *class)
+{
+    bool is_dependent = false;
+    const Stream *stream = g->l->stream;
+    for (uint32_t first = class->bases + 1; class->bases != NOWHERE && first < class->body;) {
+        uint32_t end = piece_next_comma(stream, first, class->body), name = called_name(stream, end);
+        if (name == NOWHERE || !is_initialised(stream, constructor, piece_text(stream, name)))
+            is_dependent |= add_part(g, constructor, class, NULL, first, end - 1);
+        first = end + 1;
+    }
+    EACH (Item, member, class->members) {
+        bool named = item_is_field(member);
+        EACH (const char, name, named ? member->defines : NULL)
+            named &= is_initialised(stream, constructor, name);
+        if (item_is_field(member) && !named)
+            is_dependent |= add_part(g, constructor, class, member, member->first, member->last);
+    }
+    return is_dependent;
+}
+
+Node *imply_initialisers(Lowering *l)
+{
+    const Declaration *declaration = l->function->declaration;
+    const Item *constructor = index_item_at(l->parse->index, declaration->at);
+    if (!constructor || constructor->body != declaration->body || declaration->is_plain_host ||
+        is_initialised(l->stream, constructor, constructor->owner))
+        return NULL;
+    Gathering g = gathering_new(l, IMPLIED_BY_CONSTRUCTION, declaration->at, declaration->at);
+    bool has_unnamed_parameter = false;
+    EACH (Item, class, index_definers(l->parse->index, constructor->owner)) {
+        if (class->kind == ITEM_CLASS && (!constructor->parent || constructor->parent == class))
+            has_unnamed_parameter |= add_unnamed_parts(&g, constructor, class);
+    }
+    // A member's type may be a parameter of the class.
+    if (declaration->is_template && !clang.Cursor_isNull(l->cursor) && has_unnamed_parameter)
+        add_words_of(&g, clang.getCursorType(clang.getCursorSemanticParent(l->cursor)), SPECIAL_DEFAULT,
+                     constructor->owner);
+    return gathered(&g);
+}
+
+static void add_members_named(Gathering *g, const char *names, bool with_call_operator)
+{
+    const Parse *parse = g->l->parse;
+    EACH (Item, item, parse->index->items)
+        if (item->kind == ITEM_FUNCTION && facts_of(parse->slice, item)->on_path &&
+            among(piece_text(parse->stream, item->name), names) &&
+            (with_call_operator || !piece_is(parse->stream, item->name, "operator") ||
+             among(piece_text(parse->stream, item->name + 1), "* ++ != ==")))
+            add_call(g, item);
+}
+
+Node *imply_by_syntax(Lowering *l, const char *names, uint32_t first, uint32_t last)
+{
+    Gathering g = gathering_new(l, IMPLIED_BY_SYNTAX, first, last);
+    if (!l->function->declaration->is_plain_host)
+        add_members_named(&g, names, false);
+    return gathered(&g);
+}
+
+static void add_implied(Lowering *l, Node *call, Node *implied)
+{
+    if (implied && call->call->implied)
+        call->call->implied = node_add(l, node_around(l, NODE_SEQUENCE, call->call->implied), implied);
+    else if (implied)
+        call->call->implied = implied;
+}
+
+static bool is_written_in_capitals(const char *name)
+{
+    return g_ascii_isupper(name[0]) && !strpbrk(name, G_CSET_a_2_z);
+}
+
+void imply_callbacks(Lowering *l, Node *node, bool has_such_argument)
+{
+    const Call *call = node->call;
+    bool is_foreign = call->kind == CALL_EXTERNAL ||
+                      (call->kind == CALL_BY_NAME && !index_definers(l->parse->index, node->name));
+    if (!is_foreign || primitive_find(node->name) || builtin_find(node->name) || call->launches ||
+        among(node->name, "move forward printf memcpy memset"))
+        return;
+    // A macro may evaluate an argument twice, or only in some lanes.
+    if (is_written_in_capitals(node->name) && is_unknown_name(l, node->at)) {
+        for (int i = 0; i < node->count; i++) {
+            node->kids[i] = node_around(l, NODE_IMPLIED, node_around(l, NODE_CLOBBER, node->kids[i]));
+            node->kids[i]->value = IMPLIED_BY_MACRO;
+        }
+    }
+    if (!has_such_argument && (call->kind == CALL_EXTERNAL || node->open == NOWHERE ||
+                               !range_may_call_back(l, node->first, node->close)))
+        return;
+    Gathering g = gathering_new(l, IMPLIED_BY_LIBRARY, node->first, node->last);
+    add_members_named(&g, "operator begin end", true);
+    add_implied(l, node, gathered(&g));
+}
+
+static bool names_something(const Stream *stream, uint32_t first, uint32_t end)
+{
+    for (uint32_t at = first; at < end; at++)
+        if (among(piece_text(stream, at), "( { threadIdx blockDim"))
+            return true;
+    return false;
+}
+
+void imply_defaults(Lowering *l, Node *node)
+{
+    const Call *call = node->call;
+    if (call->kind == CALL_EXTERNAL || call->kind == CALL_INDIRECT ||
+        l->function->declaration->is_plain_host || is_runaway(l))
+        return;
+    Gathering g = gathering_new(l, IMPLIED_BY_DEFAULT_ARGUMENT, node->first, node->last);
+    g_autoptr(GPtrArray) heads = g_ptr_array_new();
+    if (call->declaration && call->declaration->is_lambda)
+        g_ptr_array_add(heads, call->declaration);
+    EACH (Entry, entry, g_hash_table_lookup(l->parse->by_name, node->name))
+        if (!call->declaration || same(call->declaration->identity, entry->declaration->identity))
+            g_ptr_array_add(heads, entry->declaration);
+    EACH (Declaration, head, heads) {
+        g_autoptr(GArray) parameters =
+            head->open != NOWHERE && piece_find(l->stream, head->open + 1, head->close, "=") < head->close
+                ? parameters_of(l->stream, head->open, head->close)
+                : NULL;
+        for (guint i = (guint)call->written; parameters && i < parameters->len; i++) {
+            const Parameter *parameter = &g_array_index(parameters, Parameter, i);
+            if (names_something(l->stream, parameter->equals, parameter->end))
+                node_add(l, g.node, lower_elsewhere(l, parameter->equals + 1, parameter->end));
+        }
+    }
+    add_implied(l, node, gathered(&g));
+}

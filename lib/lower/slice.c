@@ -1,0 +1,127 @@
+// Marks spread by name, not by scope, so a namesake is marked too. That can only add votes.
+#include "lib/lower/slice.h"
+
+bool slice_marked(const Slice *slice, uint32_t first, uint32_t last, unsigned marks)
+{
+    for (uint32_t at = first; at <= last && at < slice->index->stream->count; at++)
+        if (slice->marks[at] & marks)
+            return true;
+    return false;
+}
+
+bool slice_uses_library(const Slice *slice)
+{
+    const Stream *stream = slice->index->stream;
+    for (uint32_t at = 1; at < stream->count; at++)
+        if (!(slice->marks[at] & MARK_OMITTED) && piece_is(stream, at, "std") &&
+            !piece_is(stream, at - 2, "cuda"))
+            return true;
+    return false;
+}
+
+static bool is_live_name(const Slice *slice, uint32_t at)
+{
+    return slice->index->stream->pieces[at].kind == TOKEN_NAME && !(slice->marks[at] & MARK_OMITTED);
+}
+
+// The size of a class may rest on any mark, through its members or through a template's arguments.
+static void mark_sizes(const Slice *slice, unsigned mark)
+{
+    const Stream *stream = slice->index->stream;
+    for (uint32_t at = 0; at < stream->count; at++) {
+        if (!is_live_name(slice, at) || !among(piece_text(stream, at), "sizeof alignof __alignof__"))
+            continue;
+        uint32_t word = at + 2;
+        while (is_builtin_type_word(piece_text(stream, word)) || piece_is(stream, word, "*"))
+            word++;
+        if (word != slice->index->partners[at + 1] && !piece_is(stream, at + 1, "..."))
+            slice->marks[at] |= mark;
+    }
+}
+
+// The item whose names a mark at this piece passes to; NULL if it passes to none.
+static const Item *bearer(const Slice *slice, uint32_t at)
+{
+    const Item *item = index_item_at(slice->index, at);
+    if (!item || item->is_constant || item->is_alias || item->kind == ITEM_CLASS)
+        return item;
+    // A function's template head may give a default to a parameter.
+    bool in_template_head =
+        item->name != NOWHERE && at < item->name && piece_is(slice->index->stream, item->first, "template");
+    return in_template_head || (item->kind == ITEM_OTHER && item->name == NOWHERE &&
+                                piece_find(slice->index->stream, item->first, at, "<") < at)
+               ? item
+               : NULL;
+}
+
+static void spread_between_items(const Slice *slice, unsigned mark)
+{
+    const Stream *stream = slice->index->stream;
+    g_autoptr(GHashTable) places = multimap_new();
+    g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) marked = g_ptr_array_new();
+    for (uint32_t at = 0; at < stream->count; at++) {
+        if (is_live_name(slice, at))
+            multimap_add(places, stream->pieces[at].text, &stream->pieces[at]);
+        if ((slice->marks[at] & (mark | MARK_OMITTED)) == mark)
+            g_ptr_array_add(marked, &stream->pieces[at]);
+    }
+    EACH (Piece, piece, marked) {
+        const Item *item = bearer(slice, (uint32_t)(piece - stream->pieces));
+        EACH (const char, name, item ? item->defines : NULL) {
+            bool is_owner = name == item->owner && item->kind != ITEM_CLASS;
+            EACH (Piece, use,
+                  !is_owner && g_hash_table_add(done, (char *)name) ? g_hash_table_lookup(places, name)
+                                                                    : NULL) {
+                uint8_t *marks = &slice->marks[use - stream->pieces];
+                if (!(*marks & mark))
+                    g_ptr_array_add(marked, use);
+                *marks |= mark;
+            }
+        }
+    }
+}
+
+static bool may_be_declared_at(const Stream *stream, uint32_t at)
+{
+    const Piece *before = piece_at(stream, at - 1);
+    bool has_value = piece_is(stream, at + 1, "=") && among(before->text, "{ ,");
+    return has_value || (among(piece_text(stream, at + 1), "= ; ( { [ , ) }") &&
+                         ((before->kind == TOKEN_NAME && !among(before->text, "return else")) ||
+                          among(before->text, "> >> * & &&")));
+}
+
+// A name is declared before it is used, so one sweep over the statements will do.
+static void spread_in_function(const Slice *slice, const Item *item, unsigned mark)
+{
+    const Stream *stream = slice->index->stream;
+    g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
+    for (uint32_t first = item->first, at = first; at <= item->last; at++) {
+        if (g_hash_table_contains(names, piece_text(stream, at)) &&
+            !among(piece_text(stream, at - 1), ". ->"))
+            slice->marks[at] |= mark;
+        if (!piece_is(stream, at, ";") && at != item->body)
+            continue;
+        for (uint32_t name = slice_marked(slice, first, at, mark) ? first : at; name < at; name++)
+            if (is_live_name(slice, name) && name != item->name && !is_keyword(piece_text(stream, name)) &&
+                may_be_declared_at(stream, name)) {
+                g_hash_table_add(names, (char *)piece_text(stream, name));
+            }
+        first = at + 1;
+    }
+}
+
+void slice_spread(const Slice *slice, unsigned mark)
+{
+    bool any = false;
+    for (uint32_t at = 0; at < slice->index->stream->count && !any; at++)
+        any = (slice->marks[at] & (mark | MARK_OMITTED)) == mark;
+    if (!any)
+        return;
+    if (mark == MARK_UNSURE)
+        mark_sizes(slice, mark);
+    spread_between_items(slice, mark);
+    EACH (Item, item, slice->index->items)
+        if (item->kind == ITEM_FUNCTION && facts_of(slice, item)->parsed)
+            spread_in_function(slice, item, mark);
+}

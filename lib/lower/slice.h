@@ -1,0 +1,46 @@
+// What a worker is told about a stream: which part of it libclang gets, and what must not be trusted there.
+#pragma once
+
+#include "lib/model/index.h"
+
+// Of a piece.
+enum {
+    MARK_OMITTED = 1,   // libclang does not get it
+    MARK_UNSURE = 2,    // as a constant or a type, it may mean something else in another build
+    MARK_VARIANT = 4,   // another build has other code here, in a combination that no pass may see
+    MARK_WARP_SIZE = 8, // it rests on a default of 32 for the warp's size
+};
+
+// Of an item.
+typedef struct {
+    bool on_path;      // it may lead to a site
+    bool parsed;       // libclang gets it, or at least its head
+    bool is_variant;   // other passes see it with other code
+    bool incomplete;   // it has other code that no pass will see
+    bool instantiated; // explicitly, which libclang does not show
+    bool reads_y_or_z,
+        waits;            // of threadIdx or blockDim; at a barrier: itself or through a name, in any build
+    uint64_t meaning;     // equal for equal text that depends on equal text
+    GHashTable *unsteady; // names of the variables that MARK_VARIANT code may write; may be NULL
+} ItemFacts;
+
+typedef struct {
+    const Index *index;
+    uint8_t *marks;
+    ItemFacts *facts;       // by Item.id
+    GHashTable *path_names; // the names, as the stream's own pointers, that may lead to a site
+} Slice;
+
+static inline ItemFacts *facts_of(const Slice *slice, const Item *item)
+{
+    return &slice->facts[item->id];
+}
+
+// Whether one of the pieces [first, last] bears one of the marks.
+bool slice_marked(const Slice *slice, uint32_t first, uint32_t last, unsigned marks);
+
+// Gives the mark to the names of all constants, types and local variables whose declarations bear it.
+void slice_spread(const Slice *slice, unsigned mark);
+
+// Whether libclang needs the C++ library's headers, which take longer to parse than most units do.
+bool slice_uses_library(const Slice *slice);

@@ -1,0 +1,227 @@
+// Follows lambdas and the addresses of functions through variables, parameters and captures, whatever the
+// order of statements. That finds the calls which libclang cannot resolve, as in a template that is analysed
+// as written, and it shows which callables go where their calls cannot be found.
+#include "lib/model/linker.h"
+
+// Stands among a parameter's callables for anything else that it is given.
+static Declaration something_else;
+
+typedef enum { KEPT_SOMEWHERE, GIVEN_AWAY } Fate;
+
+typedef struct {
+    Linker *linker;
+    bool changed;
+    bool judges; // the tracing is done
+} Tracing;
+
+static GPtrArray *held_by(Linker *linker, const Declaration *owner, const char *name, bool create)
+{
+    char key[2 * sizeof "0x0123456789abcdef"];
+    g_snprintf(key, sizeof key, "%p%p", (const void *)owner, (const void *)name);
+    GPtrArray *callables =
+        create || g_hash_table_size(linker->held) ? g_hash_table_lookup(linker->held, key) : NULL;
+    if (!callables && create)
+        g_hash_table_insert(linker->held, g_strdup(key), callables = g_ptr_array_new());
+    return callables;
+}
+
+static Declaration *lambda_at(const Function *function, const Node *node)
+{
+    for (Declaration *d = function->declaration->module->declarations; d; d = d->next)
+        if (d->is_lambda && d->body == node->at)
+            return d;
+    return NULL;
+}
+
+static Node *unwrapped(Node *node)
+{
+    while (node && node->count == 1 &&
+           (node->kind == NODE_CAST || node->kind == NODE_ADDRESS || node->kind == NODE_DEREFERENCE ||
+            node->kind == NODE_CLOBBER || node->kind == NODE_VARYING))
+        node = node->kids[0];
+    return node;
+}
+
+// What the expression may be; NULL if it is no callable that we follow. Free with g_ptr_array_unref.
+static GPtrArray *callables_in(Linker *linker, Node *node)
+{
+    const Function *function = linker->function;
+    node = unwrapped(node);
+    if (node && node->kind == NODE_LAMBDA && lambda_at(function, node)) {
+        GPtrArray *one = g_ptr_array_new();
+        g_ptr_array_add(one, lambda_at(function, node));
+        return one;
+    }
+    GPtrArray *found = NULL;
+    if (!node || node->type.kind == TYPE_INTEGER || node->type.kind == TYPE_FLOAT)
+        return NULL;
+    if (node->kind == NODE_FUNCTION)
+        found = node->call->declarations;
+    else if (node->kind == NODE_VARIABLE ||
+             (node->kind == NODE_FIELD && node->kids[0]->kind == NODE_VARIABLE && !node->kids[0]->value &&
+              function->declaration->is_lambda))
+        found = held_by(linker, function->declaration,
+                        node->kind == NODE_FIELD ? node->name : function->variables[node->value].name, false);
+    return found && found->len ? g_ptr_array_ref(found) : NULL;
+}
+
+static void hold(Tracing *t, const Declaration *owner, const char *name, const GPtrArray *callables)
+{
+    GPtrArray *held = held_by(t->linker, owner, name, true);
+    EACH (Declaration, callable, callables) {
+        if (!g_ptr_array_find(held, callable, NULL)) {
+            g_ptr_array_add(held, callable);
+            t->changed = true;
+        }
+    }
+}
+
+static bool has_blind_call(Node *node, void *found)
+{
+    const Call *call = node->kind == NODE_CALL ? node->call : NULL;
+    *(bool *)found |=
+        call && !call->site && !call->launches &&
+        (call->kind == CALL_INDIRECT || (call->kind == CALL_BY_NAME && !call->declarations->len &&
+                                         node->name[0] != '_' && !builtin_find(node->name)));
+    return !*(bool *)found;
+}
+
+// libclang finds every call of a lambda by its type, but only in code that it could resolve.
+static bool module_has_blind_call(const Module *module)
+{
+    bool found = false;
+    for (const Function *function = module->functions; function && !found; function = function->next)
+        if (function->used && !function->declaration->is_plain_host)
+            function_walk(function, has_blind_call, &found);
+    return found;
+}
+
+static void lose(Tracing *t, const Declaration *callable, const Node *node, Fate fate)
+{
+    Program *program = t->linker->program;
+    const Function *function = t->linker->function;
+    Family *family = t->judges && callable != &something_else ? family_of(callable) : NULL;
+    if (!family || callable->is_kernel ||
+        (callable->is_lambda && !g_hash_table_add(program->loose_lambdas, callable->routine) &&
+         fate == KEPT_SOMEWHERE))
+        return;
+    Span span = visible_span(function_stream(function), node->first, node->first);
+    if (!function->declaration->is_device && !function->declaration->is_kernel && callable->is_lambda)
+        family->handed_over_at =
+            fate == GIVEN_AWAY || module_has_blind_call(callable->module) ? span : family->handed_over_at;
+    else if (fate == GIVEN_AWAY && callable->on_path)
+        program_doubt_callers(program, family, span, "it is given to code that is not in the tree");
+    else if (callable->on_path && (!callable->is_lambda || module_has_blind_call(callable->module)))
+        program_doubt_callers(program, family, span,
+                              "it is kept here, and could not be followed to its calls");
+    // What it has captured goes with it.
+    for (uint32_t at = callable->first; callable->is_lambda && at < callable->last; at++)
+        EACH (Declaration, captured,
+              held_by(t->linker, callable, piece_text(callable->module->stream, at), false))
+            if (captured != &something_else &&
+                !g_hash_table_contains(program->loose_lambdas, captured->routine) && captured->is_lambda)
+                lose(t, captured, node, fate);
+}
+
+static void trace(Tracing *t, Node *node, bool is_followed);
+
+static void call_through(Tracing *t, Node *node, const GPtrArray *callables)
+{
+    Call *call = node->call;
+    EACH (Declaration, callable, callables) {
+        call->is_open |= callable == &something_else;
+        if (callable == &something_else || g_ptr_array_find(call->declarations, callable, NULL) ||
+            (!call->expands_pack && !accepts(callable, call->written)))
+            continue;
+        g_ptr_array_add(call->declarations, callable);
+        // One parameter may get every lambda of a unit. Those that lead to no site are taken as unknown code.
+        if (callable->on_path || callables->len == 1)
+            add_definition(t->linker, node, callable);
+        t->changed = true;
+    }
+}
+
+static void pass_on(Tracing *t, const Node *node, int position)
+{
+    const Call *call = node->call;
+    g_autoptr(GPtrArray) callables = callables_in(t->linker, node->kids[position]);
+    g_autoptr(GPtrArray) others = NULL;
+    EACH (Function, target, call->targets) {
+        const char *name = target->variables[MIN(position + 1, target->parameter_count)].name;
+        if (!callables && !others && target->is_pattern &&
+            held_by(t->linker, target->declaration, name, false))
+            g_ptr_array_add(others = g_ptr_array_new(), &something_else);
+        if (callables || (others && held_by(t->linker, target->declaration, name, false)))
+            hold(t, target->declaration, name, callables ? callables : others);
+    }
+    bool is_followed = call->targets->len > 0 || call->site || builtin_find(node->name);
+    EACH (Declaration, callable, is_followed ? NULL : callables)
+        lose(t, callable, node->kids[position],
+             call->declarations->len || call->kind == CALL_INDIRECT ? KEPT_SOMEWHERE : GIVEN_AWAY);
+}
+
+static void trace_call(Tracing *t, Node *node)
+{
+    Call *call = node->call;
+    const Declaration *caller = t->linker->function->declaration;
+    g_autoptr(GPtrArray) callees = call->kind == CALL_INDIRECT ? callables_in(t->linker, call->object) : NULL;
+    bool may_be_capture =
+        call->kind == CALL_BY_NAME && caller->is_lambda && !call->as_member && !call->qualified;
+    call_through(t, node, may_be_capture ? held_by(t->linker, caller, node->name, false) : callees);
+    trace(t, call->object, true);
+    trace(t, call->block, false);
+    trace(t, call->implied, false);
+    for (int i = 0; i < node->count; i++) {
+        pass_on(t, node, i);
+        trace(t, node->kids[i], true);
+    }
+}
+
+// `is_followed`: if the node is a callable, its parent has seen to it.
+static void trace(Tracing *t, Node *node, bool is_followed)
+{
+    if (!node)
+        return;
+    const Function *function = t->linker->function;
+    g_autoptr(GPtrArray) own = is_followed || !t->judges ? NULL : callables_in(t->linker, node);
+    EACH (Declaration, callable, own)
+        lose(t, callable, node, KEPT_SOMEWHERE);
+    node = is_followed || own ? unwrapped(node) : node;
+    if (node->kind == NODE_CALL) {
+        trace_call(t, node);
+        return;
+    }
+    EACH_CHILD (kid, node) {
+        bool holds = node->kind == NODE_DECLARE || (node->kind == NODE_LAMBDA && lambda_at(function, node));
+        Node *value = node->kind == NODE_LAMBDA ? kid->kids[0] : kid;
+        g_autoptr(GPtrArray) callables = holds ? callables_in(t->linker, value) : NULL;
+        if (callables && node->kind == NODE_DECLARE)
+            hold(t, function->declaration, function->variables[node->value].name, callables);
+        else if (callables)
+            hold(t, lambda_at(function, node), kid->name, callables);
+        trace(t, value, holds);
+    }
+}
+
+static void trace_all(Tracing *t)
+{
+    // Functions that become used on the way have no resolved calls yet.
+    for (guint i = 0, resolved = t->linker->resolved; i < resolved; i++) {
+        Function *function = t->linker->function = t->linker->used->pdata[i];
+        trace(t, function->initialisers, false);
+        trace(t, function->body, false);
+    }
+}
+
+void trace_callables(Linker *linker)
+{
+    for (Tracing t = {linker, true, false}; t.changed;) {
+        t.changed = false;
+        trace_all(&t);
+    }
+}
+
+void judge_callables(Linker *linker)
+{
+    trace_all(&(Tracing){linker, false, true});
+}

@@ -1,0 +1,270 @@
+// Which lanes enter a routine: those of its callers if all are known, and otherwise an assumption or nothing.
+#include "lib/plan/planner.h"
+
+typedef struct {
+    GHashTable *seen; // Function *
+    bool found;
+} Question;
+
+// Looks for `__ballot(1)`, in the function or below it.
+static bool find_lane_question(Node *node, void *context)
+{
+    Question *question = context;
+    const Site *site = node->kind == NODE_CALL ? node->call->site : NULL;
+    const Node *argument = site && !site->kept && !site->has_mask && node->count == 1 ? node->kids[0] : NULL;
+    while (argument && argument->kind == NODE_CAST)
+        argument = argument->kids[0];
+    question->found |= argument && site->primitive && site->primitive->operation == OPERATION_BALLOT &&
+                       argument->kind == NODE_CONSTANT && argument->value;
+    EACH (Function, callee, node->kind == NODE_CALL && !node->call->launches ? node->call->targets : NULL)
+        if (callee->reaches_site && g_hash_table_add(question->seen, callee))
+            function_walk(callee, find_lane_question, question);
+    return !question->found;
+}
+
+static bool asks_for_lanes(const Routine *routine)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    Question question = {seen, false};
+    EACH (Function, function, routine->functions)
+        function_walk(function, find_lane_question, &question);
+    return question.found;
+}
+
+// A mask that the routine works out for itself, before anything else.
+static Mask opening_mask(Planner *p, const char *first_lines, const char *value, const char *old_value)
+{
+    Flow *first = p->plan->root->kids->pdata[0];
+    const char *name = marked(p, fresh_name(p, NULL, "entry_mask"));
+    EACH_ITEM (Use, use, p->plan->root->spellings) {
+        Change *change = change_at(p, *use, CHANGE_STATEMENT, use->node->open, use->node->open, first->depth);
+        change->after = text(p, "%sconst unsigned " NAME_DECLARED "%s = %s;\n", first_lines, name, value);
+        change->old = old_value ? text(p, "const unsigned %s = %s;\n", name, old_value) : NULL;
+        change->guarding = old_value ? GUARD_IF_INLINE : GUARD_NEVER;
+    }
+    return (Mask){.name = name};
+}
+
+static Mask kernel_entry(Planner *p)
+{
+    if (!p->settings->strict || !g_hash_table_contains(p->lanes->ragged, p->plan->routine) ||
+        p->plan->unstructured)
+        return p->settings->strict && p->plan->unstructured ? unknown_mask(p->plan->unstructured)
+                                                            : (Mask){.name = FULL_NAME};
+    const char *left = fresh_name(p, NULL, "threads_left");
+    const char *lines =
+        text(p,
+             "const unsigned %s = blockDim.x * blockDim.y * blockDim.z -\n"
+             "\t((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x) / 32 * 32;\n",
+             left);
+    return opening_mask(p, lines, text(p, "%s < 32 ? (1u << %s) - 1 : " FULL_MASK, left, left), NULL);
+}
+
+typedef struct {
+    GHashTable *seen; // Function *
+    const Function *function, *found;
+    const char *symbol; // of the operator
+} OperatorSearch;
+
+// A template that is analysed as written does not show which operator it means.
+static bool find_unresolved_operator(Node *node, void *context)
+{
+    OperatorSearch *search = context;
+    const Function *function = search->function;
+    bool is_call =
+        node->kind == NODE_CALL && (node->call->kind == CALL_INDIRECT ||
+                                    (node->call->kind == CALL_BY_NAME && !node->call->declarations->len &&
+                                     !node->call->site && node->name[0] != '_' && !builtin_find(node->name)));
+    bool is_operand = node->kind >= NODE_VARIABLE && node->kind <= NODE_DEREFERENCE &&
+                      (node->type.kind == TYPE_UNKNOWN || node->type.kind == TYPE_RECORD) &&
+                      (node->kind != NODE_VARIABLE || node->value);
+    if (function->is_pattern && !function->declaration->is_plain_host &&
+        (same(search->symbol, "(") ? is_call : is_operand))
+        search->found = function;
+    EACH (Function, callee, node->call && !search->found ? node->call->targets : NULL) {
+        search->function = callee;
+        if (g_hash_table_add(search->seen, callee))
+            function_walk(callee, find_unresolved_operator, search);
+        search->function = function;
+    }
+    return !search->found;
+}
+
+static uint32_t mention_of(const Declaration *in, const char *name)
+{
+    for (uint32_t at = in->first; at < in->last; at++)
+        if (piece_text(in->module->stream, at) == name)
+            return at;
+    return NOWHERE;
+}
+
+// A template that may be given an object of the operator's class, by a function that names the class or,
+// unless `named`, in any other way. NULL if there is none.
+static const Function *template_with_operator(Planner *p, const Declaration *callee, bool named)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) modules = g_hash_table_new(NULL, NULL);
+    OperatorSearch search = {seen, NULL, NULL, piece_text(callee->module->stream, callee->at + 1)};
+    EACH (Declaration, member, family_of(callee)->declarations)
+        g_hash_table_add(modules, member->module);
+    EACH (Routine, routine, p->program->routines) {
+        EACH (Function, function, routine->functions) {
+            const Declaration *d = function->declaration;
+            if (!g_hash_table_contains(modules, d->module) || routine == callee->routine ||
+                (d->class_name && d->class_name == callee->class_name) ||
+                (named && callee->class_name && mention_of(d, callee->class_name) == NOWHERE) ||
+                !g_hash_table_add(seen, function))
+                continue;
+            search.function = function;
+            function_walk(function, find_unresolved_operator, &search);
+            if (search.found)
+                return search.found;
+        }
+    }
+    return NULL;
+}
+
+static Span name_span(const Declaration *declaration)
+{
+    return visible_span(declaration->module->stream, declaration->at, declaration->at);
+}
+
+static const Obstacle *operator_in_template(Planner *p, const Declaration *callee)
+{
+    const Function *template = template_with_operator(p, callee, true);
+    if (!template)
+        return NULL;
+    return obstacle_at(
+        p, name_span(template->declaration),
+        "this template is analysed as written, so it is not known where it calls '%s'; %s",
+        callee->class_name ? callee->class_name : "the operator",
+        piece_is(callee->module->stream, callee->at + 1, "(")
+            ? "add an `unsigned mask` parameter by hand"
+            : "move the operator's body into a named function with an `unsigned mask` parameter");
+}
+
+// Host code hands such a lambda to a launcher, so it is like any other function without a caller in the tree.
+static bool is_made_on_host(const Declaration *lambda)
+{
+    bool on_host = false;
+    for (const Declaration *d = lambda->module->declarations; d; d = d->next) {
+        if (d->body < lambda->first && lambda->last < d->last && (d->is_device || d->is_kernel))
+            return false;
+        on_host |= d->body < lambda->first && lambda->last < d->last;
+    }
+    return on_host;
+}
+
+static const Obstacle *obstacle_to_callers(Planner *p, const Routine *routine)
+{
+    const Declaration *declaration = routine->declaration;
+    const Family *family = family_of(declaration);
+    Span span = visible_span(declaration->module->stream, declaration->at, declaration->at);
+    bool called_indirectly = false;
+    EACH_ITEM (Use, caller, routine->callers)
+        called_indirectly |= caller->node->call->kind == CALL_INDIRECT;
+    if (family->unknown_callers)
+        return obstacle_at(p, family->unknown_at,
+                           "not all callers of '%s' are known: %s; pass it a mask by hand", declaration->name,
+                           family->unknown_callers);
+    const SourceFile *failed =
+        g_hash_table_lookup(p->program->in_failed_units, declaration_file(declaration));
+    if (failed)
+        return obstacle_at(p, (Span){0}, "%s includes '%s', and could not be analysed; mend that file first",
+                           failed->path, declaration->name);
+    if (declaration->is_virtual || same(declaration->name, "~") ||
+        (family->address_taken && !called_indirectly && !family->has_pointer))
+        return obstacle_at(p, span,
+                           "it is not known where this function is called, as no call spells its name; keep "
+                           "a mask where it can read it");
+    if (declaration->is_lambda && !routine->callers->len && !is_made_on_host(declaration))
+        return obstacle_at(
+            p, span, "it is not known where this lambda is called; give it an `unsigned mask` parameter");
+    return same(declaration->name, "operator") ? operator_in_template(p, declaration) : NULL;
+}
+
+// Callers that the tree may have, although none of its text shows them. NULL if there are none.
+static const Obstacle *unseen_callers(Planner *p, const Declaration *declaration)
+{
+    const char *header = g_hash_table_lookup(p->program->missing_headers, body_token(declaration));
+    Span handed_over = family_of(declaration)->handed_over_at;
+    if (handed_over.file)
+        return obstacle_at(p, handed_over, "a library may call '%s'",
+                           declaration->class_name && !declaration->is_lambda ? declaration->class_name
+                                                                              : declaration->name);
+    if (header && !declaration->is_lambda)
+        return obstacle_at(p, (Span){0}, "the header \"%s\" is missing, and may call '%s'", header,
+                           declaration->name);
+    const Function *template = same(declaration->name, "operator") && p->plan->routine->callers->len
+                                   ? template_with_operator(p, declaration, false)
+                                   : NULL;
+    return template ? obstacle_at(p, name_span(template->declaration),
+                                  "this template is analysed as written, and may call '%s'",
+                                  declaration->class_name ? declaration->class_name : "the operator")
+                    : NULL;
+}
+
+static Mask mask_from_callers(Planner *p)
+{
+    RoutinePlan *plan = p->plan;
+    const Declaration *declaration = plan->routine->declaration;
+    if (declaration->is_kernel)
+        return kernel_entry(p);
+    if (!plan->obstacle && !plan->runs_in_place)
+        plan->obstacle = obstacle_to_callers(p, plan->routine);
+    if (plan->obstacle)
+        return unknown_mask(plan->obstacle);
+    if (plan->runs_in_place) {
+        plan->captured.name = plan->captured.name ? plan->captured.name : FULL_NAME;
+        g_autofree char *name =
+            g_strndup(plan->captured.name + 1, strcspn(plan->captured.name + 1, "." NAME_END));
+        g_hash_table_add(p->names, (char *)text(p, "%s", name));
+        return plan->captured;
+    }
+    Signature *signature = signature_of(p, family_of(declaration));
+    bool uncalled = !plan->routine->callers->len;
+    if (p->settings->mask_params && (uncalled || unseen_callers(p, declaration)) && !signature->obstacle &&
+        !is_probe(declaration))
+        require_mask(p, signature);
+    if (signature->takes_mask) {
+        g_hash_table_add(p->names, (char *)signature->name);
+        return parameter_mask(p, signature);
+    }
+    if (!uncalled)
+        return (Mask){.name = FULL_NAME};
+    if (p->settings->strict)
+        return unknown_mask(obstacle_at(
+            p, visible_span(declaration->module->stream, declaration->at, declaration->at),
+            "nothing in the tree %s, and --strict assumes nothing; --mask-params lets callers pass a mask",
+            is_probe(declaration) ? "uses its macro" : text(p, "calls '%s'", declaration->name)));
+    plan->assumed = declaration;
+    if (!is_probe(declaration) && !plan->unstructured)
+        plan->from_active_mask = asks_for_lanes(plan->routine);
+    return plan->from_active_mask && !plan->unstructured
+               ? opening_mask(p, "", "__activemask()", "__ballot(1)")
+               : (Mask){.name = FULL_NAME};
+}
+
+Mask doubt(Planner *p, Mask mask, const Obstacle *why)
+{
+    if (p->settings->strict && !mask.obstacle)
+        return unknown_mask(obstacle_at(p, why->span, "%s, and --strict assumes nothing", why->reason));
+    p->plan->doubt = p->plan->doubt ? p->plan->doubt : why;
+    return mask;
+}
+
+Mask entry_mask(Planner *p)
+{
+    const Declaration *declaration = p->plan->routine->declaration;
+    const Span *arm = g_hash_table_lookup(p->program->unseen_arms, body_token(declaration));
+    if (arm)
+        return unknown_mask(
+            obstacle_at(p, *arm, "a branch of this #if could not be analysed; write the mask by hand"));
+    Mask mask = mask_from_callers(p);
+    const Obstacle *unseen = declaration->is_kernel || mask.obstacle || p->plan->runs_in_place
+                                 ? NULL
+                                 : unseen_callers(p, declaration);
+    // Such callers can pass a mask too, where the user has asked for parameters.
+    return unseen && !(p->settings->mask_params && !same(mask.name, FULL_NAME)) ? doubt(p, mask, unseen)
+                                                                                : mask;
+}
