@@ -57,5 +57,33 @@ void finding_free(gpointer data)
     g_free(finding->function);
     g_ptr_array_unref(finding->notes);
     g_ptr_array_unref(finding->routes);
+    witness_free(finding->witness);
     g_free(finding);
+}
+
+static void lane_group_free(gpointer data)
+{
+    LaneGroup *group = data;
+    g_array_unref(group->trace);
+    g_free(group->action);
+    g_free(group);
+}
+
+Witness *witness_new(void)
+{
+    Witness *witness = g_new0(Witness, 1);
+    witness->arguments = g_ptr_array_new_with_free_func(g_free);
+    witness->groups = g_ptr_array_new_with_free_func(lane_group_free);
+    return witness;
+}
+
+void witness_free(Witness *witness)
+{
+    if (!witness)
+        return;
+    g_ptr_array_unref(witness->arguments);
+    g_ptr_array_unref(witness->groups);
+    g_free(witness->kernel);
+    g_free(witness->memory);
+    g_free(witness);
 }

@@ -33,6 +33,33 @@ typedef struct {
     uint32_t arrive[32]; // for each warp, the lanes that reach the site
 } Route;
 
+// A line that the PTX names.
+typedef struct {
+    const char *file; // interned; NULL for the PTX itself
+    unsigned line, column;
+    Span span; // its file is NULL unless the line is in the tree
+} SourceStep;
+
+// Lanes of one warp that did the same thing at the same place.
+typedef struct {
+    unsigned warp;
+    uint32_t lanes;
+    char *action;
+    bool names_lanes;  // it is a warp operation, and so has a mask
+    unsigned ptx_line; // 0 if the action has no place
+    GArray *trace;     // SourceStep: the place, then each call that led to it, inlined or not
+} LaneGroup;
+
+// A run on made-up inputs in which a fault took place.
+typedef struct {
+    char *kernel;
+    int block[3];
+    unsigned grid, block_index;
+    GPtrArray *arguments; // char *: a number, "pointer", the fields of a struct in braces, or "_" if unread
+    char *memory;         // what memory held at the start
+    GPtrArray *groups;    // LaneGroup *
+} Witness;
+
 typedef struct {
     RuleId rule;
     Severity severity;
@@ -44,6 +71,7 @@ typedef struct {
     bool fixed;        // Result.edits settle this finding
     GPtrArray *notes;  // Note *, from the site towards the cause
     GPtrArray *routes; // Route *; filled only when Request.explain is set
+    Witness *witness;  // from the trial run, or NULL
 } Finding;
 
 const char *verdict_name(Verdict verdict);
@@ -54,3 +82,6 @@ Finding *finding_new(RuleId rule, Severity severity, Span span, char *message);
 void note_add(GPtrArray *notes, Span span, char *message);
 GPtrArray *notes_new(void);
 void finding_free(gpointer data);
+
+Witness *witness_new(void);
+void witness_free(Witness *witness);

@@ -15,7 +15,8 @@
     X(ACTIVEMASK_AS_MASK, activemask_as_mask) \
     X(READS_ABSENT_LANE, reads_absent_lane) \
     X(IMPLICIT_WARP_SYNC, implicit_warp_sync) \
-    X(BROKEN_GUARD, broken_guard)
+    X(BROKEN_GUARD, broken_guard) \
+    X(DIVERGENT_BARRIER, divergent_barrier)
 // clang-format on
 
 #define RULE_ID(ID, name) RULE_##ID,

@@ -1,0 +1,90 @@
+// The made-up inputs, which depend only on the run's number. They are small, so that loops end, and seldom
+// multiples of 32, so that a test such as `i < n` parts the lanes of a warp. Each pointer gets a region of
+// its own: otherwise a store through one would change a load through another, and right code would be blamed.
+#include "lib/trial/block.h"
+
+enum { VARIED = -1, RISING = 0, REGION_BITS = 36, FIRST_BLOCK_RUNS = 14 };
+
+typedef struct {
+    int argument;    // of every number among the arguments, or VARIED
+    int least, span; // of the numbers in memory; a span of RISING makes them grow with the address
+} Recipe;
+
+// clang-format off
+static const Recipe recipes[] = {
+    {37, 0, 128}, {100, 0, 4}, {5, 0, 256}, {VARIED, 0, 2}, {1000, 1, 40}, {1, 0, 128}, {VARIED, -8, 17},
+    {64, 0, RISING}, {32, 0, 1}, {VARIED, 1, 1}, {VARIED, 0, 8}, {2, 0, 1024}, {VARIED, 0, RISING},
+    {VARIED, 0, 64}, {0, 0, 4}, {VARIED, 0, 1}, {4096, 0, 16},
+};
+// clang-format on
+static const int varied_arguments[] = {0, 1, 1, 2, 3, 4, 5, 8, 16, 20, 32, 37, 64, 100, 128, 300, 1000};
+
+static Recipe recipe_of(const RunPlan *plan)
+{
+    Recipe recipe = recipes[plan->number % G_N_ELEMENTS(recipes)];
+    if (plan->number >= G_N_ELEMENTS(recipes))
+        recipe.argument = VARIED;
+    return recipe;
+}
+
+unsigned input_block_index(const RunPlan *plan)
+{
+    return plan->number >= FIRST_BLOCK_RUNS && plan->number % 3 == 2;
+}
+
+char *input_memory_text(const RunPlan *plan)
+{
+    const Recipe recipe = recipe_of(plan);
+    if (recipe.span == RISING)
+        return g_strdup("numbers that rise with the address");
+    if (recipe.span == 1)
+        return g_strdup(recipe.least ? "ones" : "zeros");
+    return g_strdup_printf("numbers from %d to %d", recipe.least, recipe.least + recipe.span - 1);
+}
+
+// Addresses start in the middle, as an index may be negative.
+uint64_t input_region(uint64_t hash)
+{
+    return REGIONS_BASE + (low_bits(hash, 26) << REGION_BITS) + (UINT64_C(1) << (REGION_BITS - 1));
+}
+
+static uint64_t as_type(int64_t number, DataType type)
+{
+    return type_is_float(type) ? float_encoded((double)number, type) : (uint64_t)number;
+}
+
+uint64_t input_number(const RunPlan *plan, uint64_t hash, DataType type)
+{
+    const Recipe recipe = recipe_of(plan);
+    return as_type(recipe.least + (int64_t)(hash % (recipe.span == RISING ? 64 : recipe.span)), type);
+}
+
+static int argument_number(const RunPlan *plan, uint64_t hash, DataType type)
+{
+    const int argument = recipe_of(plan).argument;
+    if (type.bits == 8) // as a rule a bool
+        return argument == VARIED ? (int)(hash & 1) : !(plan->number & 2);
+    return argument == VARIED ? varied_arguments[hash % G_N_ELEMENTS(varied_arguments)] : argument;
+}
+
+uint64_t input_at(Block *block, uint64_t address, Expected expected)
+{
+    const RunPlan *plan = &block->plan;
+    const DataType type = expected.type;
+    const uint64_t hash = mixed(mixed(plan->number, 0), address);
+    // A word that is only handed on may be either, so it is a pointer in half of the runs.
+    const bool is_pointer =
+        type.bits == 64 && !type_is_float(type) &&
+        (expected.usage & USED_AS_ADDRESS || (!(expected.usage & USED_AS_NUMBER) && plan->number % 4 < 2));
+    if (in_window(address, ARGUMENTS_BASE)) {
+        const int number = argument_number(plan, hash, type);
+        g_hash_table_insert(block->arguments, GSIZE_TO_POINTER(address),
+                            is_pointer ? g_strdup("pointer") : g_strdup_printf("%d", number));
+        return is_pointer ? input_region(hash) : as_type(number, type);
+    }
+    if (is_pointer)
+        return input_region(hash);
+    if (recipe_of(plan).span == RISING)
+        return as_type((int64_t)(address / MAX(type.bits / 8, 1) % 4096 * 3), type);
+    return input_number(plan, hash, type);
+}

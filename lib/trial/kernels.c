@@ -1,0 +1,209 @@
+// A kernel is run if own code that it can reach has a warp operation, a barrier or shared memory. Its block
+// shapes come from .reqntid, its launches or .maxntid, in that order; what they leave open is guessed.
+#include "lib/trial/kernels.h"
+#include "lib/trial/block.h"
+
+#include <stdlib.h>
+
+enum { MAX_SHAPES = 8 };
+
+typedef struct {
+    const Code *code;
+    const TrialRequest *request;
+    Kernel *kernel;
+    GPtrArray *functions; // CodeFunction *: those reached so far
+    GHashTable *reached;
+    bool synchronizes, reads_y, calls_by_pointer;
+} Survey;
+
+char *plain_name(const char *mangled)
+{
+    const char *at = g_str_has_prefix(mangled, "_Z") ? mangled : strstr(mangled, "__Z"); // -dc adds a prefix
+    if (!at)
+        return g_strdup(mangled);
+    at = strchr(at, 'Z') + 1;
+    const bool nested = *at == 'N';
+    const char *name = mangled;
+    size_t length = strlen(mangled);
+    for (at += nested; g_ascii_isdigit(at[*at == 'L']);) {
+        char *start;
+        const size_t count = strtoul(at + (*at == 'L'), &start, 10);
+        if (count > strlen(start))
+            break;
+        name = start;
+        length = count;
+        at = nested ? start + count : "";
+    }
+    return g_strndup(name, length);
+}
+
+SourceStep own_place(const Code *code, const TrialRequest *request, const Instruction *instruction)
+{
+    if (!request->own_files)
+        return (SourceStep){.line = instruction->ptx_line};
+    for (const Origin *origin = instruction->origin; origin; origin = origin->inlined_at) {
+        const SourceStep step = origin_step(code, origin);
+        if (step.line && g_hash_table_contains(request->own_files, step.file))
+            return step;
+    }
+    return (SourceStep){0};
+}
+
+static void reach(Survey *survey, const CodeFunction *function)
+{
+    if (function && function->has_body && g_hash_table_add(survey->reached, (gpointer)function))
+        g_ptr_array_add(survey->functions, (gpointer)function);
+}
+
+static void follow_call(Survey *survey, const Operand *target)
+{
+    if (target->kind == OPERAND_NUMBER) {
+        reach(survey, code_function_at(survey->code, target->number));
+        return;
+    }
+    EACH (CodeFunction, function, survey->calls_by_pointer ? NULL : survey->code->functions)
+        if (!function->is_kernel)
+            reach(survey, function);
+    survey->calls_by_pointer = true;
+}
+
+static void survey_function(Survey *survey, const CodeFunction *function)
+{
+    survey->kernel->size += function->instructions->len;
+    EACH_ITEM (Operand, operand, function->operands)
+        survey->reads_y |= operand->kind == OPERAND_SPECIAL &&
+                           (operand->index == SPECIAL_TID + 1 || operand->index == SPECIAL_TID + 2);
+    EACH_ITEM (Instruction, at, function->instructions) {
+        if (at->opcode == OP_CALL)
+            follow_call(survey, call_target(function, at));
+        if (!is_warp_operation(at) && at->opcode != OP_BARRIER && at->form->space != SPACE_SHARED)
+            continue;
+        if (!own_place(survey->code, survey->request, at).line)
+            continue;
+        survey->synchronizes = true;
+        if (is_warp_operation(at))
+            g_ptr_array_add(survey->kernel->operations, at);
+    }
+}
+
+static int64_t threads_in(const int *extents)
+{
+    return (int64_t)MIN(extents[0], MAX_THREADS + 1) * MIN(extents[1], MAX_THREADS + 1) *
+           MIN(extents[2], MAX_THREADS + 1);
+}
+
+static void add_shape(Kernel *kernel, BlockShape shape)
+{
+    const int64_t bound = threads_in(kernel->entry->largest_block), threads = threads_in(shape.extents);
+    if (threads < 1 || threads > MAX_THREADS || (bound && threads > bound) ||
+        kernel->shapes->len == MAX_SHAPES)
+        return;
+    EACH_ITEM (BlockShape, known, kernel->shapes)
+        if (memcmp(known->extents, shape.extents, sizeof shape.extents) == 0)
+            return;
+    g_array_append_val(kernel->shapes, shape);
+}
+
+// `known` has 0 for each extent that is open.
+static void add_guesses(const Survey *survey, const int *known)
+{
+    static const int rows[][2] = {{64, 1}, {32, 1}, {128, 1}, {256, 1}},
+                     grids[][2] = {{32, 2}, {32, 4}, {32, 8}, {32, 1}};
+    const int bound = (int)MIN(threads_in(survey->kernel->entry->largest_block), MAX_THREADS);
+    const bool has_rows = survey->reads_y && known[1] != 1;
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
+        const int *guess = has_rows ? grids[i] : rows[i];
+        BlockShape shape = {
+            {known[0] ? known[0] : guess[0], known[1] ? known[1] : guess[1], MAX(known[2], 1)},
+            .is_guessed = !known[0] || !known[1]};
+        const int open = has_rows && !known[1] ? 1 : 0;
+        // A kernel that states its largest block is as a rule written for just that.
+        if (bound && !known[open]) {
+            shape.extents[open] = 1;
+            shape.extents[open] = (int)MAX(bound / MAX(threads_in(shape.extents), 1), 1);
+        }
+        add_shape(survey->kernel, shape);
+    }
+}
+
+// Whether the mangled name has this number among its template arguments.
+static bool has_template_argument(const char *mangled, int64_t number)
+{
+    for (const char *type = "ijlm"; *type; type++) {
+        g_autofree char *spelling = g_strdup_printf("L%c%" G_GINT64_FORMAT "E", *type, number);
+        if (strstr(mangled, spelling))
+            return true;
+    }
+    return false;
+}
+
+// Launches go by name, so each instance of a template is offered those of all. Where its arguments spell the
+// size of some, it takes only those.
+static bool add_launches(const Survey *survey)
+{
+    const char *mangled = survey->kernel->entry->name;
+    g_autofree char *name = plain_name(mangled);
+    const GArray *launches = survey->request->launches;
+    bool found = false;
+    for (int any_size = 0; launches && any_size <= 1 && !found; any_size++)
+        EACH_ITEM (LaunchShape, launch, launches) {
+            if (!same(launch->kernel, name) ||
+                !(any_size || (launch->block[0] && has_template_argument(mangled, launch->block[0]))))
+                continue;
+            add_guesses(survey, launch->block);
+            found = true;
+        }
+    return found;
+}
+
+static void choose_shapes(const Survey *survey)
+{
+    Kernel *kernel = survey->kernel;
+    const int *required = kernel->entry->required_block, open[3] = {0};
+    add_shape(kernel, (BlockShape){.extents = {required[0], required[1], required[2]}});
+    if (kernel->shapes->len)
+        return;
+    const bool is_launched = add_launches(survey);
+    if (!kernel->shapes->len)
+        add_guesses(survey, open);
+    if (!is_launched && survey->reads_y && survey->request->masks_only && !survey->request->whole_warps)
+        add_shape(kernel, (BlockShape){{16, 4, 1}, true, true});
+    if (!kernel->shapes->len) {
+        const BlockShape least = {
+            {(int)CLAMP(threads_in(kernel->entry->largest_block), 1, WARP_SIZE), 1, 1}, true, false};
+        g_array_append_val(kernel->shapes, least);
+    }
+}
+
+static void kernel_free(gpointer data)
+{
+    Kernel *kernel = data;
+    g_ptr_array_unref(kernel->operations);
+    g_array_unref(kernel->shapes);
+    g_free(kernel);
+}
+
+GPtrArray *kernels_choose(const Code *code, const TrialRequest *request)
+{
+    GPtrArray *kernels = g_ptr_array_new_with_free_func(kernel_free);
+    EACH (CodeFunction, entry, code->functions) {
+        if (!entry->has_body ||
+            !(entry->is_kernel || (request->probe_prefix && strstr(entry->name, request->probe_prefix))))
+            continue;
+        Kernel *kernel = g_new(Kernel, 1);
+        *kernel = (Kernel){entry, g_ptr_array_new(), g_array_new(false, false, sizeof(BlockShape)), 0};
+        g_autoptr(GPtrArray) functions = g_ptr_array_new();
+        g_autoptr(GHashTable) reached = g_hash_table_new(NULL, NULL);
+        Survey survey = {
+            .code = code, .request = request, .kernel = kernel, .functions = functions, .reached = reached};
+        reach(&survey, entry);
+        EACH (CodeFunction, function, functions)
+            survey_function(&survey, function);
+        choose_shapes(&survey);
+        if (kernel->operations->len || (survey.synchronizes && entry->is_kernel && !request->masks_only))
+            g_ptr_array_add(kernels, kernel);
+        else
+            kernel_free(kernel);
+    }
+    return kernels;
+}

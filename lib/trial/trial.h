@@ -1,0 +1,65 @@
+// The trial run: executes the PTX that nvcc made, on the CPU, with made-up inputs and under the least helpful
+// schedule that sm_70 allows. It shares nothing with the analysis. It finds faults, and cannot prove that
+// there are none.
+#pragma once
+
+#include "lib/finding.h"
+
+typedef struct Code Code;
+
+// `text` ends with a NUL. NULL with an error that starts with "LINE: " if it is not PTX.
+Code *code_read(const char *text, size_t size, GError **error);
+void code_free(Code *code);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Code, code_free)
+
+// const char *: the interned names of the source files. Free with g_ptr_array_unref.
+GPtrArray *code_file_names(const Code *code);
+
+typedef struct {
+    const GArray *launches;   // LaunchShape, with 0 for an extent that is not known; may be NULL
+    GHashTable *own_files;    // the interned names of the files whose code matters; NULL for all
+    const char *probe_prefix; // device functions with this in their name are run too, by whole warps
+    bool masks_only;          // leave out kernels that have no warp operation
+    bool whole_warps;         // as in Settings
+    int jobs;
+    Progress progress;
+} TrialRequest;
+
+typedef enum {
+    FAULT_OUTSIDE_MASK,
+    FAULT_HANG,
+    FAULT_CALL_BEHIND,   // lanes met at different calls, and some then made the others' call without them
+    FAULT_CROSSED_CALLS, // lanes met at different calls, which is legal in itself
+    FAULT_ABSENT_LANE,
+    FAULT_ACTIVEMASK, // an absent lane, where the mask came from `activemask`
+    FAULT_BARRIER,
+    FAULT_RACE,
+} FaultKind;
+
+typedef struct {
+    FaultKind kind;
+    // The run showed that the program cannot have been meant for these inputs, as by a store out of bounds.
+    bool doubtful;
+    char *message;
+    Witness *witness; // its first group is at the place to blame; no step has a span yet
+    GArray *sites;    // SourceStep: the lines of all warp operations in that kernel
+} Fault;
+
+// A line of an own file that holds a warp operation. Without line information, a line of the PTX.
+typedef struct {
+    SourceStep place;
+    bool executed;
+    bool diverged; // it was executed by only a part of some warp
+} TrialSite;
+
+typedef struct {
+    GPtrArray *faults; // Fault *
+    GArray *sites;     // TrialSite
+    GPtrArray *notes;  // char *: one for each kernel that no run could finish
+    unsigned kernels;
+} Trial;
+
+// The result is the same for any number of jobs. It is cut short if interrupt_pending.
+Trial *trial_run(const Code *code, const TrialRequest *request);
+void trial_free(Trial *trial);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trial, trial_free)

@@ -1,0 +1,43 @@
+// The trial run finds these; see lib/trial/barriers.c.
+#include "lib/rule.h"
+
+// clang-format off
+const Rule divergent_barrier_rule = {
+    .name = "divergent-barrier",
+    .severity = SEVERITY_WARNING,
+    .edits = EDITS_NEVER,
+    .summary = "A barrier that only some of the living threads reach",
+    .help = "Every thread of the block that has not left the kernel must reach the same `__syncthreads()`. "
+            "If some wait at another one, the block may hang, or go on before the data is ready.\n\n"
+            "Move the barrier out of the branch, or give the loop around it the same number of rounds in "
+            "all threads.",
+    .before = "__global__ void reverse(int *cells)\n"
+              "{\n"
+              "    __shared__ int row[64];\n"
+              "    const int t = threadIdx.x;\n"
+              "    if (t < 48) {\n"
+              "        row[t] = cells[t];\n"
+              "        __syncthreads();\n"
+              "        cells[t] = row[47 - t];\n"
+              "    }\n"
+              "    __syncthreads();\n"
+              "    cells[64 + t] = cells[63 - t];\n"
+              "}\n"
+              "\n"
+              "void start(int *cells) { reverse<<<1, 64>>>(cells); }\n",
+    .after = "__global__ void reverse(int *cells)\n"
+             "{\n"
+             "    __shared__ int row[64];\n"
+             "    const int t = threadIdx.x;\n"
+             "    if (t < 48)\n"
+             "        row[t] = cells[t];\n"
+             "    __syncthreads();\n"
+             "    if (t < 48)\n"
+             "        cells[t] = row[47 - t];\n"
+             "    __syncthreads();\n"
+             "    cells[64 + t] = cells[63 - t];\n"
+             "}\n"
+             "\n"
+             "void start(int *cells) { reverse<<<1, 64>>>(cells); }\n",
+};
+// clang-format on
