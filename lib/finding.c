@@ -57,7 +57,7 @@ void finding_free(gpointer data)
     g_free(finding->function);
     g_ptr_array_unref(finding->notes);
     g_ptr_array_unref(finding->routes);
-    witness_free(finding->witness);
+    witness_unref(finding->witness);
     g_free(finding);
 }
 
@@ -71,19 +71,28 @@ static void lane_group_free(gpointer data)
 
 Witness *witness_new(void)
 {
-    Witness *witness = g_new0(Witness, 1);
+    Witness *witness = g_atomic_rc_box_new0(Witness);
     witness->arguments = g_ptr_array_new_with_free_func(g_free);
     witness->groups = g_ptr_array_new_with_free_func(lane_group_free);
     return witness;
 }
 
-void witness_free(Witness *witness)
+Witness *witness_ref(Witness *witness)
 {
-    if (!witness)
-        return;
+    return g_atomic_rc_box_acquire(witness);
+}
+
+static void witness_clear(gpointer data)
+{
+    Witness *witness = data;
     g_ptr_array_unref(witness->arguments);
     g_ptr_array_unref(witness->groups);
     g_free(witness->kernel);
     g_free(witness->memory);
-    g_free(witness);
+}
+
+void witness_unref(Witness *witness)
+{
+    if (witness)
+        g_atomic_rc_box_release_full(witness, witness_clear);
 }

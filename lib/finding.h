@@ -66,12 +66,13 @@ typedef struct {
     Verdict verdict;
     Span span;
     char *message;
-    char *function;    // the enclosing function's name, or NULL
-    int assumptions;   // the Assumption flags on which its verdict rests
-    bool fixed;        // Result.edits settle this finding
-    GPtrArray *notes;  // Note *, from the site towards the cause
-    GPtrArray *routes; // Route *; filled only when Request.explain is set
-    Witness *witness;  // from the trial run, or NULL
+    char *function;      // the enclosing function's name, or NULL
+    int assumptions;     // the Assumption flags on which its verdict rests
+    bool fixed;          // Result.edits settle this finding
+    GPtrArray *notes;    // Note *, from the site towards the cause
+    GPtrArray *routes;   // Route *; filled only when Request.explain is set
+    Witness *witness;    // from the trial run, or NULL
+    bool only_witnessed; // the analysis does not know of it
 } Finding;
 
 const char *verdict_name(Verdict verdict);
@@ -83,5 +84,7 @@ void note_add(GPtrArray *notes, Span span, char *message);
 GPtrArray *notes_new(void);
 void finding_free(gpointer data);
 
+// Several findings may share a witness.
 Witness *witness_new(void);
-void witness_free(Witness *witness);
+Witness *witness_ref(Witness *witness);
+void witness_unref(Witness *witness); // takes NULL too

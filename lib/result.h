@@ -11,7 +11,7 @@ typedef struct {
 
     // For the verifier. Empty if no file had to be analysed.
     GPtrArray *units;        // Unit *: the translation units that reach a site
-    GPtrArray *unused;       // Helper *: functions with an edited site that nothing in the tree calls
+    GPtrArray *unused;       // Helper *: functions with an edited site, which may need a made-up call
     GPtrArray *include_dirs; // char *: absolute folders through which includes were found in the tree
 } Result;
 
@@ -27,6 +27,7 @@ typedef struct {
     char *callee;               // qualified, with template arguments
     char *object_type;          // for a member that is not static; otherwise NULL
     GPtrArray *parameter_types; // char *: those without a default, as they can be spelled at file scope
+    bool has_callers;           // it needs a made-up call only if nvcc makes no code for those
 } Helper;
 
 Result *result_new(void);

@@ -35,6 +35,7 @@ typedef struct {
 
     char *nvcc;               // NULL: look on PATH
     GPtrArray *architectures; // char *, such as "sm_75"; empty: the default
+    bool no_run;              // compile, but make no trial run
 } Settings;
 
 // Lets a long stage say how far it is. `step` may be NULL.

@@ -2,6 +2,7 @@
 // counts if its site or one of its causes lies on a changed line.
 #include "lib/files/git.h"
 #include "tool/run.h"
+#include "tool/witnesses.h"
 
 static bool span_changed(const ChangedLines *changed, Span span)
 {
@@ -15,6 +16,10 @@ static bool finding_changed(const ChangedLines *changed, const Finding *finding)
     EACH (Note, note, finding->notes)
         if (span_changed(changed, note->span))
             return true;
+    EACH (LaneGroup, group, finding->witness ? finding->witness->groups : NULL)
+        EACH_ITEM (SourceStep, step, group->trace)
+            if (step->span.file && span_changed(changed, step->span))
+                return true;
     return span_changed(changed, finding->span);
 }
 
@@ -57,10 +62,42 @@ static bool is_gate(const Options *options)
     return false;
 }
 
+static bool names_only_ptx(const Tree *tree)
+{
+    EACH (SourceFile, file, tree->files)
+        if (file->named && file->language == LANGUAGE_C_FAMILY)
+            return false;
+    return true;
+}
+
+static bool run_kernels(Run *run)
+{
+    const Settings *settings = &run->options->settings;
+    GError *error = NULL;
+    run->verification = verify_by_running(run->tree, run->result, settings, console_progress(), &error);
+    if (!run->verification) {
+        run_fail(error);
+        return false;
+    }
+    if (!run->verification->nvcc_version && !names_only_ptx(run->tree)) {
+        console_error("--run needs nvcc for all but .ptx files, and there is none on PATH; install the CUDA "
+                      "toolkit, or name one with --nvcc");
+        return false;
+    }
+    EACH (char, problem, run->verification->problems) {
+        console_error("%s", problem);
+        g_ptr_array_add(run->tree->problems, g_strdup(problem));
+    }
+    witnesses_report(run->result, run->verification, settings, false);
+    return run_nvcc_worked(run);
+}
+
 static Status check(const Options *options)
 {
     g_auto(Run) run = {.options = options, .fate = EDITS_UNUSED};
     if (!run_analyse(&run, run_paths(options), (Request){.audit_all_files = is_gate(options)}))
+        return STATUS_TROUBLE;
+    if (options->run && !run_kernels(&run))
         return STATUS_TROUBLE;
     run.advice = verify_build_files(run.tree, &options->settings);
     return options->since ? finish_on_changed_lines(&run) : run_finish(&run, STREAM_OUT, NULL);
@@ -73,8 +110,10 @@ const Command check_command = {
     .summary = "report legacy sites and wrong masks; write nothing",
     .description = "Reports each legacy shuffle and vote with the mask that it needs, and audits the masks "
                    "and version guards of _sync code. Folders are searched, honouring git's ignore rules; "
-                   "the default is the working folder. The repository around the paths is read for callers.",
+                   "the default is the working folder. The repository around the paths is read for callers. "
+                   "With --run, the kernels are also compiled and run on the CPU with made-up inputs.",
     .examples = "  shflsync check src include\n"
+                "  shflsync check --run src/scan.cu build/sort.ptx\n"
                 "  shflsync check --since origin/main --format=github\n"
                 "  shflsync check --format=sarif -o shflsync.sarif\n",
     .run = check,

@@ -25,7 +25,7 @@ typedef struct {
     ColourChoice colour;
     VerifyChoice verify;
     char *since, *output, *config;
-    bool no_config, deny_warnings, signoff, verbose, quiet, help;
+    bool run, no_config, deny_warnings, signoff, verbose, quiet, help;
 } Options;
 
 // One source of options: the config file, or after it the command line.

@@ -4,6 +4,7 @@
 #include "lib/cuda/prefilter.h"
 #include "lib/edit/write.h"
 #include "lib/files/paths.h"
+#include "tool/witnesses.h"
 
 #include <string.h>
 
@@ -67,15 +68,22 @@ static bool withhold_stalled_sites(const Verification *verification, GPtrArray *
     return withheld->len > known;
 }
 
-// An edit may be what made nvcc hang. Edits span files, so all are planned anew without those sites.
-static bool do_without_stalled_sites(Run *run, GError **error)
+// An edit may be what made nvcc hang, and the trial run may disprove a mask. Edits span files, so all are
+// planned anew.
+static bool replan_until_verified(Run *run, GError **error)
 {
     g_autoptr(GPtrArray) withheld = notes_new();
+    g_auto(Setbacks) setbacks = setbacks_new();
     const Request request = {.settings = &run->options->settings,
                              .progress = console_progress(),
                              .edits_only = !run->options->deny_warnings,
-                             .withheld = withheld};
-    while (withhold_stalled_sites(run->verification, withheld)) {
+                             .withheld = withheld,
+                             .vote_everywhere = setbacks.voted};
+    for (;;) {
+        const bool stalled = withhold_stalled_sites(run->verification, withheld);
+        if (run->verification->rejected ||
+            (!setbacks_add(&setbacks, run->verification, withheld) && !stalled))
+            break;
         Result *result = engine_run(run->tree, &request, error);
         Verification *verification = result ? verify_edits_again(run->tree, result, run->verification,
                                                                  request.settings, request.progress, error)
@@ -87,7 +95,20 @@ static bool do_without_stalled_sites(Run *run, GError **error)
         if (!verification)
             return false;
     }
+    setbacks_report(&setbacks, run->result);
+    witnesses_report(run->result, run->verification, request.settings, request.edits_only);
     return true;
+}
+
+bool run_nvcc_worked(const Run *run)
+{
+    if (!run->verification->nvcc_broke)
+        return true;
+    const UnitReport *unit = run->verification->units->pdata[0];
+    const CompileError *cause = unit->errors->len ? unit->errors->pdata[0] : NULL;
+    console_error("not verified: nvcc could not run on any file%s%s", cause ? ": " : "",
+                  cause ? cause->message : "");
+    return false;
 }
 
 bool run_verify_edits(Run *run, bool by_default)
@@ -98,7 +119,7 @@ bool run_verify_edits(Run *run, bool by_default)
         return true;
     GError *error = NULL;
     run->verification = verify_edits(run->tree, run->result, &options->settings, console_progress(), &error);
-    if (!run->verification || !do_without_stalled_sites(run, &error)) {
+    if (!run->verification || !replan_until_verified(run, &error)) {
         run_fail(error);
         return false;
     }
@@ -107,6 +128,8 @@ bool run_verify_edits(Run *run, bool by_default)
                       "with --nvcc");
         return false;
     }
+    if (required && !run_nvcc_worked(run))
+        return false;
     if (run->verification->rejected)
         run->fate = EDITS_REFUSED;
     return true;

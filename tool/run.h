@@ -29,6 +29,9 @@ bool run_plan_edits(Run *run);
 // Compiles the edits if the flags or `by_default` say so. If nvcc rejects them, the fate is EDITS_REFUSED.
 bool run_verify_edits(Run *run, bool by_default);
 
+// False if nvcc itself failed on every unit, as it does without a host compiler.
+bool run_nvcc_worked(const Run *run);
+
 // Prints the error, frees it, and returns STATUS_TROUBLE.
 Status run_fail(GError *error);
 

@@ -1,7 +1,8 @@
-// `shflsync verify`: compiles the tree as it stands. The engine runs only to find the files that include the
-// named headers, and to count the legacy sites that explain a failure.
+// `shflsync verify`: compiles and runs the tree as it stands. The engine runs only to find the files that
+// include the named headers, and to count the legacy sites that explain a failure.
 #include "lib/report/compilation.h"
 #include "tool/run.h"
+#include "tool/witnesses.h"
 
 static Status status_of(const Run *run, const Report *report)
 {
@@ -9,6 +10,9 @@ static Status status_of(const Run *run, const Report *report)
         return STATUS_REJECTED;
     if (run->tree->problems->len || compilation_count(run->verification, UNIT_TIMED_OUT))
         return STATUS_TROUBLE;
+    EACH (Finding, finding, run->options->deny_warnings ? report->findings : NULL)
+        if (finding->witness)
+            return STATUS_WORK_LEFT;
     // nvcc does not see a site in a template or a helper that nothing uses.
     const Tally tally = report_tally(report);
     return tally.migrated_sites + tally.unmigrated_sites + run->result->problems->len ? STATUS_WORK_LEFT
@@ -18,10 +22,13 @@ static Status status_of(const Run *run, const Report *report)
 static void print_outcome(const Run *run, const Report *report)
 {
     const Format format = run->options->format;
-    g_autoptr(GPtrArray) none = g_ptr_array_new();
+    g_autoptr(GPtrArray) witnessed = g_ptr_array_new();
+    EACH (Finding, finding, report->findings)
+        if (finding->witness)
+            g_ptr_array_add(witnessed, finding);
     Report compiled = *report;
     if (format != FORMAT_JSON)
-        compiled.findings = none;
+        compiled.findings = witnessed;
     g_auto(Page) details = console_page(STREAM_OUT);
     report_render(&compiled, format, &details);
     console_write(STREAM_OUT, details.text);
@@ -49,6 +56,7 @@ static Status verify(const Options *options)
             "not verified: there is no nvcc on PATH; install the CUDA toolkit, or name one with --nvcc");
         return STATUS_TROUBLE;
     }
+    witnesses_report(run.result, run.verification, &options->settings, false);
     run.advice = verify_build_files(run.tree, &options->settings);
     const Report report = run_report(&run);
     print_outcome(&run, &report);
@@ -59,10 +67,11 @@ const Command verify_command = {
     .id = COMMAND_VERIFY,
     .name = "verify",
     .operands = "[PATH...]",
-    .summary = "compile the tree as it stands",
-    .description = "Compiles the named CUDA files with nvcc, through ptxas and the host pass, and writes "
-                   "nothing. A header with warp primitives is compiled through a file that includes it. nvcc "
-                   "does not judge masks; check does.",
+    .summary = "compile and run the tree as it stands",
+    .description =
+        "Compiles the named CUDA files with nvcc, through ptxas and the host pass, and writes "
+        "nothing. A header with warp primitives is compiled through a file that includes it. The "
+        "kernels are then run on the CPU with made-up inputs, and a fault that shows is a warning.",
     .examples = "  shflsync verify .\n"
                 "  shflsync verify --arch=sm_80,sm_90 -Iinclude src/scan.cu\n",
     .run = verify,

@@ -1,5 +1,5 @@
-// "Verified" is said only of sites for which nvcc made code, so every wording here starts from the count of
-// reached sites and not from whether nvcc was content.
+// "Verified" is said only of sites that were compiled and executed, so every wording here starts from those
+// counts and not from whether nvcc was content.
 #include "lib/report/compilation.h"
 
 enum { LISTED_ERRORS = 3, LISTED_REJECTIONS = 20 };
@@ -51,9 +51,11 @@ static void add_error(Page *page, const CompileError *error, bool rejected, bool
     }
 }
 
-static void add_unit(Page *page, const UnitReport *unit, const char *targets, bool detailed, bool verbose)
+static void add_unit(Page *page, const UnitReport *unit, const char *targets, bool rejects, bool detailed,
+                     bool verbose)
 {
-    const bool rejected = unit->outcome == UNIT_REJECTED, compiles = unit->outcome == UNIT_COMPILES;
+    const bool rejected = unit->outcome == UNIT_REJECTED && rejects,
+               compiles = unit->outcome == UNIT_COMPILES;
     page_add(page, STYLE_BOLD, "%s: ", unit->path);
     page_add(page,
              compiles   ? STYLE_GOOD
@@ -62,6 +64,8 @@ static void add_unit(Page *page, const UnitReport *unit, const char *targets, bo
              "%s", compilation_outcome(unit->outcome));
     if (compiles)
         page_add(page, STYLE_PLAIN, " for %s", targets);
+    if (unit->partial)
+        page_add(page, STYLE_PLAIN, "; %s", COMPILED_IN_PART);
     page_newline(page);
 
     // Manual sites have been listed as findings.
@@ -81,11 +85,9 @@ static void add_unit(Page *page, const UnitReport *unit, const char *targets, bo
 
 void compilation_details(const Verification *verification, bool detailed, bool verbose, Page *page)
 {
-    if (!verification->nvcc_version)
-        return;
     g_autofree char *targets = compilation_architectures(verification);
     EACH (UnitReport, unit, verification->units)
-        add_unit(page, unit, targets, detailed, verbose);
+        add_unit(page, unit, targets, verification->rejected, detailed, verbose);
     if (verification->rejected)
         return;
     EACH (Finding, finding, verification->unreached) {
@@ -93,6 +95,30 @@ void compilation_details(const Verification *verification, bool detailed, bool v
         page_add(page, STYLE_PLAIN, "not verified: nvcc made no code for this site");
         page_newline(page);
     }
+    EACH (char, note, verification->notes) {
+        page_add(page, STYLE_NOTE, "note: ");
+        page_add(page, STYLE_PLAIN, "%s", note);
+        page_newline(page);
+    }
+    EACH (Span, span, verbose ? verification->unexecuted : NULL) {
+        page_heading(page, *span, STYLE_NOTE, "note");
+        page_add(page, STYLE_PLAIN, "compiled, but the trial run did not get here");
+        page_newline(page);
+    }
+}
+
+static void add_failures(GString *clause, const Verification *verification)
+{
+    const unsigned units = verification->units->len, good = compilation_count(verification, UNIT_COMPILES);
+    unsigned partial = 0;
+    EACH (UnitReport, unit, verification->units)
+        partial += unit->partial;
+    if (partial)
+        g_string_append_printf(clause, "; of %u file%s only device code was compiled", partial,
+                               plural(partial));
+    if (good + partial < units)
+        g_string_append_printf(clause, "; %u of %u file%s did not compile", units - good - partial, units,
+                               plural(units));
 }
 
 char *compilation_clause(const Verification *verification)
@@ -103,20 +129,39 @@ char *compilation_clause(const Verification *verification)
         return g_strdup("not verified (no nvcc on PATH)");
 
     const unsigned edited = verification->edited_sites, reached = verification->reached_sites;
-    const unsigned units = verification->units->len, good = compilation_count(verification, UNIT_COMPILES);
+    const unsigned good = compilation_count(verification, UNIT_COMPILES);
     g_autofree char *targets = compilation_architectures(verification);
     GString *clause = g_string_new(NULL);
     if (edited ? !reached : !good)
         g_string_printf(clause, "not verified (nvcc %s reached no edit", verification->nvcc_version);
     else if (edited)
         g_string_printf(clause, "%s with nvcc %s for %s (%u of %u site%s reached",
-                        reached == edited ? "verified" : "partly verified", verification->nvcc_version,
-                        targets, reached, edited, plural(edited));
+                        !verification->executed_sites            ? "compiled, but not run,"
+                        : verification->executed_sites == edited ? "verified"
+                                                                 : "partly verified",
+                        verification->nvcc_version, targets, reached, edited, plural(edited));
     else
-        g_string_printf(clause, "verified with nvcc %s for %s (%u file%s compiled",
-                        verification->nvcc_version, targets, good, plural(good));
-    if (good < units)
-        g_string_append_printf(clause, "; %u of %u file%s did not compile", units - good, units,
-                               plural(units));
-    return g_string_free(g_string_append_c(clause, ')'), false);
+        g_string_printf(clause, "compiled with nvcc %s for %s (%u file%s", verification->nvcc_version,
+                        targets, good, plural(good));
+    add_failures(clause, verification);
+    g_string_append_c(clause, ')');
+    if (verification->executed_sites)
+        g_string_append_printf(clause, " and a trial run (%u executed, %u in a diverged warp)",
+                               verification->executed_sites, verification->diverged_sites);
+    return g_string_free(clause, false);
+}
+
+char *compilation_run_sentence(const Verification *verification)
+{
+    const unsigned sites = verification->compiled_sites;
+    GString *text = g_string_new(NULL);
+    if (verification->kernels)
+        g_string_printf(text, "Ran %u kernel%s (%u of %u compiled site%s executed, %u in a diverged warp",
+                        verification->kernels, plural(verification->kernels), verification->executed_sites,
+                        sites, plural(sites), verification->diverged_sites);
+    else
+        g_string_assign(text,
+                        "Ran nothing (no compiled kernel has a warp operation, a barrier or shared memory");
+    add_failures(text, verification);
+    return g_string_free(g_string_append(text, ")."), false);
 }

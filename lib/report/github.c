@@ -2,6 +2,7 @@
 // whatever could end the line or a property is percent-encoded.
 #include "lib/report/places.h"
 #include "lib/report/report.h"
+#include "lib/report/witness.h"
 #include "lib/rule.h"
 
 #include <string.h>
@@ -42,6 +43,9 @@ static void annotate_finding(Page *page, const char *base, const Finding *findin
     EACH (Note, note, finding->notes)
         g_string_append_printf(message, "\n%s:%u: %s", places_path(base, note->span.file),
                                source_position(note->span.file, note->span.offset).line, note->message);
+    g_autofree char *witness = finding->witness ? witness_text(finding->witness) : NULL;
+    if (witness)
+        g_string_append_printf(message, "\n%s", witness);
     annotate(page, finding->severity, places_path(base, finding->span.file), places_region(finding->span),
              rule_get(finding->rule)->name, message->str);
 }
@@ -62,7 +66,7 @@ void report_github(const Report *report, Page *page)
         if (finding->verdict != VERDICT_KEPT && !report_settles(report, finding))
             annotate_finding(page, base, finding);
     EACH (UnitReport, unit, report->verification ? report->verification->units : NULL)
-        if (unit->outcome == UNIT_REJECTED)
+        if (unit->outcome == UNIT_REJECTED && report->verification->rejected)
             annotate_unit(page, base, unit);
     EACH (Note, note, report->advice)
         annotate(page, SEVERITY_NOTE, places_path(base, note->span.file), places_region(note->span), "build",

@@ -3,6 +3,7 @@
 #include "lib/report/json.h"
 
 #include "lib/report/report.h"
+#include "lib/report/witness.h"
 #include "lib/rule.h"
 
 json_t *json_text(const char *text)
@@ -62,6 +63,8 @@ static json_t *finding_entry(const Report *report, const Finding *finding)
     json_object_set_new(entry, "fixable", json_boolean(finding->fixed));
     json_object_set_new(entry, "fixed", json_boolean(finding->fixed && report->fate == EDITS_WRITTEN));
     json_object_set_new(entry, "notes", note_list(finding->notes));
+    if (finding->witness)
+        json_object_set_new(entry, "witness", witness_json(finding->witness));
     return entry;
 }
 
@@ -77,8 +80,19 @@ static json_t *unit_entry(const UnitReport *unit)
         json_array_append_new(errors, json_pack("{so si so ss?}", "file", json_text(error->path), "line",
                                                 error->line, "message", json_text(error->message),
                                                 "architecture", error->architecture));
-    return json_pack("{so ss so}", "file", json_text(unit->path), "outcome", outcomes[unit->outcome],
-                     "errors", errors);
+    return json_pack("{so ss sb so}", "file", json_text(unit->path), "outcome", outcomes[unit->outcome],
+                     "partial", unit->partial, "errors", errors);
+}
+
+static json_t *run_entry(const Verification *verification)
+{
+    json_t *unexecuted = json_array();
+    EACH (Span, span, verification->unexecuted)
+        json_array_append_new(unexecuted, place(*span));
+    return json_pack("{si si si si so so}", "kernels", verification->kernels, "compiled_sites",
+                     verification->compiled_sites, "executed_sites", verification->executed_sites,
+                     "diverged_sites", verification->diverged_sites, "unexecuted", unexecuted, "notes",
+                     add_texts(json_array(), verification->notes));
 }
 
 static json_t *verification_entry(const Verification *verification)
@@ -88,10 +102,11 @@ static json_t *verification_entry(const Verification *verification)
         json_array_append_new(units, unit_entry(unit));
     EACH (Finding, finding, verification->unreached)
         json_array_append_new(unreached, place(finding->span));
-    return json_pack("{ss? so sb so si si so}", "nvcc", verification->nvcc_version, "architectures",
+    return json_pack("{ss? so sb so si si so so*}", "nvcc", verification->nvcc_version, "architectures",
                      add_texts(json_array(), verification->architectures), "rejected", verification->rejected,
                      "units", units, "edited_sites", verification->edited_sites, "reached_sites",
-                     verification->reached_sites, "unreached", unreached);
+                     verification->reached_sites, "unreached", unreached, "run",
+                     verification->ran ? run_entry(verification) : NULL);
 }
 
 void report_json(const Report *report, Page *page)

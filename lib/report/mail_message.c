@@ -153,18 +153,26 @@ static void add_verification(Draft *draft)
         return;
     }
     g_autofree char *clause = compilation_clause(verification);
-    add_paragraph(draft, "The change is %s. A compiler cannot check masks, and nothing was run on a GPU.",
-                  clause);
+    add_paragraph(
+        draft, "The change is %s. %s, and nothing was run on a GPU.", clause,
+        verification->executed_sites
+            ? "The trial run executed the compiled kernels on a CPU with made-up inputs, and found no fault "
+              "in these masks. That is no proof"
+            : "A compiler cannot check masks");
     page_newline(&draft->page);
     EACH (UnitReport, unit, verification->units) {
         g_autofree char *path = places_typed_path(draft->base, unit->path);
         const CompileError *cause = unit->errors && unit->errors->len ? unit->errors->pdata[0] : NULL;
-        add_item(draft, "%s %s%s%s", path, compilation_outcome(unit->outcome), cause ? ": " : "",
-                 cause ? cause->message : "");
+        add_item(draft, "%s %s%s%s%s", path, compilation_outcome(unit->outcome), cause ? ": " : "",
+                 cause ? cause->message : "", unit->partial ? "; " COMPILED_IN_PART : "");
     }
     EACH (Finding, finding, verification->unreached) {
         g_autofree char *site = place(draft->base, finding->span);
         add_item(draft, "%s was not reached by the compiler", site);
+    }
+    EACH (Span, span, verification->unexecuted) {
+        g_autofree char *site = place(draft->base, *span);
+        add_item(draft, "%s was compiled, but not executed", site);
     }
 }
 

@@ -73,6 +73,9 @@ Relocation *relocate_findings(Result *result, Verification *verification)
         move_span(relocation, &finding->span);
         EACH (Note, note, finding->notes)
             move_span(relocation, &note->span);
+        EACH (LaneGroup, group, finding->witness ? finding->witness->groups : NULL)
+            EACH_ITEM (SourceStep, step, group->trace)
+                move_span(relocation, &step->span);
     }
     return relocation;
 }

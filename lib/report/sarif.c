@@ -7,6 +7,7 @@
 #include "lib/report/json.h"
 #include "lib/report/places.h"
 #include "lib/report/report.h"
+#include "lib/report/witness.h"
 #include "lib/rule.h"
 
 #include <string.h>
@@ -149,6 +150,28 @@ static bool edits_may_cross_files(const Report *report)
     return false;
 }
 
+// One thread flow for each group of lanes, from the kernel inwards.
+static json_t *code_flows(const Log *log, const Witness *witness)
+{
+    json_t *flows = json_array();
+    EACH (LaneGroup, group, witness->groups) {
+        json_t *steps = json_array();
+        EACH_ITEM (SourceStep, step, group->trace)
+            if (step->span.file)
+                json_array_insert_new(steps, 0, json_pack("{so}", "location", location(log, step->span)));
+        g_autofree char *text = lane_group_text(group);
+        if (json_array_size(steps))
+            json_array_append_new(flows, json_pack("{so sO}", "message", message(text), "locations", steps));
+        json_decref(steps);
+    }
+    g_autofree char *text = witness_text(witness);
+    json_t *list = json_array_size(flows)
+                       ? json_pack("[{so sO}]", "message", message(text), "threadFlows", flows)
+                       : NULL;
+    json_decref(flows);
+    return list;
+}
+
 static json_t *result_entry(Log *log, const Finding *finding)
 {
     json_t *related = json_array();
@@ -158,14 +181,17 @@ static json_t *result_entry(Log *log, const Finding *finding)
         json_object_set_new(entry, "message", message(note->message));
         json_array_append_new(related, entry);
     }
-    json_t *properties = finding->verdict == VERDICT_NONE
-                             ? NULL
-                             : json_pack("{ss}", "verdict", verdict_name(finding->verdict));
-    return json_pack("{ss si ss so s[o] so s{so} so* so*}", "ruleId", rule_get(finding->rule)->name,
+    const char *verdict = finding->verdict == VERDICT_NONE ? NULL : verdict_name(finding->verdict);
+    const Witness *witness = finding->witness;
+    json_t *properties = verdict || witness ? json_pack("{ss* so*}", "verdict", verdict, "witness",
+                                                        witness ? witness_json(witness) : NULL)
+                                            : NULL;
+    return json_pack("{ss si ss so s[o] so s{so} so* so* so*}", "ruleId", rule_get(finding->rule)->name,
                      "ruleIndex", finding->rule, "level", severity_name(finding->severity), "message",
                      message(finding->message), "locations", location(log, finding->span), "relatedLocations",
                      related, "partialFingerprints", "shflsync/v1", fingerprint(log, finding), "fixes",
-                     fixes(log, finding), "properties", properties);
+                     fixes(log, finding), "codeFlows", witness ? code_flows(log, witness) : NULL,
+                     "properties", properties);
 }
 
 static void notify(json_t *list, const char *level, const char *text, json_t *locations)

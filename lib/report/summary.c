@@ -46,6 +46,14 @@ static bool saw_everything(const Report *report)
     return !report->tree->problems->len && !(report->problems && report->problems->len);
 }
 
+static void add_trial(Page *page, const Verification *verification)
+{
+    if (!verification || !verification->ran)
+        return;
+    g_autofree char *sentence = compilation_run_sentence(verification);
+    page_add(page, STYLE_PLAIN, " %s", sentence);
+}
+
 static void add_kept(Page *page, const Tally *tally)
 {
     const unsigned kept = tally->verdicts[VERDICT_KEPT];
@@ -75,7 +83,8 @@ static void suggest_explain(Page *page, const Finding *finding)
 static bool repair_may_help(const Report *report)
 {
     EACH (Finding, finding, report->findings)
-        if (finding->fixed ? finding->verdict == VERDICT_NONE : rule_get(finding->rule)->repairable)
+        if (finding->fixed ? finding->verdict == VERDICT_NONE
+                           : rule_get(finding->rule)->repairable && !finding->only_witnessed)
             return true;
     return false;
 }
@@ -97,6 +106,7 @@ static void sum_up_findings(const Report *report, const Tally *tally, const Next
         page_add(page, STYLE_BOLD, "no findings.");
     add_kept(page, tally);
     add_problems(page, report);
+    add_trial(page, report->verification);
 
     const Finding *open = first_open_finding(report);
     if (tally->migrated_sites)
@@ -105,7 +115,7 @@ static void sum_up_findings(const Report *report, const Tally *tally, const Next
     else if (repair_may_help(report))
         page_add(page, STYLE_PLAIN, " To mend what has an exact edit, run: shflsync fix --repair%s",
                  next->arguments);
-    else if (open)
+    else if (open && !open->only_witnessed)
         suggest_explain(page, open);
 }
 
@@ -201,7 +211,15 @@ void summary_of_verify(const Report *report, const NextSteps *next, Page *page)
         page_add(page, STYLE_WARNING, "Not verified: there is no CUDA file to compile.");
     add_problems(page, report);
 
+    if (good)
+        add_trial(page, verification);
+
     const Tally tally = report_tally(report);
+    unsigned witnesses = 0;
+    EACH (Finding, finding, report->findings)
+        witnesses += finding->witness != NULL;
+    if (witnesses)
+        page_add(page, STYLE_WARNING, " %u warning%s.", witnesses, plural(witnesses));
     const unsigned sites = tally.migrated_sites + tally.unmigrated_sites;
     if (sites)
         page_add(page, STYLE_PLAIN, " Left: %u legacy site%s. Next: shflsync %s%s", sites, plural(sites),
@@ -209,7 +227,7 @@ void summary_of_verify(const Report *report, const NextSteps *next, Page *page)
     else if (good < units)
         page_add(page, STYLE_PLAIN, " If nvcc lacks the build's flags, give them with -p, -I or -D.");
     else if (units)
-        page_add(page, STYLE_PLAIN, " nvcc does not judge masks; for that, run: shflsync check%s",
+        page_add(page, STYLE_PLAIN, " To have the masks analysed for all inputs, run: shflsync check%s",
                  next->arguments);
     page_newline(page);
 }

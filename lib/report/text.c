@@ -2,6 +2,7 @@
 // format has one line for each. Of what the edits settle, only masks that need a reader's eye are listed.
 #include "lib/report/compilation.h"
 #include "lib/report/report.h"
+#include "lib/report/witness.h"
 #include "lib/rule.h"
 
 static const Style severity_styles[] = {
@@ -46,6 +47,8 @@ static void add_report(const Report *report, Page *page, bool detailed)
             add_settled(page, finding);
             if (detailed && report->verbose)
                 add_notes(page, finding->notes);
+            if (detailed && finding->witness)
+                witness_show(finding->witness, page);
         }
     EACH (Finding, finding, report->findings) {
         const bool edit_refused = finding->fixed && report->fate == EDITS_REFUSED;
@@ -55,6 +58,8 @@ static void add_report(const Report *report, Page *page, bool detailed)
         if (detailed) {
             report_finding(finding, page);
             add_notes(page, finding->notes);
+            if (finding->witness)
+                witness_show(finding->witness, page);
         } else {
             add_message(page, finding, severity_styles[finding->severity], severity_name(finding->severity));
         }

@@ -46,8 +46,7 @@ static Datum load_for(const Transfer *transfer, const Operand *target)
     const uint8_t *usage = transfer->thread->frame->function->usage;
     const Expected expected = {transfer->type, target->kind == OPERAND_REGISTER ? usage[target->index] : 0};
     Datum value = memory_load(transfer->block, transfer->thread, transfer->address, expected);
-    const Mark of_address = transfer->mark == MARK_INPUT ? MARK_DERIVED : transfer->mark;
-    return (Datum){extended(value.bits, transfer->type), MAX(value.mark, of_address)};
+    return (Datum){extended(value.bits, transfer->type), MAX(value.mark, derived_mark(transfer->mark))};
 }
 
 // A value from an absent lane may rest in shared or local memory, from where it keeps its mark.

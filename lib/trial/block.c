@@ -5,7 +5,7 @@
 
 #include "lib/interrupt.h"
 
-enum { MAX_BLOCK_BYTES = 96 << 20, WARP_TURN_STEPS = 1 << 21 };
+enum { MAX_BLOCK_BYTES = 96 << 20 };
 
 bool block_reserve(Block *block, size_t bytes)
 {
@@ -49,7 +49,7 @@ static void run_warp(Block *block, Warp *warp, int64_t turn)
 
 static void run_warps(Block *block)
 {
-    const int64_t turn = MIN(block->plan.steps / 3 + 1, WARP_TURN_STEPS);
+    const int64_t turn = block->plan.steps / 2 + 1;
     while (!block->end) {
         for (unsigned i = 0; i < block->warp_count; i++)
             run_warp(block, &block->warps[in_order(block, i, block->warp_count)], turn);

@@ -140,6 +140,12 @@ typedef struct {
     for (uint32_t lane##_left = (lanes), lane = 0; lane##_left && (lane = __builtin_ctz(lane##_left), true); \
          lane##_left &= lane##_left - 1)
 
+// The mark of what is computed from a value.
+static inline Mark derived_mark(Mark mark)
+{
+    return mark == MARK_INPUT ? MARK_DERIVED : mark;
+}
+
 static inline uint32_t lane_bit(const Thread *thread)
 {
     return 1U << thread->number % WARP_SIZE;

@@ -87,11 +87,6 @@ void thread_uses(Block *block, const Thread *thread, Mark mark, Role use)
     block_add_fault(block, scene.from_activemask ? FAULT_ACTIVEMASK : FAULT_ABSENT_LANE, &scene);
 }
 
-static Mark derived_mark(Mark mark)
-{
-    return mark == MARK_INPUT ? MARK_DERIVED : mark;
-}
-
 // A move may pack a list into a word, or unpack one.
 static void move(const Block *block, Thread *thread, const Operand *to, const Operand *from)
 {

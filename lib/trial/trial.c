@@ -12,9 +12,9 @@ enum {
     LEAST_KERNEL_STEPS = 300000,
     FIRST_RUNS = 17,
     FIRST_RUN_SHARE = 6, // a run may use up this fraction of its kernel's steps
-    SEARCH_STEPS = 12000000,
+    SEARCH_STEPS = 20000000,
     SEARCH_RUNS = 64,
-    SEARCH_RUN_SHARE = 4,
+    SEARCH_RUN_SHARE = 2,
     SEARCHES_FOR_SITE = 2,
 };
 
@@ -96,6 +96,14 @@ static void move_new_faults(GPtrArray *to, GPtrArray *from)
     g_ptr_array_set_size(from, 0);
 }
 
+static bool has_mask_fault(const Block *block)
+{
+    EACH (Fault, fault, block->faults)
+        if (fault_is_about_mask(fault))
+            return true;
+    return false;
+}
+
 static void run_once(const Campaign *campaign, Series *series, unsigned number, int64_t most_steps)
 {
     const GArray *shapes = series->kernel->shapes;
@@ -111,7 +119,8 @@ static void run_once(const Campaign *campaign, Series *series, unsigned number, 
     series->steps -= most_steps - block->plan.steps;
     series->ends[block->end]++;
     // Inputs that fail an assertion are not the program's, so nothing that followed from them counts.
-    if (block->end != END_TRAPPED && block->end != END_MADE_UP_MASK) {
+    if (block->end != END_TRAPPED && block->end != END_MADE_UP_MASK &&
+        !(campaign->request->callers_are_made_up && has_mask_fault(block))) {
         move_new_faults(series->faults, block->faults);
         GHashTableIter executed;
         g_hash_table_iter_init(&executed, block->executed);

@@ -21,6 +21,7 @@ typedef struct {
     const char *probe_prefix; // device functions with this in their name are run too, by whole warps
     bool masks_only;          // leave out kernels that have no warp operation
     bool whole_warps;         // as in Settings
+    bool callers_are_made_up; // a mask need not hold for them, so a run in which one fails does not count
     int jobs;
     Progress progress;
 } TrialRequest;
@@ -44,6 +45,11 @@ typedef struct {
     Witness *witness; // its first group is at the place to blame; no step has a span yet
     GArray *sites;    // SourceStep: the lines of all warp operations in that kernel
 } Fault;
+
+static inline bool fault_is_about_mask(const Fault *fault)
+{
+    return fault->kind <= FAULT_CROSSED_CALLS;
+}
 
 // A line of an own file that holds a warp operation. Without line information, a line of the PTX.
 typedef struct {

@@ -11,7 +11,7 @@ typedef struct {
     uint32_t lanes;
     const Form *form;
     Datum values[WARP_SIZE];
-    Mark mark; // of the mask, or of an operand that came from an absent lane
+    Mark mark; // of a result that all operands have a part in
 } Meeting;
 
 static Thread *first_thread(const Warp *warp, uint32_t lanes)
@@ -47,8 +47,7 @@ static void mark_absent_reads(const Meeting *meeting, uint32_t readers, uint32_t
     scene_add_lanes(&scene, meeting->warp, readers, ROLE_READS_ABSENT);
     scene_add(&scene, (Party){.role = ROLE_ABSENT, .warp = meeting->warp->number, .lanes = absent});
     g_array_append_val(reads, scene);
-    EACH_LANE(lane, readers)
-    {
+    EACH_LANE (lane, readers) {
         Thread *thread = &meeting->warp->threads[lane];
         thread_write(thread, thread_operand(thread, 0), (Datum){0, MARK_ABSENT + reads->len - 1});
     }
@@ -57,8 +56,7 @@ static void mark_absent_reads(const Meeting *meeting, uint32_t readers, uint32_t
 static void shuffle(const Meeting *meeting)
 {
     uint32_t readers = 0, absent = 0;
-    EACH_LANE(lane, meeting->lanes)
-    {
+    EACH_LANE (lane, meeting->lanes) {
         Thread *thread = &meeting->warp->threads[lane];
         const Datum b = thread_read(meeting->block, thread, thread_operand(thread, 2));
         const Datum c = thread_read(meeting->block, thread, thread_operand(thread, 3));
@@ -69,7 +67,7 @@ static void shuffle(const Meeting *meeting)
             readers |= 1U << lane;
             absent |= 1U << source;
         }
-        value.mark = b.mark >= MARK_ABSENT ? b.mark : value.mark;
+        value.mark = MAX(value.mark, derived_mark(b.mark));
         set_results(thread, value, (Datum){source >= 0, MARK_NONE});
     }
     mark_absent_reads(meeting, readers, absent);
@@ -79,26 +77,26 @@ static void vote(const Meeting *meeting)
 {
     const Form *form = meeting->form;
     uint32_t ayes = 0;
-    EACH_LANE(lane, meeting->lanes)
-    if ((meeting->values[lane].bits & 1) != thread_operand(&meeting->warp->threads[lane], 1)->negated)
-        ayes |= 1U << lane;
+    EACH_LANE (lane, meeting->lanes)
+        if ((meeting->values[lane].bits & 1) != thread_operand(&meeting->warp->threads[lane], 1)->negated)
+            ayes |= 1U << lane;
     const bool all = ayes == meeting->lanes;
     const uint32_t result = HAS(form, ballot) ? ayes
                             : HAS(form, all)  ? all
                             : HAS(form, any)  ? ayes != 0
                                               : all || !ayes;
-    EACH_LANE(lane, meeting->lanes)
-    set_results(&meeting->warp->threads[lane], (Datum){result, meeting->mark}, (Datum){0});
+    EACH_LANE (lane, meeting->lanes)
+        set_results(&meeting->warp->threads[lane], (Datum){result, meeting->mark}, (Datum){0});
 }
 
 static void match(const Meeting *meeting)
 {
-    EACH_LANE(lane, meeting->lanes)
-    {
+    EACH_LANE (lane, meeting->lanes) {
         uint32_t peers = 0;
-        EACH_LANE(other, meeting->lanes)
-        if (!low_bits(meeting->values[lane].bits ^ meeting->values[other].bits, meeting->form->types[0].bits))
-            peers |= 1U << other;
+        EACH_LANE (other, meeting->lanes)
+            if (!low_bits(meeting->values[lane].bits ^ meeting->values[other].bits,
+                          meeting->form->types[0].bits))
+                peers |= 1U << other;
         const bool all = peers == meeting->lanes;
         set_results(&meeting->warp->threads[lane],
                     (Datum){all || HAS(meeting->form, any) ? peers : 0, meeting->mark},
@@ -110,23 +108,21 @@ static void reduce(const Meeting *meeting)
 {
     const Form plain = {.opcode = reduction_opcode(meeting->form), .types = {meeting->form->types[0]}};
     Datum total = meeting->values[__builtin_ctz(meeting->lanes)];
-    EACH_LANE(lane, meeting->lanes & (meeting->lanes - 1))
-    {
+    EACH_LANE (lane, meeting->lanes & (meeting->lanes - 1)) {
         const uint64_t in[4] = {total.bits, meeting->values[lane].bits};
         total.bits = type_is_float(plain.types[0]) ? float_result(&plain, in)
                                                    : integer_result(&plain, in, &(bool){false});
         total.mark = MAX(total.mark, meeting->values[lane].mark);
     }
-    EACH_LANE(lane, meeting->lanes)
-    set_results(&meeting->warp->threads[lane], total, (Datum){0});
+    EACH_LANE (lane, meeting->lanes)
+        set_results(&meeting->warp->threads[lane], total, (Datum){0});
 }
 
 static void note_execution(const Meeting *meeting)
 {
     GHashTable *executed = meeting->block->executed;
     const Instruction *previous = NULL;
-    EACH_LANE(lane, meeting->lanes)
-    {
+    EACH_LANE (lane, meeting->lanes) {
         const Instruction *at = meeting->warp->threads[lane].at;
         if (at == previous)
             continue;
@@ -144,12 +140,10 @@ static void meet(Block *block, Warp *warp, uint32_t lanes)
     Meeting meeting = {block, warp, lanes, first->at->form,
                        .mark =
                            !is_legacy && first->mask.mark == MARK_ACTIVEMASK ? MARK_ACTIVEMASK : MARK_NONE};
-    EACH_LANE(lane, lanes)
-    {
+    EACH_LANE (lane, lanes) {
         Thread *thread = &warp->threads[lane];
         meeting.values[lane] = thread_read(block, thread, thread_operand(thread, 1));
-        if (meeting.values[lane].mark >= MARK_ABSENT)
-            meeting.mark = meeting.values[lane].mark;
+        meeting.mark = MAX(meeting.mark, derived_mark(meeting.values[lane].mark));
     }
     block->masks_unknown |= is_legacy && lanes != living_lanes(warp);
     block->plan.steps -= 2 * (int64_t)__builtin_popcount(lanes);
@@ -169,9 +163,9 @@ static void meet(Block *block, Warp *warp, uint32_t lanes)
         reduce(&meeting);
         break;
     case OP_ELECT:
-        EACH_LANE(lane, lanes)
-        set_results(&warp->threads[lane], (Datum){__builtin_ctz(lanes), MARK_NONE},
-                    (Datum){&warp->threads[lane] == first, MARK_NONE});
+        EACH_LANE (lane, lanes)
+            set_results(&warp->threads[lane], (Datum){__builtin_ctz(lanes), MARK_NONE},
+                        (Datum){&warp->threads[lane] == first, MARK_NONE});
         break;
     default:
         races_order(warp, lanes);
@@ -198,8 +192,8 @@ static void check_calls(Block *block, Warp *warp, uint32_t lanes)
         }
     }
     bool crossed = false;
-    EACH_LANE(lane, lanes)
-    crossed = crossed || spots_differ(spot_of(first), spot_of(&warp->threads[lane]));
+    EACH_LANE (lane, lanes)
+        crossed = crossed || spots_differ(spot_of(first), spot_of(&warp->threads[lane]));
     warp->crossed = crossed ? lanes : warp->crossed & ~lanes;
     if (!crossed)
         return;
@@ -211,9 +205,9 @@ static void check_calls(Block *block, Warp *warp, uint32_t lanes)
 
 static void stop_warp(Block *block, Warp *warp, FaultKind kind, const Scene *scene)
 {
-    EACH_LANE(lane, warp->at_operation)
-    if (warp->threads[lane].mask.mark == MARK_INPUT)
-        block->end = END_MADE_UP_MASK;
+    EACH_LANE (lane, warp->at_operation)
+        if (warp->threads[lane].mask.mark == MARK_INPUT)
+            block->end = END_MADE_UP_MASK;
     block_add_fault(block, kind, scene);
     if (!block->masks_unknown)
         note_execution(&(Meeting){.block = block, .warp = warp, .lanes = warp->at_operation});
@@ -230,8 +224,8 @@ static bool same_operation(const Form *a, const Form *b)
 bool warp_complete_operations(Block *block, Warp *warp)
 {
     uint32_t outside = 0, completed = 0;
-    EACH_LANE(lane, warp->at_operation)
-    outside |= ~warp->threads[lane].mask.bits & 1U << lane;
+    EACH_LANE (lane, warp->at_operation)
+        outside |= ~warp->threads[lane].mask.bits & 1U << lane;
     if (outside) {
         Scene scene = {0};
         scene_add_lanes(&scene, warp, outside, ROLE_CALLS);
@@ -241,10 +235,10 @@ bool warp_complete_operations(Block *block, Warp *warp)
     for (uint32_t left = warp->at_operation; left;) {
         const Thread *first = first_thread(warp, left);
         uint32_t lanes = 0;
-        EACH_LANE(lane, left)
-        if (warp->threads[lane].mask.bits == first->mask.bits &&
-            same_operation(warp->threads[lane].at->form, first->at->form))
-            lanes |= 1U << lane;
+        EACH_LANE (lane, left)
+            if (warp->threads[lane].mask.bits == first->mask.bits &&
+                same_operation(warp->threads[lane].at->form, first->at->form))
+                lanes |= 1U << lane;
         left &= ~lanes;
         if (lanes != (first->mask.bits & living_lanes(warp)))
             continue;
@@ -265,22 +259,21 @@ bool warp_converge(Block *block, Warp *warp)
     if (!warp->at_convergence)
         return false;
     const Thread *first = first_thread(warp, warp->at_convergence);
-    EACH_LANE(lane, warp->at_convergence)
-    {
+    EACH_LANE (lane, warp->at_convergence) {
         const Thread *thread = &warp->threads[lane];
         if (thread->frame->depth != first->frame->depth ? thread->frame->depth > first->frame->depth
                                                         : thread->at->ptx_line < first->at->ptx_line)
             first = thread;
     }
     uint32_t lanes = 0;
-    EACH_LANE(lane, warp->at_convergence)
-    if (warp->threads[lane].at == first->at && warp->threads[lane].frame->call == first->frame->call)
-        lanes |= 1U << lane;
+    EACH_LANE (lane, warp->at_convergence)
+        if (warp->threads[lane].at == first->at && warp->threads[lane].frame->call == first->frame->call)
+            lanes |= 1U << lane;
     if (first->at->opcode != OP_ACTIVEMASK)
         meet(block, warp, lanes);
-    EACH_LANE(lane, first->at->opcode == OP_ACTIVEMASK ? lanes : 0)
-    set_results(&warp->threads[lane], (Datum){block->plan.number % 2 ? 1U << lane : lanes, MARK_ACTIVEMASK},
-                (Datum){0});
+    EACH_LANE (lane, first->at->opcode == OP_ACTIVEMASK ? lanes : 0)
+        set_results(&warp->threads[lane],
+                    (Datum){block->plan.number % 2 ? 1U << lane : lanes, MARK_ACTIVEMASK}, (Datum){0});
     warp->at_convergence &= ~lanes;
     warp->running |= lanes;
     return true;

@@ -57,8 +57,8 @@ void scene_add_lanes(Scene *scene, const Warp *warp, uint32_t lanes, Role role)
     while (lanes) {
         const Thread *first = &warp->threads[__builtin_ctz(lanes)];
         Party party = {role, warp->number, 0, first->mask.bits, spot_of(first)};
-        EACH_LANE(lane, lanes)
-        party.lanes |= (uint32_t)is_in_party(&warp->threads[lane], &party) << lane;
+        EACH_LANE (lane, lanes)
+            party.lanes |= (uint32_t)is_in_party(&warp->threads[lane], &party) << lane;
         scene_add(scene, party);
         lanes &= ~party.lanes;
     }
@@ -244,7 +244,7 @@ void fault_free(gpointer data)
     if (!fault)
         return;
     g_clear_pointer(&fault->sites, g_array_unref);
-    witness_free(fault->witness);
+    witness_unref(fault->witness);
     g_free(fault->message);
     g_free(fault);
 }

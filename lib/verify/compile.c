@@ -37,7 +37,7 @@ static bool append_include(GString *text, Stage *stage, const char *path, GError
 static bool write_unit(const Compilation *compilation, Stage *stage, const GPtrArray *probes,
                        const char *folder, GError **error)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(compilation->preamble);
     EACH (char, path, compilation->flags->forced_includes)
         if (g_file_test(path, G_FILE_TEST_EXISTS) && !append_include(text, stage, path, error))
             return false;
@@ -79,24 +79,68 @@ static void add_standard(GStrvBuilder *arguments, const char *standard)
             g_strv_builder_add_many(arguments, "-std", years[i][1], NULL);
 }
 
-// Runs nvcc with `mode` among its arguments, in `folder`.
-static bool run_in(const Compilation *compilation, Stage *stage, const GPtrArray *probes, const char **mode,
-                   const char *folder, GString *output, RunStatus *status, GError **error)
+// What nvcc is given as unit.cu: an excerpt, or else the unit and its probes.
+typedef struct {
+    const GPtrArray *probes;
+    const char *excerpt;
+} Input;
+
+static bool add_input(GStrvBuilder *arguments, const Compilation *compilation, Stage *stage, Input input,
+                      const char *folder, GError **error)
 {
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_addv(builder, mode);
-    g_strv_builder_add_many(builder, "-arch", compilation->architecture, "-w", "-Xcompiler",
-                            "-imacros,macros.h", "unit.cu", NULL);
-    add_standard(builder, compilation->flags->standard);
-    if (!write_macros(compilation, folder, error) || !write_unit(compilation, stage, probes, folder, error) ||
-        !add_folders(builder, stage, compilation->flags->include_dirs, false, error) ||
-        !add_folders(builder, stage, compilation->inferred_dirs, true, error))
+    if (input.excerpt) {
+        g_autoptr(GString) text = g_string_new(input.excerpt);
+        g_strv_builder_add(arguments, "-D__CUDA_RUNTIME_H__"); // the excerpt holds that header already
+        return write_in(folder, "unit.cu", text, error);
+    }
+    g_strv_builder_add_many(arguments, "-Xcompiler", "-imacros,macros.h", NULL);
+    if (!write_macros(compilation, folder, error) ||
+        !write_unit(compilation, stage, input.probes, folder, error) ||
+        !add_folders(arguments, stage, compilation->flags->include_dirs, false, error) ||
+        !add_folders(arguments, stage, compilation->inferred_dirs, true, error))
         return false;
-    g_auto(GStrv) arguments = g_strv_builder_end(builder);
-    g_mutex_unlock(compilation->lock);
-    *status = nvcc_run(compilation->nvcc, (const char *const *)arguments, folder, output);
-    g_mutex_lock(compilation->lock);
+    if (compilation->stand_ins) {
+        g_autofree char *last =
+            g_strconcat("-idirafter,..", strrchr(compilation->stand_ins, '/'), "/" STAND_IN_FOLDER, NULL);
+        g_strv_builder_add_many(arguments, "-Xcompiler", last, NULL);
+    }
     return true;
+}
+
+// Runs nvcc with `mode` among its arguments, in a new folder. The two --expt options only allow more.
+static Attempt *run_nvcc(const Compilation *compilation, Stage *stage, Input input, const char *mode,
+                         GError **error)
+{
+    g_autoptr(Attempt) attempt = g_new0(Attempt, 1);
+    g_auto(GStrv) words = g_strsplit(mode, " ", -1);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, (const char **)words);
+    g_strv_builder_add_many(builder, "-arch", compilation->architecture, "-w", "--expt-relaxed-constexpr",
+                            "--expt-extended-lambda", "unit.cu", NULL);
+    add_standard(builder, compilation->flags->standard);
+    if (!(attempt->folder = stage_work_folder(stage, error)) ||
+        !add_input(builder, compilation, stage, input, attempt->folder, error))
+        return NULL;
+    g_auto(GStrv) arguments = g_strv_builder_end(builder);
+    GString *output = g_string_new(NULL);
+    g_mutex_unlock(compilation->lock);
+    attempt->status = nvcc_run(compilation->nvcc, (const char *const *)arguments, attempt->folder, output);
+    g_mutex_lock(compilation->lock);
+    attempt->output = g_string_free(output, false);
+    return g_steal_pointer(&attempt);
+}
+
+static bool read_product(Attempt *attempt, const char *name)
+{
+    g_autofree char *path = g_build_filename(attempt->folder, name, NULL);
+    return g_file_get_contents(path, &attempt->product, &attempt->product_size, NULL);
+}
+
+static void read_errors(Attempt *attempt, Stage *stage, const LineTable *table)
+{
+    attempt->errors = attempt->status == RUN_FAILED
+                          ? diagnostics_read(attempt->output, stage, attempt->folder, table)
+                          : g_ptr_array_new();
 }
 
 static unsigned count_steps(const char *output)
@@ -117,45 +161,70 @@ static bool ptxas_accepted(const Attempt *attempt)
            (attempt->status == RUN_FAILED && strstr(attempt->output, "\n#$ ptxas"));
 }
 
+static Attempt *compile_input(const Compilation *compilation, Stage *stage, Input input, const char *phase,
+                              GError **error)
+{
+    // The front end would stop at 100 errors, and hide the rest.
+    g_autofree char *mode = g_strconcat(compilation->ptx_only ? "-ptx -rdc=true" : phase,
+                                        " -lineinfo --keep -v -Xcudafe --error_limit=10000", NULL);
+    Attempt *attempt = run_nvcc(compilation, stage, input, mode, error);
+    if (!attempt)
+        return NULL;
+    // For an architecture such as sm_90a, nvcc makes PTX both with the suffix and without.
+    g_autofree char *specific =
+        g_strconcat("unit.compute", strchr(compilation->architecture, '_'), ".ptx", NULL);
+    if (!read_product(attempt, specific))
+        read_product(attempt, "unit.ptx");
+    g_autoptr(LineTable) table = line_table_read(stage, attempt->folder, attempt->product);
+    attempt->steps = count_steps(attempt->output);
+    read_errors(attempt, stage, table);
+    attempt->accepted = attempt->product && ptxas_accepted(attempt);
+    attempt->reached =
+        attempt->accepted ? line_table_places(table) : g_array_new(false, false, sizeof(Place));
+    return attempt;
+}
+
+// -dc goes through ptxas and the host compiler, and unlike -c also emits functions that nothing calls.
 Attempt *compile(const Compilation *compilation, Stage *stage, const GPtrArray *probes, GError **error)
 {
-    // -dc goes through ptxas and the host compiler, and unlike -c also emits functions that nothing calls.
-    // The two --expt options only allow more. The front end would stop at 100 errors, and hide the rest.
-    const char *mode[] = {"-dc",
-                          "-lineinfo",
-                          "--keep",
-                          "-v",
-                          "--expt-relaxed-constexpr",
-                          "--expt-extended-lambda",
-                          "-Xcudafe",
-                          "--error_limit=10000",
-                          NULL};
-    g_autofree char *folder = stage_work_folder(stage, error);
-    g_autoptr(GString) output = g_string_new(NULL);
-    RunStatus status;
-    if (!folder || !run_in(compilation, stage, probes, mode, folder, output, &status, error))
-        return NULL;
+    return compile_input(compilation, stage, (Input){.probes = probes}, "-dc", error);
+}
 
-    g_autoptr(LineTable) table = line_table_read(stage, folder, "unit.ptx");
-    Attempt *attempt = g_new0(Attempt, 1);
-    attempt->status = status;
-    attempt->steps = count_steps(output->str);
-    attempt->errors =
-        status == RUN_FAILED ? diagnostics_read(output->str, stage, folder, table) : g_ptr_array_new();
-    attempt->output = g_string_free(g_steal_pointer(&output), false);
-    attempt->reached =
-        ptxas_accepted(attempt) ? line_table_places(table) : g_array_new(false, false, sizeof(Place));
-    stage_remove_work_folder(folder);
+Attempt *compile_excerpt(const Compilation *compilation, Stage *stage, const char *text, GError **error)
+{
+    return compile_input(compilation, stage, (Input){.excerpt = text}, "-cubin -rdc=true", error);
+}
+
+static Attempt *preprocess(const Compilation *compilation, Stage *stage, const GPtrArray *probes,
+                           const char *mode, GError **error)
+{
+    Attempt *attempt = run_nvcc(compilation, stage, (Input){.probes = probes}, mode, error);
+    if (!attempt)
+        return NULL;
+    g_autoptr(LineTable) table = line_table_read(stage, attempt->folder, NULL);
+    read_errors(attempt, stage, table);
+    if (attempt->status == RUN_SUCCEEDED)
+        read_product(attempt, "unit.ii");
     return attempt;
+}
+
+Attempt *compile_preprocess(const Compilation *compilation, Stage *stage, const GPtrArray *probes,
+                            GError **error)
+{
+    return preprocess(compilation, stage, probes, "-E -rdc=true -o unit.ii", error);
 }
 
 void attempt_free(Attempt *attempt)
 {
     if (!attempt)
         return;
-    g_ptr_array_unref(attempt->errors);
-    g_array_unref(attempt->reached);
+    if (attempt->folder)
+        stage_remove_work_folder(attempt->folder);
+    g_clear_pointer(&attempt->errors, g_ptr_array_unref);
+    g_clear_pointer(&attempt->reached, g_array_unref);
     g_free(attempt->output);
+    g_free(attempt->product);
+    g_free(attempt->folder);
     g_free(attempt);
 }
 
@@ -188,18 +257,12 @@ static void read_macros(GHashTable *macros, char *text, Stage *stage, const char
 
 GHashTable *compile_list_macros(const Compilation *compilation, Stage *stage, GError **error)
 {
-    const char *mode[] = {"-E", "-rdc=true", "-Xcompiler", "-dD", "-o", "unit.ii", NULL};
-    g_autofree char *folder = stage_work_folder(stage, error);
-    g_autoptr(GString) output = g_string_new(NULL);
-    RunStatus status;
-    if (!folder || !run_in(compilation, stage, NULL, mode, folder, output, &status, error))
+    g_autoptr(Attempt) attempt =
+        preprocess(compilation, stage, NULL, "-E -rdc=true -Xcompiler -dD -o unit.ii", error);
+    if (!attempt)
         return NULL;
     GHashTable *macros =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
-    g_autofree char *path = g_build_filename(folder, "unit.ii", NULL);
-    g_autofree char *text = NULL;
-    if (status == RUN_SUCCEEDED && g_file_get_contents(path, &text, NULL, NULL))
-        read_macros(macros, text, stage, folder);
-    stage_remove_work_folder(folder);
+    read_macros(macros, attempt->product, stage, attempt->folder);
     return macros;
 }

@@ -12,18 +12,38 @@ typedef struct {
     const BuildFlags *flags;
     const GPtrArray *inferred_dirs; // char *: searched after those of `flags`
     const char *architecture;
+    bool ptx_only; // ptxas and the host compiler need not see it
+
+    // For a unit that does not compile as it is. Both may be NULL.
+    char *stand_ins;      // a work folder, below which STAND_IN_FOLDER is searched after all others
+    const char *preamble; // CUDA to put before the unit
 } Compilation;
+
+// Deep, so that a header whose name starts with "../" has a place too.
+#define STAND_IN_FOLDER "a/b/c/d/e/f"
 
 typedef struct {
     RunStatus status;
     unsigned steps; // how many of nvcc's programs started: the same number means the same stage
     char *output;
     GPtrArray *errors; // Diagnostic *; empty unless the status is RUN_FAILED
-    GArray *reached;   // Place: the lines whose code ptxas accepted
+    bool accepted;     // there is PTX, and ptxas has found no fault in it but legacy instructions
+    GArray *reached;   // Place: the lines of that PTX
+    char *product;     // that PTX, or the preprocessed text; NULL if there is none
+    size_t product_size;
+    char *folder; // where nvcc ran, and from where the names in the product start; it goes with the attempt
 } Attempt;
 
 // `probes` holds Helper *. NULL with an error if the stage cannot be written.
 Attempt *compile(const Compilation *compilation, Stage *stage, const GPtrArray *probes, GError **error);
+
+// Only the preprocessor of the device pass.
+Attempt *compile_preprocess(const Compilation *compilation, Stage *stage, const GPtrArray *probes,
+                            GError **error);
+
+// Only the device pass, on a text that came from compile_preprocess.
+Attempt *compile_excerpt(const Compilation *compilation, Stage *stage, const char *text, GError **error);
+
 void attempt_free(Attempt *attempt);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Attempt, attempt_free)
 

@@ -1,9 +1,11 @@
 // Compiles the edited unit with its probes; as a rule that is all. Only if it fails is the original compiled
 // for comparison. A probe is a guess at how a helper is called, so one that fails is dropped, and counts
-// against the edits only if the error is in edited code and the original passes there.
+// against the edits only if the error is in edited code and the original passes there. Of a unit
+// that fails anyway, as much device code is compiled as will. Whatever PTX comes of it all is then run.
 #include "lib/verify/job.h"
 
 #include "lib/files/paths.h"
+#include "lib/verify/partial.h"
 #include "lib/verify/probes.h"
 #include "lib/verify/reach.h"
 
@@ -35,17 +37,51 @@ static void report(Job *job, const Diagnostic *diagnostic, bool added)
 
 static bool count_reach(Job *job, Workspace *workspace, const Attempt *attempt, GError **error)
 {
-    bool needs_macros = false;
     if (attempt->reached->len == 0)
         return true;
     EACH (Finding, site, job->sites->edited)
-        needs_macros = needs_macros || (!g_hash_table_contains(workspace->reached, site) &&
-                                        reach_needs_macros(workspace->stage, site));
-    g_autoptr(GHashTable) macros = NULL;
-    if (needs_macros && !(macros = compile_list_macros(&job->compilation, workspace->stage, error)))
-        return false;
-    reach_add(workspace->reached, job->sites->edited, workspace->stage, attempt->reached, macros);
+        if (!job->macros && reach_needs_macros(workspace->stage, site) &&
+            !(job->macros = compile_list_macros(&job->compilation, workspace->stage, error)))
+            return false;
+    reach_add(workspace->reached, job->sites->edited, workspace->stage, attempt->reached, job->macros);
     return true;
+}
+
+static void count_executed(const Job *job, Workspace *workspace)
+{
+    g_autoptr(GArray) executed = g_array_new(false, false, sizeof(Place));
+    g_autoptr(GArray) diverged = g_array_new(false, false, sizeof(Place));
+    EACH_ITEM (TrialSite, site, job->trial->sites) {
+        const Place place = {g_hash_table_lookup(job->files, site->place.file), site->place.line};
+        g_array_append_vals(executed, &place, site->executed);
+        g_array_append_vals(diverged, &place, site->diverged);
+    }
+    reach_add(workspace->executed, job->sites->edited, workspace->stage, executed, job->macros);
+    reach_add(workspace->diverged, job->sites->edited, workspace->stage, diverged, job->macros);
+}
+
+static void run_kernels(Job *job, Workspace *workspace, Attempt *attempt)
+{
+    g_autoptr(GError) error = NULL;
+    g_mutex_unlock(&workspace->lock);
+    g_autoptr(Code) code = code_read(attempt->product, attempt->product_size, &error);
+    g_clear_pointer(&attempt->product, g_free);
+    g_mutex_lock(&workspace->lock);
+    if (!code) {
+        g_ptr_array_add(job->notes,
+                        g_strdup_printf("not run: shflsync cannot read its PTX at line %s", error->message));
+        return;
+    }
+    TrialRequest request = workspace->trial;
+    request.own_files = job->files = trial_files(code, workspace->stage, attempt->folder);
+    request.probe_prefix = PROBE_PREFIX;
+    request.callers_are_made_up = job->only_probes;
+    g_mutex_unlock(&workspace->lock);
+    job->trial = trial_run(code, &request);
+    g_mutex_lock(&workspace->lock);
+    EACH (char, note, job->trial->notes)
+        g_ptr_array_add(job->notes, g_strdup(note));
+    count_executed(job, workspace);
 }
 
 static bool may_be_added(const Job *job, const Diagnostic *error, bool only_in_edits)
@@ -108,30 +144,75 @@ static void report_all_errors(Job *job, const Attempt *attempt)
         report(job, diagnostic, false);
 }
 
-bool job_run(Job *job, Workspace *workspace, GError **error)
+static bool blames_no_line(const Attempt *attempt)
+{
+    EACH (Diagnostic, diagnostic, attempt->errors)
+        if (diagnostic->real_path || diagnostic->from_ptxas)
+            return false;
+    return attempt->status == RUN_FAILED && !attempt->accepted;
+}
+
+// Returns the last attempt, or NULL with an error.
+static Attempt *compile_whole(Job *job, Workspace *workspace, GError **error)
 {
     g_autoptr(GPtrArray) probes = g_ptr_array_copy((GPtrArray *)job->helpers, NULL, NULL);
     for (int round = 1;; round++) {
         g_autoptr(Attempt) after = compile(&job->compilation, workspace->stage, probes, error);
-        if (!after || !count_reach(job, workspace, after, error))
-            return false;
+        if (!after)
+            return NULL;
         if (after->status != RUN_FAILED) {
             job->outcome = after->status == RUN_SUCCEEDED ? UNIT_COMPILES : UNIT_TIMED_OUT;
-            return true;
+            return g_steal_pointer(&after);
         }
-        if (!workspace->has_edits) {
+        if (workspace->purpose != PURPOSE_EDITS) {
             report_all_errors(job, after);
-            return true;
+            return g_steal_pointer(&after);
         }
         g_autoptr(GPtrArray) tried = g_ptr_array_copy(probes, NULL, NULL);
         bool try_again = drop_probes(probes, after, round);
         if (!compare_with_original(job, workspace, after, tried, try_again, error))
-            return false;
-        if (job->outcome == UNIT_REJECTED)
-            return true;
-        if (!try_again) {
+            return NULL;
+        if (job->outcome != UNIT_REJECTED && !try_again)
             report_old_errors(job, after);
-            return true;
-        }
+        if (job->outcome == UNIT_REJECTED || !try_again)
+            return g_steal_pointer(&after);
     }
+}
+
+// A rejection ends the verification, except where the code is only to be run.
+static bool is_final(const Job *job, const Workspace *workspace)
+{
+    return job->outcome == UNIT_REJECTED && workspace->purpose != PURPOSE_KERNELS;
+}
+
+bool job_run(Job *job, Workspace *workspace, GError **error)
+{
+    g_autoptr(Attempt) attempt = NULL;
+    if (!job->only_probes && !(attempt = compile_whole(job, workspace, error)))
+        return false;
+    job->nvcc_broke = attempt && blames_no_line(attempt);
+    if (!attempt || (attempt->status == RUN_FAILED && !attempt->accepted && !is_final(job, workspace) &&
+                     !job->nvcc_broke)) {
+        g_clear_pointer(&attempt, attempt_free);
+        if (!compile_partly(&job->compilation, workspace->stage, job->helpers, &attempt, error))
+            return false;
+        job->partial = attempt != NULL;
+    }
+    if (!attempt || !attempt->accepted)
+        return true;
+    if (!count_reach(job, workspace, attempt, error))
+        return false;
+    if (workspace->runs && !is_final(job, workspace))
+        run_kernels(job, workspace, attempt);
+    return true;
+}
+
+void job_clear(gpointer data)
+{
+    Job *job = data;
+    g_free(job->compilation.stand_ins);
+    g_ptr_array_unref(job->notes);
+    trial_free(job->trial);
+    g_clear_pointer(&job->files, g_hash_table_unref);
+    g_clear_pointer(&job->macros, g_hash_table_unref);
 }

@@ -65,14 +65,12 @@ static void read_entries(LineTable *table, GHashTable *files)
     }
 }
 
-LineTable *line_table_read(Stage *stage, const char *work_folder, const char *name)
+LineTable *line_table_read(Stage *stage, const char *work_folder, const char *ptx)
 {
     LineTable *table = g_new0(LineTable, 1);
     table->lines = g_ptr_array_new();
     table->entries = g_array_new(false, false, sizeof(Entry));
-    g_autofree char *path = g_build_filename(work_folder, name, NULL);
-    if (!g_file_get_contents(path, &table->text, NULL, NULL))
-        return table;
+    table->text = g_strdup(ptx);
     for (char *rest = table->text; rest;)
         g_ptr_array_add(table->lines, strsep(&rest, "\n"));
     g_autoptr(GHashTable) files = read_files(table, stage, work_folder);

@@ -10,8 +10,8 @@ typedef struct {
 
 typedef struct LineTable LineTable;
 
-// An empty table if the file is missing.
-LineTable *line_table_read(Stage *stage, const char *work_folder, const char *name);
+// An empty table if `ptx` is NULL.
+LineTable *line_table_read(Stage *stage, const char *work_folder, const char *ptx);
 void line_table_free(LineTable *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(LineTable, line_table_free)
 

@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-#define PROBE_NAME "shflsync-probe-%u."
-
 // The comma operator stores a result, and gives way to the built-in one where the result is void.
 static const char preamble[] = "#line 1 \"shflsync-probes\"\n"
                                "namespace shflsync_probe {\n"
@@ -31,7 +29,7 @@ static void append_probe(GString *source, const Helper *helper, guint index)
 {
     bool kernel = is_kernel(helper);
     g_string_append_printf(source,
-                           "#line 1 \"" PROBE_NAME "\"\n%s void shflsync_probe_%u(void **shflsync_at) { ",
+                           "#line 1 \"" PROBE_FILE "\"\n%s void " PROBE_PREFIX "%u(void **shflsync_at) { ",
                            index, kernel ? "__host__" : "__device__", index);
     if (helper->object_type)
         g_string_append_printf(source, "shflsync_probe::argument<%s &>(shflsync_at[1]).",
@@ -53,6 +51,6 @@ void probes_append(GString *source, const GPtrArray *helpers)
 
 bool probe_is_blamed(const char *output, guint index)
 {
-    g_autofree char *name = g_strdup_printf(PROBE_NAME, index);
+    g_autofree char *name = g_strdup_printf(PROBE_FILE, index);
     return strstr(output, name);
 }

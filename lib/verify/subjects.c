@@ -16,16 +16,34 @@ static void add_unit(Result *result, const Stream *stream)
             g_ptr_array_add(unit->files, visit->outline->file);
 }
 
-static void add_helper(Result *result, const Declaration *declaration)
+static void add_helper(Result *result, const Declaration *declaration, bool has_callers)
 {
     const Stream *stream = declaration->module->stream;
-    Helper helper = {stream->main, visible_span(stream, declaration->at, declaration->last),
-                     g_strdup(declaration->probe_name), g_strdup(declaration->probe_object),
-                     g_ptr_array_new_with_free_func(g_free)};
+    Helper helper = {stream->main,
+                     visible_span(stream, declaration->at, declaration->last),
+                     g_strdup(declaration->probe_name),
+                     g_strdup(declaration->probe_object),
+                     g_ptr_array_new_with_free_func(g_free),
+                     has_callers};
     g_auto(GStrv) types = g_strsplit(declaration->probe_types, "\n", -1);
     for (char **type = types; *type; type++)
         g_ptr_array_add(helper.parameter_types, g_strdup(*type));
     g_ptr_array_add(result->unused, g_memdup2(&helper, sizeof helper));
+}
+
+static void add_helpers(Result *result, const Program *program, const GPtrArray *demands, GHashTable *seen,
+                        bool with_callers)
+{
+    EACH (Demand, demand, demands) {
+        const GArray *uses = g_hash_table_lookup(program->site_uses, demand->site);
+        for (guint i = 0; uses && demand->verdict != VERDICT_MANUAL && i < uses->len; i++) {
+            const Declaration *declaration = g_array_index(uses, Use, i).function->declaration;
+            bool unused = demand->assumed || !declaration->routine->callers->len;
+            if (unused != with_callers && declaration->probe_name && !is_probe(declaration) &&
+                g_hash_table_add(seen, declaration->routine))
+                add_helper(result, declaration, with_callers);
+        }
+    }
 }
 
 void list_subjects(Result *result, const Program *program, const GPtrArray *demands)
@@ -35,14 +53,6 @@ void list_subjects(Result *result, const Program *program, const GPtrArray *dema
     EACH (char, folder, program->sources->include_dirs)
         g_ptr_array_add(result->include_dirs, g_strdup(folder));
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    EACH (Demand, demand, demands) {
-        const GArray *uses = g_hash_table_lookup(program->site_uses, demand->site);
-        for (guint i = 0; uses && demand->verdict != VERDICT_MANUAL && i < uses->len; i++) {
-            const Declaration *declaration = g_array_index(uses, Use, i).function->declaration;
-            bool unused = demand->assumed || !declaration->routine->callers->len;
-            if (unused && declaration->probe_name && !is_probe(declaration) &&
-                g_hash_table_add(seen, declaration->routine))
-                add_helper(result, declaration);
-        }
-    }
+    add_helpers(result, program, demands, seen, false);
+    add_helpers(result, program, demands, seen, true);
 }

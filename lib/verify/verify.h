@@ -1,4 +1,5 @@
-// Asks nvcc about a staged copy of the tree. It prints nothing and leaves the tree alone.
+// Asks nvcc about a staged copy of the tree, and runs the kernels that it makes. It prints nothing and leaves
+// the tree alone.
 #pragma once
 
 #include "lib/edit/edits.h"
@@ -29,18 +30,37 @@ typedef struct {
     GPtrArray *errors;   // CompileError *: those that explain the outcome
     GPtrArray
         *stalled; // Finding *, owned by the Result: if it timed out, its edited sites that no unit reached
+    bool partial; // it does not compile, but its device code did once the parts at fault were cut out
 } UnitReport;
+
+// A line with a warp operation, in the code that was compiled.
+typedef struct {
+    Span span;
+    bool executed, diverged;
+} OperationLine;
 
 typedef struct {
     char *nvcc_version;       // such as "13.0.88"; NULL if there is no nvcc, and then the arrays are empty
     GPtrArray *architectures; // char *
     GPtrArray *units;         // UnitReport *, by path
     bool rejected;            // some unit is UNIT_REJECTED: write nothing, and exit 3
+    bool nvcc_broke;          // on every unit, nvcc failed without blaming a line
 
     // From verify_edits only.
     unsigned edited_sites;  // findings that are `fixed` and are not guards
     unsigned reached_sites; // those of them for which nvcc made code that ptxas accepted
     GPtrArray *unreached;   // Finding *, owned by the Result: the others
+
+    // The trial run. From verify_edits the sites are those that were reached, and otherwise `operations`.
+    bool ran;
+    unsigned kernels;
+    unsigned compiled_sites, executed_sites, diverged_sites;
+    GArray *operations;    // OperationLine, by path and offset
+    GPtrArray *unexecuted; // Span *, into findings of the Result or into `operations`
+    GPtrArray *disproved;  // Finding *: for an edited site, at its span, a witness against its mask
+    GPtrArray *warnings;   // Finding *: the other witnesses
+    GPtrArray *notes;      // char *: "PATH: text" about kernels that could not be run to their end
+    GPtrArray *problems;   // char *: "PATH:LINE: cause" for each named .ptx file that is malformed
 } Verification;
 
 // Compiles the units that hold an edit. No nvcc on PATH is not an error. NULL with an error if the settings
@@ -57,6 +77,10 @@ Verification *verify_edits_again(Tree *tree, const Result *result, const Verific
 // header. Legacy sites count as errors like any other.
 Verification *verify_tree(Tree *tree, const Result *result, const Settings *settings, Progress progress,
                           GError **error);
+
+// Only runs the tree as it stands, and its named .ptx files. A unit that does not compile is no rejection.
+Verification *verify_by_running(Tree *tree, const Result *result, const Settings *settings, Progress progress,
+                                GError **error);
 void verification_free(Verification *verification);
 
 // Note *: one for each line of a named CMake file or Makefile that asks for architectures which the installed

@@ -6,6 +6,11 @@ import re
 from support import ROOT, Case, main, need_nvcc, run, write_files
 
 REPAIRABLE = ("mask-too-wide", "mask-omits-caller", "not-a-mask", "activemask-as-mask", "broken-guard")
+WITNESSED_ONLY = ("divergent-barrier",)
+
+
+def options_for(name):
+    return ["--run", f"--nvcc={need_nvcc()}"] if name in WITNESSED_ONLY else []
 
 
 class Rules(Case):
@@ -26,20 +31,20 @@ class Rules(Case):
     def test_before_draws_the_rule_and_after_draws_none(self):
         def check(name):
             before, after = map(self.tree_of, self.examples[name])
-            self.assertIn(name, self.drawn(before))
-            self.assertEqual(self.drawn(after), set())
+            self.assertIn(name, self.drawn(before, *options_for(name)))
+            self.assertEqual(self.drawn(after, *options_for(name)), set())
         self.check_each(check, self.examples)
 
     def test_each_rule_can_be_left_out(self):
         def check(name):
-            source = self.examples[name][0]
-            self.assertEqual(self.drawn(self.tree_of(source), f"--select={name}"), {name})
-            self.assertNotIn(name, self.drawn(self.tree_of(source), f"--ignore={name}"))
-            self.assertNotIn(name, self.drawn(self.tree_of(f"// shflsync: ignore-file[{name}]\n{source}")))
+            source, options = self.examples[name][0], options_for(name)
+            self.assertEqual(self.drawn(self.tree_of(source), f"--select={name}", *options), {name})
+            self.assertNotIn(name, self.drawn(self.tree_of(source), f"--ignore={name}", *options))
+            self.assertNotIn(name, self.drawn(self.tree_of(f"// shflsync: ignore-file[{name}]\n{source}"), *options))
             lines = source.splitlines()
-            for finding in self.report(f"--select={name}", cwd=self.tree_of(source))["findings"]:
+            for finding in self.report(f"--select={name}", *options, cwd=self.tree_of(source))["findings"]:
                 lines[finding["line"] - 1] += f" // shflsync: ignore[{name}]"
-            self.assertNotIn(name, self.drawn(self.tree_of("\n".join(lines))))
+            self.assertNotIn(name, self.drawn(self.tree_of("\n".join(lines)), *options))
         self.check_each(check, self.examples)
 
     def test_only_repair_mends_an_existing_mask(self):

@@ -67,7 +67,7 @@ static void draws_the_lanes_of_each_warp(G_GNUC_UNUSED void **state)
                         "  12 of 100 threads reach the site (# arrives, . does not, - does not exist).\n");
 }
 
-static void assert_clause(unsigned reached, UnitOutcome outcome, const char *expected)
+static void assert_clause(unsigned reached, unsigned executed, UnitOutcome outcome, const char *expected)
 {
     UnitReport unit = {.outcome = outcome};
     g_autoptr(GPtrArray) units = g_ptr_array_new();
@@ -79,17 +79,23 @@ static void assert_clause(unsigned reached, UnitOutcome outcome, const char *exp
                                        .architectures = architectures,
                                        .units = units,
                                        .edited_sites = 2,
-                                       .reached_sites = reached};
+                                       .reached_sites = reached,
+                                       .executed_sites = executed};
     g_autofree char *clause = compilation_clause(&verification);
     assert_string_equal(clause, expected);
 }
 
-static void claims_only_what_nvcc_reached(G_GNUC_UNUSED void **state)
+static void claims_only_what_was_compiled_and_run(G_GNUC_UNUSED void **state)
 {
-    assert_clause(2, UNIT_COMPILES, "verified with nvcc 13.0 for sm_75 and sm_90 (2 of 2 sites reached)");
-    assert_clause(1, UNIT_COMPILES,
-                  "partly verified with nvcc 13.0 for sm_75 and sm_90 (1 of 2 sites reached)");
-    assert_clause(0, UNIT_FAILS_ANYWAY,
+    assert_clause(2, 2, UNIT_COMPILES,
+                  "verified with nvcc 13.0 for sm_75 and sm_90 (2 of 2 sites reached) and a trial run (2 "
+                  "executed, 0 in a diverged warp)");
+    assert_clause(2, 1, UNIT_COMPILES,
+                  "partly verified with nvcc 13.0 for sm_75 and sm_90 (2 of 2 sites reached) and a trial run "
+                  "(1 executed, 0 in a diverged warp)");
+    assert_clause(1, 0, UNIT_COMPILES,
+                  "compiled, but not run, with nvcc 13.0 for sm_75 and sm_90 (1 of 2 sites reached)");
+    assert_clause(0, 0, UNIT_FAILS_ANYWAY,
                   "not verified (nvcc 13.0 reached no edit; 1 of 1 file did not compile)");
 }
 
@@ -100,7 +106,7 @@ int main(void)
         cmocka_unit_test(source_cannot_steer_the_terminal),
         cmocka_unit_test(a_huge_line_is_cut),
         cmocka_unit_test(draws_the_lanes_of_each_warp),
-        cmocka_unit_test(claims_only_what_nvcc_reached),
+        cmocka_unit_test(claims_only_what_was_compiled_and_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

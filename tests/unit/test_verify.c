@@ -85,8 +85,12 @@ static void site(const char *path, const char *old, const char *new)
 static void unused(const char *path, char *callee, char *object_type, char *parameter_type)
 {
     Helper *helper = g_new(Helper, 1);
-    *helper = (Helper){
-        file_named(tree, path), {file_named(tree, path), 0, 0}, callee, object_type, g_ptr_array_new()};
+    *helper = (Helper){file_named(tree, path),
+                       {file_named(tree, path), 0, 0},
+                       callee,
+                       object_type,
+                       g_ptr_array_new(),
+                       false};
     g_ptr_array_add(helper->parameter_types, parameter_type);
     g_ptr_array_add(result.unused, helper);
 }

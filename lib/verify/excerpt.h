@@ -1,0 +1,20 @@
+// The preprocessed text of a unit, from which what does not compile is cut, so that the rest can be.
+#pragma once
+
+#include "lib/verify/diagnostics.h"
+
+typedef struct Excerpt Excerpt;
+
+// Takes `text`, which nvcc -E made in `work_folder`.
+Excerpt *excerpt_new(char *text, size_t size, Stage *stage, const char *work_folder);
+void excerpt_free(Excerpt *excerpt);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Excerpt, excerpt_free)
+
+const char *excerpt_text(const Excerpt *excerpt);
+
+// Cuts the probes that the compiler's output blames. False if it blames none.
+bool excerpt_cut_probes(Excerpt *excerpt, const char *output);
+
+// Cuts what holds the errors (Diagnostic *); with `whole_functions`, nothing less than a function. False if
+// there was nothing to cut.
+bool excerpt_cut(Excerpt *excerpt, const GPtrArray *errors, bool whole_functions);

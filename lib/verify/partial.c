@@ -1,0 +1,97 @@
+// A header that is missing gets an empty stand-in, and texture references, which CUDA 12 dropped, get one
+// that reads memory. The unit is then preprocessed once, and compiled for the device again and again, each
+// time without what held the errors of the time before.
+#include "lib/verify/partial.h"
+
+#include "lib/files/paths.h"
+#include "lib/interrupt.h"
+#include "lib/verify/excerpt.h"
+
+enum { MAX_MISSING_HEADERS = 100, ROUNDS_BY_STATEMENT = 8, MAX_ROUNDS = 16 };
+
+// A reference is a variable of the host, which device code may name only where it is not evaluated.
+static const char texture_references[] =
+    "#if __CUDACC_VER_MAJOR__ >= 12\n"
+    "#pragma GCC system_header\n"
+    "template <class T, int = 1, cudaTextureReadMode = cudaReadModeElementType> struct texture {};\n"
+    "namespace shflsync_texture {\n"
+    "template <class T, int N, cudaTextureReadMode M> T texel_of(texture<T, N, M>);\n"
+    "extern __device__ char *texels;\n"
+    "template <class T> __device__ T fetch(long x, long y = 0, long z = 0)\n"
+    "{ return ((const T *)texels)[x + 64 * (y + 64 * z)]; }\n"
+    "}\n"
+    "#define tex1Dfetch(t, ...) "
+    "shflsync_texture::fetch<decltype(shflsync_texture::texel_of(t))>(__VA_ARGS__)\n"
+    "#define tex1D(...) tex1Dfetch(__VA_ARGS__)\n"
+    "#define tex2D(...) tex1Dfetch(__VA_ARGS__)\n"
+    "#define tex3D(...) tex1Dfetch(__VA_ARGS__)\n"
+    "#endif\n";
+
+// False if there is no such error, or its stand-in cannot be made.
+static bool stand_in_for_header(const Compilation *compilation, const Attempt *attempt)
+{
+    static const char ending[] = ": No such file or directory";
+    EACH (Diagnostic, error, attempt->errors) {
+        if (!g_str_has_suffix(error->message, ending))
+            continue;
+        g_autofree char *name = g_strndup(error->message, strlen(error->message) - strlen(ending));
+        g_autofree char *searched = g_build_filename(compilation->stand_ins, STAND_IN_FOLDER, NULL);
+        g_autofree char *path = g_canonicalize_filename(name, searched);
+        g_autofree char *folder = g_path_get_dirname(path);
+        return path_below(compilation->stand_ins, path) && !g_file_test(path, G_FILE_TEST_EXISTS) &&
+               g_mkdir_with_parents(searched, 0700) == 0 && g_mkdir_with_parents(folder, 0700) == 0 &&
+               g_file_set_contents_full(path, "", 0, G_FILE_SET_CONTENTS_NONE, 0600, NULL);
+    }
+    return false;
+}
+
+// NULL without an error if the preprocessor fails for another reason.
+static Excerpt *preprocess(const Compilation *compilation, Stage *stage, const GPtrArray *probes,
+                           GError **error)
+{
+    for (int missing = 0; missing < MAX_MISSING_HEADERS; missing++) {
+        g_autoptr(Attempt) attempt = compile_preprocess(compilation, stage, probes, error);
+        if (attempt && attempt->status == RUN_SUCCEEDED && attempt->product)
+            return excerpt_new(g_steal_pointer(&attempt->product), attempt->product_size, stage,
+                               attempt->folder);
+        if (!attempt || !stand_in_for_header(compilation, attempt))
+            break;
+    }
+    return NULL;
+}
+
+static bool lacks_texture_references(const Attempt *attempt)
+{
+    EACH (Diagnostic, error, attempt->errors)
+        if (same(error->message, "texture is not a template"))
+            return true;
+    return false;
+}
+
+bool compile_partly(Compilation *compilation, Stage *stage, const GPtrArray *probes, Attempt **attempt,
+                    GError **error)
+{
+    *attempt = NULL;
+    if (!(compilation->stand_ins = stage_work_folder(stage, error)))
+        return false;
+    GError *failure = NULL;
+    g_autoptr(Excerpt) excerpt = preprocess(compilation, stage, probes, &failure);
+    for (int round = 0; excerpt && round < MAX_ROUNDS && !interrupt_pending(); round++) {
+        g_autoptr(Attempt) tried = compile_excerpt(compilation, stage, excerpt_text(excerpt), &failure);
+        if (!tried || tried->accepted || tried->status != RUN_FAILED) {
+            *attempt = tried && tried->accepted ? g_steal_pointer(&tried) : NULL;
+            break;
+        }
+        if (!compilation->preamble && lacks_texture_references(tried)) {
+            compilation->preamble = texture_references;
+            excerpt_free(excerpt);
+            excerpt = preprocess(compilation, stage, probes, &failure);
+        } else if (!excerpt_cut_probes(excerpt, tried->output) &&
+                   !excerpt_cut(excerpt, tried->errors, round >= ROUNDS_BY_STATEMENT)) {
+            break;
+        }
+    }
+    if (failure)
+        g_propagate_error(error, failure);
+    return !failure;
+}

@@ -1,0 +1,20 @@
+// Runs the PTX of one compilation, and puts the outcome in terms of the tree.
+#pragma once
+
+#include "lib/trial/trial.h"
+#include "lib/verify/stage.h"
+#include "lib/verify/verify.h"
+
+// The PTX's names for the files of the tree: interned name -> StagedFile *.
+GHashTable *trial_files(const Code *code, Stage *stage, const char *work_folder);
+
+// Adds to `verification` a warning for each fault. A fault of a mask at one of the `edited` sites (Finding *)
+// disproves that site instead. `macros` is as for reach_add.
+void trial_add_faults(Verification *verification, Trial *trial, GHashTable *files, Stage *stage,
+                      const GPtrArray *edited, GHashTable *macros);
+
+// Adds the lines with warp operations to `verification->operations`.
+void trial_add_operations(Verification *verification, const Trial *trial, GHashTable *files);
+
+// Reads and runs a named .ptx file, and adds all that it shows.
+void trial_add_ptx_file(Verification *verification, SourceFile *file, TrialRequest request);
