@@ -190,7 +190,7 @@ static LaneGroup *describe_party(const Code *code, const Party *party)
 
 static char *describe_argument(const Block *block, const Operand *parameter)
 {
-    g_autoptr(GPtrArray) fields = g_ptr_array_new_null_terminated(0, NULL, true);
+    g_autoptr(GPtrArray) fields = g_ptr_array_new();
     for (uint32_t offset = 0; offset < MIN(parameter->index, MAX_STRUCT_BYTES) && fields->len <= MAX_FIELDS;
          offset++) {
         char *field = g_hash_table_lookup(block->arguments, GSIZE_TO_POINTER(parameter->number + offset));
@@ -199,8 +199,10 @@ static char *describe_argument(const Block *block, const Operand *parameter)
     }
     if (!fields->len)
         return g_strdup("_");
+    const bool is_struct = fields->len > 1 || parameter->index > 8;
+    g_ptr_array_add(fields, NULL);
     g_autofree char *list = g_strjoinv(", ", (char **)fields->pdata);
-    return fields->len > 1 || parameter->index > 8 ? g_strdup_printf("{%s}", list) : g_steal_pointer(&list);
+    return is_struct ? g_strdup_printf("{%s}", list) : g_steal_pointer(&list);
 }
 
 static Witness *describe_run(const Block *block, const Scene *scene)
