@@ -377,8 +377,9 @@ const Value *evaluate_call(Interpreter *in, Node *node)
         !value_is_uniform(&in->values, operands[0].value, &in->frame->state.lanes))
         g_hash_table_add(in->result->diverging, node);
     const Value *result = call->targets->len ? call_targets(in, node, operands, count) : NULL;
-    bool all_known = !call->is_open && !call->resolves_otherwise &&
-                     (call->kind == CALL_PROJECT || call->targets->len >= call->declarations->len);
+    bool is_settled = call->kind == CALL_PROJECT && !call->resolves_otherwise;
+    bool all_known = !call->is_open && !(call->resolves_otherwise && same(node->name, "operator")) &&
+                     (is_settled || call->targets->len >= call->declarations->len);
     if (result && all_known && call->kind != CALL_INDIRECT &&
         !(call->declaration && call->declaration->is_virtual))
         return result;

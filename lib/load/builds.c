@@ -5,7 +5,7 @@
 #include "lib/load/choices.h"
 
 // Every build is parsed if there are this few, and they have this few pieces in all.
-enum { MOST_BUILDS = 32, MOST_PIECES = 48 << 10 };
+enum { MOST_BUILDS = 32, MOST_PIECES = 24 << 10 };
 
 typedef struct {
     Closure *closure;
@@ -69,7 +69,7 @@ static Build *build_open(const Search *search, const PlannedPass *planned, char 
     }
     g_autoptr(GArray) wanted = wanted_pieces(loader, stream);
     g_autoptr(GHashTable) defaults = g_hash_table_new(NULL, NULL);
-    Build build = {closure_new(loader->sources, loader->texts, index, wanted, loader->names), NULL};
+    Build build = {closure_new(loader->sources, loader->texts, index, wanted, planned->names), NULL};
     build.closure->standard = planned->pass.flags->standard;
     build.choices = find_choices(build.closure, search->start->pass.forced, defaults);
     mark_defaults(build.closure, defaults);
@@ -96,10 +96,17 @@ static guint outcome_taken(const Choice *choice)
     return outcome;
 }
 
-static bool is_possible(const Build *build, const Choice *choice, guint outcome)
+static bool is_possible(const Search *search, const Build *build, const Choice *choice, guint outcome)
 {
-    return outcome < choice->count ? choice_allows(build->closure, &choice->arms[outcome])
-                                   : choice->may_skip_all;
+    const ArmVisit *arm = &choice->arms[MIN(outcome, choice->count - 1)];
+    if (outcome == choice->count)
+        return choice->may_skip_all &&
+               (outcome == outcome_taken(choice) ||
+                chain_skipping_worlds(search->loader->sources, arm->outline, arm->arm) &
+                    search->start->worlds);
+    return arm->taken ||
+           (closure_skips(build->closure, arm) &&
+            arm_worlds(search->loader->sources, arm->outline, arm->arm) & search->start->worlds);
 }
 
 static void force(PlannedPass *planned, Place chain, guint outcome)
@@ -150,7 +157,7 @@ static bool add_chain(Search *search, const Build *build, const Choice *choice)
         dimension->chains = g_array_new(FALSE, FALSE, sizeof(Place));
         dimension->outcomes = g_array_new(FALSE, FALSE, sizeof(guint));
         for (guint outcome = 0; outcome <= choice->count; outcome++)
-            if (is_possible(build, choice, outcome))
+            if (is_possible(search, build, choice, outcome))
                 g_array_append_val(dimension->outcomes, outcome);
     }
     EACH_ITEM (Place, known, dimension->chains)
@@ -202,7 +209,7 @@ static bool add_unexplained_chains(Search *search, const Build *build)
     bool grew = false;
     EACH (Choice, choice, build->choices)
         for (guint outcome = 0; outcome <= choice->count; outcome++)
-            if (is_possible(build, choice, outcome) &&
+            if (is_possible(search, build, choice, outcome) &&
                 !g_hash_table_contains(search->seen, outcome_key(choice, outcome)))
                 grew |= add_chain(search, build, choice);
     return grew;
@@ -242,7 +249,7 @@ static bool enumerate(Search *search, Build *start)
             count = MIN(count * width_of(dimension), MOST_BUILDS + 1);
             forces |= dimension->chains != NULL;
         }
-        if (count > MOST_BUILDS || (count > 2 && count * start->closure->size > MOST_PIECES))
+        if (count > MOST_BUILDS || (count > 1 && count * start->closure->size > MOST_PIECES))
             return false;
         g_ptr_array_set_size(builds, 0);
         for (guint number = !forces; number < count; number++) {
@@ -282,7 +289,9 @@ static bool add_to_pass(const Search *search, PlannedPass *planned, const Gap *g
 {
     const Choice *choice = gap->choice;
     const ArmVisit *arm = gap->outcome < choice->count ? &choice->arms[gap->outcome] : NULL;
-    WorldSet allowed = arm ? arm_worlds(search->loader->sources, arm->outline, arm->arm) : planned->worlds;
+    WorldSet allowed = arm ? arm_worlds(search->loader->sources, arm->outline, arm->arm)
+                           : chain_skipping_worlds(search->loader->sources, choice->arms->outline,
+                                                   choice->arms[choice->count - 1].arm);
     if ((g_hash_table_size(settled) && !(allowed & planned->worlds)) ||
         !g_hash_table_add(settled, (Choice *)choice))
         return false;
@@ -318,11 +327,10 @@ static void fill_gaps(Search *search, const PlannedPass *base, Gap *first, const
 
 static void note_unseen_arm(const Search *search, const Closure *closure, const Choice *choice)
 {
-    g_autoptr(GPtrArray) changed = g_ptr_array_new();
+
     const Token *hash =
         token_at(choice->arms->outline, arm_at(choice->arms->outline, choice->arms->arm)->hash);
-    choice_changes_path(closure, choice, changed);
-    EACH (Item, item, changed)
+    EACH (Item, item, choice->reshapes)
         program_note_unseen_arm(search->loader->program, piece_at(closure->stream, item->body),
                                 (Span){choice->arms->outline->file, hash->offset, hash->length});
 }
@@ -346,16 +354,16 @@ static void cover(Search *search, const PlannedPass *base, Build *build, GHashTa
             g_hash_table_add(search->seen, visit->taken ? (void *)arm : &arm->end);
     }
     EACH (Choice, choice, build->choices) {
-        g_autoptr(GPtrArray) changed = g_ptr_array_new();
-        uint64_t context = choice_changes_path(closure, choice, changed);
+
+        uint64_t context = choice_context(closure, choice);
         for (Gap gap = {choice, 0, false}; context && gap.outcome <= choice->count; gap.outcome++) {
             void *key = outcome_key(choice, gap.outcome);
             // Another unit may have had the arm in the same code.
             bool is_new = !search->loader->seen ||
                           g_hash_table_add(search->loader->covered,
                                            GSIZE_TO_POINTER(context * 31 + GPOINTER_TO_SIZE(key)));
-            if (is_possible(build, choice, gap.outcome) && !g_hash_table_contains(search->seen, key) &&
-                g_hash_table_add(asked, key) && is_new)
+            if (is_possible(search, build, choice, gap.outcome) &&
+                !g_hash_table_contains(search->seen, key) && g_hash_table_add(asked, key) && is_new)
                 g_array_append_val(gaps, gap);
         }
     }
@@ -406,6 +414,7 @@ static bool search_from(Loader *loader, const PlannedPass *planned, GHashTable *
             if (candidate != include->chosen && g_hash_table_add(tried, candidate) &&
                 file_bears(start->closure, candidate))
                 g_ptr_array_add(others, candidate);
+    dump_choices(start->closure, start->choices);
     if (!enumerate(&search, start)) {
         g_hash_table_remove_all(seen);
         cover(&search, planned, start, asked);

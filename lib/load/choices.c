@@ -210,6 +210,7 @@ static void choice_free(gpointer data)
     g_array_unref(choice->switches);
     g_ptr_array_unref(choice->tested);
     g_ptr_array_unref(choice->defines);
+    g_ptr_array_unref(choice->reshapes);
     g_free(choice);
 }
 
@@ -222,7 +223,8 @@ static Choice *read_chain(Replay *r, const ArmVisit *first, GHashTable *fixed)
                        .item = closure_item_around(c, first->before),
                        .switches = g_array_new(FALSE, FALSE, sizeof(Switch)),
                        .tested = g_ptr_array_new(),
-                       .defines = g_ptr_array_new()};
+                       .defines = g_ptr_array_new(),
+                       .reshapes = g_ptr_array_new()};
     choice->item = choice->item && choice->item->kind == ITEM_CLASS && first->before > choice->item->body
                        ? NULL
                        : choice->item;
@@ -236,7 +238,7 @@ static Choice *read_chain(Replay *r, const ArmVisit *first, GHashTable *fixed)
         read_condition(r, visit);
     }
     choice->may_skip_all =
-        !any_taken || chain_may_be_skipped(c->sources, first->outline, first[choice->count - 1].arm);
+        !any_taken || chain_skipping_worlds(c->sources, first->outline, first[choice->count - 1].arm);
     // People also switch the code of a function by editing a #define.
     choice->varies |= choice->item && facts_of(&c->slice, choice->item)->on_path &&
                       !(choice->tested->len == 1 && same(choice->tested->pdata[0], "__cplusplus"));

@@ -20,10 +20,12 @@ typedef struct {
     GArray *switches;   // Switch
     GPtrArray *tested;  // const char *: the macros that its conditions read, also through others
     GPtrArray *defines; // const char *: the macros and declarations that come and go with its arms
-    bool by_toolkit;    // it tests the toolkit or the GPU
-    bool by_number;     // it tests a value that no list of settings covers
-    bool varies;        // builds can take different arms
-    bool calls;         // an arm that the stream skips may lead to a site
+    GPtrArray
+        *reshapes; // Item *: the functions on a path whose calls or control flow it changes; see mark_choices
+    bool by_toolkit; // it tests the toolkit or the GPU
+    bool by_number;  // it tests a value that no list of settings covers
+    bool varies;     // builds can take different arms
+    bool calls;      // an arm that the stream skips may lead to a site
     bool bears;
 } Choice;
 
@@ -51,5 +53,5 @@ void mark_defaults(Closure *closure, GHashTable *defaults);
 void mark_choices(Closure *closure, const GPtrArray *choices);
 
 // Zero if the choice only changes what mark_choices has marked. Otherwise each of its arms needs a pass, and
-// this is a hash of the code on a path that it changes; such items (Item *) are appended to `changed`.
-uint64_t choice_changes_path(const Closure *closure, const Choice *choice, GPtrArray *changed);
+// this is a hash of the code that it reshapes.
+uint64_t choice_context(const Closure *closure, const Choice *choice);

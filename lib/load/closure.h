@@ -78,3 +78,4 @@ void closure_withhold_host_code(Closure *closure);
 // dump.c
 
 void dump_build(const Closure *closure, bool parsed);
+void dump_choices(const Closure *closure, const GPtrArray *choices);

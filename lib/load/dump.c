@@ -1,5 +1,6 @@
-// SHFLSYNC_DUMP=tokens prints each build's stream; `builds` one line for each; `closure` its items.
-#include "lib/load/closure.h"
+// SHFLSYNC_DUMP=tokens prints each build's stream; `builds` one line for each; `closure` its items;
+// `choices` the #if chains that bear on it.
+#include "lib/load/choices.h"
 
 void dump_build(const Closure *closure, bool parsed)
 {
@@ -19,5 +20,16 @@ void dump_build(const Closure *closure, bool parsed)
         g_printerr("%s%s%s\n", facts->is_variant ? " (has variants)" : "",
                    facts->incomplete ? " (has unseen variants)" : "",
                    slice_marked(&closure->slice, item->first, item->last, MARK_UNSURE) ? " (unsure)" : "");
+    }
+}
+
+void dump_choices(const Closure *closure, const GPtrArray *choices)
+{
+    EACH (Choice, choice, dump_is_wanted("choices") ? choices : NULL) {
+        const Outline *outline = choice->arms->outline;
+        const Arm *arm = arm_at(outline, choice->arms->arm);
+        g_autofree char *line = tokens_spelling(outline, arm->hash, arm->body - 1);
+        g_printerr("choice in %s: %s:%u: %s\n", closure->stream->main->path, outline->file->path,
+                   source_position(outline->file, token_at(outline, arm->hash)->offset).line, line);
     }
 }

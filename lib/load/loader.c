@@ -21,7 +21,7 @@ Loader *loader_new(Program *program, Progress progress, GPtrArray *problems)
         .schedule = {program->sources, g_ptr_array_new_with_free_func(planned_pass_free)},
         .streams = g_ptr_array_new_with_free_func((GDestroyNotify)stream_free),
         .files = g_hash_table_new(NULL, NULL),
-        .names = g_hash_table_new(NULL, NULL),
+
         .attempts = g_hash_table_new(NULL, NULL),
         .mentions = mentions_new(program->sources),
         .texts = arm_texts_new(program->sources),
@@ -35,8 +35,8 @@ Loader *loader_new(Program *program, Progress progress, GPtrArray *problems)
 
 void loader_free(Loader *loader)
 {
-    GHashTable *tables[] = {loader->files, loader->names, loader->attempts, loader->failed,
-                            loader->asked, loader->seen,  loader->covered};
+    GHashTable *tables[] = {loader->files, loader->attempts, loader->failed,
+                            loader->asked, loader->seen,     loader->covered};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_clear_pointer(&tables[i], g_hash_table_unref);
     mentions_free(loader->mentions);

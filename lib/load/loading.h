@@ -17,8 +17,8 @@ struct Loader {
     Mentions *mentions;
     ArmTexts *texts;
     GPtrArray *streams;
-    GHashTable *files;    // SourceFile *: those whose sites are wanted
-    GHashTable *names;    // of the functions that reach a site
+    GHashTable *files; // SourceFile *: those whose sites are wanted
+
     GHashTable *attempts; // Token * -> how often a pass was planned for it
     GHashTable *asked;    // Token *: those for which one was in this round
     GHashTable *failed;   // SourceFile *

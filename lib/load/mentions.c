@@ -54,7 +54,16 @@ static GHashTable *files_that_meet(Mentions *mentions, SourceFile *definer)
     return visible;
 }
 
-static void add_places(Sources *sources, Outline *outline, const char *name, GArray *places)
+// Not a variable in an expression: it is called, or it is a whole argument or value.
+static bool may_name_function(const Outline *outline, uint32_t at)
+{
+    const char *before = token_at(outline, at - 1)->text, *after = token_at(outline, at + 1)->text;
+    return among(after, "( < <<<") ||
+           (among(before, "( , = < & { :: ? : return") && among(after, ") , ; > >> } :")) ||
+           token_at(outline, at + 1)->starts_line;
+}
+
+static void add_places(Sources *sources, Outline *outline, const char *name, bool only_calls, GArray *places)
 {
     for (uint32_t at = 0; at < outline->count; at++) {
         if (!same(outline->tokens[at].text, name))
@@ -63,7 +72,8 @@ static void add_places(Sources *sources, Outline *outline, const char *name, GAr
         Place place = {outline, at};
         bool is_code =
             macro ? at >= macro->body && macro_parameter(macro, name) < 0 : !outline->tokens[at].in_directive;
-        if (is_code && arm_matters(sources, outline, outline->tokens[at].arm))
+        if (is_code && (!only_calls || may_name_function(outline, at)) &&
+            arm_matters(sources, outline, outline->tokens[at].arm))
             g_array_append_val(places, place);
     }
 }
@@ -86,6 +96,64 @@ static bool is_cuda(Mentions *mentions, SourceFile *file)
     return answer != NULL;
 }
 
+// A macro, or a function or variable with a value or a body. A prototype is none.
+static bool has_own_definition(Sources *sources, SourceFile *file, const char *name)
+{
+    g_autoptr(GPtrArray) below = sources_below(sources, file);
+    g_autoptr(GPtrArray) spelling = search_word(sources, name, below);
+    EACH (SourceFile, one, spelling) {
+        const Outline *outline = sources_outline(sources, one);
+        for (uint32_t at = 1; at < outline->count; at++) {
+            const Token *before = token_at(outline, at - 1);
+            if (token_at(outline, at)->text != name ||
+                (before->kind != TOKEN_NAME && !among(before->text, "* & >")) ||
+                among(before->text, "return else"))
+                continue;
+            uint32_t end = token_is(outline, at + 1, "(") ? token_partner(outline, at + 1) : at;
+            if (same(before->text, "define") ||
+                (end == at ? before->kind == TOKEN_NAME && !before->in_directive
+                           : among(token_at(outline, end + 1)->text, "{ const")))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool lacks_a_header(Sources *sources, SourceFile *file)
+{
+    g_autoptr(GPtrArray) below = sources_below(sources, file);
+    EACH (SourceFile, one, below)
+        EACH (Include, include, one->outline ? one->outline->includes : NULL)
+            if (!include->name ||
+                (include->quoted && !is_toolkit_header(include->name) && !is_standard_header(include->name) &&
+                 !sources_include(sources, one, include->name, true, NULL)))
+                return true;
+    return false;
+}
+
+// For a file that shares no unit with the definer. Where it has a definition of its own, ours can still be an
+// overload from a header that is missing, unless ours is a macro or lies in a unit that nothing includes.
+static bool means_something_else(Mentions *mentions, SourceFile *file, const char *name, SourceFile *definer)
+{
+    Sources *sources = mentions->sources;
+    const Outline *outline = sources_outline(sources, file);
+    for (uint32_t at = 0; at < outline->count; at++)
+        if (token_at(outline, at)->text == name && declares_function(outline, at) &&
+            token_is(outline, token_partner(outline, at + 1) + 1, ";"))
+            return false;
+    bool may_be_overload = !is_cuda_source(sources, definer) || sources_includers(sources, definer)->len;
+    EACH (Macro, macro, sources_definitions(sources, name))
+        may_be_overload &= macro->outline->file != definer;
+    g_autoptr(GPtrArray) above = sources_above(sources, file);
+    bool is_defined = false;
+    EACH (SourceFile, includer, above) {
+        if (may_be_overload && lacks_a_header(sources, includer))
+            return false;
+        is_defined = is_defined || has_own_definition(sources, includer, name);
+    }
+    return is_defined;
+}
+
 const GArray *mentions_of(Mentions *mentions, const char *name, SourceFile *definer)
 {
     g_autofree char *key = g_strdup_printf("%u %s", definer->id, name);
@@ -93,9 +161,11 @@ const GArray *mentions_of(Mentions *mentions, const char *name, SourceFile *defi
     if (places)
         return places;
     places = g_array_new(FALSE, FALSE, sizeof(Place));
-    EACH (SourceFile, file, files_spelling(mentions, name))
-        if (is_cuda(mentions, file) || g_hash_table_contains(files_that_meet(mentions, definer), file))
-            add_places(mentions->sources, sources_outline(mentions->sources, file), name, places);
+    EACH (SourceFile, file, files_spelling(mentions, name)) {
+        bool meets = g_hash_table_contains(files_that_meet(mentions, definer), file);
+        if (meets || (is_cuda(mentions, file) && !means_something_else(mentions, file, name, definer)))
+            add_places(mentions->sources, sources_outline(mentions->sources, file), name, !meets, places);
+    }
     g_hash_table_insert(mentions->places, g_steal_pointer(&key), places);
     return places;
 }

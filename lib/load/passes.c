@@ -8,6 +8,7 @@ void planned_pass_free(gpointer data)
     g_hash_table_unref(planned->pass.dropped);
     g_ptr_array_unref(planned->pass.probes);
     g_hash_table_unref(planned->pass.includes);
+    g_hash_table_unref(planned->names);
     g_free((char *)planned->pass.preamble);
     g_free(planned);
 }
@@ -30,6 +31,7 @@ PlannedPass *planned_pass_copy(const PlannedPass *planned)
     copy->pass.dropped = set_copy(planned->pass.dropped);
     copy->pass.includes = set_copy(planned->pass.includes);
     g_ptr_array_ref(copy->pass.probes);
+    g_hash_table_ref(copy->names);
     return copy;
 }
 
@@ -102,7 +104,8 @@ PlannedPass *schedule_pass(Schedule *schedule, SourceFile *main, const Place *pl
                                  .dropped = g_hash_table_new(NULL, NULL),
                                  .probes = g_ptr_array_new(),
                                  .includes = g_hash_table_new(NULL, NULL)},
-                                allowed};
+                                allowed,
+                                g_hash_table_new(NULL, NULL)};
         g_ptr_array_add(schedule->planned, chosen);
     }
     planned_pass_narrow(chosen, allowed);

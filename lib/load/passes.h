@@ -5,7 +5,8 @@
 
 typedef struct {
     Pass pass;
-    WorldSet worlds; // those that allow all its forced arms
+    WorldSet worlds;   // those that allow all its forced arms
+    GHashTable *names; // those that may lead to a site of another unit
 } PlannedPass;
 
 typedef struct {

@@ -2,6 +2,7 @@
 // then yields no value. Code that differs gets a pass for each arm, and calls to it run all its variants.
 // Only where one function holds several such choices can a combination stay unseen; there, what they write is
 // unknown.
+#include "lib/cuda/primitives.h"
 #include "lib/load/choices.h"
 
 // The `32` of `#ifndef WARP_SIZE`.
@@ -70,10 +71,10 @@ void mark_defaults(Closure *c, GHashTable *defaults)
 
 // The code that choices change in one function.
 typedef struct {
-    const void *first_cause; // the macro that the first of them tests
-    bool several;
-    GArray *places; // uint32_t: pieces at which the code differs
-    GArray *ranges; // Place, in pairs: the first token of some such code, and the one after it
+    const Choice *first_cause;
+    bool partly_unseen; // one of them gets no pass, or there are several
+    GArray *places;     // uint32_t: pieces at which the code differs
+    GArray *ranges;     // Place, in pairs: the first token of some such code, and the one after it
 } Changes;
 
 static void changes_free(gpointer data)
@@ -93,7 +94,7 @@ static Changes *changes_in(GHashTable *all, Item *item, const Choice *cause, uin
                              g_array_new(FALSE, FALSE, sizeof(Place))};
         g_hash_table_insert(all, item, changes);
     }
-    changes->several |= changes->first_cause != cause;
+    changes->partly_unseen |= changes->first_cause != cause;
     g_array_append_val(changes->places, place);
     return changes;
 }
@@ -108,6 +109,72 @@ static void add_macro_bodies(const Closure *c, Changes *changes, const char *nam
 {
     EACH (Macro, macro, g_hash_table_add(done, (char *)name) ? g_hash_table_lookup(c->macros, name) : NULL)
         add_range(changes, macro->outline, macro->body, macro->end);
+}
+
+// Whether the tokens, or a macro among them, may call something on a path or, unless `calls_only`, branch.
+static bool may_reshape(const Closure *c, const Outline *outline, uint32_t first, uint32_t end,
+                        bool calls_only, GHashTable *done)
+{
+    for (uint32_t at = first; at < end; at++) {
+        const Token *token = token_at(outline, at);
+        bool is_directive =
+            token->in_directive && token_is(outline, at - 1, "#") && token_at(outline, at - 1)->starts_line;
+        if (is_directive && among(token->text, "include define undef"))
+            return true;
+        if (token->kind == TOKEN_STRING && !calls_only &&
+            g_regex_match_simple("shfl|vote|\\bret\\b|\\bbra\\b", token->text, G_REGEX_RAW, 0))
+            return true;
+        if (token->kind != TOKEN_NAME || is_directive)
+            continue;
+        if (g_hash_table_contains(c->slice.path_names, token->text) || primitive_find(token->text) ||
+            token_is(outline, at + 1, "##") ||
+            (!calls_only &&
+             among(token->text,
+                   "if else for while do switch case default return break continue goto typedef using")))
+            return true;
+        EACH (Macro, macro,
+              g_hash_table_add(done, (char *)token->text) ? g_hash_table_lookup(c->macros, token->text)
+                                                          : NULL)
+            if (may_reshape(c, macro->outline, macro->body, macro->end, calls_only, done))
+                return true;
+    }
+    return false;
+}
+
+static void reshape(Closure *c, Choice *cause, Item *item)
+{
+    if (item->kind == ITEM_FUNCTION && facts_of(&c->slice, item)->on_path &&
+        !g_ptr_array_find(cause->reshapes, item, NULL))
+        g_ptr_array_add(cause->reshapes, item);
+}
+
+// Code that only computes needs no pass, if what it writes is taken for unknown. `is_whole` says that it
+// cannot change how the text around it is read.
+static void add_change(Closure *c, GHashTable *all, Item *item, Choice *cause, uint32_t place, Place first,
+                       uint32_t end, bool is_whole)
+{
+    g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
+    Changes *changes = changes_in(all, item, cause, place);
+    add_range(changes, first.outline, first.token, end);
+    if (!is_whole || place <= item->body ||
+        may_reshape(c, first.outline, first.token, end, item->is_plain_host, done))
+        reshape(c, cause, item);
+    else
+        changes->partly_unseen = true;
+}
+
+static bool arms_are_statements(const Closure *c, const Choice *choice)
+{
+    bool whole = among(piece_text(c->stream, choice->arms->before - 1), "; { }");
+    for (const ArmVisit *visit = choice->arms; visit < choice->arms + choice->count; visit++) {
+        const Arm *arm = arm_at(visit->outline, visit->arm);
+        const Token *last = token_at(visit->outline, arm->end - 1);
+        int depth = 0;
+        for (uint32_t at = arm->body; at < arm->end; at++)
+            depth += bracket_step(token_at(visit->outline, at)->text);
+        whole &= !depth && (last->in_directive || among(last->text, "; }"));
+    }
+    return whole;
 }
 
 static bool may_be_written(const char *before, const char *after)
@@ -140,7 +207,9 @@ static void find_unsteady(Closure *c, const Item *item, Changes *changes)
             const Token *token = token_at(first.outline, at);
             if (token->kind != TOKEN_NAME)
                 continue;
-            jumps |= among(token->text, "break continue goto if else for while");
+            jumps |= among(token->text, "break continue goto") ||
+                     (among(token->text, "if else for while") && !item->is_plain_host &&
+                      !token_is(first.outline, at - 1, "#"));
             add_macro_bodies(c, changes, token->text, done);
             if (may_be_written(token_at(first.outline, at - 1)->text,
                                token_at(first.outline, at + 1)->text) &&
@@ -192,50 +261,71 @@ static void mark_names(Closure *c, GHashTable *causes, GHashTable *all_changes)
     g_autofree uint8_t *marks = zeroed_array(stream->expansions->len, 1);
     for (guint i = 1; i < stream->expansions->len; i++) {
         const Expansion *use = expansion_at(stream, i);
-        const Choice *cause = g_hash_table_lookup(causes, use->name.text);
-        Item *item = cause ? closure_item_using(c, use) : NULL;
+        const GPtrArray *own = g_hash_table_lookup(causes, use->name.text);
+        Item *item = own ? closure_item_using(c, use) : NULL;
         MacroRole role =
             item && c->mentioned[item->id].needed ? macro_role(c, use->name.text) : MACRO_DECORATES;
         marks[i] = role == MACRO_DECORATES ? 0 : MARK_UNSURE;
         if (role != MACRO_CODE)
             continue;
-        Changes *changes = changes_in(all_changes, item, cause, use->before);
-        add_range(changes, use->name.outline, use->name.token,
-                  use->name.outline == use->close.outline ? use->close.token + 1 : use->name.token + 1);
-        add_hidden_facts(c, cause, item);
+        uint32_t last = use->name.outline == use->close.outline && use->name.context == use->close.context
+                            ? use->close.token
+                            : use->name.token;
+        // Inside another macro, its arguments may be anything.
+        const Expansion *outermost = use;
+        while (outermost->name.context)
+            outermost = expansion_at(stream, outermost->name.context);
+        EACH (Choice, cause, own) {
+            if (outermost != use && outermost->name.outline == outermost->close.outline)
+                add_change(c, all_changes, item, cause, use->before,
+                           (Place){outermost->name.outline, outermost->name.token},
+                           outermost->close.token + 1, true);
+            add_change(c, all_changes, item, cause, use->before, (Place){use->name.outline, use->name.token},
+                       last + 1, true);
+
+            add_hidden_facts(c, cause, item);
+        }
     }
     mark_expansions(c, marks);
     for (uint32_t at = 0; at < stream->count; at++) {
         const char *name = stream->pieces[at].text;
-        const Choice *cause =
+        const GPtrArray *own =
             stream->pieces[at].kind == TOKEN_NAME ? g_hash_table_lookup(causes, name) : NULL;
-        Item *item = cause ? index_item_at(c->index, at) : NULL;
+        Item *item = own ? index_item_at(c->index, at) : NULL;
         if (!item || !c->mentioned[item->id].needed)
             continue;
         c->slice.marks[at] |= MARK_UNSURE;
-        if (item->name == at) {
-            mark_variant(c, item);
-            add_hidden_facts(c, cause, item);
-        } else if (g_hash_table_contains(c->macros, name) && macro_role(c, name) == MACRO_CODE) {
-            const Piece *piece = piece_at(stream, at);
-            add_range(changes_in(all_changes, item, cause, at), piece->outline, piece->token,
-                      MIN(token_partner(piece->outline, piece->token + 1), piece->outline->count - 1) + 1);
+        EACH (Choice, cause, own) {
+            if (item->name == at) {
+                mark_variant(c, item);
+                reshape(c, cause, item);
+                add_hidden_facts(c, cause, item);
+            } else if (g_hash_table_contains(c->macros, name) && macro_role(c, name) == MACRO_CODE) {
+                const Piece *piece = piece_at(stream, at);
+                uint32_t last =
+                    token_is(piece->outline, piece->token + 1, "(")
+                        ? MIN(token_partner(piece->outline, piece->token + 1), piece->outline->count)
+                        : piece->token;
+                add_change(c, all_changes, item, cause, at, (Place){piece->outline, piece->token}, last + 1,
+                           true);
+            }
         }
     }
 }
 
 void mark_choices(Closure *c, const GPtrArray *choices)
 {
-    g_autoptr(GHashTable) causes = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) causes = multimap_new();
     g_autoptr(GHashTable) all_changes = g_hash_table_new_full(NULL, NULL, NULL, changes_free);
     EACH (Choice, choice, choices) {
         EACH (const char, name, choice->defines)
-            g_hash_table_insert(causes, (char *)name, choice);
+            multimap_add(causes, name, choice);
         if (!choice->item)
             continue;
         const ArmVisit *first = choice->arms;
-        add_range(changes_in(all_changes, choice->item, choice, first->before), first->outline,
-                  arm_at(first->outline, first->arm)->body, arm_endif(first->outline, first->arm));
+        add_change(c, all_changes, choice->item, choice, first->before,
+                   (Place){first->outline, arm_at(first->outline, first->arm)->body},
+                   arm_endif(first->outline, first->arm), arms_are_statements(c, choice));
         for (const ArmVisit *visit = first; visit < first + choice->count; visit++)
             for (uint32_t at = visit->before; visit->taken && at < visit->end; at++)
                 if (choice->item->kind != ITEM_FUNCTION ||
@@ -248,28 +338,15 @@ void mark_choices(Closure *c, const GPtrArray *choices)
         Changes *changes = g_hash_table_lookup(all_changes, item);
         if (changes)
             mark_variant(c, item);
-        if (changes && changes->several && item->kind == ITEM_FUNCTION)
+        if (changes && changes->partly_unseen && item->kind == ITEM_FUNCTION)
             find_unsteady(c, item, changes);
     }
 }
 
-uint64_t choice_changes_path(const Closure *c, const Choice *choice, GPtrArray *changed)
+uint64_t choice_context(const Closure *c, const Choice *choice)
 {
-    g_autoptr(GPtrArray) items = g_ptr_array_new();
-    if (choice->item)
-        g_ptr_array_add(items, choice->item);
-    EACH (const char, name, choice->defines) {
-        const GPtrArray *lists[] = {index_definers(c->index, name), g_hash_table_lookup(c->users, name)};
-        bool is_code = g_hash_table_contains(c->macros, name) && macro_role(c, name) == MACRO_CODE;
-        EACH (Item, item, lists[is_code || (choice->calls && !lists[0])])
-            g_ptr_array_add(items, item);
-    }
     uint64_t hash = choice->calls;
-    EACH (Item, item, items) {
-        if (item->kind == ITEM_FUNCTION && facts_of(&c->slice, item)->on_path) {
-            hash += facts_of(&c->slice, item)->meaning | 1;
-            g_ptr_array_add(changed, item);
-        }
-    }
+    EACH (Item, item, choice->reshapes)
+        hash += facts_of(&c->slice, item)->meaning | 1;
     return hash;
 }

@@ -33,7 +33,7 @@ static bool want(Loader *loader, Place place, Inquiry *inquiry)
     const Token *token = token_at(place.outline, place.token);
     bool planned = false;
     if (macro && g_hash_table_add(inquiry->macros, macro)) {
-        g_hash_table_add(loader->names, (char *)macro_name(macro));
+
         EACH_ITEM (Place, use, mentions_of(loader->mentions, macro_name(macro), place.outline->file))
             if (macro_around(use->outline, use->token) != macro)
                 planned |= want(loader, *use, inquiry);
@@ -49,6 +49,10 @@ static bool want(Loader *loader, Place place, Inquiry *inquiry)
     PlannedPass *pass = attempt < ATTEMPTS_THROUGH_INCLUDERS
                             ? schedule_through_includers(&loader->schedule, place)
                             : schedule_pass(&loader->schedule, place.outline->file, &place, 1);
+    g_hash_table_add(pass->names, (char *)token->text);
+    if (dump_is_wanted("builds"))
+        g_printerr("wanted: %s at %s:%u\n", token->text, place.outline->file->path,
+                   source_position(place.outline->file, token->offset).line);
     // A macro under an #if may yet be used once its arm is taken; any other has no use, so it gets one.
     if (macro && (attempt > 0 || token->arm == place.outline->include_guard || !token->arm) &&
         !g_ptr_array_find(pass->pass.probes, macro, NULL))
@@ -78,7 +82,7 @@ static void want_callers(Loader *loader, const Routine *routine)
     const char *name = among(declaration->name, "operator ~") ? declaration->class_name : declaration->name;
     if (!name || declaration->is_lambda || is_probe(declaration))
         return;
-    g_hash_table_add(loader->names, (char *)name);
+
     g_autoptr(GHashTable) files = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) macros = g_hash_table_new(NULL, NULL);
     Inquiry inquiry = {macros, {NULL, 0}};

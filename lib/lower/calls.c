@@ -30,7 +30,7 @@ static void resolve(Lowering *l, Node *node, CXCursor function)
                                                       : arena_text(l->parse, name);
 }
 
-static void find_target(Lowering *l, Node *node, CXCursor function)
+static void find_target(Lowering *l, Node *node, CXCursor function, bool is_unsure)
 {
     Call *call = node->call;
     const Declaration *caller = l->function->declaration;
@@ -47,7 +47,7 @@ static void find_target(Lowering *l, Node *node, CXCursor function)
         if (!clang.Cursor_isNull(definition))
             break;
     }
-    call->target = clang.Cursor_isNull(definition) ? NULL : function_for(l->parse, definition);
+    call->target = clang.Cursor_isNull(definition) ? NULL : function_for(l->parse, definition, is_unsure);
 }
 
 Node *lower_function_name(Lowering *l, CXCursor referenced, uint32_t at)
@@ -55,7 +55,9 @@ Node *lower_function_name(Lowering *l, CXCursor referenced, uint32_t at)
     Node *node = call_new(l, CALL_PROJECT, at, at);
     node->kind = NODE_FUNCTION;
     resolve(l, node, referenced);
-    find_target(l, node, referenced);
+    find_target(l, node, referenced,
+                l->function->is_unsure ||
+                    l->parse->slice->marks[MIN(at + 2, l->stream->count)] & MARK_UNSURE);
     l->parse->claimed[MIN(at, l->stream->count)] = true;
     return node;
 }
@@ -126,45 +128,43 @@ static void read_qualifier(Lowering *l, Node *node)
     node->call->qualified = same(before, "::");
 }
 
-// Another build may choose another overload, specialisation or instance than libclang did.
-static bool may_resolve_otherwise(const Lowering *l, const Node *node)
+// Whether the name of its type is marked, in it or where one of its variables is declared.
+static bool has_unsure_type(const Lowering *l, const Node *argument)
 {
-    const Slice *slice = l->parse->slice;
-    const Declaration *callee = node->call->declaration;
-    const GPtrArray *namesakes = callee ? index_definers(l->parse->index, callee->name) : NULL;
-    guint functions = 0;
-    EACH (Item, item, namesakes)
-        functions += item->kind == ITEM_FUNCTION;
-    if (!callee || callee->is_lambda || (!callee->is_template && !callee->class_name && functions < 2))
-        return false;
-    EACH_CHILD (argument, node)
-        if ((functions > 1 || (callee->is_template &&
-                               (argument->type.kind == TYPE_RECORD || argument->type.kind == TYPE_ARRAY))) &&
-            argument->first != NOWHERE && argument->kind != NODE_LAMBDA &&
-            slice_marked(slice, argument->first, argument->last, MARK_UNSURE))
+    for (uint32_t at = argument->first; at <= argument->last; at++) {
+        int variable =
+            piece_at(l->stream, at)->kind == TOKEN_NAME ? variable_in_scope(l, piece_text(l->stream, at)) : 0;
+        uint32_t type = variable ? g_array_index(l->variables, Variable, variable).at - 1 : at;
+        while (variable && among(piece_text(l->stream, type), "* & const"))
+            type--;
+        const GPtrArray *definers = index_definers(l->parse->index, piece_text(l->stream, type));
+        bool is_type = variable || is_builtin_type_word(piece_text(l->stream, type)) ||
+                       (definers && ((Item *)definers->pdata[0])->is_alias);
+        if (is_type && type < l->stream->count && piece_at(l->stream, type)->kind == TOKEN_NAME &&
+            l->parse->slice->marks[type] & MARK_UNSURE)
             return true;
-    // The construction of a variable starts at the variable's name, after its type.
-    uint32_t first = node->first;
-    while (node->call->constructs && first > 0 &&
-           !among(piece_text(l->stream, first - 1), "; { } ( = : return"))
-        first--;
-    return slice_marked(slice, first, MIN(node->open, node->last), MARK_UNSURE);
+    }
+    return false;
 }
 
-// The name of a call is looked up again when the modules are linked. An operator has none.
-static void loosen(Lowering *l, Node *node)
+// Whether a template argument of the callee, or the class of its object, may differ in another build.
+static bool is_unsure_call(Lowering *l, Node *node)
 {
+    const Slice *slice = l->parse->slice;
     Call *call = node->call;
-    if (same(node->name, "operator")) {
-        call->resolves_otherwise = true;
-        return;
+    bool is_unsure = l->function->is_unsure;
+    EACH_CHILD (argument, node) {
+        bool marked = argument->first != NOWHERE && argument->kind != NODE_LAMBDA &&
+                      slice_marked(slice, argument->first, argument->last, MARK_UNSURE);
+        is_unsure |= marked && (argument->type.kind == TYPE_RECORD || argument->type.kind == TYPE_ARRAY);
+        call->has_unsure_types |= marked && has_unsure_type(l, argument);
     }
-    call->kind = CALL_BY_NAME;
-    call->declaration = NULL;
-    call->target = NULL;
-    node->count = call->written;
-    if (!call->constructs)
-        read_qualifier(l, node);
+    // The construction of a variable starts at the variable's name, after its type.
+    uint32_t first = node->first;
+    while (call->constructs && first > 0 && !among(piece_text(l->stream, first - 1), "; { } ( = : return"))
+        first--;
+    return is_unsure || call->has_unsure_types ||
+           slice_marked(slice, first, MIN(node->open, node->last), MARK_UNSURE);
 }
 
 // The last step for every call that libclang has an expression for.
@@ -175,10 +175,13 @@ static Node *finish_call(Lowering *l, Node *node, CXCursor cursor, CXCursor func
     for (int i = 0; call->kind != CALL_PROJECT && i < clang.Cursor_getNumArguments(cursor); i++)
         may_call_back |=
             type_may_call_back(l, clang.getCursorType(clang.Cursor_getArgument(cursor, (unsigned)i)));
-    if (may_resolve_otherwise(l, node))
-        loosen(l, node);
-    if (call->declaration)
-        find_target(l, node, function);
+    if (call->declaration) {
+        bool is_unsure = is_unsure_call(l, node);
+        call->resolves_otherwise = is_unsure && !call->declaration->is_lambda;
+        if (!call->constructs && !same(node->name, "operator"))
+            read_qualifier(l, node);
+        find_target(l, node, function, is_unsure);
+    }
     imply_defaults(l, node);
     imply_callbacks(l, node, may_call_back);
     l->parse->claimed[MIN(node->at, l->stream->count)] = true;
@@ -395,7 +398,7 @@ static bool is_spelled_before(const Lowering *l, const char *name)
 Node *lower_lambda(Lowering *l, CXCursor cursor, uint32_t first, uint32_t last)
 {
     Node *node = node_new(l, NODE_LAMBDA, first, last);
-    Function *as_written = function_for(l->parse, cursor);
+    Function *as_written = function_for(l->parse, cursor, l->function->is_unsure);
     node->at = as_written ? as_written->declaration->body : first;
     uint32_t captures_end = piece_partner(l->stream, first);
     bool by_reference = piece_find(l->stream, first + 1, captures_end, "&") < captures_end;

@@ -1,6 +1,20 @@
 // Lowers libclang's expressions and variables. Any kind that is not listed here goes to fallback.c.
 #include "lib/lower/lowering.h"
 
+static bool may_depend_on_instance(CXCursor cursor)
+{
+    if (cursor.kind == CXCursor_IntegerLiteral || cursor.kind == CXCursor_CharacterLiteral ||
+        cursor.kind == CXCursor_CXXBoolLiteralExpr)
+        return false;
+    CXCursor named = cursor.kind == CXCursor_DeclRefExpr ? clang.getCursorReferenced(cursor) : cursor;
+    if ((named.kind != CXCursor_VarDecl && named.kind != CXCursor_EnumConstantDecl) ||
+        cursor_has_child(cursor, CXCursor_TemplateRef))
+        return true;
+    CXCursor scope = clang.getCursorSemanticParent(named);
+    scope = scope.kind == CXCursor_EnumDecl ? clang.getCursorSemanticParent(scope) : scope;
+    return scope.kind != CXCursor_Namespace && scope.kind != CXCursor_TranslationUnit;
+}
+
 Node *constant_of(Lowering *l, CXCursor cursor)
 {
     Type type = type_from(clang.getCursorType(cursor));
@@ -8,6 +22,8 @@ Node *constant_of(Lowering *l, CXCursor cursor)
     bool spelled = cursor_range(l->parse, cursor, &first, &last);
     if ((type.kind != TYPE_INTEGER && type.kind != TYPE_BOOL) ||
         (spelled && slice_marked(l->parse->slice, first, last, MARK_UNSURE)))
+        return NULL;
+    if (l->function->is_unsure && may_depend_on_instance(cursor))
         return NULL;
     CXEvalResult result = clang.Cursor_Evaluate(cursor);
     Node *node = NULL;
@@ -96,6 +112,8 @@ static Node *name_reference(Lowering *l, CXCursor cursor, uint32_t first, uint32
         bool says_more = node && !slice_marked(l->parse->slice, first, last, MARK_UNSURE) &&
                          node->kind == NODE_BINARY && node->kids[0]->kind == NODE_UNIFORM &&
                          node->kids[1]->kind == NODE_CONSTANT;
+        says_more |=
+            node && node->kind == NODE_CONSTANT && !slice_marked(l->parse->slice, first, last, MARK_UNSURE);
         return says_more ? node : node_new(l, NODE_UNIFORM, first, last);
     }
     if (referenced.kind == CXCursor_FunctionDecl || referenced.kind == CXCursor_CXXMethod)

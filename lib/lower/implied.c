@@ -90,7 +90,8 @@ static void add_call(Gathering *g, const Item *function)
     node->call->declaration = entry->declaration;
     node->call->is_unspelled = true;
     node->call->constructs = entry->declaration->is_constructor;
-    node->call->target = clang.Cursor_isNull(entry->cursor) ? NULL : function_for(parse, entry->cursor);
+    node->call->target =
+        clang.Cursor_isNull(entry->cursor) ? NULL : function_for(parse, entry->cursor, false);
     node_add(g->l, g->node, node);
     if (g->node->value == IMPLIED_BY_CONSTRUCTION)
         imply_defaults(g->l, node);

@@ -25,7 +25,7 @@ typedef struct {
     GPtrArray *entries;       // Entry *, in order
     GHashTable *declarations; // the piece of a function's name -> Declaration *
     GHashTable *by_name;      // name -> GPtrArray of Entry *
-    GHashTable *functions;    // CXCursor * -> Function *
+    GHashTable *functions[2]; // CXCursor * -> Function *, by Function.is_unsure
     GHashTable *by_body;      // the piece of a function's `{` -> Entry *
     GHashTable *stubbed;      // names
     GHashTable *types;        // by their text: the names of classes and aliases
@@ -63,7 +63,7 @@ typedef struct {
 
 // unit.c
 void lower_unit(const ParseJob *job, Arena *arena);
-Function *function_for(Parse *parse, CXCursor definition);
+Function *function_for(Parse *parse, CXCursor definition, bool is_unsure);
 
 // parse.c
 // Writes the prelude and the common headers of the C++ library, precompiled.

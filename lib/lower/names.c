@@ -153,7 +153,7 @@ static void bind_arguments(Parse *parse, uint32_t at)
         Binding *binding = arena_new(parse, sizeof *binding);
         *binding = (Binding){parse->arena->module.bindings, pointer, function ? function->declaration : NULL};
         parse->arena->module.bindings = binding;
-        if (function && function_for(parse, function->cursor))
+        if (function && function_for(parse, function->cursor, false))
             parse->claimed[name] = true;
     }
 }
@@ -200,7 +200,8 @@ void find_strays(Parse *parse)
         const Item *item =
             parse->claimed[at] || !names_function_on_path(parse, at) ? NULL : index_item_at(parse->index, at);
         if (!item || !facts_of(parse->slice, item)->parsed || !facts_of(parse->slice, item)->on_path ||
-            item->name == at || item->instantiates ||
+            item->name == at || item->instantiates || piece_is(stream, at - 1, "~") ||
+            piece_is(stream, at + 1, "::") ||
             (among(piece_text(stream, at - 1), ". ->") && !among(piece_text(stream, at + 1), "( <")) ||
             is_unevaluated(parse, item, at))
             continue;

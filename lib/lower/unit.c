@@ -37,21 +37,22 @@ static gboolean equal_cursors(gconstpointer a, gconstpointer b)
     return clang.equalCursors(*(const CXCursor *)a, *(const CXCursor *)b) != 0;
 }
 
-static Function *enqueue(Parse *parse, CXCursor cursor, Declaration *declaration)
+static Function *enqueue(Parse *parse, CXCursor cursor, Declaration *declaration, bool is_unsure)
 {
     Function *function = arena_new(parse, sizeof *function);
     function->declaration = declaration;
+    function->is_unsure = is_unsure;
     *parse->last_function = function;
     parse->last_function = &function->next;
     Entry entry = {cursor, declaration, function, true};
     g_queue_push_tail(&parse->waiting, g_memdup2(&entry, sizeof entry));
-    g_hash_table_insert(parse->functions, g_memdup2(&cursor, sizeof cursor), function);
+    g_hash_table_insert(parse->functions[is_unsure], g_memdup2(&cursor, sizeof cursor), function);
     return function;
 }
 
-Function *function_for(Parse *parse, CXCursor definition)
+Function *function_for(Parse *parse, CXCursor definition, bool is_unsure)
 {
-    Function *function = g_hash_table_lookup(parse->functions, &definition);
+    Function *function = g_hash_table_lookup(parse->functions[is_unsure], &definition);
     uint32_t first, last;
     if (function || !cursor_range(parse, definition, &first, &last))
         return function;
@@ -62,9 +63,12 @@ Function *function_for(Parse *parse, CXCursor definition)
     if (!declaration || declaration->body == NOWHERE ||
         (!declaration->on_path && parse->slice->marks[declaration->body + 1] & MARK_OMITTED))
         return NULL;
-    function = enqueue(parse, definition, declaration);
-    function->is_pattern = is_lambda || (declaration->is_template &&
-                                         clang.Cursor_isNull(clang.getSpecializedCursorTemplate(definition)));
+    bool is_pattern = is_lambda || (declaration->is_template &&
+                                    clang.Cursor_isNull(clang.getSpecializedCursorTemplate(definition)));
+    if (is_unsure && !declaration->is_lambda && (is_pattern || !declaration->is_template))
+        return function_for(parse, definition, false);
+    function = enqueue(parse, definition, declaration, is_unsure);
+    function->is_pattern = is_pattern;
     return function;
 }
 
@@ -157,12 +161,13 @@ static bool lower_candidates(Node *node, void *context)
 {
     enum { MOST_CANDIDATES = 8 };
     Parse *parse = context;
-    if (node->kind != NODE_CALL || node->call->kind != CALL_BY_NAME)
+    if (node->kind != NODE_CALL || (node->call->kind != CALL_BY_NAME &&
+                                    (!node->call->resolves_otherwise || same(node->name, "operator"))))
         return true;
     const GPtrArray *candidates = g_hash_table_lookup(parse->by_name, node->name);
     EACH (Entry, entry, candidates && candidates->len <= MOST_CANDIDATES ? candidates : NULL)
         if (!clang.Cursor_isNull(entry->cursor) && entry->declaration->is_device)
-            function_for(parse, entry->cursor);
+            function_for(parse, entry->cursor, false);
     return true;
 }
 
@@ -242,7 +247,8 @@ void lower_unit(const ParseJob *job, Arena *arena)
                     .index = job->slice->index,
                     .arena = arena,
                     .last_function = &arena->module.functions};
-    parse.functions = g_hash_table_new(hash_cursor, equal_cursors);
+    for (size_t i = 0; i < G_N_ELEMENTS(parse.functions); i++)
+        parse.functions[i] = g_hash_table_new(hash_cursor, equal_cursors);
     parse.stubbed = g_hash_table_new(NULL, NULL);
     parse.claimed = g_new0(bool, job->stream->count + 1);
     g_autoptr(GString) stubs = g_string_new("\n");
@@ -264,9 +270,9 @@ void lower_unit(const ParseJob *job, Arena *arena)
     bind_template_arguments(&parse);
     EACH (Entry, entry, parse.entries) {
         if (entry->relevant && clang.Cursor_isNull(entry->cursor))
-            enqueue(&parse, entry->cursor, entry->declaration);
+            enqueue(&parse, entry->cursor, entry->declaration, false);
         else if (entry->relevant)
-            function_for(&parse, entry->cursor);
+            function_for(&parse, entry->cursor, false);
         if (entry->relevant && !clang.Cursor_isNull(entry->cursor) &&
             may_hold_site(&parse, entry->declaration))
             describe_for_probe(&parse, entry->cursor, entry->declaration);
@@ -278,7 +284,8 @@ void lower_unit(const ParseJob *job, Arena *arena)
     struct rusage usage;
     if (dump_is_wanted("parse") && getrusage(RUSAGE_SELF, &usage) == 0)
         g_printerr("lowered: %s: %u functions; %.2f s of CPU to parse, %.2f s in all; %ld MB\n",
-                   job->stream->main->path, g_hash_table_size(parse.functions),
+                   job->stream->main->path,
+                   g_hash_table_size(parse.functions[0]) + g_hash_table_size(parse.functions[1]),
                    (double)parsed / CLOCKS_PER_SEC, (double)clock() / CLOCKS_PER_SEC, usage.ru_maxrss / 1024);
     Declaration **last = &arena->module.declarations;
     EACH (Entry, entry, parse.entries) {

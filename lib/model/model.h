@@ -101,7 +101,8 @@ typedef struct {
     Node *implied;    // what else it runs: default arguments, members' constructors, callbacks
     bool launches, constructs, as_member, qualified, is_operator;
     bool expands_pack;       // so it may have any number of arguments
-    bool resolves_otherwise; // an operator that another build may take from elsewhere
+    bool resolves_otherwise; // another build may choose another overload or specialisation
+    bool has_unsure_types;   // any overload, that is
     bool is_unspelled;       // no token of the caller stands for it
     // How an implicit construction can be written out after piece `spell_after`; each `@` stands for its
     // arguments. May be NULL.
@@ -188,6 +189,8 @@ struct Function {
     Function *next;
     Declaration *declaration;
     bool is_pattern;
+    bool
+        is_unsure; // an instance whose template arguments may differ in another build, and so yield no values
     Variable *variables; // 0 is `this`; then the parameters
     int variable_count, parameter_count;
     Type result;
@@ -198,6 +201,7 @@ struct Function {
     Function *sibling;
     bool used; // it stands for its routine; a template's pattern does only if it must
     bool reaches_site;
+    bool is_live; // it is no template as written, or one that stands in for real instances
 };
 
 // The name of a function on a path, where it is neither declared nor called nor lowered as a value.

@@ -56,6 +56,50 @@ static void resolve_by_name(Linker *linker, Node *node)
             add_family(linker, node, candidate);
 }
 
+// Whether constants can choose between two overloads: by a tag, by the arguments of a class, or by a
+// condition.
+static bool is_twin(const Declaration *a, const Declaration *b)
+{
+    const Stream *stream = a->module->stream;
+    g_autoptr(GArray) ours = parameters_of(stream, a->open, a->close);
+    g_autoptr(GArray) theirs = parameters_of(stream, b->open, b->close);
+    for (uint32_t at = b->first; at < MIN(b->body, b->last); at++)
+        if (strcasestr(piece_text(stream, at), "enable") || piece_is(stream, at, "requires"))
+            return true;
+    bool alike = ours->len == theirs->len;
+    for (guint i = 0; alike && i < ours->len; i++) {
+        const Parameter *x = &g_array_index(ours, Parameter, i), *y = &g_array_index(theirs, Parameter, i);
+        uint32_t x_type = x->first + piece_is(stream, x->first, "const"),
+                 y_type = y->first + piece_is(stream, y->first, "const");
+        alike = x->name == NOWHERE || y->name == NOWHERE ||
+                piece_text(stream, x_type) == piece_text(stream, y_type) ||
+                (!is_builtin_type_word(piece_text(stream, x_type)) &&
+                 !is_builtin_type_word(piece_text(stream, y_type)));
+    }
+    return alike;
+}
+
+// What the call may mean in a build with other constants or types.
+static void add_alternatives(Linker *linker, Node *node)
+{
+    Call *call = node->call;
+    const Declaration *chosen = call->declaration;
+    look_up_by_name(linker, node);
+    call->is_open = false;
+    for (guint i = call->declarations->len; i-- > 1;) {
+        const Declaration *other = call->declarations->pdata[i];
+        bool is_overload = other->class_first == chosen->class_first && same(other->scope, chosen->scope) &&
+                           !same(other->identity, chosen->identity);
+        bool is_chosen =
+            other->module != chosen->module || other->body == NOWHERE ||
+            (call->target ? other == call->target->declaration : family_of(other) == family_of(chosen));
+        if (is_chosen || (is_overload && !call->has_unsure_types && !is_twin(chosen, other)))
+            g_ptr_array_remove_index(call->declarations, i);
+        else
+            add_definition(linker, node, other);
+    }
+}
+
 static void resolve_pointer(Linker *linker, Node *node)
 {
     for (const Binding *binding = linker->function->declaration->module->bindings; binding;
@@ -167,6 +211,8 @@ bool resolve_node(Node *node, void *context)
         add_family(linker, node, call->declaration);
     else if (call->kind == CALL_BY_NAME)
         resolve_by_name(linker, node);
+    if (call->resolves_otherwise && !same(node->name, "operator"))
+        add_alternatives(linker, node);
     for (guint i = 0, own = call->targets->len; i < own; i++)
         if (((Function *)call->targets->pdata[i])->declaration->is_variant &&
             !((Function *)call->targets->pdata[i])->declaration->is_lambda)

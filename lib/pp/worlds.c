@@ -206,8 +206,9 @@ const char *arm_kept_because(Sources *sources, Outline *outline, uint32_t arm)
     return possible ? reasons[worlds[__builtin_ctz(possible)].kind] : "its arm is never compiled";
 }
 
-bool chain_may_be_skipped(Sources *sources, Outline *outline, uint32_t last)
+WorldSet chain_skipping_worlds(Sources *sources, Outline *outline, uint32_t last)
 {
+    WorldSet found = 0;
     WorldSet around = arm_worlds(sources, outline, arm_at(outline, last)->parent) & worlds_of(WORLD_DEVICE);
     for (int world = 0; world < world_count; world++) {
         Question question = {.sources = sources, .world = worlds[world]};
@@ -216,8 +217,7 @@ bool chain_may_be_skipped(Sources *sources, Outline *outline, uint32_t last)
             Operand test = test_arm(&question, outline, arm);
             skipped = !test.known || !test.value;
         }
-        if (skipped)
-            return true;
+        found |= (WorldSet)skipped << world;
     }
-    return false;
+    return found;
 }

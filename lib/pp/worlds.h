@@ -36,8 +36,8 @@ WorldSet arm_worlds(Sources *sources, Outline *outline, uint32_t arm);
 // Why code in this arm must stay as it is, or NULL if a current toolkit can compile it for a GPU.
 const char *arm_kept_because(Sources *sources, Outline *outline, uint32_t arm);
 
-// Whether some current device build may take no arm at all of the chain that ends with `last`.
-bool chain_may_be_skipped(Sources *sources, Outline *outline, uint32_t last);
+// The device worlds that may take no arm at all of the chain that ends with `last`.
+WorldSet chain_skipping_worlds(Sources *sources, Outline *outline, uint32_t last);
 
 // Whether the worlds decide the macro, so that no build sets it.
 bool is_toolkit_macro(const char *name);
