@@ -161,6 +161,7 @@ static void run(Interpreter *in, const Function *function, Step start, bool read
     int assumes =
         (!start.shape.size[1] || !start.shape.size[2]) && !reads_y_or_z && !in->strict ? ASSUMES_ONE_ROW : 0;
     start.shape = complete_shape(in, start.shape, reads_y_or_z);
+    g_array_append_vals(in->result->roots, &(Root){function, start.shape}, 1);
     const int *size = start.shape.size;
     int product = size[0] * size[1] * size[2];
     int threads = product ? product : size[0] && size[0] % WARP == 0 ? size[0] : MOST_THREADS;
@@ -243,7 +244,8 @@ static void start_from(Interpreter *in, const Function *function)
 Lanes *lanes_analyse(Program *program, Observer observer)
 {
     Lanes *lanes = g_new(Lanes, 1);
-    *lanes = (Lanes){.visits = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+    *lanes = (Lanes){.roots = g_array_new(FALSE, FALSE, sizeof(Root)),
+                     .visits = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
                      .ragged = g_hash_table_new(NULL, NULL),
                      .diverging = g_hash_table_new(NULL, NULL),
                      .from_memory = g_hash_table_new(NULL, NULL),
@@ -283,6 +285,7 @@ Lanes *lanes_analyse(Program *program, Observer observer)
 
 void lanes_free(Lanes *lanes)
 {
+    g_array_unref(lanes->roots);
     g_hash_table_unref(lanes->visits);
     g_hash_table_unref(lanes->ragged);
     g_hash_table_unref(lanes->diverging);

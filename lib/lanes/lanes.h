@@ -76,7 +76,14 @@ typedef struct {
     bool certain;
 } Visit;
 
+// Where a run began.
 typedef struct {
+    const Function *function;
+    Shape shape;
+} Root;
+
+typedef struct {
+    GArray *roots;           // Root
     GHashTable *visits;      // Site * -> GArray of Visit: a few, with different routes
     GHashTable *ragged;      // Routine *: kernels whose last warp may lack lanes
     GHashTable *diverging;   // Node *: lanes that arrive together may part there

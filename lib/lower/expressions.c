@@ -76,6 +76,7 @@ static Node *variable_reference(Lowering *l, CXCursor variable, uint32_t at)
         l->parse->claimed[MIN(at, l->stream->count)] = true;
         node->name = piece_text(l->stream, at);
         node->overlaps = clang.getCursorType(variable).kind == CXType_IncompleteArray;
+        node->value = declared;
         node->shared = cursor_has_child(variable, CXCursor_CUDASharedAttr);
         // The thread's own index must not pass for a load from one address.
         return same(node->name, "threadIdx") && declared == NOWHERE ? node_new(l, NODE_VARYING, at, at)
@@ -180,6 +181,8 @@ static Node *member_reference(Lowering *l, CXCursor cursor, const GArray *operan
         object = node_around(l, NODE_DEREFERENCE, object);
     Node *field = node_around(l, NODE_FIELD, object);
     field->name = name;
+    long long bits = referenced.kind == CXCursor_FieldDecl ? clang.Cursor_getOffsetOfField(referenced) : -1;
+    field->value = bits < 0 ? 0 : bits / 8 + 1;
     // Members of a union overlap, and a bit-field is narrower than its type, so neither holds what was
     // stored.
     uint32_t declared = referenced.kind == CXCursor_FieldDecl ? cursor_piece(l->parse, referenced) : NOWHERE;
@@ -368,6 +371,16 @@ static Node *lower_by_kind(Lowering *l, CXCursor cursor, const GArray *operands,
     return lower_tokens(l, first, last + 1);
 }
 
+static void note_usual_value(Node *node, CXCursor cursor)
+{
+    CXEvalResult result = clang.Cursor_Evaluate(cursor);
+    if (!result)
+        return;
+    node->has_usual_value = clang.EvalResult_getKind(result) == CXEval_Int;
+    node->value = node->has_usual_value ? clang.EvalResult_getAsLongLong(result) : 0;
+    clang.EvalResult_dispose(result);
+}
+
 Node *lower_expression(Lowering *l, CXCursor cursor)
 {
     uint32_t first, last;
@@ -385,6 +398,8 @@ Node *lower_expression(Lowering *l, CXCursor cursor)
     if (node->kind != NODE_VARIABLE &&
         (node->type.kind != TYPE_ARRAY || cursor.kind != CXCursor_UnexposedExpr))
         node->type = type_from(clang.getCursorType(cursor));
+    if (node->kind == NODE_UNIFORM && (node->type.kind == TYPE_INTEGER || node->type.kind == TYPE_BOOL))
+        note_usual_value(node, cursor);
     return node;
 }
 

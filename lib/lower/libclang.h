@@ -28,7 +28,8 @@
     X(isStatement) X(getNumDiagnostics) X(getDiagnostic) \
     X(getDiagnosticSeverity) X(getDiagnosticLocation) X(getDiagnosticSpelling) \
     X(disposeDiagnostic) X(getClangVersion) X(saveTranslationUnit) \
-    X(getCursor) X(getLocation) X(isDeclaration)
+    X(getCursor) X(getLocation) X(isDeclaration) \
+    X(getArrayElementType)        X(Cursor_getOffsetOfField)
 // clang-format on
 
 typedef struct {

@@ -257,6 +257,15 @@ void mark_guesses(Parse *parse)
     slice_spread(parse->slice, MARK_WARP_SIZE);
 }
 
+static uint32_t size_of(CXType type)
+{
+    bool has_size = (type.kind >= CXType_Bool && type.kind <= CXType_LongDouble) ||
+                    type.kind == CXType_Pointer || type.kind == CXType_Record || type.kind == CXType_Enum ||
+                    type.kind == CXType_ConstantArray;
+    long long size = has_size ? clang.Type_getSizeOf(type) : 0;
+    return size > 0 && size <= UINT32_MAX ? (uint32_t)size : 0;
+}
+
 Type type_from(CXType written)
 {
     CXType type = clang.getCanonicalType(written);
@@ -269,6 +278,9 @@ Type type_from(CXType written)
     result.is_enum = type.kind == CXType_Enum;
     if (result.is_enum)
         type = clang.getCanonicalType(clang.getEnumDeclIntegerType(clang.getTypeDeclaration(type)));
+    result.size = size_of(type);
+    result.step =
+        size_of(type.kind == CXType_Pointer ? clang.getPointeeType(type) : clang.getArrayElementType(type));
     if (type.kind == CXType_Bool) {
         result.kind = TYPE_BOOL;
     } else if (type.kind > CXType_Bool && type.kind < CXType_Int128 && type.kind != CXType_UInt128) {

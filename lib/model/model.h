@@ -23,6 +23,9 @@ typedef struct {
     bool is_reference : 1;
     bool is_union : 1;
     bool is_enum : 1;
+    // Bytes of it, and of what it points to or is an array of; 0 if not known. They hold for the build that
+    // was parsed and may rest on a stub, so no mask may depend on them.
+    uint32_t size, step;
 } Type;
 
 typedef enum {
@@ -51,8 +54,9 @@ typedef enum {
 
     // Places
     NODE_VARIABLE, // value: the index in Function.variables
-    NODE_GLOBAL,   // name; `shared` if __shared__, and `overlaps` if that is of dynamic size
-    NODE_FIELD,    // name
+    NODE_GLOBAL, // name; `shared` if __shared__, and `overlaps` if of dynamic size; value: its declaration's
+                 // piece
+    NODE_FIELD,  // name; value: one more than its offset in bytes, or 0
     NODE_INDEX,
     NODE_DEREFERENCE,
 
@@ -122,15 +126,16 @@ struct Node {
     Type type;
     bool postfix : 1;
     bool shared : 1;
-    bool may_be_written : 1; // an argument that binds to a reference, as far as is known
-    bool tests_last : 1;     // do-while
-    bool unvotable : 1;      // its test is not spelled, or is a value too, as in `a ?: b`
-    bool overlaps : 1;       // a field that may not hold what was last stored under its name
-    bool captured : 1;       // a field of a lambda
-    bool repeats : 1;        // a fold or a pack expansion, which runs its kids any number of times
-    bool is_variant : 1;     // another build has other code here
-    bool may_jump : 1;       // a statement that may be a macro from a missing header
-    bool on_warp_size : 1;   // a constant that rests on a default for the warp's size
+    bool may_be_written : 1;  // an argument that binds to a reference, as far as is known
+    bool tests_last : 1;      // do-while
+    bool unvotable : 1;       // its test is not spelled, or is a value too, as in `a ?: b`
+    bool overlaps : 1;        // a field that may not hold what was last stored under its name
+    bool captured : 1;        // a field of a lambda
+    bool repeats : 1;         // a fold or a pack expansion, which runs its kids any number of times
+    bool is_variant : 1;      // another build has other code here
+    bool may_jump : 1;        // a statement that may be a macro from a missing header
+    bool on_warp_size : 1;    // a constant that rests on a default for the warp's size
+    bool has_usual_value : 1; // a NODE_UNIFORM whose `value` holds in the build that was parsed
     uint32_t first, last, at;
     uint32_t open, close; // the brackets of a call or of a statement's header; NOWHERE if it has none
     int count;

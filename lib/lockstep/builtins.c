@@ -1,0 +1,221 @@
+// CUDA's own functions, and calls of code that we do not have.
+#include "lib/lockstep/machine.h"
+
+enum { MOST_ARGUMENTS = 4, TILE_SIDE = 16, WHOLE_BLOCK = 0x5b10c4 };
+
+static LaneSet source_lane(Operation operation, LaneSet lane, int64_t argument, int64_t width)
+{
+    width = width > 0 && width <= WARP ? width : WARP;
+    int64_t own = (int64_t)lane, start = own / width * width, by = argument & (WARP - 1);
+    int64_t source = operation == OPERATION_SHUFFLE_INDEX ? start + by % width
+                     : operation == OPERATION_SHUFFLE_UP  ? own - by
+                     : operation == OPERATION_SHUFFLE_XOR ? own ^ by
+                                                          : own + by;
+    return source >= MIN(start + width, LANES) || (operation == OPERATION_SHUFFLE_UP && source < start)
+               ? lane
+               : (LaneSet)source;
+}
+
+LaneSet lockstep_members(const Vector *mask, LaneSet lane)
+{
+    return mask->made & MADE_BLINDLY ? warp_of(lane)
+                                     : (LaneSet)(uint32_t)mask->at[lane] << (lane & WARP) | lane_bit(lane);
+}
+
+static int64_t vote(const Primitive *primitive, LaneSet group, LaneSet passing, LaneSet lane)
+{
+    passing &= group;
+    return primitive->operation == OPERATION_BALLOT ? (int64_t)(passing >> (lane & WARP))
+           : strstr(primitive->name, "any")         ? passing != 0
+           : strstr(primitive->name, "all")         ? passing == group
+                                                    : !passing || passing == group;
+}
+
+Vector machine_primitive(Machine *m, Node *node, const Primitive *primitive)
+{
+    Vector arguments[MOST_ARGUMENTS] = {
+        vector_of(UINT32_MAX, 0), {.made = 0}, {.made = 0}, vector_of(WARP, 0)};
+    for (int i = 0, first = primitive->sync_name != NULL; i < node->count && first + i < MOST_ARGUMENTS; i++)
+        if (node->kids[i]->first != NOWHERE)
+            arguments[first + i] = machine_value(m, node->kids[i]);
+    machine_tell(
+        m, (Moment){MOMENT_PRIMITIVE, machine_use(m, node), .primitive = primitive, .arguments = arguments});
+    Vector result = {.made = arguments[1].made | arguments[2].made};
+    LaneSet passing = 0;
+    EACH_LANE (lane, m->present)
+        passing |= arguments[1].at[lane] ? lane_bit(lane) : 0;
+    EACH_LANE (lane, m->present) {
+        LaneSet members = lockstep_members(&arguments[0], lane);
+        if (operation_shuffles(primitive->operation)) {
+            LaneSet source =
+                source_lane(primitive->operation, lane, arguments[2].at[lane], arguments[3].at[lane]);
+            result.at[lane] = arguments[1].at[m->present & lane_bit(source) ? source : lane];
+        } else if (primitive->operation <= OPERATION_VOTE) {
+            result.at[lane] = vote(primitive, members & m->present, passing, lane);
+        } else {
+            result.made = MADE_BLINDLY;
+        }
+    }
+    return result;
+}
+
+// False if the name is not that of a function of one or two integers.
+static bool integer_function(const char *name, int64_t a, int64_t b, int64_t *result)
+{
+    uint64_t bits = g_str_has_suffix(name, "ll") ? (uint64_t)a : (uint32_t)a;
+    if (builtin_find(name) == BUILTIN_SYMMETRIC)
+        *result = strstr(name, "min") ? MIN(a, b) : MAX(a, b);
+    else if (among(name, "__mul24 __umul24"))
+        *result = (int64_t)((uint64_t)a * (uint64_t)b);
+    else if (among(name, "__popc __popcll"))
+        *result = __builtin_popcountll(bits);
+    else if (among(name, "__ffs __ffsll"))
+        *result = __builtin_ffsll((long long)bits);
+    else if (same(name, "__clz"))
+        *result = bits ? __builtin_clz((uint32_t)bits) : WARP;
+    else if (among(name, "abs labs fabs fabsf"))
+        *result = a < 0 ? (int64_t)-(uint64_t)a : a;
+    else if (among(name, "__builtin_expect floor floorf ceil ceilf rint rintf __float2int_rn __float2int_rz "
+                         "__float2int_rd"))
+        *result = a;
+    else
+        return false;
+    return true;
+}
+
+static Vector atomic(Machine *m, Node *node, const Vector *address, const Vector *operand)
+{
+    Vector old = vector_make_up(m, node->type, address, m->shared_accesses, MADE_DATA);
+    machine_note(m, MOMENT_EFFECT, node);
+    if (space_of(address->at[first_lane(m->present)]) == SPACE_SHARED)
+        shared_access(m, MOMENT_ATOMIC, node, address, m->present, &old);
+    // Lanes that count on one address get different tickets.
+    EACH_LANE (lane, among(node->name, "atomicAdd atomicInc") ? m->present : 0)
+        EACH_LANE (other, m->present & (lane_bit(lane) - 1))
+            if (address->at[other] == address->at[lane])
+                old.at[lane] = (int64_t)((uint64_t)old.at[lane] +
+                                         (same(node->name, "atomicAdd") ? (uint64_t)operand->at[other] : 1));
+    return old;
+}
+
+// Which lane moves which element of a tile is not specified, so they take turns by pairs, as the hardware
+// does.
+static void move_tile(Machine *m, Node *node, MomentKind kind, const Vector *start, const Vector *pitch)
+{
+    const Type *pointer = &node->kids[kind == MOMENT_LOAD]->type;
+    uint64_t step = pointer->step ? pointer->step : WORD;
+    uint64_t side = pitch->at[first_lane(m->present)] < TILE_SIDE ? TILE_SIDE / 2 : TILE_SIDE;
+    for (uint64_t turn = 0;
+         turn < side * side / WARP && space_of(start->at[first_lane(m->present)]) == SPACE_SHARED; turn++) {
+        Vector address = {.made = start->made | pitch->made}, values = vector_of(0, MADE_DATA);
+        EACH_LANE (lane, m->present) {
+            uint64_t element = turn / 2 * 2 * WARP + lane % WARP * 2 + turn % 2;
+            address.at[lane] =
+                (int64_t)((uint64_t)start->at[lane] +
+                          (element / side * (uint64_t)pitch->at[lane] + element % side) * step);
+        }
+        shared_access(m, kind, node, &address, m->present, &values);
+    }
+}
+
+static Vector block_barrier(Machine *m, Node *node, const Vector *operand)
+{
+    int count = 0;
+    EACH_LANE (lane, m->present)
+        count += operand->at[lane] != 0;
+    machine_note(m, MOMENT_BARRIER, node);
+    return vector_of(g_str_has_suffix(node->name, "_and") ? count == __builtin_popcountll(m->present) : count,
+                     MADE_DATA);
+}
+
+static Vector make_vector(Machine *m, const Vector *arguments, int count)
+{
+    Object *record = object_new(m, &(Vector){0});
+    for (int i = 0; i < MIN(count, MOST_ARGUMENTS); i++)
+        object_set_field(m, record, (const char *[]){"x", "y", "z", "w"}[i], &arguments[i]);
+    return (Vector){.record = record};
+}
+
+// Unseen code may hold a barrier, unless it only works out a number from numbers.
+static bool may_hold_barrier(const Machine *m, const Node *node)
+{
+    g_autofree char *name = g_ascii_strdown(node->name, -1);
+    if (among(name, "fill_fragment mma_sync"))
+        return false;
+    if (strstr(name, "sync") || strstr(name, "barrier") || strstr(name, "wait"))
+        return true;
+    if (node->call->kind == CALL_EXTERNAL || builtin_find(node->name) || g_str_has_prefix(name, "__") ||
+        g_str_has_prefix(name, "tex"))
+        return false;
+    const Node *statement = m->statement.use.node;
+    bool takes_numbers =
+        !node->call->object && !(statement && statement->count && statement->kids[0] == node);
+    EACH_CHILD (argument, node)
+        takes_numbers &= argument->type.kind >= TYPE_BOOL && argument->type.kind <= TYPE_FLOAT;
+    return !takes_numbers;
+}
+
+static Vector guess_result(Machine *m, Node *node, const Vector *arguments)
+{
+    Vector result = {.made = arguments[0].made | arguments[1].made};
+    bool is_known = !node->call->object;
+    EACH_LANE (lane, m->present)
+        is_known = is_known && integer_function(node->name, arguments[0].at[lane], arguments[1].at[lane],
+                                                &result.at[lane]);
+    if (is_known)
+        return vector_convert(m, result, node->type);
+    if (g_str_has_prefix(node->name, "__threadfence"))
+        machine_note(m, MOMENT_FENCE, node);
+    if (may_hold_barrier(m, node))
+        machine_note(m, MOMENT_UNSEEN, node);
+    EACH_LANE (lane, m->present)
+        result.at[lane] =
+            (int64_t)lockstep_hash((uint64_t)arguments[0].at[lane],
+                                   (uint64_t)arguments[1].at[lane] ^ (uint64_t)arguments[2].at[lane]);
+    bool is_data = result.made & MADE_DATA || g_str_has_prefix(node->name, "tex");
+    return vector_make_up(m, node->type, &result, g_str_hash(node->name),
+                          is_data ? MADE_DATA | (result.made & MADE_BLINDLY) : MADE_BLINDLY);
+}
+
+Vector machine_unseen_call(Machine *m, Node *node)
+{
+    const char *name = node->name;
+    Vector arguments[MOST_ARGUMENTS] = {0},
+           object = node->call->object ? machine_value(m, node->call->object) : (Vector){0};
+    for (int i = 0; i < node->count; i++) {
+        Vector value = (node->kids[i]->may_be_written && node->call->kind == CALL_EXTERNAL
+                            ? machine_address
+                            : machine_value)(m, node->kids[i]);
+        if (i < MOST_ARGUMENTS)
+            arguments[i] = value;
+    }
+    LaneSet lane = first_lane(m->present);
+    if (same(name, "this_thread_block"))
+        return vector_of(WHOLE_BLOCK, MADE_BLINDLY);
+    if (g_str_has_prefix(name, "__syncthreads") ||
+        (same(name, "sync") && (node->call->object ? object : arguments[0]).at[lane] == WHOLE_BLOCK))
+        return block_barrier(m, node, &arguments[0]);
+    if (same(name, "thread_rank") && object.at[lane] == WHOLE_BLOCK) {
+        for (int i = 0; i < LANES; i++)
+            arguments[0].at[i] = m->setup.threads[i];
+        return arguments[0];
+    }
+    if (builtin_find(name) == BUILTIN_ATOMIC && node->count > 1)
+        return atomic(m, node, &arguments[0], &arguments[1]);
+    if (builtin_find(name) == BUILTIN_LOAD)
+        return machine_read(m, &arguments[0], node);
+    if (builtin_find(name) == BUILTIN_ACTIVE_MASK) {
+        EACH_LANE (one, m->present)
+            arguments[0].at[one] = (uint32_t)(m->present >> (one & WARP));
+        return arguments[0];
+    }
+    if (among(name, "load_matrix_sync store_matrix_sync") && node->count > 2) {
+        move_tile(m, node, name[0] == 'l' ? MOMENT_LOAD : MOMENT_STORE, &arguments[name[0] == 'l'],
+                  &arguments[2]);
+        return object;
+    }
+    if (among(name, "__trap __assert_fail") && m->present == m->living)
+        m->present = 0;
+    return g_str_has_prefix(name, "make_") ? make_vector(m, arguments, node->count)
+                                           : guess_result(m, node, arguments);
+}

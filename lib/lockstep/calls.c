@@ -1,0 +1,131 @@
+// Calls of the project's own functions, and inline asm.
+#include "lib/lockstep/machine.h"
+
+enum { DEEPEST_CALL = 40 };
+
+static void enter(Machine *m, Activation *frame)
+{
+    Activation *caller = m->frame;
+    Statement statement = m->statement;
+    LaneSet entered = m->present;
+    int in_expression = m->in_expression;
+    m->frame = frame;
+    m->statement = (Statement){0};
+    m->in_expression = 0;
+    m->calls_deep++;
+    EACH_CHILD (initialiser, frame->function->initialisers ? frame->function->initialisers : &(Node){0})
+        machine_value(m, initialiser);
+    machine_run_scope(m, NULL, frame->function->body);
+    m->calls_deep--;
+    m->in_expression = in_expression;
+    m->statement = statement;
+    m->frame = caller;
+    m->present = entered & m->living;
+    g_clear_pointer(&frame->labels, g_hash_table_unref);
+}
+
+void machine_start(Machine *m, const Function *function)
+{
+    g_autofree Object **variables = zeroed_array((size_t)function->variable_count + 1, sizeof(Object *));
+    Activation frame = {.function = function, .variables = variables};
+    for (int i = 1; i <= function->parameter_count; i++) {
+        const Variable *parameter = &function->variables[i];
+        Type type = parameter->type.kind == TYPE_ARRAY ? (Type){.kind = TYPE_POINTER} : parameter->type;
+        Vector value = vector_make_up(m, type, &(Vector){0}, g_str_hash(parameter->name),
+                                      function->declaration->is_kernel ? MADE_ARGUMENT : MADE_BLINDLY);
+        variables[i] = object_new(m, &value);
+    }
+    enter(m, &frame);
+}
+
+static Object *pass(Machine *m, Node *argument, Type type)
+{
+    Object *parameter = object_new(m, &(Vector){.made = MADE_BLINDLY});
+    if (!argument)
+        return parameter;
+    Vector value = type.is_reference ? machine_address(m, argument)
+                                     : vector_convert(m, machine_value(m, argument), type);
+    Vector address = vector_of(parameter->address, 0);
+    machine_write(m, &address, &value, argument);
+    return parameter;
+}
+
+// Of the functions that a name may stand for, the first that takes these arguments.
+static const Function *choose_target(const Node *node)
+{
+    const Function *chosen = NULL;
+    EACH (Function, target, node->call->targets) {
+        bool fits =
+            target->parameter_count == node->count ||
+            (target->parameter_count > node->count && target->variables[node->count + 1].default_value);
+        if (!chosen && target->body && (fits || node->call->targets->len == 1))
+            chosen = target;
+    }
+    return chosen;
+}
+
+Vector machine_call(Machine *m, Node *node, bool *is_address)
+{
+    const Call *call = node->call;
+    if (call->site && call->site->primitive)
+        return machine_primitive(m, node, call->site->primitive);
+    const Function *function = call->launches || m->calls_deep > DEEPEST_CALL ? NULL : choose_target(node);
+    if (!function)
+        return machine_unseen_call(m, node);
+    g_autofree Object **variables = zeroed_array((size_t)function->variable_count + 1, sizeof(Object *));
+    Object *made = call->constructs ? object_new(m, &(Vector){0}) : NULL;
+    Vector self = made           ? vector_of(made->address, 0)
+                  : call->object ? machine_address(m, call->object)
+                                 : vector_of(0, MADE_BLINDLY);
+    variables[0] = object_new(m, &self);
+    for (int i = 1; i <= function->parameter_count; i++) {
+        const Variable *parameter = &function->variables[i];
+        bool is_written = i <= node->count &&
+                          (node->kids[i - 1]->first != NOWHERE || node->kids[i - 1]->kind == NODE_CONSTANT);
+        Node *fallback = parameter->default_value && parameter->default_value->kind == NODE_CONSTANT
+                             ? parameter->default_value
+                             : NULL;
+        variables[i] = pass(m, is_written ? node->kids[i - 1] : fallback, parameter->type);
+    }
+    Activation frame = {.function = function, .variables = variables};
+    enter(m, &frame);
+    *is_address = function->result.is_reference && !made;
+    return made ? (Vector){.record = made} : frame.result;
+}
+
+static Vector special_register(const char *text)
+{
+    static const char *const names[] = {"%laneid",      "%lanemask_lt", "%lanemask_le",
+                                        "%lanemask_gt", "%lanemask_ge", "%lanemask_eq"};
+    Vector value = {.made = MADE_BLINDLY};
+    for (size_t which = 0; which < G_N_ELEMENTS(names); which++) {
+        for (uint32_t lane = 0; strstr(text, names[which]) && lane < LANES; lane++) {
+            uint32_t own = 1U << lane % WARP, below = own - 1;
+            value.at[lane] =
+                (uint32_t[]){lane % WARP, below, below | own, ~(below | own), ~below, own}[which];
+            value.made = 0;
+        }
+    }
+    return value;
+}
+
+Vector machine_asm(Machine *m, Node *node)
+{
+    const Asm *statement = program_asm((Program *)m->lanes->program, m->frame->function, node);
+    const char *text = statement->text->str;
+    Vector output = special_register(text);
+    for (int lane = 0; lane < LANES && strstr(text, "%warpid"); lane++)
+        output.at[lane] = m->setup.threads[lane] / WARP, output.made = 0;
+    for (int i = 0; i < node->count; i++) {
+        Vector place = machine_address(m, node->kids[i]);
+        if (g_array_index(statement->operands, AsmOperand, i).output)
+            machine_write(m, &place, &output, node->kids[i]);
+        else
+            machine_read(m, &place, node->kids[i]);
+    }
+    if (strstr(text, "membar") || strstr(text, "fence"))
+        machine_note(m, MOMENT_FENCE, node);
+    else if (strstr(text, "bar"))
+        machine_note(m, MOMENT_UNSEEN, node);
+    return output;
+}

@@ -1,0 +1,200 @@
+// Expressions. All present lanes finish one operand before any starts the next, so within an assignment they
+// all load before any stores.
+#include "lib/lockstep/machine.h"
+
+static Vector thread_value(const Machine *m, const Node *node)
+{
+    int axis = (int)node->value;
+    if (same(node->name, "blockDim"))
+        return vector_of(m->setup.block[axis], 0);
+    if (!same(node->name, "threadIdx"))
+        return vector_of(axis                          ? same(node->name, "gridDim")
+                         : same(node->name, "gridDim") ? 2
+                                                       : m->setup.seed % 4 == 2,
+                         MADE_ARGUMENT);
+    int below = axis == 0 ? 1 : axis == 1 ? m->setup.block[0] : m->setup.block[0] * m->setup.block[1];
+    Vector index = {0};
+    for (int lane = 0; lane < LANES; lane++)
+        index.at[lane] = m->setup.threads[lane] / below % m->setup.block[axis];
+    return index;
+}
+
+static Vector uniform_value(const Machine *m, const Node *node)
+{
+    const Piece *piece = piece_at(function_stream(m->frame->function), node->first);
+    if (node->has_usual_value)
+        return vector_of(node->value, 0);
+    if (node->first == node->last && piece->kind == TOKEN_NUMBER)
+        return vector_of((int64_t)MIN(g_ascii_strtod(piece->text, NULL), INT32_MAX), 0);
+    return node->type.kind == TYPE_POINTER ? vector_of(0, 0) : vector_of(WARP, MADE_BLINDLY);
+}
+
+static Vector unary(Machine *m, Node *node)
+{
+    Vector value = machine_value(m, node->kids[0]);
+    char op = node->name[0];
+    EACH_LANE (lane, m->present) {
+        uint64_t bits = (uint64_t)value.at[lane];
+        value.at[lane] = (int64_t)(op == '!' ? !bits : op == '~' ? ~bits : op == '-' ? -bits : bits);
+    }
+    return vector_convert(m, value, node->type);
+}
+
+static Vector assign(Machine *m, Node *node)
+{
+    Vector value = machine_value(m, node->kids[1]), old = value;
+    bool splits = node == m->statement.split;
+    if (splits)
+        machine_pass_gap(m, GAP_IN_VALUE, m->statement.use);
+    Vector address = machine_address(m, node->kids[0]);
+    if (node->name[0]) {
+        old = machine_read(m, &address, node->kids[0]);
+        value = vector_combine(m, node, old, value);
+    }
+    if (splits)
+        machine_pass_gap(m, GAP_IN_UPDATE, m->statement.use);
+    value = vector_convert(m, value, node->kids[0]->type);
+    machine_write(m, &address, &value, node->kids[0]);
+    return node->postfix ? old : value;
+}
+
+static void declare(Machine *m, Node *node)
+{
+    Type type = m->frame->function->variables[node->value].type;
+    m->frame->variables[node->value] = NULL;
+    if (!node->count)
+        return;
+    Vector value = type.is_reference ? machine_address(m, node->kids[0])
+                                     : vector_convert(m, machine_value(m, node->kids[0]), type);
+    Vector address = vector_of(machine_variable(m, node->value)->address, 0);
+    machine_write(m, &address, &value, node);
+}
+
+// `&&`, `||` and `?:`.
+static Vector conditional(Machine *m, Node *node)
+{
+    Vector test = machine_value(m, node->kids[0]), result = {.made = test.made};
+    LaneSet all = m->present, yes = machine_lanes_where(m, &test);
+    bool is_logical = node->kind == NODE_LOGICAL;
+    for (int arm = 0; arm < 2 && node->count > 2 - is_logical; arm++) {
+        Node *operand = !is_logical                     ? node->kids[1 + arm]
+                        : (node->name[0] == '|') == arm ? node->kids[1]
+                                                        : NULL;
+        m->present = arm ? all & ~yes : yes;
+        Vector value = operand ? machine_value(m, operand) : vector_of(!arm, 0);
+        vector_blend(&result, &value, m->present);
+    }
+    m->present = all;
+    return is_logical ? vector_convert(m, result, (Type){.kind = TYPE_BOOL}) : result;
+}
+
+static Vector aggregate(Machine *m, Node *node)
+{
+    Vector value = vector_of(0, MADE_BLINDLY);
+    Object *record = object_new(m, &value);
+    EACH_CHILD (member, node) {
+        Vector field = (node->kind == NODE_LAMBDA ? machine_address : machine_value)(m, member->kids[0]);
+        object_set_field(m, record, member->name, &field);
+    }
+    return (Vector){.record = record};
+}
+
+static Vector read_or_decay(Machine *m, Node *node)
+{
+    const Function *function = m->frame->function;
+    bool is_pointer = node->kind == NODE_VARIABLE && node->value <= function->parameter_count &&
+                      !function->variables[node->value].type.is_reference;
+    Vector address = machine_address(m, node);
+    return node->type.kind == TYPE_ARRAY && !is_pointer ? address : machine_read(m, &address, node);
+}
+
+static Vector call(Machine *m, Node *node)
+{
+    bool is_address = false;
+    Vector result = machine_call(m, node, &is_address);
+    // A reference that nothing uses is not read.
+    bool is_used =
+        !m->statement.use.node || !m->statement.use.node->count || m->statement.use.node->kids[0] != node;
+    return is_address && is_used && node->type.kind != TYPE_ARRAY ? machine_read(m, &result, node) : result;
+}
+
+static Vector unknown(Machine *m, Node *node)
+{
+    Vector seeds = {0};
+    EACH_CHILD (kid, node) {
+        // Code that we do not have may or may not run these.
+        if (node->kind == NODE_IMPLIED && node->value >= IMPLIED_BY_LIBRARY)
+            break;
+        Vector value = machine_value(m, kid);
+        for (int lane = 0; lane < LANES; lane++)
+            seeds.at[lane] ^= value.at[lane];
+    }
+    return vector_make_up(m, node->type, &seeds, 0, MADE_BLINDLY);
+}
+
+static Vector clobber(Machine *m, Node *node)
+{
+    Node *place = node->kids[0];
+    if (place->kind != NODE_VARIABLE || m->frame->function->variables[place->value].type.is_reference)
+        machine_address(m, place);
+    return vector_of(0, MADE_BLINDLY);
+}
+
+Vector machine_value(Machine *m, Node *node)
+{
+    Vector value = {0};
+    if (!m->present)
+        return value;
+    switch (node->kind) {
+    case NODE_CONSTANT:
+        return vector_of(node->value, 0);
+    case NODE_UNIFORM:
+    case NODE_FUNCTION:
+        return uniform_value(m, node);
+    case NODE_THREAD:
+        return thread_value(m, node);
+    case NODE_UNARY:
+        return unary(m, node);
+    case NODE_BINARY:
+        value = machine_value(m, node->kids[0]);
+        return vector_convert(m, vector_combine(m, node, value, machine_value(m, node->kids[1])), node->type);
+    case NODE_CAST:
+        return vector_convert(m, machine_value(m, node->kids[0]), node->type);
+    case NODE_ASSIGN:
+        return assign(m, node);
+    case NODE_DECLARE:
+        declare(m, node);
+        return value;
+    case NODE_SEQUENCE:
+        EACH_CHILD (kid, node)
+            value = machine_value(m, kid);
+        return value;
+    case NODE_LOGICAL:
+    case NODE_CHOICE:
+        return conditional(m, node);
+    case NODE_AGGREGATE:
+    case NODE_LAMBDA:
+        return aggregate(m, node);
+    case NODE_ADDRESS:
+        return machine_address(m, node->kids[0]);
+    case NODE_CLOBBER:
+        return clobber(m, node);
+    case NODE_CALL:
+        return call(m, node);
+    case NODE_ASM:
+        return machine_asm(m, node);
+    case NODE_VARIABLE:
+    case NODE_GLOBAL:
+    case NODE_FIELD:
+    case NODE_INDEX:
+    case NODE_DEREFERENCE:
+        return read_or_decay(m, node);
+    default:
+        if (node->kind < NODE_BLOCK)
+            return unknown(m, node);
+        m->in_expression++;
+        machine_run(m, node);
+        m->in_expression--;
+        return vector_of(0, MADE_BLINDLY);
+    }
+}

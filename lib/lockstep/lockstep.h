@@ -1,0 +1,118 @@
+// Runs two warps of a kernel in lockstep, as legacy code expects, on a few sets of made-up inputs, and tells
+// a watcher what happens. Where lib/lanes says what may happen for any input, this shows what does for some.
+// So it finds faults, but does not prove that there are none, and it decides no mask.
+//
+// A value has a number for each lane; floating-point numbers are cut to integers.
+#pragma once
+
+#include "lib/lanes/lanes.h"
+
+enum { LANES = 2 * WARP };
+typedef uint64_t LaneSet;
+
+#define EACH_LANE(lane, set)                                                                                 \
+    for (LaneSet lane##_rest = (set), lane = 0;                                                              \
+         lane##_rest && ((lane) = (LaneSet)__builtin_ctzll(lane##_rest), true);                              \
+         lane##_rest &= lane##_rest - 1)
+
+static inline LaneSet lane_bit(LaneSet lane)
+{
+    return (LaneSet)1 << lane;
+}
+
+static inline LaneSet warp_of(LaneSet lane)
+{
+    return (LaneSet)UINT32_MAX << (lane & WARP);
+}
+
+static inline LaneSet first_lane(LaneSet set)
+{
+    return set ? (LaneSet)__builtin_ctzll(set) : 0;
+}
+
+// What was made up on the way to a value.
+enum {
+    MADE_ARGUMENT = 1,
+    MADE_DATA = 2,
+    MADE_BLINDLY = 4, // it stands for code or a constant that we do not have, so it proves nothing
+};
+
+typedef struct {
+    int64_t at[LANES];
+    struct Object *record; // which has its fields, or NULL
+    int made;
+} Vector;
+
+// How the inputs of one run are made up.
+typedef struct {
+    int data_range; // loads give numbers below it
+    bool data_is_signed;
+    int argument;     // of every integer parameter; 0 for the size of the block, and -1 for mixed ones
+    bool eases_tests; // data equals a constant more often than it would
+} Sample;
+
+typedef struct {
+    Root root;
+    Sample sample;
+    uint64_t seed;
+    int block[3];
+    int threads[LANES]; // each lane's number in the block
+    bool knows_block;   // its size comes from a launch
+} Setup;
+
+typedef enum {
+    GAP_AFTER,     // a statement
+    GAP_BEFORE,    // the first statement of a block
+    GAP_IN_TEST,   // between the test of an `if` and its branches
+    GAP_IN_VALUE,  // between the right side of an assignment and its left side
+    GAP_IN_UPDATE, // between all the loads of an assignment and its store
+} GapKind;
+
+typedef enum {
+    MOMENT_START, // of a run
+    MOMENT_END,
+    MOMENT_ENTER, // a block, a branch, a loop's trip or a function; the node is its statement, or NULL
+    MOMENT_LEAVE,
+    MOMENT_GAP,  // the lanes pass a place in or around the statement `use`
+    MOMENT_LOAD, // these three are of shared memory
+    MOMENT_STORE,
+    MOMENT_ATOMIC,
+    MOMENT_PRIMITIVE,
+    MOMENT_BARRIER, // of the block
+    MOMENT_UNSEEN,  // code that we do not have, and that may hold a barrier
+    MOMENT_FENCE,
+    MOMENT_EFFECT, // a store or an atomic, to any memory
+} MomentKind;
+
+// Its vectors last only while it is watched.
+typedef struct {
+    MomentKind kind;
+    Use use;
+    GapKind gap;
+    const Node *array; // of an access: a mention of the shared variable
+    const Vector *address, *value;
+    LaneSet lanes; // those of `present` that make the access
+    const Primitive *primitive;
+    const Vector *arguments; // of a primitive: mask (full at a legacy site), value, lane and width
+
+    const Setup *setup;
+    Use statement;           // the innermost one; its node may be NULL
+    LaneSet present, living; // lanes that the block lacks, or that have left the kernel, are not living
+    bool parted_blindly;     // so it is not known who is present
+} Moment;
+
+typedef struct {
+    void (*watch)(void *context, const Moment *moment);
+    void *context;
+} LockstepWatcher;
+
+// Makes several runs from one of `lanes->roots`.
+void lockstep_run(const Lanes *lanes, Root root, LockstepWatcher watcher);
+
+// The lanes that a primitive's mask names for one lane, and that lane. A mask that is not known names all.
+LaneSet lockstep_members(const Vector *mask, LaneSet lane);
+
+// The assignment at which a statement such as `a = b[i] = x;` can be cut in two; NULL if it has none.
+Node *lockstep_split_point(const Node *statement);
+
+uint64_t lockstep_hash(uint64_t a, uint64_t b);

@@ -1,0 +1,108 @@
+// The state of one lockstep run, shared by the files that interpret the model.
+//
+// An address is a number: its top byte names the memory, the next bits the object, and the rest count bytes.
+#pragma once
+
+#include "lib/lockstep/lockstep.h"
+
+// A variable, or a part of one.
+typedef struct Object {
+    Vector value;
+    LaneSet written;
+    GHashTable *parts; // a field's odd key, or an element's even one -> Object *
+    int64_t address;
+} Object;
+
+typedef enum { SPACE_NONE, SPACE_GLOBAL, SPACE_SHARED, SPACE_LOCAL } Space;
+enum { SPACE_SHIFT = 56, ARRAY_SHIFT = 46, WORD = 4 };
+
+static inline Space space_of(int64_t address)
+{
+    uint64_t top = (uint64_t)address >> SPACE_SHIFT;
+    return top <= SPACE_LOCAL ? (Space)top : SPACE_NONE;
+}
+
+typedef struct {
+    const Function *function;
+    Object **variables;
+    Vector result;
+    LaneSet broken, continued, returned;
+    GHashTable *labels; // name -> LaneSet *: the lanes on their way there
+} Activation;
+
+// A statement that is being run, while its gaps are still to come.
+typedef struct {
+    Use use;
+    const Node *split; // see lockstep_split_point
+} Statement;
+
+typedef struct {
+    const Lanes *lanes;
+    LockstepWatcher watcher;
+    Setup setup;
+
+    LaneSet present, living;
+    Activation *frame;
+    Statement statement;
+    int calls_deep, in_expression, loops_deep, trips;
+    long fuel;
+    unsigned shared_accesses;
+    GPtrArray *objects;
+    GPtrArray *arrays; // Node *: a mention of each shared variable
+    GHashTable *cells; // a shared address -> what was last stored there
+
+    bool met_made_up; // a test or a shared address depends on the sample
+    bool parted_blindly;
+} Machine;
+
+static inline Use machine_use(const Machine *m, const Node *node)
+{
+    return (Use){(Function *)m->frame->function, (Node *)node};
+}
+
+// lockstep.c
+void machine_tell(const Machine *m, Moment moment);
+void machine_note(const Machine *m, MomentKind kind, const Node *node);
+void machine_pass_gap(const Machine *m, GapKind kind, Use statement);
+
+// values.c
+Vector vector_of(int64_t number, int made);
+// A value of that type, which is a function of each lane's seed and the salt.
+Vector vector_make_up(const Machine *m, Type type, const Vector *seeds, uint64_t salt, int made);
+Vector vector_convert(const Machine *m, Vector value, Type type);
+Vector vector_combine(const Machine *m, const Node *node, Vector left, Vector right);
+// The present lanes in which it is true.
+LaneSet machine_lanes_where(Machine *m, const Vector *test);
+void vector_blend(Vector *into, const Vector *value, LaneSet lanes);
+
+// shared.c
+Vector shared_address(Machine *m, Node *variable);
+// A load or an atomic replaces the lanes of `value` for which the run knows what was stored.
+void shared_access(Machine *m, MomentKind kind, const Node *node, const Vector *address, LaneSet lanes,
+                   Vector *value);
+
+// places.c
+Object *object_new(Machine *m, const Vector *value);
+void object_free(gpointer object);
+Object *machine_variable(Machine *m, int64_t index);
+void object_set_field(Machine *m, Object *record, const char *name, const Vector *value);
+Vector machine_address(Machine *m, Node *node);
+Vector machine_read(Machine *m, const Vector *address, const Node *node);
+void machine_write(Machine *m, const Vector *address, const Vector *value, const Node *node);
+
+// expressions.c
+Vector machine_value(Machine *m, Node *node);
+
+// calls.c
+// For a function that returns a reference, `*is_address` is set and the result is the address.
+Vector machine_call(Machine *m, Node *node, bool *is_address);
+Vector machine_asm(Machine *m, Node *node);
+void machine_start(Machine *m, const Function *function);
+
+// builtins.c
+Vector machine_primitive(Machine *m, Node *node, const Primitive *primitive);
+Vector machine_unseen_call(Machine *m, Node *node);
+
+// statements.c
+void machine_run(Machine *m, Node *node);
+void machine_run_scope(Machine *m, const Node *owner, Node *body);

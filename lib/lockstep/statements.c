@@ -1,0 +1,208 @@
+// Statements. Lanes that diverge meet again at the end of the statement, and those that jump at its target.
+#include "lib/lockstep/machine.h"
+
+// A loop is cut short once more trips are unlikely to show anything new.
+enum { IDLE_TRIPS = 2, MADE_UP_TRIPS = 12, MOST_TRIPS = 70, TRIPS_IN_A_NEST = 200 };
+
+typedef struct {
+    Vector key;
+    LaneSet waiting, unmatched;
+} Cases;
+
+Node *lockstep_split_point(const Node *statement)
+{
+    Node *found = NULL;
+    for (Node *node = statement->kind == NODE_EXPRESSION && statement->count == 1 ? statement->kids[0] : NULL;
+         node && node->kind == NODE_ASSIGN; node = node->kids[1]) {
+        // What follows is the value, even if it assigns to a variable on the way.
+        if (node->kids[0]->kind != NODE_VARIABLE || node->kids[0]->type.is_reference)
+            found = node;
+    }
+    return found;
+}
+
+static LaneSet *label_of(Activation *frame, const char *name)
+{
+    if (!frame->labels)
+        frame->labels = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    if (!g_hash_table_contains(frame->labels, name))
+        g_hash_table_insert(frame->labels, (char *)name, g_new0(LaneSet, 1));
+    return g_hash_table_lookup(frame->labels, name);
+}
+
+static LaneSet lanes_matching(Machine *m, const Cases *cases, Node *label)
+{
+    LaneSet present = m->present, matching = 0;
+    m->present = cases->waiting;
+    Vector value = machine_value(m, label->kids[0]);
+    EACH_LANE (lane, cases->waiting)
+        matching |= value.at[lane] == cases->key.at[lane] ? lane_bit(lane) : 0;
+    m->present = present;
+    return matching;
+}
+
+static void run_in_block(Machine *m, Node *node, bool is_first)
+{
+    Use use = machine_use(m, node);
+    if (node->kind == NODE_LABEL) {
+        m->present |= *label_of(m->frame, node->name);
+        *label_of(m->frame, node->name) = 0;
+        return;
+    }
+    if (is_first)
+        machine_pass_gap(m, GAP_BEFORE, use);
+    machine_run(m, node);
+    machine_pass_gap(m, GAP_AFTER, use);
+}
+
+static void run_block(Machine *m, const Node *owner, Node *body, const Cases *cases)
+{
+    machine_note(m, MOMENT_ENTER, owner);
+    bool is_first = true;
+    if (body->kind != NODE_BLOCK)
+        run_in_block(m, body, true);
+    EACH_CHILD (kid, body->kind == NODE_BLOCK ? body : &(Node){0}) {
+        if (kid->kind == NODE_CASE && cases)
+            m->present |= kid->count ? lanes_matching(m, cases, kid) : cases->unmatched;
+        else if (kid->kind >= NODE_BLOCK && kid->kind != NODE_CASE)
+            run_in_block(m, kid, is_first);
+        is_first = kid->kind == NODE_CASE || kid->kind == NODE_LABEL;
+    }
+    machine_note(m, MOMENT_LEAVE, owner);
+}
+
+void machine_run_scope(Machine *m, const Node *owner, Node *body)
+{
+    if (body && m->present)
+        run_block(m, owner, body, NULL);
+}
+
+static Vector run_part(Machine *m, Node *node, ControlPart part)
+{
+    m->statement = (Statement){machine_use(m, node), NULL};
+    return node->kids[part] ? machine_value(m, node->kids[part]) : vector_of(1, 0);
+}
+
+static void run_if(Machine *m, Node *node)
+{
+    run_part(m, node, PART_INIT);
+    run_part(m, node, PART_DECLARE);
+    Vector test = run_part(m, node, PART_TEST);
+    machine_pass_gap(m, GAP_IN_TEST, m->statement.use);
+    LaneSet all = m->present, yes = machine_lanes_where(m, &test);
+    m->present = yes;
+    machine_run_scope(m, node, node->kids[PART_BODY]);
+    LaneSet through = m->present;
+    m->present = all & ~yes;
+    machine_run_scope(m, node, node->kids[PART_ELSE]);
+    m->present |= through;
+}
+
+// Returns the lanes that leave.
+static LaneSet run_loop_test(Machine *m, Node *node, int *made)
+{
+    run_part(m, node, PART_DECLARE);
+    Vector test = run_part(m, node, PART_TEST);
+    LaneSet leaving = m->present & ~machine_lanes_where(m, &test);
+    *made |= node->kids[PART_TEST] ? test.made : MADE_DATA;
+    m->present &= ~leaving;
+    return leaving;
+}
+
+static void run_loop(Machine *m, Node *node)
+{
+    Activation *frame = m->frame;
+    LaneSet broken = frame->broken, continued = frame->continued, left = 0;
+    unsigned accesses = m->shared_accesses;
+    int made = 0;
+    run_part(m, node, PART_INIT);
+    m->trips = m->loops_deep++ ? m->trips : 0;
+    frame->broken = 0;
+    for (int trip = 0; m->present; trip++, m->trips++) {
+        left |= node->tests_last ? 0 : run_loop_test(m, node, &made);
+        bool is_idle = accesses == m->shared_accesses && made;
+        if (trip >= (m->trips > TRIPS_IN_A_NEST || is_idle ? IDLE_TRIPS : made ? MADE_UP_TRIPS : MOST_TRIPS))
+            break;
+        frame->continued = 0;
+        machine_run_scope(m, node, node->kids[PART_BODY]);
+        m->present |= frame->continued;
+        run_part(m, node, PART_STEP);
+        left |= node->tests_last ? run_loop_test(m, node, &made) : 0;
+    }
+    m->loops_deep--;
+    m->present |= left | frame->broken;
+    frame->broken = broken;
+    frame->continued = continued;
+}
+
+static void run_switch(Machine *m, Node *node)
+{
+    run_part(m, node, PART_INIT);
+    run_part(m, node, PART_DECLARE);
+    Cases cases = {run_part(m, node, PART_TEST), m->present, m->present};
+    machine_lanes_where(m, &cases.key);
+    LaneSet broken = m->frame->broken;
+    bool has_default = false;
+    EACH_CHILD (label, node->kids[PART_BODY]) {
+        if (label->kind == NODE_CASE && label->count)
+            cases.unmatched &= ~lanes_matching(m, &cases, label);
+        has_default |= label->kind == NODE_CASE && !label->count;
+    }
+    m->present = m->frame->broken = 0;
+    run_block(m, node, node->kids[PART_BODY], &cases);
+    m->present |= m->frame->broken | (has_default ? 0 : cases.unmatched);
+    m->frame->broken = broken;
+}
+
+static void run_return(Machine *m, Node *node)
+{
+    Activation *frame = m->frame;
+    if (node->count) {
+        Type type = frame->function->result;
+        Vector value = type.is_reference ? machine_address(m, node->kids[0])
+                                         : vector_convert(m, machine_value(m, node->kids[0]), type);
+        vector_blend(&frame->result, &value, m->present);
+    }
+    if (m->calls_deep == 1)
+        m->living &= ~m->present;
+}
+
+static void run_jump(Machine *m, Node *node)
+{
+    if (node->kind == NODE_RETURN)
+        run_return(m, node);
+    *(node->kind == NODE_BREAK      ? &m->frame->broken
+      : node->kind == NODE_CONTINUE ? &m->frame->continued
+      : node->kind == NODE_GOTO     ? label_of(m->frame, node->name)
+                                    : &m->frame->returned) |= m->present;
+    // A `goto` that leads backwards, or into a block, loses its lanes.
+    m->parted_blindly |= node->kind == NODE_GOTO && m->present != m->living;
+    m->present = 0;
+}
+
+void machine_run(Machine *m, Node *node)
+{
+    if (--m->fuel < 0)
+        m->present = m->living = 0;
+    if (!m->present)
+        return;
+    Statement outer = m->statement;
+    m->statement = (Statement){machine_use(m, node), lockstep_split_point(node)};
+    if (node->kind == NODE_BLOCK) {
+        machine_run_scope(m, NULL, node);
+    } else if (node->kind == NODE_EXPRESSION) {
+        EACH_CHILD (kid, node)
+            machine_value(m, kid);
+    } else if (node->kind == NODE_IF) {
+        run_if(m, node);
+    } else if (node->kind == NODE_LOOP) {
+        run_loop(m, node);
+    } else if (node->kind == NODE_SWITCH) {
+        run_switch(m, node);
+    } else if (node->kind >= NODE_BREAK && node->kind <= NODE_GOTO) {
+        run_jump(m, node);
+    } else if (node->kind == NODE_OPAQUE) {
+        machine_note(m, MOMENT_UNSEEN, node);
+    }
+    m->statement = outer;
+}
