@@ -87,7 +87,8 @@ void compilation_details(const Verification *verification, bool detailed, bool v
 {
     g_autofree char *targets = compilation_architectures(verification);
     EACH (UnitReport, unit, verification->units)
-        add_unit(page, unit, targets, verification->rejected, detailed, verbose);
+        if (!verification->only_ran || unit->outcome != UNIT_COMPILES)
+            add_unit(page, unit, targets, verification->rejected, detailed, verbose);
     if (verification->rejected)
         return;
     EACH (Finding, finding, verification->unreached) {

@@ -16,6 +16,7 @@ enum { WARP_SIZE = 32, MAX_THREADS = 1024 };
 #define VARIABLES_BASE (UINT64_C(5) << 40)
 #define REGIONS_BASE (UINT64_C(1) << 48)
 
+enum { FUNCTION_STRIDE = 16 };
 // Shared variables lie far apart, so that an index past the end of one does not land in the next.
 enum { SHARED_STRIDE = 1 << 20, DYNAMIC_SHARED = SHARED_STRIDE };
 
@@ -182,8 +183,16 @@ static inline bool type_is_float(DataType type)
     return type.kind == TYPE_FLOAT || type.kind == TYPE_BFLOAT;
 }
 
+// code.c
+Code *code_new(void);
+CodeFunction *code_function_new(bool is_kernel);
+void code_function_free(gpointer data);
 // NULL if the address is not that of a function.
 const CodeFunction *code_function_at(const Code *code, uint64_t address);
+
+// origins.c: sets of Origin *. The second owns nothing, and disregards `inlined_at`.
+GHashTable *origins_new(void);
+GHashTable *origins_new_by_line(void);
 
 // forms.c
 const Form *form_for(Code *code, const char *name);

@@ -12,12 +12,12 @@ typedef struct {
 
 // clang-format off
 static const Recipe recipes[] = {
-    {37, 0, 128}, {100, 0, 4}, {5, 0, 256}, {VARIED, 0, 2}, {1000, 1, 40}, {1, 0, 128}, {VARIED, -8, 17},
-    {64, 0, RISING}, {32, 0, 1}, {VARIED, 1, 1}, {VARIED, 0, 8}, {2, 0, 1024}, {VARIED, 0, RISING},
-    {VARIED, 0, 64}, {0, 0, 4}, {VARIED, 0, 1}, {4096, 0, 16},
+    {45, 0, 128}, {100, 0, 4}, {13, 0, 256}, {VARIED, 0, 2}, {53, 1, 40}, {5, 0, 128}, {VARIED, -8, 17},
+    {64, 0, RISING}, {1000, 0, 1}, {VARIED, 1, 1}, {1, 0, 8}, {2, 0, 1024}, {VARIED, 0, RISING},
+    {VARIED, 0, 64}, {32, 0, 4}, {VARIED, 0, 1}, {4096, 0, 16},
 };
 // clang-format on
-static const int varied_arguments[] = {0, 1, 1, 2, 3, 4, 5, 8, 16, 20, 32, 37, 64, 100, 128, 300, 1000};
+static const int varied_arguments[] = {0, 1, 1, 2, 3, 4, 5, 8, 16, 21, 32, 37, 64, 100, 128, 300, 1000};
 
 static Recipe recipe_of(const RunPlan *plan)
 {

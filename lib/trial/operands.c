@@ -1,70 +1,7 @@
-// Reads one instruction, and resolves the names in it. A register gets its slot when it is first used, as
-// nvcc declares many that it never uses.
+// Reads one instruction, and resolves the names in it.
 #include "lib/trial/reader.h"
 
-#include <stdlib.h>
-
-enum { MAX_OPERANDS = 4096, MAX_REGISTERS = 1 << 22, MAX_LIST_DEPTH = 4 };
-
-static PtxSymbol *define_in(PtxScope *scope, const char *name, Operand operand)
-{
-    if (!scope->symbols)
-        scope->symbols = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    PtxSymbol *symbol = g_new0(PtxSymbol, 1);
-    symbol->operand = operand;
-    g_hash_table_insert(scope->symbols, g_strdup(name), symbol);
-    return symbol;
-}
-
-PtxSymbol *ptx_symbol_define(PtxReader *reader, const char *name, Operand operand)
-{
-    return define_in(&g_array_index(reader->scopes, PtxScope, reader->scopes->len - 1), name, operand);
-}
-
-static Operand pool_list(PtxReader *reader, const Operand *elements, unsigned count)
-{
-    GArray *pool = reader->function->operands;
-    g_array_append_vals(pool, elements, count);
-    return (Operand){.kind = OPERAND_LIST, .count = count, .index = pool->len - count};
-}
-
-// A vector, or a register of 128 bits, is a list of registers.
-Operand ptx_new_registers(PtxReader *reader, unsigned elements)
-{
-    Operand registers[8];
-    elements = CLAMP(elements, 1, G_N_ELEMENTS(registers));
-    for (unsigned i = 0; i < elements; i++)
-        registers[i] = (Operand){.kind = OPERAND_REGISTER, .index = reader->function->registers++};
-    if (reader->function->registers > MAX_REGISTERS)
-        scan_fail(reader, "a function has too many registers");
-    return elements > 1 ? pool_list(reader, registers, elements) : registers[0];
-}
-
-// `%r<9>` is defined under the name `%r<`.
-static const PtxSymbol *find_in_range(PtxReader *reader, PtxScope *scope, const char *name)
-{
-    char key[64];
-    size_t length = g_strlcpy(key, name, sizeof key);
-    while (length > 1 && length < sizeof key && g_ascii_isdigit(name[length - 1])) {
-        key[length - 1] = '<';
-        key[length--] = '\0';
-        const PtxSymbol *range = g_hash_table_lookup(scope->symbols, key);
-        if (range && strtoull(name + length, NULL, 10) < range->range)
-            return define_in(scope, name, ptx_new_registers(reader, range->elements));
-    }
-    return NULL;
-}
-
-const PtxSymbol *ptx_symbol_find(PtxReader *reader, const char *name)
-{
-    const PtxSymbol *symbol = NULL;
-    for (guint i = reader->scopes->len; i-- > 0 && !symbol;) {
-        PtxScope *scope = &g_array_index(reader->scopes, PtxScope, i);
-        if (scope->symbols && !(symbol = g_hash_table_lookup(scope->symbols, name)))
-            symbol = find_in_range(reader, scope, name);
-    }
-    return symbol;
-}
+enum { MAX_OPERANDS = 4096, MAX_LIST_DEPTH = 4 };
 
 static bool find_special(const char *name, Operand *operand)
 {
@@ -161,7 +98,7 @@ static Operand read_list(PtxReader *reader, const char *close)
     scan_expect(reader, close);
     Operand list = *close == ']' && elements->len == 1
                        ? g_array_index(elements, Operand, 0)
-                       : pool_list(reader, (Operand *)elements->data, MIN(elements->len, MAX_OPERANDS));
+                       : ptx_pool_list(reader, (Operand *)elements->data, MIN(elements->len, MAX_OPERANDS));
     list.is_address = *close == ']';
     return list;
 }
@@ -241,7 +178,7 @@ void ptx_read_instruction(PtxReader *reader, Instruction instruction)
         scan_fail(reader, "%s takes at least %u operands, not %u", form->name, form->fewest_operands,
                   instruction.count);
     scan_expect(reader, ";");
-    instruction.first = pool_list(reader, operands, instruction.count).index;
+    instruction.first = ptx_pool_list(reader, operands, instruction.count).index;
     g_array_append_val(reader->function->instructions, instruction);
     reader->code->instruction_count++;
 }

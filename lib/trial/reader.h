@@ -1,6 +1,6 @@
-// What the three parts of the PTX reader share: scanner.c makes tokens, operands.c reads instructions, and
-// reader.c reads the directives around them. After the first error the scanner is at the end, so every loop
-// stops by itself.
+// What the parts of the PTX reader share: scanner.c makes tokens, symbols.c keeps names, and reader.c reads the
+// file with the help of variables.c, origins.c and operands.c. After the first error the scanner is at the end,
+// so every loop stops by itself.
 #pragma once
 
 #include "lib/trial/code.h"
@@ -52,6 +52,9 @@ void scan_unexpected(PtxReader *reader, const char *wanted);
 void scan_expect(PtxReader *reader, const char *word);
 Operand scan_constant(PtxReader *reader); // an expression of literals
 uint64_t scan_integer(PtxReader *reader, uint64_t most);
+char *scan_name(PtxReader *reader);
+void scan_skip_line(PtxReader *reader);
+void scan_skip_past(PtxReader *reader, const char *sign);
 
 static inline bool scan_is(const PtxReader *reader, const char *word)
 {
@@ -66,9 +69,24 @@ static inline bool scan_accept(PtxReader *reader, const char *word)
     return found;
 }
 
-// operands.c
+// symbols.c
+void ptx_scope_open(PtxReader *reader);
+void ptx_scope_close(PtxReader *reader);
+void ptx_resolve_labels(PtxReader *reader); // at the end of a function
+Operand ptx_pool_list(PtxReader *reader, const Operand *elements, unsigned count);
 PtxSymbol *ptx_symbol_define(PtxReader *reader, const char *name, Operand operand);
 const PtxSymbol *ptx_symbol_find(PtxReader *reader, const char *name);
 Operand ptx_new_registers(PtxReader *reader, unsigned elements);
+
+// variables.c
+bool ptx_starts_variable(const PtxReader *reader);
+void ptx_read_variables(PtxReader *reader, bool is_extern);
+void ptx_read_parameters(PtxReader *reader, GArray *parameters);
+
+// origins.c
+void ptx_read_loc(PtxReader *reader);
+void ptx_read_file_name(PtxReader *reader);
+
+// operands.c
 void ptx_read_guard(PtxReader *reader, Instruction *instruction);
 void ptx_read_instruction(PtxReader *reader, Instruction instruction); // its name is in `mnemonic`

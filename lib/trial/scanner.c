@@ -231,3 +231,25 @@ uint64_t scan_integer(PtxReader *reader, uint64_t most)
     scan_fail(reader, "the number %" G_GINT64_FORMAT " is out of range", (gint64)value);
     return 0;
 }
+
+void scan_skip_line(PtxReader *reader)
+{
+    for (const unsigned line = reader->line; reader->kind != WORD_END && reader->line == line;)
+        scan_next(reader);
+}
+
+void scan_skip_past(PtxReader *reader, const char *sign)
+{
+    while (reader->kind != WORD_END && !scan_is(reader, sign))
+        scan_next(reader);
+    scan_expect(reader, sign);
+}
+
+char *scan_name(PtxReader *reader)
+{
+    char *name = g_strdup(reader->word->str);
+    if (reader->kind != WORD_NAME)
+        scan_unexpected(reader, "a name");
+    scan_next(reader);
+    return name;
+}

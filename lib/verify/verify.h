@@ -53,6 +53,7 @@ typedef struct {
 
     // The trial run. From verify_edits the sites are those that were reached, and otherwise `operations`.
     bool ran;
+    bool only_ran; // from verify_by_running: a unit that "compiles" has only been taken as far as PTX
     unsigned kernels;
     unsigned compiled_sites, executed_sites, diverged_sites;
     GArray *operations;    // OperationLine, by path and offset
