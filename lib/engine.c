@@ -48,6 +48,7 @@ static void plan_and_place(Engine *e)
     GPtrArray *demands = e->review->demands;
     e->rewriter = rewriter_new(e->program, demands->len > 0);
     e->planner = planner_new(e->program, e->lanes, demands, rewriter_style(e->rewriter) != GUARD_INLINE);
+    planner_distrust(e->planner, e->request->vote_everywhere);
     planner_withhold(e->planner, e->request->withheld);
     for (;;) {
         const GPtrArray *changes = planner_run(e->planner);
@@ -72,7 +73,7 @@ static bool run_stages(Engine *e)
     review_demand_masks(e->review, e->lanes);
     plan_and_place(e);
     review_report(e->review, e->rewriter);
-    list_subjects(e->result, e->program, e->review->demands);
+    list_subjects(e->result, e->program, e->lanes, e->review->demands);
     e->result->edits = rewriter_finish(e->rewriter, e->error);
     return e->result->edits != NULL;
 }

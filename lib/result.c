@@ -23,6 +23,7 @@ Result *result_new(void)
     result->units = g_ptr_array_new_with_free_func(unit_free);
     result->unused = g_ptr_array_new_with_free_func(helper_free);
     result->include_dirs = g_ptr_array_new_with_free_func(g_free);
+    result->launches = g_array_new(false, false, sizeof(LaunchShape));
     return result;
 }
 
@@ -34,5 +35,6 @@ void result_free(Result *result)
                            result->units,    result->unused, result->include_dirs};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_clear_pointer(&arrays[i], g_ptr_array_unref);
+    g_array_unref(result->launches);
     g_free(result);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/finding.h"
+#include "lib/settings.h"
 
 typedef struct {
     // Finding *, by path and offset. Disabled rules and suppressed findings are left out, and get no edit.
@@ -13,6 +14,7 @@ typedef struct {
     GPtrArray *units;        // Unit *: the translation units that reach a site
     GPtrArray *unused;       // Helper *: functions with an edited site, which may need a made-up call
     GPtrArray *include_dirs; // char *: absolute folders through which includes were found in the tree
+    GArray *launches; // LaunchShape: those seen in the tree, with interned names and 0 for an unknown extent
 } Result;
 
 typedef struct {

@@ -84,12 +84,15 @@ uint64_t video_result(const Form *form, const Operand *operands, const uint64_t 
 
     const unsigned bits = selected_bits(&operands[0]), shift = selected_shift(&operands[0]);
     __int128 result = combined(form, a, b);
-    // Unlike the manual, a GPU lets an unsigned sum of words wrap, and compares only 32 bits with c.
+    // Unlike the manual, a GPU lets an unsigned sum of words wrap, and takes a result with its top bit set
+    // to be above any unsigned c.
     const bool wraps = form->opcode == OP_VADD && bits == 32 && types[0].kind == TYPE_UNSIGNED &&
                        types[1].kind == TYPE_UNSIGNED && types[2].kind == TYPE_UNSIGNED;
     if (HAS(form, sat) && !wraps)
         result = (int64_t)saturated(result, (DataType){types[0].kind, bits, 1});
-    result = part_of((uint64_t)result, 0, 32, types[0]);
+    result = (int32_t)result;
+    if (types[0].kind == TYPE_UNSIGNED)
+        result = (uint64_t)result;
     const __int128 c = part_of(in[2], 0, 32, types[0]);
     result = HAS(form, add)   ? result + c
              : HAS(form, min) ? MIN(result, c)

@@ -46,12 +46,25 @@ static void add_helpers(Result *result, const Program *program, const GPtrArray 
     }
 }
 
-void list_subjects(Result *result, const Program *program, const GPtrArray *demands)
+static void add_launch(Result *result, const char *kernel, Shape shape)
+{
+    const LaunchShape launch = {(char *)g_intern_string(kernel),
+                                {shape.size[0], shape.size[1], shape.size[2]}};
+    EACH_ITEM (LaunchShape, known, result->launches)
+        if (known->kernel == launch.kernel && memcmp(known->block, launch.block, sizeof launch.block) == 0)
+            return;
+    g_array_append_val(result->launches, launch);
+}
+
+void list_subjects(Result *result, const Program *program, const Lanes *lanes, const GPtrArray *demands)
 {
     EACH (Module, module, program->modules)
         add_unit(result, module->stream);
     EACH (char, folder, program->sources->include_dirs)
         g_ptr_array_add(result->include_dirs, g_strdup(folder));
+    EACH (Step, step, lanes->steps)
+        EACH (Function, kernel, step->kind == STEP_LAUNCH ? step->node->call->targets : NULL)
+            add_launch(result, kernel->declaration->name, step->shape);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     add_helpers(result, program, demands, seen, false);
     add_helpers(result, program, demands, seen, true);

@@ -1,8 +1,8 @@
 // Notes what there is to compile, while the program model still exists.
 #pragma once
 
-#include "lib/model/program.h"
+#include "lib/lanes/lanes.h"
 #include "lib/result.h"
 
-// Fills the result's `units`, `unused` and `include_dirs`. `demands` holds Demand *.
-void list_subjects(Result *result, const Program *program, const GPtrArray *demands);
+// Fills the result's `units`, `unused`, `include_dirs` and `launches`. `demands` holds Demand *.
+void list_subjects(Result *result, const Program *program, const Lanes *lanes, const GPtrArray *demands);

@@ -259,6 +259,15 @@ class Compiled(support.Case):
         self.shflsync("verify", "--deny-warnings", status=1)
         self.assertNotIn("witness", self.shflsync("verify", "--deny-warnings", "--no-run").stdout)
 
+    def test_the_block_is_that_of_the_launch(self):
+        self.write("k.cu", """\
+__global__ void odd(int *c) { c[threadIdx.x] = __shfl_xor_sync(~0u, c[threadIdx.x], 16); }
+__global__ void narrow(int *c) { c[threadIdx.x] = __shfl_xor_sync(0xffff, c[threadIdx.x], 8); }
+void start(int *c) { odd<<<1, 40>>>(c); narrow<<<1, dim3(8, 2)>>>(c); }
+""")
+        self.assertEqual([(finding["line"], finding["witness"]["block"]) for finding in witnessed(self.report("--run"))],
+                         [(1, [40, 1, 1])])
+
     def tampering_nvcc(self, test):
         """Stands in for a faulty analysis: while `test` holds of the source, each shuffle gets the mask 1."""
         return self.mock_nvcc(f'''"$nvcc" "$@" || exit
