@@ -12,6 +12,10 @@ typedef enum {
     ASSUMES_LAST = ASSUMES_PLAIN_TYPES,
 } Assumption;
 
+#define EACH_ASSUMPTION(one, set)                                                                            \
+    for (int one = 1; one <= ASSUMES_LAST; one <<= 1)                                                        \
+        if ((set) & one)
+
 // Its name in reports, such as "1d-block", and a clause that says it.
 const char *assumption_name(Assumption assumption);
 const char *assumption_text(Assumption assumption);

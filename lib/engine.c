@@ -5,6 +5,7 @@
 #include "lib/verify/subjects.h"
 #include "rules/review.h"
 
+#include "lib/model/dump.h"
 #include <pthread.h>
 
 // Every stage recurses over code that may nest deeply, and so does libclang in the workers that fork from
@@ -52,6 +53,7 @@ static void plan_and_place(Engine *e)
     planner_withhold(e->planner, e->request->withheld);
     for (;;) {
         const GPtrArray *changes = planner_run(e->planner);
+        dump_plan(e->planner);
         const GArray *refusals = rewriter_place(e->rewriter, changes);
         if (!refusals->len)
             return;
@@ -69,7 +71,9 @@ static bool run_stages(Engine *e)
     if (!load(e))
         return false;
     note_conflicts(e->sources, e->result->problems);
+    dump_model(e->program);
     e->lanes = lanes_analyse(e->program, (Observer){audit_observe, e->review->audit});
+    dump_lanes(e->lanes);
     review_demand_masks(e->review, e->lanes);
     plan_and_place(e);
     review_report(e->review, e->rewriter);

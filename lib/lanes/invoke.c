@@ -200,6 +200,20 @@ static Argument pass(Interpreter *in, const Function *function, const Passed *op
                    : (Argument){operands[index].value, SLOT_PLAIN};
 }
 
+// The operands before a pack expansion go to the parameters in their own positions; any later one may not.
+static int placed_operands(const Interpreter *in, const Node *node, int count)
+{
+    if (!node->call->expands_pack)
+        return count;
+    const Stream *stream = function_stream(in->frame->function);
+    uint32_t dots = node->open == NOWHERE ? 0 : piece_find(stream, node->open + 1, node->close, "...");
+    int placed = 1;
+    while (placed < count && dots < node->close && node->kids[placed - 1]->last < dots &&
+           piece_is(stream, node->kids[placed - 1]->last + 1, ","))
+        placed++;
+    return placed;
+}
+
 static const Value *call_function(Interpreter *in, const Node *node, const Function *function,
                                   const Passed *operands, int count)
 {
@@ -214,10 +228,11 @@ static const Value *call_function(Interpreter *in, const Node *node, const Funct
     for (const Step *step = state->route; step && function->reaches_site && step->kind != STEP_CALL;
          step = step->previous)
         context->flags |= (size_t)step->one_lane_a_warp << 4;
+    int placed = placed_operands(in, node, count);
     for (int i = 0; i <= function->parameter_count; i++)
         context->arguments[i] =
             pass(in, function, operands, count, i,
-                 node->call->expands_pack ||
+                 (node->call->expands_pack && (i >= placed || function->variables[i].type.is_reference)) ||
                      (node->call->is_unspelled && node->name != function->declaration->class_name));
     g_autofree Argument *passed = g_memdup2(context->arguments, size - sizeof(Context));
     const Summary *summary = summarise(in, context, size, node);
@@ -225,11 +240,13 @@ static const Value *call_function(Interpreter *in, const Node *node, const Funct
         const Location *location = &operands[i].location;
         bool declared = i <= function->parameter_count;
         bool is_writable =
-            !declared || node->call->expands_pack ||
+            !declared || i >= placed ||
             (binds_reference(function, operands, count, i) && !function->variables[i].type.is_const);
         if (operands[i].node && is_writable && (!summary || !declared || summary->outputs[i].value))
             escape_alternatives(in, operands[i].node);
-        if (operands[i].node && node->call->expands_pack && i)
+        if (operands[i].node && node->call->expands_pack && i &&
+            (i >= placed || !declared || function->variables[i].type.is_reference ||
+             function->variables[i].untracked))
             escape(in, location);
         if (!operands[i].node || location->kind != PLACE_LOCAL ||
             (declared && !function->variables[i].type.is_reference))

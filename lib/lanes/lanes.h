@@ -104,3 +104,4 @@ bool lanes_may_repeat(const Lanes *lanes, const Node *test);
 
 Lanes *lanes_analyse(Program *program, Observer observer);
 void lanes_free(Lanes *lanes);
+void dump_lanes(const Lanes *lanes);

@@ -14,15 +14,22 @@ typedef struct {
     bool judges; // the tracing is done
 } Tracing;
 
-static GPtrArray *held_by(Linker *linker, const Declaration *owner, const char *name, bool create)
+// The owner is a Declaration for what a lambda has captured, and otherwise comes from `variables_of`.
+static GPtrArray *held_by(Linker *linker, const void *owner, const char *name, bool create)
 {
     char key[2 * sizeof "0x0123456789abcdef"];
-    g_snprintf(key, sizeof key, "%p%p", (const void *)owner, (const void *)name);
+    g_snprintf(key, sizeof key, "%p%p", owner, (const void *)name);
     GPtrArray *callables =
         create || g_hash_table_size(linker->held) ? g_hash_table_lookup(linker->held, key) : NULL;
     if (!callables && create)
         g_hash_table_insert(linker->held, g_strdup(key), callables = g_ptr_array_new());
     return callables;
+}
+
+// A template as written does not get what its real instances get.
+static const void *variables_of(const Function *function)
+{
+    return function->is_pattern ? (const void *)function : &function->declaration->functions;
 }
 
 static Declaration *lambda_at(const Function *function, const Node *node)
@@ -60,12 +67,13 @@ static GPtrArray *callables_in(Linker *linker, Node *node)
     else if (node->kind == NODE_VARIABLE ||
              (node->kind == NODE_FIELD && node->kids[0]->kind == NODE_VARIABLE && !node->kids[0]->value &&
               function->declaration->is_lambda))
-        found = held_by(linker, function->declaration,
-                        node->kind == NODE_FIELD ? node->name : function->variables[node->value].name, false);
+        found = node->kind == NODE_FIELD
+                    ? held_by(linker, function->declaration, node->name, false)
+                    : held_by(linker, variables_of(function), function->variables[node->value].name, false);
     return found && found->len ? g_ptr_array_ref(found) : NULL;
 }
 
-static void hold(Tracing *t, const Declaration *owner, const char *name, const GPtrArray *callables)
+static void hold(Tracing *t, const void *owner, const char *name, const GPtrArray *callables)
 {
     GPtrArray *held = held_by(t->linker, owner, name, true);
     EACH (Declaration, callable, callables) {
@@ -149,10 +157,10 @@ static void pass_on(Tracing *t, const Node *node, int position)
     EACH (Function, target, call->targets) {
         const char *name = target->variables[MIN(position + 1, target->parameter_count)].name;
         if (!callables && !others && target->is_pattern &&
-            held_by(t->linker, target->declaration, name, false))
+            held_by(t->linker, variables_of(target), name, false))
             g_ptr_array_add(others = g_ptr_array_new(), &something_else);
-        if (callables || (others && held_by(t->linker, target->declaration, name, false)))
-            hold(t, target->declaration, name, callables ? callables : others);
+        if (callables || (others && held_by(t->linker, variables_of(target), name, false)))
+            hold(t, variables_of(target), name, callables ? callables : others);
     }
     bool is_followed = call->targets->len > 0 || call->site || builtin_find(node->name);
     EACH (Declaration, callable, is_followed ? NULL : callables)
@@ -167,7 +175,10 @@ static void trace_call(Tracing *t, Node *node)
     g_autoptr(GPtrArray) callees = call->kind == CALL_INDIRECT ? callables_in(t->linker, call->object) : NULL;
     bool may_be_capture =
         call->kind == CALL_BY_NAME && caller->is_lambda && !call->as_member && !call->qualified;
-    call_through(t, node, may_be_capture ? held_by(t->linker, caller, node->name, false) : callees);
+    call_through(t, node, callees);
+    const void *owners[] = {caller, variables_of(t->linker->function)};
+    for (size_t i = 0; may_be_capture && i < G_N_ELEMENTS(owners); i++)
+        call_through(t, node, held_by(t->linker, owners[i], node->name, false));
     trace(t, call->object, true);
     trace(t, call->block, false);
     trace(t, call->implied, false);
@@ -196,7 +207,7 @@ static void trace(Tracing *t, Node *node, bool is_followed)
         Node *value = node->kind == NODE_LAMBDA ? kid->kids[0] : kid;
         g_autoptr(GPtrArray) callables = holds ? callables_in(t->linker, value) : NULL;
         if (callables && node->kind == NODE_DECLARE)
-            hold(t, function->declaration, function->variables[node->value].name, callables);
+            hold(t, variables_of(function), function->variables[node->value].name, callables);
         else if (callables)
             hold(t, lambda_at(function, node), kid->name, callables);
         trace(t, value, holds);

@@ -21,6 +21,28 @@ bool accepts(const Declaration *declaration, int count)
     return count >= required && count <= (int)parameters->len;
 }
 
+// No integer but a constant 0 converts to a pointer, which tells `launch(f, n)` from `launch(f, const int
+// *n)`.
+static bool may_convert(const Function *caller, const Node *call, const Declaration *candidate)
+{
+    const Stream *stream = candidate->module->stream;
+    g_autoptr(GArray) parameters = parameters_of(stream, candidate->open, candidate->close);
+    for (int i = 0; i < call->count && i < (int)parameters->len && !candidate->has_unsure_text; i++) {
+        const Parameter *parameter = &g_array_index(parameters, Parameter, i);
+        const Node *argument = call->kids[i];
+        if (piece_find(stream, parameter->first, parameter->equals, "...") < parameter->equals ||
+            piece_is(function_stream(caller), argument->last + 1, "..."))
+            break;
+        bool cannot_be_null = argument->kind == NODE_CONSTANT
+                                  ? argument->value != 0
+                                  : argument->kind == NODE_VARIABLE && !argument->type.is_const;
+        if (cannot_be_null && argument->type.kind == TYPE_INTEGER && !call->call->has_unsure_types &&
+            parameter->name != NOWHERE && piece_is(stream, parameter->name - 1, "*"))
+            return false;
+    }
+    return true;
+}
+
 static bool is_globally_qualified(const Stream *stream, uint32_t name)
 {
     const Piece *before = piece_at(stream, name - 2);
@@ -131,6 +153,7 @@ void look_up_by_name(const Linker *linker, Node *node)
             (!owners || is_member_of_any(candidate, owners)) &&
             (node->kind != NODE_CALL || node->call->expands_pack ||
              accepts(candidate, node->call->written)) &&
+            (node->kind != NODE_CALL || may_convert(linker->function, node, candidate)) &&
             (!elsewhere || g_hash_table_add(done, GUINT_TO_POINTER(candidate->variant))))
             g_ptr_array_add(node->call->declarations, candidate);
     node->call->constructs |= surely_constructs(node->call);

@@ -206,7 +206,6 @@ struct Function {
     Function *sibling;
     bool used; // it stands for its routine; a template's pattern does only if it must
     bool reaches_site;
-    bool is_live; // it is no template as written, or one that stands in for real instances
 };
 
 // The name of a function on a path, where it is neither declared nor called nor lowered as a value.

@@ -174,28 +174,6 @@ static void account_for_strays(Linker *linker, const Module *module)
     }
 }
 
-static bool enliven_targets(Node *node, void *live)
-{
-    EACH (Function, target, node->call ? node->call->targets : NULL) {
-        // A parameter's callables come from all its callers, live or not.
-        if (!target->is_live && !(target->declaration->is_lambda && node->call->kind != CALL_PROJECT)) {
-            target->is_live = true;
-            g_ptr_array_add(live, target);
-        }
-    }
-    return true;
-}
-
-static void find_live_functions(const Linker *linker)
-{
-    g_autoptr(GPtrArray) live = g_ptr_array_new();
-    EACH (Function, function, linker->used)
-        if ((function->is_live = !function->is_pattern || function->declaration->instantiated))
-            g_ptr_array_add(live, function);
-    EACH (Function, function, live)
-        function_walk(function, enliven_targets, live);
-}
-
 static void spread_reach(Linker *linker)
 {
     g_autoptr(GPtrArray) reaching = g_ptr_array_new();
@@ -239,5 +217,4 @@ void program_link(Program *program)
     EACH (Module, module, program->modules)
         account_for_strays(&linker, module);
     spread_reach(&linker);
-    find_live_functions(&linker);
 }

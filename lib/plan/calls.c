@@ -204,24 +204,6 @@ static void inherit(Planner *p, RoutinePlan *callee, const Obstacle *obstacle)
     callee->from_active_mask |= p->plan->from_active_mask;
 }
 
-// Whether the lambda comes from host code that nothing instantiates, and was only traced to this call by
-// names.
-static bool is_unused_lambda(const Node *call, const Function *target)
-{
-    const Declaration *lambda = target->declaration;
-    bool has_creator = false;
-    for (const Declaration *d = lambda->module->declarations;
-         d && lambda->is_lambda && call->call->kind != CALL_PROJECT; d = d->next) {
-        if (d->is_lambda || d->body > lambda->first || d->last < lambda->last)
-            continue;
-        has_creator = !d->is_device && !d->is_kernel;
-        for (const Function *function = d->functions; function; function = function->sibling)
-            if (function->is_pattern && function->used && function->is_live)
-                return false;
-    }
-    return has_creator;
-}
-
 void plan_call(Planner *p, Flow *flow, Mask mask)
 {
     if (!call_needs_mask(p, flow))
@@ -236,21 +218,10 @@ void plan_call(Planner *p, Flow *flow, Mask mask)
     const Obstacle *obstacle = mask.obstacle                      ? mask.obstacle
                                : (partial || obliged) && !is_site ? obstacle_to_passing(p, flow, callees)
                                                                   : NULL;
-    EACH_ITEM (Use, use, flow->calls) {
-        EACH (Function, target, use->node->call->targets) {
-            RoutinePlan *callee = plan_of(p, target->declaration->routine);
-            if (!wants_mask(p, target))
-                continue;
-            bool is_guess = obstacle && !p->settings->strict && is_unused_lambda(use->node, target);
-            if (is_guess && !callee->doubt) {
-                callee->doubt = obstacle_at(p, flow_span(flow),
-                                            "the tree has no instance of the template that makes its lambda");
-                replan(p, callee);
-            }
-            if (!is_guess)
-                inherit(p, callee, obstacle);
-        }
-    }
+    EACH_ITEM (Use, use, flow->calls)
+        EACH (Function, target, use->node->call->targets)
+            if (wants_mask(p, target))
+                inherit(p, plan_of(p, target->declaration->routine), obstacle);
     if (obstacle || is_site || !callees->len)
         return;
     EACH (Declaration, callee, partial || obliged ? callees : NULL)

@@ -41,6 +41,7 @@ void planner_free(Planner *planner);
 
 // Sets the verdicts, and returns the changes (Change *), which last until the next call.
 const GPtrArray *planner_run(Planner *planner);
+void dump_plan(const Planner *planner);
 
 // Makes the next run do without these changes (Refusal). If it knew of them all, every site becomes manual.
 void planner_do_without(Planner *planner, const GArray *refusals);

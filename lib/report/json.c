@@ -2,6 +2,7 @@
 // is ever taken away.
 #include "lib/report/json.h"
 
+#include "lib/assumption.h"
 #include "lib/report/report.h"
 #include "lib/report/witness.h"
 #include "lib/rule.h"
@@ -50,6 +51,14 @@ static json_t *note_list(const GPtrArray *notes)
     return list;
 }
 
+static json_t *assumption_list(int assumptions)
+{
+    json_t *list = json_array();
+    EACH_ASSUMPTION (one, assumptions)
+        json_array_append_new(list, json_string(assumption_name(one)));
+    return list;
+}
+
 static json_t *finding_entry(const Report *report, const Finding *finding)
 {
     json_t *entry = place(finding->span);
@@ -63,6 +72,8 @@ static json_t *finding_entry(const Report *report, const Finding *finding)
     json_object_set_new(entry, "fixable", json_boolean(finding->fixed));
     json_object_set_new(entry, "fixed", json_boolean(finding->fixed && report->fate == EDITS_WRITTEN));
     json_object_set_new(entry, "notes", note_list(finding->notes));
+    if (finding->verdict != VERDICT_NONE)
+        json_object_set_new(entry, "assumptions", assumption_list(finding->assumptions));
     if (finding->witness)
         json_object_set_new(entry, "witness", witness_json(finding->witness));
     return entry;

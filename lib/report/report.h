@@ -55,3 +55,5 @@ void report_github(const Report *report, Page *page);
 
 // One finding as the text format shows it, without its notes.
 void report_finding(const Finding *finding, Page *page);
+// A note for each assumption on which its verdict rests.
+void report_assumptions(const Finding *finding, Page *page);

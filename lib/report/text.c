@@ -1,5 +1,6 @@
 // Findings as a compiler prints them. The text format adds the source line and the notes; the concise
 // format has one line for each. Of what the edits settle, only masks that need a reader's eye are listed.
+#include "lib/assumption.h"
 #include "lib/report/compilation.h"
 #include "lib/report/report.h"
 #include "lib/report/witness.h"
@@ -30,6 +31,15 @@ void report_finding(const Finding *finding, Page *page)
     page_excerpt(page, finding->span, STYLE_GOOD);
 }
 
+void report_assumptions(const Finding *finding, Page *page)
+{
+    EACH_ASSUMPTION (one, finding->assumptions) {
+        page_heading(page, finding->span, STYLE_NOTE, "note");
+        page_add(page, STYLE_PLAIN, "assumes that %s [%s]", assumption_text(one), assumption_name(one));
+        page_newline(page);
+    }
+}
+
 static void add_settled(Page *page, const Finding *finding)
 {
     if (finding->verdict == VERDICT_NONE)
@@ -45,8 +55,10 @@ static void add_report(const Report *report, Page *page, bool detailed)
     EACH (Finding, finding, report->findings)
         if (report_settles(report, finding) && (report->verbose || finding->verdict != VERDICT_FULL)) {
             add_settled(page, finding);
-            if (detailed && report->verbose)
+            if (detailed && report->verbose) {
                 add_notes(page, finding->notes);
+                report_assumptions(finding, page);
+            }
             if (detailed && finding->witness)
                 witness_show(finding->witness, page);
         }
@@ -58,6 +70,8 @@ static void add_report(const Report *report, Page *page, bool detailed)
         if (detailed) {
             report_finding(finding, page);
             add_notes(page, finding->notes);
+            if (report->verbose)
+                report_assumptions(finding, page);
             if (finding->witness)
                 witness_show(finding->witness, page);
         } else {
