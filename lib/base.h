@@ -10,12 +10,18 @@
 
 // The array may grow during the loop, and must hold no NULL.
 #define EACH(Type, item, array)                                                                              \
-    for (Type *item = NULL, *item##_at = NULL; (item = each_next((array), (gpointer *)&item##_at)) != NULL;)
+    for (Type *item = NULL, *item##_position = NULL, *item##_array = each_start(array);                      \
+         (item = each_next((const void *)item##_array, (gpointer *)&item##_position)) != NULL;)
 
 // Visits the elements of a GArray by address. The array must not grow during the loop.
 #define EACH_ITEM(Type, item, array)                                                                         \
     for (Type *item = (Type *)(void *)(array)->data;                                                         \
          item && item < (Type *)(void *)(array)->data + (array)->len; item++)
+
+static inline gpointer each_start(const GPtrArray *array)
+{
+    return (gpointer)array;
+}
 
 static inline gpointer each_next(const GPtrArray *array, gpointer *position)
 {

@@ -32,8 +32,7 @@ typedef struct {
 // A round may find callers in units that no round has parsed yet.
 static bool load(Engine *e)
 {
-    e->loader = loader_new(e->program, e->request->progress, e->result->problems);
-    loader_start(e->loader, e->review->files, e->review->shared_memory);
+
     while (loader_has_work(e->loader)) {
         if (!loader_parse(e->loader, e->error))
             return false;
@@ -61,6 +60,14 @@ static void plan_and_place(Engine *e)
     }
 }
 
+static void forget_analysis(Engine *e)
+{
+    g_clear_pointer(&e->planner, planner_free);
+    g_clear_pointer(&e->rewriter, rewriter_free);
+    g_clear_pointer(&e->lanes, lanes_free);
+    g_clear_pointer(&e->review, review_free);
+}
+
 static bool run_stages(Engine *e)
 {
     e->sites = sites_new(e->sources);
@@ -68,14 +75,27 @@ static bool run_stages(Engine *e)
     e->review = review_new(e->program, e->request, e->result->findings);
     EACH (SourceFile, file, e->review->files)
         sites_scan(e->sites, file->outline);
+    e->loader = loader_new(e->program, e->request->progress, e->result->problems);
+    loader_start(e->loader, e->review->files, e->review->shared_memory);
     if (!load(e))
         return false;
+    // An edit may land in units that no site had led to. If they hold anything new, all is judged again.
+    for (;;) {
+        dump_model(e->program);
+        e->lanes = lanes_analyse(e->program, (Observer){audit_observe, e->review->audit});
+        dump_lanes(e->lanes);
+        review_demand_masks(e->review, e->lanes);
+        plan_and_place(e);
+        g_autoptr(GPtrArray) edited = planner_edited_routines(e->planner);
+        loader_follow_edits(e->loader, edited);
+        if (!loader_has_work(e->loader))
+            break;
+        forget_analysis(e);
+        e->review = review_new(e->program, e->request, e->result->findings);
+        if (!load(e))
+            return false;
+    }
     note_conflicts(e->sources, e->result->problems);
-    dump_model(e->program);
-    e->lanes = lanes_analyse(e->program, (Observer){audit_observe, e->review->audit});
-    dump_lanes(e->lanes);
-    review_demand_masks(e->review, e->lanes);
-    plan_and_place(e);
     review_report(e->review, e->rewriter);
     list_subjects(e->result, e->program, e->lanes, e->review->demands);
     e->result->edits = rewriter_finish(e->rewriter, e->error);
@@ -86,10 +106,7 @@ static void *run_on_own_stack(void *context)
 {
     Engine *e = context;
     e->succeeded = run_stages(e);
-    g_clear_pointer(&e->planner, planner_free);
-    g_clear_pointer(&e->rewriter, rewriter_free);
-    g_clear_pointer(&e->lanes, lanes_free);
-    review_free(e->review);
+    forget_analysis(e);
     program_free(e->program);
     loader_free(e->loader);
     sites_free(e->sites);

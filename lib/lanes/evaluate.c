@@ -85,8 +85,16 @@ static void remember_mirror(Interpreter *in, const Location *location, const Nod
         in->frame->state.slots[location->slot].mirror = in->mirror;
 }
 
+// An object whose constructor has kept its address may change at any time.
+static void escape_if_kept(Interpreter *in, const Location *location, Type type, unsigned kept_before)
+{
+    if (in->kept_addresses != kept_before && (type.kind == TYPE_RECORD || type.kind == TYPE_UNKNOWN))
+        escape(in, location);
+}
+
 static const Value *assign(Interpreter *in, Node *node)
 {
+    unsigned kept = in->kept_addresses;
     const Value *value = evaluate(in, node->kids[1]), *old = NULL;
     Location location = locate_to_write(in, node->kids[0]);
     if (node->name[0]) {
@@ -95,6 +103,7 @@ static const Value *assign(Interpreter *in, Node *node)
     }
     value = value_convert(&in->values, value, node->kids[0]->type, here(in));
     store(in, &location, value, node->kids[0]);
+    escape_if_kept(in, &location, node->kids[0]->type, kept);
     if (!old)
         remember_mirror(in, &location, node->kids[1]);
     return old && node->postfix ? old : value;
@@ -122,6 +131,7 @@ static const Value *declare(Interpreter *in, Node *node)
     slot_set(in, self.slot, in->values.varying, variable->untracked ? SLOT_ESCAPED : SLOT_PLAIN);
     if (!node->count)
         return in->values.varying;
+    unsigned kept = in->kept_addresses;
     Location source = type.is_reference ? locate_to_write(in, node->kids[0]) : locate(in, node->kids[0]);
     if (type.is_reference && source.kind != PLACE_TEMPORARY) {
         const Value *address = escape(in, &source);
@@ -133,6 +143,7 @@ static const Value *declare(Interpreter *in, Node *node)
     } else {
         store(in, &self, value_convert(&in->values, load(in, &source, node->kids[0]), type, here(in)), node);
         remember_mirror(in, &self, node->kids[0]);
+        escape_if_kept(in, &self, type, kept);
     }
     return in->values.varying;
 }

@@ -70,11 +70,12 @@ typedef struct Frame {
 
 // The accesses to memory of one run.
 typedef struct {
-    GArray *intervals;    // guint: another interval that it is joined to, or itself
-    GHashTable *accesses; // Access *, interned
-    GHashTable *bits;     // the name of an object -> its bit in Value.places
-    unsigned activity;    // counts accesses and barriers
-    bool matters;         // some test was taken for uniform because of a load
+    GArray *intervals;       // guint: another interval that it is joined to, or itself
+    GHashTable *accesses;    // Access *, interned
+    GHashTable *bits;        // the name of an object -> its bit in Value.places
+    uint64_t stored, loaded; // the places of the pointers that went into memory, and of those that came out
+    unsigned activity;       // counts accesses and barriers
+    bool matters;            // some test was taken for uniform because of a load
 } Races;
 
 typedef struct {
@@ -92,8 +93,9 @@ typedef struct {
     unsigned clock;
     long fuel; // statements left before loops stop being unrolled
     bool lanes_have_exited;
-    Threads callers;    // those that can be in the current call, whatever its widened context says
-    Threads collective; // those that have met a barrier or a warp operation in the current call
+    unsigned kept_addresses; // counts the constructors that may have kept the address of their object
+    Threads callers;         // those that can be in the current call, whatever its widened context says
+    Threads collective;      // those that have met a barrier or a warp operation in the current call
     bool fenced;
     GPtrArray *steps;          // those of this run
     GHashTable *summaries;     // the interned key of a call -> Summary *

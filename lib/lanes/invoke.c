@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
     bool done, fenced;
     Threads collective;
-    bool touches_memory;
+    bool touches_memory, keeps_address;
     guint entry_interval, exit_interval;
     const Value *result;
     Argument outputs[]; // a NULL value: not written
@@ -79,7 +79,7 @@ static void run(Interpreter *in, const Context *context, Summary *summary, const
     in->fenced = false;
     Threads callers = in->callers;
     in->callers = threads_and(&callers, &in->frame->state.lanes, false);
-    unsigned activity = in->races.activity;
+    unsigned activity = in->races.activity, kept = in->kept_addresses;
     summary->entry_interval = frame.state.interval;
     in->calls_deep++;
     execute_body(in, &frame);
@@ -94,6 +94,7 @@ static void run(Interpreter *in, const Context *context, Summary *summary, const
     summary->fenced = in->fenced;
     summary->done = !function->declaration->incomplete;
     summary->touches_memory = in->races.activity != activity;
+    summary->keeps_address = in->kept_addresses != kept && function->result.kind != TYPE_INTEGER;
     summary->exit_interval = in->frame->state.interval =
         frame.state.liveness < JUMPED ? frame.state.interval : summary->entry_interval;
     in->collective = threads_or(&collective, &summary->collective);
@@ -262,6 +263,9 @@ static const Value *call_function(Interpreter *in, const Node *node, const Funct
     }
     if (!summary)
         note_unknown_stores(in);
+    in->kept_addresses += summary ? summary->keeps_address ||
+                                        (node->call->constructs && summary->outputs[0].mode == SLOT_ESCAPED)
+                                  : node->call->constructs;
     if (!summary || (node->call->constructs && !summary->outputs[0].value))
         return in->values.varying;
     return node->call->constructs ? summary->outputs[0].value : summary->result;
@@ -385,6 +389,11 @@ const Value *evaluate_call(Interpreter *in, Node *node)
     }
     if (call->implied)
         evaluate(in, call->implied);
+    // A later argument may have written what an earlier one names.
+    for (int i = 0; i + 1 < count; i++)
+        if (operands[i].node && operands[i].location.kind == PLACE_LOCAL &&
+            load(in, &operands[i].location, operands[i].node) != operands[i].value)
+            operands[i].value = in->values.by_thread;
     if (call->launches) {
         note_launch(in, node, evaluate(in, call->block));
         return in->values.varying;

@@ -131,7 +131,7 @@ static const Value *load_from_memory(Interpreter *in, const Location *location, 
     if (!value_is_uniform(values, location->value, &in->frame->state.lanes))
         return value_from(values, value_follows_thread(location->value) ? values->by_thread : values->varying,
                           FROM_DATA);
-    if (is_volatile || in->strict)
+    if (is_volatile || in->strict || in->frame->function->declaration->module->has_destructors)
         return values->varying;
     if (g_hash_table_contains(in->racy, node))
         return values->by_thread;
@@ -165,8 +165,11 @@ const Value *load(Interpreter *in, const Location *location, const Node *node)
     if (location->kind == PLACE_TEMPORARY ||
         (location->kind == PLACE_MEMORY && node->type.kind == TYPE_ARRAY))
         return location->value;
-    return location->kind == PLACE_MEMORY ? named_by(in, load_from_memory(in, location, node), node)
-                                          : load_from_variable(in, location, node);
+    if (location->kind != PLACE_MEMORY)
+        return load_from_variable(in, location, node);
+    const Value *value = named_by(in, load_from_memory(in, location, node), node);
+    in->races.loaded |= value->places;
+    return value;
 }
 
 static const Value *with_path(Values *values, const Value *record, const char *const *path, int length,
@@ -182,6 +185,8 @@ void store(Interpreter *in, const Location *location, const Value *value, const 
 {
     if (location->kind == PLACE_MEMORY)
         notify(in, (Event){.kind = EVENT_STORE, .node = node, .address = location->value, .value = value});
+    for (const Value *part = value; location->kind == PLACE_MEMORY && part; part = part->rest)
+        in->races.stored |= (part->field ? part->field : part)->places & ~(uint64_t)PLACE_WITH_A_NAME;
     // A temporary that is assigned to is a reference, which may name any place in memory.
     if (location->kind == PLACE_TEMPORARY)
         note_store(in, in->values.varying, NULL);

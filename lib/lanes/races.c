@@ -17,7 +17,12 @@ typedef struct {
 void races_begin(Interpreter *in)
 {
     in->races = (Races){g_array_set_size(g_array_new(FALSE, TRUE, sizeof(guint)), 1),
-                        g_hash_table_new(NULL, NULL), g_hash_table_new(g_str_hash, g_str_equal), 0, false};
+                        g_hash_table_new(NULL, NULL),
+                        g_hash_table_new(g_str_hash, g_str_equal),
+                        0,
+                        0,
+                        0,
+                        false};
 }
 
 uint64_t place_named(Interpreter *in, const char *name)
@@ -73,6 +78,12 @@ void note_unknown_stores(Interpreter *in)
     note(in, PLACE_WITH_A_NAME, NULL, NULL);
 }
 
+// A pointer that was loaded may be any that was stored.
+static uint64_t reach_of(const Races *races, const Access *access)
+{
+    return access->places & races->loaded ? access->places | races->stored : access->places;
+}
+
 bool races_end(Interpreter *in)
 {
     Races *races = &in->races;
@@ -90,7 +101,7 @@ bool races_end(Interpreter *in)
     EACH (Access, load, loads)
         EACH (Access, store,
               g_hash_table_lookup(stores, GUINT_TO_POINTER(root_of(races, (guint)load->interval))))
-            if (load->places & store->places &&
+            if (reach_of(races, load) & reach_of(races, store) &&
                 (!load->field || !store->field || same(load->field, store->field)))
                 again |= g_hash_table_add(in->racy, (Node *)load->load);
     g_array_unref(races->intervals);

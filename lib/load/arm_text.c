@@ -44,10 +44,28 @@ bool may_wait(const char *word)
     return *word == '"' ? strstr(word, "bar") != NULL : builtin_find(word) == BUILTIN_BARRIER;
 }
 
+// No call names an operator, so it stands for the types that it takes.
+static void add_operands(ArmText *text, const Stream *stream, const Item *item)
+{
+    for (uint32_t at = item->name; at < MIN(item->body, item->last); at++)
+        if (piece_at(stream, at)->kind == TOKEN_NAME && !is_keyword(piece_text(stream, at)) &&
+            among(piece_text(stream, at - 1), "( , const ::") && !piece_is(stream, at + 1, "::"))
+            g_ptr_array_add(text->declared, (char *)piece_text(stream, at));
+}
+
 // A macro that is used outside a function may declare any name that it is given.
 static void add_declared(ArmTexts *texts, ArmText *text, const Index *index, const Item *item)
 {
     g_ptr_array_extend(text->declared, item->defines, NULL, NULL);
+    bool is_operator =
+        !item->parent && !item->is_plain_host && piece_is(index->stream, item->name, "operator");
+    if (is_operator)
+        add_operands(text, index->stream, item);
+    text->shapes_class |=
+        is_operator || (!item->parent && item->kind == ITEM_OTHER && item->name == NOWHERE &&
+                        !item->is_alias && !item->is_static && item->defines->len);
+    text->uses_namespace |= piece_is(index->stream, item->first, "using") &&
+                            piece_is(index->stream, item->first + 1, "namespace");
     if (item->name != item->first || item->parent ||
         !sources_definitions(texts->sources, piece_text(index->stream, item->name))->len)
         return;
@@ -87,6 +105,8 @@ static ArmText *read_arm(ArmTexts *texts, Outline *outline, uint32_t arm)
                       g_ptr_array_new(),
                       g_ptr_array_new(),
                       g_ptr_array_new(),
+                      false,
+                      false,
                       false,
                       false};
     g_autoptr(GArray) pieces = g_array_new(FALSE, FALSE, sizeof(Piece));

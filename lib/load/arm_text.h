@@ -11,6 +11,8 @@ typedef struct {
     GPtrArray *mentioned; // const char *: every name outside its directives
     GPtrArray *included;  // SourceFile *
     bool reads_y_or_z, waits;
+    bool shapes_class; // in a class, it would add a field or an operator
+    bool uses_namespace;
 } ArmText;
 
 typedef struct ArmTexts ArmTexts;

@@ -150,10 +150,27 @@ static bool is_guard_or_default(Replay *r)
     return found && filled == 1 && choice->tested->len == 1;
 }
 
+// What an arm changes although it does not define it: the class around it, or a name in several namespaces.
+static void collect_side_effects(Replay *r, const ArmVisit *visit)
+{
+    const Closure *c = r->closure;
+    g_autoptr(GPtrArray) texts = arm_texts_of(c->texts, visit->outline, visit->arm, c->entered);
+    const ArmText *text = texts->pdata[0];
+    const Item *class = closure_item_around(c, r->choice->arms->before);
+    if (text->shapes_class && !r->choice->item && class && class->name != NOWHERE)
+        g_ptr_array_add(r->choice->defines, (char *)piece_text(c->stream, class->name));
+    EACH (Item, item, text->uses_namespace ? c->index->items : NULL)
+        EACH (const char, name, item->parent || item->owner ? NULL : item->defines)
+            EACH (Item, other, index_definers(c->index, name))
+                if (!other->parent && other->scope != item->scope && other->id < item->id && !other->owner)
+                    g_ptr_array_add(r->choice->defines, (char *)name);
+}
+
 static void collect_definitions(Replay *r, const ArmVisit *visit)
 {
     const Closure *c = r->closure;
     Choice *choice = r->choice;
+    collect_side_effects(r, visit);
     if (!visit->taken) {
         g_autoptr(GPtrArray) texts = arm_texts_of(c->texts, visit->outline, visit->arm, c->entered);
         EACH (ArmText, text, texts) {

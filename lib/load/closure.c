@@ -121,7 +121,7 @@ static bool is_operator(const Closure *c, const Item *item)
     return !item->parent && !item->owner && piece_is(c->stream, item->name, "operator");
 }
 
-// An operator outside a class comes with the classes that its head names.
+// An operator or a `begin` outside a class comes with the classes that its head names.
 static void attach_operator(Closure *c, Item *item)
 {
     EACH (const char, name, c->mentioned[item->id].head) {
@@ -147,6 +147,15 @@ static void raise_name(Ascent *ascent, const char *name)
         g_ptr_array_add(ascent->names, (char *)name);
 }
 
+static bool makes_host_lambda(const Closure *c, const Item *item)
+{
+    for (uint32_t at = item->body;
+         !item->is_device && !item->is_kernel && item->kind == ITEM_FUNCTION && at < item->last; at++)
+        if (piece_is(c->stream, at, "[") && among(piece_text(c->stream, at - 1), "( , = { return"))
+            return true;
+    return false;
+}
+
 static void raise_item(Ascent *ascent, Item *item)
 {
     Closure *c = ascent->closure;
@@ -154,6 +163,7 @@ static void raise_item(Ascent *ascent, Item *item)
     if (facts->on_path)
         return;
     facts->on_path = true;
+    c->has_nameless_callees |= item_is_called_implicitly(c->index, item) || makes_host_lambda(c, item);
     EACH (Item, member, item->members)
         if (member->kind == ITEM_FUNCTION)
             raise_item(ascent, member);
@@ -257,9 +267,34 @@ static void find_instantiated(Closure *c)
     }
 }
 
+// Such a template hands its functors and lambdas to the device without naming them.
+static void find_launchers(Closure *c)
+{
+    g_autoptr(GPtrArray) launched = g_ptr_array_new();
+    EACH (Item, item, c->index->items)
+        if (item->is_kernel && item->is_template)
+            g_ptr_array_add(launched, item);
+    EACH (Item, item, launched) {
+        EACH (const char, name, item->defines) {
+            EACH (Item, user,
+                  name != item->owner || item_is_called_implicitly(c->index, item)
+                      ? g_hash_table_lookup(c->users, name)
+                      : NULL) {
+                ItemFacts *facts = facts_of(&c->slice, user);
+                if (user->is_plain_host && user->is_template && !facts->launches) {
+                    facts->launches = true;
+                    g_ptr_array_add(launched, user);
+                }
+            }
+        }
+    }
+}
+
 bool closure_needs_body(const Closure *c, const Item *item)
 {
-    return !item->is_plain_host || item->is_constant || facts_of(&c->slice, item)->on_path;
+    const ItemFacts *facts = facts_of(&c->slice, item);
+    return !item->is_plain_host || item->is_constant || facts->on_path ||
+           (facts->launches && c->has_nameless_callees);
 }
 
 void closure_providers(const Closure *c, const char *name, GPtrArray *items)
@@ -303,6 +338,9 @@ void closure_descend(Closure *c, const GPtrArray *roots)
         g_ptr_array_add(items, item_outermost(root));
     if (roots->len)
         g_ptr_array_extend(items, c->everywhere, NULL, NULL);
+    EACH_ITEM (FileVisit, visit, c->stream->files)
+        if (visit->chosen_by && roots->len)
+            g_hash_table_add(c->needed_names, (char *)visit->chosen_by);
     EACH (Item, item, items) {
         if (c->mentioned[item->id].needed)
             continue;
@@ -333,7 +371,7 @@ Closure *closure_new(Sources *sources, ArmTexts *texts, Index *index, const GArr
                    .everywhere = g_ptr_array_new()};
     read_mentions(c);
     EACH (Item, item, index->items) {
-        if (is_operator(c, item))
+        if (is_operator(c, item) || (!item->owner && item_is_called_implicitly(index, item)))
             attach_operator(c, item);
         bool is_idle =
             piece_is(c->stream, item->first, "static_assert") || (is_operator(c, item) && !item->is_device);
@@ -342,6 +380,7 @@ Closure *closure_new(Sources *sources, ArmTexts *texts, Index *index, const GArr
     }
     ascend(c, wanted, names);
     find_instantiated(c);
+    find_launchers(c);
     g_autoptr(GPtrArray) roots = g_ptr_array_new();
     EACH (Item, item, index->items)
         if (facts_of(&c->slice, item)->on_path)

@@ -25,10 +25,11 @@ typedef struct {
     GHashTable *macros;      // name -> GPtrArray of Macro *: its definitions, those of skipped arms too
     GHashTable *macro_users; // name -> GPtrArray of the Macro * that mention it
     GHashTable *needed_names;
-    GHashTable *entered;   // Outline *: the files of the stream
-    GPtrArray *everywhere; // Item *: those that are always needed
-    const char *standard;  // of C++, as the build names it; may be NULL
-    size_t size;           // pieces that are needed
+    GHashTable *entered;       // Outline *: the files of the stream
+    GPtrArray *everywhere;     // Item *: those that are always needed
+    bool has_nameless_callees; // a path runs through a functor, a constructor or a lambda of host code
+    const char *standard;      // of C++, as the build names it; may be NULL
+    size_t size;               // pieces that are needed
 } Closure;
 
 // Takes the stream and its index. `wanted` holds pieces; mentions of `names` count as sites.

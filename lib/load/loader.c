@@ -27,6 +27,8 @@ Loader *loader_new(Program *program, Progress progress, GPtrArray *problems)
         .texts = arm_texts_new(program->sources),
         .seen = g_strcmp0(g_getenv("SHFLSYNC_SHORTCUTS"), "0") ? g_hash_table_new(NULL, NULL) : NULL,
         .covered = g_hash_table_new(NULL, NULL),
+        .edited = g_hash_table_new(NULL, NULL),
+        .on_paths = g_hash_table_new(NULL, NULL),
         .asked = g_hash_table_new(NULL, NULL),
         .failed = g_hash_table_new(NULL, NULL),
     };
@@ -35,8 +37,8 @@ Loader *loader_new(Program *program, Progress progress, GPtrArray *problems)
 
 void loader_free(Loader *loader)
 {
-    GHashTable *tables[] = {loader->files, loader->attempts, loader->failed,
-                            loader->asked, loader->seen,     loader->covered};
+    GHashTable *tables[] = {loader->files, loader->attempts, loader->failed, loader->asked,
+                            loader->seen,  loader->covered,  loader->edited, loader->on_paths};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_clear_pointer(&tables[i], g_hash_table_unref);
     mentions_free(loader->mentions);
@@ -53,6 +55,8 @@ GArray *wanted_pieces(Loader *loader, const Stream *stream)
     GArray *wanted = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     for (uint32_t at = 0; at < stream->count; at++) {
         const Piece *piece = &stream->pieces[at];
+        if (piece->text[0] == '{' && g_hash_table_contains(loader->edited, piece_token(piece)))
+            g_array_append_val(wanted, at);
         if (piece->kind != TOKEN_NAME || !strchr("_ab", piece->text[0]))
             continue;
         bool wants = wants_site(loader, site_of_piece(sites, piece)) ||
@@ -160,10 +164,24 @@ static void note_missing_headers(Program *program, const Closure *closure)
     }
 }
 
+static void note_paths(Loader *loader, const Closure *closure)
+{
+    const Stream *stream = closure->stream;
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, closure->slice.path_names);
+    for (gpointer name; g_hash_table_iter_next(&iterator, &name, NULL);)
+        g_hash_table_add(loader->on_paths, unit_key(stream->main, name));
+    EACH (Item, item, closure->index->items)
+        for (uint32_t at = item->body; facts_of(&closure->slice, item)->on_path && at < item->last; at++)
+            if (piece_is(stream, at, "{"))
+                g_hash_table_add(loader->on_paths, unit_key(stream->main, piece_token(piece_at(stream, at))));
+}
+
 // NULL if the build has nothing new.
 static Parsing *start_parsing(Loader *loader, Closure *closure)
 {
     note_missing_headers(loader->program, closure);
+    note_paths(loader, closure);
     g_autoptr(GArray) meanings = closure_cut(closure, loader->seen);
     if (!meanings->len) {
         account_for_build(loader->program, closure, false);

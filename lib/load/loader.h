@@ -20,5 +20,8 @@ bool loader_parse(Loader *loader, GError **error);
 // Plans the next round from what the linked program still lacks.
 void loader_plan_more(Loader *loader);
 
+// An edit to these functions (Routine *) lands in every unit that includes them, also where they lead to no
+// site and their calls mean other functions. Plans a round for those units.
+void loader_follow_edits(Loader *loader, const GPtrArray *routines);
 // The modules live as long as the loader.
 void loader_free(Loader *loader);

@@ -24,6 +24,9 @@ struct Loader {
     GHashTable *failed;   // SourceFile *
     GHashTable *seen;     // the meanings that have been parsed; NULL if no shortcut is taken
     GHashTable *covered;  // hashes of an arm and the code around it that have had a pass
+    GHashTable *edited;   // Token *: the `{` of each function that the plan changes
+    GHashTable
+        *on_paths; // see unit_key: the names and the `{` that a unit has had on a path, or was asked for
     int templated_units;
     bool shared_memory;
 };
@@ -39,3 +42,8 @@ GArray *wanted_pieces(Loader *loader, const Stream *stream);
 
 // Scans the file, which may be NULL, and all that it includes.
 void scan_sites_below(Loader *loader, SourceFile *file);
+
+static inline gpointer unit_key(const SourceFile *unit, const void *subject)
+{
+    return GSIZE_TO_POINTER(GPOINTER_TO_SIZE(subject) ^ (size_t)unit->id << 47);
+}

@@ -1,7 +1,6 @@
 // Takes away what a stream cannot vouch for in other builds. A constant or a type that differs is marked, and
-// then yields no value. Code that differs gets a pass for each arm, and calls to it run all its variants.
-// Only where one function holds several such choices can a combination stay unseen; there, what they write is
-// unknown.
+// then yields no value. Code that differs in its calls or its control flow gets a pass for each arm, and
+// calls to it run all its variants. What other differing code may write is unknown.
 #include "lib/cuda/primitives.h"
 #include "lib/load/choices.h"
 
@@ -46,10 +45,32 @@ static bool drops_an_argument(const Macro *macro)
     return false;
 }
 
+// `#include CONFIG` may mean any header, so all that this one defines is a default.
+static void mark_replaceable_header(Closure *c, const char *macro, GHashTable *defaults)
+{
+    EACH_ITEM (FileVisit, visit, c->stream->files) {
+        if (visit->chosen_by != macro)
+            continue;
+        EACH_ITEM (Definition, definition, c->stream->definitions)
+            if (definition->macro && definition->name.outline == visit->outline)
+                g_hash_table_add(defaults, definition->macro);
+        EACH (Item, item, c->index->items) {
+            if (item->first < visit->first || item->first >= visit->end || facts_of(&c->slice, item)->on_path)
+                continue;
+            c->slice.marks[item->first] |= MARK_UNSURE;
+            facts_of(&c->slice, item)->incomplete |= item->kind == ITEM_FUNCTION;
+        }
+    }
+}
+
 void mark_defaults(Closure *c, GHashTable *defaults)
 {
     const Stream *stream = c->stream;
     g_autoptr(GHashTable) by_macro = g_hash_table_new(NULL, NULL);
+    EACH_ITEM (FileVisit, visit, stream->files)
+        EACH (Macro, macro, visit->chosen_by ? g_hash_table_lookup(c->macros, visit->chosen_by) : NULL)
+            if (g_hash_table_contains(defaults, macro))
+                mark_replaceable_header(c, visit->chosen_by, defaults);
     EACH_ITEM (Definition, definition, stream->definitions) {
         const Macro *macro = definition->macro;
         bool is_default =
@@ -177,11 +198,15 @@ static bool arms_are_statements(const Closure *c, const Choice *choice)
     return whole;
 }
 
-static bool may_be_written(const char *before, const char *after)
+// The name may be assigned, called, or bound to a reference.
+static bool may_be_written(const char *type, const char *before, const char *after)
 {
-    return !among(before, ". -> ::") && (among(before, "++ -- &") || among(after, "++ -- . [") ||
-                                         (g_str_has_suffix(after, "=") && !among(after, "== != <= >=")) ||
-                                         (among(before, "( ,") && among(after, ", )")));
+    bool stands_alone = among(after, "; , ) } :");
+    bool may_bind = same(before, "=") ? among(type, "& && >") || (is_name_byte(*type) && !is_keyword(type))
+                                      : among(before, "( , { ? :");
+    return !among(before, ". -> ::") &&
+           (among(before, "++ -- &") || among(after, "++ -- . -> [ (") ||
+            (g_str_has_suffix(after, "=") && !among(after, "== != <= >=")) || (may_bind && stands_alone));
 }
 
 // A whole argument may bind to a reference, but not one of printf or of a statement's own brackets.
@@ -211,7 +236,7 @@ static void find_unsteady(Closure *c, const Item *item, Changes *changes)
                      (among(token->text, "if else for while") && !item->is_plain_host &&
                       !token_is(first.outline, at - 1, "#"));
             add_macro_bodies(c, changes, token->text, done);
-            if (may_be_written(token_at(first.outline, at - 1)->text,
+            if (may_be_written(token_at(first.outline, at - 3)->text, token_at(first.outline, at - 1)->text,
                                token_at(first.outline, at + 1)->text) &&
                 !is_only_read(first.outline, at, first.token))
                 g_hash_table_add(names, (char *)token->text);
@@ -221,7 +246,7 @@ static void find_unsteady(Closure *c, const Item *item, Changes *changes)
     for (uint32_t at = item->body; jumps && at < item->last; at++)
         if (piece_at(stream, at)->kind == TOKEN_NAME && piece_at(stream, at - 1)->kind != TOKEN_NAME &&
             !among(piece_text(stream, at - 1), "( ,") &&
-            may_be_written(piece_text(stream, at - 1), piece_text(stream, at + 1)))
+            may_be_written("", piece_text(stream, at - 1), piece_text(stream, at + 1)))
             g_hash_table_add(names, (char *)piece_text(stream, at));
     EACH_ITEM (uint32_t, place, changes->places) {
         if (!among(piece_text(stream, *place - 1), "; { }")) {
@@ -317,9 +342,12 @@ void mark_choices(Closure *c, const GPtrArray *choices)
 {
     g_autoptr(GHashTable) causes = multimap_new();
     g_autoptr(GHashTable) all_changes = g_hash_table_new_full(NULL, NULL, NULL, changes_free);
+    g_autoptr(GHashTable) replaced = g_hash_table_new(NULL, NULL);
     EACH (Choice, choice, choices) {
-        EACH (const char, name, choice->defines)
+        EACH (const char, name, choice->defines) {
             multimap_add(causes, name, choice);
+            mark_replaceable_header(c, name, replaced);
+        }
         if (!choice->item)
             continue;
         const ArmVisit *first = choice->arms;
@@ -333,6 +361,8 @@ void mark_choices(Closure *c, const GPtrArray *choices)
                         visit->end)
                     c->slice.marks[at] |= MARK_UNSURE;
     }
+    if (g_hash_table_size(replaced))
+        mark_defaults(c, replaced);
     mark_names(c, causes, all_changes);
     EACH (Item, item, c->index->items) {
         Changes *changes = g_hash_table_lookup(all_changes, item);

@@ -75,12 +75,56 @@ static void doubt_launches(Loader *loader, const Declaration *kernel)
         note_lost(loader, family_of(kernel), place);
 }
 
+// Plans a pass for each unit with the file that has not had `subject` on a path. `name` may be NULL.
+static void want_units_above(Loader *loader, SourceFile *file, const void *subject, const char *name)
+{
+    g_autoptr(GPtrArray) above = file ? sources_above(loader->sources, file) : NULL;
+    EACH (SourceFile, unit, above) {
+        if (!is_cuda_source(loader->sources, unit) ||
+            !g_hash_table_add(loader->on_paths, unit_key(unit, subject)))
+            continue;
+        PlannedPass *pass = schedule_pass(&loader->schedule, unit, NULL, 0);
+        if (name)
+            g_hash_table_add(pass->names, (char *)name);
+    }
+}
+
+// Any unit that sees the declaration may call it, through an alias or a class that holds the type.
+static void want_nameless_callers(Loader *loader, const Declaration *declaration)
+{
+    const Stream *stream = declaration->module->stream;
+    SourceFile *file = declaration_file(declaration);
+    if (declaration->class_name)
+        want_units_above(loader, file, declaration->class_name, declaration->class_name);
+    for (uint32_t at = declaration->open; !declaration->class_name && at < declaration->close; at++)
+        if (piece_at(stream, at)->kind == TOKEN_NAME && !is_keyword(piece_text(stream, at)) &&
+            among(piece_text(stream, at - 1), "( , const ::"))
+            want_units_above(loader, file, piece_text(stream, at), piece_text(stream, at));
+}
+
+// A function such as `for_each` leads to a site only through the callables that it is given, and whoever
+// gives it those is on a path already. Its other callers matter once it is edited.
+static bool only_carries(const Loader *loader, const Routine *routine)
+{
+    EACH (Function, function, routine->functions)
+        if (function->declaration->on_path)
+            return false;
+    return loader->seen && !g_hash_table_contains(loader->edited, body_token(routine->declaration));
+}
+
 static void want_callers(Loader *loader, const Routine *routine)
 {
     const Declaration *declaration = routine->declaration;
     Family *family = family_of(declaration);
     const char *name = among(declaration->name, "operator ~") ? declaration->class_name : declaration->name;
-    if (!name || declaration->is_lambda || is_probe(declaration))
+    if (declaration->is_kernel)
+        doubt_launches(loader, declaration);
+    if (declaration->is_lambda || is_probe(declaration) || only_carries(loader, routine))
+        return;
+    bool is_nameless = declaration->is_constructor || among(declaration->name, "operator ~ begin end get");
+    EACH (Declaration, member, is_nameless ? family->declarations : NULL)
+        want_nameless_callers(loader, member);
+    if (!name)
         return;
 
     g_autoptr(GHashTable) files = g_hash_table_new(NULL, NULL);
@@ -94,8 +138,6 @@ static void want_callers(Loader *loader, const Routine *routine)
     }
     if (inquiry.lost.outline)
         note_lost(loader, family, inquiry.lost);
-    if (declaration->is_kernel)
-        doubt_launches(loader, declaration);
     g_autoptr(GPtrArray) unreadable = search_unreadable(loader->sources, name);
     EACH (SourceFile, file, unreadable)
         program_doubt_callers(loader->program, family, (Span){0}, "%s may name it, and cannot be read (%s)",
@@ -157,6 +199,21 @@ void loader_plan_more(Loader *loader)
     EACH (Routine, routine, loader->program->routines)
         if (routine->reaches_site && g_hash_table_contains(in_question, routine))
             want_callers(loader, routine);
+}
+
+void loader_follow_edits(Loader *loader, const GPtrArray *routines)
+{
+    bool has_news = false;
+    EACH (Routine, routine, routines) {
+        const Token *brace = body_token(routine->declaration);
+        if (is_probe(routine->declaration))
+            continue;
+        has_news |= only_carries(loader, routine);
+        g_hash_table_add(loader->edited, (Token *)brace);
+        want_units_above(loader, declaration_file(routine->declaration), brace, NULL);
+    }
+    if (has_news)
+        loader_plan_more(loader);
 }
 
 static bool includes_any(Loader *loader, SourceFile *file, GHashTable *wanted)

@@ -30,13 +30,26 @@ static void resolve(Lowering *l, Node *node, CXCursor function)
                                                       : arena_text(l->parse, name);
 }
 
+// Whether a call in host code may hand a functor or a lambda on towards a kernel.
+static bool may_carry_callable(const Lowering *l, const Node *node)
+{
+    const Declaration *callee = node->call->declaration;
+    if (!callee->launches && !(callee->is_kernel && callee->is_template))
+        return false;
+    bool may = l->function->declaration->is_template || range_may_call_back(l, node->first, node->last);
+    EACH_CHILD (argument, node)
+        may |= argument->kind == NODE_LAMBDA || argument->type.kind == TYPE_RECORD;
+    return may || node->call->object;
+}
+
 static void find_target(Lowering *l, Node *node, CXCursor function, bool is_unsure)
 {
     Call *call = node->call;
     const Declaration *caller = l->function->declaration;
     // Host code matters only on the way to a launch, and for the size of a block.
     bool matters = !caller->is_plain_host || (call->declaration && call->declaration->on_path) ||
-                   (call->declaration && (call->declaration->is_lambda || call->declaration->is_device));
+                   (call->declaration && (call->declaration->is_lambda || call->declaration->is_device ||
+                                          may_carry_callable(l, node)));
     if (!call->declaration || !matters)
         return;
     CXCursor definition = function;
@@ -128,21 +141,26 @@ static void read_qualifier(Lowering *l, Node *node)
     node->call->qualified = same(before, "::");
 }
 
-// Whether the name of its type is marked, in it or where one of its variables is declared.
+// Whether a marked type is spelled in it, or in the declaration of something that it names.
 static bool has_unsure_type(const Lowering *l, const Node *argument)
 {
-    for (uint32_t at = argument->first; at <= argument->last; at++) {
-        int variable =
-            piece_at(l->stream, at)->kind == TOKEN_NAME ? variable_in_scope(l, piece_text(l->stream, at)) : 0;
-        uint32_t type = variable ? g_array_index(l->variables, Variable, variable).at - 1 : at;
-        while (variable && among(piece_text(l->stream, type), "* & const"))
-            type--;
-        const GPtrArray *definers = index_definers(l->parse->index, piece_text(l->stream, type));
-        bool is_type = variable || is_builtin_type_word(piece_text(l->stream, type)) ||
-                       (definers && ((Item *)definers->pdata[0])->is_alias);
-        if (is_type && type < l->stream->count && piece_at(l->stream, type)->kind == TOKEN_NAME &&
-            l->parse->slice->marks[type] & MARK_UNSURE)
+    const Slice *slice = l->parse->slice;
+    for (uint32_t at = argument->first; at <= argument->last && at < l->stream->count; at++) {
+        const char *name = piece_text(l->stream, at);
+        if (piece_at(l->stream, at)->kind != TOKEN_NAME || !(slice->marks[at] & MARK_UNSURE))
+            continue;
+        int variable = variable_in_scope(l, name);
+        uint32_t last = 0,
+                 first = variable ? type_before(l->stream, g_array_index(l->variables, Variable, variable).at,
+                                                &last)
+                                  : NOWHERE;
+        if (is_builtin_type_word(name) || slice_marked(slice, first, last, MARK_UNSURE) ||
+            piece_is(l->stream, first, "auto"))
             return true;
+        EACH (Item, definer, variable ? NULL : index_definers(l->parse->index, name))
+            if (definer->is_alias ||
+                (definer->kind != ITEM_CLASS && (!definer->is_constant || definer->name != NOWHERE)))
+                return true;
     }
     return false;
 }
@@ -288,7 +306,10 @@ static Node *resolved_call(Lowering *l, Node *node, CXCursor cursor, CXCursor fu
     if (same(name, "operator=") && call->kind == CALL_EXTERNAL && call->object && node->count == 1) {
         call->implied =
             imply_special(l, SPECIAL_ASSIGN, clang.getCursorType(cursor), node->first, node->last);
-        if (!call->implied)
+        // The assignment of a base leaves the other fields as they are.
+        bool is_whole =
+            call->object->kind == NODE_VARIABLE && !call->object->type.is_reference && !spelled_as_member;
+        if (!call->implied && (is_whole || !may_be_base(l->parse, clang.getCursorType(cursor))))
             return node_add(l, node_around(l, NODE_ASSIGN, call->object), node->kids[0]);
     }
     if (!call->is_operator)

@@ -34,6 +34,7 @@ Declaration *declaration_new(Parse *parse, uint32_t first, uint32_t at, CXCursor
         declaration->is_plain_host = item->is_plain_host;
         declaration->has_c_linkage = item->has_c_linkage;
         declaration->on_path = facts->on_path;
+        declaration->launches = facts->launches;
         declaration->is_variant = facts->is_variant;
         declaration->incomplete = facts->incomplete;
         declaration->instantiated = facts->instantiated;
@@ -156,18 +157,22 @@ Declaration *lambda_declaration(Parse *parse, uint32_t first)
 
 Declaration *declaration_for(Parse *parse, CXCursor function)
 {
-    uint32_t owner = function.kind == CXCursor_CXXMethod
-                         ? cursor_piece(parse, clang.getCursorSemanticParent(function))
-                         : NOWHERE;
-    if (piece_is(parse->stream, owner, "["))
-        return lambda_declaration(parse, owner);
-    return is_function(function) ? add_declaration(parse, function) : NULL;
+    if (!is_function(function))
+        return NULL;
+    uint32_t owner = cursor_piece(parse, clang.getCursorSemanticParent(function));
+
+    if (!piece_is(parse->stream, owner, "["))
+        return add_declaration(parse, function);
+    // A lambda's other members are the compiler's own.
+    bool is_call = function.kind == CXCursor_CXXMethod || function.kind == CXCursor_FunctionTemplate;
+    return is_call ? lambda_declaration(parse, owner) : NULL;
 }
 
 static enum CXChildVisitResult visit(CXCursor cursor, G_GNUC_UNUSED CXCursor parent, CXClientData parse)
 {
-    if (is_function(cursor)) {
-        add_declaration(parse, cursor);
+    if (is_function(cursor)) { // The instances of a generic lambda are listed too.
+        if (!piece_is(((Parse *)parse)->stream, cursor_piece(parse, cursor), "["))
+            add_declaration(parse, cursor);
         return CXChildVisit_Continue;
     }
     bool holds_functions = is_class(cursor) || cursor.kind == CXCursor_Namespace ||

@@ -73,6 +73,7 @@ static Node *variable_reference(Lowering *l, CXCursor variable, uint32_t at)
             type_from(clang.getCursorType(variable)).kind <= TYPE_FLOAT)
             return node_new(l, NODE_UNIFORM, at, at);
         Node *node = node_new(l, NODE_GLOBAL, at, at);
+        node->is_variant = l->unsteady && g_hash_table_contains(l->unsteady, piece_text(l->stream, at));
         l->parse->claimed[MIN(at, l->stream->count)] = true;
         node->name = piece_text(l->stream, at);
         node->overlaps = clang.getCursorType(variable).kind == CXType_IncompleteArray;
@@ -92,6 +93,25 @@ static Node *variable_reference(Lowering *l, CXCursor variable, uint32_t at)
     // What a reference names may be shared with other lanes.
     captured->overlaps = type_from(clang.getCursorType(variable)).is_reference;
     return captured;
+}
+
+// `Base::lane` may be a field of a base that depends on a template's parameters.
+static bool may_be_inherited_field(const Lowering *l, uint32_t first, uint32_t last)
+{
+    const Index *index = l->parse->index;
+    const Item *around = index_item_at(index, first);
+    bool inherits = false, is_parameter = false,
+         is_field = !index_definers(index, piece_text(l->stream, last));
+    EACH (Item, class,
+          around && around->owner && !around->is_static ? index_definers(index, around->owner) : NULL) {
+        inherits |= class->members && class->bases != NOWHERE;
+        for (uint32_t at = class->first; class->members && at < class->body; at++)
+            if (piece_text(l->stream, at) == piece_text(l->stream, first))
+                is_parameter = at < class->name;
+    }
+    EACH (Item, definer, index_definers(index, piece_text(l->stream, last)))
+        is_field |= item_is_field(definer);
+    return inherits && is_field && !is_parameter;
 }
 
 static Node *name_reference(Lowering *l, CXCursor cursor, uint32_t first, uint32_t last)
@@ -121,6 +141,12 @@ static Node *name_reference(Lowering *l, CXCursor cursor, uint32_t first, uint32
         return lower_function_name(l, referenced, cursor_piece(l->parse, cursor));
     if (cursor_has_child(cursor, CXCursor_OverloadedDeclRef))
         return lower_tokens(l, first, last + 1);
+    if (clang.Cursor_isNull(referenced) && may_be_inherited_field(l, first, last)) {
+        Node *field = node_around(l, NODE_FIELD, this_object(l, first));
+        field->name = piece_text(l->stream, last);
+        field->overlaps = true;
+        return field;
+    }
     bool is_static = referenced.kind == CXCursor_NonTypeTemplateParameter || clang.Cursor_isNull(referenced);
     return node_new(l, is_static ? NODE_UNIFORM : NODE_VARYING, first, last);
 }
@@ -135,7 +161,7 @@ static enum CXChildVisitResult collect_constant(CXCursor cursor, G_GNUC_UNUSED C
     CXCursor referenced = clang.getCursorReferenced(cursor);
     if (referenced.kind == CXCursor_EnumConstantDecl ||
         referenced.kind == CXCursor_NonTypeTemplateParameter ||
-        (clang.Cursor_isNull(referenced) && last > first))
+        (clang.Cursor_isNull(referenced) && last > first && !may_be_inherited_field(l, first, last)))
         g_hash_table_insert(l->constants, GUINT_TO_POINTER(first), GUINT_TO_POINTER(last));
     return CXChildVisit_Continue;
 }
@@ -250,6 +276,33 @@ static bool has_untracked_field(const Lowering *l, const GArray *fields)
     return false;
 }
 
+// libclang shows a list as it is written, without the constructors that make objects of its elements.
+static void imply_element_constructors(Lowering *l, CXType type, const GArray *fields, Node *list)
+{
+    bool converts = false;
+    EACH_CHILD (element, list)
+        converts |= element->type.kind != TYPE_RECORD || piece_is(l->stream, element->first, "{");
+    for (guint i = 0; converts && i < MAX(fields->len, 1); i++) {
+        CXType part = fields->len ? clang.getCursorType(cursor_at(fields, i)) : type;
+        TypeKind kind = type_from(part).kind;
+        Node *implied = (kind == TYPE_RECORD && fields->len) || kind == TYPE_ARRAY
+                            ? imply_special(l, SPECIAL_ANY_CONSTRUCTOR, part, list->first, list->first)
+                            : NULL;
+        if (implied)
+            node_add(l, list, implied);
+    }
+}
+
+static bool leaves_out_braces(const GArray *fields, const Node *list)
+{
+    for (int i = 0; i < list->count; i++) {
+        TypeKind kind = type_from(clang.getCursorType(cursor_at(fields, (guint)i))).kind;
+        if ((kind == TYPE_RECORD || kind == TYPE_ARRAY) && list->kids[i]->type.kind != kind)
+            return true;
+    }
+    return false;
+}
+
 static Node *initialiser_list(Lowering *l, CXType type, Node *list)
 {
     Type kind = type_from(type);
@@ -259,8 +312,11 @@ static Node *initialiser_list(Lowering *l, CXType type, Node *list)
     // Unless every field has its own element, braces were left out or a base class comes first.
     bool one_each = kind.kind == TYPE_RECORD && !has_untracked_field(l, fields) &&
                     fields->len == (guint)list->count && !kind.is_union &&
-                    !piece_is(l->stream, list->first + 1, ".");
-    for (int i = 0; i < list->count; i++) {
+                    !piece_is(l->stream, list->first + 1, ".") && !leaves_out_braces(fields, list);
+    int written = list->count;
+    imply_element_constructors(l, type, fields, list);
+    one_each &= list->count == written;
+    for (int i = 0; i < written; i++) {
         Type field = one_each ? type_from(clang.getCursorType(cursor_at(fields, (guint)i))) : (Type){0};
         if (field.is_reference || (!one_each && kind.kind != TYPE_ARRAY && kind.kind != TYPE_INTEGER))
             list->kids[i] = node_around(l, NODE_CLOBBER, list->kids[i]);
@@ -403,6 +459,13 @@ Node *lower_expression(Lowering *l, CXCursor cursor)
     return node;
 }
 
+// `typename T::reference` may be a reference or a class, where a bare `T` is taken for a plain value.
+static bool is_dependent_name(CXType type)
+{
+    g_autofree char *spelling = string_from(clang.getTypeSpelling(clang.getCanonicalType(type)));
+    return g_str_has_prefix(spelling, "typename ") && type_from(type).kind == TYPE_UNKNOWN;
+}
+
 // In a template, `T x(a, b)` has a bare list where the call of a constructor would be.
 Node *lower_construction(Lowering *l, CXCursor cursor, CXType type)
 {
@@ -419,7 +482,8 @@ Node *lower_construction(Lowering *l, CXCursor cursor, CXType type)
     if (same(name, "dim3"))
         return dim3_of(l, arguments);
     Type kind = type_from(type);
-    if (arguments->count == 1 && (kind.is_reference || (kind.kind != TYPE_RECORD && !*name)))
+    if (arguments->count == 1 &&
+        (kind.is_reference || (kind.kind != TYPE_RECORD && !*name && !is_dependent_name(type))))
         return arguments->kids[0];
     Node *call = call_new(l, CALL_BY_NAME, first, last);
     call->name = arena_text(l->parse, name);
@@ -432,6 +496,18 @@ Node *lower_construction(Lowering *l, CXCursor cursor, CXType type)
     call->call->expands_pack = piece_find(l->stream, first + 1, last, "...") < last;
     imply_defaults(l, call);
     return call;
+}
+
+static bool is_written_later(const Lowering *l, uint32_t name)
+{
+    for (uint32_t at = name + 1; at < l->function->declaration->last; at++) {
+        const char *next = piece_text(l->stream, at + 1);
+        if (piece_text(l->stream, at) == piece_text(l->stream, name) &&
+            (among(piece_text(l->stream, at - 1), "++ -- & ( ,") || among(next, "++ -- . [") ||
+             (g_str_has_suffix(next, "=") && !among(next, "== != <= >="))))
+            return true;
+    }
+    return false;
 }
 
 Node *lower_variable(Lowering *l, CXCursor declaration)
@@ -450,6 +526,9 @@ Node *lower_variable(Lowering *l, CXCursor declaration)
                     : type_from(type).kind == TYPE_POINTER
                         ? NULL
                         : imply_special(l, SPECIAL_DEFAULT, type, first, last);
+    if (initial && initial->kind >= NODE_VARIABLE && initial->kind <= NODE_DEREFERENCE &&
+        is_dependent_name(type) && is_written_later(l, cursor_piece(l->parse, declaration)))
+        g_array_index(l->variables, Variable, node->value).type.is_reference = true;
     return initial ? node_add(l, node, initial) : node;
 }
 

@@ -78,20 +78,57 @@ static Node *gathered(Gathering *g)
     return g->node->count ? g->node : NULL;
 }
 
+// Off all paths, an implicit call matters for what it does to values: a copy may differ from its source, and
+// a constructor may keep its object's address or store to memory.
+static bool may_have_effects(const Gathering *g, const Item *function)
+{
+    const Stream *stream = g->l->stream;
+    for (uint32_t at = function->name; g->node->value == IMPLIED_BY_CONSTRUCTION && at < function->last;
+         at++) {
+        const GPtrArray *definers = index_definers(g->l->parse->index, piece_text(stream, at));
+        const Item *definer = definers ? definers->pdata[0] : NULL;
+        if (among(piece_text(stream, at), "operator this & && [ * ->") ||
+            (definer && definer->kind == ITEM_OTHER && !definer->parent && !definer->is_constant &&
+             !definer->is_alias))
+            return true;
+    }
+    return false;
+}
+
+// The prototype of a function that only another unit defines, and that may lead to a site there.
+static bool is_defined_elsewhere(const Parse *parse, const Item *item)
+{
+    const char *name = piece_text(parse->stream, item->name);
+    if (item->kind != ITEM_OTHER || item->name == NOWHERE || item->value != NOWHERE || !item->is_device ||
+        !g_hash_table_contains(parse->slice->path_names, item->owner ? item->owner : name))
+        return false;
+    EACH (Item, other, index_definers(parse->index, item->owner ? item->owner : name))
+        if (other->kind == ITEM_FUNCTION && !other->parent && piece_text(parse->stream, other->name) == name)
+            return false;
+    return true;
+}
+
 static void add_call(Gathering *g, const Item *function)
 {
     Parse *parse = g->l->parse;
     const ItemFacts *facts = facts_of(parse->slice, function);
-    const Entry *entry = g_hash_table_lookup(parse->by_body, GUINT_TO_POINTER(function->body));
-    if (!entry || !(facts->on_path || facts->reads_y_or_z) || !g_hash_table_add(g->done, (Item *)function))
+    const Entry *entry = function->kind == ITEM_FUNCTION
+                             ? g_hash_table_lookup(parse->by_body, GUINT_TO_POINTER(function->body))
+                             : NULL;
+    Declaration *callee = entry ? entry->declaration
+                          : is_defined_elsewhere(parse, function)
+                              ? g_hash_table_lookup(parse->declarations, GUINT_TO_POINTER(function->name))
+                              : NULL;
+    if (!callee || (entry && !facts->on_path && !facts->reads_y_or_z && !may_have_effects(g, function)) ||
+        !g_hash_table_add(g->done, (Item *)function))
         return;
     Node *node = call_new(g->l, CALL_PROJECT, g->node->first, g->node->last);
-    node->name = entry->declaration->name;
-    node->call->declaration = entry->declaration;
+    node->name = callee->name;
+    node->call->declaration = callee;
     node->call->is_unspelled = true;
-    node->call->constructs = entry->declaration->is_constructor;
+    node->call->constructs = callee->is_constructor;
     node->call->target =
-        clang.Cursor_isNull(entry->cursor) ? NULL : function_for(parse, entry->cursor, false);
+        !entry || clang.Cursor_isNull(entry->cursor) ? NULL : function_for(parse, entry->cursor, false);
     node_add(g->l, g->node, node);
     if (g->node->value == IMPLIED_BY_CONSTRUCTION)
         imply_defaults(g->l, node);
@@ -172,8 +209,7 @@ static void add_class(Gathering *g, const Item *class, Special special)
     EACH (Item, member, members) {
         if (!is_special(l, member, special))
             continue;
-        if (member->kind == ITEM_FUNCTION)
-            add_call(g, member);
+        add_call(g, member);
         has_own |= member->parent != NULL;
         has_defaulted |= piece_is(l->stream, member->last - 1, "default");
     }
@@ -299,8 +335,9 @@ static void add_members_named(Gathering *g, const char *names, bool with_call_op
 {
     const Parse *parse = g->l->parse;
     EACH (Item, item, parse->index->items)
-        if (item->kind == ITEM_FUNCTION && facts_of(parse->slice, item)->on_path &&
-            among(piece_text(parse->stream, item->name), names) &&
+        if (among(piece_text(parse->stream, item->name), names) &&
+            (item->kind == ITEM_FUNCTION ? facts_of(parse->slice, item)->on_path
+                                         : is_defined_elsewhere(parse, item)) &&
             (with_call_operator || !piece_is(parse->stream, item->name, "operator") ||
              among(piece_text(parse->stream, item->name + 1), "* ++ != ==")))
             add_call(g, item);

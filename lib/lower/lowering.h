@@ -30,6 +30,7 @@ typedef struct {
     GHashTable *stubbed;      // names
     GHashTable *types;        // by their text: the names of classes and aliases
     GHashTable *holders;      // those whose objects may run code on a path unnamed
+    GHashTable *bases;        // the names in lists of base classes, and NULL if any class may be one
     GHashTable *overlapping;  // names of fields that one object may have twice
     GHashTable *pointers;     // the piece that names a template's function parameter -> Declaration *
     bool trusts_const;        // the text has no `mutable` member and no const_cast
@@ -159,6 +160,8 @@ void spell_initialiser(Lowering *l, Node *call, const Item *constructor, const I
 // names.c
 
 void find_overlapping_fields(Parse *parse);
+// Whether an object of the type may be only a part of another.
+bool may_be_base(const Parse *parse, CXType type);
 void bind_template_arguments(Parse *parse);
 
 // The pointer that a call by this name goes through, if it is a template's parameter; else NULL.

@@ -25,7 +25,7 @@ static bool is_in_hierarchy(const Item *class, GHashTable *bases, const Stream *
 void find_overlapping_fields(Parse *parse)
 {
     const Stream *stream = parse->stream;
-    g_autoptr(GHashTable) bases = g_hash_table_new(NULL, NULL);
+    GHashTable *bases = parse->bases = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     parse->overlapping = g_hash_table_new(NULL, NULL);
     EACH (Item, item, parse->index->items) {
@@ -50,6 +50,18 @@ void find_overlapping_fields(Parse *parse)
             if (!g_hash_table_add(seen, (char *)name) || may_come_twice)
                 g_hash_table_add(parse->overlapping, (char *)name);
     }
+}
+
+bool may_be_base(const Parse *parse, CXType type)
+{
+    CXCursor class = clang.getTypeDeclaration(clang.getCanonicalType(type));
+    g_autofree char *name = string_from(clang.getCursorSpelling(class));
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, parse->bases);
+    for (gpointer base; g_hash_table_iter_next(&iterator, &base, NULL);)
+        if (!base || same(base, name))
+            return true;
+    return false;
 }
 
 static bool names_function_on_path(const Parse *parse, uint32_t at)
@@ -186,11 +198,37 @@ static bool is_unevaluated(const Parse *parse, const Item *item, uint32_t at)
         if (among(piece_text(parse->stream, before), "using static_assert friend") &&
             piece_find(parse->stream, before, at, "=") == at)
             return true;
+        // A mask would change the type in `decltype(&f)`.
         if (among(piece_text(parse->stream, before), "decltype sizeof noexcept") &&
-            parse->index->partners[before + 1] > at && piece_is(parse->stream, before + 1, "("))
+            among(piece_text(parse->stream, at + 1), "( <") && parse->index->partners[before + 1] > at &&
+            piece_is(parse->stream, before + 1, "("))
             return true;
     }
     return false;
+}
+
+static void add_stray(Parse *parse, uint32_t at, Declaration *function)
+{
+    Stray *stray = arena_new(parse, sizeof *stray);
+    *stray = (Stray){parse->arena->module.strays, at, function};
+    parse->arena->module.strays = stray;
+}
+
+// The index does not list local classes, so what another one's implicit constructor runs is not known.
+static void find_local_holders(Parse *parse, const Declaration *constructor)
+{
+    const Stream *stream = parse->stream;
+    const Item *around = index_item_at(parse->index, constructor->at);
+    for (uint32_t at = constructor->class_last;
+         around && around->body < constructor->at && around->kind == ITEM_FUNCTION && at < around->last;
+         at++) {
+        uint32_t open = among(piece_text(stream, at), "struct class union")
+                            ? piece_find(stream, at, around->last, "{ ;")
+                            : NOWHERE;
+        for (uint32_t name = at; piece_is(stream, open, "{") && name < parse->index->partners[open]; name++)
+            if (piece_text(stream, name) == constructor->name)
+                add_stray(parse, name, (Declaration *)constructor);
+    }
 }
 
 void find_strays(Parse *parse)
@@ -214,8 +252,9 @@ void find_strays(Parse *parse)
         if (is_here && !function &&
             (clang.isDeclaration(cursor.kind) || clang.isDeclaration(referenced.kind)))
             continue;
-        Stray *stray = arena_new(parse, sizeof *stray);
-        *stray = (Stray){parse->arena->module.strays, at, function};
-        parse->arena->module.strays = stray;
+        add_stray(parse, at, function);
     }
+    EACH (Entry, entry, parse->entries)
+        if (entry->declaration->is_constructor && entry->declaration->class_name)
+            find_local_holders(parse, entry->declaration);
 }

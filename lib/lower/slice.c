@@ -39,19 +39,58 @@ static void mark_sizes(const Slice *slice, unsigned mark)
     }
 }
 
+uint32_t type_before(const Stream *stream, uint32_t name, uint32_t *last)
+{
+    uint32_t at = name - 1;
+    while (piece_is(stream, at, "::") && called_name(stream, at) != NOWHERE)
+        at = called_name(stream, at) - 1;
+    while (among(piece_text(stream, at), "* & && const volatile __restrict__ __restrict"))
+        at--;
+    *last = at;
+    uint32_t first = at;
+    for (uint32_t part = called_name(stream, at + 1); part != NOWHERE;
+         part = piece_is(stream, part - 1, "::") ? called_name(stream, part - 1) : NOWHERE)
+        first = part;
+    return first;
+}
+
 // The item whose names a mark at this piece passes to; NULL if it passes to none.
 static const Item *bearer(const Slice *slice, uint32_t at)
 {
+    const Stream *stream = slice->index->stream;
     const Item *item = index_item_at(slice->index, at);
     if (!item || item->is_constant || item->is_alias || item->kind == ITEM_CLASS)
         return item;
+    if (item->name == NOWHERE)
+        return at < item->value ? item : NULL;
+    uint32_t last, result = type_before(stream, item->name, &last);
     // A function's template head may give a default to a parameter.
-    bool in_template_head =
-        item->name != NOWHERE && at < item->name && piece_is(slice->index->stream, item->first, "template");
-    return in_template_head || (item->kind == ITEM_OTHER && item->name == NOWHERE &&
-                                piece_find(slice->index->stream, item->first, at, "<") < at)
+    return (at >= result && at <= last) || (at < item->name && piece_is(stream, item->first, "template"))
                ? item
                : NULL;
+}
+
+static void add_mark(const Slice *slice, Piece *piece, unsigned mark, GPtrArray *marked)
+{
+    uint8_t *marks = &slice->marks[piece - slice->index->stream->pieces];
+    if (!(*marks & mark))
+        g_ptr_array_add(marked, piece);
+    *marks |= mark;
+}
+
+// With other bases, a member's text may find another class's member under the same name.
+static void mark_inherited(const Slice *slice, const Item *class, unsigned mark, GPtrArray *marked)
+{
+    const Stream *stream = slice->index->stream;
+    EACH (Item, item, index_definers(slice->index, piece_text(stream, class->name))) {
+        for (uint32_t at = item->first; (item == class || (item->owner && !item->parent)) && at < item->last;
+             at++) {
+            EACH (Item, definer,
+                  is_live_name(slice, at) ? index_definers(slice->index, piece_text(stream, at)) : NULL)
+                if (definer->parent && definer->parent != class && !item_is_field(definer))
+                    add_mark(slice, &stream->pieces[at], mark, marked);
+        }
+    }
 }
 
 static void spread_between_items(const Slice *slice, unsigned mark)
@@ -68,16 +107,15 @@ static void spread_between_items(const Slice *slice, unsigned mark)
     }
     EACH (Piece, piece, marked) {
         const Item *item = bearer(slice, (uint32_t)(piece - stream->pieces));
+        if (item && item->kind == ITEM_CLASS && piece >= piece_at(stream, item->bases) &&
+            piece < piece_at(stream, item->body) && g_hash_table_add(done, (Item *)item))
+            mark_inherited(slice, item, mark, marked);
         EACH (const char, name, item ? item->defines : NULL) {
             bool is_owner = name == item->owner && item->kind != ITEM_CLASS;
             EACH (Piece, use,
                   !is_owner && g_hash_table_add(done, (char *)name) ? g_hash_table_lookup(places, name)
-                                                                    : NULL) {
-                uint8_t *marks = &slice->marks[use - stream->pieces];
-                if (!(*marks & mark))
-                    g_ptr_array_add(marked, use);
-                *marks |= mark;
-            }
+                                                                    : NULL)
+                add_mark(slice, use, mark, marked);
         }
     }
 }

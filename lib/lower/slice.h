@@ -17,6 +17,7 @@ typedef struct {
     bool parsed;       // libclang gets it, or at least its head
     bool is_variant;   // other passes see it with other code
     bool incomplete;   // it has other code that no pass will see
+    bool launches;     // a host template that may make an instance of a kernel
     bool instantiated; // explicitly, which libclang does not show
     bool reads_y_or_z,
         waits;            // of threadIdx or blockDim; at a barrier: itself or through a name, in any build
@@ -39,7 +40,9 @@ static inline ItemFacts *facts_of(const Slice *slice, const Item *item)
 // Whether one of the pieces [first, last] bears one of the marks.
 bool slice_marked(const Slice *slice, uint32_t first, uint32_t last, unsigned marks);
 
-// Gives the mark to the names of all constants, types and local variables whose declarations bear it.
+// The first piece of the type with which the name is declared, without its pointers and qualifiers.
+uint32_t type_before(const Stream *stream, uint32_t name, uint32_t *last);
+// Gives the mark to the names of all constants, types and variables whose declarations bear it.
 void slice_spread(const Slice *slice, unsigned mark);
 
 // Whether libclang needs the C++ library's headers, which take longer to parse than most units do.

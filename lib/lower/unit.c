@@ -171,15 +171,20 @@ static bool lower_candidates(Node *node, void *context)
     return true;
 }
 
+static gboolean is_this(gpointer name, G_GNUC_UNUSED gpointer value, G_GNUC_UNUSED gpointer context)
+{
+    return same(name, "this");
+}
+
 static bool writes_member(const Parse *parse, GHashTable *names, const Declaration *declaration)
 {
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, names);
     for (gpointer name; g_hash_table_iter_next(&iterator, &name, NULL);)
         EACH (Item, definer, index_definers(parse->index, name))
-            if (item_is_field(definer))
+            if (item_is_field(definer) || (definer->owner && definer->name != NOWHERE && !definer->is_static))
                 return true;
-    return declaration->is_lambda;
+    return declaration->is_lambda || g_hash_table_find(names, is_this, NULL);
 }
 
 static void lower_function(Parse *parse, const Entry *entry)
@@ -225,17 +230,30 @@ static void lower_function(Parse *parse, const Entry *entry)
                                  variables->len * sizeof(Variable));
 }
 
+// No `mutable` member, no const_cast and no `(T *)&x` in what libclang gets.
 static bool trusts_const(const Slice *slice)
 {
     const Stream *stream = slice->index->stream;
     for (uint32_t at = 0; at < stream->count; at++) {
-        bool casts = piece_is(stream, at, "const_cast") &&
-                     piece_is(stream, piece_closing_angle(stream, at + 1, stream->count) - 1, "&");
+        bool casts = piece_is(stream, at, "const_cast") ||
+                     (piece_is(stream, at, ")") && among(piece_text(stream, at - 1), "* &") &&
+                      (piece_is(stream, at - 1, "&") || among(piece_text(stream, at + 1), "& this")) &&
+                      piece_at(stream, slice->index->partners[at] - 1)->kind != TOKEN_NAME &&
+                      !piece_is(stream, slice->index->partners[at] + 1, "const"));
         bool is_mutable = piece_is(stream, at, "mutable") && !among(piece_text(stream, at - 1), ") ]");
         if ((casts || is_mutable) && !(slice->marks[at] & MARK_OMITTED))
             return false;
     }
     return true;
+}
+
+static bool has_destructors(const Slice *slice)
+{
+    EACH (Item, item, slice->index->items)
+        if (item->kind == ITEM_FUNCTION && !item->is_plain_host && facts_of(slice, item)->parsed &&
+            piece_is(slice->index->stream, item->name, "~") && item->last > item->body + 1)
+            return true;
+    return false;
 }
 
 void lower_unit(const ParseJob *job, Arena *arena)
@@ -265,6 +283,7 @@ void lower_unit(const ParseJob *job, Arena *arena)
     collect_declarations(&parse);
     index_entries(&parse);
     parse.trusts_const = trusts_const(job->slice);
+    arena->module.has_destructors = has_destructors(job->slice);
     find_holders(&parse);
     find_overlapping_fields(&parse);
     bind_template_arguments(&parse);

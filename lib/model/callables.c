@@ -179,6 +179,11 @@ static void trace_call(Tracing *t, Node *node)
     const void *owners[] = {caller, variables_of(t->linker->function)};
     for (size_t i = 0; may_be_capture && i < G_N_ELEMENTS(owners); i++)
         call_through(t, node, held_by(t->linker, owners[i], node->name, false));
+    // No call can be followed through a lambda's conversion to a pointer.
+    g_autoptr(GPtrArray) converted =
+        call->kind == CALL_EXTERNAL ? callables_in(t->linker, call->object) : NULL;
+    EACH (Declaration, callable, converted)
+        lose(t, callable, node, GIVEN_AWAY);
     trace(t, call->object, true);
     trace(t, call->block, false);
     trace(t, call->implied, false);

@@ -74,7 +74,8 @@ static void dump_node(const Function *function, const Node *node, int depth)
 void dump_model(const Program *program)
 {
     EACH (Routine, routine, dump_is_wanted("model") ? program->routines : NULL) {
-        EACH (Function, function, routine->reaches_site ? routine->functions : NULL) {
+        EACH (Function, function,
+              routine->reaches_site || routine->declaration->on_path ? routine->functions : NULL) {
             const Stream *stream = function_stream(function);
             g_autofree char *place = dump_place(stream, function->declaration->at);
             g_printerr("function %s at %s in %s%s\n", function->declaration->name, place, stream->main->path,

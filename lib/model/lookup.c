@@ -143,8 +143,8 @@ void look_up_by_name(const Linker *linker, Node *node)
     g_autoptr(GPtrArray) owners = named ? likely_owners(linker, node, named) : NULL;
     bool own_class_has_it = false;
     EACH (Declaration, candidate, named)
-        own_class_has_it |=
-            caller->class_name && candidate->class_first == caller->class_first && !candidate->is_constructor;
+        own_class_has_it |= caller->class_name && candidate->class_name &&
+                            candidate->class_first == caller->class_first && !candidate->is_constructor;
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
     // A fragment, or a file that lacks a header, may call what only another unit defines.
     bool elsewhere = !named && !primitive_find(node->name);

@@ -171,7 +171,7 @@ struct Declaration {
     uint32_t body; // its `{`, or NOWHERE
     bool is_first, is_specialisation, is_template, is_kernel, is_device, is_host, is_static, is_virtual;
     bool is_constructor, is_lambda, is_public, is_external;
-    bool is_plain_host, has_c_linkage;
+    bool is_plain_host, has_c_linkage, launches;
     bool has_unsure_text;                                                    // see MARK_UNSURE
     bool on_path, is_variant, incomplete, instantiated, reads_y_or_z, waits; // see ItemFacts
     uint64_t meaning;
@@ -236,6 +236,7 @@ typedef struct Module {
     Stream *stream;
     Declaration *declarations;
     Function *functions;
+    bool has_destructors; // device code may run one that does something, and no node stands for those calls
     bool complete;
 } Module;
 

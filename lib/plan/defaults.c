@@ -3,6 +3,13 @@
 #include "lib/model/index.h"
 #include "lib/plan/planner.h"
 
+static bool is_in_template_head(const Stream *stream, uint32_t at)
+{
+    while (at > 0 && !among(piece_text(stream, at), "template ; { }"))
+        at--;
+    return piece_is(stream, at, "template");
+}
+
 // Whether the caller, its class or a template head of either declares the name.
 static bool caller_declares(const Function *function, const char *name)
 {
@@ -20,9 +27,12 @@ static bool caller_declares(const Function *function, const char *name)
             (before->kind == TOKEN_NAME || among(piece_text(stream, at + 1), "= ; , ) ] } {")))
             return true;
     }
-    uint32_t head_end =
-        caller->class_name ? piece_find(stream, caller->class_first, caller->class_last, "{") : 0;
-    return caller->class_name && piece_find(stream, caller->class_first, head_end, name) < head_end;
+    // A parameter of any template before the caller, since the classes around it are not known.
+    for (uint32_t at = 1; caller->class_name && at < first; at++)
+        if (piece_text(stream, at) == name && piece_at(stream, at - 1)->kind == TOKEN_NAME &&
+            among(piece_text(stream, at + 1), ", > =") && is_in_template_head(stream, at))
+            return true;
+    return false;
 }
 
 // What must stand before the name; NULL if nothing will do.
@@ -69,6 +79,29 @@ static const char *edits_at(Planner *p, const Flow *flow, const Stream *stream, 
         if (change->stream == stream && (before ? change->first : change->last) == piece)
             all = text(p, "%s%s", all, before ? change->before : change->after);
     return all;
+}
+
+// Whether every build gives the parameter this default.
+static bool is_steady(const Declaration *callee, const Parameter *parameter, int position)
+{
+    const Stream *stream = callee->module->stream;
+    const Piece *head = piece_seen_from(stream, piece_at(stream, callee->open), 0);
+    for (uint32_t at = parameter->equals; at < parameter->end; at++)
+        if (piece_token(piece_seen_from(stream, piece_at(stream, at), 0))->arm != piece_token(head)->arm)
+            return false;
+    g_autofree char *ours = stream_quote(stream, parameter->equals + 1, parameter->end - 1);
+    EACH (Declaration, other, family_of(callee)->declarations) {
+        g_autoptr(GArray) list = parameters_of(other->module->stream, other->open, other->close);
+        const Parameter *theirs =
+            position < (int)list->len ? &g_array_index(list, Parameter, position) : NULL;
+        g_autofree char *value =
+            theirs && theirs->equals < theirs->end
+                ? stream_quote(other->module->stream, theirs->equals + 1, theirs->end - 1)
+                : NULL;
+        if (value && !same(value, ours))
+            return false;
+    }
+    return true;
 }
 
 static const char *spell_default(Planner *p, const Flow *flow, Use use, const Declaration *callee,
@@ -126,6 +159,8 @@ const char *spell_defaults(Planner *p, const Flow *flow, Use use, const Declarat
     const char *all = "";
     for (int i = use.node->call->written; i < end && all; i++) {
         const Parameter *parameter = &g_array_index(parameters, Parameter, i);
+        if (parameter->equals < parameter->end && !is_steady(callee, parameter, i))
+            return NULL;
         const char *one =
             parameter->equals < parameter->end ? spell_default(p, flow, use, callee, parameter) : NULL;
         one = one || parameter->equals == parameter->end ? one : spell_value(p, use, callee, parameter, i);

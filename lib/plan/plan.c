@@ -312,6 +312,21 @@ const GPtrArray *planner_run(Planner *p)
     return p->changes;
 }
 
+GPtrArray *planner_edited_routines(const Planner *p)
+{
+    GPtrArray *edited = g_ptr_array_new();
+    EACH (Routine, routine, p->program->routines) {
+        const RoutinePlan *plan = g_hash_table_lookup(p->plans, routine);
+        const Signature *signature = g_hash_table_lookup(p->signatures, family_of(routine->declaration));
+        bool is_edited = signature && signature->takes_mask;
+        EACH (Change, change, plan ? plan->changes : NULL)
+            is_edited |= !change->demand;
+        if (is_edited)
+            g_ptr_array_add(edited, routine);
+    }
+    return edited;
+}
+
 // False if it knew.
 static bool learn_refusal(Planner *p, const Change *change, const char *why)
 {

@@ -42,6 +42,8 @@ void planner_free(Planner *planner);
 // Sets the verdicts, and returns the changes (Change *), which last until the next call.
 const GPtrArray *planner_run(Planner *planner);
 void dump_plan(const Planner *planner);
+// The Routine * whose bodies or heads the last run changes by more than a full mask at a site.
+GPtrArray *planner_edited_routines(const Planner *planner);
 
 // Makes the next run do without these changes (Refusal). If it knew of them all, every site becomes manual.
 void planner_do_without(Planner *planner, const GArray *refusals);

@@ -72,7 +72,14 @@ static void choose_form(Signature *signature)
                 GPOINTER_TO_INT(first) != (declaration->is_first || declaration->is_lambda);
         g_hash_table_insert(firsts, (Token *)piece_token(head_of(declaration)),
                             GINT_TO_POINTER(declaration->is_first || declaration->is_lambda));
-        signature->is_distinct |= primitive_find(declaration->name) != NULL;
+        // With a plain mask, a default constructor would convert from every integer.
+        g_autoptr(GArray) own = parameters(declaration);
+        signature->is_distinct |=
+            primitive_find(declaration->name) || (declaration->is_constructor && !own->len);
+        // A friend declaration can have no default.
+        signature->every_call |= declaration->is_first && declaration->body == NOWHERE &&
+                                 piece_find(declaration->module->stream, declaration->first, declaration->at,
+                                            "friend") < declaration->at;
         signature->is_first |= is_variadic(declaration);
         if (declaration->is_lambda || same(declaration->name, "operator") ||
             !g_hash_table_add(modules, declaration->module))

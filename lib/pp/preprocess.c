@@ -39,7 +39,7 @@ static void enter(Preprocessor *p, Outline *outline)
     }
     g_hash_table_remove(p->expander.numberings, outline);
     OpenFile file = {outline, 0, stream->files->len, 0};
-    FileVisit visit = {outline, p->output->len, p->output->len};
+    FileVisit visit = {outline, p->output->len, p->output->len, NULL};
     g_array_append_val(stream->files, visit);
     g_array_append_val(p->open, file);
 }
@@ -256,7 +256,13 @@ static void include(Preprocessor *p, OpenFile *file, uint32_t hash)
     if (!found)
         define_for_header(p, name);
     if (found && sources_outline(sources, found)) {
+        GArray *visits = p->expander.stream->files;
+        const char *macro = spelled ? token_at(outline, hash + 2)->text
+                                    : g_array_index(visits, FileVisit, file->visit).chosen_by;
+        guint visit = visits->len;
         enter(p, found->outline);
+        if (visit < visits->len)
+            g_array_index(visits, FileVisit, visit).chosen_by = macro;
     } else if (!found && is_standard_header(name)) {
         g_autofree char *text = g_strdup_printf("#include <%s>", name);
         Piece piece = {g_string_chunk_insert_const(sources->strings, text),

@@ -46,7 +46,8 @@ typedef struct {
 
 typedef struct {
     Outline *outline;
-    uint32_t first, end; // pieces
+    uint32_t first, end;   // pieces
+    const char *chosen_by; // the macro that names it, or a file that includes it; else NULL
 } FileVisit;
 
 typedef enum {
