@@ -32,7 +32,6 @@ typedef struct {
 // A round may find callers in units that no round has parsed yet.
 static bool load(Engine *e)
 {
-
     while (loader_has_work(e->loader)) {
         if (!loader_parse(e->loader, e->error))
             return false;
@@ -46,8 +45,10 @@ static bool load(Engine *e)
 static void plan_and_place(Engine *e)
 {
     GPtrArray *demands = e->review->demands;
-    e->rewriter = rewriter_new(e->program, demands->len > 0);
+    Barriers *barriers = e->review->barriers;
+    e->rewriter = rewriter_new(e->program, demands->len || barriers->exchanges->len);
     e->planner = planner_new(e->program, e->lanes, demands, rewriter_style(e->rewriter) != GUARD_INLINE);
+    planner_add_barriers(e->planner, barriers);
     planner_distrust(e->planner, e->request->vote_everywhere);
     planner_withhold(e->planner, e->request->withheld);
     for (;;) {
@@ -68,6 +69,59 @@ static void forget_analysis(Engine *e)
     g_clear_pointer(&e->review, review_free);
 }
 
+// False if the program lacks something that the plan has turned out to depend on: the callers of a function
+// that gets a barrier, or units that an edit lands in and that no site had led to.
+static bool analyse_and_plan(Engine *e)
+{
+    dump_model(e->program);
+    e->lanes = lanes_analyse(e->program, (Observer){audit_observe, e->review->audit});
+    dump_lanes(e->lanes);
+    g_autoptr(GPtrArray) hosts = review_find_hazards(e->review, e->lanes);
+    if (loader_add_barrier_hosts(e->loader, hosts))
+        return false;
+    review_demand_masks(e->review, e->lanes);
+    plan_and_place(e);
+    g_autoptr(GPtrArray) edited = planner_edited_routines(e->planner);
+    loader_follow_edits(e->loader, edited);
+    return !loader_has_work(e->loader);
+}
+
+static void start_over(Engine *e, const Request *request, GPtrArray *findings)
+{
+    forget_analysis(e);
+    e->review = review_new(e->program, request, findings);
+}
+
+static bool judge(Engine *e)
+{
+    while (load(e)) {
+        if (analyse_and_plan(e))
+            return true;
+        start_over(e, e->review->request, e->review->findings);
+    }
+    return false;
+}
+
+// Plans what --repair would do, only to learn for which findings it has an edit.
+static bool rehearse_repair(Engine *e)
+{
+    Settings settings = *e->request->settings;
+    Request request = *e->request;
+    settings.repair = true;
+    request.settings = &settings;
+    g_autoptr(GPtrArray) rehearsed = g_ptr_array_new_with_free_func(finding_free);
+    guint problems = e->result->problems->len;
+    start_over(e, &request, rehearsed);
+    bool succeeded = judge(e);
+    if (succeeded) {
+        review_report(e->review, e->rewriter);
+        review_note_repairs(e->review, e->result->findings);
+    }
+    forget_analysis(e);
+    g_ptr_array_set_size(e->result->problems, (gint)problems);
+    return succeeded;
+}
+
 static bool run_stages(Engine *e)
 {
     e->sites = sites_new(e->sources);
@@ -77,29 +131,13 @@ static bool run_stages(Engine *e)
         sites_scan(e->sites, file->outline);
     e->loader = loader_new(e->program, e->request->progress, e->result->problems);
     loader_start(e->loader, e->review->files, e->review->shared_memory);
-    if (!load(e))
+    if (!judge(e))
         return false;
-    // An edit may land in units that no site had led to. If they hold anything new, all is judged again.
-    for (;;) {
-        dump_model(e->program);
-        e->lanes = lanes_analyse(e->program, (Observer){audit_observe, e->review->audit});
-        dump_lanes(e->lanes);
-        review_demand_masks(e->review, e->lanes);
-        plan_and_place(e);
-        g_autoptr(GPtrArray) edited = planner_edited_routines(e->planner);
-        loader_follow_edits(e->loader, edited);
-        if (!loader_has_work(e->loader))
-            break;
-        forget_analysis(e);
-        e->review = review_new(e->program, e->request, e->result->findings);
-        if (!load(e))
-            return false;
-    }
     note_conflicts(e->sources, e->result->problems);
     review_report(e->review, e->rewriter);
     list_subjects(e->result, e->program, e->lanes, e->review->demands);
     e->result->edits = rewriter_finish(e->rewriter, e->error);
-    return e->result->edits != NULL;
+    return e->result->edits && (!review_needs_rehearsal(e->review) || rehearse_repair(e));
 }
 
 static void *run_on_own_stack(void *context)

@@ -53,6 +53,7 @@ Finding *finding_new(RuleId rule, Severity severity, Span span, char *message)
 void finding_free(gpointer data)
 {
     Finding *finding = data;
+    g_clear_pointer(&finding->barriers, g_array_unref);
     g_free(finding->message);
     g_free(finding->function);
     g_ptr_array_unref(finding->notes);

@@ -69,6 +69,9 @@ typedef struct {
     char *function;      // the enclosing function's name, or NULL
     int assumptions;     // the Assumption flags on which its verdict rests
     bool fixed;          // Result.edits settle this finding
+    bool has_repair;     // those of a run with --repair would
+    bool is_aside;       // to a command that edits: it is told, but leaves the exit status alone
+    GArray *barriers;    // Span: the statements at which the barriers stand that settle it; may be NULL
     GPtrArray *notes;    // Note *, from the site towards the cause
     GPtrArray *routes;   // Route *; filled only when Request.explain is set
     Witness *witness;    // from the trial run, or NULL

@@ -31,7 +31,7 @@ struct Event;
 // that.
 typedef void (*Watcher)(struct Audit *audit, const struct Event *event, void **state);
 
-// Whether a rule runs for a command that only wants edits.
+// When a rule's findings bear on the exit status of a command that edits.
 typedef enum { EDITS_ALWAYS, EDITS_WITH_REPAIR, EDITS_NEVER } RuleUse;
 
 // The examples are whole programs: a test checks that `before` draws the finding, that `after` draws none and
@@ -43,7 +43,7 @@ typedef struct {
     Watcher watch;   // NULL if it needs no events
     int priority;    // of the rules that have one, only the lowest speaks about a site
     RuleUse edits;
-    bool needs_shared_memory; // functions that use __shared__ are analysed even if they reach no site
+    bool needs_shared_memory; // functions with __shared__ or a barrier are loaded, and run in lockstep
     const char *summary;      // one line
     const char *help;         // paragraphs: why it matters and what to do
     const char *before;       // CUDA that draws the finding

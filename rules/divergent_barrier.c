@@ -1,11 +1,22 @@
-// The trial run finds these; see lib/trial/barriers.c.
-#include "lib/rule.h"
+// lib/hazards finds these in the source, and lib/trial/barriers.c in the compiled code.
+#include "rules/hazard_rules.h"
+
+Finding *finding_for_divergent_barrier(Use barrier)
+{
+    Finding *finding = finding_new(
+        RULE_DIVERGENT_BARRIER, SEVERITY_WARNING, use_span(barrier),
+        g_strdup("only some threads of the block reach this barrier, and the others go on working; "
+                 "since Volta every thread that has not left the kernel must arrive"));
+    finding->function = g_strdup(barrier.function->declaration->name);
+    return finding;
+}
 
 // clang-format off
 const Rule divergent_barrier_rule = {
     .name = "divergent-barrier",
     .severity = SEVERITY_WARNING,
     .edits = EDITS_NEVER,
+    .needs_shared_memory = true,
     .summary = "A barrier that only some of the living threads reach",
     .help = "Every thread of the block that has not left the kernel must reach the same `__syncthreads()`. "
             "If some wait at another one, the block may hang, or go on before the data is ready.\n\n"

@@ -1,6 +1,7 @@
 #include "rules/review.h"
 #include "lib/cuda/prefilter.h"
 #include "lib/pp/suppression.h"
+#include "rules/hazard_rules.h"
 #include "rules/reasons.h"
 #include "rules/text_rules.h"
 
@@ -9,11 +10,22 @@ static bool reports(const Review *r, RuleId rule, Span span)
     return r->request->settings->enabled_rules >> rule & 1 && !is_suppressed(rule, span);
 }
 
+static bool reports_at(const Review *r, RuleId rule, Use use)
+{
+    return use_span(use).file && use_span(use).file->named && reports(r, rule, use_span(use));
+}
+
+static bool is_aside(const Request *request, RuleId rule)
+{
+    return request->edits_only &&
+           rule_get(rule)->edits > (request->settings->repair ? EDITS_WITH_REPAIR : EDITS_ALWAYS);
+}
+
 static unsigned rules_to_run(const Request *request)
 {
     unsigned rules = request->settings->enabled_rules;
-    for (RuleId id = 0; id < RULE_COUNT && request->edits_only; id++)
-        if (rule_get(id)->edits > (request->settings->repair ? EDITS_WITH_REPAIR : EDITS_ALWAYS))
+    for (RuleId id = 0; id < RULE_COUNT && request->skips_asides; id++)
+        if (is_aside(request, id))
             rules &= ~(1U << id);
     return rules;
 }
@@ -65,8 +77,7 @@ static void check_guards(Review *r)
             find_broken_guards(r->program->sources, file->outline, r->guards);
     for (guint i = r->guards->len; i-- > 0;) {
         const BrokenGuard *guard = r->guards->pdata[i];
-        if (!reports(r, RULE_BROKEN_GUARD, guard_span(guard)) ||
-            (r->request->edits_only && !r->request->settings->repair && guard->severity != SEVERITY_ERROR))
+        if (!reports(r, RULE_BROKEN_GUARD, guard_span(guard)))
             g_ptr_array_remove_index(r->guards, i);
     }
     if (r->request->settings->repair)
@@ -84,6 +95,7 @@ static void add_finding(Review *r, Finding *finding, const Site *site)
 {
     if (site && r->request->explain)
         add_routes(finding, site, r->lanes);
+    finding->is_aside = is_aside(r->request, finding->rule);
     g_ptr_array_add(r->findings, finding);
 }
 
@@ -193,10 +205,33 @@ static void report_problems(Review *r, Rewriter *rewriter)
         Span span = guard_span(guard);
         Finding *finding = finding_new(RULE_BROKEN_GUARD, guard->severity, span, g_strdup(guard->message));
         finding->fixed = r->request->settings->repair && guard->replacement;
+        finding->has_repair = guard->replacement != NULL;
         if (finding->fixed)
             rewriter_replace(rewriter, guard->outline, span.offset, span.length, guard->replacement);
         add_finding(r, finding, NULL);
     }
+}
+
+static void report_exchange(Review *r, const Exchange *exchange)
+{
+    Finding *finding = finding_for_exchange(exchange);
+    const Obstacle *obstacle = r->request->settings->repair ? barriers_obstacle(r->barriers, exchange) : NULL;
+    finding->fixed = r->request->settings->repair && !exchange->between_warps && !obstacle;
+    finding->barriers = finding->fixed ? barriers_places(r->barriers, exchange) : NULL;
+    if (obstacle)
+        note_add(finding->notes, obstacle->span.file ? obstacle->span : finding->span,
+                 g_strdup_printf("it cannot be repaired: %s", obstacle->reason));
+    add_finding(r, finding, NULL);
+}
+
+static void report_hazards(Review *r)
+{
+    EACH (Exchange, exchange, r->hazards->exchanges)
+        if (reports_at(r, RULE_IMPLICIT_WARP_SYNC, exchange->later.use))
+            report_exchange(r, exchange);
+    EACH_ITEM (Use, barrier, r->hazards->divergent_barriers)
+        if (reports_at(r, RULE_DIVERGENT_BARRIER, *barrier))
+            add_finding(r, finding_for_divergent_barrier(*barrier), NULL);
 }
 
 static void report_the_rest(Review *r)
@@ -239,6 +274,7 @@ Review *review_new(Program *program, const Request *request, GPtrArray *findings
     *r = (Review){.program = program,
                   .request = request,
                   .findings = findings,
+
                   .audit = audit_new(program, rules),
                   .files = g_ptr_array_new(),
                   .guards = g_ptr_array_new_with_free_func(broken_guard_free),
@@ -260,7 +296,44 @@ void review_free(Review *r)
         g_ptr_array_unref(arrays[i]);
     g_hash_table_unref(r->blamed);
     audit_free(r->audit);
+    g_clear_pointer(&r->barriers, barriers_free);
+    g_clear_pointer(&r->hazards, hazards_free);
     g_free(r);
+}
+
+GPtrArray *review_find_hazards(Review *r, const Lanes *lanes)
+{
+    r->hazards = r->shared_memory ? hazards_find(lanes) : NULL;
+    r->barriers = barriers_new(r->hazards);
+    EACH (Exchange, exchange, r->hazards && r->request->settings->repair ? r->hazards->exchanges : NULL)
+        if (!exchange->between_warps && reports_at(r, RULE_IMPLICIT_WARP_SYNC, exchange->later.use))
+            g_ptr_array_add(r->barriers->exchanges, exchange);
+    barriers_choose(r->barriers);
+    GPtrArray *hosts = g_ptr_array_new();
+    EACH (Gap, gap, r->barriers->chosen)
+        g_ptr_array_extend(hosts, gap->routines, NULL, NULL);
+    return hosts;
+}
+
+bool review_needs_rehearsal(const Review *r)
+{
+    bool may_repair = false, migrates = false;
+    EACH (Finding, finding, r->findings) {
+        may_repair |= finding->severity > SEVERITY_NOTE && rule_get(finding->rule)->repairable &&
+                      finding->rule != RULE_BROKEN_GUARD;
+        migrates |= finding->fixed;
+    }
+    // After `check`, the migration comes first.
+    return r->request->rehearses_repair && !r->request->settings->repair && may_repair &&
+           (r->request->edits_only || !migrates);
+}
+
+void review_note_repairs(const Review *r, GPtrArray *findings)
+{
+    EACH (Finding, rehearsed, r->findings)
+        EACH (Finding, finding, rehearsed->fixed && rehearsed->verdict == VERDICT_NONE ? findings : NULL)
+            finding->has_repair |=
+                !finding_order(&finding, &rehearsed) && same(finding->message, rehearsed->message);
 }
 
 void review_demand_masks(Review *r, const Lanes *lanes)
@@ -289,6 +362,8 @@ void review_report(Review *r, Rewriter *rewriter)
 {
     report_proofs(r, r->demands);
     report_problems(r, rewriter);
+    if (r->hazards)
+        report_hazards(r);
     report_the_rest(r);
     g_ptr_array_sort(r->findings, finding_order);
 }

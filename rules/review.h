@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/edit/rewrite.h"
+#include "lib/plan/barriers.h"
 #include "lib/request.h"
 #include "rules/audit.h"
 
@@ -19,14 +20,25 @@ typedef struct {
     GPtrArray *proofs;   // Demand *: full masks that are only put to the proof
     GPtrArray *problems; // Problem *: those of the audit that are reported
     GHashTable *blamed;  // Site *
+    Hazards *hazards;    // NULL unless `shared_memory`
+    Barriers *barriers;  // for the exchanges that are to be mended
 } Review;
 
 // Chooses the files and checks their guards. Each Finding * goes to `findings`.
 Review *review_new(Program *program, const Request *request, GPtrArray *findings);
 void review_free(Review *r);
 
+// Fills `hazards` and `barriers`, and returns the routines (Routine *) that would get a barrier.
+GPtrArray *review_find_hazards(Review *r, const Lanes *lanes);
+
 // Fills `demands`, once the audit has seen every event.
 void review_demand_masks(Review *r, const Lanes *lanes);
 
 // Reports, once the demands have their verdicts. Mended guards go to the rewriter.
 void review_report(Review *r, Rewriter *rewriter);
+
+// Whether only a plan with repairs can tell what the user should run next.
+bool review_needs_rehearsal(const Review *r);
+
+// Sets `has_repair` in those of `findings` that the rehearsal, which `r` has just reported, settles.
+void review_note_repairs(const Review *r, GPtrArray *findings);

@@ -24,8 +24,6 @@ static Status fix_locked(const Options *options)
     if (run.fate != EDITS_REFUSED && edits->len && !write_files(run.tree, edits, &error))
         refuse_edits(&run, error);
 
-    if (options->verify != VERIFY_NEVER)
-        run.advice = verify_build_files(run.tree, &options->settings);
     g_autoptr(Relocation) relocation =
         run.fate == EDITS_WRITTEN ? relocate_findings(run.result, run.verification) : NULL;
     return run_finish(&run, STREAM_OUT, NULL);

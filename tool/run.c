@@ -53,7 +53,13 @@ bool run_analyse(Run *run, const char *const *paths, Request request)
 
 bool run_plan_edits(Run *run)
 {
-    return run_analyse(run, run_paths(run->options), (Request){.edits_only = !run->options->deny_warnings});
+    const Options *options = run->options;
+    if (!run_analyse(run, run_paths(options),
+                     (Request){.edits_only = !options->deny_warnings, .rehearses_repair = !options->quiet}))
+        return false;
+    if (options->verify != VERIFY_NEVER)
+        run->advice = verify_build_files(run->tree, &options->settings);
+    return true;
 }
 
 static bool withhold_stalled_sites(const Verification *verification, GPtrArray *withheld)
@@ -77,6 +83,7 @@ static bool replan_until_verified(Run *run, GError **error)
     const Request request = {.settings = &run->options->settings,
                              .progress = console_progress(),
                              .edits_only = !run->options->deny_warnings,
+                             .rehearses_repair = !run->options->quiet,
                              .withheld = withheld,
                              .vote_everywhere = setbacks.voted};
     for (;;) {

@@ -157,7 +157,8 @@ static unsigned inspect_paste(Text text, const char *at)
 
 static unsigned inspect_underscore(Text text, const char *at)
 {
-    if (stands_at(text, at, "__shared__", 1))
+    if (stands_at(text, at, "__shared__", 1) || stands_at(text, at, "__syncthreads", 1) ||
+        stands_at(text, at, "this_thread_block", 4))
         return HINT_SHARED;
     if (stands_at(text, at, "__syncwarp", 1))
         return HINT_WARP;
@@ -214,7 +215,7 @@ enum { RUN = 4, GROUPS = 8, CHUNK = 32 };
 // What `inspect` needs to see. `?` is any byte, `~` any that does not sort with the lower-case letters, and a
 // space any blank. Runs in one group blur into each other, which costs time only.
 static const char *const runs[GROUPS] = {
-    "shf?", "any~", "all~", "asm~", "votevemaballp.sy", "_sh?_syn_VER<<<<", "##??", "\\ ??"};
+    "shf?", "any~", "all~", "asm~", "votevemaballp.sy", "_sh?_syn_thr_VER<<<<", "##??", "\\ ??"};
 
 // Bit G of an entry is set if a byte with that half, at that place in a run, may belong to group G.
 typedef struct {

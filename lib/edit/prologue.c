@@ -1,16 +1,16 @@
 // What goes at the top of an edited file, or into the guard header: the macros that map `_sync` names back
-// for old toolkits, and the helper that narrows a mask.
+// for old toolkits, the helper that narrows a mask, and the one that stands for a barrier.
 #include "lib/edit/patches.h"
 #include "lib/files/paths.h"
 
 static const char *const mapped_names[] = {"__shfl_sync",     "__shfl_up_sync", "__shfl_down_sync",
                                            "__shfl_xor_sync", "__ballot_sync",  "__any_sync",
-                                           "__all_sync",      "__activemask"};
+                                           "__all_sync",      "__activemask",   "__syncwarp"};
 
 typedef struct {
     Outline *outline;
     unsigned names; // bit N stands for mapped_names[N]
-    bool helper;
+    bool helper, barrier;
     size_t first_edit;
 } Needs;
 
@@ -35,6 +35,8 @@ static void append_block(GString *text, const Outline *outline, unsigned names)
         if (g_str_has_suffix(name, "_sync"))
             g_string_append_printf(text, "#ifndef %s\n#define %s(mask, ...) %.*s(__VA_ARGS__)\n#endif\n",
                                    name, name, (int)(strlen(name) - strlen("_sync")), name);
+        else if (same(name, "__syncwarp"))
+            g_string_append_printf(text, "#ifndef %s\n#define %s(...) ((void)0)\n#endif\n", name, name);
         else
             g_string_append_printf(text, "#ifndef %s\n#define %s() __ballot(1)\n#endif\n", name, name);
     }
@@ -58,6 +60,32 @@ static void append_helper(Rewriter *r, GString *text, const Outline *outline, co
                            "#else\n#define %s(mask, ...) ((void)(mask), (__VA_ARGS__))\n#endif\n#endif\n",
                            upper, upper, r->style == GUARD_NONE ? "" : " && (" MODERN_TOOLKIT ")",
                            enclosed ? "static " : "", name, name);
+}
+
+// For code that other compilers see too: HIP's, or the host's.
+static void append_barrier(const Rewriter *r, GString *text, const Outline *outline, const char *name)
+{
+    if (!defines(outline, name))
+        g_string_append_printf(
+            text,
+            "\n#ifndef %s\n#if defined(__CUDA_ARCH__)%s\n#define %s(mask) __syncwarp(mask)\n"
+            "#else\n#define %s(mask) ((void)(mask))\n#endif\n#endif\n",
+            name, r->style == GUARD_NONE ? "" : " && (" MODERN_TOOLKIT ")", name, name);
+}
+
+// A name that the tree does not have, or has from an earlier run.
+static const char *barrier_name(Rewriter *r)
+{
+    for (int number = 1;; number++) {
+        const char *name = number == 1 ? "WARP_BARRIER" : say(r, "WARP_BARRIER%d", number);
+        g_autoptr(GPtrArray) users = sources_mentioning(r->sources, name);
+        bool is_ours = true;
+        EACH (Outline, user, users)
+            is_ours &=
+                !defines(user, name) || strstr(user->text, say(r, "#define %s(mask) __syncwarp(mask)", name));
+        if (!users->len || (is_ours && sources_definitions(r->sources, name)->len))
+            return name;
+    }
 }
 
 // After the include guard and the includes that open the file, or else after its opening comment.
@@ -167,13 +195,14 @@ static GArray *gather_needs(Rewriter *r, const GPtrArray *changes, GHashTable *b
     EACH (Patch, patch, r->patches) {
         Outline *outline = patch->change ? host_file(patch) : patch->outline;
         if (!g_hash_table_contains(by_outline, outline)) {
-            Needs fresh = {outline, 0, false, SIZE_MAX};
+            Needs fresh = {outline, 0, false, false, SIZE_MAX};
             g_hash_table_insert(by_outline, outline, GUINT_TO_POINTER(all->len));
             g_array_append_val(all, fresh);
         }
         Needs *needs = &g_array_index(all, Needs, GPOINTER_TO_UINT(g_hash_table_lookup(by_outline, outline)));
         needs->names |= patch->change && r->style == GUARD_BLOCK ? names_in(patch) : 0;
         needs->helper |= strstr(patch->text, SPLIT_HELPER) != NULL;
+        needs->barrier |= strstr(patch->text, BARRIER_HELPER) != NULL;
         needs->first_edit =
             outline == patch->outline ? MIN(needs->first_edit, patch->offset) : needs->first_edit;
     }
@@ -211,15 +240,30 @@ static void name_helper(Rewriter *r, const Outline *outline, const char *name)
     }
 }
 
+// Returns the helper's name, or NULL if no barrier needs it.
+static const char *spell_barriers(Rewriter *r)
+{
+    const char *name = NULL;
+    EACH (Patch, patch, r->patches) {
+        g_autoptr(GString) text = g_string_new(patch->text);
+        name = !name && strstr(patch->text, BARRIER_HELPER) ? barrier_name(r) : name;
+        if (g_string_replace(text, "__syncwarp(" FULL_NAME ")", "__syncwarp()", 0) +
+            (name ? g_string_replace(text, BARRIER_HELPER, name, 0) : 0))
+            patch->text = say(r, "%s", text->str);
+    }
+    return name;
+}
+
 bool add_prologues(Rewriter *r, GError **error)
 {
     g_autoptr(GHashTable) by_outline = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) all = gather_needs(r, r->changes, by_outline);
     g_autoptr(GHashTable) enclosed = enclosed_files(r);
     const char *header_path = r->sources->settings->guard_header, *shared_name = NULL;
+    const char *barrier = spell_barriers(r);
     Needs shared = {0};
     EACH_ITEM (Needs, needs, all) {
-        if (header_path && !shared.outline && (needs->names || needs->helper)) {
+        if (header_path && !shared.outline && (needs->names || needs->helper || needs->barrier)) {
             SourceFile *header = tree_file_to_create(r->sources->tree, header_path, error);
             if (!header || !(shared.outline = sources_outline(r->sources, header)))
                 return false;
@@ -232,14 +276,17 @@ bool add_prologues(Rewriter *r, GError **error)
         g_autoptr(GString) text = g_string_new(NULL);
         if (needs->helper)
             name_helper(r, needs->outline, name);
-        if (uses_header && (needs->names || needs->helper)) {
+        if (uses_header && (needs->names || needs->helper || needs->barrier)) {
             append_include(r, text, needs->outline, shared.outline->file);
             shared.names |= needs->names;
             shared.helper |= needs->helper;
+            shared.barrier |= needs->barrier;
         } else if (!uses_header) {
             append_block(text, needs->outline, needs->names);
             if (needs->helper)
                 append_helper(r, text, needs->outline, name, is_enclosed);
+            if (needs->barrier)
+                append_barrier(r, text, needs->outline, barrier);
         }
         insert_at(r, needs->outline, top_of(needs->outline, needs->first_edit), text->str);
     }
@@ -249,6 +296,8 @@ bool add_prologues(Rewriter *r, GError **error)
     append_block(text, shared.outline, shared.names);
     if (shared.helper)
         append_helper(r, text, shared.outline, shared_name, false);
+    if (shared.barrier)
+        append_barrier(r, text, shared.outline, barrier);
     insert_at(r, shared.outline, top_of(shared.outline, SIZE_MAX), text->str);
     return true;
 }

@@ -97,6 +97,7 @@ typedef struct {
     Threads callers;         // those that can be in the current call, whatever its widened context says
     Threads collective;      // those that have met a barrier or a warp operation in the current call
     bool fenced;
+    bool shares;               // see Root
     GPtrArray *steps;          // those of this run
     GHashTable *summaries;     // the interned key of a call -> Summary *
     GHashTable *contexts;      // Function * -> how many it has had

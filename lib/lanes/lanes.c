@@ -83,7 +83,9 @@ static bool survey(Node *node, void *context)
     Survey *found = context;
     const Function *function = found->function;
     found->launches |= node->call && node->call->launches;
-    found->uses_shared |= node->kind == NODE_GLOBAL && node->shared;
+    found->uses_shared |= (node->kind == NODE_GLOBAL && node->shared) ||
+                          (node->kind == NODE_CALL && (g_str_has_prefix(node->name, "__syncthreads") ||
+                                                       same(node->name, "this_thread_block")));
     // Code that we do not have, or not in this build, may read them too.
     const Call *call = node->kind == NODE_CALL && found->seen ? node->call : NULL;
     found->reads_y_or_z |= function->declaration->reads_y_or_z &&
@@ -161,7 +163,9 @@ static void run(Interpreter *in, const Function *function, Step start, bool read
     int assumes =
         (!start.shape.size[1] || !start.shape.size[2]) && !reads_y_or_z && !in->strict ? ASSUMES_ONE_ROW : 0;
     start.shape = complete_shape(in, start.shape, reads_y_or_z);
-    g_array_append_vals(in->result->roots, &(Root){function, start.shape}, 1);
+    g_array_append_vals(in->result->roots, &(Root){function, start.shape, in->shares}, 1);
+    if (!function->reaches_site)
+        return;
     const int *size = start.shape.size;
     int product = size[0] * size[1] * size[2];
     int threads = product ? product : size[0] && size[0] % WARP == 0 ? size[0] : MOST_THREADS;
@@ -233,7 +237,8 @@ static void start_from(Interpreter *in, const Function *function)
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     Survey found = {in->program, function, seen, false, false, false};
     function_walk(function, survey, &found);
-    if (!function->reaches_site && !(found.uses_shared && in->observer.observe))
+    in->shares = found.uses_shared;
+    if (!function->reaches_site && !in->shares)
         return;
     if (function->declaration->is_kernel)
         run_kernel(in, function, found.reads_y_or_z);
@@ -272,7 +277,8 @@ Lanes *lanes_analyse(Program *program, Observer observer)
         EACH (Function, function, routine->functions)
             if (function->declaration->is_kernel ||
                 ((!routine->callers->len || family_of(function->declaration)->handed_over_at.file) &&
-                 function->reaches_site))
+                 (function->reaches_site ||
+                  (function->declaration->is_device && function->declaration->on_path))))
                 start_from(&in, function);
     // What is left is text that no caller reached: a cycle of calls, or a variant that only other arms call.
     EACH (Routine, routine, program->routines)

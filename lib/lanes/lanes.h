@@ -76,10 +76,11 @@ typedef struct {
     bool certain;
 } Visit;
 
-// Where a run began.
+// Where a run begins. This stage makes it only if the function reaches a site.
 typedef struct {
     const Function *function;
     Shape shape;
+    bool shares; // it uses shared memory or a barrier of the block
 } Root;
 
 typedef struct {

@@ -49,6 +49,12 @@ void loader_free(Loader *loader)
     g_free(loader);
 }
 
+static bool shows_sharing(const char *name)
+{
+    return same(name, "__shared__") || same(name, "this_thread_block") ||
+           g_str_has_prefix(name, "__syncthreads");
+}
+
 GArray *wanted_pieces(Loader *loader, const Stream *stream)
 {
     Sites *sites = loader->program->sites;
@@ -57,10 +63,10 @@ GArray *wanted_pieces(Loader *loader, const Stream *stream)
         const Piece *piece = &stream->pieces[at];
         if (piece->text[0] == '{' && g_hash_table_contains(loader->edited, piece_token(piece)))
             g_array_append_val(wanted, at);
-        if (piece->kind != TOKEN_NAME || !strchr("_ab", piece->text[0]))
+        if (piece->kind != TOKEN_NAME || !strchr("_abt", piece->text[0]))
             continue;
         bool wants = wants_site(loader, site_of_piece(sites, piece)) ||
-                     (loader->shared_memory && same(piece->text, "__shared__") && piece->outline->file &&
+                     (loader->shared_memory && shows_sharing(piece->text) && piece->outline->file &&
                       piece->outline->file->named);
         g_autoptr(Asm) statement = is_asm_keyword(piece->text) ? asm_read(stream, at) : NULL;
         for (guint i = 0; statement && i < statement->instructions->len; i++)

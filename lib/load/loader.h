@@ -10,7 +10,7 @@ typedef struct Loader Loader;
 Loader *loader_new(Program *program, Progress progress, GPtrArray *problems);
 
 // Plans the first round for these files (SourceFile *). With `shared_memory`, functions that use __shared__
-// in named files are loaded too.
+// or a barrier in named files are loaded too.
 void loader_start(Loader *loader, const GPtrArray *files, bool shared_memory);
 bool loader_has_work(const Loader *loader);
 
@@ -23,5 +23,10 @@ void loader_plan_more(Loader *loader);
 // An edit to these functions (Routine *) lands in every unit that includes them, also where they lead to no
 // site and their calls mean other functions. Plans a round for those units.
 void loader_follow_edits(Loader *loader, const GPtrArray *routines);
+
+// Treats these functions (Routine *) as if each held a site. If that is new for one, it links the program
+// again, plans a round for their callers and launches, and returns true.
+bool loader_add_barrier_hosts(Loader *loader, const GPtrArray *routines);
+
 // The modules live as long as the loader.
 void loader_free(Loader *loader);

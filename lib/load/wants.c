@@ -254,3 +254,19 @@ void plan_first_round(Loader *loader, const GPtrArray *files)
             includes_any(loader, file, others_with_sites) && !schedule_units_above(loader, file))
             schedule_through_includers(&loader->schedule, (Place){file->outline, 0});
 }
+
+bool loader_add_barrier_hosts(Loader *loader, const GPtrArray *routines)
+{
+    bool has_news = false;
+    EACH (Routine, routine, routines)
+        has_news |=
+            g_hash_table_add(loader->program->barrier_hosts, (Token *)body_token(routine->declaration)) &&
+            !routine->reaches_site;
+    if (!has_news)
+        return false;
+    loader_follow_edits(loader, routines);
+    program_link(loader->program);
+    if (!loader_has_work(loader))
+        loader_plan_more(loader);
+    return true;
+}

@@ -83,10 +83,22 @@ static bool integer_function(const char *name, int64_t a, int64_t b, int64_t *re
     return true;
 }
 
+// `atomicCAS(&lock, 0, 1)`, where the result is used.
+static bool takes_lock(const Machine *m, const Node *node)
+{
+    const Node *expected = node->kids[1], *statement = m->statement.use.node;
+    while (expected->kind == NODE_CAST)
+        expected = expected->kids[0];
+    bool is_used = !statement || statement->kind != NODE_EXPRESSION || statement->kids[0] != node;
+    return is_used && expected->kind == NODE_CONSTANT && (expected->value == 0 || expected->value == 1);
+}
+
 static Vector atomic(Machine *m, Node *node, const Vector *address, const Vector *operand)
 {
     Vector old = vector_make_up(m, node->type, address, m->shared_accesses, MADE_DATA);
     machine_note(m, MOMENT_EFFECT, node);
+    if (among(node->name, "atomicCAS atomicExch") && m->loops_deep && takes_lock(m, node))
+        machine_note(m, MOMENT_WAIT, node);
     if (space_of(address->at[first_lane(m->present)]) == SPACE_SHARED)
         shared_access(m, MOMENT_ATOMIC, node, address, m->present, &old);
     // Lanes that count on one address get different tickets.

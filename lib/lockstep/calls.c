@@ -10,7 +10,7 @@ static void enter(Machine *m, Activation *frame)
     LaneSet entered = m->present;
     int in_expression = m->in_expression;
     m->frame = frame;
-    m->statement = (Statement){0};
+    m->statement.split = NULL;
     m->in_expression = 0;
     m->calls_deep++;
     EACH_CHILD (initialiser, frame->function->initialisers ? frame->function->initialisers : &(Node){0})

@@ -63,7 +63,7 @@ typedef struct {
 typedef enum {
     GAP_AFTER,     // a statement
     GAP_BEFORE,    // the first statement of a block
-    GAP_IN_TEST,   // between the test of an `if` and its branches
+    GAP_IN_TEST,   // after the test of an `if` or a loop, if that touches shared memory
     GAP_IN_VALUE,  // between the right side of an assignment and its left side
     GAP_IN_UPDATE, // between all the loads of an assignment and its store
 } GapKind;
@@ -81,6 +81,7 @@ typedef enum {
     MOMENT_BARRIER, // of the block
     MOMENT_UNSEEN,  // code that we do not have, and that may hold a barrier
     MOMENT_FENCE,
+    MOMENT_WAIT,   // the lanes try for a lock, or spin on a flag, which no run in lockstep can follow
     MOMENT_EFFECT, // a store or an atomic, to any memory
 } MomentKind;
 
@@ -91,6 +92,7 @@ typedef struct {
     GapKind gap;
     const Node *array; // of an access: a mention of the shared variable
     const Vector *address, *value;
+    uint32_t size; // in bytes; 0 if not known
     LaneSet lanes; // those of `present` that make the access
     const Primitive *primitive;
     const Vector *arguments; // of a primitive: mask (full at a legacy site), value, lane and width

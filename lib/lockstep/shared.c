@@ -67,5 +67,5 @@ void shared_access(Machine *m, MomentKind kind, const Node *node, const Vector *
     EACH_LANE (lane, kind == MOMENT_ATOMIC ? lanes : 0)
         g_hash_table_remove(m->cells, GSIZE_TO_POINTER(address->at[lane]));
     machine_tell(m, (Moment){kind, machine_use(m, node), .array = m->arrays->pdata[array], .address = address,
-                             .value = value, .lanes = lanes});
+                             .value = value, .size = node->type.size, .lanes = lanes});
 }

@@ -83,12 +83,20 @@ static Vector run_part(Machine *m, Node *node, ControlPart part)
     return node->kids[part] ? machine_value(m, node->kids[part]) : vector_of(1, 0);
 }
 
+static Vector run_test(Machine *m, Node *node)
+{
+    run_part(m, node, PART_DECLARE);
+    unsigned accesses = m->shared_accesses;
+    Vector test = run_part(m, node, PART_TEST);
+    if (accesses != m->shared_accesses)
+        machine_pass_gap(m, GAP_IN_TEST, m->statement.use);
+    return test;
+}
+
 static void run_if(Machine *m, Node *node)
 {
     run_part(m, node, PART_INIT);
-    run_part(m, node, PART_DECLARE);
-    Vector test = run_part(m, node, PART_TEST);
-    machine_pass_gap(m, GAP_IN_TEST, m->statement.use);
+    Vector test = run_test(m, node);
     LaneSet all = m->present, yes = machine_lanes_where(m, &test);
     m->present = yes;
     machine_run_scope(m, node, node->kids[PART_BODY]);
@@ -101,12 +109,32 @@ static void run_if(Machine *m, Node *node)
 // Returns the lanes that leave.
 static LaneSet run_loop_test(Machine *m, Node *node, int *made)
 {
-    run_part(m, node, PART_DECLARE);
-    Vector test = run_part(m, node, PART_TEST);
+    Vector test = run_test(m, node);
     LaneSet leaving = m->present & ~machine_lanes_where(m, &test);
     *made |= node->kids[PART_TEST] ? test.made : MADE_DATA;
     m->present &= ~leaving;
     return leaving;
+}
+
+static bool find_work(Node *node, void *found)
+{
+    bool idles = node->kind == NODE_CALL &&
+                 (g_str_has_prefix(node->name, "__threadfence") || same(node->name, "__nanosleep"));
+    *(bool *)found |=
+        (node->kind == NODE_ASSIGN || node->kind == NODE_CALL || node->kind == NODE_ASM) && !idles;
+    return true;
+}
+
+// Only another thread can end such a loop.
+static bool only_waits(Node *loop)
+{
+    bool works = false;
+    const Node *test = loop->kids[PART_TEST];
+    if (!test || test->kind == NODE_CONSTANT ||
+        (test->kind == NODE_CAST && test->kids[0]->kind == NODE_CONSTANT))
+        return false;
+    node_walk(loop, find_work, &works);
+    return !works;
 }
 
 static void run_loop(Machine *m, Node *node)
@@ -118,6 +146,8 @@ static void run_loop(Machine *m, Node *node)
     run_part(m, node, PART_INIT);
     m->trips = m->loops_deep++ ? m->trips : 0;
     frame->broken = 0;
+    if (!node->kids[PART_STEP] && only_waits(node))
+        machine_note(m, MOMENT_WAIT, node);
     for (int trip = 0; m->present; trip++, m->trips++) {
         left |= node->tests_last ? 0 : run_loop_test(m, node, &made);
         bool is_idle = accesses == m->shared_accesses && made;

@@ -35,6 +35,7 @@ Program *program_new(Sources *sources, Sites *sites)
         .site_meanings = g_hash_table_new(NULL, NULL),
         .loose_lambdas = g_hash_table_new(NULL, NULL),
         .changing_fields = g_hash_table_new(g_str_hash, g_str_equal),
+        .barrier_hosts = g_hash_table_new(NULL, NULL),
         .analysed = g_hash_table_new(NULL, NULL),
         .macro_sites = g_hash_table_new(NULL, NULL),
         .unseen_uses = g_hash_table_new(NULL, NULL),
@@ -52,7 +53,8 @@ void program_free(Program *program)
     GHashTable *tables[] = {program->assemblies,    program->site_uses,       program->variants,
                             program->site_meanings, program->loose_lambdas,   program->changing_fields,
                             program->analysed,      program->macro_sites,     program->unseen_uses,
-                            program->unseen_arms,   program->missing_headers, program->in_failed_units};
+                            program->unseen_arms,   program->missing_headers, program->in_failed_units,
+                            program->barrier_hosts};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
     g_string_chunk_free(program->strings);

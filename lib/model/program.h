@@ -43,6 +43,7 @@ typedef struct Program {
     GHashTable *site_meanings;   // Site * -> MEANS_ flags
     GHashTable *loose_lambdas;   // Routine *: those that are kept somewhere, and not only called or handed on
     GHashTable *changing_fields; // names of the fields that something other than a constructor writes
+    GHashTable *barrier_hosts; // the Token * that opens each body that gets a barrier, which counts as a site
     GStringChunk *strings;
 
     // What the loader has seen, and what it could not.

@@ -7,6 +7,8 @@ void use_function(Linker *linker, Function *function)
     if (function->used)
         return;
     function->used = true;
+    function->reaches_site =
+        g_hash_table_contains(linker->program->barrier_hosts, body_token(function->declaration));
     g_ptr_array_add(function->declaration->routine->functions, function);
     g_ptr_array_add(linker->used, function);
 }

@@ -6,11 +6,13 @@
 #define FULL_MASK "0xffffffffu"
 
 // In a change's text a mask's name stands between NAME_START and NAME_END, so that a macro can take it as an
-// argument. NAME_DECLARED goes before its declaration. SPLIT_HELPER stands for the helper's name.
+// argument. NAME_DECLARED goes before its declaration. SPLIT_HELPER and BARRIER_HELPER stand for the
+// helpers' names.
 #define NAME_START "\001"
 #define NAME_END "\002"
 #define NAME_DECLARED "\003"
 #define SPLIT_HELPER "\004"
+#define BARRIER_HELPER "\005"
 #define FULL_NAME NAME_START FULL_MASK NAME_END
 
 typedef enum {
@@ -45,6 +47,7 @@ typedef struct Change {
 
     // Who does without if it cannot be written.
     struct Demand *demand;
+    const struct Gap *gap;
     Routine *routine;
     Family *family;
 } Change;

@@ -55,7 +55,8 @@ typedef struct Flow {
     // The planner's.
     GPtrArray *default_edits; // Change *: what a call's default arguments need once they are written out
     bool needs;               // something inside takes a mask
-    bool declares;            // a copy of the mask is made before it, for jumps to narrow
+    bool barrier_follows;
+    bool declares; // a copy of the mask is made before it, for jumps to narrow
 } Flow;
 
 // Says at which nodes the lanes may part.

@@ -14,6 +14,8 @@ static bool is_last_in(const Flow *flow, const Flow *outer)
 {
     for (; flow != outer && flow->parent; flow = flow->parent) {
         const Flow *parent = flow->parent;
+        if (flow->barrier_follows)
+            return false;
         bool sequence = parent->kind == FLOW_BLOCK || parent->kind == FLOW_ARM || parent->kind == FLOW_SCOPE;
         if (sequence ? parent->kids->pdata[parent->kids->len - 1] != flow
                      : parent->kind != FLOW_IF && parent->kind != FLOW_GROUP)

@@ -1,5 +1,6 @@
 // Runs the planner to a fixed point. Routines are planned again as they learn that a caller is partial; the
 // whole run starts over when a site turns manual, so that no vote is left behind for it.
+#include "lib/plan/barriers.h"
 #include "lib/plan/planner.h"
 
 static void plan_free(gpointer data)
@@ -40,6 +41,7 @@ Planner *planner_new(Program *program, const Lanes *lanes, GPtrArray *demands, b
         .shared_tests = g_hash_table_new(NULL, NULL),
         .distrusted = g_hash_table_new(NULL, NULL),
         .macro_names = g_hash_table_new(g_str_hash, g_str_equal),
+        .gaps = g_hash_table_new(NULL, NULL),
         .names = g_hash_table_new(g_str_hash, g_str_equal),
         .lines = g_hash_table_new_full(NULL, NULL, NULL, lines_free),
         .flows = g_ptr_array_new_with_free_func(flow_free),
@@ -57,8 +59,8 @@ Planner *planner_new(Program *program, const Lanes *lanes, GPtrArray *demands, b
 
 void planner_free(Planner *p)
 {
-    GHashTable *tables[] = {p->by_site, p->plans, p->signatures,   p->refused,   p->macro_names,
-                            p->names,   p->lines, p->shared_tests, p->distrusted};
+    GHashTable *tables[] = {p->by_site, p->plans, p->signatures,   p->refused,    p->macro_names,
+                            p->names,   p->lines, p->shared_tests, p->distrusted, p->gaps};
     GPtrArray *arrays[] = {p->flows, p->obstacles, p->changes, p->taking};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
@@ -163,6 +165,7 @@ static void mark_needs(Flow *flow, void *context)
     flow->needs |= (flow->kind == FLOW_CALL && call_needs_mask(p, flow)) ||
                    (lambda && lambda->needs && lambda->runs_in_place);
     flow_each(flow, mark_needs, p);
+    mark_barriers(p, flow);
     if (flow->parent)
         flow->parent->needs |= flow->needs;
 }
@@ -231,6 +234,7 @@ static void start_run(Planner *p)
     EACH (Routine, routine, p->program->routines)
         if (routine->declaration->is_lambda && routine->reaches_site)
             find_creators(p, routine->declaration);
+    start_barriers(p);
     EACH (Demand, demand, p->demands) {
         const SourceFile *unseen = g_hash_table_lookup(p->program->unseen_uses, demand->site);
         if (unseen && !demand->obstacle)
@@ -287,6 +291,7 @@ const GPtrArray *planner_run(Planner *p)
                              obstacle_at(p, (Span){0},
                                          "the code around it could not be analysed, or it is not a call "
                                          "inside a function; write the mask by hand"));
+        finish_barriers(p);
     } while (p->unsettled);
 
     g_ptr_array_set_size(p->changes, 0);
@@ -333,6 +338,8 @@ static bool learn_refusal(Planner *p, const Change *change, const char *why)
     const Obstacle *obstacle =
         obstacle_at(p, visible_span(change->stream, change->key, change->key), "%s", why);
     Demand *demand = change->demand;
+    if (refuse_barriers(p, change, obstacle))
+        return true;
     // Without its own mask the site may still take the fallback's; refused again, it takes none.
     if (demand && !demand->obstacle) {
         demand->obstacle = obstacle;
@@ -350,12 +357,25 @@ static void withhold(Planner *p, Demand *demand, const char *why)
     g_hash_table_insert(p->refused, demand, (Obstacle *)obstacle);
 }
 
+static const Note *note_at(const GPtrArray *notes, Span span)
+{
+    EACH (Note, note, notes)
+        if (note->span.file == span.file && note->span.offset == span.offset)
+            return note;
+    return NULL;
+}
+
 void planner_withhold(Planner *p, const GPtrArray *notes)
 {
     EACH (Note, note, notes)
         EACH (Demand, demand, p->demands)
             if (demand->site->span.file == note->span.file && demand->site->span.offset == note->span.offset)
                 withhold(p, demand, note->message);
+    EACH (Exchange, exchange, p->barriers ? p->barriers->exchanges : NULL)
+        if (note_at(notes, use_span(exchange->later.use)))
+            barriers_refuse(
+                p->barriers, exchange,
+                obstacle_at(p, (Span){0}, "%s", note_at(notes, use_span(exchange->later.use))->message));
 }
 
 void planner_distrust(Planner *p, const GPtrArray *notes)
@@ -370,6 +390,10 @@ void planner_distrust(Planner *p, const GPtrArray *notes)
                 g_ptr_array_add(routines, g_array_index(uses, Use, i).function->declaration->routine);
         }
     }
+    EACH (Exchange, exchange, p->barriers ? p->barriers->exchanges : NULL)
+        EACH (GPtrArray, need, note_at(notes, use_span(exchange->later.use)) ? exchange->needs : NULL)
+            EACH (Gap, gap, need)
+                g_ptr_array_extend(routines, gap->routines, NULL, NULL);
     EACH (Routine, routine, routines)
         if (g_hash_table_add(p->distrusted, routine))
             EACH_ITEM (Use, caller, routine->callers)
@@ -386,4 +410,7 @@ void planner_do_without(Planner *p, const GArray *refusals)
             learned |= learn_refusal(p, refusal->change, refusal->why);
     EACH (Demand, demand, learned ? NULL : p->demands)
         withhold(p, demand, g_array_index(refusals, Refusal, 0).why);
+    EACH (Exchange, exchange, learned || !p->barriers ? NULL : p->barriers->exchanges)
+        barriers_refuse(p->barriers, exchange,
+                        obstacle_at(p, (Span){0}, "%s", g_array_index(refusals, Refusal, 0).why));
 }

@@ -5,6 +5,7 @@
 // flag, goes to a stop just after that node, votes there with the others, and only then jumps on.
 #pragma once
 
+#include "lib/hazards/hazards.h"
 #include "lib/plan/flow.h"
 #include "lib/plan/plan.h"
 
@@ -69,6 +70,7 @@ typedef struct {
     GString *before, *after;
     int declared;
     bool indents;
+    const Gap *gap; // of a barrier among them
 } Lines;
 
 struct Planner {
@@ -77,15 +79,17 @@ struct Planner {
     const Settings *settings;
     GPtrArray *demands;
     bool plain_votes;
-    bool repairs;             // some demand is for a `_sync` site
-    GHashTable *by_site;      // Site * -> Demand *
-    GHashTable *plans;        // Routine * -> RoutinePlan *
-    GHashTable *signatures;   // Family * -> Signature *
-    GHashTable *refused;      // Family * or Routine * -> Obstacle *: lasts from run to run
-    GHashTable *shared_tests; // Node *: voted on because another use of its macro is
-    GHashTable *distrusted;   // Routine *: every test in them is voted on
-    GHashTable *macro_names;  // Token * -> the name of what is declared there
-    GPtrArray *taking;        // Signature *: those that take a mask
+    bool repairs;              // some demand is for a `_sync` site
+    GHashTable *by_site;       // Site * -> Demand *
+    GHashTable *plans;         // Routine * -> RoutinePlan *
+    GHashTable *signatures;    // Family * -> Signature *
+    GHashTable *refused;       // Family * or Routine * -> Obstacle *: lasts from run to run
+    GHashTable *shared_tests;  // Node *: voted on because another use of its macro is
+    GHashTable *distrusted;    // Routine *: every test in them is voted on
+    GHashTable *macro_names;   // Token * -> the name of what is declared there
+    struct Barriers *barriers; // may be NULL
+    GHashTable *gaps;          // Gap *: those that are chosen -> flags of barriers.c
+    GPtrArray *taking;         // Signature *: those that take a mask
     GPtrArray *flows, *obstacles, *changes;
     GStringChunk *strings;
     GQueue queue;
@@ -143,6 +147,9 @@ void replace_pieces(Planner *p, Use use, uint32_t first, uint32_t last, const Fl
 Lines *lines_of(Planner *p, Flow *statement);
 void declare(Planner *p, Flow *statement, const char *type, const char *name, const char *value);
 void flush_lines(Planner *p);
+// Whether a jump to a label may pass the statement by. C++ allows that only for a declaration without a
+// value.
+bool may_be_bypassed(const Flow *statement);
 bool in_macro(const Flow *flow);
 bool macro_holds_site(const Flow *flow);
 
@@ -164,6 +171,21 @@ void wrap_test(Planner *p, Flow *flow, const char *mask);
 Stop *open_stop(Stop *stop, Flow *flow, Region region);
 void close_stop(Planner *p, Stop *stop, Region region);
 void plan_jump(Planner *p, Flow *flow, Region region);
+
+// barriers.c
+void start_barriers(Planner *p);
+void mark_barriers(const Planner *p, Flow *flow);
+void plan_barrier(Planner *p, Flow *statement, GapKind kind, Mask mask);
+// The one before the statement, and the one that cuts an assignment.
+void plan_barriers_before(Planner *p, Flow *statement, Mask mask);
+void finish_barriers(Planner *p);
+// False if no barrier may be the cause of the change.
+bool refuse_barriers(Planner *p, const Change *change, const Obstacle *obstacle);
+
+// splits.c
+
+// `barrier` is the call without its semicolon. Returns why it cannot be done, or NULL.
+const char *split_statement(Planner *p, Flow *statement, const Gap *gap, const char *barrier);
 
 // switches.c
 void plan_switch(Planner *p, Flow *flow, Region region);

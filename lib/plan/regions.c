@@ -242,6 +242,7 @@ static void plan_if(Planner *p, Flow *flow, Region region)
     head.live |= needs(yes) || needs(no);
     for (ControlPart part = PART_INIT; part <= PART_TEST; part++)
         plan_flow(p, flow->parts[part], head);
+    plan_barrier(p, flow, GAP_IN_TEST, region.mask);
     Stop stop = {0};
     int gone = !yes->falls ? 0 : no && !no->falls ? 1 : -1;
     if (flow->diverges && (leaves_kernel(yes) || leaves_kernel(no))) {
@@ -303,6 +304,7 @@ static void plan_loop(Planner *p, Flow *flow, Region region)
         if (inside && flow->diverges && !trips.mask.obstacle)
             vote_in_loop_test(p, flow, trips.mask.name);
     }
+    plan_barrier(p, flow, GAP_IN_TEST, trips.mask);
     for (ControlPart part = PART_DECLARE; part <= PART_BODY; part++)
         plan_flow(p, flow->parts[part], trips);
     close_stop(p, &stop, region);
@@ -436,7 +438,10 @@ void plan_statements(Planner *p, Flow *flow, Region region)
             region.mask =
                 copy_mask(p, kid, region.mask,
                           flow->kind == FLOW_SCOPE && flow->role == SCOPE_TRIP ? "trip_mask" : "live_mask");
-        plan_flow(p, kid, (Region){region.mask, region.live || i < last_need, region.stop});
+        plan_barriers_before(p, kid, region.mask);
+        plan_flow(p, kid,
+                  (Region){region.mask, region.live || i < last_need || kid->barrier_follows, region.stop});
+        plan_barrier(p, kid, GAP_AFTER, region.mask);
     }
 }
 

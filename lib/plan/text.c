@@ -154,7 +154,7 @@ Lines *lines_of(Planner *p, Flow *statement)
     Lines *lines = g_hash_table_lookup(p->lines, statement);
     if (!lines) {
         lines = g_new(Lines, 1);
-        *lines = (Lines){g_string_new(NULL), g_string_new(NULL), 0, false};
+        *lines = (Lines){g_string_new(NULL), g_string_new(NULL), 0, false, NULL};
         g_hash_table_insert(p->lines, statement, lines);
     }
     return lines;
@@ -166,9 +166,7 @@ static bool has_braces(const Flow *block)
            flow_node(block)->open != NOWHERE;
 }
 
-// Whether a jump to a label may pass the statement by. C++ allows that only for a declaration without a
-// value.
-static bool may_be_bypassed(const Flow *statement)
+bool may_be_bypassed(const Flow *statement)
 {
     bool comes_first = true;
     for (const Flow *outer = statement->parent; outer; statement = outer, outer = outer->parent) {
@@ -201,7 +199,7 @@ void declare(Planner *p, Flow *statement, const char *type, const char *name, co
 }
 
 static void write_lines(Planner *p, Flow *statement, const char *before, const char *after, bool braces,
-                        bool indents)
+                        bool indents, const Gap *gap)
 {
     const Flow *start = statement, *end = statement;
     while (start->kind == FLOW_SCOPE && start->kids->len)
@@ -220,9 +218,10 @@ static void write_lines(Planner *p, Flow *statement, const char *before, const c
         change->before = text(p, "%s", before);
         change->after = text(p, "%s", after);
         change->braces = braces;
+        change->gap = gap;
         change->indents = indents;
         change->directive = start->directive;
-        change->macro_holds_site = macro_holds_site(statement);
+        change->macro_holds_site = gap || macro_holds_site(statement);
     }
 }
 
@@ -232,16 +231,19 @@ static void flush(Flow *flow, void *context)
     Planner *p = context;
     const Lines *lines = g_hash_table_lookup(p->lines, flow);
     if (lines && (lines->before->len || lines->after->len))
-        write_lines(p, flow, lines->before->str, lines->after->str, false, lines->indents);
+        write_lines(p, flow, lines->before->str, lines->after->str, false, lines->indents, lines->gap);
     bool grew = false;
+    const Gap *gap = NULL;
     for (const Flow *only = flow; flow->kind == FLOW_BLOCK && !has_braces(flow) &&
                                   (only == flow || only->kind == FLOW_SCOPE) && only->kids->len;) {
-        EACH (Flow, kid, only->kids)
+        EACH (Flow, kid, only->kids) {
             grew |= (lines = g_hash_table_lookup(p->lines, kid)) && (lines->before->len || lines->after->len);
+            gap = lines && lines->gap ? lines->gap : gap;
+        }
         only = only->kids->pdata[0];
     }
     if (grew)
-        write_lines(p, flow, "", "", true, false);
+        write_lines(p, flow, "", "", true, false, gap);
     EACH (Flow, label, flow->labels)
         flush(label, p);
     flow_each(flow, flush, p);

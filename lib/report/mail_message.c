@@ -4,6 +4,7 @@
 #include "lib/report/compilation.h"
 #include "lib/report/mail.h"
 #include "lib/report/places.h"
+#include "lib/report/summary.h"
 
 #include <string.h>
 
@@ -71,13 +72,14 @@ static void list_findings(Draft *draft, const char *heading, Verdict verdict, bo
 
 static void add_subject(Draft *draft)
 {
-    bool shuffles = false, votes = false, ptx = false, masks = false;
+    bool shuffles = false, votes = false, ptx = false, masks = false, barriers = false;
     EACH (Finding, finding, draft->report->findings)
         if (finding->fixed) {
             shuffles |= finding->rule == RULE_LEGACY_SHUFFLE;
             votes |= finding->rule == RULE_LEGACY_VOTE;
             ptx |= finding->rule == RULE_LEGACY_PTX;
-            masks |= finding->rule != RULE_BROKEN_GUARD;
+            barriers |= finding->rule == RULE_IMPLICIT_WARP_SYNC;
+            masks |= finding->rule != RULE_BROKEN_GUARD && finding->rule != RULE_IMPLICIT_WARP_SYNC;
         }
     const char *subject = "Fix the CUDA version guards of warp primitives";
     if (ptx || (shuffles && votes))
@@ -88,22 +90,32 @@ static void add_subject(Draft *draft)
         subject = "Use the _sync forms of CUDA's warp votes";
     else if (masks)
         subject = "Fix the lane masks of CUDA warp primitives";
+    else if (barriers)
+        subject = "Add __syncwarp where lanes exchange shared data";
     page_add(&draft->page, STYLE_PLAIN, "%s", subject);
     page_newline(&draft->page);
 }
 
 static void add_reason(Draft *draft)
 {
+    unsigned races = 0;
+    EACH (Finding, finding, draft->report->findings)
+        races += finding->fixed && finding->rule == RULE_IMPLICIT_WARP_SYNC;
     if (draft->tally.migrated_sites)
         add_paragraph(
             draft, "The warp shuffles and votes without _sync do not compile for sm_70 or newer since CUDA "
                    "10.1, and CUDA 13 has no older target. Their replacements take a mask of the lanes "
                    "that make the call together. A wrong mask compiles without a warning, and can hang "
                    "or give wrong results.");
-    else
+    else if (!races || races < draft->tally.repaired)
         add_paragraph(draft, "A warp primitive must name exactly the lanes that call it together, and its "
                              "version guard must pick the form that the toolkit has. The compiler checks "
                              "neither, and a mistake can hang or give wrong results on newer GPUs.");
+    if (races)
+        add_paragraph(draft, "Since Volta the lanes of a warp need not run in lockstep, so they need a "
+                             "__syncwarp to exchange data through "
+                             "shared memory. Each one that is added names exactly the lanes that reach it.");
+
     const unsigned full = draft->tally.migrated[VERDICT_FULL];
     if (full && full == draft->tally.migrated_sites)
         add_paragraph(draft, "The whole warp reaches every migrated site, so the mask is the full one.");
@@ -143,6 +155,25 @@ static void add_guards(Draft *draft)
     else
         add_paragraph(draft, "Version guards keep the old forms for toolkits before CUDA 9. Those arms were "
                              "not compiled.");
+}
+
+static void add_what_is_left(Draft *draft)
+{
+    g_autofree char *left = summary_of_what_is_left(draft->report);
+    if (*left)
+        add_paragraph(draft, "Left: %s.", left);
+}
+
+static void add_build_lines(Draft *draft)
+{
+    if (!draft->report->advice || !draft->report->advice->len)
+        return;
+    add_paragraph(draft, "These lines of the build still ask for architectures that are gone:");
+    page_newline(&draft->page);
+    EACH (Note, note, draft->report->advice) {
+        g_autofree char *line = place(draft->base, note->span);
+        add_item(draft, "%s: %s", line, note->message);
+    }
 }
 
 static void add_verification(Draft *draft)
@@ -187,11 +218,13 @@ GString *mail_message(const Report *report, const Settings *settings)
     list_findings(&draft,
                   "These masks are assumed, as the tree does not show which lanes arrive:", VERDICT_ASSUMED,
                   true);
-    list_findings(&draft, "These faults in existing masks and guards are repaired:", VERDICT_NONE, true);
+    list_findings(&draft, "These faults in existing code are repaired:", VERDICT_NONE, true);
     add_standing_assumptions(&draft);
     add_guards(&draft);
+    add_what_is_left(&draft);
     list_findings(&draft, "These sites are not migrated, and need an edit by hand:", VERDICT_MANUAL, false);
     list_findings(&draft, "These faults remain:", VERDICT_NONE, false);
+    add_build_lines(&draft);
     add_verification(&draft);
     add_paragraph(&draft, "Made with shflsync " SHFLSYNC_VERSION ".");
     return draft.page.text;

@@ -34,7 +34,8 @@ bool report_has_failures(const Report *report, bool deny_warnings)
     const Severity least = deny_warnings ? SEVERITY_WARNING : SEVERITY_ERROR;
     EACH (Finding, finding, report->findings) {
         const bool to_migrate = finding->verdict != VERDICT_NONE && finding->verdict != VERDICT_KEPT;
-        if ((to_migrate || finding->severity >= least) && !report_settles(report, finding))
+        if ((to_migrate || finding->severity >= least) && !report_settles(report, finding) &&
+            !finding->is_aside)
             return true;
     }
     return false;

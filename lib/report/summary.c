@@ -80,13 +80,14 @@ static void suggest_explain(Page *page, const Finding *finding)
     page_add(page, STYLE_PLAIN, " Next: shflsync explain %s", word);
 }
 
-static bool repair_may_help(const Report *report)
+// Of the findings that are left, those for which `fix --repair` has an edit.
+static unsigned count_repairable(const Report *report)
 {
+    unsigned count = 0;
     EACH (Finding, finding, report->findings)
-        if (finding->fixed ? finding->verdict == VERDICT_NONE
-                           : rule_get(finding->rule)->repairable && !finding->only_witnessed)
-            return true;
-    return false;
+        count += finding->verdict == VERDICT_NONE && (finding->fixed || finding->has_repair) &&
+                 !report_settles(report, finding);
+    return count;
 }
 
 static void sum_up_findings(const Report *report, const Tally *tally, const NextSteps *next, Page *page)
@@ -112,7 +113,7 @@ static void sum_up_findings(const Report *report, const Tally *tally, const Next
     if (tally->migrated_sites)
         page_add(page, STYLE_PLAIN, " To migrate %u of them, run: shflsync fix%s", tally->migrated_sites,
                  next->arguments);
-    else if (repair_may_help(report))
+    else if (count_repairable(report))
         page_add(page, STYLE_PLAIN, " To mend what has an exact edit, run: shflsync fix --repair%s",
                  next->arguments);
     else if (open && !open->only_witnessed)
@@ -141,6 +142,26 @@ static void add_edits(const Report *report, const Tally *tally, Page *page)
     page_add(page, STYLE_PLAIN, "; %s.", verified);
 }
 
+char *summary_of_what_is_left(const Report *report)
+{
+    static const char *const nouns[RULE_COUNT] = {[RULE_IMPLICIT_WARP_SYNC] = "shared-memory race",
+                                                  [RULE_DIVERGENT_BARRIER] = "divergent barrier",
+                                                  [RULE_BROKEN_GUARD] = "broken version guard"};
+    unsigned named[RULE_COUNT] = {0}, others[SEVERITY_ERROR + 1] = {0};
+    EACH (Finding, finding, report->findings)
+        if (finding->verdict == VERDICT_NONE && finding->severity > SEVERITY_NOTE &&
+            !report_settles(report, finding))
+            ++*(nouns[finding->rule] ? &named[finding->rule] : &others[finding->severity]);
+    GString *left = g_string_new(NULL);
+    list_count(left, report_tally(report).unmigrated_sites, "manual site", true);
+    list_count(left, others[SEVERITY_ERROR], "error", true);
+    list_count(left, others[SEVERITY_WARNING], "warning", true);
+    for (RuleId rule = 0; rule < RULE_COUNT; rule++)
+        list_count(left, named[rule], nouns[rule], true);
+    list_count(left, report->advice ? report->advice->len : 0, "outdated build line", true);
+    return g_string_free(left, false);
+}
+
 static void sum_up_edits(const Report *report, const Tally *tally, const NextSteps *next, Page *page)
 {
     const bool edited = report->edits->len > 0;
@@ -152,25 +173,24 @@ static void sum_up_edits(const Report *report, const Tally *tally, const NextSte
     add_kept(page, tally);
     add_problems(page, report);
 
-    g_autoptr(GString) left = g_string_new(NULL);
-    list_count(left, tally->unmigrated_sites, "manual site", true);
-    list_count(left, tally->errors, "error", true);
-    list_count(left, tally->warnings, "warning", true);
-    list_count(left, report->advice ? report->advice->len : 0, "outdated build line", true);
-    if (left->len)
-        page_add(page, STYLE_WARNING, " Left: %s.", left->str);
+    g_autofree char *left = summary_of_what_is_left(report);
+    if (*left)
+        page_add(page, STYLE_WARNING, " Left: %s.", left);
     else if (saw_everything(report))
         page_add(page, STYLE_GOOD,
                  edited && next->apply ? " It leaves nothing to do." : " Nothing is left to do.");
 
     const Finding *open = first_open_finding(report);
+    const unsigned repairable = count_repairable(report);
+    if (repairable && edited && next->apply)
+        page_add(page, STYLE_PLAIN, " With --repair it would mend %u of them.", repairable);
     if (edited && next->apply)
         page_add(page, STYLE_PLAIN, " To apply it, run: %s", next->apply);
+    else if (repairable)
+        page_add(page, STYLE_PLAIN, " To mend %u of them, run: shflsync fix --repair%s", repairable,
+                 next->arguments);
     else if (open)
         suggest_explain(page, open);
-    else if (edited)
-        page_add(page, STYLE_PLAIN, " To look for other warp hazards, run: shflsync check%s",
-                 next->arguments);
 }
 
 static void sum_up_refusal(const Report *report, const NextSteps *next, Page *page)

@@ -11,7 +11,10 @@ typedef struct {
 
 void summary_line(const Report *report, const NextSteps *next, Page *page);
 
-// The same for `verify`.
+// "1 manual site, 2 divergent barriers" and the like, as of after the edits; empty if nothing is.
+char *summary_of_what_is_left(const Report *report);
+
+// The last line of `verify`.
 void summary_of_verify(const Report *report, const NextSteps *next, Page *page);
 
 // A word quoted for the shell, if it needs that.

@@ -1,0 +1,303 @@
+// Each word of shared memory remembers its last store and the accesses since. An access clashes with one of
+// those if another lane made it, one of the two writes, and no barrier has had both lanes since.
+#include "lib/hazards/watch.h"
+
+enum { WORD = 4, MOST_WORDS = 16, MOST_CLASHES = 4000 };
+
+// What all lanes of one access have in common.
+typedef struct {
+    Access access;
+    const Node *statement;
+    const Scope *scope;
+    unsigned time;
+    int made, address_made;
+    bool collides; // a store in which lanes give one place different values
+} Act;
+
+// The part of an act that falls on one word.
+typedef struct Touch {
+    struct Touch *next;
+    const Act *act;
+    LaneSet lanes;
+    int64_t value;
+    uint8_t bytes;
+    bool agree; // all its lanes had that value
+} Touch;
+
+typedef struct Memory {
+    GHashTable *words; // an address divided by WORD -> Touch **
+    GPtrArray *owned;
+    Touch *spare;
+    GPtrArray *clashes;
+    unsigned block_time, fence_time; // of the last barrier of the block, and of the last fence
+    unsigned ordered[LANES]
+                    [WARP]; // what each lane of its warp did up to this time comes before a lane's next step
+    bool takes_turns;       // since the last barrier of the block, lanes may have waited for each other
+    bool block_misfits;     // the run's block is a guess, and a wrong one
+} Memory;
+
+static void *own(Memory *memory, size_t size)
+{
+    g_ptr_array_add(memory->owned, g_malloc0(size));
+    return memory->owned->pdata[memory->owned->len - 1];
+}
+
+static bool is_store(const Touch *touch)
+{
+    return touch->act->access.kind == MOMENT_STORE;
+}
+
+static bool store_the_same(const Touch *a, const Touch *b)
+{
+    return is_store(a) && is_store(b) && a->agree && b->agree && !a->act->made && !b->act->made &&
+           a->value == b->value;
+}
+
+// Real indices do not send two lanes' results to one place, unless the code then looks who has won.
+static bool is_accident(const Act *earlier, const Act *now)
+{
+    bool both_from_data = earlier->address_made & now->address_made & MADE_DATA;
+    return both_from_data && now->collides &&
+           (earlier->access.kind == MOMENT_STORE || earlier->statement == now->statement);
+}
+
+// The lanes of an earlier touch that `lane` may overtake.
+static LaneSet unordered(const Memory *memory, const Touch *earlier, const Touch *now, LaneSet lane)
+{
+    MomentKind first = earlier->act->access.kind, second = now->act->access.kind;
+    if (!(earlier->bytes & now->bytes) || (first == second && first != MOMENT_STORE) ||
+        store_the_same(earlier, now) || is_accident(earlier->act, now->act))
+        return 0;
+    LaneSet near = earlier->lanes & warp_of(lane), others = earlier->lanes & ~near;
+    EACH_LANE (other, near & ~lane_bit(lane))
+        others |= memory->ordered[lane][other % WARP] < earlier->act->time ? lane_bit(other) : 0;
+    // One store is enough to see, where all stored the same.
+    return first == MOMENT_STORE && second == MOMENT_LOAD && earlier->agree && near & ~others ? 0 : others;
+}
+
+static void note_clash(Watch *w, guint first, const Act *earlier, const Act *now, LaneSet lanes,
+                       bool between_warps)
+{
+    GPtrArray *clashes = w->memory->clashes;
+    for (guint i = first; i < clashes->len; i++) {
+        Clash *clash = clashes->pdata[i];
+        if (clash->time == earlier->time && clash->between_warps == between_warps) {
+            clash->lanes |= lanes;
+            return;
+        }
+    }
+    Clash clash = {earlier->access,
+                   now->access,
+                   now->statement ? w->now->statement : now->access.use,
+                   w->now->array->name,
+                   lanes,
+                   earlier->scope,
+                   earlier->time,
+                   between_warps,
+                   earlier->address_made | now->address_made,
+                   NULL};
+    clash.statement =
+        now->access.use.function == clash.statement.function ? clash.statement : now->access.use;
+    g_ptr_array_add(clashes, g_memdup2(&clash, sizeof clash));
+}
+
+// Returns the lane if it finds a store of another warp there, and none of its own.
+static LaneSet check_word(Watch *w, guint first, const Touch *touches, const Touch *now, LaneSet lane)
+{
+    const Memory *memory = w->memory;
+    LaneSet reads_afar = 0;
+    for (const Touch *earlier = touches; earlier; earlier = earlier->next) {
+        LaneSet others = earlier->act->time > memory->block_time ? unordered(memory, earlier, now, lane) : 0;
+        if (others & warp_of(lane))
+            note_clash(w, first, earlier->act, now->act, (others & warp_of(lane)) | lane_bit(lane), false);
+        if (others & ~warp_of(lane) && !w->now->parted_blindly && !earlier->act->address_made &&
+            !now->act->address_made && earlier->act->time > memory->fence_time) {
+            note_clash(w, first, earlier->act, now->act, 0, true);
+            reads_afar = is_store(earlier) && !is_store(now) && !(earlier->lanes & warp_of(lane))
+                             ? lane_bit(lane)
+                             : reads_afar;
+        }
+    }
+    return reads_afar;
+}
+
+// A store takes the place of all before it: whoever must wait for those must wait for it.
+static void remember(Memory *memory, Touch **link, const Touch *now)
+{
+    for (Touch *touch; (touch = *link);) {
+        if (touch->act == now->act && touch->bytes == now->bytes) {
+            touch->lanes |= now->lanes;
+            touch->agree &= touch->value == now->value;
+            return;
+        }
+        bool is_covered = !(touch->bytes & ~now->bytes) && touch->act != now->act;
+        if (is_covered && touch->act->access.kind == now->act->access.kind)
+            touch->lanes &= ~now->lanes;
+        bool is_replaced = is_covered && is_store(now) && !store_the_same(touch, now);
+        if (touch->lanes && !is_replaced && touch->act->time > memory->block_time) {
+            link = &touch->next;
+            continue;
+        }
+        *link = touch->next;
+        touch->next = memory->spare;
+        memory->spare = touch;
+    }
+    *link = memory->spare ? memory->spare : own(memory, sizeof(Touch));
+    memory->spare = (*link)->next;
+    **link = *now;
+}
+
+static Touch **word_at(Memory *memory, uint64_t word)
+{
+    Touch **touches = g_hash_table_lookup(memory->words, GSIZE_TO_POINTER(word));
+    if (!touches)
+        g_hash_table_insert(memory->words, GSIZE_TO_POINTER(word), touches = own(memory, sizeof(Touch *)));
+    return touches;
+}
+
+static void find_collisions(Watch *w, Act *act)
+{
+    const Moment *now = w->now;
+    const Setup *setup = now->setup;
+    bool guesses_rows = !setup->root.shape.size[0] && setup->block[1] > 1 && !act->address_made;
+    EACH_LANE (lane, act->address_made & MADE_DATA || guesses_rows ? now->lanes : 0) {
+        int sharers = 0;
+        EACH_LANE (other, now->lanes & warp_of(lane) & (lane_bit(lane) - 1))
+            sharers += now->address->at[other] == now->address->at[lane];
+        act->collides |= sharers > 0;
+    }
+    // Lanes that all update one place do so on purpose.
+    bool is_one_place = true;
+    EACH_LANE (lane, now->lanes)
+        is_one_place &= now->address->at[lane] == now->address->at[first_lane(now->lanes & warp_of(lane))];
+    act->collides &= !is_one_place;
+    w->memory->block_misfits |= act->collides && guesses_rows && now->value->made & MADE_DATA;
+}
+
+// What a function does through a reference is seen better at its call.
+static Use blamed_use(const Watch *w)
+{
+    const Node *root = w->now->use.node;
+    while (root->kind == NODE_FIELD)
+        root = root->kids[0];
+    bool is_parameter = root->kind == NODE_VARIABLE && root->value <= w->now->use.function->parameter_count;
+    return is_parameter && w->scope && w->scope->call.node ? w->scope->call : w->now->use;
+}
+
+static void watch_access(Watch *w)
+{
+    const Moment *now = w->now;
+    Memory *memory = w->memory;
+    Type type = now->use.node->type;
+    Act *act = own(memory, sizeof *act);
+    *act = (Act){{now->kind, blamed_use(w)}, now->statement.node, w->scope, ++w->time,
+                 now->value->made,           now->address->made,  false};
+    if (now->kind == MOMENT_STORE)
+        find_collisions(w, act);
+    uint32_t size = now->size ? now->size : WORD;
+    guint first = memory->clashes->len;
+    LaneSet reading_afar = 0;
+    for (uint64_t word = 0; word < CLAMP(size / WORD, 1, MOST_WORDS); word++) {
+        Touch **words[LANES], touches[LANES];
+        EACH_LANE (lane, now->lanes) {
+            uint64_t address = (uint64_t)now->address->at[lane];
+            words[lane] = word_at(memory, address / WORD + word);
+            touches[lane] = (Touch){NULL,
+                                    act,
+                                    lane_bit(lane),
+                                    type.kind == TYPE_RECORD ? (int64_t)lane : now->value->at[lane],
+                                    (uint8_t)(((1U << MIN(size, WORD)) - 1) << address % WORD),
+                                    true};
+            reading_afar |= check_word(w, first, *words[lane], &touches[lane], lane);
+        }
+        EACH_LANE (lane, now->lanes)
+            remember(memory, words[lane], &touches[lane]);
+    }
+    // A block of unknown size may have one warp only, but not if all that the first reads comes from another.
+    LaneSet in_first = now->lanes & warp_of(0);
+    bool has_warps = now->setup->knows_block || (in_first && !(in_first & ~reading_afar));
+    for (guint i = memory->clashes->len; i-- > first;) {
+        Clash *clash = memory->clashes->pdata[i];
+        if (!clash->between_warps)
+            clash->gaps = gaps_since(w, clash->scope, clash->time, clash->lanes);
+        else if (!has_warps)
+            g_ptr_array_remove_index(memory->clashes, i);
+    }
+}
+
+static void order_lanes(Watch *w)
+{
+    unsigned(*ordered)[WARP] = w->memory->ordered, now = ++w->time;
+    for (LaneSet rest = w->now->present; rest;) {
+        LaneSet members = lockstep_members(&w->now->arguments[0], first_lane(rest));
+        unsigned joined[WARP] = {0};
+        EACH_LANE (member, members)
+            for (int other = 0; other < WARP; other++)
+                joined[other] = MAX(joined[other],
+                                    members >> (member & WARP) >> other & 1 ? now : ordered[member][other]);
+        EACH_LANE (member, members)
+            memcpy(ordered[member], joined, sizeof joined);
+        rest &= ~members;
+    }
+}
+
+static void clash_free(gpointer clash)
+{
+    g_clear_pointer(&((Clash *)clash)->gaps, g_ptr_array_unref);
+    g_free(clash);
+}
+
+static void start(Watch *w)
+{
+    w->memory = g_new0(Memory, 1);
+    w->memory->words = g_hash_table_new(NULL, NULL);
+    w->memory->owned = g_ptr_array_new_with_free_func(g_free);
+    w->memory->clashes = g_ptr_array_new_with_free_func(clash_free);
+}
+
+static void finish(Watch *w)
+{
+    if (!w->memory->block_misfits)
+        clashes_keep(w, w->memory->clashes);
+    g_hash_table_unref(w->memory->words);
+    g_ptr_array_unref(w->memory->owned);
+    g_ptr_array_unref(w->memory->clashes);
+    g_free(w->memory);
+}
+
+void exchanges_watch(Watch *w)
+{
+    Memory *memory = w->memory;
+    switch (w->now->kind) {
+    case MOMENT_START:
+        start(w);
+        break;
+    case MOMENT_END:
+        finish(w);
+        break;
+    case MOMENT_LOAD:
+    case MOMENT_STORE:
+    case MOMENT_ATOMIC:
+        // A barrier among lanes that wait for each other would hang them.
+        if (!memory->takes_turns && memory->clashes->len < MOST_CLASHES)
+            watch_access(w);
+        break;
+    case MOMENT_PRIMITIVE:
+        if (w->now->primitive->operation == OPERATION_SYNCWARP)
+            order_lanes(w);
+        break;
+    case MOMENT_BARRIER:
+    case MOMENT_UNSEEN:
+        memory->takes_turns &= w->now->kind != MOMENT_BARRIER;
+        memory->block_time = ++w->time;
+        break;
+    case MOMENT_FENCE:
+        memory->fence_time = ++w->time;
+        break;
+    case MOMENT_WAIT:
+        memory->takes_turns = true;
+        break;
+    default:
+        break;
+    }
+}

@@ -1,0 +1,50 @@
+// What the lockstep runs show about barriers: lanes that exchange data through shared memory without one, the
+// gaps in the source at which one would order them, and barriers of the block that only some threads reach.
+#pragma once
+
+#include "lib/lockstep/lockstep.h"
+
+// A place for a barrier. One Gap stands for all instances and builds that spell the statement there, and
+// inside a macro for all its uses.
+typedef struct Gap {
+    GapKind kind;
+    Span span;           // of its piece, as the user sees it where it was first met
+    GPtrArray *routines; // Routine *: those in which a run passed it
+    int ways;            // the calls and macro uses that led there
+    int depth;           // of blocks and calls, where it was first met
+    bool may_leave;      // the statement holds a jump
+} Gap;
+
+typedef struct {
+    MomentKind kind; // a load, a store or an atomic
+    Use use;
+} Access;
+
+// The exchanges that end in one statement; one of them speaks for all.
+typedef struct {
+    Access earlier, later;
+    const char *array;
+    bool between_warps;
+    GPtrArray *needs; // GPtrArray of Gap *, in the order of the run: one of each must hold a barrier
+} Exchange;
+
+typedef struct {
+    GPtrArray *exchanges;       // Exchange *
+    GArray *divergent_barriers; // Use
+    GHashTable *gaps;           // a hash of its spelling -> Gap *
+} Hazards;
+
+// It lasts until the program is linked again.
+Hazards *hazards_find(const Lanes *lanes);
+void hazards_free(Hazards *hazards);
+
+// NULL if no run has passed there.
+const Gap *hazards_gap(const Hazards *hazards, GapKind kind, Use statement);
+
+// The piece that a gap belongs to: the operator, the keyword, or the end of the statement next to it.
+uint32_t hazards_gap_piece(GapKind kind, Use statement);
+
+static inline Span use_span(Use use)
+{
+    return visible_span(function_stream(use.function), use.node->first, use.node->last);
+}

@@ -1,0 +1,44 @@
+// A barrier of the block that some living threads pass by. Threads that only go on to leave the kernel are
+// excused, so it counts once one of them stores, shuffles or waits at another barrier.
+#include "lib/hazards/watch.h"
+
+typedef struct {
+    Use barrier;
+    LaneSet absent;
+} Missed;
+
+static void show_life(Watch *w)
+{
+    for (guint i = w->missed->len; i-- > 0;) {
+        const Missed *missed = &g_array_index(w->missed, Missed, i);
+        if (!(missed->absent & w->now->present))
+            continue;
+        if (watch_learns(w, place_hash(missed->barrier), MOMENT_BARRIER))
+            g_array_append_val(w->hazards->divergent_barriers, missed->barrier);
+        g_array_remove_index_fast(w->missed, i);
+    }
+}
+
+static void note_absent(Watch *w)
+{
+    const Moment *now = w->now;
+    Missed missed = {now->use, now->living & ~now->present};
+    // Whether a whole warp stays away depends on the size of the block.
+    for (LaneSet lane = 0; lane < LANES && !now->setup->knows_block; lane += WARP)
+        missed.absent &= now->present & warp_of(lane) ? UINT64_MAX : ~warp_of(lane);
+    if (missed.absent && !now->parted_blindly)
+        g_array_append_val(w->missed, missed);
+}
+
+void missed_barriers_watch(Watch *w)
+{
+    MomentKind kind = w->now->kind;
+    if (kind == MOMENT_START)
+        w->missed = g_array_new(FALSE, FALSE, sizeof(Missed));
+    if (kind == MOMENT_EFFECT || kind == MOMENT_PRIMITIVE || kind == MOMENT_BARRIER)
+        show_life(w);
+    if (kind == MOMENT_BARRIER)
+        note_absent(w);
+    if (kind == MOMENT_END)
+        g_array_unref(w->missed);
+}

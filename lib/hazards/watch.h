@@ -1,0 +1,66 @@
+// What the watchers of this folder keep about a run.
+#pragma once
+
+#include "lib/hazards/hazards.h"
+
+// One run through a block, a branch, a loop's trip or a function.
+typedef struct Scope {
+    struct Scope *outer;
+    const Node *owner; // the statement that it is part of, if that has a test
+    Use call;          // the statement that called its function; the node is NULL in the kernel
+    uint64_t way;      // a hash of the calls that led here
+    const Function *function;
+    bool is_steady; // whatever the inputs, it has all the lanes of the scope around it, or none
+    int depth;
+    GArray *passages; // see gaps.c; may be NULL
+} Scope;
+
+typedef struct {
+    Hazards *hazards;
+    const Lanes *lanes;
+    GHashTable *known;     // hashes of what has been kept, over all runs; an exchange is the value of its own
+    GHashTable *shortcuts; // a statement's node plus a GapKind -> its Spot; see gaps.c
+
+    // Of the run at hand.
+    const Moment *now;
+    unsigned time;
+    Scope *scope;
+    GPtrArray *scopes;
+    struct Memory *memory;
+    GArray *missed;
+} Watch;
+
+// True the first time that it is given these two.
+static inline bool watch_learns(Watch *w, uint64_t a, uint64_t b)
+{
+    return g_hash_table_add(w->known, GSIZE_TO_POINTER(lockstep_hash(a, b)));
+}
+
+static inline uint64_t place_hash(Use use)
+{
+    return lockstep_hash(GPOINTER_TO_SIZE(use_span(use).file), use_span(use).offset);
+}
+
+// Each of these looks at `w->now`.
+void gaps_watch(Watch *w);
+void exchanges_watch(Watch *w);
+void missed_barriers_watch(Watch *w);
+
+// The gaps at which one barrier would order what `lanes` did at that earlier time before what they do now.
+GPtrArray *gaps_since(const Watch *w, const Scope *scope, unsigned time, LaneSet lanes);
+
+// Two accesses of one run that nothing orders.
+typedef struct {
+    Access earlier, later;
+    Use statement; // of the later
+    const char *array;
+    LaneSet lanes; // of both sides
+    const Scope *scope;
+    unsigned time; // these two are of the earlier
+    bool between_warps;
+    int made;        // what the two addresses rest on
+    GPtrArray *gaps; // NULL between warps
+} Clash;
+
+// Adds the Clash * of a run to the exchanges, except those that only its made-up inputs have caused.
+void clashes_keep(Watch *w, const GPtrArray *clashes);
