@@ -1,6 +1,9 @@
 // Looks at each comparison of a version macro in an #if.
 #include "lib/edit/rewrite.h"
+#include "lib/files/paths.h"
 #include "rules/text_rules.h"
+
+enum { NO_SUCH_MAJOR = 20 };
 
 typedef struct {
     Sources *sources;
@@ -21,25 +24,77 @@ void broken_guard_free(gpointer data)
     g_free(guard);
 }
 
+// A flag that no compile command shows may still stand in a build file.
+static bool build_file_says(Sources *sources, const char *text)
+{
+    EACH (SourceFile, file, sources->tree->files)
+        if (file->language == LANGUAGE_BUILD && tree_read(sources->tree, file) && strstr(file->text, text))
+            return true;
+    return false;
+}
+
+// The project may give the name a scale of its own, as in -DCUDA_VERSION=120.
+static bool is_projects_macro(Sources *sources, SourceFile *file, const char *name)
+{
+    g_autofree char *with_value = g_strconcat(name, "=", NULL),
+                    *as_flag = g_strconcat("-D", with_value, NULL);
+    g_autoptr(GPtrArray) above = sources_above(sources, file);
+    EACH (SourceFile, unit, above)
+        EACH (BuildFlags, flags, build_flags_all(sources->builds, unit))
+            EACH (char, define, flags->defines)
+                if (same(define, name) || g_str_has_prefix(define, with_value))
+                    return true;
+    return sources_definitions(sources, name)->len || build_file_says(sources, as_flag);
+}
+
+// A bare name such as "config.h" that was only matched somewhere in the tree may mean a generated file.
+static bool include_is_seen(Sources *sources, SourceFile *from, const Include *include,
+                            const BuildFlags *flags)
+{
+    if (is_standard_header(include->name) || is_toolkit_header(include->name))
+        return true;
+    const SourceFile *found = sources_include(sources, from, include->name, include->quoted, flags);
+    if (!found || strchr(include->name, '/'))
+        return found != NULL;
+    g_autofree char *folder = g_path_get_dirname(found->real_path);
+    return path_below(folder, from->real_path) || g_str_has_suffix(folder, "/include") ||
+           g_ptr_array_find_with_equal_func(flags->include_dirs, folder, g_str_equal, NULL);
+}
+
+static bool may_include_cuda_h(Sources *sources, SourceFile *file, const BuildFlags *flags)
+{
+    g_autoptr(GPtrArray) below = sources_below(sources, file);
+    EACH (SourceFile, included, below)
+        EACH (Include, include, included->outline ? included->outline->includes : NULL)
+            if (!include->name || same(include->name, "cuda.h") ||
+                !include_is_seen(sources, included, include, flags))
+                return true;
+    return false;
+}
+
+static bool build_may_have_cuda_h(Sources *sources, SourceFile *unit, const BuildFlags *flags)
+{
+    EACH (char, path, flags->forced_includes) {
+        SourceFile *forced = tree_file_at(sources->tree, path);
+        if (!forced || g_str_has_suffix(path, "/cuda.h") || may_include_cuda_h(sources, forced, flags))
+            return true;
+    }
+    return flags->by_clang || may_include_cuda_h(sources, unit, flags);
+}
+
 // A header that we cannot see into may include cuda.h, and so may whatever includes a header without a unit.
+// clang includes it in all CUDA code.
 static bool may_have_cuda_h(Sources *sources, SourceFile *file)
 {
     g_autoptr(GPtrArray) above = sources_above(sources, file);
     bool has_unit = false;
     EACH (SourceFile, unit, above) {
         has_unit |= sources_is_cuda_unit(sources, unit);
-        EACH (char, define, build_flags_for(sources->builds, unit)->defines)
-            if (g_str_has_prefix(define, "CUDA_VERSION"))
+        EACH (BuildFlags, flags, build_flags_all(sources->builds, unit))
+            if (build_may_have_cuda_h(sources, unit, flags))
                 return true;
-        g_autoptr(GPtrArray) below = sources_below(sources, unit);
-        EACH (SourceFile, included, below)
-            EACH (Include, include, included->outline ? included->outline->includes : NULL)
-                if (!include->name || same(include->name, "cuda.h") ||
-                    (!is_standard_header(include->name) && !is_toolkit_header(include->name) &&
-                     !sources_include(sources, included, include->name, include->quoted, NULL)))
-                    return true;
     }
-    return !has_unit || sources_definitions(sources, "CUDA_VERSION")->len;
+    return !has_unit || build_file_says(sources, "-include ") || build_file_says(sources, "-pre-include");
 }
 
 static bool condition_mentions(const Test *test, const char *words)
@@ -74,13 +129,31 @@ static char *portable_comparison(const Test *test, int64_t major)
                            test->op[0] == '<' ? "!" : "", (int)least, (int)least);
 }
 
-static int64_t rescaled(int64_t number, int64_t least)
+typedef struct {
+    int major, minor;
+} Version;
+
+// What a number on any of the usual scales means: 11, 112, 1120, 11020 and 110200 all stand for 11.2 or 11.
+static Version version_meant(int64_t number)
 {
-    while (number > 0 && number < least * 2)
-        number *= 10;
-    while (number >= least * 20)
-        number /= 10;
-    return number;
+    int64_t unit = 1;
+    while (number / unit >= NO_SUCH_MAJOR)
+        unit *= 10;
+    int64_t minor = number % unit;
+    while (minor >= 10)
+        minor /= 10;
+    return (Version){(int)(number / unit), (int)minor};
+}
+
+static char *rescaled_comparison(const Test *test, const char *name, Version meant)
+{
+    if (same(name, "__CUDACC_VER_MAJOR__") && !meant.minor)
+        return portable_comparison(test, meant.major);
+    return g_strdup_printf("%s %s %d",
+                           same(name, "__CUDACC_VER_MAJOR__")
+                               ? "(__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)"
+                               : name,
+                           test->op, meant.major * 1000 + meant.minor * 10);
 }
 
 static BrokenGuard judge(const Test *test)
@@ -88,7 +161,9 @@ static BrokenGuard judge(const Test *test)
     const char *name = test->outline->tokens[test->name].text;
     bool is_major = same(name, "__CUDACC_VER_MAJOR__"), asks_defined = test->first < test->name;
     bool guards_by_version = condition_mentions(test, "__CUDACC_VER_MAJOR__ CUDART_VERSION");
-    int64_t number = rescaled(test->number, is_major ? 1 : 1000);
+    int64_t number = test->number;
+    Version meant = version_meant(number);
+    bool is_on_scale = is_major ? number < NO_SUCH_MAJOR : number >= 2000 && number < NO_SUCH_MAJOR * 1000L;
     BrokenGuard guard = {test->outline, test->arm, test->first, test->number_at, NULL, NULL, SEVERITY_ERROR};
     if (same(name, "__CUDACC_VER__")) {
         const Arm *arm = arm_at(test->outline, test->arm);
@@ -105,29 +180,37 @@ static BrokenGuard judge(const Test *test)
         guard.message = g_strdup("`__CUDACC_VER__` is no number since CUDA 9, so this test does not compile; "
                                  "use `__CUDACC_VER_MAJOR__`");
     } else if (test->op && asks_defined && test->number > 1) {
-        guard.replacement = is_major ? portable_comparison(test, number)
-                                     : g_strdup_printf("%s %s %d", name, test->op, (int)number);
+        if (!is_projects_macro(test->sources, test->outline->file, name))
+            guard.replacement = rescaled_comparison(test, name, meant);
         guard.message = g_strdup_printf(
             "this compares `defined %s`, which is 0 or 1, with %d, so every toolkit takes the same arm", name,
             (int)test->number);
-    } else if (test->op && !asks_defined && number != test->number && test->number > 1) {
-        guard.replacement = is_major ? portable_comparison(test, number)
-                                     : g_strdup_printf("%s %s %d", name, test->op, (int)number);
-        guard.message = g_strdup_printf("`%s` is %s for CUDA 9, so comparing it with %d picks the wrong arm",
-                                        name, is_major ? "9" : "9000", (int)test->number);
-    } else if (test->op && !asks_defined && same(name, "CUDA_VERSION") && !guards_by_version &&
+    } else if (!test->op || asks_defined || is_projects_macro(test->sources, test->outline->file, name)) {
+        return guard;
+    } else if (!is_on_scale && number > 1) {
+        guard.replacement = rescaled_comparison(test, name, meant);
+        guard.message =
+            g_strdup_printf("`%s` is %d for CUDA %d.%d, so comparing it with %d picks the wrong arm", name,
+                            is_major ? meant.major : meant.major * 1000 + meant.minor * 10, meant.major,
+                            meant.minor, (int)number);
+    } else if (same(name, "CUDA_VERSION") && !guards_by_version &&
                !may_have_cuda_h(test->sources, test->outline->file)) {
         guard.first = guard.last = test->name;
         guard.replacement = g_strdup("CUDART_VERSION");
         guard.message = g_strdup("nothing includes cuda.h, so `CUDA_VERSION` is undefined here and every "
                                  "toolkit counts as old; use `CUDART_VERSION`");
-    } else if (test->op && is_major && number == 9 && among(test->op, ">= <") &&
-               group_has_legacy_call(test) &&
+    } else if (is_major && number == 9 && among(test->op, ">= <") && group_has_legacy_call(test) &&
                !condition_mentions(test, "CUDA_VERSION CUDART_VERSION __clang__ __NVCC__")) {
         guard.severity = SEVERITY_WARNING;
         guard.replacement = condition_mentions(test, "defined") ? NULL : portable_comparison(test, number);
         guard.message = g_strdup("clang does not define `__CUDACC_VER_MAJOR__`, so it takes the legacy arm; "
                                  "also test `CUDA_VERSION`");
+    } else if (!is_major && number % 100 == 0 && meant.minor) {
+        // Nobody has built the other arm with the toolkits in between, so there is no edit.
+        guard.severity = SEVERITY_WARNING;
+        guard.message =
+            g_strdup_printf("`%s` is %d for CUDA %d.%d, and never %d", name,
+                            meant.major * 1000 + meant.minor * 10, meant.major, meant.minor, (int)number);
     }
     return guard;
 }

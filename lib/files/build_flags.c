@@ -82,7 +82,7 @@ static BuildFlags *make_flags(const BuildDatabase *database, const json_t *entry
 static BuildFlags *share_flags(BuildDatabase *database, BuildFlags *flags)
 {
     g_autoptr(GString) key = g_string_new(flags->standard);
-    g_string_append_printf(key, " %d", flags->compiled_as_cuda);
+    g_string_append_printf(key, " %d %d", flags->compiled_as_cuda, flags->by_clang);
     const GPtrArray *lists[] = {flags->include_dirs, flags->defines, flags->forced_includes};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         EACH (char, word, lists[i])

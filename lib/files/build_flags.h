@@ -10,6 +10,7 @@ typedef struct {
     GPtrArray *forced_includes; // char *: absolute
     char *standard;             // such as "c++14", or NULL
     bool compiled_as_cuda;      // its command says `-x cu`
+    bool by_clang;
 } BuildFlags;
 
 typedef struct BuildDatabase BuildDatabase;

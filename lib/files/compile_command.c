@@ -296,6 +296,8 @@ void take_command(BuildFlags *flags, const GPtrArray *words, const char *folder)
                                    ? g_canonicalize_filename(words->pdata[1], folder)
                                    : g_strdup(folder);
     g_autoptr(GString) for_host = g_string_new(NULL);
+    g_autofree char *program = g_path_get_basename(compiler < words->len ? words->pdata[compiler] : "");
+    flags->by_clang = strstr(program, "clang") != NULL;
     Reader reader = {.flags = flags, .folder = working, .for_host = for_host};
     for (Meaning list = 0; list < LIST_COUNT; list++)
         reader.lists[list] = g_ptr_array_new_with_free_func(g_free);

@@ -89,12 +89,14 @@ static bool follows_derailment(const Diagnostic *error, const UnitSites *sites, 
 bool error_is_added(const Diagnostic *error, const UnitSites *sites, const Attempt *after,
                     const Attempt *before)
 {
+    // Even a legacy site is no excuse then: a mended #if may have brought it to life.
+    if (before->status == RUN_SUCCEEDED)
+        return true;
     if (error_is_at_manual_site(error, sites))
         return false;
     if (error->is_legacy) // the original had every legacy call, but this one should be gone
         return is_on_line_of(error, sites->edited);
-    if (before->status == RUN_SUCCEEDED)
-        return true;
+
     if (was_there_before(error, before))
         return false;
     if (before->steps == after->steps && follows_derailment(error, sites, before))

@@ -86,8 +86,8 @@ static void run_kernels(Job *job, Workspace *workspace, Attempt *attempt)
 
 static bool may_be_added(const Job *job, const Diagnostic *error, bool only_in_edits)
 {
-    return !error_is_at_manual_site(error, job->sites) &&
-           (!only_in_edits || error_is_in_edited_code(error, job->sites));
+    return !only_in_edits ||
+           (!error_is_at_manual_site(error, job->sites) && error_is_in_edited_code(error, job->sites));
 }
 
 // Reports the added errors, if there are any, and then sets the outcome to UNIT_REJECTED.
