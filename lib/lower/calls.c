@@ -257,7 +257,8 @@ void imply_this(Lowering *l, Node *call)
 Node *as_library_call(Lowering *l, Node *node)
 {
     Call *call = node->call;
-    if (!node->count || call->declaration || !piece_is(l->stream, node->at - 2, "std") || call->expands_pack)
+    if (!call || !node->count || call->declaration || !piece_is(l->stream, node->at - 2, "std") ||
+        call->expands_pack)
         return node;
     if (among(node->name, "move forward") && node->count == 1)
         return node->kids[0];
