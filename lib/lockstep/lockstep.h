@@ -63,7 +63,7 @@ typedef struct {
 typedef enum {
     GAP_AFTER,     // a statement
     GAP_BEFORE,    // the first statement of a block
-    GAP_IN_TEST,   // after the test of an `if` or a loop, if that touches shared memory
+    GAP_IN_TEST,   // after the test of an `if` or a loop, if its head touches shared memory
     GAP_IN_VALUE,  // between the right side of an assignment and its left side
     GAP_IN_UPDATE, // between all the loads of an assignment and its store
 } GapKind;

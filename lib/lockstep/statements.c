@@ -83,10 +83,10 @@ static Vector run_part(Machine *m, Node *node, ControlPart part)
     return node->kids[part] ? machine_value(m, node->kids[part]) : vector_of(1, 0);
 }
 
-static Vector run_test(Machine *m, Node *node)
+// `accesses` is their number before the statement's head.
+static Vector run_test(Machine *m, Node *node, unsigned accesses)
 {
     run_part(m, node, PART_DECLARE);
-    unsigned accesses = m->shared_accesses;
     Vector test = run_part(m, node, PART_TEST);
     if (accesses != m->shared_accesses)
         machine_pass_gap(m, GAP_IN_TEST, m->statement.use);
@@ -95,8 +95,9 @@ static Vector run_test(Machine *m, Node *node)
 
 static void run_if(Machine *m, Node *node)
 {
+    unsigned accesses = m->shared_accesses;
     run_part(m, node, PART_INIT);
-    Vector test = run_test(m, node);
+    Vector test = run_test(m, node, accesses);
     LaneSet all = m->present, yes = machine_lanes_where(m, &test);
     m->present = yes;
     machine_run_scope(m, node, node->kids[PART_BODY]);
@@ -107,9 +108,9 @@ static void run_if(Machine *m, Node *node)
 }
 
 // Returns the lanes that leave.
-static LaneSet run_loop_test(Machine *m, Node *node, int *made)
+static LaneSet run_loop_test(Machine *m, Node *node, unsigned accesses, int *made)
 {
-    Vector test = run_test(m, node);
+    Vector test = run_test(m, node, accesses);
     LaneSet leaving = m->present & ~machine_lanes_where(m, &test);
     *made |= node->kids[PART_TEST] ? test.made : MADE_DATA;
     m->present &= ~leaving;
@@ -141,7 +142,7 @@ static void run_loop(Machine *m, Node *node)
 {
     Activation *frame = m->frame;
     LaneSet broken = frame->broken, continued = frame->continued, left = 0;
-    unsigned accesses = m->shared_accesses;
+    unsigned accesses = m->shared_accesses, before_head = accesses;
     int made = 0;
     run_part(m, node, PART_INIT);
     m->trips = m->loops_deep++ ? m->trips : 0;
@@ -149,15 +150,16 @@ static void run_loop(Machine *m, Node *node)
     if (!node->kids[PART_STEP] && only_waits(node))
         machine_note(m, MOMENT_WAIT, node);
     for (int trip = 0; m->present; trip++, m->trips++) {
-        left |= node->tests_last ? 0 : run_loop_test(m, node, &made);
+        left |= node->tests_last ? 0 : run_loop_test(m, node, before_head, &made);
         bool is_idle = accesses == m->shared_accesses && made;
         if (trip >= (m->trips > TRIPS_IN_A_NEST || is_idle ? IDLE_TRIPS : made ? MADE_UP_TRIPS : MOST_TRIPS))
             break;
         frame->continued = 0;
         machine_run_scope(m, node, node->kids[PART_BODY]);
         m->present |= frame->continued;
+        before_head = m->shared_accesses;
         run_part(m, node, PART_STEP);
-        left |= node->tests_last ? run_loop_test(m, node, &made) : 0;
+        left |= node->tests_last ? run_loop_test(m, node, before_head, &made) : 0;
     }
     m->loops_deep--;
     m->present |= left | frame->broken;

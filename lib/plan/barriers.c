@@ -33,7 +33,8 @@ void mark_barriers(const Planner *p, Flow *flow)
     flow->barrier_follows = barrier_at(p, flow, GAP_AFTER) != NULL;
     for (GapKind kind = 0; kind <= GAP_IN_UPDATE; kind++)
         flow->needs |= barrier_at(p, flow, kind) != NULL;
-    if (barrier_at(p, flow, GAP_IN_TEST) && flow->parts[PART_TEST])
+    flow->barrier_in_test = barrier_at(p, flow, GAP_IN_TEST) != NULL;
+    if (flow->barrier_in_test && flow->parts[PART_TEST])
         flow->parts[PART_TEST]->needs = true;
 }
 

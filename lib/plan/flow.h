@@ -55,7 +55,7 @@ typedef struct Flow {
     // The planner's.
     GPtrArray *default_edits; // Change *: what a call's default arguments need once they are written out
     bool needs;               // something inside takes a mask
-    bool barrier_follows;
+    bool barrier_follows, barrier_in_test;
     bool declares; // a copy of the mask is made before it, for jumps to narrow
 } Flow;
 

@@ -184,8 +184,8 @@ static const char *plain_condition(Planner *p, const Flow *flow)
     const char *condition = NULL;
     EACH_ITEM (Use, use, flow->tests) {
         const Node *node = use->node, *test = node->kids[PART_TEST];
-        if (!test || (node->kids[PART_INIT] && flow->kind == FLOW_IF) || node->kids[PART_DECLARE] ||
-            !lanes_may_repeat(p->lanes, test) || !fits_an_int(*use, test))
+        if (!test || flow->barrier_in_test || (node->kids[PART_INIT] && flow->kind == FLOW_IF) ||
+            node->kids[PART_DECLARE] || !lanes_may_repeat(p->lanes, test) || !fits_an_int(*use, test))
             return NULL;
     }
     EACH_ITEM (Use, use, flow->spellings) {

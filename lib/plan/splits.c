@@ -208,7 +208,7 @@ static const char *split_test(Split *s)
 {
     const Node *node = s->use.node;
     Node *test = node->kids[PART_TEST];
-    if (!test || node->kids[PART_DECLARE] || node->unvotable || lanes_may_repeat(s->p->lanes, test))
+    if (!test || node->kids[PART_DECLARE] || node->unvotable)
         return "its test cannot be cut; keep the outcome in a variable, and put a barrier after that";
     bool moves = false, is_first = s->use.function == flow_use(s->statement).function;
     bool converts =

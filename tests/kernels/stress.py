@@ -13,6 +13,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 import cpp_generator
 import cpp_programs
+import exchanges
 import generator
 import programs
 import shrink
@@ -26,7 +27,7 @@ def attempt(text, options):
         outcome = "tool failed"
         try:
             done = programs.migrate(folder, options, status=(0, 1))
-            if done.returncode:
+            if done.returncode or "shared-memory race" in done.stdout:
                 return "declined", done.stdout + done.stderr
             outcome = "does not compile"
             program = programs.build_for_cpu(folder, scratch)
@@ -44,8 +45,8 @@ def valid_legacy_code(text):
 
 
 def try_seed(seed, arguments):
-    options = programs.options_for(seed) + arguments.option
-    program = generator.generate(seed, arguments.without)
+    options = programs.options_for(seed) + arguments.option + ["--repair"] * arguments.exchanges
+    program = (exchanges if arguments.exchanges else generator).generate(seed, arguments.without)
     outcome, details = attempt(program.text(), options)
     if outcome != "right" and arguments.shrink:
         program = shrink.shrink(program, lambda text: attempt(text, options)[0] == outcome and valid_legacy_code(text))
@@ -84,6 +85,7 @@ def main():
     parser.add_argument("--without", action="append", default=[], choices=generator.FEATURES)
     parser.add_argument("--failures", type=Path, help="a folder for the legacy programs that fail")
     parser.add_argument("--shrink", action="store_true", help="cut each failure down first")
+    parser.add_argument("--exchanges", action="store_true", help="use exchanges.py: shared memory, and `fix --repair`")
     parser.add_argument("--cpp", action="store_true", help="use cpp_generator.py: C++, several files and several builds")
     parser.add_argument("--keep-declined", action="store_true", help="with --cpp, keep the declined trees as failures too")
     parser.add_argument("--lockstep", action="store_true", help="with --cpp, test the generator: run the legacy code in lockstep")
