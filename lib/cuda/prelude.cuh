@@ -60,6 +60,16 @@ struct __half_raw { unsigned short x; };
 typedef __half half;
 typedef __half2 half2;
 
+namespace nvcuda { namespace wmma {
+struct matrix_a; struct matrix_b; struct accumulator; struct row_major; struct col_major;
+enum layout_t { mem_row_major, mem_col_major };
+template <class, int, int, int, class T, class = void> struct fragment { static const int num_elements; T x[16]; };
+template <class F, class T> SHFLSYNC_ANYWHERE void fill_fragment(F &, T);
+template <class F, class T, class... A> SHFLSYNC_ANYWHERE void load_matrix_sync(F &, const T *, unsigned, A...);
+template <class F, class T> SHFLSYNC_ANYWHERE void store_matrix_sync(T *, const F &, unsigned, layout_t);
+template <class F, class... A> SHFLSYNC_ANYWHERE void mma_sync(F &, A...);
+} }
+
 extern const __device__ uint3 threadIdx, blockIdx;
 extern const __device__ dim3 blockDim, gridDim;
 __device__ const int warpSize = 32;

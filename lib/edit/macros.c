@@ -59,9 +59,9 @@ static bool tabulate(MacroEdit *e, GPtrArray *taken)
     }
     EACH (Patch, patch, taken) {
         guint use = index_for(uses, use_key(r, patch));
-        guint position =
-            index_for(positions, say(r, "%u %d %u %d %d", patch->offset, patch->side, patch->partner,
-                                     patch->change->kind, patch->change->braces));
+        guint position = index_for(positions, say(r, "%u %d %u %d %d", patch->offset, patch->side,
+                                                  patch->partner, patch->change->kind,
+                                                  patch->change->braces + 2 * cuts_test(patch->change)));
         if (use == e->uses->len)
             g_ptr_array_add(e->uses, patch);
         if (position == e->positions->len)

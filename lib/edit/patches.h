@@ -45,6 +45,12 @@ typedef struct {
     const char *text;
 } Folded;
 
+// A barrier in a test goes inside the vote on that test, at the same bytes.
+static inline bool cuts_test(const Change *change)
+{
+    return change->gap && change->kind == CHANGE_WRAP;
+}
+
 // place.c
 const char *say(Rewriter *r, const char *format, ...) G_GNUC_PRINTF(2, 3);
 Patch *patch_add(Rewriter *r, const Change *change, Outline *outline, size_t offset, Side side,

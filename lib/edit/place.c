@@ -284,10 +284,11 @@ static void merge_patches(Rewriter *r)
     const Patch *previous = NULL;
     EACH (Patch, patch, r->patches) {
         const Change *change = patch->change;
-        const char *role =
-            say(r, "%p %u %d %u %d %d", (void *)patch->outline, patch->offset, patch->side, patch->partner,
-                change ? (int)change->kind + 8 * change->braces + 16 * change->is_mask : -1,
-                patch->rank == INT_MAX);
+        const char *role = say(
+            r, "%p %u %d %u %d %d", (void *)patch->outline, patch->offset, patch->side, patch->partner,
+            change ? (int)change->kind + 8 * change->braces + 16 * change->is_mask + 32 * cuts_test(change)
+                   : -1,
+            patch->rank == INT_MAX);
         const Patch *twin = g_hash_table_lookup(roles, role);
         bool nested = twin && change && change->kind == CHANGE_STATEMENT && twin->rank != patch->rank &&
                       twin->change->stream == change->stream && twin->change->first == change->first;

@@ -12,27 +12,8 @@ static void keep(Watch *w, const Clash *clash)
         g_ptr_array_add(w->hazards->exchanges, exchange);
         g_hash_table_insert(w->known, key, exchange);
     }
-    uint64_t hash = 0;
-    EACH (Gap, gap, clash->gaps)
-        hash = lockstep_hash(hash, GPOINTER_TO_SIZE(gap));
-    if (clash->gaps && watch_learns(w, GPOINTER_TO_SIZE(exchange), hash))
+    if (clash->gaps && watch_learns(w, GPOINTER_TO_SIZE(exchange), gaps_hash(clash->gaps)))
         g_ptr_array_add(exchange->needs, g_ptr_array_ref(clash->gaps));
-}
-
-static bool rests_on_arguments(const Clash *clash)
-{
-    return (clash->made & (MADE_ARGUMENT | MADE_DATA)) == MADE_ARGUMENT;
-}
-
-// An argument often says where one array ends and the next starts. If one store lands on another, the value
-// that we made up for it was too small.
-static bool arguments_fit(const Sample *sample, const GPtrArray *clashes)
-{
-    EACH (Clash, clash, sample->argument ? clashes : NULL)
-        if (rests_on_arguments(clash) && clash->earlier.kind == MOMENT_STORE &&
-            clash->later.kind == MOMENT_STORE)
-            return false;
-    return sample->argument >= 0;
 }
 
 // The loads that take data from another warp, and so lack a barrier of the block, which orders the lanes of
@@ -50,12 +31,11 @@ static GHashTable *loads_across_warps(const GPtrArray *clashes)
     return loads;
 }
 
-void clashes_keep(Watch *w, const GPtrArray *clashes)
+void clashes_keep(Watch *w, const GPtrArray *clashes, bool arguments_fit)
 {
-    bool fit = arguments_fit(&w->now->setup->sample, clashes);
     g_autoptr(GHashTable) across = loads_across_warps(clashes);
     EACH (Clash, clash, clashes)
-        if ((fit || !rests_on_arguments(clash)) &&
+        if ((arguments_fit || !rests_on_arguments(clash->made)) &&
             (clash->between_warps || !g_hash_table_contains(across, clash->later.use.node)))
             keep(w, clash);
 }

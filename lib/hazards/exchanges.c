@@ -2,7 +2,7 @@
 // those if another lane made it, one of the two writes, and no barrier has had both lanes since.
 #include "lib/hazards/watch.h"
 
-enum { WORD = 4, MOST_WORDS = 16, MOST_CLASHES = 4000 };
+enum { WORD = 4, MOST_WORDS = 16 };
 
 // What all lanes of one access have in common.
 typedef struct {
@@ -29,11 +29,13 @@ typedef struct Memory {
     GPtrArray *owned;
     Touch *spare;
     GPtrArray *clashes;
+    GHashTable *clash_hashes;
     unsigned block_time, fence_time; // of the last barrier of the block, and of the last fence
     unsigned ordered[LANES]
                     [WARP]; // what each lane of its warp did up to this time comes before a lane's next step
     bool takes_turns;       // since the last barrier of the block, lanes may have waited for each other
     bool block_misfits;     // the run's block is a guess, and a wrong one
+    bool arguments_misfit;  // see spoils_arguments
 } Memory;
 
 static void *own(Memory *memory, size_t size)
@@ -101,13 +103,25 @@ static void note_clash(Watch *w, guint first, const Act *earlier, const Act *now
     g_ptr_array_add(clashes, g_memdup2(&clash, sizeof clash));
 }
 
+// An argument often says where one array ends and the next starts. If one store lands on another lane's, the
+// value that we made up for it was too small. Barriers of the warp have no say, so a repair changes nothing
+// here.
+static bool spoils_arguments(const Touch *earlier, const Touch *now)
+{
+    return is_store(earlier) && is_store(now) && earlier->lanes & ~now->lanes &&
+           rests_on_arguments(earlier->act->address_made | now->act->address_made);
+}
+
 // Returns the lane if it finds a store of another warp there, and none of its own.
 static LaneSet check_word(Watch *w, guint first, const Touch *touches, const Touch *now, LaneSet lane)
 {
-    const Memory *memory = w->memory;
+    Memory *memory = w->memory;
     LaneSet reads_afar = 0;
     for (const Touch *earlier = touches; earlier; earlier = earlier->next) {
-        LaneSet others = earlier->act->time > memory->block_time ? unordered(memory, earlier, now, lane) : 0;
+        if (earlier->act->time <= memory->block_time)
+            continue;
+        memory->arguments_misfit |= w->now->setup->sample.argument && spoils_arguments(earlier, now);
+        LaneSet others = unordered(memory, earlier, now, lane);
         if (others & warp_of(lane))
             note_clash(w, first, earlier->act, now->act, (others & warp_of(lane)) | lane_bit(lane), false);
         if (others & ~warp_of(lane) && !w->now->parted_blindly && !earlier->act->address_made &&
@@ -184,6 +198,13 @@ static Use blamed_use(const Watch *w)
     return is_parameter && w->scope && w->scope->call.node ? w->scope->call : w->now->use;
 }
 
+static uint64_t clash_hash(const Clash *clash)
+{
+    uint64_t hash =
+        lockstep_hash(GPOINTER_TO_SIZE(clash->earlier.use.node), GPOINTER_TO_SIZE(clash->later.use.node));
+    return lockstep_hash(hash + (uint64_t)clash->made * 2 + clash->between_warps, gaps_hash(clash->gaps));
+}
+
 static void watch_access(Watch *w)
 {
     const Moment *now = w->now;
@@ -220,7 +241,8 @@ static void watch_access(Watch *w)
         Clash *clash = memory->clashes->pdata[i];
         if (!clash->between_warps)
             clash->gaps = gaps_since(w, clash->scope, clash->time, clash->lanes);
-        else if (!has_warps)
+        if ((clash->between_warps && !has_warps) ||
+            !g_hash_table_add(memory->clash_hashes, GSIZE_TO_POINTER(clash_hash(clash))))
             g_ptr_array_remove_index(memory->clashes, i);
     }
 }
@@ -250,6 +272,7 @@ static void clash_free(gpointer clash)
 static void start(Watch *w)
 {
     w->memory = g_new0(Memory, 1);
+    w->memory->clash_hashes = g_hash_table_new(NULL, NULL);
     w->memory->words = g_hash_table_new(NULL, NULL);
     w->memory->owned = g_ptr_array_new_with_free_func(g_free);
     w->memory->clashes = g_ptr_array_new_with_free_func(clash_free);
@@ -258,7 +281,9 @@ static void start(Watch *w)
 static void finish(Watch *w)
 {
     if (!w->memory->block_misfits)
-        clashes_keep(w, w->memory->clashes);
+        clashes_keep(w, w->memory->clashes,
+                     !w->memory->arguments_misfit && w->now->setup->sample.argument >= 0);
+    g_hash_table_unref(w->memory->clash_hashes);
     g_hash_table_unref(w->memory->words);
     g_ptr_array_unref(w->memory->owned);
     g_ptr_array_unref(w->memory->clashes);
@@ -279,7 +304,7 @@ void exchanges_watch(Watch *w)
     case MOMENT_STORE:
     case MOMENT_ATOMIC:
         // A barrier among lanes that wait for each other would hang them.
-        if (!memory->takes_turns && memory->clashes->len < MOST_CLASHES)
+        if (!memory->takes_turns)
             watch_access(w);
         break;
     case MOMENT_PRIMITIVE:

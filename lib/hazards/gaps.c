@@ -218,3 +218,11 @@ GPtrArray *gaps_since(const Watch *w, const Scope *scope, unsigned time, LaneSet
         g_ptr_array_extend(search.sure, lucky, NULL, NULL);
     return search.sure;
 }
+
+uint64_t gaps_hash(const GPtrArray *gaps)
+{
+    uint64_t hash = 0;
+    EACH (Gap, gap, gaps)
+        hash = lockstep_hash(hash, GPOINTER_TO_SIZE(gap));
+    return hash;
+}

@@ -49,6 +49,13 @@ void missed_barriers_watch(Watch *w);
 // The gaps at which one barrier would order what `lanes` did at that earlier time before what they do now.
 GPtrArray *gaps_since(const Watch *w, const Scope *scope, unsigned time, LaneSet lanes);
 
+uint64_t gaps_hash(const GPtrArray *gaps);
+
+static inline bool rests_on_arguments(int made)
+{
+    return (made & (MADE_ARGUMENT | MADE_DATA | MADE_UNBOUNDED)) == (MADE_ARGUMENT | MADE_UNBOUNDED);
+}
+
 // Two accesses of one run that nothing orders.
 typedef struct {
     Access earlier, later;
@@ -63,4 +70,4 @@ typedef struct {
 } Clash;
 
 // Adds the Clash * of a run to the exchanges, except those that only its made-up inputs have caused.
-void clashes_keep(Watch *w, const GPtrArray *clashes);
+void clashes_keep(Watch *w, const GPtrArray *clashes, bool arguments_fit);

@@ -41,6 +41,8 @@ Vector machine_primitive(Machine *m, Node *node, const Primitive *primitive)
     machine_tell(
         m, (Moment){MOMENT_PRIMITIVE, machine_use(m, node), .primitive = primitive, .arguments = arguments});
     Vector result = {.made = arguments[1].made | arguments[2].made};
+    if (!operation_shuffles(primitive->operation))
+        result.made &= ~MADE_UNBOUNDED;
     LaneSet passing = 0;
     EACH_LANE (lane, m->present)
         passing |= arguments[1].at[lane] ? lane_bit(lane) : 0;

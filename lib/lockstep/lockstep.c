@@ -1,12 +1,20 @@
 // Chooses the blocks, the warps and the inputs of the runs.
 #include "lib/lockstep/machine.h"
 
-enum { FUEL = 60000, RUNS_WITHOUT_INPUTS = 3 };
+// Fuel counts statements. A small kernel gets more runs, as they are cheap.
+enum { FUEL = 60000, FUEL_FOR_MORE = 12000, RUNS_WITHOUT_INPUTS = 4, MOST_RUNS = 40, STEERED_RUNS = 6 };
 
 static const Sample samples[] = {
-    {256, false, 0, false},  {4, false, 37, true},    {256, true, 100, false}, {32, false, 5, true},
-    {2, false, 1000, false}, {1024, false, -1, true}, {8, true, -1, false},    {1 << 16, false, 21, false},
-    {256, false, 2, true},   {64, false, -1, false},
+    {.data_range = 256},
+    {.data_range = 4, .argument = 37, .eases_tests = true},
+    {.data_range = 256, .data_is_signed = true, .argument = 100},
+    {.data_range = 32, .argument = 5, .eases_tests = true},
+    {.data_range = 2, .argument = 1000},
+    {.data_range = 1024, .argument = -1, .eases_tests = true},
+    {.data_range = 8, .data_is_signed = true, .argument = -1},
+    {.data_range = 1 << 16, .argument = 21, .data_differs = true},
+    {.data_range = 256, .argument = 2, .eases_tests = true},
+    {.data_range = 64, .argument = -1},
 };
 
 void machine_tell(const Machine *m, Moment moment)
@@ -56,30 +64,54 @@ static void choose_warps(Machine *m, size_t run)
     m->present = m->living;
 }
 
-// False if other inputs would show the same.
-static bool run_once(const Lanes *lanes, Root root, LockstepWatcher watcher, size_t run)
+typedef struct {
+    const Lanes *lanes;
+    Root root;
+    LockstepWatcher watcher;
+    GHashTable *outcomes;
+    long spent;
+    bool inputs_matter;
+} Series;
+
+static void run_once(Series *series, Phase phase, size_t run)
 {
     g_autoptr(GPtrArray) objects = g_ptr_array_new_with_free_func(object_free);
     g_autoptr(GPtrArray) arrays = g_ptr_array_new();
     g_autoptr(GHashTable) cells = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    Machine m = {lanes,
-                 watcher,
-                 {.root = root, .sample = samples[run], .seed = run},
+    Machine m = {series->lanes,
+                 series->watcher,
+                 {.root = series->root, .sample = samples[run % G_N_ELEMENTS(samples)], .seed = run},
+                 phase,
+                 series->outcomes,
                  .fuel = FUEL,
                  .objects = objects,
                  .arrays = arrays,
                  .cells = cells};
-    choose_block(&m, root.shape, run);
+    if (phase == PHASE_MORE && m.setup.sample.argument > 0)
+        m.setup.sample.argument += (int)(run / G_N_ELEMENTS(samples));
+    choose_block(&m, series->root.shape, run);
     choose_warps(&m, run);
     machine_tell(&m, (Moment){.kind = MOMENT_START});
-    machine_start(&m, root.function);
+    machine_start(&m, series->root.function);
     machine_tell(&m, (Moment){.kind = MOMENT_END});
-    return m.met_made_up;
+    series->spent += FUEL - m.fuel;
+    series->inputs_matter |= m.met_made_up;
+}
+
+static gboolean has_untaken_branch(gpointer node, gpointer outcomes, G_GNUC_UNUSED gpointer unused)
+{
+    return ((Node *)node)->kind == NODE_IF && GPOINTER_TO_INT(outcomes) != BOTH_OUTCOMES;
 }
 
 void lockstep_run(const Lanes *lanes, Root root, LockstepWatcher watcher)
 {
-    bool inputs_matter = false;
-    for (size_t run = 0; run < G_N_ELEMENTS(samples) && (inputs_matter || run <= RUNS_WITHOUT_INPUTS); run++)
-        inputs_matter |= run_once(lanes, root, watcher, run);
+    g_autoptr(GHashTable) outcomes = g_hash_table_new(NULL, NULL);
+    Series series = {lanes, root, watcher, outcomes, 0, false};
+    size_t run = 0;
+    for (; run < (series.inputs_matter ? G_N_ELEMENTS(samples) : RUNS_WITHOUT_INPUTS); run++)
+        run_once(&series, PHASE_FIRST, run);
+    for (; series.inputs_matter && run < MOST_RUNS && series.spent < FUEL_FOR_MORE; run++)
+        run_once(&series, PHASE_MORE, run);
+    for (run = 0; run < STEERED_RUNS && g_hash_table_find(outcomes, has_untaken_branch, NULL); run++)
+        run_once(&series, PHASE_STEERED, run);
 }

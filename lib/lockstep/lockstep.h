@@ -35,6 +35,8 @@ enum {
     MADE_ARGUMENT = 1,
     MADE_DATA = 2,
     MADE_BLINDLY = 4, // it stands for code or a constant that we do not have, so it proves nothing
+    MADE_UNBOUNDED =
+        8, // no `%`, `&` or comparison has since brought it into a range that real inputs have too
 };
 
 typedef struct {
@@ -47,8 +49,9 @@ typedef struct {
 typedef struct {
     int data_range; // loads give numbers below it
     bool data_is_signed;
-    int argument;     // of every integer parameter; 0 for the size of the block, and -1 for mixed ones
-    bool eases_tests; // data equals a constant more often than it would
+    int argument;      // of every integer parameter; 0 for the size of the block, and -1 for mixed ones
+    bool data_differs; // neighbours in memory are never equal
+    bool eases_tests;  // data equals a constant more often than it would
 } Sample;
 
 typedef struct {

@@ -36,10 +36,15 @@ typedef struct {
     const Node *split; // see lockstep_split_point
 } Statement;
 
+typedef enum { PHASE_FIRST, PHASE_MORE, PHASE_STEERED } Phase;
+enum { BOTH_OUTCOMES = 3 };
+
 typedef struct {
     const Lanes *lanes;
     LockstepWatcher watcher;
     Setup setup;
+    Phase phase;
+    GHashTable *outcomes; // a comparison or an `if` on made-up values -> bit 0 if it was false, bit 1 if true
 
     LaneSet present, living;
     Activation *frame;

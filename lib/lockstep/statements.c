@@ -99,6 +99,11 @@ static void run_if(Machine *m, Node *node)
     run_part(m, node, PART_INIT);
     Vector test = run_test(m, node, accesses);
     LaneSet all = m->present, yes = machine_lanes_where(m, &test);
+    int outcomes = (yes ? 2 : 0) | (all != yes || !node->kids[PART_ELSE]);
+    if (test.made && m->phase == PHASE_FIRST)
+        g_hash_table_insert(
+            m->outcomes, node,
+            GINT_TO_POINTER(GPOINTER_TO_INT(g_hash_table_lookup(m->outcomes, node)) | outcomes));
     m->present = yes;
     machine_run_scope(m, node, node->kids[PART_BODY]);
     LaneSet through = m->present;

@@ -48,7 +48,7 @@ static int64_t made_up_number(const Machine *m, Type type, uint64_t hash, int ma
 
 Vector vector_make_up(const Machine *m, Type type, const Vector *seeds, uint64_t salt, int made)
 {
-    Vector value = {.made = made};
+    Vector value = {.made = made ? made | MADE_UNBOUNDED : 0};
     for (int lane = 0; lane < LANES; lane++)
         value.at[lane] =
             lane && seeds->at[lane] == seeds->at[lane - 1]
@@ -56,6 +56,11 @@ Vector vector_make_up(const Machine *m, Type type, const Vector *seeds, uint64_t
                 : made_up_number(m, type,
                                  lockstep_hash(lockstep_hash(m->setup.seed, salt), (uint64_t)seeds->at[lane]),
                                  made);
+    bool differs = m->setup.sample.data_differs && made & MADE_DATA && type.kind == TYPE_INTEGER;
+    for (int lane = 0; lane < LANES && differs; lane++)
+        value.at[lane] =
+            (int64_t)((uint64_t)seeds->at[lane] / MAX(type.size, 1) * 5 + ((uint64_t)seeds->at[lane] >> 30)) &
+            (m->setup.sample.data_range - 1);
     return vector_convert(m, value, type);
 }
 
@@ -90,6 +95,28 @@ static bool is_eased(const Machine *m, const Node *node, const Vector *left, con
            (left->made & MADE_DATA || (left->made && is_same_in_all(m, left)));
 }
 
+static bool compares(const char *op)
+{
+    return strchr("<>=!", op[0]) && (op[1] != op[0] || op[0] == '=');
+}
+
+// The first runs note which outcomes each comparison has. A steered run gives the other one now and then to
+// those that had only one, unless they compare a thread's index with a bound.
+static void steer(const Machine *m, const Node *node, const Vector *left, const Vector *right, Vector *result)
+{
+    int seen = GPOINTER_TO_INT(g_hash_table_lookup(m->outcomes, node)), now = 0;
+    bool is_free = result->made & MADE_DATA || (is_same_in_all(m, left) && is_same_in_all(m, right));
+    EACH_LANE (lane, m->present) {
+        now |= 1 << result->at[lane];
+        if (m->phase == PHASE_STEERED && seen != BOTH_OUTCOMES && is_free)
+            result->at[lane] = (int64_t)(lockstep_hash(lockstep_hash(m->setup.seed, (uint64_t)left->at[lane]),
+                                                       (uint64_t)right->at[lane]) &
+                                         1);
+    }
+    if (m->phase == PHASE_FIRST && now & ~seen)
+        g_hash_table_insert(m->outcomes, (Node *)node, GINT_TO_POINTER(seen | now));
+}
+
 Vector vector_combine(const Machine *m, const Node *node, Vector left, Vector right)
 {
     const char *op = node->name;
@@ -107,6 +134,10 @@ Vector vector_combine(const Machine *m, const Node *node, Vector left, Vector ri
         if (left_step && right_step)
             result.at[lane] /= left_step;
     }
+    if (compares(op) && result.made && !(result.made & MADE_BLINDLY))
+        steer(m, node, &left, &right, &result);
+    if (compares(op) || (strchr("%&", op[0]) && !(right.made & MADE_UNBOUNDED)))
+        result.made &= ~MADE_UNBOUNDED;
     return result;
 }
 
