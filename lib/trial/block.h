@@ -101,6 +101,7 @@ typedef enum {
     END_FINISHED, // or hung
     END_OUT_OF_STEPS,
     END_OUT_OF_MEMORY,
+    END_MISSING_CODE,
     END_TRAPPED,
     END_MADE_UP_MASK,
 } RunEnd;

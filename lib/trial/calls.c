@@ -96,6 +96,8 @@ static void call_unknown(Block *block, Thread *thread, const char *name, CallOpe
     StackFrame *frame = thread->frame;
     if (among(name, "__assertfail __assert_fail abort"))
         block->end = END_TRAPPED;
+    if (same(name, TRIAL_MISSING_CODE))
+        block->end = END_MISSING_CODE;
     block->races_unknown |= !among(name, "vprintf malloc free");
     uint64_t hash = 0;
     for (unsigned i = 0; i < call.arguments->count; i++)

@@ -170,7 +170,7 @@ static bool is_in_space(uint64_t address, Space space)
     return !in_window(address, SHARED_WINDOW) && !in_window(address, LOCAL_WINDOW);
 }
 
-// `x & 0`, `x * 0` and `p || true` do not depend on x or p.
+// `x & 0`, `x * 0 + y` and `p || true` do not depend on x or p.
 static bool absorbs(const Instruction *at, Datum operand)
 {
     const DataType type = at->form->types[0];
@@ -178,7 +178,8 @@ static bool absorbs(const Instruction *at, Datum operand)
         return false;
     if (at->opcode == OP_OR)
         return !low_bits(~operand.bits, type.bits);
-    return (at->opcode == OP_AND || at->opcode == OP_MUL) && !low_bits(operand.bits, type.bits);
+    return (at->opcode == OP_AND || at->opcode == OP_MUL || at->opcode == OP_MAD) &&
+           !low_bits(operand.bits, type.bits);
 }
 
 static void compute(const Block *block, Thread *thread, const Operand *operands)
@@ -194,7 +195,7 @@ static void compute(const Block *block, Thread *thread, const Operand *operands)
         mark = MAX(mark, derived_mark(data[i].mark));
     }
     if (mark >= MARK_ABSENT && (absorbs(at, data[0]) || absorbs(at, data[1])))
-        mark = MARK_DERIVED;
+        mark = MAX(MARK_DERIVED, derived_mark(data[2].mark));
     Datum result = {0, mark};
     switch (at->opcode) {
     case OP_MOV:

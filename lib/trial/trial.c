@@ -226,6 +226,7 @@ static void add_note(Trial *trial, const Series *series)
     static const char *const causes[] = {
         [END_OUT_OF_STEPS] = "it spins, or needs more steps than a run may take",
         [END_OUT_OF_MEMORY] = "it needs more memory than a run may take",
+        [END_MISSING_CODE] = "it calls code that did not compile",
         [END_TRAPPED] = "it traps or fails an assertion on the made-up inputs",
         [END_MADE_UP_MASK] = "it takes a mask from the made-up inputs",
     };

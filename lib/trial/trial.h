@@ -5,6 +5,9 @@
 
 #include "lib/finding.h"
 
+// A call of this function stands for code that did not compile, and ends the run.
+#define TRIAL_MISSING_CODE "shflsync_missing_code"
+
 typedef struct Code Code;
 
 // `text` ends with a NUL. NULL with an error that starts with "LINE: " if it is not PTX.

@@ -19,13 +19,9 @@ void batch_plan(Batch *batch, const Nvcc *nvcc, BuildDatabase *database, const R
                                        result->include_dirs,
                                        architecture,
                                        .ptx_only = workspace->purpose == PURPOSE_KERNELS};
-            Job job = {compilation,
-                       &subject->sites,
-                       subject->helpers,
-                       false,
-                       subject->timed_out_before ? UNIT_TIMED_OUT : UNIT_COMPILES,
-                       g_ptr_array_new(),
-                       .notes = g_ptr_array_new_with_free_func(g_free)};
+            Job job = {compilation,       &subject->sites,
+                       subject->helpers,  subject->timed_out_before ? UNIT_TIMED_OUT : UNIT_COMPILES,
+                       g_ptr_array_new(), .notes = g_ptr_array_new_with_free_func(g_free)};
             g_array_append_val(batch->jobs, job);
         }
     }
@@ -35,8 +31,8 @@ static void show_progress(const Batch *batch)
 {
     if (batch->progress.step)
         batch->progress.step(batch->progress.context,
-                           batch->workspace.runs ? "compiling and running" : "compiling with nvcc",
-                           (int)batch->finished, (int)batch->jobs->len);
+                             batch->workspace.runs ? "compiling and running" : "compiling with nvcc",
+                             (int)batch->finished, (int)batch->jobs->len);
 }
 
 static void share_cores(Batch *batch)
@@ -65,7 +61,7 @@ static gpointer work(gpointer data)
 static void collect_trials(Verification *verification, const Batch *batch)
 {
     EACH_ITEM (Job, job, batch->jobs) {
-        if (job->only_probes)
+        if (job->compilation.only_probes)
             continue;
         EACH (char, note, job->notes) {
             g_autofree char *text = g_strdup_printf("%s: %s", job->compilation.main->path, note);
@@ -117,14 +113,17 @@ static void add_probe_jobs(Batch *batch, guint architectures)
     for (guint i = 0; i < batch->subjects->len; i++) {
         const Subject *subject = batch->subjects->pdata[i];
         const Job first = g_array_index(batch->jobs, Job, i * architectures);
+        if (first.outcome != UNIT_COMPILES && !first.partial) // its probes may have been dropped for nothing
+            g_ptr_array_extend(subject->called, subject->helpers, NULL, NULL);
         for (guint k = subject->called->len; k-- > 0;)
             if (!holds_missed_site(subject->called->pdata[k], subject, &batch->workspace))
                 g_ptr_array_remove_index(subject->called, k);
         if (!subject->called->len || first.outcome == UNIT_TIMED_OUT || first.nvcc_broke)
             continue;
-        Job job = {first.compilation, first.sites, subject->called, .only_probes = true,
+        Job job = {first.compilation, first.sites, subject->called,
                    .notes = g_ptr_array_new_with_free_func(g_free)};
         job.compilation.stand_ins = NULL;
+        job.compilation.only_probes = true;
         g_array_append_val(batch->jobs, job);
     }
 }

@@ -12,7 +12,8 @@ typedef struct {
     const BuildFlags *flags;
     const GPtrArray *inferred_dirs; // char *: searched after those of `flags`
     const char *architecture;
-    bool ptx_only; // ptxas and the host compiler need not see it
+    bool ptx_only;    // ptxas and the host compiler need not see it
+    bool only_probes; // an extra one, for sites that the tree's own calls did not lead to
 
     // For a unit that does not compile as it is. Both may be NULL.
     char *stand_ins;      // a work folder, below which STAND_IN_FOLDER is searched after all others

@@ -1,15 +1,22 @@
 // In preprocessed text the braces balance and no macro hides anything, so brackets and semicolons are enough
 // to find the declaration or statement around an error. Host code loses as little as it can, since its
-// launches are what instantiates the kernels. A device function goes whole, and its callers in the next
-// round: a kernel that is left is then the tree's own, and can be run.
+// launches are what instantiates the kernels. A device function loses its whole body to a call that ends a
+// run: what runs before that is the tree's own code, and its callers still compile.
 #include "lib/verify/excerpt.h"
 
 #include "lib/pp/lexer.h"
+#include "lib/trial/trial.h"
 #include "lib/verify/probes.h"
 
 #include <stdlib.h>
 
 enum { MAX_DEPTH = 200 };
+
+// Cuts are made in place, where there may be room for just one character.
+#define STUB "$"
+static const char stub_definition[] =
+    "extern \"C\" __attribute__((host, device)) void " TRIAL_MISSING_CODE "();\n"
+    "#define " STUB " " TRIAL_MISSING_CODE "();\n";
 
 typedef struct {
     const char *text;
@@ -18,6 +25,7 @@ typedef struct {
     unsigned line;
     guint partner; // the bracket that closes this one; otherwise itself
     bool at_error, is_cut;
+    bool opens_stub;
 } Word;
 
 struct Excerpt {
@@ -112,9 +120,9 @@ void excerpt_free(Excerpt *excerpt)
     g_free(excerpt);
 }
 
-const char *excerpt_text(const Excerpt *excerpt)
+char *excerpt_text(const Excerpt *excerpt)
 {
-    return excerpt->text;
+    return g_strconcat(stub_definition, excerpt->text, NULL);
 }
 
 static bool has_error(const Excerpt *excerpt, Words words)
@@ -125,6 +133,18 @@ static bool has_error(const Excerpt *excerpt, Words words)
     return false;
 }
 
+// These must stand right before a declaration, so they go with it.
+static void cut_pragmas_before(const Excerpt *excerpt, guint index)
+{
+    static const char *const pragmas[] = {"#pragma nv_exec_check_disable", "#pragma hd_warning_disable"};
+    const size_t start =
+        index ? word_at(excerpt, index - 1)->offset + word_at(excerpt, index - 1)->length : 0;
+    const gssize gap = (gssize)(word_at(excerpt, index)->offset - start);
+    for (size_t i = 0; i < G_N_ELEMENTS(pragmas); i++)
+        for (char *at; (at = g_strstr_len(excerpt->text + start, gap, pragmas[i]));)
+            memset(at, ' ', strlen(pragmas[i]));
+}
+
 // Leaves `filler` in their place. False if they are gone already.
 static bool cut(Excerpt *excerpt, Words words, char filler)
 {
@@ -133,6 +153,7 @@ static bool cut(Excerpt *excerpt, Words words, char filler)
         Word *word = word_at(excerpt, i);
         for (char *at = excerpt->text + word->offset; at < excerpt->text + word->offset + word->length; at++)
             *at = *at == '\n' ? '\n' : ' ';
+        cut_pragmas_before(excerpt, i);
         changed |= !word->is_cut;
         word->is_cut = true;
     }
@@ -252,6 +273,19 @@ static bool is_device_code(const Excerpt *excerpt, Words head)
     return false;
 }
 
+// An error in the stub, as in a constexpr function, takes the whole function.
+static void cut_device_function(Excerpt *excerpt, Words whole, guint brace)
+{
+    const Words body = inside(excerpt, brace);
+    if (word_at(excerpt, brace)->opens_stub) {
+        cut(excerpt, whole, ' ');
+        return;
+    }
+    cut(excerpt, body, *STUB);
+    word_at(excerpt, brace)->opens_stub = true;
+    word_at(excerpt, body.first)->is_cut = false;
+}
+
 static void cut_declarations(Excerpt *excerpt, Words words)
 {
     excerpt->depth++;
@@ -265,14 +299,43 @@ static void cut_declarations(Excerpt *excerpt, Words words)
                              excerpt->depth < MAX_DEPTH && has_error(excerpt, inside(excerpt, item.body));
         if (item.kind == ITEM_NAMESPACE ? excerpt->depth < MAX_DEPTH : in_body && item.kind == ITEM_CLASS)
             cut_declarations(excerpt, inside(excerpt, item.body));
-        else if (!in_body || is_device_code(excerpt, head))
+        else if (!in_body)
             cut(excerpt, whole, ' ');
+        else if (is_device_code(excerpt, head))
+            cut_device_function(excerpt, whole, item.body);
         else if (excerpt->whole_functions)
             cut(excerpt, inside(excerpt, item.body), ' ');
         else
             cut_statements(excerpt, inside(excerpt, item.body));
     }
     excerpt->depth--;
+}
+
+static bool is_plain_host_function(const Excerpt *excerpt, Words head)
+{
+    for (guint i = head.first; i < head.end; i++)
+        if (is(excerpt, i, "constexpr consteval auto") ||
+            g_str_has_prefix(word_at(excerpt, i)->text, PROBE_PREFIX))
+            return false;
+    return !is_device_code(excerpt, head);
+}
+
+static void cut_host_bodies(Excerpt *excerpt, Words words, int depth)
+{
+    while (words.first < words.end && depth < MAX_DEPTH) {
+        const Item item = read_declaration(excerpt, words);
+        if (item.kind == ITEM_NAMESPACE || item.kind == ITEM_CLASS)
+            cut_host_bodies(excerpt, inside(excerpt, item.body), depth + 1);
+        else if (item.kind == ITEM_FUNCTION &&
+                 is_plain_host_function(excerpt, (Words){words.first, item.body}))
+            cut(excerpt, inside(excerpt, item.body), ' ');
+        words.first = item.end;
+    }
+}
+
+void excerpt_cut_host_code(Excerpt *excerpt)
+{
+    cut_host_bodies(excerpt, (Words){0, excerpt->words->len}, 0);
 }
 
 bool excerpt_cut_probes(Excerpt *excerpt, const char *output)

@@ -10,7 +10,10 @@ Excerpt *excerpt_new(char *text, size_t size, Stage *stage, const char *work_fol
 void excerpt_free(Excerpt *excerpt);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Excerpt, excerpt_free)
 
-const char *excerpt_text(const Excerpt *excerpt);
+char *excerpt_text(const Excerpt *excerpt);
+
+// Empties the host functions, and so spares nvcc the templates of kernels that they launch.
+void excerpt_cut_host_code(Excerpt *excerpt);
 
 // Cuts the probes that the compiler's output blames. False if it blames none.
 bool excerpt_cut_probes(Excerpt *excerpt, const char *output);

@@ -75,7 +75,7 @@ static void run_kernels(Job *job, Workspace *workspace, Attempt *attempt)
     TrialRequest request = workspace->trial;
     request.own_files = job->files = trial_files(code, workspace->stage, attempt->folder);
     request.probe_prefix = PROBE_PREFIX;
-    request.callers_are_made_up = job->only_probes;
+    request.callers_are_made_up = job->compilation.only_probes;
     g_mutex_unlock(&workspace->lock);
     job->trial = trial_run(code, &request);
     g_mutex_lock(&workspace->lock);
@@ -188,7 +188,7 @@ static bool is_final(const Job *job, const Workspace *workspace)
 bool job_run(Job *job, Workspace *workspace, GError **error)
 {
     g_autoptr(Attempt) attempt = NULL;
-    if (!job->only_probes && !(attempt = compile_whole(job, workspace, error)))
+    if (!job->compilation.only_probes && !(attempt = compile_whole(job, workspace, error)))
         return false;
     job->nvcc_broke = attempt && blames_no_line(attempt);
     if (!attempt || (attempt->status == RUN_FAILED && !attempt->accepted && !is_final(job, workspace) &&

@@ -27,7 +27,6 @@ typedef struct {
     Compilation compilation;
     const UnitSites *sites;
     const GPtrArray *helpers; // Helper *: those to probe
-    bool only_probes;         // an extra job, for sites that the tree's own calls did not lead to
 
     UnitOutcome outcome;
     GPtrArray *errors; // CompileError *

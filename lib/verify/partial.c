@@ -51,9 +51,13 @@ static Excerpt *preprocess(const Compilation *compilation, Stage *stage, const G
 {
     for (int missing = 0; missing < MAX_MISSING_HEADERS; missing++) {
         g_autoptr(Attempt) attempt = compile_preprocess(compilation, stage, probes, error);
-        if (attempt && attempt->status == RUN_SUCCEEDED && attempt->product)
-            return excerpt_new(g_steal_pointer(&attempt->product), attempt->product_size, stage,
-                               attempt->folder);
+        if (attempt && attempt->status == RUN_SUCCEEDED && attempt->product) {
+            Excerpt *excerpt = excerpt_new(g_steal_pointer(&attempt->product), attempt->product_size, stage,
+                                           attempt->folder);
+            if (compilation->only_probes)
+                excerpt_cut_host_code(excerpt);
+            return excerpt;
+        }
         if (!attempt || !stand_in_for_header(compilation, attempt))
             break;
     }
@@ -77,7 +81,8 @@ bool compile_partly(Compilation *compilation, Stage *stage, const GPtrArray *pro
     GError *failure = NULL;
     g_autoptr(Excerpt) excerpt = preprocess(compilation, stage, probes, &failure);
     for (int round = 0; excerpt && round < MAX_ROUNDS && !interrupt_pending(); round++) {
-        g_autoptr(Attempt) tried = compile_excerpt(compilation, stage, excerpt_text(excerpt), &failure);
+        g_autofree char *text = excerpt_text(excerpt);
+        g_autoptr(Attempt) tried = compile_excerpt(compilation, stage, text, &failure);
         if (!tried || tried->accepted || tried->status != RUN_FAILED) {
             *attempt = tried && tried->accepted ? g_steal_pointer(&tried) : NULL;
             break;

@@ -86,6 +86,7 @@ KERNEL(unused_garbage) {
     if (T % 32 < 12) {
         const int next = __shfl_down_sync(mask, in[T], 1);
         out[T] = T % 32 < 11 ? next : 0;
+        out[T + 512] = next * (mask >> (T % 32 + 1) & 1) + n;
     }
 }
 KERNEL(separate_pointers) {
