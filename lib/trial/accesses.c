@@ -46,7 +46,7 @@ static Datum load_for(const Transfer *transfer, const Operand *target)
     const uint8_t *usage = transfer->thread->frame->function->usage;
     const Expected expected = {transfer->type, target->kind == OPERAND_REGISTER ? usage[target->index] : 0};
     Datum value = memory_load(transfer->block, transfer->thread, transfer->address, expected);
-    return (Datum){extended(value.bits, transfer->type), MAX(value.mark, derived_mark(transfer->mark))};
+    return datum(extended(value.bits, transfer->type), MAX(value.mark, derived_mark(transfer->mark)));
 }
 
 // A value from an absent lane may rest in shared or local memory, from where it keeps its mark.
@@ -114,7 +114,7 @@ static void update_atomically(Block *block, Thread *thread, bool has_result)
         const Datum c = thread_read(block, thread, thread_operand(thread, has_result + 2));
         const Datum old = load_for(&transfer, result);
         store(&transfer,
-              (Datum){atomic_result(form, transfer.type, old.bits, b.bits, c.bits), MAX(old.mark, b.mark)},
+              datum(atomic_result(form, transfer.type, old.bits, b.bits, c.bits), MAX(old.mark, b.mark)),
               true);
         thread_write(thread, result, old);
     }

@@ -50,8 +50,7 @@ void barrier_arrive(Block *block, Warp *warp)
     Thread *first = first_waiting(warp);
     const unsigned number = barrier_number(block, first);
     bool other_number = false, other_call = false;
-    EACH_LANE(lane, warp->at_barrier)
-    {
+    EACH_LANE (lane, warp->at_barrier) {
         Thread *thread = &warp->threads[lane];
         other_number |= barrier_number(block, thread) != number;
         other_call |= must_be_same_call(first, thread) && spots_differ(spot_of(first), spot_of(thread));
@@ -76,39 +75,36 @@ void barrier_arrive(Block *block, Warp *warp)
 static void reduce(Block *block, uint32_t warps)
 {
     unsigned threads = 0, ayes = 0;
-    EACH_LANE(number, warps)
-    EACH_LANE(lane, block->warps[number].at_barrier)
-    {
-        Thread *thread = &block->warps[number].threads[lane];
-        const Operand *predicate = thread_operand(thread, thread->at->count - 1U);
-        ayes += (thread_read(block, thread, predicate).bits & 1) != predicate->negated;
-        threads++;
-    }
-    EACH_LANE(number, warps)
-    EACH_LANE(lane, block->warps[number].at_barrier)
-    {
-        Thread *thread = &block->warps[number].threads[lane];
-        const Form *form = thread->at->form;
-        const unsigned result = HAS(form, popc) ? ayes : HAS(form, and) ? ayes == threads : ayes > 0;
-        if (HAS(form, red))
-            thread_write(thread, thread_operand(thread, 0), (Datum){result, MARK_DERIVED});
-    }
+    EACH_LANE (number, warps)
+        EACH_LANE (lane, block->warps[number].at_barrier) {
+            Thread *thread = &block->warps[number].threads[lane];
+            const Operand *predicate = thread_operand(thread, thread->at->count - 1U);
+            ayes += (thread_read(block, thread, predicate).bits & 1) != predicate->negated;
+            threads++;
+        }
+    EACH_LANE (number, warps)
+        EACH_LANE (lane, block->warps[number].at_barrier) {
+            Thread *thread = &block->warps[number].threads[lane];
+            const Form *form = thread->at->form;
+            const unsigned result = HAS(form, popc) ? ayes : HAS(form, and) ? ayes == threads : ayes > 0;
+            if (HAS(form, red))
+                thread_write(thread, thread_operand(thread, 0), datum(result, MARK_DERIVED));
+        }
 }
 
 static void release(Block *block, BlockBarrier *barrier)
 {
     const Warp *first = &block->warps[__builtin_ctz(barrier->waiting)];
     const Thread *leader = first_waiting(first);
-    EACH_LANE(number, barrier->threads ? 0 : barrier->waiting)
-    {
+    EACH_LANE (number, barrier->threads ? 0 : barrier->waiting) {
         const Thread *thread = first_waiting(&block->warps[number]);
         if (must_be_same_call(leader, thread) && spots_differ(spot_of(leader), spot_of(thread)))
             report(block, first, &block->warps[number]);
     }
     if (HAS(leader->at->form, red))
         reduce(block, barrier->waiting);
-    EACH_LANE(number, barrier->waiting)
-    let_go(&block->warps[number]);
+    EACH_LANE (number, barrier->waiting)
+        let_go(&block->warps[number]);
 }
 
 void barriers_release(Block *block)
@@ -156,7 +152,7 @@ bool mbarrier_execute(Block *block, Thread *thread)
     block->races_unknown = true;
     if (HAS(form, test_wait) || HAS(form, try_wait)) {
         const bool is_over = phase != ((HAS(form, parity) ? operand : operand >> PHASE) & 1);
-        thread_write(thread, thread_operand(thread, 0), (Datum){is_over, MARK_NONE});
+        thread_write(thread, thread_operand(thread, 0), datum(is_over, MARK_NONE));
         return is_over;
     }
     if (HAS(form, init)) {
@@ -169,8 +165,8 @@ bool mbarrier_execute(Block *block, Thread *thread)
         phase ^= pending <= count;
         pending = pending <= count ? expected : pending - count;
         if (at)
-            thread_write(thread, thread_operand(thread, 0), (Datum){state, MARK_NONE});
+            thread_write(thread, thread_operand(thread, 0), datum(state, MARK_NONE));
     }
-    memory_store(block, thread, address, 8, (Datum){phase << PHASE | expected << FIELD | pending, MARK_NONE});
+    memory_store(block, thread, address, 8, datum(phase << PHASE | expected << FIELD | pending, MARK_NONE));
     return true;
 }

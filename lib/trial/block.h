@@ -18,6 +18,7 @@ enum {
 typedef struct __attribute__((packed, aligned(4))) {
     uint64_t bits;
     Mark mark;
+    uint8_t sound_bits; // with MARK_ABSENT: the low ones that do not depend on that lane
 } Datum;
 
 // An instruction, and the calls that led to it. Equal chains of calls share one `caller`.
@@ -141,6 +142,11 @@ typedef struct {
     for (uint32_t lane##_left = (lanes), lane = 0; lane##_left && (lane = __builtin_ctz(lane##_left), true); \
          lane##_left &= lane##_left - 1)
 
+static inline Datum datum(uint64_t bits, Mark mark)
+{
+    return (Datum){bits, mark, 0};
+}
+
 // The mark of what is computed from a value.
 static inline Mark derived_mark(Mark mark)
 {
@@ -183,6 +189,9 @@ void thread_clear(Block *block, Thread *thread);
 Datum thread_read(const Block *block, Thread *thread, const Operand *operand);
 void thread_write(Thread *thread, const Operand *operand, Datum value);
 void thread_uses(Block *block, const Thread *thread, Mark mark, Role use); // a fault if it is MARK_ABSENT
+
+// sound_bits.c. `data` holds the first three sources.
+unsigned sound_bits_of_result(const Instruction *at, const Datum *data);
 
 // accesses.c: loads, stores, atomics and copies.
 void access_execute(Block *block, Thread *thread);

@@ -70,7 +70,7 @@ static Datum fetch(Block *block, const Thread *thread, const StackFrame *frame, 
         const DataType type = {TYPE_BITS, from->index >= 8 ? 64 : 32, 1};
         return memory_load(block, thread, address_in(frame, from), (Expected){type, USED_AS_NUMBER});
     }
-    return from->kind == OPERAND_REGISTER ? frame->registers[from->index] : (Datum){from->number, MARK_NONE};
+    return from->kind == OPERAND_REGISTER ? frame->registers[from->index] : datum(from->number, MARK_NONE);
 }
 
 static void deliver(Block *block, const Thread *thread, StackFrame *frame, const Operand *to, Datum value)
@@ -105,8 +105,7 @@ static void call_unknown(Block *block, Thread *thread, const char *name, CallOpe
     const uint64_t value =
         same(name, "malloc") ? input_region(mixed(thread->number, thread->clock++)) : hash & 1;
     for (unsigned i = 0; i < call.results->count; i++)
-        deliver(block, thread, frame, element_of(frame->function, call.results, i),
-                (Datum){value, MARK_INPUT});
+        deliver(block, thread, frame, element_of(frame->function, call.results, i), datum(value, MARK_INPUT));
 }
 
 static const Spot *intern_call(Block *block, Spot spot)

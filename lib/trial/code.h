@@ -106,6 +106,7 @@ typedef struct {
 typedef struct Origin {
     unsigned file, line, column;
     const struct Origin *inlined_at;
+    bool caller_is_guessed; // the PTX leaves open which of several `inlined_at` is meant
 } Origin;
 
 enum { NO_REGISTER = 0 }; // slot 0 belongs to no name

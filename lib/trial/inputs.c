@@ -3,7 +3,7 @@
 // its own: otherwise a store through one would change a load through another, and right code would be blamed.
 #include "lib/trial/block.h"
 
-enum { VARIED = -1, RISING = 0, REGION_BITS = 36, FIRST_BLOCK_RUNS = 14 };
+enum { VARIED = -1, RISING = 0, REGION_BITS = 36, FIRST_BLOCK_RUNS = 14, LATER_BLOCK_SCALE = 101 };
 
 typedef struct {
     int argument;    // of every number among the arguments, or VARIED
@@ -64,7 +64,11 @@ static int argument_number(const RunPlan *plan, uint64_t hash, DataType type)
     const int argument = recipe_of(plan).argument;
     if (type.bits == 8) // as a rule a bool
         return argument == VARIED ? (int)(hash & 1) : !(plan->number & 2);
-    return argument == VARIED ? varied_arguments[hash % G_N_ELEMENTS(varied_arguments)] : argument;
+    if (argument != VARIED)
+        return argument;
+    // A later block has work only if the sizes are larger.
+    const int scale = input_block_index(plan) && plan->number % 2 ? LATER_BLOCK_SCALE : 1;
+    return scale * varied_arguments[hash % G_N_ELEMENTS(varied_arguments)];
 }
 
 uint64_t input_at(Block *block, uint64_t address, Expected expected)

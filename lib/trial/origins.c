@@ -20,7 +20,9 @@ static guint hash_origin(gconstpointer key)
 
 static gboolean same_origin(gconstpointer a, gconstpointer b)
 {
-    return same_line(a, b) && ((const Origin *)a)->inlined_at == ((const Origin *)b)->inlined_at;
+    const Origin *left = a, *right = b;
+    return same_line(a, b) && left->inlined_at == right->inlined_at &&
+           left->caller_is_guessed == right->caller_is_guessed;
 }
 
 GHashTable *origins_new(void)
@@ -50,16 +52,41 @@ static Origin read_line_numbers(PtxReader *reader)
     return origin;
 }
 
-// `inlined_at` names only one level. The levels above it are those of the latest .loc for that place.
+// Among the instances of a place, the one that shares most calls with the code before.
+static const Origin *likeliest_instance(const PtxReader *reader, Origin place)
+{
+    for (const Origin *level = reader->origin; level; level = level->inlined_at) {
+        place.inlined_at = level;
+        const Origin *known =
+            same_line(level, &place) ? level : g_hash_table_lookup(reader->code->origins, &place);
+        if (known)
+            return known;
+    }
+    return g_hash_table_lookup(reader->latest_origins, &place);
+}
+
+// `inlined_at` names only one level. nvcc gives the levels above it in the .loc just before, but only the
+// first time; later it does not say which instance of a helper that was inlined twice it means.
+static const Origin *find_caller(PtxReader *reader, Origin place)
+{
+    const Origin *latest = g_hash_table_lookup(reader->latest_origins, &place);
+    if (!latest)
+        return intern_origin(reader->code, place);
+    const bool just_given =
+        latest == reader->origin && reader->origin_start == reader->function->instructions->len;
+    if (just_given || !g_hash_table_contains(reader->repeated_places, &place))
+        return latest;
+    Origin guess = *likeliest_instance(reader, place);
+    guess.caller_is_guessed = true;
+    return intern_origin(reader->code, guess);
+}
+
 void ptx_read_loc(PtxReader *reader)
 {
     Origin origin = read_line_numbers(reader);
     while (scan_accept(reader, ",")) {
         if (scan_accept(reader, "inlined_at")) {
-            const Origin caller = read_line_numbers(reader);
-            origin.inlined_at = g_hash_table_lookup(reader->latest_origins, &caller);
-            if (!origin.inlined_at)
-                origin.inlined_at = intern_origin(reader->code, caller);
+            origin.inlined_at = find_caller(reader, read_line_numbers(reader));
         } else {
             scan_expect(reader, "function_name");
             scan_next(reader);
@@ -68,7 +95,11 @@ void ptx_read_loc(PtxReader *reader)
         }
     }
     Origin *interned = intern_origin(reader->code, origin);
+    const Origin *earlier = g_hash_table_lookup(reader->latest_origins, interned);
+    if (earlier && earlier != interned)
+        g_hash_table_add(reader->repeated_places, interned);
     g_hash_table_add(reader->latest_origins, interned);
+    reader->origin_start = reader->function->instructions->len;
     reader->origin = interned;
 }
 

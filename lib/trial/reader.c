@@ -1,4 +1,5 @@
-// Reads the directives and functions of a PTX file. Directives that do not bear on execution are stepped over.
+// Reads the directives and functions of a PTX file. Directives that do not bear on execution are stepped
+// over.
 #include "lib/trial/reader.h"
 
 static void read_block_shape(PtxReader *reader, int *block)
@@ -88,6 +89,7 @@ static void read_function(PtxReader *reader, bool is_kernel)
     CodeFunction *function = reader->function = code_function_new(is_kernel);
     reader->origin = NULL;
     g_hash_table_remove_all(reader->latest_origins);
+    g_hash_table_remove_all(reader->repeated_places);
     if (scan_accept(reader, ".attribute")) {
         scan_skip_past(reader, ")");
         scan_accept(reader, ")");
@@ -166,6 +168,7 @@ Code *code_read(const char *text, size_t size, GError **error)
     g_autoptr(GArray) label_uses = g_array_new(false, false, sizeof(LabelUse));
     g_autoptr(GArray) open_uses = g_array_new(false, false, sizeof(guint));
     g_autoptr(GHashTable) latest_origins = origins_new_by_line();
+    g_autoptr(GHashTable) repeated_places = origins_new_by_line();
     g_array_set_clear_func(label_uses, label_use_clear);
     PtxReader reader = {.at = text + bom_length(text, size),
                         .end = text + size,
@@ -177,7 +180,8 @@ Code *code_read(const char *text, size_t size, GError **error)
                         .label_uses = label_uses,
                         .open_uses = open_uses,
                         .mnemonic = mnemonic,
-                        .latest_origins = latest_origins};
+                        .latest_origins = latest_origins,
+                        .repeated_places = repeated_places};
     ptx_scope_open(&reader);
     scan_next(&reader);
     scan_expect(&reader, ".version");

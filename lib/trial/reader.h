@@ -1,6 +1,6 @@
-// What the parts of the PTX reader share: scanner.c makes tokens, symbols.c keeps names, and reader.c reads the
-// file with the help of variables.c, origins.c and operands.c. After the first error the scanner is at the end,
-// so every loop stops by itself.
+// What the parts of the PTX reader share: scanner.c makes tokens, symbols.c keeps names, and reader.c reads
+// the file with the help of variables.c, origins.c and operands.c. After the first error the scanner is at
+// the end, so every loop stops by itself.
 #pragma once
 
 #include "lib/trial/code.h"
@@ -42,7 +42,9 @@ typedef struct {
     GArray *open_uses;  // guint: those not yet resolved
     GString *mnemonic;
     const Origin *origin;
-    GHashTable *latest_origins; // for each file, line and column, the Origin that a .loc last gave it
+    GHashTable *latest_origins;  // for each file, line and column, the Origin that a .loc last gave it
+    GHashTable *repeated_places; // those of them that have had more than one
+    guint origin_start;          // the first instruction after the latest .loc
 } PtxReader;
 
 // scanner.c

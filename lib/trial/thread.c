@@ -57,13 +57,13 @@ static inline Datum read_operand(const Block *block, Thread *thread, const Opera
     case OPERAND_REGISTER:
         return thread->frame->registers[operand->index];
     case OPERAND_NUMBER:
-        return (Datum){operand->number, MARK_NONE};
+        return datum(operand->number, MARK_NONE);
     case OPERAND_SPECIAL:
-        return (Datum){special_value(block, thread, operand->index), MARK_NONE};
+        return datum(special_value(block, thread, operand->index), MARK_NONE);
     case OPERAND_FRAME:
-        return (Datum){thread->frame->base + operand->number, MARK_NONE};
+        return datum(thread->frame->base + operand->number, MARK_NONE);
     default:
-        return (Datum){0, MARK_NONE};
+        return datum(0, MARK_NONE);
     }
 }
 
@@ -108,7 +108,7 @@ static void move(const Block *block, Thread *thread, const Operand *to, const Op
     }
     for (unsigned i = 0; i < targets; i++)
         thread_write(thread, element_of(function, to, i),
-                     (Datum){low_bits((uint64_t)(whole >> i * (bits / targets)), bits / targets), mark});
+                     datum(low_bits((uint64_t)(whole >> i * (bits / targets)), bits / targets), mark));
 }
 
 static void hash_operands(const Block *block, Thread *thread)
@@ -118,17 +118,17 @@ static void hash_operands(const Block *block, Thread *thread)
     const Operand *results = thread_operand(thread, 0);
     if (results->is_address)
         return;
-    Datum hash = {g_str_hash(at->form->name), MARK_DERIVED};
+    Datum hash = datum(g_str_hash(at->form->name), MARK_DERIVED);
     for (unsigned i = 1; i < at->count; i++)
         for (unsigned k = 0; k < element_count(thread_operand(thread, i)); k++) {
             const Datum part =
                 read_operand(block, thread, element_of(function, thread_operand(thread, i), k));
-            hash = (Datum){mixed(hash.bits, (uint32_t)part.bits), MAX(hash.mark, derived_mark(part.mark))};
+            hash = datum(mixed(hash.bits, (uint32_t)part.bits), MAX(hash.mark, derived_mark(part.mark)));
         }
     for (unsigned i = 0; i < element_count(results); i++)
         thread_write(thread, element_of(function, results, i),
-                     (Datum){input_number(&block->plan, mixed(hash.bits, i), at->form->types[0]), hash.mark});
-    thread->frame->registers[at->flag] = (Datum){1, MARK_NONE};
+                     datum(input_number(&block->plan, mixed(hash.bits, i), at->form->types[0]), hash.mark));
+    thread->frame->registers[at->flag] = datum(1, MARK_NONE);
 }
 
 static bool with_predicate(const Form *form, bool result, bool other)
@@ -150,7 +150,7 @@ static uint64_t comparison_result(Thread *thread, const uint64_t *in, Mark mark)
         type.parts == 2 ? form->comparison & compared(in[0] >> half, in[1] >> half, type) : !holds;
     const bool first = with_predicate(form, holds, other), second = with_predicate(form, opposite, other);
     if (form->opcode == OP_SETP) {
-        thread->frame->registers[thread->at->flag] = (Datum){second, mark};
+        thread->frame->registers[thread->at->flag] = datum(second, mark);
         return first;
     }
     const uint64_t truth = type_is_float(to) ? float_encoded(1, to) : UINT64_MAX;
@@ -170,18 +170,6 @@ static bool is_in_space(uint64_t address, Space space)
     return !in_window(address, SHARED_WINDOW) && !in_window(address, LOCAL_WINDOW);
 }
 
-// `x & 0`, `x * 0 + y` and `p || true` do not depend on x or p.
-static bool absorbs(const Instruction *at, Datum operand)
-{
-    const DataType type = at->form->types[0];
-    if (operand.mark >= MARK_ABSENT)
-        return false;
-    if (at->opcode == OP_OR)
-        return !low_bits(~operand.bits, type.bits);
-    return (at->opcode == OP_AND || at->opcode == OP_MUL || at->opcode == OP_MAD) &&
-           !low_bits(operand.bits, type.bits);
-}
-
 static void compute(const Block *block, Thread *thread, const Operand *operands)
 {
     const Instruction *at = thread->at;
@@ -194,9 +182,12 @@ static void compute(const Block *block, Thread *thread, const Operand *operands)
         in[i] = data[i].bits ^= operands[i + 1].negated && form->types[0].bits == 1;
         mark = MAX(mark, derived_mark(data[i].mark));
     }
-    if (mark >= MARK_ABSENT && (absorbs(at, data[0]) || absorbs(at, data[1])))
-        mark = MAX(MARK_DERIVED, derived_mark(data[2].mark));
-    Datum result = {0, mark};
+    Datum result = datum(0, mark);
+    if (mark >= MARK_ABSENT) {
+        result.sound_bits = MIN(sound_bits_of_result(at, data), 64);
+        if (result.sound_bits >= form->types[0].bits << HAS(form, wide))
+            result.mark = MARK_DERIVED;
+    }
     switch (at->opcode) {
     case OP_MOV:
         result = data[0];
@@ -210,7 +201,8 @@ static void compute(const Block *block, Thread *thread, const Operand *operands)
         result =
             data[at->opcode == OP_SELP ? (in[2] & 1) == operands[3].negated
                                        : !(compared(in[2], 0, form->types[1]) & (IS_EQUAL | IS_GREATER))];
-        result.mark = data[2].mark >= MARK_ABSENT ? data[2].mark : result.mark;
+        if (data[2].mark >= MARK_ABSENT)
+            result = datum(result.bits, data[2].mark);
         break;
     case OP_CVT:
         result.bits = converted(form, in);
@@ -341,7 +333,7 @@ static bool execute_guarded(Block *block, Thread *thread)
         thread_uses(block, thread, guard.mark, ROLE_BRANCHES_ON_IT);
     const bool goes_on = (guard.bits & 1) == at->guard_negated || execute(block, thread);
     if (only_computes && guard.mark >= MARK_ABSENT && result->kind == OPERAND_REGISTER)
-        thread->frame->registers[result->index].mark = guard.mark;
+        thread_write(thread, result, datum(thread->frame->registers[result->index].bits, guard.mark));
     return goes_on;
 }
 

@@ -49,7 +49,7 @@ static void mark_absent_reads(const Meeting *meeting, uint32_t readers, uint32_t
     g_array_append_val(reads, scene);
     EACH_LANE (lane, readers) {
         Thread *thread = &meeting->warp->threads[lane];
-        thread_write(thread, thread_operand(thread, 0), (Datum){0, MARK_ABSENT + reads->len - 1});
+        thread_write(thread, thread_operand(thread, 0), datum(0, MARK_ABSENT + reads->len - 1));
     }
 }
 
@@ -68,7 +68,7 @@ static void shuffle(const Meeting *meeting)
             absent |= 1U << source;
         }
         value.mark = MAX(value.mark, derived_mark(b.mark));
-        set_results(thread, value, (Datum){source >= 0, MARK_NONE});
+        set_results(thread, value, datum(source >= 0, MARK_NONE));
     }
     mark_absent_reads(meeting, readers, absent);
 }
@@ -86,7 +86,7 @@ static void vote(const Meeting *meeting)
                             : HAS(form, any)  ? ayes != 0
                                               : all || !ayes;
     EACH_LANE (lane, meeting->lanes)
-        set_results(&meeting->warp->threads[lane], (Datum){result, meeting->mark}, (Datum){0});
+        set_results(&meeting->warp->threads[lane], datum(result, meeting->mark), (Datum){0});
 }
 
 static void match(const Meeting *meeting)
@@ -99,8 +99,8 @@ static void match(const Meeting *meeting)
                 peers |= 1U << other;
         const bool all = peers == meeting->lanes;
         set_results(&meeting->warp->threads[lane],
-                    (Datum){all || HAS(meeting->form, any) ? peers : 0, meeting->mark},
-                    (Datum){all, meeting->mark});
+                    datum(all || HAS(meeting->form, any) ? peers : 0, meeting->mark),
+                    datum(all, meeting->mark));
     }
 }
 
@@ -164,8 +164,8 @@ static void meet(Block *block, Warp *warp, uint32_t lanes)
         break;
     case OP_ELECT:
         EACH_LANE (lane, lanes)
-            set_results(&warp->threads[lane], (Datum){__builtin_ctz(lanes), MARK_NONE},
-                        (Datum){&warp->threads[lane] == first, MARK_NONE});
+            set_results(&warp->threads[lane], datum(__builtin_ctz(lanes), MARK_NONE),
+                        datum(&warp->threads[lane] == first, MARK_NONE));
         break;
     default:
         races_order(warp, lanes);
@@ -272,8 +272,8 @@ bool warp_converge(Block *block, Warp *warp)
     if (first->at->opcode != OP_ACTIVEMASK)
         meet(block, warp, lanes);
     EACH_LANE (lane, first->at->opcode == OP_ACTIVEMASK ? lanes : 0)
-        set_results(&warp->threads[lane],
-                    (Datum){block->plan.number % 2 ? 1U << lane : lanes, MARK_ACTIVEMASK}, (Datum){0});
+        set_results(&warp->threads[lane], datum(block->plan.number % 2 ? 1U << lane : lanes, MARK_ACTIVEMASK),
+                    (Datum){0});
     warp->at_convergence &= ~lanes;
     warp->running |= lanes;
     return true;

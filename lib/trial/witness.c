@@ -33,9 +33,21 @@ static int compare_spots(Spot a, Spot b)
     return 0;
 }
 
+// Whether the innermost places differ, or else some callers before the first that is only a guess.
 bool spots_differ(Spot a, Spot b)
 {
-    return compare_spots(a, b) != 0;
+    if (!compare_spots(a, b))
+        return false;
+    const Origin *left[MAX_TRACE], *right[MAX_TRACE];
+    const unsigned left_count = list_origins(a, left), right_count = list_origins(b, right);
+    for (unsigned i = 0; i < MIN(left_count, right_count); i++) {
+        if (left[i]->file != right[i]->file || left[i]->line != right[i]->line ||
+            left[i]->column != right[i]->column)
+            return true;
+        if (left[i]->caller_is_guessed || right[i]->caller_is_guessed)
+            return false;
+    }
+    return true;
 }
 
 void scene_add(Scene *scene, Party party)

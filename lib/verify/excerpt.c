@@ -295,13 +295,17 @@ static void cut_declarations(Excerpt *excerpt, Words words)
         words.first = whole.end;
         if (!has_error(excerpt, whole))
             continue;
-        const bool in_body = item.kind != ITEM_PLAIN && !has_error(excerpt, head) &&
+        // Errors come by lines, so in a function of one line the body is suspected first.
+        const bool is_device = item.kind == ITEM_FUNCTION && is_device_code(excerpt, head);
+        const bool one_line =
+            is_device && word_at(excerpt, whole.first)->line == word_at(excerpt, whole.end - 1)->line;
+        const bool in_body = item.kind != ITEM_PLAIN && (one_line || !has_error(excerpt, head)) &&
                              excerpt->depth < MAX_DEPTH && has_error(excerpt, inside(excerpt, item.body));
         if (item.kind == ITEM_NAMESPACE ? excerpt->depth < MAX_DEPTH : in_body && item.kind == ITEM_CLASS)
             cut_declarations(excerpt, inside(excerpt, item.body));
         else if (!in_body)
             cut(excerpt, whole, ' ');
-        else if (is_device_code(excerpt, head))
+        else if (is_device)
             cut_device_function(excerpt, whole, item.body);
         else if (excerpt->whole_functions)
             cut(excerpt, inside(excerpt, item.body), ' ');
@@ -372,4 +376,17 @@ bool excerpt_cut(Excerpt *excerpt, const GPtrArray *errors, bool whole_functions
     excerpt->changed = false;
     cut_declarations(excerpt, (Words){0, excerpt->words->len});
     return excerpt->changed;
+}
+
+void excerpt_drop_stub_lines(const Excerpt *excerpt, GArray *places)
+{
+    EACH_ITEM (Word, brace, excerpt->words) {
+        const Word *close = word_at(excerpt, brace->partner);
+        for (guint i = brace->opens_stub && brace->real_path ? places->len : 0; i-- > 0;) {
+            const Place place = g_array_index(places, Place, i);
+            if (place.line >= brace->line && place.line <= close->line &&
+                same(place.file->file->real_path, brace->real_path))
+                g_array_remove_index_fast(places, i);
+        }
+    }
 }

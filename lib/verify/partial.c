@@ -84,6 +84,8 @@ bool compile_partly(Compilation *compilation, Stage *stage, const GPtrArray *pro
         g_autofree char *text = excerpt_text(excerpt);
         g_autoptr(Attempt) tried = compile_excerpt(compilation, stage, text, &failure);
         if (!tried || tried->accepted || tried->status != RUN_FAILED) {
+            if (tried)
+                excerpt_drop_stub_lines(excerpt, tried->reached);
             *attempt = tried && tried->accepted ? g_steal_pointer(&tried) : NULL;
             break;
         }

@@ -38,10 +38,26 @@ static Span line_span(SourceFile *file, unsigned line)
     return (Span){file, start - file->text, end - start};
 }
 
+// nvcc gives an asm statement its last line. A reader looks for the first instruction that meets other lanes.
+static unsigned line_of_instruction(StagedFile *file, unsigned line)
+{
+    staged_file_outline(file);
+    const Lines statement = lines_around(file->statements, line);
+    for (unsigned at = statement.first; statement.first < statement.last && at <= statement.last; at++) {
+        g_autofree char *text = staged_file_line(file, at);
+        if (text &&
+            g_regex_match_simple("\".*\\b(shfl|vote|match|redux|bar|barrier)\\.", text, G_REGEX_RAW, 0))
+            return at;
+    }
+    return line;
+}
+
 static Span step_span(GHashTable *files, const SourceStep *step)
 {
-    const StagedFile *file = g_hash_table_lookup(files, step->file);
-    return file ? line_span(file->file, staged_file_origin(file, step->line).original) : (Span){0};
+    StagedFile *file = g_hash_table_lookup(files, step->file);
+    if (!file)
+        return (Span){0};
+    return line_span(file->file, staged_file_origin(file, line_of_instruction(file, step->line)).original);
 }
 
 // The toolkit's own lines say nothing to a reader.

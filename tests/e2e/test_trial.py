@@ -9,7 +9,9 @@ import support
 from support import ROOT, write_files
 
 sys.path.insert(0, str(ROOT / "tests" / "kernels"))
+import generator
 import instructions
+import witnesses
 
 SPREAD = {
     "lead.cuh": "__device__ inline int lead(int v)\n{\n    return __shfl_sync(0xffffffffu, v, 0);\n}\n",
@@ -87,6 +89,7 @@ KERNEL(unused_garbage) {
         const int next = __shfl_down_sync(mask, in[T], 1);
         out[T] = T % 32 < 11 ? next : 0;
         out[T + 512] = next * (mask >> (T % 32 + 1) & 1) + n;
+        out[T + 1024] = next * (mask >> (T % 32 + 1) & 1) % 2;
     }
 }
 KERNEL(separate_pointers) {
@@ -175,6 +178,17 @@ class Ptx(support.Case):
         self.shflsync("check", "--run", "--deny-warnings", "k.ptx", status=1)
         self.assertNotIn("warning", self.shflsync("check", "k.ptx").stdout)
 
+    def test_a_caller_that_the_ptx_leaves_open_is_no_evidence(self):
+        """The helper at line 5 is inlined at lines 10 and 11. nvcc names the line of a copy only the first time."""
+        def barrier(caller):
+            inlined = ".loc 1 {} 1, function_name f, inlined_at 1 {} 1\n"
+            return (f".loc 1 {caller} 1\n" + inlined.format(5, caller) if caller else "") + inlined.format(2, 5) + "bar.sync 0;\n"
+
+        for copy, blamed in ((None, False), (10, False), (11, True)):
+            self.write("k.ptx", PTX.format("mov.u32 a, %laneid; setp.lt.u32 p, a, 8; @p bra copy;\n"
+                                           f"{barrier(10)}ret;\n{barrier(11)}copy:\n{barrier(copy)}"))
+            self.assertEqual(bool(witnessed(self.report("--run", "k.ptx"))), blamed)
+
     def test_a_run_that_cannot_end_gets_a_note(self):
         for body, cause in (("again: bra again;", "it spins"), ("trap;", "it traps"),
                             ("{ .reg .b64 d; mov.u64 d, 0x10000000000000;\n"
@@ -260,6 +274,15 @@ class Compiled(support.Case):
         self.shflsync("verify", "--deny-warnings", status=1)
         self.assertNotIn("witness", self.shflsync("verify", "--deny-warnings", "--no-run").stdout)
 
+    def test_the_witness_in_the_readme(self):
+        write_files(self.folder, support.snapshot(ROOT / "fixtures" / "example"))
+        self.shflsync("fix", "--no-verify")
+        self.write("scan.cuh", self.read("scan.cuh").replace("], branch_mask)", "], 0xffffffff)"))
+        (shown,) = re.findall(r"(?s)```\n(  witness:.*?)```", (ROOT / "README.md").read_text())
+        output = self.shflsync("check", "--run", status=1).stdout
+        self.assertIn(*(re.sub(r":\d+:", ":", text) for text in (shown, output)))
+        self.assertNotIn("warning", output)  # the witness goes with the analysis's own finding
+
     def test_the_block_is_that_of_the_launch(self):
         self.write("k.cu", """\
 __global__ void odd(int *c) { c[threadIdx.x] = __shfl_xor_sync(~0u, c[threadIdx.x], 16); }
@@ -336,6 +359,19 @@ void start(Job *job)
         self.assertIn("only the device code that does not depend on the errors was compiled", done.stdout)
         self.assertIn("(2 of 3 sites reached; of 1 file only device code was compiled) and a trial run (2 executed", done.stdout)
         self.assertRegex(done.stdout, r"k\.cu:9:\d+: note: not verified")
+
+    def test_the_callers_of_broken_device_code_still_compile(self):
+        chain = "".join(f"__device__ int level{i + 1}(int v) {{ return level{i}(v) + 1; }}\n" for i in range(20))
+        self.write("k.cu", "#pragma nv_exec_check_disable\ntemplate <class T> __device__ Absent broken(T);\n"
+                           f"__device__ int level0(int v) {{ return v + ABSENT; }}\n{chain}"
+                           "__global__ void k(int *c) { c[threadIdx.x] = level20(__shfl(c[threadIdx.x], 0)); }\n")
+        output = self.shflsync("fix").stdout
+        self.assertIn("no run of 'k' came to its end: it calls code that did not compile", output)
+        self.assertIn("(1 of 1 site reached; of 1 file only device code was compiled) and a trial run (1 executed", output)
+
+    def test_generated_kernels(self):
+        self.assertEqual(witnesses.blamed_migrations([1])[0], set())
+        self.assertEqual(witnesses.run_together({3: witnesses.with_full_masks(generator.generate(3).text())}, "check", "--run")[0], {3})
 
     def test_verify_fails_if_nvcc_cannot_run(self):
         self.write("a.cu", samples.WHOLE_WARP)
