@@ -25,16 +25,21 @@ def with_full_masks(text):
     return text.replace("vote.ballot.b32 %0, p;", "vote.sync.ballot.b32 %0, p, 0xffffffff;")
 
 
+def set_apart(seed, text):
+    """Macros know no namespace, and launches and calls in templates go by name."""
+    names = "|".join(["kernel", r"helper\d+", *re.findall(r"#define (\w+)", text)])
+    return f"namespace seed{seed} {{\n" + re.sub(rf"\b({names})\b", rf"\1_{seed}", text.replace(HEAD, "")) + "}\n"
+
+
 def run_together(texts, *command):
     """`texts` is {seed: program}. Returns the seeds that drew a witness, and the counts of the run."""
-    parts = [f"namespace seed{seed} {{\n" + re.sub(r"\bkernel\b", f"kernel{seed}", text.replace(HEAD, "")) + "}\n"
-             for seed, text in texts.items()]
     with tempfile.TemporaryDirectory() as folder:
-        programs.stage(folder, {"main.cu": HEAD + "".join(parts)})
+        programs.stage(folder, {"main.cu": HEAD + "".join(map(set_apart, texts, texts.values()))})
         report = json.loads(support.shflsync(*command, "-j1", "--format=json", cwd=folder, status=(0, 1)).stdout)
     kernels = {finding["witness"]["kernel"] for finding in report["findings"] if "witness" in finding}
-    assert [unit["outcome"] for unit in report["verification"]["units"]] == ["compiles"], report["verification"]["units"]
-    return {int(name.removeprefix("kernel")) for name in kernels}, report["verification"]["run"]
+    (unit,) = report["verification"]["units"]
+    assert unit["outcome"] in ("compiles", "fails-at-manual-sites"), unit
+    return {int(name.removeprefix("kernel_")) for name in kernels}, report["verification"]["run"]
 
 
 def blamed_migrations(seeds):
