@@ -127,13 +127,13 @@ static Answer ask(Interpreter *in, const Function *function)
     if (answer != UNASKED)
         return answer;
     g_hash_table_insert(in->waiting, (Function *)function, GINT_TO_POINTER(BEING_ASKED));
-    // Another build may lack the barrier.
-    answer = !function->declaration->is_variant && !function->declaration->incomplete &&
+    // A build that no pass has seen may lack the barrier.
+    answer = !function->declaration->has_unseen_code && !function->declaration->incomplete &&
                      waits(in, function, function->body, false)
                  ? WAITS
                  : MAY_NOT_WAIT;
     g_hash_table_insert(in->waiting, (Function *)function, GINT_TO_POINTER(answer));
-    if (answer == MAY_NOT_WAIT && !function->declaration->is_variant &&
+    if (answer == MAY_NOT_WAIT && !function->declaration->has_unseen_code &&
         !function->declaration->incomplete) // the marks may rest on its calls to itself
         waits(in, function, function->body, false);
     return answer;
@@ -142,7 +142,7 @@ static Answer ask(Interpreter *in, const Function *function)
 bool barrier_vouches_for(Interpreter *in, const Node *construct, const Value *test)
 {
     const Function *function = in->frame->function;
-    bool lacks_context = !in->in_kernel || function->is_pattern;
+    bool lacks_context = !in->in_kernel || function->is_pattern || function->is_unsure;
     if (in->strict || !lacks_context || test->kind != VALUE_VARYING || value_follows_thread(test))
         return false;
     ask(in, function);

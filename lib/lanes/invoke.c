@@ -271,6 +271,20 @@ static const Value *call_function(Interpreter *in, const Node *node, const Funct
     return node->call->constructs ? summary->outputs[0].value : summary->result;
 }
 
+// What another build's overload may give is unknown, but no sign that it follows the thread where ours does
+// not.
+static const Value *unknown_unless_ours_varies(Interpreter *in, const Value *ours, const Value *any)
+{
+    Values *values = &in->values;
+    if (ours->kind == VALUE_RECORD)
+        return value_with_field(
+            values, unknown_unless_ours_varies(in, ours->rest, any), ours->name,
+            unknown_unless_ours_varies(in, ours->field, value_field(values, any, ours->name)));
+    if (any->kind == VALUE_RECORD)
+        return values->varying;
+    return any->kind == VALUE_VARYING && !value_follows_thread(ours) ? values->varying : any;
+}
+
 // A call by name may run any of several functions, but all lanes run the same one.
 static const Value *call_targets(Interpreter *in, Node *node, const Passed *operands, int count)
 {
@@ -279,16 +293,17 @@ static const Value *call_targets(Interpreter *in, Node *node, const Passed *oper
     if (targets->len == 1)
         return call_function(in, node, targets->pdata[0], operands, count);
     State before = state_copy(in, &frame->state), after = {.liveness = ABSENT};
-    const Value *result = NULL;
+    const Value *result = NULL, *ours = NULL;
     EACH (Function, target, targets) {
         const Value *one = call_function(in, node, target, operands, count);
+        ours = target == node->call->target ? one : ours;
         result = result ? value_join(&in->values, result, &before.lanes, one, &before.lanes, false) : one;
         state_join(in, &after, frame->state, false);
         frame->state = state_copy(in, &before);
     }
     g_free(before.slots);
     state_replace(&frame->state, after);
-    return result;
+    return ours ? unknown_unless_ours_varies(in, ours, result) : result;
 }
 
 static bool may_take_references(const Node *node)

@@ -103,7 +103,8 @@ static void read_mentions(Closure *c)
     EACH_ITEM (FileVisit, visit, c->stream->files)
         g_hash_table_add(c->entered, visit->outline);
     EACH (Item, item, c->index->items) {
-        c->mentioned[item->id] = (Mentioned){g_ptr_array_new(), g_ptr_array_new(), g_ptr_array_new(), false};
+        c->mentioned[item->id] =
+            (Mentioned){g_ptr_array_new(), g_ptr_array_new(), g_ptr_array_new(), NULL, false};
         read_pieces(c, item);
     }
     for (guint i = 1; i < c->stream->expansions->len; i++)
@@ -138,13 +139,33 @@ static void attach_operator(Closure *c, Item *item)
 
 typedef struct {
     Closure *closure;
-    GPtrArray *names; // those whose users are still to be visited
+    GPtrArray *names;    // those whose users are still to be visited
+    const char *cause;   // the name at hand
+    GHashTable *of_host; // the names that only plain host functions have put on a path
 } Ascent;
 
 static void raise_name(Ascent *ascent, const char *name)
 {
-    if (name && g_hash_table_add(ascent->closure->slice.path_names, (char *)name))
+    if (name && (g_hash_table_add(ascent->closure->slice.path_names, (char *)name) ||
+                 g_hash_table_remove(ascent->of_host, name)))
         g_ptr_array_add(ascent->names, (char *)name);
+}
+
+static void raise_host_name(Ascent *ascent, const char *name)
+{
+    if (g_hash_table_contains(ascent->closure->slice.path_names, name))
+        return;
+    raise_name(ascent, name);
+    g_hash_table_add(ascent->of_host, (char *)name);
+}
+
+// The callers of a host template matter only for the instances that they make. Where they are not followed,
+// the template as written stands in for those.
+static void stand_in_for_instances(Closure *c, const char *name)
+{
+    EACH (Item, definer, index_definers(c->index, name))
+        facts_of(&c->slice, definer)->instantiated |=
+            definer->is_plain_host && definer->is_template && facts_of(&c->slice, definer)->on_path;
 }
 
 static bool makes_host_lambda(const Closure *c, const Item *item)
@@ -163,12 +184,29 @@ static void raise_item(Ascent *ascent, Item *item)
     if (facts->on_path)
         return;
     facts->on_path = true;
-    c->has_nameless_callees |= item_is_called_implicitly(c->index, item) || makes_host_lambda(c, item);
+    c->mentioned[item->id].raised_by = ascent->cause;
+    c->has_nameless_callees |=
+        (!item->is_plain_host && item_is_called_implicitly(c->index, item)) || makes_host_lambda(c, item);
     EACH (Item, member, item->members)
         if (member->kind == ITEM_FUNCTION)
             raise_item(ascent, member);
     if (item_is_root(item) || item->instantiates)
         return;
+    if (item->is_plain_host) {
+        facts->instantiated |= item_is_called_implicitly(c->index, item);
+        if (!facts->instantiated)
+            raise_host_name(ascent, piece_text(c->stream, item->name));
+        return;
+    }
+    // Outside its class, a field or a member type is reached only through the class.
+    if (item->parent && item->owner && (item_is_field(item) || item->is_alias)) {
+        EACH (const char, name, item->defines)
+            EACH (Item, user, g_hash_table_lookup(c->users, name))
+                if (user->owner == item->owner || item_outermost(user) == item_outermost(item))
+                    raise_item(ascent, user);
+        raise_name(ascent, item->owner);
+        return;
+    }
     bool by_its_class = item->kind != ITEM_FUNCTION || item_is_called_implicitly(c->index, item);
     EACH (const char, name, item->defines)
         if (name != item->owner || by_its_class)
@@ -231,8 +269,10 @@ static GPtrArray *pasting_macros(const Closure *c)
 static void ascend(Closure *c, const GArray *wanted, GHashTable *names)
 {
     g_autoptr(GPtrArray) waiting = g_ptr_array_new();
+    g_autoptr(GPtrArray) unfollowed = g_ptr_array_new();
     g_autoptr(GPtrArray) pasting = pasting_macros(c);
-    Ascent ascent = {c, waiting};
+    g_autoptr(GHashTable) of_host = g_hash_table_new(NULL, NULL);
+    Ascent ascent = {c, waiting, NULL, of_host};
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, names);
     for (gpointer name; g_hash_table_iter_next(&iterator, &name, NULL);)
@@ -243,13 +283,23 @@ static void ascend(Closure *c, const GArray *wanted, GHashTable *names)
             raise_item(&ascent, item);
     }
     EACH (const char, name, waiting) {
-        EACH (Item, user, g_hash_table_lookup(c->users, name))
-            if (depends_on(c, user, name))
+        ascent.cause = name;
+        bool is_host_name = g_hash_table_contains(of_host, name);
+        EACH (Item, user, g_hash_table_lookup(c->users, name)) {
+            if (!depends_on(c, user, name))
+                continue;
+            if (is_host_name && (user->is_device || user->is_kernel || user->kind != ITEM_FUNCTION))
+                g_ptr_array_add(unfollowed, (char *)name);
+            else
                 raise_item(&ascent, user);
+        }
         EACH (Macro, macro, g_hash_table_lookup(c->macro_users, name))
             raise_name(&ascent, macro_name(macro));
         raise_pasting_macros(&ascent, pasting, name);
     }
+    EACH (const char, name, unfollowed)
+        if (g_hash_table_contains(of_host, name))
+            stand_in_for_instances(c, name);
 }
 
 // An explicit instantiation of a class makes instances of all its members.

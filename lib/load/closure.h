@@ -11,6 +11,7 @@
 typedef struct {
     GPtrArray *head, *body; // const char *, with the macros that are used there
     GPtrArray *unseen;      // those in its skipped arms, and in arguments of macros
+    const char *raised_by;  // the name that put it on a path; NULL if it holds a site
     bool needed;
 } Mentioned;
 

@@ -17,6 +17,8 @@ void dump_build(const Closure *closure, bool parsed)
         g_printerr("  %s%s", item->parent ? "  " : "", facts->on_path ? "on a path:" : "needed:");
         EACH (const char, name, item->defines)
             g_printerr(" %s", name);
+        if (closure->mentioned[item->id].raised_by)
+            g_printerr(" (through %s)", closure->mentioned[item->id].raised_by);
         g_printerr("%s%s%s\n", facts->is_variant ? " (has variants)" : "",
                    facts->incomplete ? " (has unseen variants)" : "",
                    slice_marked(&closure->slice, item->first, item->last, MARK_UNSURE) ? " (unsure)" : "");

@@ -46,9 +46,11 @@ static bool read_aliases(const Reader *r, const char *name, uint32_t first, uint
         if (!is_typedef && !piece_is(r->stream, at, "using"))
             continue;
         uint32_t semicolon = piece_find(r->stream, at, end, ";");
-        // Under an #if, another build may have another alias.
-        bool is_sure =
-            piece_token(piece_at(r->stream, at))->arm == piece_token(piece_at(r->stream, first))->arm;
+        // Under an #if that the caller is not under, another build may have another alias.
+        const Piece *alias = piece_at(r->stream, at), *user = piece_at(r->stream, r->caller->body);
+        bool is_sure = piece_token(alias)->arm == piece_token(piece_at(r->stream, first))->arm ||
+                       (r->in_body && alias->outline == user->outline &&
+                        arm_within(alias->outline, piece_token(user)->arm, piece_token(alias)->arm));
         if (piece_is(r->stream, is_typedef ? semicolon - 1 : at + 1, name) &&
             !(is_sure && read_type(r, at + (is_typedef ? 1 : 3), semicolon - is_typedef, depth + 1)))
             return false;
