@@ -18,7 +18,7 @@ import support
 from directives import Fixture
 
 NAMES = ("options", "expect", "fixed", "not-fixed", "no-compile")
-TESTED_ELSEWHERE = ("example", "kernels")
+TESTED_ELSEWHERE = ("compared", "example", "kernels")
 
 
 def fixtures():

@@ -50,18 +50,24 @@ def migrate(folder, options, status=0):
     return first
 
 
+def check_declined(folder, fixture, options):
+    """Exactly the marked sites must be `manual`. Returns the report."""
+    report = support.report(*options, ".", cwd=folder)
+    manual = sorted({(os.path.normpath(finding["file"]), finding["line"])
+                     for finding in report["findings"] if finding.get("verdict") == "manual"})
+    marked = sorted((directive.file, directive.line) for directive in fixture.all("declined"))
+    assert manual == marked, f"the manual sites are {manual}, but `// declined` marks {marked}"
+    return report
+
+
 def migrate_fixture(folder, fixture, options):
     """Returns the flags of each build of the fixture: none if it has a declined site, which cannot be built."""
     stage(folder, fixture.files)
     if fixture.all("all-full") or fixture.all("declined"):
-        report = support.report(*options, ".", cwd=folder)
-        manual = sorted((os.path.normpath(finding["file"]), finding["line"])
-                        for finding in report["findings"] if finding.get("verdict") == "manual")
-        marked = sorted((directive.file, directive.line) for directive in fixture.all("declined"))
-        assert manual == marked, f"the manual sites are {manual}, but `// declined` marks {marked}"
-        if marked:
+        report = check_declined(folder, fixture, options)
+        if fixture.all("declined"):
             return []
-        if fixture.all("all-full") and report["summary"]["computed"]:
+        if report["summary"]["computed"]:
             raise AssertionError("needless votes:\n" + support.shflsync("diff", ".", cwd=folder, status=None).stdout)
     migrate(folder, options)
     return fixture.flag_sets("build")
@@ -84,9 +90,12 @@ def as_host_code(preprocessed):
     return ASM.sub(asm_call, LAUNCH.sub(r"cpu::launch([&] { \1\3; }, \2);", preprocessed))
 
 
-def build_for_cpu(folder, scratch, flags=()):
+def build_for_cpu(folder, scratch, flags=(), lockstep=False):
     """Builds without optimisation, so that each call in the source stays one call."""
     compiler = [support.need("g++"), "-std=c++17", "-w"]
+    if lockstep:
+        compiler += ["-fsanitize-coverage=trace-pc", "-fno-exceptions"]
+        flags = [*flags, "-include", HERE / "legacy_on_cpu.hpp"]
     sources = []
     for number, unit in enumerate(units(folder)):
         done = support.run([*compiler, "-E", "-x", "c++", "-include", HERE / "cuda_on_cpu.hpp", *flags, unit])
