@@ -74,6 +74,8 @@ void closure_hash(Closure *closure);
 // meanings (uint64_t) are returned. Without `seen`, nothing is left out.
 GArray *closure_cut(Closure *closure, GHashTable *seen);
 
+// How many instances of kernels the host code asks for, going by its calls with template arguments.
+double closure_launch_paths(const Closure *closure);
 // Leaves the bodies of plain host functions to the tokens, so that libclang makes no instances for them.
 void closure_withhold_host_code(Closure *closure);
 

@@ -1,7 +1,7 @@
 // Each round parses the builds of the planned passes, less what earlier ones had alike.
 #include "lib/load/builds.h"
 
-enum { MOST_HELPERS_ON_PATHS = 100, MOST_INSTANTIATED_UNITS = 1 };
+enum { MOST_HELPERS_ON_PATHS = 100, MOST_INSTANTIATED_UNITS = 1, MOST_KERNEL_INSTANCES = 200 };
 
 // A build that a worker has been given.
 typedef struct {
@@ -198,7 +198,8 @@ static Parsing *start_parsing(Loader *loader, Closure *closure)
     EACH_ITEM (uint64_t, meaning, meanings)
         if (loader->seen)
             g_hash_table_add(loader->seen, GSIZE_TO_POINTER(*meaning));
-    if (is_deeply_templated(closure) && ++loader->templated_units > MOST_INSTANTIATED_UNITS)
+    if (closure_launch_paths(closure) > MOST_KERNEL_INSTANCES ||
+        (is_deeply_templated(closure) && ++loader->templated_units > MOST_INSTANTIATED_UNITS))
         closure_withhold_host_code(closure);
     dump_build(closure, true);
     g_ptr_array_add(loader->streams, closure->stream);

@@ -138,6 +138,30 @@ GArray *closure_cut(Closure *c, GHashTable *seen)
     return meanings;
 }
 
+static bool has_host_body(const Closure *c, const Item *item)
+{
+    return item->is_plain_host && c->mentioned[item->id].needed && closure_needs_body(c, item);
+}
+
+double closure_launch_paths(const Closure *c)
+{
+    g_autofree double *paths = zeroed_array(c->index->items->len + 1, sizeof(double));
+    double launches = 0;
+    // A template comes before its callers.
+    for (guint id = c->index->items->len; id-- > 0;) {
+        const Item *item = c->index->items->pdata[id];
+        launches += item->is_kernel ? paths[id] : 0;
+        for (uint32_t at = item->body; has_host_body(c, item) && at < item->last; at++) {
+            const GPtrArray *callees =
+                piece_is(c->stream, at + 1, "<") ? index_definers(c->index, piece_text(c->stream, at)) : NULL;
+            EACH (Item, callee, callees)
+                if (callee->is_template && callee->kind == ITEM_FUNCTION && callee->id < id)
+                    paths[callee->id] += (item->is_template ? paths[id] : 1) / callees->len;
+        }
+    }
+    return launches;
+}
+
 void closure_withhold_host_code(Closure *c)
 {
     EACH (Item, item, c->index->items)

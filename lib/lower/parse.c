@@ -87,22 +87,13 @@ static char *error_at(const Parse *parse, unsigned index, uint32_t *piece)
 static CXTranslationUnit parse_text(const char *text, const char *stubs, const char *standard,
                                     const char *precompiled, unsigned options)
 {
-    const char *arguments[] = {"-xcuda",
-                               "--cuda-device-only",
-                               "-nocudainc",
-                               "-nocudalib",
-                               "--cuda-path=/nonexistent",
-                               "--cuda-gpu-arch=sm_70",
-                               standard,
-                               "-ferror-limit=0",
-                               "-Wno-everything",
-                               "-fbracket-depth=2048",
-                               "-Xclang",
-                               "-fno-validate-pch",
-                               precompiled ? "-include-pch" : "-include",
-                               precompiled ? precompiled : prelude_path,
-                               "-include",
-                               stub_path};
+    const char *arguments[] = {
+        "-xcuda", "--cuda-device-only", "-nocudainc", "-nocudalib", "--cuda-path=/nonexistent",
+        "--cuda-gpu-arch=sm_70", standard, "-ferror-limit=0", "-Wno-everything", "-fbracket-depth=2048",
+        // These special functions are most of what <math.h> costs, and no kernel can call them.
+        "-D_GLIBCXX_BITS_SPECFUN_H", "-Xclang", "-fno-validate-pch",
+        precompiled ? "-include-pch" : "-include", precompiled ? precompiled : prelude_path, "-include",
+        stub_path};
     struct CXUnsavedFile files[] = {{stubs ? main_path : library_path, text, strlen(text)},
                                     {prelude_path, shflsync_prelude, strlen(shflsync_prelude)},
                                     {stub_path, stubs, stubs ? strlen(stubs) : 0}};
