@@ -24,6 +24,7 @@ Result *result_new(void)
     result->unused = g_ptr_array_new_with_free_func(helper_free);
     result->include_dirs = g_ptr_array_new_with_free_func(g_free);
     result->launches = g_array_new(false, false, sizeof(LaunchShape));
+    result->arguments = g_array_new(false, false, sizeof(LaunchArgument));
     return result;
 }
 
@@ -36,5 +37,6 @@ void result_free(Result *result)
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_clear_pointer(&arrays[i], g_ptr_array_unref);
     g_array_unref(result->launches);
+    g_array_unref(result->arguments);
     g_free(result);
 }

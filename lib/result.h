@@ -14,8 +14,17 @@ typedef struct {
     GPtrArray *units;        // Unit *: the translation units that reach a site
     GPtrArray *unused;       // Helper *: functions with an edited site, which may need a made-up call
     GPtrArray *include_dirs; // char *: absolute folders through which includes were found in the tree
-    GArray *launches; // LaunchShape: those seen in the tree, with interned names and 0 for an unknown extent
+    GArray *launches;  // LaunchShape: those seen in the tree, with interned names and 0 for an unknown extent
+    GArray *arguments; // LaunchArgument
 } Result;
+
+// What the launches in the tree pass for one parameter of the kernels of one name.
+typedef struct {
+    const char *kernel; // interned
+    unsigned index;
+    bool is_constant; // all pass `value`
+    int64_t value;
+} LaunchArgument;
 
 typedef struct {
     SourceFile *main; // a .cu file where one exists, or else the outermost file that includes the site

@@ -64,8 +64,7 @@ void witnesses_report(Result *result, const Verification *verification, const Se
                       bool edits_only)
 {
     EACH (Finding, warning, verification->warnings)
-        if (warning->span.file->named && settings->enabled_rules >> warning->rule & 1 &&
-            !is_suppressed(warning->rule, warning->span) &&
+        if (settings->enabled_rules >> warning->rule & 1 && !is_suppressed(warning->rule, warning->span) &&
             (!edits_only || is_on_edited_line(result, warning->span)))
             report_warning(result, warning);
 }

@@ -95,6 +95,7 @@ typedef struct {
     bool shape_is_guessed, doubtful;
     unsigned number; // chooses the inputs and the schedule
     int64_t steps;
+    const GArray *constants; // LaunchArgument: those that are not made up; may be NULL
 } RunPlan;
 
 typedef enum {

@@ -71,19 +71,31 @@ static int argument_number(const RunPlan *plan, uint64_t hash, DataType type)
     return scale * varied_arguments[hash % G_N_ELEMENTS(varied_arguments)];
 }
 
+static const LaunchArgument *constant_at(const RunPlan *plan, uint64_t address)
+{
+    for (guint i = 0; plan->constants && i < plan->constants->len; i++) {
+        const LaunchArgument *constant = &g_array_index(plan->constants, LaunchArgument, i);
+        if (g_array_index(plan->entry->parameters, Operand, constant->index).number == address)
+            return constant;
+    }
+    return NULL;
+}
+
 uint64_t input_at(Block *block, uint64_t address, Expected expected)
 {
     const RunPlan *plan = &block->plan;
     const DataType type = expected.type;
     const uint64_t hash = mixed(mixed(plan->number, 0), address);
     // A word that is only handed on may be either, so it is a pointer in half of the runs.
-    const bool is_pointer =
+    bool is_pointer =
         type.bits == 64 && !type_is_float(type) &&
         (expected.usage & USED_AS_ADDRESS || (!(expected.usage & USED_AS_NUMBER) && plan->number % 4 < 2));
     if (in_window(address, ARGUMENTS_BASE)) {
-        const int number = argument_number(plan, hash, type);
+        const LaunchArgument *constant = constant_at(plan, address);
+        const int64_t number = constant ? constant->value : argument_number(plan, hash, type);
+        is_pointer &= !constant;
         g_hash_table_insert(block->arguments, GSIZE_TO_POINTER(address),
-                            is_pointer ? g_strdup("pointer") : g_strdup_printf("%d", number));
+                            is_pointer ? g_strdup("pointer") : g_strdup_printf("%" G_GINT64_FORMAT, number));
         return is_pointer ? input_region(hash) : as_type(number, type);
     }
     if (is_pointer)

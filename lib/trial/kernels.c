@@ -175,11 +175,24 @@ static void choose_shapes(const Survey *survey)
     }
 }
 
+static GArray *constants_for(const CodeFunction *entry, const TrialRequest *request)
+{
+    GArray *constants = g_array_new(false, false, sizeof(LaunchArgument));
+    g_autofree char *name = plain_name(entry->name);
+    for (guint i = 0; request->arguments && i < request->arguments->len; i++) {
+        const LaunchArgument *argument = &g_array_index(request->arguments, LaunchArgument, i);
+        if (argument->is_constant && argument->index < entry->parameters->len && same(argument->kernel, name))
+            g_array_append_val(constants, *argument);
+    }
+    return constants;
+}
+
 static void kernel_free(gpointer data)
 {
     Kernel *kernel = data;
     g_ptr_array_unref(kernel->operations);
     g_array_unref(kernel->shapes);
+    g_array_unref(kernel->constants);
     g_free(kernel);
 }
 
@@ -191,7 +204,8 @@ GPtrArray *kernels_choose(const Code *code, const TrialRequest *request)
             !(entry->is_kernel || (request->probe_prefix && strstr(entry->name, request->probe_prefix))))
             continue;
         Kernel *kernel = g_new(Kernel, 1);
-        *kernel = (Kernel){entry, g_ptr_array_new(), g_array_new(false, false, sizeof(BlockShape)), 0};
+        *kernel = (Kernel){entry, g_ptr_array_new(), g_array_new(false, false, sizeof(BlockShape)), 0,
+                           constants_for(entry, request)};
         g_autoptr(GPtrArray) functions = g_ptr_array_new();
         g_autoptr(GHashTable) reached = g_hash_table_new(NULL, NULL);
         Survey survey = {

@@ -14,6 +14,7 @@ typedef struct {
     GPtrArray *operations; // Instruction *: the warp operations of own code that it can reach
     GArray *shapes;        // BlockShape; never empty
     size_t size;           // the instructions that it can reach
+    GArray *constants;     // LaunchArgument: those that every launch passes alike
 } Kernel;
 
 // Kernel *, in the order of the file. The array frees them.

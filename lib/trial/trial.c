@@ -114,6 +114,12 @@ static void run_once(const Campaign *campaign, Series *series, unsigned number, 
                     .doubtful = shape->doubtful,
                     .number = number,
                     .steps = most_steps};
+    // Other arguments than the tree's own reach more code, and a mask of ours must hold for them too.
+    const bool other_arguments = campaign->request->masks_only ? number % 3 != 0 : number % 3 == 1;
+    if (series->kernel->constants->len && other_arguments)
+        plan.doubtful = true;
+    else
+        plan.constants = series->kernel->constants;
     memcpy(plan.shape, shape->extents, sizeof plan.shape);
     Block *block = block_run(campaign->code, plan);
     series->steps -= most_steps - block->plan.steps;

@@ -3,7 +3,7 @@
 // there are none.
 #pragma once
 
-#include "lib/finding.h"
+#include "lib/result.h"
 
 // A call of this function stands for code that did not compile, and ends the run.
 #define TRIAL_MISSING_CODE "shflsync_missing_code"
@@ -20,6 +20,7 @@ GPtrArray *code_file_names(const Code *code);
 
 typedef struct {
     const GArray *launches;   // LaunchShape, with 0 for an extent that is not known; may be NULL
+    const GArray *arguments;  // LaunchArgument; may be NULL
     GHashTable *own_files;    // the interned names of the files whose code matters; NULL for all
     const char *probe_prefix; // device functions with this in their name are run too, by whole warps
     bool masks_only;          // leave out kernels that have no warp operation

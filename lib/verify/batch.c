@@ -70,10 +70,12 @@ static void collect_trials(Verification *verification, const Batch *batch)
         }
         if (!job->trial)
             continue;
-        trial_add_faults(verification, job->trial, job->files, batch->workspace.stage, job->sites->edited,
-                         job->macros);
+        const TrialScope scope = {batch->workspace.tree,
+                                  job->compilation.main->named && batch->workspace.purpose != PURPOSE_EDITS};
+        trial_add_faults(verification, scope, job->trial, job->files, batch->workspace.stage,
+                         job->sites->edited, job->macros);
         if (batch->workspace.purpose != PURPOSE_EDITS)
-            trial_add_operations(verification, job->trial, job->files);
+            trial_add_operations(verification, scope, job->trial, job->files);
         if (job->compilation.architecture == verification->architectures->pdata[0])
             verification->kernels += job->trial->kernels;
     }

@@ -56,6 +56,27 @@ static void add_launch(Result *result, const char *kernel, Shape shape)
     g_array_append_val(result->launches, launch);
 }
 
+static void add_argument(Result *result, const char *kernel, unsigned index, const Node *given)
+{
+    const LaunchArgument argument = {g_intern_string(kernel), index,
+                                     given->kind == NODE_CONSTANT || given->has_usual_value, given->value};
+    EACH_ITEM (LaunchArgument, known, result->arguments) {
+        if (known->kernel == argument.kernel && known->index == index) {
+            known->is_constant &= argument.is_constant && argument.value == known->value;
+            return;
+        }
+    }
+    g_array_append_val(result->arguments, argument);
+}
+
+static bool add_arguments(Node *node, void *result)
+{
+    EACH (Function, kernel, node->kind == NODE_CALL && node->call->launches ? node->call->targets : NULL)
+        for (int i = 0; i < node->count; i++)
+            add_argument(result, kernel->declaration->name, i, node->kids[i]);
+    return true;
+}
+
 void list_subjects(Result *result, const Program *program, const Lanes *lanes, const GPtrArray *demands)
 {
     EACH (Module, module, program->modules)
@@ -65,6 +86,9 @@ void list_subjects(Result *result, const Program *program, const Lanes *lanes, c
     EACH (Step, step, lanes->steps)
         EACH (Function, kernel, step->kind == STEP_LAUNCH ? step->node->call->targets : NULL)
             add_launch(result, kernel->declaration->name, step->shape);
+    EACH (Routine, routine, program->routines)
+        EACH (Function, function, routine->functions)
+            function_walk(function, add_arguments, result);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     add_helpers(result, program, demands, seen, false);
     add_helpers(result, program, demands, seen, true);

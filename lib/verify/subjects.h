@@ -4,5 +4,5 @@
 #include "lib/lanes/lanes.h"
 #include "lib/result.h"
 
-// Fills the result's `units`, `unused`, `include_dirs` and `launches`. `demands` holds Demand *.
+// Fills the result's `units`, `unused`, `include_dirs`, `launches` and `arguments`. `demands` holds Demand *.
 void list_subjects(Result *result, const Program *program, const Lanes *lanes, const GPtrArray *demands);

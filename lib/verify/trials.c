@@ -105,7 +105,13 @@ static Span blamed_span(const Witness *witness)
     return trace->len ? g_array_index(trace, SourceStep, 0).span : (Span){0};
 }
 
-static void add_warning(Verification *verification, Fault *fault)
+static bool is_in_scope(TrialScope scope, const SourceFile *file)
+{
+    return file &&
+           (file->named || (scope.unit_is_named && !tree_is_inside_named_paths(scope.tree, file->real_path)));
+}
+
+static void add_warning(Verification *verification, TrialScope scope, Fault *fault)
 {
     static const RuleId rules[] = {
         [FAULT_OUTSIDE_MASK] = RULE_MASK_OMITS_CALLER, [FAULT_HANG] = RULE_MASK_TOO_WIDE,
@@ -114,15 +120,15 @@ static void add_warning(Verification *verification, Fault *fault)
         [FAULT_RACE] = RULE_IMPLICIT_WARP_SYNC,
     };
     const Span span = blamed_span(fault->witness);
-    if (fault->doubtful || fault->kind == FAULT_CROSSED_CALLS || !span.file)
+    if (fault->doubtful || fault->kind == FAULT_CROSSED_CALLS || !is_in_scope(scope, span.file))
         return;
     Finding *finding = finding_new(rules[fault->kind], SEVERITY_WARNING, span, g_strdup(fault->message));
     finding->witness = witness_ref(fault->witness);
     g_ptr_array_add(verification->warnings, finding);
 }
 
-void trial_add_faults(Verification *verification, Trial *trial, GHashTable *files, Stage *stage,
-                      const GPtrArray *edited, GHashTable *macros)
+void trial_add_faults(Verification *verification, TrialScope scope, Trial *trial, GHashTable *files,
+                      Stage *stage, const GPtrArray *edited, GHashTable *macros)
 {
     EACH (Fault, fault, trial->faults) {
         g_autoptr(GHashTable) disproved = g_hash_table_new(NULL, NULL);
@@ -130,7 +136,7 @@ void trial_add_faults(Verification *verification, Trial *trial, GHashTable *file
         if (fault_is_about_mask(fault))
             find_disproved(disproved, fault, files, stage, edited, macros);
         if (!g_hash_table_size(disproved))
-            add_warning(verification, fault);
+            add_warning(verification, scope, fault);
         EACH (Finding, site, edited) {
             if (!g_hash_table_contains(disproved, site))
                 continue;
@@ -141,17 +147,17 @@ void trial_add_faults(Verification *verification, Trial *trial, GHashTable *file
     }
 }
 
-static void add_operation(Verification *verification, Span span, const TrialSite *site)
+static void add_operation(Verification *verification, TrialScope scope, Span span, const TrialSite *site)
 {
     const OperationLine line = {span, site->executed, site->diverged};
-    if (span.file && span.file->named)
+    if (is_in_scope(scope, span.file))
         g_array_append_val(verification->operations, line);
 }
 
-void trial_add_operations(Verification *verification, const Trial *trial, GHashTable *files)
+void trial_add_operations(Verification *verification, TrialScope scope, const Trial *trial, GHashTable *files)
 {
     EACH_ITEM (TrialSite, site, trial->sites)
-        add_operation(verification, step_span(files, &site->place), site);
+        add_operation(verification, scope, step_span(files, &site->place), site);
 }
 
 void trial_add_ptx_file(Verification *verification, SourceFile *file, TrialRequest request)
@@ -162,6 +168,7 @@ void trial_add_ptx_file(Verification *verification, SourceFile *file, TrialReque
         g_ptr_array_add(verification->problems, g_strdup_printf("%s:%s", file->path, error->message));
         return;
     }
+    const TrialScope scope = {0};
     g_autoptr(Trial) trial = trial_run(code, &request);
     EACH (Fault, fault, trial->faults) {
         EACH (LaneGroup, group, fault->witness->groups) {
@@ -169,10 +176,10 @@ void trial_add_ptx_file(Verification *verification, SourceFile *file, TrialReque
             if (step.span.file)
                 g_array_prepend_val(group->trace, step);
         }
-        add_warning(verification, fault);
+        add_warning(verification, scope, fault);
     }
     EACH_ITEM (TrialSite, site, trial->sites)
-        add_operation(verification, line_span(file, site->place.line), site);
+        add_operation(verification, scope, line_span(file, site->place.line), site);
     EACH (char, note, trial->notes)
         g_ptr_array_add(verification->notes, g_strdup_printf("%s: %s", file->path, note));
     verification->kernels += trial->kernels;

@@ -8,13 +8,21 @@
 // The PTX's names for the files of the tree: interned name -> StagedFile *.
 GHashTable *trial_files(const Code *code, Stage *stage, const char *work_folder);
 
+// Which files may be reported on: the named ones, and the headers elsewhere that a named unit brings in. What
+// was excluded from a named folder stays quiet.
+typedef struct {
+    const Tree *tree;
+    bool unit_is_named;
+} TrialScope;
+
 // Adds to `verification` a warning for each fault. A fault of a mask at one of the `edited` sites (Finding *)
 // disproves that site instead. `macros` is as for reach_add.
-void trial_add_faults(Verification *verification, Trial *trial, GHashTable *files, Stage *stage,
-                      const GPtrArray *edited, GHashTable *macros);
+void trial_add_faults(Verification *verification, TrialScope scope, Trial *trial, GHashTable *files,
+                      Stage *stage, const GPtrArray *edited, GHashTable *macros);
 
 // Adds the lines with warp operations to `verification->operations`.
-void trial_add_operations(Verification *verification, const Trial *trial, GHashTable *files);
+void trial_add_operations(Verification *verification, TrialScope scope, const Trial *trial,
+                          GHashTable *files);
 
 // Reads and runs a named .ptx file, and adds all that it shows.
 void trial_add_ptx_file(Verification *verification, SourceFile *file, TrialRequest request);

@@ -54,6 +54,7 @@ static Verification *verify(Tree *tree, const Result *result, Purpose purpose, c
     verification->ran = verification->only_ran || (nvcc && !settings->no_run);
     g_autoptr(GArray) launches = list_launches(result, settings);
     const TrialRequest trial = {.launches = launches,
+                                .arguments = result->arguments,
                                 .masks_only = purpose == PURPOSE_EDITS,
                                 .whole_warps = settings->whole_warps,
                                 .jobs = settings->jobs,
@@ -67,15 +68,15 @@ static Verification *verify(Tree *tree, const Result *result, Purpose purpose, c
     g_autoptr(GArray) jobs = g_array_new(false, false, sizeof(Job));
     g_array_set_clear_func(jobs, job_clear);
     Batch batch = {{.tree = tree,
-                .purpose = purpose,
-                .runs = verification->ran,
-                .trial = trial,
-                .reached = reached,
-                .executed = executed,
-                .diverged = diverged},
-               .progress = progress,
-               .jobs = jobs,
-               .cores = settings->jobs};
+                    .purpose = purpose,
+                    .runs = verification->ran,
+                    .trial = trial,
+                    .reached = reached,
+                    .executed = executed,
+                    .diverged = diverged},
+                   .progress = progress,
+                   .jobs = jobs,
+                   .cores = settings->jobs};
     g_mutex_init(&batch.workspace.lock);
     if (!nvcc || compile_units(verification, &batch, nvcc, result, earlier, settings, error))
         outcome_count_operations(verification);

@@ -274,6 +274,13 @@ class Compiled(support.Case):
         self.shflsync("verify", "--deny-warnings", status=1)
         self.assertNotIn("witness", self.shflsync("verify", "--deny-warnings", "--no-run").stdout)
 
+    def test_a_named_unit_answers_for_the_kernels_of_its_headers(self):
+        write_files(self.folder, {"lib/lead.cuh": SPREAD["lead.cuh"], "lib/spread.cuh": SPREAD["spread.cu"],
+                                  "main.cu": '#include "lib/spread.cuh"\n'})
+        self.commit()
+        self.assertEqual([finding["file"] for finding in witnessed(self.report("--run", "main.cu"))], ["lib/lead.cuh"])
+        self.assertEqual(witnessed(self.report("--run", "--exclude=lib", ".")), [])
+
     def test_the_witness_in_the_readme(self):
         write_files(self.folder, support.snapshot(ROOT / "fixtures" / "example"))
         self.shflsync("fix", "--no-verify")
@@ -291,6 +298,14 @@ void start(int *c) { odd<<<1, 40>>>(c); narrow<<<1, dim3(8, 2)>>>(c); }
 """)
         self.assertEqual([(finding["line"], finding["witness"]["block"]) for finding in witnessed(self.report("--run"))],
                          [(1, [40, 1, 1])])
+
+    def test_a_warning_takes_the_arguments_of_the_launches(self):
+        kernel = "__global__ void {}(int *c, int n) {{ if (threadIdx.x < n) c[threadIdx.x] = __shfl_xor_sync(~0u, c[0], 1); }}\n"
+        self.write("k.cu", "".join(map(kernel.format, ("even", "odd", "open"))) + """void start(int *c, int n) {
+    even<<<1, 64>>>(c, 40); odd<<<1, 64>>>(c, 27); open<<<1, 64>>>(c, 40); open<<<1, 64>>>(c, n); }
+""")
+        found = {finding["witness"]["kernel"]: finding["witness"]["arguments"][1] for finding in witnessed(self.report("--run"))}
+        self.assertEqual((list(found), found["odd"]), (["odd", "open"], "27"))
 
     def tampering_nvcc(self, test):
         """Stands in for a faulty analysis: while `test` holds of the source, each shuffle gets the mask 1."""
