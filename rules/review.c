@@ -301,9 +301,9 @@ void review_free(Review *r)
     g_free(r);
 }
 
-GPtrArray *review_find_hazards(Review *r, const Lanes *lanes)
+GPtrArray *review_find_hazards(Review *r, const Lanes *lanes, GHashTable *quiet_roots)
 {
-    r->hazards = r->shared_memory ? hazards_find(lanes) : NULL;
+    r->hazards = r->shared_memory ? hazards_find(lanes, quiet_roots) : NULL;
     r->barriers = barriers_new(r->hazards);
     EACH (Exchange, exchange, r->hazards && r->request->settings->repair ? r->hazards->exchanges : NULL)
         if (!exchange->between_warps && reports_at(r, RULE_IMPLICIT_WARP_SYNC, exchange->later.use))

@@ -4,6 +4,7 @@
 static void keep(Watch *w, const Clash *clash)
 {
     gpointer key = GSIZE_TO_POINTER(lockstep_hash(place_hash(clash->statement), clash->between_warps));
+    w->saw_hazard = true;
     Exchange *exchange = g_hash_table_lookup(w->known, key);
     if (!exchange) {
         exchange = g_new(Exchange, 1);

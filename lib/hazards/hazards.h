@@ -34,8 +34,9 @@ typedef struct {
     GHashTable *gaps;           // a hash of its spelling -> Gap *
 } Hazards;
 
-// It lasts until the program is linked again.
-Hazards *hazards_find(const Lanes *lanes);
+// It lasts until the program is linked again. `quiet` is a set that starts empty and outlasts that: it
+// remembers the roots that show nothing, so that they run only once.
+Hazards *hazards_find(const Lanes *lanes, GHashTable *quiet);
 void hazards_free(Hazards *hazards);
 
 // NULL if no run has passed there.

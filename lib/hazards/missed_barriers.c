@@ -13,6 +13,7 @@ static void show_life(Watch *w)
         const Missed *missed = &g_array_index(w->missed, Missed, i);
         if (!(missed->absent & w->now->present))
             continue;
+        w->saw_hazard = true;
         if (watch_learns(w, place_hash(missed->barrier), MOMENT_BARRIER))
             g_array_append_val(w->hazards->divergent_barriers, missed->barrier);
         g_array_remove_index_fast(w->missed, i);

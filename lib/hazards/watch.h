@@ -21,6 +21,8 @@ typedef struct {
     GHashTable *known;     // hashes of what has been kept, over all runs; an exchange is the value of its own
     GHashTable *shortcuts; // a statement's node plus a GapKind -> its Spot; see gaps.c
 
+    bool saw_hazard; // from the root at hand
+
     // Of the run at hand.
     const Moment *now;
     unsigned time;

@@ -102,6 +102,9 @@ static Vector aggregate(Machine *m, Node *node)
 static Vector read_or_decay(Machine *m, Node *node)
 {
     const Function *function = m->frame->function;
+    if (node->kind == NODE_VARIABLE && node->value && !node->type.is_reference &&
+        node->type.kind < TYPE_ARRAY && !machine_variable(m, node->value)->parts)
+        return machine_variable(m, node->value)->value;
     bool is_pointer = node->kind == NODE_VARIABLE && node->value <= function->parameter_count &&
                       !function->variables[node->value].type.is_reference;
     Vector address = machine_address(m, node);

@@ -2,7 +2,7 @@
 #include "lib/lockstep/machine.h"
 
 // Fuel counts statements. A small kernel gets more runs, as they are cheap.
-enum { FUEL = 60000, FUEL_FOR_MORE = 12000, RUNS_WITHOUT_INPUTS = 4, MOST_RUNS = 40, STEERED_RUNS = 6 };
+enum { FUEL = 20000, FEWEST_RUNS = 2, RUNS_WITHOUT_INPUTS = 4, MOST_RUNS = 40, STEERED_RUNS = 6 };
 
 static const Sample samples[] = {
     {.data_range = 256},
@@ -103,15 +103,19 @@ static gboolean has_untaken_branch(gpointer node, gpointer outcomes, G_GNUC_UNUS
     return ((Node *)node)->kind == NODE_IF && GPOINTER_TO_INT(outcomes) != BOTH_OUTCOMES;
 }
 
-void lockstep_run(const Lanes *lanes, Root root, LockstepWatcher watcher)
+void lockstep_run_within(const Lanes *lanes, Root root, LockstepWatcher watcher, long effort)
 {
     g_autoptr(GHashTable) outcomes = g_hash_table_new(NULL, NULL);
     Series series = {lanes, root, watcher, outcomes, 0, false};
     size_t run = 0;
-    for (; run < (series.inputs_matter ? G_N_ELEMENTS(samples) : RUNS_WITHOUT_INPUTS); run++)
+    for (; run < (series.inputs_matter ? G_N_ELEMENTS(samples) : RUNS_WITHOUT_INPUTS) &&
+           (run < FEWEST_RUNS || series.spent < effort);
+         run++)
         run_once(&series, PHASE_FIRST, run);
-    for (; series.inputs_matter && run < MOST_RUNS && series.spent < FUEL_FOR_MORE; run++)
+    for (size_t turn = 0; turn < STEERED_RUNS && series.spent < effort &&
+                          g_hash_table_find(outcomes, has_untaken_branch, NULL);
+         turn++)
+        run_once(&series, PHASE_STEERED, turn);
+    for (; series.inputs_matter && run < MOST_RUNS && series.spent < effort / 2; run++)
         run_once(&series, PHASE_MORE, run);
-    for (run = 0; run < STEERED_RUNS && g_hash_table_find(outcomes, has_untaken_branch, NULL); run++)
-        run_once(&series, PHASE_STEERED, run);
 }

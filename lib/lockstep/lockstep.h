@@ -111,8 +111,16 @@ typedef struct {
     void *context;
 } LockstepWatcher;
 
-// Makes several runs from one of `lanes->roots`.
-void lockstep_run(const Lanes *lanes, Root root, LockstepWatcher watcher);
+// Makes several runs from one of `lanes->roots`: two, and more while they have spent less than `effort`
+// statements.
+void lockstep_run_within(const Lanes *lanes, Root root, LockstepWatcher watcher, long effort);
+
+enum { LOCKSTEP_EFFORT = 12000 };
+
+static inline void lockstep_run(const Lanes *lanes, Root root, LockstepWatcher watcher)
+{
+    lockstep_run_within(lanes, root, watcher, LOCKSTEP_EFFORT);
+}
 
 // The lanes that a primitive's mask names for one lane, and that lane. A mask that is not known names all.
 LaneSet lockstep_members(const Vector *mask, LaneSet lane);

@@ -18,7 +18,7 @@ Object *object_new(Machine *m, const Vector *value)
                                       (uint64_t)m->objects->len << OBJECT_SHIFT | 1U << (OBJECT_SHIFT - 1))};
     object->value.record = NULL;
     g_ptr_array_add(m->objects, object);
-    m->fuel--;
+    m->fuel -= m->objects->len % 4 == 0;
     return object;
 }
 
@@ -193,6 +193,13 @@ static LaneSet next_group(const Vector *address, LaneSet *rest)
 {
     int64_t first = address->at[first_lane(*rest)];
     LaneSet group = 0;
+    uint64_t differences = 0;
+    for (int lane = 0; lane < LANES; lane++)
+        differences |= (uint64_t)(address->at[lane] ^ first);
+    if (space_of(first) == SPACE_LOCAL ? !differences : !(differences >> SPACE_SHIFT)) {
+        group = *rest;
+        *rest = 0;
+    }
     EACH_LANE (lane, *rest)
         if (space_of(first) == SPACE_LOCAL ? address->at[lane] == first
                                            : space_of(address->at[lane]) == space_of(first))

@@ -2,7 +2,7 @@
 #include "lib/lockstep/machine.h"
 
 // A loop is cut short once more trips are unlikely to show anything new.
-enum { IDLE_TRIPS = 2, MADE_UP_TRIPS = 12, MOST_TRIPS = 70, TRIPS_IN_A_NEST = 200 };
+enum { IDLE_TRIPS = 2, STRIDES = 5, MADE_UP_TRIPS = 12, MOST_TRIPS = 66, TRIPS_IN_A_NEST = 100 };
 
 typedef struct {
     Vector key;
@@ -148,7 +148,9 @@ static void run_loop(Machine *m, Node *node)
     Activation *frame = m->frame;
     LaneSet broken = frame->broken, continued = frame->continued, left = 0;
     unsigned accesses = m->shared_accesses, before_head = accesses;
-    int made = 0;
+    const Node *step = node->kids[PART_STEP];
+    int made = 0,
+        made_up_trips = step && step->kind == NODE_ASSIGN && same(step->name, "+") ? STRIDES : MADE_UP_TRIPS;
     run_part(m, node, PART_INIT);
     m->trips = m->loops_deep++ ? m->trips : 0;
     frame->broken = 0;
@@ -157,7 +159,7 @@ static void run_loop(Machine *m, Node *node)
     for (int trip = 0; m->present; trip++, m->trips++) {
         left |= node->tests_last ? 0 : run_loop_test(m, node, before_head, &made);
         bool is_idle = accesses == m->shared_accesses && made;
-        if (trip >= (m->trips > TRIPS_IN_A_NEST || is_idle ? IDLE_TRIPS : made ? MADE_UP_TRIPS : MOST_TRIPS))
+        if (trip >= (m->trips > TRIPS_IN_A_NEST || is_idle ? IDLE_TRIPS : made ? made_up_trips : MOST_TRIPS))
             break;
         frame->continued = 0;
         machine_run_scope(m, node, node->kids[PART_BODY]);

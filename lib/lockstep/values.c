@@ -70,6 +70,12 @@ Vector vector_convert(const Machine *m, Vector value, Type type)
     // An offset into shared memory that is kept in 32 bits no longer says which array it is in.
     if (spare && space_of(value.at[first_lane(m->present)]) == SPACE_SHARED)
         value.made |= MADE_BLINDLY;
+    if (spare == 32) {
+        for (int lane = 0; lane < LANES; lane++)
+            value.at[lane] =
+                type.is_signed ? (int64_t)(int32_t)value.at[lane] : (int64_t)(uint32_t)value.at[lane];
+        return value;
+    }
     for (int lane = 0; lane < LANES && (spare || type.kind == TYPE_BOOL); lane++) {
         uint64_t bits = (uint64_t)value.at[lane] << spare;
         value.at[lane] = !spare           ? bits != 0
@@ -120,13 +126,16 @@ static void steer(const Machine *m, const Node *node, const Vector *left, const 
 Vector vector_combine(const Machine *m, const Node *node, Vector left, Vector right)
 {
     const char *op = node->name;
-    bool adds = op[0] == '+' || op[0] == '-', eased = is_eased(m, node, &left, &right);
+    bool sums = op[0] == '+', adds = op[0] == '+' || op[0] == '-', eased = is_eased(m, node, &left, &right);
     int64_t left_step = adds ? step_of(m, node->kids[0], &left) : 0;
     int64_t right_step = adds ? step_of(m, node->kids[1], &right) : 0;
     uint64_t left_scale = right_step && !left_step ? (uint64_t)right_step : 1;
     uint64_t right_scale = left_step && !right_step ? (uint64_t)left_step : 1;
     Vector result = {.made = left.made | right.made};
-    EACH_LANE (lane, m->present) {
+    for (int lane = 0; lane < LANES && sums; lane++)
+        result.at[lane] =
+            (int64_t)((uint64_t)left.at[lane] * left_scale + (uint64_t)right.at[lane] * right_scale);
+    EACH_LANE (lane, sums ? 0 : m->present) {
         int64_t a = (int64_t)((uint64_t)left.at[lane] * left_scale),
                 b = (int64_t)((uint64_t)right.at[lane] * right_scale);
         if (!operator_apply(op, eased ? (a ^ b) & 1 : a, eased ? 0 : b, &result.at[lane]))
@@ -153,7 +162,9 @@ LaneSet machine_lanes_where(Machine *m, const Vector *test)
 
 void vector_blend(Vector *into, const Vector *value, LaneSet lanes)
 {
-    EACH_LANE (lane, lanes)
+    if (lanes == UINT64_MAX)
+        memmove(into->at, value->at, sizeof into->at);
+    EACH_LANE (lane, lanes == UINT64_MAX ? 0 : lanes)
         into->at[lane] = value->at[lane];
     into->made |= lanes ? value->made : 0;
     into->record = lanes && value->record ? value->record : into->record;
