@@ -65,6 +65,8 @@ typedef struct Frame {
     GHashTable *loops;                        // Node * -> State *: the last state at its head
     int farthest_jump, farthest_partial_jump; // the least depths of their targets
     guint backward_interval; // one more than that of a label to which a `goto` leads back, or 0
+    uint32_t
+        lent; // a bit for each pointer parameter whose slot holds the caller's variable that it points to
     bool is_kernel;
 } Frame;
 
@@ -113,7 +115,7 @@ typedef struct {
 
 typedef enum { PLACE_LOCAL, PLACE_MEMORY, PLACE_TEMPORARY } PlaceKind;
 
-enum { DEEPEST_FIELD = 6 };
+enum { DEEPEST_FIELD = 6, MOST_LENT = 32 };
 
 typedef struct {
     PlaceKind kind;

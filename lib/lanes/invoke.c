@@ -13,7 +13,7 @@ typedef struct {
 typedef struct {
     const Function *function;
     Threads lanes;
-    size_t flags;
+    uint64_t flags;       // the upper half is Frame.lent
     Argument arguments[]; // `this` first
 } Context;
 
@@ -30,6 +30,7 @@ typedef struct {
     Node *node; // NULL if it is not there
     Location location;
     const Value *value;
+    bool is_lent; // the argument is the address of `node`, which the callees use like a reference
 } Passed;
 
 static Frame frame_new(Interpreter *in, const Function *function, const State *caller, const Step *route)
@@ -69,6 +70,7 @@ static void run(Interpreter *in, const Context *context, Summary *summary, const
     Frame frame = frame_new(in, function, &in->frame->state, step_add(in, STEP_CALL, node));
     frame.state.lanes = context->lanes;
     frame.state.certain = context->flags & 1;
+    frame.lent = (uint32_t)(context->flags >> MOST_LENT);
     unsigned entered = ++in->clock;
     for (int i = 0; i <= function->parameter_count; i++)
         frame.state.slots[i] = (Slot){
@@ -163,8 +165,8 @@ static bool binds_reference(const Function *function, const Passed *operands, in
     const Declaration *declaration = function->declaration;
     bool has_this = declaration->is_lambda || declaration->is_lost ||
                     (declaration->class_name && !declaration->is_static);
-    return index < count && operands[index].node && function->variables[index].type.is_reference &&
-           (index || has_this);
+    return index < count && operands[index].node &&
+           (function->variables[index].type.is_reference || operands[index].is_lent) && (index || has_this);
 }
 
 static Argument pass(Interpreter *in, const Function *function, const Passed *operands, int count, int index,
@@ -178,7 +180,7 @@ static Argument pass(Interpreter *in, const Function *function, const Passed *op
                                                    : in->values.varying,
                           SLOT_PLAIN};
     const Location *location = &operands[index].location;
-    if (!parameter->type.is_reference)
+    if (!parameter->type.is_reference && !operands[index].is_lent)
         return (Argument){
             value_convert(&in->values, operands[index].value, parameter->type, &in->frame->state.lanes),
             SLOT_PLAIN};
@@ -229,6 +231,8 @@ static const Value *call_function(Interpreter *in, const Node *node, const Funct
     for (const Step *step = state->route; step && function->reaches_site && step->kind != STEP_CALL;
          step = step->previous)
         context->flags |= (size_t)step->one_lane_a_warp << 4;
+    for (int i = 0; i < count && i < MOST_LENT; i++)
+        context->flags |= (uint64_t)operands[i].is_lent << (MOST_LENT + i);
     int placed = placed_operands(in, node, count);
     for (int i = 0; i <= function->parameter_count; i++)
         context->arguments[i] =
@@ -250,7 +254,7 @@ static const Value *call_function(Interpreter *in, const Node *node, const Funct
              function->variables[i].untracked))
             escape(in, location);
         if (!operands[i].node || location->kind != PLACE_LOCAL ||
-            (declared && !function->variables[i].type.is_reference))
+            (declared && !function->variables[i].type.is_reference && !operands[i].is_lent))
             continue;
         bool read_only = declared && function->variables[i].type.is_const;
         if (!declared || passed[i].mode == SLOT_ESCAPED ||
@@ -337,14 +341,29 @@ static void call_unknown(Interpreter *in, const Node *node, const Passed *operan
     }
 }
 
+// Only a resolved call has converted its arguments to the type of the fields.
+static bool is_vector_maker(const Node *node, int arguments)
+{
+    return same(node->name, "make_uint1")
+               ? arguments == 1
+               : node->call->kind == CALL_EXTERNAL &&
+                     among(node->name, "make_int2 make_int3 make_int4 make_uint2 make_uint3 make_uint4") &&
+                     arguments == node->name[strlen(node->name) - 1] - '0';
+}
+
 static const Value *pure_result(Interpreter *in, const Node *node, const Passed *operands, int count)
 {
     Values *values = &in->values;
     const Threads *lanes = &in->frame->state.lanes;
     if (same(node->name, "__builtin_expect") && count > 1)
         return operands[1].value;
-    if (same(node->name, "make_uint1") && count == 2)
-        return value_with_field(values, values->varying, "x", operands[1].value);
+    if (is_vector_maker(node, count - 1)) {
+        static const char *const axes[] = {"x", "y", "z", "w"};
+        const Value *vector = values->varying;
+        for (int i = 1; i < count; i++)
+            vector = value_with_field(values, vector, axes[i - 1], operands[i].value);
+        return vector;
+    }
     const Value *result = values->uniform;
     for (int i = 1; i < count; i++)
         result = value_binary(values, "|", result, value_blur(values, operands[i].value, lanes), lanes);
@@ -387,6 +406,24 @@ static const Value *call_builtin(Interpreter *in, Node *node, const Passed *oper
     }
 }
 
+// Whether the argument is `&variable` or `&variable.field`, and every callee only dereferences it.
+static bool lends_variable(const Interpreter *in, const Node *node, int position)
+{
+    const Call *call = node->call;
+    const Node *place = node->kids[position - 1];
+    if (place->kind != NODE_ADDRESS || place->is_variant || position >= MOST_LENT ||
+        call->kind != CALL_PROJECT || call->resolves_otherwise || call->is_open || call->launches ||
+        call->constructs || call->expands_pack || call->declaration->is_virtual || !call->targets->len)
+        return false;
+    for (place = place->kids[0]; place->kind == NODE_FIELD && !place->overlaps && !place->captured;)
+        place = place->kids[0];
+    bool lends = place->kind == NODE_VARIABLE && in->frame->state.slots[place->value].mode == SLOT_PLAIN &&
+                 !place->type.is_volatile && node->kids[position - 1]->kids[0]->type.kind != TYPE_ARRAY;
+    EACH (Function, target, call->targets)
+        lends &= position <= target->parameter_count && target->variables[position].only_dereferenced;
+    return lends;
+}
+
 const Value *evaluate_call(Interpreter *in, Node *node)
 {
     const Call *call = node->call;
@@ -396,6 +433,8 @@ const Value *evaluate_call(Interpreter *in, Node *node)
     g_autofree Passed *operands = zeroed_array(count, sizeof(Passed));
     for (int i = 0; i < count; i++) {
         operands[i] = (Passed){.node = i ? node->kids[i - 1] : call->object, .value = in->values.varying};
+        operands[i].is_lent = i && lends_variable(in, node, i);
+        operands[i].node = operands[i].is_lent ? operands[i].node->kids[0] : operands[i].node;
         if (operands[i].node) {
             operands[i].location =
                 (operands[i].node->may_be_written ? locate_to_write : locate)(in, operands[i].node);

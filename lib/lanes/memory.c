@@ -56,10 +56,40 @@ static Location locate_field(Interpreter *in, Node *node)
     return location;
 }
 
+static const Value *constant_element(Interpreter *in, const Node *node, const Value *index)
+{
+    Values *values = &in->values;
+    const State *state = &in->frame->state;
+    const Slot *elements = &state->slots[node->value];
+    int count = in->frame->function->variables[node->value].element_count;
+    if (value_is_constant(index) && index->constant >= 0 && index->constant < count)
+        return value_assuming(
+            values, value_convert(values, elements[index->constant].value, node->type, &state->lanes),
+            index->assumes);
+    const Value *any = value_blur(values, index, &state->lanes);
+    for (int i = 0; i < count; i++)
+        any = value_binary(values, "|", any, value_blur(values, elements[i].value, &state->lanes),
+                           &state->lanes);
+    return any;
+}
+
+// The parameter's variable, if the node is `*parameter` and that stands for a variable of the caller.
+static Node *lent_variable(const Interpreter *in, const Node *node)
+{
+    Node *pointer = node->kind == NODE_DEREFERENCE ? node->kids[0] : NULL;
+    return pointer && pointer->kind == NODE_VARIABLE && pointer->value < MOST_LENT &&
+                   in->frame->lent >> pointer->value & 1
+               ? pointer
+               : NULL;
+}
+
 static Location locate_element(Interpreter *in, Node *node)
 {
     Node *base = node->kids[0];
     Location location = locate(in, base);
+    if (node->value)
+        return (Location){.kind = PLACE_TEMPORARY,
+                          .value = constant_element(in, node, evaluate(in, node->kids[1]))};
     // In a template an object may stand where an array is expected, and hand out its own parts.
     bool may_be_object = base->type.kind == TYPE_UNKNOWN || base->type.kind == TYPE_RECORD;
     if (location.kind == PLACE_LOCAL && (base->type.kind == TYPE_ARRAY || may_be_object)) {
@@ -96,6 +126,8 @@ Location locate(Interpreter *in, Node *node)
     case NODE_INDEX:
         return locate_element(in, node);
     case NODE_DEREFERENCE:
+        if (lent_variable(in, node))
+            return locate(in, node->kids[0]);
         if (node->kids[0]->kind == NODE_ADDRESS && node->kids[0]->kids[0]->kind == NODE_VARIABLE &&
             !node->kids[0]->kids[0]->value)
             return locate(in, node->kids[0]->kids[0]); // *this
@@ -227,6 +259,8 @@ static void escape_below(Interpreter *in, const Node *node, bool is_alternative)
     if (node->kind == NODE_VARIABLE && is_alternative &&
         in->frame->state.slots[node->value].mode == SLOT_PLAIN)
         escape(in, &(Location){.kind = PLACE_LOCAL, .slot = (int)node->value});
+    else if (lent_variable(in, node))
+        escape_below(in, node->kids[0], is_alternative);
     else if (is_part || node->kind == NODE_ASSIGN || node->kind == NODE_CAST)
         escape_below(in, node->kids[0],
                      is_alternative ||

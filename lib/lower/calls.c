@@ -231,6 +231,11 @@ static Node *construction(Lowering *l, Node *node, CXCursor cursor, CXCursor con
                                   type, node->first, node->last);
     if (copies && !implied)
         return node_around(l, NODE_CAST, node->kids[0]);
+    Node *defaults = implied || node->count || !clang.CXXMethod_isDefaulted(constructor)
+                         ? NULL
+                         : lower_member_defaults(l, type, node->first, node->last);
+    if (defaults)
+        return defaults;
     call->kind = CALL_EXTERNAL;
     call->declaration = NULL;
     if (implied && !node->count)
@@ -379,31 +384,17 @@ Node *lower_call(Lowering *l, CXCursor cursor, uint32_t first, uint32_t last)
                     : unresolved_call(l, node, cursor, children);
 }
 
-typedef struct {
-    const Parse *parse;
-    uint32_t declared;
-    bool only_read;
-} Uses;
-
-static enum CXChildVisitResult check_use(CXCursor cursor, CXCursor parent, CXClientData data)
+// What a lambda holds of a variable that it captures by reference. If only others write it, they still know
+// its value.
+static Node *captured_by_reference(Lowering *l, CXCursor lambda, Node *use)
 {
-    Uses *uses = data;
-    if (cursor.kind == CXCursor_DeclRefExpr && parent.kind != CXCursor_UnexposedExpr &&
-        parent.kind != CXCursor_LambdaExpr &&
-        cursor_piece(uses->parse, clang.getCursorReferenced(cursor)) == uses->declared)
-        uses->only_read = false;
-    return uses->only_read ? CXChildVisit_Recurse : CXChildVisit_Break;
-}
-
-// A scalar that is converted at each use is only ever read.
-static bool never_changes(const Lowering *l, const Variable *variable)
-{
-    if (variable->type.is_reference || variable->type.kind == TYPE_ARRAY)
-        return false;
-    Uses uses = {l->parse, variable->at, variable->type.kind != TYPE_RECORD && !l->parse->errors->len};
-    if (!variable->type.is_const && uses.only_read)
-        clang.visitChildren(l->cursor, check_use, &uses);
-    return variable->type.is_const || uses.only_read;
+    const Variable *variable = &g_array_index(l->variables, Variable, use->value);
+    if (variable->type.is_reference || variable->type.kind == TYPE_ARRAY ||
+        (!variable->type.is_const && !is_only_read(l, lambda, variable)))
+        return node_around(l, NODE_CLOBBER, use);
+    return variable->type.is_const || is_only_read(l, l->cursor, variable)
+               ? use
+               : node_around(l, NODE_VARYING, use);
 }
 
 // Whether the function around the lambda at hand spells the name before it, as it does if it declares it.
@@ -432,8 +423,9 @@ Node *lower_lambda(Lowering *l, CXCursor cursor, uint32_t first, uint32_t last)
         if (!index || !g_hash_table_add(seen, GINT_TO_POINTER(index)))
             continue;
         Node *captured = variable_node(l, index, at);
-        if (renames || (by_reference && !never_changes(l, &g_array_index(l->variables, Variable, index))))
-            captured = node_around(l, NODE_CLOBBER, captured);
+        if (renames || by_reference)
+            captured =
+                renames ? node_around(l, NODE_CLOBBER, captured) : captured_by_reference(l, cursor, captured);
         node_add(l, node, node_around(l, NODE_MEMBER, captured));
         node->kids[node->count - 1]->name = piece_text(l->stream, at);
     }

@@ -118,6 +118,11 @@ static Node *name_reference(Lowering *l, CXCursor cursor, uint32_t first, uint32
 {
     CXCursor referenced = clang.getCursorReferenced(cursor);
     bool is_variable = referenced.kind == CXCursor_VarDecl || referenced.kind == CXCursor_ParmDecl;
+    int binding = referenced.kind == CXCursor_UnexposedDecl
+                      ? variable_declared_at(l, cursor_piece(l->parse, referenced))
+                      : 0;
+    if (binding && g_array_index(l->variables, Variable, binding).is_binding)
+        return variable_node(l, binding, first);
     bool may_be_constant =
         !is_variable || (type_from(clang.getCursorType(referenced)).is_const &&
                          !(l->unsteady && g_hash_table_contains(l->unsteady, piece_text(l->stream, last))));
@@ -260,85 +265,6 @@ static Node *binary_operator(Lowering *l, CXCursor cursor, Node *node)
     return node;
 }
 
-static enum CXVisitorResult collect_field(CXCursor field, CXClientData fields)
-{
-    g_array_append_val(fields, field);
-    return CXVisit_Continue;
-}
-
-static bool has_untracked_field(const Lowering *l, const GArray *fields)
-{
-    EACH_ITEM (CXCursor, field, fields) {
-        uint32_t at = cursor_piece(l->parse, *field);
-        if (at != NOWHERE && g_hash_table_contains(l->parse->overlapping, piece_text(l->stream, at)))
-            return true;
-    }
-    return false;
-}
-
-// libclang shows a list as it is written, without the constructors that make objects of its elements.
-static void imply_element_constructors(Lowering *l, CXType type, const GArray *fields, Node *list)
-{
-    bool converts = false;
-    EACH_CHILD (element, list)
-        converts |= element->type.kind != TYPE_RECORD || piece_is(l->stream, element->first, "{");
-    for (guint i = 0; converts && i < MAX(fields->len, 1); i++) {
-        CXType part = fields->len ? clang.getCursorType(cursor_at(fields, i)) : type;
-        TypeKind kind = type_from(part).kind;
-        Node *implied = (kind == TYPE_RECORD && fields->len) || kind == TYPE_ARRAY
-                            ? imply_special(l, SPECIAL_ANY_CONSTRUCTOR, part, list->first, list->first)
-                            : NULL;
-        if (implied)
-            node_add(l, list, implied);
-    }
-}
-
-static bool leaves_out_braces(const GArray *fields, const Node *list)
-{
-    for (int i = 0; i < list->count; i++) {
-        TypeKind kind = type_from(clang.getCursorType(cursor_at(fields, (guint)i))).kind;
-        if ((kind == TYPE_RECORD || kind == TYPE_ARRAY) && list->kids[i]->type.kind != kind)
-            return true;
-    }
-    return false;
-}
-
-static Node *initialiser_list(Lowering *l, CXType type, Node *list)
-{
-    Type kind = type_from(type);
-    g_autoptr(GArray) fields = g_array_new(FALSE, FALSE, sizeof(CXCursor));
-    if (kind.kind == TYPE_RECORD)
-        clang.Type_visitFields(clang.getCanonicalType(type), collect_field, fields);
-    // Unless every field has its own element, braces were left out or a base class comes first.
-    bool one_each = kind.kind == TYPE_RECORD && !has_untracked_field(l, fields) &&
-                    fields->len == (guint)list->count && !kind.is_union &&
-                    !piece_is(l->stream, list->first + 1, ".") && !leaves_out_braces(fields, list);
-    int written = list->count;
-    imply_element_constructors(l, type, fields, list);
-    one_each &= list->count == written;
-    for (int i = 0; i < written; i++) {
-        Type field = one_each ? type_from(clang.getCursorType(cursor_at(fields, (guint)i))) : (Type){0};
-        if (field.is_reference || (!one_each && kind.kind != TYPE_ARRAY && kind.kind != TYPE_INTEGER))
-            list->kids[i] = node_around(l, NODE_CLOBBER, list->kids[i]);
-        if (!one_each)
-            continue;
-        g_autofree char *name = string_from(clang.getCursorSpelling(cursor_at(fields, (guint)i)));
-        Node *converted = node_around(l, NODE_CAST, list->kids[i]);
-        converted->type = field;
-        list->kids[i] = node_around(l, NODE_MEMBER, converted);
-        list->kids[i]->name = arena_text(l->parse, name);
-    }
-    bool omits =
-        !one_each && (kind.kind == TYPE_RECORD || kind.kind == TYPE_ARRAY || kind.kind == TYPE_UNKNOWN);
-    Node *implied = omits ? imply_special(l, SPECIAL_DEFAULT, type, list->first, list->last) : NULL;
-    if (implied)
-        node_add(l, list, implied);
-    list->kind = one_each                                        ? NODE_AGGREGATE
-                 : kind.kind == TYPE_INTEGER && list->count == 1 ? NODE_CAST
-                                                                 : NODE_VARYING;
-    return list;
-}
-
 static Node *cast(Lowering *l, CXCursor cursor, CXCursor operand, uint32_t first, uint32_t last)
 {
     Node *inner = lower_expression(l, operand);
@@ -398,8 +324,8 @@ static Node *lower_by_kind(Lowering *l, CXCursor cursor, const GArray *operands,
     case CXCursor_UnexposedExpr:
         return unexposed(l, cursor, operands, first, last);
     case CXCursor_InitListExpr:
-        return initialiser_list(l, clang.getCursorType(cursor),
-                                with_operands(l, NODE_VARYING, operands, first, last));
+        return lower_list(l, clang.getCursorType(cursor),
+                          with_operands(l, NODE_VARYING, operands, first, last));
     case CXCursor_StmtExpr:
         map_cursors(l, cursor);
         return node_around(l, NODE_VARYING, lower_block(l, first + 1, last - 1));
@@ -417,8 +343,12 @@ static Node *lower_by_kind(Lowering *l, CXCursor cursor, const GArray *operands,
     if ((cursor.kind == CXCursor_BinaryOperator || cursor.kind == CXCursor_CompoundAssignOperator) &&
         operands->len == 2)
         return binary_operator(l, cursor, with_operands(l, NODE_BINARY, operands, first, last));
-    if (cursor.kind == CXCursor_ArraySubscriptExpr && operands->len == 2)
-        return with_operands(l, NODE_INDEX, operands, first, last);
+    if (cursor.kind == CXCursor_ArraySubscriptExpr && operands->len == 2) {
+        Node *element = with_operands(l, NODE_INDEX, operands, first, last);
+        if (type_from(clang.getCursorType(cursor)).kind == TYPE_INTEGER)
+            track_elements(l, element);
+        return element;
+    }
     if (cursor.kind == CXCursor_ConditionalOperator && operands->len == 3) {
         Node *choice = with_operands(l, NODE_CHOICE, operands, first, last);
         choice->at = choice->kids[0]->last + 1;
@@ -529,6 +459,10 @@ Node *lower_variable(Lowering *l, CXCursor declaration)
     if (initial && initial->kind >= NODE_VARIABLE && initial->kind <= NODE_DEREFERENCE &&
         is_dependent_name(type) && is_written_later(l, cursor_piece(l->parse, declaration)))
         g_array_index(l->variables, Variable, node->value).type.is_reference = true;
+    Variable *variable = &g_array_index(l->variables, Variable, node->value);
+    if (variable->type.is_const && !variable->type.is_reference && !variable->type.is_volatile &&
+        !variable->untracked)
+        variable->constant_value = initial;
     return initial ? node_add(l, node, initial) : node;
 }
 
@@ -571,8 +505,10 @@ static Node *lower_declarations(Lowering *l, CXCursor statement, uint32_t first,
     EACH_ITEM (CXCursor, child, children) {
         if (child->kind == CXCursor_VarDecl)
             node_add(l, node, lower_variable(l, *child));
-        else if (child->kind == CXCursor_UnexposedDecl) // a structured binding
-            return lower_tokens(l, first, last + 1);
+        else if (child->kind == CXCursor_UnexposedDecl) {
+            Node *binding = lower_binding(l, *child, first, last);
+            return binding ? binding : lower_tokens(l, first, last + 1);
+        }
     }
     return node;
 }

@@ -96,6 +96,8 @@ Node *node_around(Lowering *l, NodeKind kind, Node *kid);
 Node *call_new(Lowering *l, CallKind kind, uint32_t first, uint32_t last);
 void descend(Lowering *l);
 int variable_declare(Lowering *l, uint32_t at, Type type);
+// One that the source does not have.
+int variable_add_hidden(Lowering *l, Type type);
 // 0 if no such variable is known.
 int variable_declared_at(const Lowering *l, uint32_t at);
 int variable_in_scope(const Lowering *l, const char *name);
@@ -115,6 +117,19 @@ Node *constant_of(Lowering *l, CXCursor cursor);
 // Whether the AST has these pieces as the name of an enumerator, a template parameter or a dependent
 // constant.
 bool is_known_constant(Lowering *l, uint32_t first, uint32_t last);
+
+// aggregates.c
+Node *lower_list(Lowering *l, CXType type, Node *list);
+// If the NODE_INDEX reads a constant array of integers, gives each element a hidden variable.
+void track_elements(Lowering *l, Node *element);
+// These give NULL where they know no more than that anything may be there.
+Node *lower_member_defaults(Lowering *l, CXType type, uint32_t first, uint32_t last);
+Node *lower_binding(Lowering *l, CXCursor declaration, uint32_t first, uint32_t last);
+
+// uses.c
+// Whether the code below `cursor` does nothing with the variable but read numbers or pointers out of it.
+bool is_only_read(const Lowering *l, CXCursor cursor, const Variable *variable);
+void find_lent_parameters(Function *function);
 
 // calls.c
 Node *lower_call(Lowering *l, CXCursor cursor, uint32_t first, uint32_t last);

@@ -95,6 +95,13 @@ int variable_declare(Lowering *l, uint32_t at, Type type)
     return index;
 }
 
+int variable_add_hidden(Lowering *l, Type type)
+{
+    Variable variable = {.name = "", .at = NOWHERE, .type = type};
+    g_array_append_val(l->variables, variable);
+    return (int)l->variables->len - 1;
+}
+
 int variable_declared_at(const Lowering *l, uint32_t at)
 {
     return GPOINTER_TO_INT(g_hash_table_lookup(l->indices, GUINT_TO_POINTER(at)));

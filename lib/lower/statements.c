@@ -79,6 +79,18 @@ static Node *selection(Lowering *l, NodeKind kind, uint32_t at, uint32_t end)
     return node;
 }
 
+// The value of `int step : steps` on some trip, where the array is constant. NULL for any other loop.
+static Node *constant_element(Lowering *l, uint32_t first, uint32_t colon, Node *range)
+{
+    for (uint32_t at = first; at + 1 < colon; at++)
+        if (!among(piece_text(l->stream, at), "const auto & int unsigned long short"))
+            return NULL;
+    Node *element = node_add(l, node_around(l, NODE_INDEX, range), node_new(l, NODE_UNIFORM, colon, colon));
+    if (range->kind == NODE_VARIABLE)
+        track_elements(l, element);
+    return element->value ? element : NULL;
+}
+
 static void read_range(Lowering *l, Node *node, uint32_t first)
 {
     uint32_t colon = piece_find(l->stream, first, node->close, ":");
@@ -98,7 +110,11 @@ static void read_range(Lowering *l, Node *node, uint32_t first)
     for (; name < colon; name += 2) {
         Node *element = node_new(l, NODE_DECLARE, first, colon - 1);
         element->value = variable_declare(l, name, (Type){0});
-        g_array_index(l->variables, Variable, element->value).untracked = true;
+        Node *value = constant_element(l, first, colon, range);
+        if (value)
+            node_add(l, element, value);
+        else
+            g_array_index(l->variables, Variable, element->value).untracked = true;
         node_add(l, node->kids[PART_DECLARE], element);
     }
 }

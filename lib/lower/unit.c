@@ -228,6 +228,7 @@ static void lower_function(Parse *parse, const Entry *entry)
     function->variable_count = (int)variables->len;
     function->variables = memcpy(arena_new(parse, variables->len * sizeof(Variable)), variables->data,
                                  variables->len * sizeof(Variable));
+    find_lent_parameters(function);
 }
 
 // No `mutable` member, no const_cast and no `(T *)&x` in what libclang gets.

@@ -57,7 +57,7 @@ typedef enum {
     NODE_GLOBAL, // name; `shared` if __shared__, and `overlaps` if of dynamic size; value: its declaration's
                  // piece
     NODE_FIELD,  // name; value: one more than its offset in bytes, or 0
-    NODE_INDEX,
+    NODE_INDEX,  // value: the hidden variable that holds the first element of a constant array, or 0
     NODE_DEREFERENCE,
 
     // Statements. `at` is the keyword.
@@ -155,8 +155,13 @@ typedef struct {
     uint32_t at;
     Type type;
     Node *default_value;
-    bool untracked;     // it may hold anything at any time: a pack, or what unseen code writes
-    bool may_call_back; // its type has members on a path that run without being named
+    Node *constant_value;   // the initialiser of a local that cannot change
+    int element_count;      // of the first hidden variable of an array; the others follow it
+    bool is_binding;        // a structured one
+    bool only_dereferenced; // a pointer parameter that is used as `*p` and `p->field` alone, and so acts as a
+                            // reference
+    bool untracked;         // it may hold anything at any time: a pack, or what unseen code writes
+    bool may_call_back;     // its type has members on a path that run without being named
 } Variable;
 
 // One spelling of a function's head, with or without a body.
