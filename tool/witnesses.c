@@ -11,7 +11,7 @@ static bool on_same_line(Span a, Span b)
            source_position(a.file, a.offset).line == source_position(b.file, b.offset).line;
 }
 
-// Either end of a race may be the one that the analysis names.
+// The analysis may name either end of a race, or a call that leads there.
 static bool says_the_same(const Finding *known, const Finding *warning)
 {
     const bool both_about_mask = rule_get(known->rule)->priority && rule_get(warning->rule)->priority;
@@ -19,8 +19,9 @@ static bool says_the_same(const Finding *known, const Finding *warning)
         return false;
     EACH (LaneGroup, group,
           warning->rule == RULE_IMPLICIT_WARP_SYNC && !known->witness ? warning->witness->groups : NULL)
-        if (group->trace->len && on_same_line(known->span, g_array_index(group->trace, SourceStep, 0).span))
-            return true;
+        EACH_ITEM (SourceStep, step, group->trace)
+            if (on_same_line(known->span, step->span))
+                return true;
     return on_same_line(known->span, warning->span);
 }
 

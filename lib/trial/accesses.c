@@ -41,10 +41,14 @@ static void watch(const Transfer *transfer, Touch touch)
         races_touch(transfer->block, transfer->thread, transfer->address, transfer->type.bits / 8, touch);
 }
 
+static unsigned usage_of(const Thread *thread, const Operand *target)
+{
+    return target->kind == OPERAND_REGISTER ? thread->frame->function->usage[target->index] : 0;
+}
+
 static Datum load_for(const Transfer *transfer, const Operand *target)
 {
-    const uint8_t *usage = transfer->thread->frame->function->usage;
-    const Expected expected = {transfer->type, target->kind == OPERAND_REGISTER ? usage[target->index] : 0};
+    const Expected expected = {transfer->type, usage_of(transfer->thread, target)};
     Datum value = memory_load(transfer->block, transfer->thread, transfer->address, expected);
     return datum(extended(value.bits, transfer->type), MAX(value.mark, derived_mark(transfer->mark)));
 }
@@ -70,7 +74,8 @@ static void load_all(Transfer transfer, const Operand *targets)
 {
     for (unsigned i = 0; i < element_count(targets); i++, transfer.address += transfer.type.bits / 8) {
         const Operand *target = element_of(transfer.thread->frame->function, targets, i);
-        watch(&transfer, TOUCH_LOAD);
+        watch(&transfer,
+              usage_of(transfer.thread, target) & USED_IN_EXCHANGE ? TOUCH_EXCHANGED_LOAD : TOUCH_LOAD);
         thread_write(transfer.thread, target, load_for(&transfer, target));
     }
 }

@@ -75,6 +75,11 @@ typedef struct {
     bool from_activemask;
 } Scene;
 
+// An access is ordered before a lane's next one if its time is below `settled` or `seen[lane][its lane]`.
+typedef struct {
+    uint32_t settled, seen[WARP_SIZE][WARP_SIZE];
+} Ordering;
+
 // Each existing lane is in one of the first five sets, or has exited.
 typedef struct {
     unsigned number;
@@ -85,8 +90,9 @@ typedef struct {
     Scene crossing;   // the latest meeting of lanes at different calls
     uint32_t crossed; // the lanes for which that was their latest operation
 
-    // An access is ordered before a lane's next one if its time is below `settled` or `seen[lane][its lane]`.
-    uint32_t time, settled, seen[WARP_SIZE][WARP_SIZE];
+    uint32_t time;
+    Ordering by_barriers, by_exchanges;
+    uint32_t awaiting_exchange; // the lanes with a TOUCH_EXCHANGED_LOAD since their latest shuffle or vote
 } Warp;
 
 typedef struct {
@@ -248,9 +254,16 @@ unsigned input_block_index(const RunPlan *plan); // the grid has twice as many b
 char *input_memory_text(const RunPlan *plan);
 
 // races.c
-typedef enum { TOUCH_LOAD, TOUCH_STORE, TOUCH_SAME_VALUE, TOUCH_ATOMIC } Touch;
+typedef enum {
+    TOUCH_LOAD,
+    TOUCH_EXCHANGED_LOAD, // its value goes into a shuffle or a vote
+    TOUCH_STORE,
+    TOUCH_SAME_VALUE,
+    TOUCH_ATOMIC,
+} Touch;
 void races_touch(Block *block, const Thread *thread, uint64_t address, unsigned size, Touch touch);
 void races_order(Warp *warp, uint32_t lanes);
+void races_order_exchanged_loads(Warp *warp, uint32_t lanes);
 
 // witness.c
 bool spots_differ(Spot a, Spot b); // for certain, in the source

@@ -123,7 +123,7 @@ typedef struct {
     bool guard_negated;
 } Instruction;
 
-enum { USED_AS_ADDRESS = 1, USED_AS_NUMBER = 2 };
+enum { USED_AS_ADDRESS = 1, USED_AS_NUMBER = 2, USED_IN_EXCHANGE = 4 };
 
 typedef struct {
     char *name;
@@ -133,7 +133,7 @@ typedef struct {
     GArray *instructions;         // Instruction
     GArray *operands;             // Operand
     uint32_t registers, frame_size;
-    uint8_t *usage;                          // USED_AS_ flags for each register
+    uint8_t *usage;                          // USED_ flags for each register
     int required_block[3], largest_block[3]; // .reqntid and .maxntid, or 0
 } CodeFunction;
 
@@ -199,5 +199,5 @@ GHashTable *origins_new_by_line(void);
 const Form *form_for(Code *code, const char *name);
 bool data_type_named(const char *name, DataType *type);
 
-// pointers.c: fills the function's `usage`.
-void find_pointers(CodeFunction *function);
+// usage.c: fills the function's `usage`.
+void find_usage(CodeFunction *function);

@@ -1,5 +1,6 @@
 // Races between the lanes of one warp in shared memory. Each word remembers its latest store and two loads
 // since then. Only __syncwarp and barriers order lanes; a shuffle or a vote promises nothing about memory.
+// But it cannot complete before its operands are there, so a load that feeds one cannot see a later store.
 #include "lib/trial/block.h"
 
 enum { WORD_BYTES = 4 };
@@ -9,7 +10,7 @@ typedef struct {
     uint32_t time;
     uint16_t thread;
     uint8_t bytes; // one bit for each; none if there was no access
-    bool is_atomic;
+    bool is_atomic, is_exchanged;
 } Contact;
 
 struct SharedWord {
@@ -17,30 +18,47 @@ struct SharedWord {
     uint32_t writers; // the lanes that stored the value which it holds
 };
 
-void races_order(Warp *warp, uint32_t lanes)
+static void order(Warp *warp, Ordering *ordering, uint32_t lanes)
 {
     warp->time++;
     if (lanes == living_lanes(warp)) {
-        warp->settled = warp->time;
+        ordering->settled = warp->time;
         return;
     }
     uint32_t seen[WARP_SIZE] = {0};
-    EACH_LANE(lane, lanes)
-    {
+    EACH_LANE (lane, lanes) {
         for (unsigned other = 0; other < WARP_SIZE; other++)
-            seen[other] = MAX(seen[other], warp->seen[lane][other]);
+            seen[other] = MAX(seen[other], ordering->seen[lane][other]);
         seen[lane] = warp->time;
     }
-    EACH_LANE(lane, lanes)
-    memcpy(warp->seen[lane], seen, sizeof seen);
+    EACH_LANE (lane, lanes)
+        memcpy(ordering->seen[lane], seen, sizeof seen);
+}
+
+void races_order(Warp *warp, uint32_t lanes)
+{
+    order(warp, &warp->by_barriers, lanes);
+}
+
+void races_order_exchanged_loads(Warp *warp, uint32_t lanes)
+{
+    if (warp->awaiting_exchange & lanes)
+        order(warp, &warp->by_exchanges, lanes);
+    warp->awaiting_exchange &= ~lanes;
+}
+
+static bool precedes(const Ordering *ordering, const Contact *earlier, const Contact *now)
+{
+    return earlier->time <
+           MAX(ordering->settled, ordering->seen[now->thread % WARP_SIZE][earlier->thread % WARP_SIZE]);
 }
 
 static bool conflicts(const Warp *warp, const Contact *earlier, const Contact *now)
 {
     return earlier->bytes & now->bytes && earlier->thread != now->thread &&
            earlier->thread / WARP_SIZE == warp->number && !(earlier->is_atomic && now->is_atomic) &&
-           earlier->time >=
-               MAX(warp->settled, warp->seen[now->thread % WARP_SIZE][earlier->thread % WARP_SIZE]);
+           !precedes(&warp->by_barriers, earlier, now) &&
+           !(earlier->is_exchanged && precedes(&warp->by_exchanges, earlier, now));
 }
 
 static Party party_of(const Contact *contact, Role role)
@@ -55,9 +73,10 @@ static void report(Block *block, Party first, Party second)
 
 static void touch_word(Block *block, const Thread *thread, SharedWord *word, Contact now, Touch touch)
 {
-    const Warp *warp = warp_of(block, thread);
+    Warp *warp = warp_of(block, thread);
     const bool after_store = conflicts(warp, &word->store, &now);
-    if (touch == TOUCH_LOAD) {
+    if (touch == TOUCH_LOAD || touch == TOUCH_EXCHANGED_LOAD) {
+        warp->awaiting_exchange |= now.is_exchanged ? lane_bit(thread) : 0;
         if (after_store && !(word->writers & lane_bit(thread)))
             report(block, party_of(&now, ROLE_LOADS), party_of(&word->store, ROLE_STORES));
         if (word->loads[0].thread != now.thread)
@@ -89,8 +108,9 @@ void races_touch(Block *block, const Thread *thread, uint64_t address, unsigned 
         if (!*shadow)
             *shadow = g_new0(SharedWord, WORDS);
         const unsigned offset = address % WORD_BYTES, count = MIN(end - address, WORD_BYTES - offset);
-        const Contact now = {spot_of(thread), warp_of(block, thread)->time, thread->number,
-                             ((1U << count) - 1) << offset, touch == TOUCH_ATOMIC};
+        const Contact now = {spot_of(thread),       warp_of(block, thread)->time,
+                             thread->number,        ((1U << count) - 1) << offset,
+                             touch == TOUCH_ATOMIC, touch == TOUCH_EXCHANGED_LOAD};
         touch_word(block, thread, &(*shadow)[address % PAGE_BYTES / WORD_BYTES], now, touch);
         address += count;
     }

@@ -112,7 +112,7 @@ static void read_function(PtxReader *reader, bool is_kernel)
         scan_expect(reader, ";");
     ptx_scope_close(reader);
     ptx_resolve_labels(reader);
-    find_pointers(function);
+    find_usage(function);
     reader->function = NULL;
 }
 

@@ -149,6 +149,7 @@ static void meet(Block *block, Warp *warp, uint32_t lanes)
     block->plan.steps -= 2 * (int64_t)__builtin_popcount(lanes);
     if (!block->masks_unknown)
         note_execution(&meeting);
+    races_order_exchanged_loads(warp, lanes);
     switch (first->at->opcode) {
     case OP_SHFL:
         shuffle(&meeting);

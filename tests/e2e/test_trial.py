@@ -251,6 +251,20 @@ class Compiled(support.Case):
         kernels = {finding["witness"]["kernel"] for finding in witnessed(self.report("--run"))}
         self.assertEqual(kernels, set(re.findall(r"KERNEL\((racy_\w+)", source)))
 
+    def test_a_shuffle_orders_only_the_loads_that_feed_it(self):
+        kernel = """__global__ void {}(int *out) {{
+            __shared__ volatile int s[32];
+            const int t = threadIdx.x % 32;
+            s[t] = t;
+            __syncthreads();
+            const int v = s[t ^ 16];
+            out[t] = v + __shfl_xor_sync({}, {}, 1);
+            s[t] = -1;
+        }}\n"""
+        self.write("k.cu", kernel.format("fed", "~0u", "2 * v + 1") + kernel.format("not_fed", "~0u", "t") +
+                   kernel.format("apart", "t < 16 ? 0xffff : 0xffff0000", "v"))
+        self.assertEqual({finding["witness"]["kernel"] for finding in witnessed(self.report("--run"))}, {"not_fed", "apart"})
+
     def test_a_witness_in_each_format(self):
         write_files(self.folder, SPREAD)
         self.write(".shflsync.ini", "[launches]\nspread = 48\n")

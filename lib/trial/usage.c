@@ -1,11 +1,12 @@
-// PTX has no pointer type, yet a made-up pointer must be a region of its own and a made-up size must be
-// small. So this follows each use of a register back, through moves and sums, to the loads that it came from.
+// Follows each use of a register back to the loads that it came from. PTX has no pointer type, yet a made-up
+// pointer must be a region of its own and a made-up size must be small. And races.c asks which loads feed a
+// shuffle or a vote.
 #include "lib/trial/code.h"
 
 enum {
     PASSES = 3, // loops carry values against the order of the text
-    IS_POINTER = 4,
-    IS_COMPUTED = 8, // a product, a shifted or a widened value
+    IS_POINTER = 8,
+    IS_COMPUTED = 16, // a product, a shifted or a widened value
 };
 
 typedef struct {
@@ -82,12 +83,25 @@ static void follow_backwards(Visit visit)
         follow_sum(visit, usage);
 }
 
-void find_pointers(CodeFunction *function)
+static void follow_exchange(Visit visit)
+{
+    const Opcode opcode = visit.at->opcode;
+    const bool computes = opcode >= OP_MOV && opcode < OP_LD;
+    if (opcode >= OP_SHFL && opcode <= OP_REDUX)
+        add_flags(visit, 1, USED_IN_EXCHANGE);
+    for (unsigned i = 1; computes && flags_of(visit, 0) & USED_IN_EXCHANGE && i < visit.at->count; i++)
+        add_flags(visit, i, USED_IN_EXCHANGE);
+}
+
+void find_usage(CodeFunction *function)
 {
     function->usage = g_new0(uint8_t, function->registers);
     EACH_ITEM (Instruction, at, function->instructions)
         follow_forwards((Visit){function, at});
     for (int pass = 0; pass < PASSES; pass++)
-        for (guint i = function->instructions->len; i-- > 0;)
-            follow_backwards((Visit){function, &g_array_index(function->instructions, Instruction, i)});
+        for (guint i = function->instructions->len; i-- > 0;) {
+            const Visit visit = {function, &g_array_index(function->instructions, Instruction, i)};
+            follow_backwards(visit);
+            follow_exchange(visit);
+        }
 }
