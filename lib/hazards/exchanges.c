@@ -1,5 +1,6 @@
 // Each word of shared memory remembers its last store and the accesses since. An access clashes with one of
-// those if another lane made it, one of the two writes, and no barrier has had both lanes since.
+// those if another lane made it, one of the two writes, and no barrier has had both lanes since. Most loads,
+// of tables and tiles, are never followed by a store, so they wait in a list until one comes.
 #include "lib/hazards/watch.h"
 
 enum { WORD = 4, MOST_WORDS = 16 };
@@ -24,8 +25,18 @@ typedef struct Touch {
     bool agree; // all its lanes had that value
 } Touch;
 
+typedef struct {
+    const Act *act;
+    LaneSet lanes;
+    ArraySet arrays;
+    uint32_t size;
+    int64_t address[LANES];
+} Reach;
+
 typedef struct Memory {
     GHashTable *words; // an address divided by WORD -> Touch **
+    GArray *waiting;   // Reach: loads that `words` does not have yet
+    ArraySet read, written; // by those, and since the last barrier of the block
     GPtrArray *owned;
     Touch *spare;
     GPtrArray *clashes;
@@ -205,35 +216,71 @@ static uint64_t clash_hash(const Clash *clash)
     return lockstep_hash(hash + (uint64_t)clash->made * 2 + clash->between_warps, gaps_hash(clash->gaps));
 }
 
+static uint64_t words_in(const Reach *reach)
+{
+    return CLAMP(reach->size / WORD, 1, MOST_WORDS);
+}
+
+static Touch touch_of(const Reach *reach, LaneSet lane, int64_t value)
+{
+    unsigned bytes = ((1U << MIN(reach->size, WORD)) - 1) << (uint64_t)reach->address[lane] % WORD;
+    return (Touch){NULL, reach->act, lane_bit(lane), value, (uint8_t)bytes, true};
+}
+
+static void remember_loads(Memory *memory)
+{
+    EACH_ITEM (Reach, load, memory->waiting)
+        for (uint64_t word = 0; word < words_in(load); word++)
+            EACH_LANE (lane, load->lanes) {
+                Touch touch = touch_of(load, lane, 0);
+                remember(memory, word_at(memory, (uint64_t)load->address[lane] / WORD + word), &touch);
+            }
+    g_array_set_size(memory->waiting, 0);
+    memory->read = 0;
+}
+
+// Returns the lanes that read from another warp.
+static LaneSet check_access(Watch *w, const Reach *reach)
+{
+    Memory *memory = w->memory;
+    const Moment *now = w->now;
+    guint first = memory->clashes->len;
+    LaneSet reading_afar = 0;
+    for (uint64_t word = 0; word < words_in(reach); word++) {
+        Touch **words[LANES], touches[LANES];
+        EACH_LANE (lane, now->lanes) {
+            words[lane] = word_at(memory, (uint64_t)reach->address[lane] / WORD + word);
+            touches[lane] = touch_of(
+                reach, lane, now->use.node->type.kind == TYPE_RECORD ? (int64_t)lane : now->value->at[lane]);
+            reading_afar |= check_word(w, first, *words[lane], &touches[lane], lane);
+        }
+        EACH_LANE (lane, now->kind == MOMENT_LOAD ? 0 : now->lanes)
+            remember(memory, words[lane], &touches[lane]);
+    }
+    return reading_afar;
+}
+
 static void watch_access(Watch *w)
 {
     const Moment *now = w->now;
     Memory *memory = w->memory;
-    Type type = now->use.node->type;
     Act *act = own(memory, sizeof *act);
     *act = (Act){{now->kind, blamed_use(w)}, now->statement.node, w->scope, ++w->time,
                  now->value->made,           now->address->made,  false};
+    Reach reach = {act, now->lanes, lockstep_arrays(now->address, now->lanes), now->size ? now->size : WORD, {0}};
+    memcpy(reach.address, now->address->at, sizeof reach.address);
     if (now->kind == MOMENT_STORE)
         find_collisions(w, act);
-    uint32_t size = now->size ? now->size : WORD;
-    guint first = memory->clashes->len;
-    LaneSet reading_afar = 0;
-    for (uint64_t word = 0; word < CLAMP(size / WORD, 1, MOST_WORDS); word++) {
-        Touch **words[LANES], touches[LANES];
-        EACH_LANE (lane, now->lanes) {
-            uint64_t address = (uint64_t)now->address->at[lane];
-            words[lane] = word_at(memory, address / WORD + word);
-            touches[lane] = (Touch){NULL,
-                                    act,
-                                    lane_bit(lane),
-                                    type.kind == TYPE_RECORD ? (int64_t)lane : now->value->at[lane],
-                                    (uint8_t)(((1U << MIN(size, WORD)) - 1) << address % WORD),
-                                    true};
-            reading_afar |= check_word(w, first, *words[lane], &touches[lane], lane);
-        }
-        EACH_LANE (lane, now->lanes)
-            remember(memory, words[lane], &touches[lane]);
+    if (now->kind == MOMENT_LOAD) {
+        g_array_append_val(memory->waiting, reach);
+        memory->read |= reach.arrays;
+    } else {
+        if (memory->read & reach.arrays)
+            remember_loads(memory);
+        memory->written |= reach.arrays;
     }
+    guint first = memory->clashes->len;
+    LaneSet reading_afar = memory->written & reach.arrays ? check_access(w, &reach) : 0;
     // A block of unknown size may have one warp only, but not if all that the first reads comes from another.
     LaneSet in_first = now->lanes & warp_of(0);
     bool has_warps = now->setup->knows_block || (in_first && !(in_first & ~reading_afar));
@@ -274,6 +321,7 @@ static void start(Watch *w)
     w->memory = g_new0(Memory, 1);
     w->memory->clash_hashes = g_hash_table_new(NULL, NULL);
     w->memory->words = g_hash_table_new(NULL, NULL);
+    w->memory->waiting = g_array_new(FALSE, FALSE, sizeof(Reach));
     w->memory->owned = g_ptr_array_new_with_free_func(g_free);
     w->memory->clashes = g_ptr_array_new_with_free_func(clash_free);
 }
@@ -285,6 +333,7 @@ static void finish(Watch *w)
                      !w->memory->arguments_misfit && w->now->setup->sample.argument >= 0);
     g_hash_table_unref(w->memory->clash_hashes);
     g_hash_table_unref(w->memory->words);
+    g_array_unref(w->memory->waiting);
     g_ptr_array_unref(w->memory->owned);
     g_ptr_array_unref(w->memory->clashes);
     g_free(w->memory);
@@ -315,6 +364,8 @@ void exchanges_watch(Watch *w)
     case MOMENT_UNSEEN:
         memory->takes_turns &= w->now->kind != MOMENT_BARRIER;
         memory->block_time = ++w->time;
+        memory->read = memory->written = 0;
+        g_array_set_size(memory->waiting, 0);
         break;
     case MOMENT_FENCE:
         memory->fence_time = ++w->time;
