@@ -128,4 +128,8 @@ LaneSet lockstep_members(const Vector *mask, LaneSet lane);
 // The assignment at which a statement such as `a = b[i] = x;` can be cut in two; NULL if it has none.
 Node *lockstep_split_point(const Node *statement);
 
+// Shared variables, a bit each. Many share a bit, so only sets that do not meet say something.
+typedef uint64_t ArraySet;
+ArraySet lockstep_arrays(const Vector *address, LaneSet lanes);
+
 uint64_t lockstep_hash(uint64_t a, uint64_t b);

@@ -27,6 +27,14 @@ Vector shared_address(Machine *m, Node *variable)
                      number < MOST_ARRAYS ? 0 : MADE_BLINDLY);
 }
 
+ArraySet lockstep_arrays(const Vector *address, LaneSet lanes)
+{
+    ArraySet arrays = 0;
+    EACH_LANE (lane, lanes)
+        arrays |= (ArraySet)1 << ((uint64_t)address->at[lane] >> ARRAY_SHIFT) % (sizeof arrays * CHAR_BIT);
+    return arrays;
+}
+
 static void load_cells(const Machine *m, Type type, const Vector *address, LaneSet lanes, Vector *value)
 {
     int made = 0;
