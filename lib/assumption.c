@@ -13,6 +13,7 @@ static const struct {
     {"no-overflow", "index arithmetic does not overflow"},
     {"plain-types",
      "in a template that is analysed as written, operators on its types behave as the built-in ones"},
+    {"stated", "a `shflsync: uniform` comment, or a value in the config file, is true"},
 };
 
 const char *assumption_name(Assumption assumption)

@@ -9,7 +9,8 @@ typedef enum {
     ASSUMES_WARP_SIZE = 16,
     ASSUMES_NO_OVERFLOW = 32,
     ASSUMES_PLAIN_TYPES = 64,
-    ASSUMES_LAST = ASSUMES_PLAIN_TYPES,
+    ASSUMES_STATED = 128,
+    ASSUMES_LAST = ASSUMES_STATED,
 } Assumption;
 
 #define EACH_ASSUMPTION(one, set)                                                                            \

@@ -136,6 +136,7 @@ static bool run_stages(Engine *e)
         return false;
     note_conflicts(e->sources, e->result->problems);
     review_report(e->review, e->rewriter);
+    e->result->masks = e->review->counts;
     list_subjects(e->result, e->program, e->lanes, e->review->demands);
     e->result->edits = rewriter_finish(e->rewriter, e->error);
     return e->result->edits && (!review_needs_rehearsal(e->review) || rehearse_repair(e));

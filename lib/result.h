@@ -4,7 +4,17 @@
 #include "lib/finding.h"
 #include "lib/settings.h"
 
+// The `_sync` sites of the named files.
 typedef struct {
+    unsigned proved;    // right for all inputs, under the usual assumptions
+    unsigned stated;    // those of them that rest on a comment or a value in the config file
+    unsigned faulty;    // a rule has blamed them
+    unsigned unjudged;  // neither
+    unsigned unreached; // no path that was analysed leads there
+} MaskCounts;
+
+typedef struct {
+    MaskCounts masks; // all 0 for a command that only wants edits
     // Finding *, by path and offset. Disabled rules and suppressed findings are left out, and get no edit.
     GPtrArray *findings;
     GPtrArray *edits;    // FileEdits *, by path

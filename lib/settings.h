@@ -13,6 +13,12 @@ typedef struct {
     int block[3];
 } LaunchShape;
 
+// A variable whose value only the project's authors know.
+typedef struct {
+    char *name; // as device code spells it, without blanks: `device.laneBits`
+    int64_t value;
+} KnownValue;
+
 typedef struct {
     GuardStyle guard;
     char *guard_header; // as typed, or NULL
@@ -31,6 +37,7 @@ typedef struct {
     GPtrArray *include_dirs; // char *: absolute
     GPtrArray *defines;      // char *: NAME or NAME=VALUE
     GArray *launches;        // LaunchShape
+    GArray *values;          // KnownValue
     char *compile_commands;  // the file or its folder, or NULL
 
     char *nvcc;               // NULL: look on PATH

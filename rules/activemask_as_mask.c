@@ -9,6 +9,35 @@ static bool find_leader_election(Node *node, void *found)
     return true;
 }
 
+static bool find_equality(Node *node, void *found)
+{
+    *(bool *)found |= (node->kind == NODE_BINARY && same(node->name, "==")) ||
+                      (node->kind == NODE_UNARY && same(node->name, "!"));
+    return true;
+}
+
+static bool singles_out(const Step *branch)
+{
+    bool found = false;
+    node_walk((Node *)branch->node, find_equality, &found);
+    return found && branch->taken;
+}
+
+// Under `if (lane == 0)` the lane that keeps the result was not chosen from the mask.
+static bool has_fixed_leader(const Step *route)
+{
+    bool is_fixed = false;
+    for (; route; route = route->previous) {
+        if (route->kind == STEP_BRANCH && route->origin & FROM_ACTIVE_MASK && singles_out(route))
+            return false;
+        is_fixed |=
+            route->kind == STEP_BRANCH &&
+            (route->origin & (FROM_THREAD | FROM_DATA | FROM_VOTE | FROM_ACTIVE_MASK)) == FROM_THREAD &&
+            singles_out(route);
+    }
+    return is_fixed;
+}
+
 static void report(Audit *audit, const Event *event, const char *message)
 {
     Problem *problem = audit_report(audit, RULE_ACTIVEMASK_AS_MASK, event, "%s", message);
@@ -27,9 +56,9 @@ static void watch(Audit *audit, const Event *event, G_GNUC_UNUSED void **state)
             report(
                 audit, event,
                 "the mask comes from `__activemask()`, which need not hold the lane that this shuffle reads");
-    } else if (event->kind == EVENT_STORE && event->value->origin & FROM_SUBSET_VOTE &&
-               !event->value->garbage && event->value->culprit &&
-               !(event->address->origin & FROM_ACTIVE_MASK)) {
+    } else if ((event->kind == EVENT_STORE || event->kind == EVENT_ATOMIC) &&
+               event->value->origin & FROM_SUBSET_VOTE && !event->value->garbage && event->value->culprit &&
+               !(event->address && event->address->origin & FROM_ACTIVE_MASK)) {
         bool elects = false;
         for (const Step *step = event->route; step; step = step->previous)
             if (step->function)
@@ -37,7 +66,11 @@ static void watch(Audit *audit, const Event *event, G_GNUC_UNUSED void **state)
         function_walk(event->function, find_leader_election, &elects);
         Event vote = *event;
         vote.site = event->value->culprit;
-        if (!elects)
+        if (has_fixed_leader(event->route))
+            report(audit, &vote,
+                   "the mask comes from `__activemask()`, but only one fixed lane's result is kept, so the "
+                   "votes of lanes that did not run with it are lost");
+        else if (!elects)
             report(audit, &vote,
                    "the mask comes from `__activemask()`, so the result that is stored depends on which "
                    "lanes happen to be together");

@@ -6,6 +6,7 @@ static void problem_free(gpointer data)
     g_free(problem->message);
     g_free(problem->function);
     g_free(problem->cause.message);
+    g_ptr_array_unref(problem->notes);
     g_free(problem);
 }
 
@@ -15,7 +16,7 @@ Audit *audit_new(Program *program, unsigned rules)
     *audit = (Audit){program,
                      g_ptr_array_new_with_free_func(problem_free),
                      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                     g_hash_table_new(NULL, NULL),
+                     masks_new(),
                      rules,
                      {0}};
     return audit;
@@ -28,44 +29,75 @@ void audit_free(Audit *audit)
             rule_get(rule)->watch(audit, NULL, &audit->states[rule]);
     g_ptr_array_unref(audit->problems);
     g_hash_table_unref(audit->reported);
-    g_hash_table_unref(audit->full_mask);
+    masks_free(audit->masks);
     g_free(audit);
 }
 
 void audit_observe(void *context, const Event *event)
 {
     Audit *audit = context;
-    if (has_own_mask(event)) {
-        bool so_far = !g_hash_table_contains(audit->full_mask, event->site) ||
-                      g_hash_table_lookup(audit->full_mask, event->site);
-        bool full = value_is_constant(event->mask) && (uint32_t)event->mask->constant == UINT32_MAX &&
-                    !(event->mask->origin & FROM_VOTE);
-        g_hash_table_insert(audit->full_mask, (Site *)event->site, GINT_TO_POINTER(so_far && full));
-    }
+    masks_observe(audit->masks, event);
     for (int rule = 0; rule < RULE_COUNT; rule++)
         if (rule_get(rule)->watch && audit->rules >> rule & 1)
             rule_get(rule)->watch(audit, event, &audit->states[rule]);
 }
 
-Problem *audit_report(Audit *audit, RuleId rule, const Event *event, const char *format, ...)
+static void blame_calls(const Audit *audit, const Event *event)
 {
+    const MaskRecord *record = masks_record(audit->masks, event->site);
+    for (const Step *step = record ? event->route : NULL; step; step = step->previous)
+        if (step->kind == STEP_CALL)
+            g_hash_table_add(record->blamed_calls,
+                             call_token((Use){(Function *)step->function, (Node *)step->node}));
+}
+
+// Takes `message`.
+static Problem *add_problem(Audit *audit, RuleId rule, Severity severity, const Event *event, char *message)
+{
+    g_autofree char *text = message;
     const Stream *stream = function_stream(event->function);
     Span span = event->site ? event->site->span : visible_span(stream, event->node->first, event->node->last);
-    if (!span.file ||
-        !g_hash_table_add(audit->reported, g_strdup_printf("%d %u %zu", rule, span.file->id, span.offset)))
+    if (!span.file || !(audit->rules >> rule & 1))
         return NULL;
+    if (rule != RULE_READS_ABSENT_LANE)
+        blame_calls(audit, event);
+    g_autofree char *key = g_strdup_printf("%d %u %zu", rule, span.file->id, span.offset);
+    Problem *earlier = g_hash_table_lookup(audit->reported, key);
+    if (earlier && earlier->severity >= severity)
+        return NULL;
+    if (earlier)
+        g_ptr_array_remove(audit->problems, earlier);
+    Problem *problem = g_new(Problem, 1);
+    *problem = (Problem){.rule = rule,
+                         .severity = severity,
+                         .site = (Site *)event->site,
+                         .span = span,
+                         .message = g_steal_pointer(&text),
+                         .function = g_strdup(event->function->declaration->name),
+                         .route = route_keep(event->route),
+                         .notes = notes_new(),
+                         .repair = DEMAND_REPLACE_MASK};
+    g_ptr_array_add(audit->problems, problem);
+    g_hash_table_insert(audit->reported, g_steal_pointer(&key), problem);
+    return problem;
+}
+
+Problem *audit_report(Audit *audit, RuleId rule, const Event *event, const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    Problem problem = {.rule = rule,
-                       .site = (Site *)event->site,
-                       .span = span,
-                       .message = g_strdup_vprintf(format, arguments),
-                       .function = g_strdup(event->function->declaration->name),
-                       .route = route_keep(event->route),
-                       .repair = DEMAND_REPLACE_MASK};
+    char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_ptr_array_add(audit->problems, g_memdup2(&problem, sizeof problem));
-    return audit->problems->pdata[audit->problems->len - 1];
+    return add_problem(audit, rule, rule_get(rule)->severity, event, message);
+}
+
+Problem *audit_warn(Audit *audit, RuleId rule, const Event *event, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return add_problem(audit, rule, SEVERITY_WARNING, event, message);
 }
 
 void problem_add_cause(Problem *problem, const Function *function, const Node *node, const char *message)

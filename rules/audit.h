@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/plan/plan.h"
+#include "rules/masks.h"
 
 typedef struct {
     RuleId rule;
@@ -9,7 +10,12 @@ typedef struct {
     Span span;
     char *message;
     char *function;
-    const Step *route;
+    Severity severity;
+    const Step *route; // NULL if a run is its witness, which then has the next three
+    GPtrArray *notes;  // Note *
+    const Function *root;
+    Use launch;
+
     Note cause; // `message` may be NULL
     bool repairable;
     DemandKind repair;
@@ -20,9 +26,9 @@ typedef struct Audit Audit;
 
 struct Audit {
     Program *program;
-    GPtrArray *problems;   // Problem *
-    GHashTable *reported;  // rule and place -> Problem *
-    GHashTable *full_mask; // Site * -> whether its mask was the full one each time
+    GPtrArray *problems;  // Problem *
+    GHashTable *reported; // rule and place -> Problem *
+    Masks *masks;
     unsigned rules;
     void *states[RULE_COUNT];
 };
@@ -35,6 +41,24 @@ void audit_observe(void *context, const Event *event);
 // Reports at the event's site, or else at its node. NULL if that rule has reported there before.
 Problem *audit_report(Audit *audit, RuleId rule, const Event *event, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
+// The same for a fault that depends on what is not known: a warning, which a later certain fault replaces.
+Problem *audit_warn(Audit *audit, RuleId rule, const Event *event, const char *format, ...)
+    G_GNUC_PRINTF(4, 5);
+
+// mask_witness.c. Call it once the audit has seen every event.
+void audit_seek_witnesses(Audit *audit, const Lanes *lanes);
+
+// Whether a mask that omits callers means the same if it names all that come. A vote among a group does not.
+static inline bool mask_may_widen(int operation, uint32_t mask)
+{
+    return operation_shuffles((Operation)operation) || operation == OPERATION_SYNCWARP || !mask ||
+           mask == WARP - 1 || mask == WARP;
+}
+
+#define READS_ABSENT_LANE_CURE                                                                               \
+    "no mask repairs that: let all lanes take part with a neutral value, or use the result only where the "  \
+    "source lane is present"
+
 void problem_add_cause(Problem *problem, const Function *function, const Node *node, const char *message);
 
 // "lanes 8 to 31" and the like.

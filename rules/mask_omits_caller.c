@@ -3,15 +3,66 @@
 
 enum { LANE_NUMBER_BITS = WARP - 1 };
 
+// A test that follows the thread may be what keeps the other lanes out. Data singles out no lane by its
+// number.
+static bool may_pick_lanes(const Step *route)
+{
+    for (; route; route = route->previous)
+        if (route->kind == STEP_BRANCH && !route->is_exact &&
+            (route->origin & (FROM_THREAD | FROM_DATA)) == FROM_THREAD)
+            return true;
+    return false;
+}
+
+// Whoever calls, something is wrong with a mask in which every lane reads one outside it.
+static bool suits_nobody(const Event *event)
+{
+    uint32_t mask = (uint32_t)event->mask->constant;
+    if (!mask || event->operation != OPERATION_SHUFFLE_XOR || !value_is_constant(event->lane) ||
+        event->lane->constant >= event->width)
+        return !mask;
+    for (int lane = 0; lane < WARP; lane++)
+        if (mask >> lane & mask >> ((lane ^ event->lane->constant) & (WARP - 1)) & 1)
+            return false;
+    return true;
+}
+
+static void report(Audit *audit, const Event *event, uint32_t mask, uint32_t omitted, bool is_certain)
+{
+    g_autofree char *which = describe_lanes(omitted);
+    const char *hint = mask == LANE_NUMBER_BITS || mask == WARP ? "; a mask has one bit for each lane"
+                       : mask & 1 && !(mask & (mask + 1)) && mask <= UINT16_MAX
+                           ? "; a group's mask must be shifted to the group's lanes"
+                           : "";
+    Problem *problem =
+        is_certain
+            ? audit_report(audit, RULE_MASK_OMITS_CALLER, event,
+                           "the mask 0x%x leaves out %s, which can make this call%s", mask, which, hint)
+        : may_pick_lanes(event->route) ? audit_warn(audit, RULE_MASK_OMITS_CALLER, event,
+                                                    "the mask 0x%x leaves out each lane that this shuffle "
+                                                    "reads; it must name all that take part",
+                                                    mask)
+                                       : audit_warn(audit, RULE_MASK_OMITS_CALLER, event,
+                                                    "the mask 0x%x leaves out %s, and no test on the way is "
+                                                    "known to keep them from this call%s",
+                                                    mask, which, hint);
+    if (problem)
+        problem->repairable = mask_may_widen(event->operation, mask);
+}
+
 static void watch(Audit *audit, const Event *event, G_GNUC_UNUSED void **state)
 {
     if (!has_own_mask(event) || !value_is_exact(event->mask))
         return;
-    // Without knowing who calls, only a mask that suits nobody, or the lane-number slip, can be blamed.
-    bool slip =
-        value_is_constant(event->mask) &&
-        (event->mask->constant == 0 || (event->mask->constant == LANE_NUMBER_BITS && !event->route->partial));
-    for (int warp = 0; (event->certain || slip) && warp * WARP < event->values->threads; warp++) {
+    bool is_constant = value_is_constant(event->mask);
+    // Without knowing who calls, only an empty mask or the lane-number slip is a fault for certain.
+    bool is_certain =
+        event->certain ||
+        (is_constant &&
+         (!event->mask->constant || (event->mask->constant == LANE_NUMBER_BITS && !event->route->partial)));
+    if (!is_certain && may_pick_lanes(event->route) && !(is_constant && suits_nobody(event)))
+        return;
+    for (int warp = 0; warp * WARP < event->values->threads; warp++) {
         uint32_t omitted = 0, mask = 0;
         for (int lane = WARP; lane-- > 0;) {
             int thread = warp * WARP + lane;
@@ -20,21 +71,10 @@ static void watch(Audit *audit, const Event *event, G_GNUC_UNUSED void **state)
                 mask = (uint32_t)value_at(event->mask, thread);
             }
         }
-        if (!omitted)
-            continue;
-        g_autofree char *which = describe_lanes(omitted);
-        const char *hint = mask == LANE_NUMBER_BITS ? "; a mask has one bit for each lane"
-                           : mask & 1 && !(mask & (mask + 1))
-                               ? "; a group's mask must be shifted to the group's lanes"
-                               : "";
-        Problem *problem =
-            audit_report(audit, RULE_MASK_OMITS_CALLER, event,
-                         "the mask 0x%x leaves out %s, which can make this call%s", mask, which, hint);
-        // A vote among a group means something else than a vote among all who arrive.
-        if (problem)
-            problem->repairable = operation_shuffles(event->operation) ||
-                                  event->operation == OPERATION_SYNCWARP || !mask || mask == LANE_NUMBER_BITS;
-        return;
+        if (omitted) {
+            report(audit, event, mask, omitted, is_certain);
+            return;
+        }
     }
 }
 

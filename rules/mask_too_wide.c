@@ -12,24 +12,44 @@ typedef struct {
     unsigned time;
     const Function *function;
     const Node *node; // NULL if the lane left the kernel
+    int operation;    // -1 unless it is a site with a known mask
+    uint32_t mask;
 } Wait;
 
 typedef struct {
     GArray *suspects;
+    Event site; // the last one
     Wait last[MOST_THREADS];
     unsigned may_have_left[MOST_THREADS]; // when
 } Watch;
 
-static void convict(Audit *audit, const Suspect *suspect, uint32_t lanes, const Function *function,
-                    const Node *wait)
+static Wait wait_at(const Watch *watch, const Event *event, int thread)
 {
-    g_autofree char *which = suspect->by_count ? g_strdup("all lanes") : describe_lanes(lanes);
+    const Event *site = &watch->site;
+    bool is_known = site->node == event->node && site->mask && value_is_exact(site->mask);
+    return (Wait){event->time, event->function, event->kind == EVENT_COLLECTIVE ? event->node : NULL,
+                  is_known ? (int)site->operation : -1,
+                  is_known ? (uint32_t)value_at(site->mask, thread) : 0};
+}
+
+// `apart`: the callers do not come to that wait too.
+static void convict(Audit *audit, const Suspect *suspect, int thread, const Wait *wait, bool apart)
+{
+    g_autofree char *which =
+        suspect->by_count ? g_strdup("all lanes") : describe_lanes(suspect->absent.warps[thread / WARP]);
+    int caller =
+        thread / WARP * WARP + __builtin_ctz(suspect->present.warps[thread / WARP] | 1U << (WARP - 1));
+    if (apart && wait->operation == (int)suspect->event.operation &&
+        wait->mask == (uint32_t)value_at(suspect->event.mask, caller)) {
+        masks_record(audit->masks, suspect->event.site)->pairs = true;
+        return;
+    }
     Problem *problem =
         audit_report(audit, RULE_MASK_TOO_WIDE, &suspect->event,
                      "the mask names %s, %s skip this call and wait elsewhere%s; the warp can hang", which,
                      suspect->by_count ? "of which some" : "which can",
                      suspect->by_count ? " unless the block has 1024 threads" : "");
-    problem_add_cause(problem, function, wait, "the lanes that skipped it wait here");
+    problem_add_cause(problem, wait->function, wait->node, "the lanes that skipped it wait here");
     if (problem)
         problem->repairable = true;
 }
@@ -59,8 +79,8 @@ static void suspect_site(Audit *audit, const Event *event, Watch *watch)
         unsigned parted = threads_has(&suspect.absent, thread) ? parting_time(event->route, thread) : 0;
         parted = watch->may_have_left[thread] > parted ? 0 : parted;
         if (parted && wait->time > parted && wait->node)
-            convict(audit, &suspect, suspect.absent.warps[thread / WARP], wait->function, wait->node);
-        if (!parted || (wait->time && !wait->node))
+            convict(audit, &suspect, thread, wait, true);
+        if (!parted || wait->time > parted || (wait->time && !wait->node))
             suspect.absent.warps[thread / WARP] &= ~(1U << thread % WARP);
     }
     for (const Step *step = event->route; step && (uint32_t)event->mask->constant == UINT32_MAX;
@@ -84,19 +104,24 @@ static void lanes_go_on(Audit *audit, const Event *event, Watch *watch)
     for (guint i = watch->suspects->len; i-- > 0;) {
         Suspect *suspect = &g_array_index(watch->suspects, Suspect, i);
         Threads arriving = threads_and(&suspect->absent, event->lanes, false);
-        uint32_t lanes =
-            waits && suspect->by_count && !passes_through(event->route, suspect->by_count) ? UINT32_MAX : 0;
-        for (int warp = 0; warp < MOST_WARPS && waits && !lanes; warp++)
-            lanes = arriving.warps[warp];
-        if (lanes)
-            convict(audit, suspect, lanes, event->function, event->node);
+        Threads callers = threads_and(&suspect->present, event->lanes, false);
+        int thread = 0;
+        while (thread < MOST_THREADS - 1 && !threads_has(&arriving, thread))
+            thread++;
+        bool by_count = suspect->by_count && !passes_through(event->route, suspect->by_count);
+        bool is_settled = waits && (by_count || threads_has(&arriving, thread));
+        Wait wait = wait_at(watch, event, by_count ? 0 : thread % event->values->threads);
+        Suspect arrived = *suspect;
+        arrived.absent = arriving;
+        if (is_settled)
+            convict(audit, &arrived, by_count ? 0 : thread, &wait, threads_empty(&callers));
         suspect->absent = threads_and(&suspect->absent, event->lanes, true);
-        if (lanes || (!suspect->by_count && threads_empty(&suspect->absent)))
+        if (is_settled || (!suspect->by_count && threads_empty(&suspect->absent)))
             g_array_remove_index_fast(watch->suspects, i);
     }
     for (int thread = 0; thread < event->values->threads; thread++)
         if (threads_has(event->lanes, thread))
-            watch->last[thread] = (Wait){event->time, event->function, waits ? event->node : NULL};
+            watch->last[thread] = wait_at(watch, event, thread);
 }
 
 // An exit that not all may take still clears the lanes that take it in place of a site, in another arm.
@@ -119,6 +144,8 @@ static void watch(Audit *audit, const Event *event, void **state)
         g_array_unref(watch->suspects);
         g_clear_pointer(state, g_free);
     }
+    if (*state && event && event->kind == EVENT_SITE)
+        watch->site = *event;
     if (event && event->kind == EVENT_START) {
         *state = watch = g_new0(Watch, 1);
         watch->suspects = g_array_new(FALSE, FALSE, sizeof(Suspect));

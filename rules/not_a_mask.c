@@ -49,6 +49,33 @@ static bool receives_result(const Stream *stream, const Node *call, const Node *
            spelled_alike(stream, &target, argument);
 }
 
+static bool accumulates(const Stream *stream, const Node *call)
+{
+    return among(piece_text(stream, call->first - 1), "+= *= + *");
+}
+
+// Each lane is in its own mask, or the code calls it a mask and its type is a mask's.
+static bool looks_like_mask(const Event *event, const Node *mask)
+{
+    bool holds_callers = value_is_exact(event->mask);
+    for (int thread = 0; holds_callers && thread < event->values->threads; thread++)
+        holds_callers =
+            !threads_has(event->lanes, thread) || value_at(event->mask, thread) >> thread % WARP & 1;
+    g_autofree char *spelling = mask->first == NOWHERE
+                                    ? NULL
+                                    : stream_quote(function_stream(event->function), mask->first, mask->last);
+    return holds_callers || (spelling && strcasestr(spelling, "mask") && mask->type.kind == TYPE_INTEGER &&
+                             !mask->type.is_signed);
+}
+
+// If no mask was added, the argument in the lane's place is the old width.
+static bool may_be_width(const Value *value)
+{
+    int64_t width = value->constant;
+    return value_is_constant(value) ? width > 1 && width <= WARP && !(width & (width - 1))
+                                    : value->kind == VALUE_OFFSET && !value->table;
+}
+
 static void check_call(Audit *audit, const Event *event)
 {
     const Node *call = event->node;
@@ -61,8 +88,8 @@ static void check_call(Audit *audit, const Event *event)
     const Node *mask = uncast(call->kids[0]);
     bool wrong_type =
         mask->type.kind == TYPE_FLOAT || mask->type.kind == TYPE_BOOL || mask->type.kind == TYPE_POINTER;
-    bool differs =
-        !value_is_uniform(event->values, event->mask, event->lanes) && !is_computed_mask(event->mask);
+    bool differs = !value_is_uniform(event->values, event->mask, event->lanes) &&
+                   !is_computed_mask(event->mask) && !looks_like_mask(event, mask);
     // Nobody shuffles a constant: with a mask that differs by lane, all arguments have moved up by one.
     bool shuffles_distance = operation_shuffles(event->operation) && written < primitive->most_arguments &&
                              event->mask->kind == VALUE_VARYING && event->mask->origin & FROM_DATA &&
@@ -70,9 +97,14 @@ static void check_call(Audit *audit, const Event *event)
     shuffles_distance |= operation_shuffles(event->operation) && !is_computed_mask(event->mask) &&
                          !value_is_exact(event->mask) &&
                          receives_result(function_stream(event->function), call, mask);
+    // An unsigned one may well be a mask from a table or a caller, unless what is shuffled is a constant.
+    bool has_mask_type = mask->type.kind == TYPE_INTEGER && !mask->type.is_signed && mask->type.bits == WARP;
+    shuffles_distance &= !looks_like_mask(event, mask) && (written < 3 || may_be_width(event->lane)) &&
+                         (!has_mask_type || written < 3 || value_is_constant(event->value) ||
+                          accumulates(function_stream(event->function), call));
     for (int i = 1; i < written && !is_all_ones(mask); i++) {
         if (is_all_ones(call->kids[i]) && !is_computed_mask(event->mask) &&
-            (wrong_type || differs || i != 1)) {
+            (wrong_type || differs || (i != 1 && !looks_like_mask(event, mask)))) {
             report(audit, event, DEMAND_INSERT_MASK, i,
                    "the arguments have changed places: the mask goes first");
             return;

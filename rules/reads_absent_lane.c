@@ -14,9 +14,7 @@ static void watch(Audit *audit, const Event *event, G_GNUC_UNUSED void **state)
         return;
     Problem *problem = audit_report(
         audit, RULE_READS_ABSENT_LANE, &shuffle,
-        "this shuffle reads a lane that takes no part, and the result is used; no mask repairs that: let all "
-        "lanes "
-        "take part with a neutral value, or use the result only where the source lane is present");
+        "this shuffle reads a lane that takes no part, and the result is used; " READS_ABSENT_LANE_CURE);
     problem_add_cause(problem, event->function, event->node, "the undefined value is stored here");
 }
 
@@ -25,7 +23,7 @@ const Rule reads_absent_lane_rule = {
     .name = "reads-absent-lane",
     .severity = SEVERITY_WARNING,
     .watch = watch,
-    .edits = EDITS_NEVER,
+    .edits = EDITS_WITH_REPAIR,
     .summary = "A shuffle uses the value of a lane that is not there",
     .help = "A shuffle from a lane that takes no part gives an undefined value, not zero. That was so for "
             "the legacy shuffles too, and no mask repairs it.\n\n"

@@ -169,10 +169,14 @@ Finding *finding_for_demand(const Demand *demand, Program *program, const Lanes 
 
 Finding *finding_for_problem(const Problem *problem, const Lanes *lanes)
 {
-    Finding *finding = finding_new(problem->rule, rule_get(problem->rule)->severity, problem->span,
-                                   g_strdup(problem->message));
+    Finding *finding =
+        finding_new(problem->rule, problem->severity, problem->span, g_strdup(problem->message));
     finding->function = g_strdup(problem->function);
-    if (problem->rule == RULE_READS_ABSENT_LANE)
+    finding->assumptions =
+        GPOINTER_TO_INT(g_hash_table_lookup(lanes->assumed, problem->site)) & ASSUMES_STATED;
+    EACH (Note, note, problem->notes)
+        note_add(finding->notes, note->span, g_strdup(note->message));
+    if (problem->rule == RULE_READS_ABSENT_LANE && problem->route)
         add_partial_route(finding, problem->site, lanes);
     else if (problem->rule != RULE_NOT_A_MASK)
         add_steps(finding->notes, problem->route);

@@ -141,10 +141,31 @@ static bool passes_named_file(const Step *route)
     return false;
 }
 
+static bool reaches_from_named_file(const Problem *problem)
+{
+    if (problem->route)
+        return passes_named_file(problem->route);
+    EACH (Note, note, problem->notes)
+        if (note->span.file->named)
+            return true;
+    const SourceFile *file = declaration_file(problem->root->declaration);
+    return (file && file->named) ||
+           (problem->launch.node && function_stream(problem->launch.function)->main->named);
+}
+
 static gint by_priority(gconstpointer a, gconstpointer b)
 {
-    return rule_get((*(Problem *const *)a)->rule)->priority -
-           rule_get((*(Problem *const *)b)->rule)->priority;
+    const Problem *x = *(Problem *const *)a, *y = *(Problem *const *)b;
+    return x->severity != y->severity ? (int)y->severity - (int)x->severity
+                                      : rule_get(x->rule)->priority - rule_get(y->rule)->priority;
+}
+
+// From sm_70 on, lanes that make the same call with the same mask meet, though they are in different arms.
+static bool is_legal_pairing(const Review *r, const Problem *problem)
+{
+    const MaskRecord *record = masks_record(r->audit->masks, problem->site);
+    return record && record->pairs && !record->hangs && problem->route &&
+           (problem->rule == RULE_MASK_TOO_WIDE || problem->rule == RULE_READS_ABSENT_LANE);
 }
 
 // What is wrong with a mask is said once, by the rule that is most to the point.
@@ -155,8 +176,9 @@ static void choose_problems(Review *r)
     EACH (Problem, problem, r->audit->problems) {
         Site *site = problem->site;
         bool in_scope = problem->span.file->named || (r->request->audit_all_files && site && site->has_mask &&
-                                                      passes_named_file(problem->route));
-        if (!in_scope || (site && rule_get(problem->rule)->priority && !g_hash_table_add(judged, site)))
+                                                      reaches_from_named_file(problem));
+        if (!in_scope || is_legal_pairing(r, problem) ||
+            (site && rule_get(problem->rule)->priority && !g_hash_table_add(judged, site)))
             continue;
         if (site)
             g_hash_table_add(r->blamed, site);
@@ -165,28 +187,81 @@ static void choose_problems(Review *r)
     }
 }
 
-static void demand_proofs(Review *r, GPtrArray *demands)
+static bool takes_parameter(const Review *r, const Site *site)
 {
-    EACH (Site, site, r->request->settings->pedantic ? r->program->sites->all : NULL)
-        if (g_hash_table_lookup(r->audit->full_mask, site) && site->span.file->named &&
-            !g_hash_table_contains(r->blamed, site) && reports(r, RULE_MASK_TOO_WIDE, site->span))
-            add_demand(demands, site, DEMAND_PROVE);
+    const GArray *uses = g_hash_table_lookup(r->program->site_uses, site);
+    return uses && uses->len && repairs_is_parameter(g_array_index(uses, Use, 0));
 }
 
-static void report_proofs(Review *r, const GPtrArray *demands)
+// A mask that is not one constant may be right for some callers, and those keep it.
+static void demand_repair(Review *r, Problem *problem)
 {
-    EACH (Demand, demand, demands) {
-        if (demand->kind != DEMAND_PROVE || demand->verdict == VERDICT_FULL ||
-            (demand->verdict == VERDICT_ASSUMED && !demand->from_active_mask))
+    const MaskRecord *record = masks_record(r->audit->masks, problem->site);
+    bool of_lanes = problem->rule == RULE_MASK_TOO_WIDE || problem->rule == RULE_MASK_OMITS_CALLER;
+    bool varies = of_lanes && !record->is_constant;
+    if (record->pairs || (varies && problem->rule == RULE_MASK_OMITS_CALLER && record->suits_some &&
+                          !takes_parameter(r, problem->site)))
+        return;
+    Demand *demand = add_demand(r->demands, problem->site, problem->repair);
+    demand->misplaced = problem->misplaced;
+    demand->needs_callers = problem->rule == RULE_ACTIVEMASK_AS_MASK;
+    demand->narrows = problem->rule == RULE_MASK_TOO_WIDE && !mask_is_full(record);
+    demand->blamed_calls =
+        varies || (problem->rule == RULE_ACTIVEMASK_AS_MASK && takes_parameter(r, problem->site))
+            ? record->blamed_calls
+            : NULL;
+}
+
+// Code that we do not have is no reason for doubt: it would put every mask near it under suspicion.
+static void prove_masks(Review *r)
+{
+    const bool pedantic = r->request->settings->pedantic;
+    if (r->request->edits_only && !pedantic)
+        return;
+    const Masks *masks = r->audit->masks;
+    g_autoptr(GPtrArray) unproved = proofs_make(r->program, r->lanes, masks, r->blamed, &r->counts);
+    EACH (Site, site, unproved) {
+        const MaskRecord *record = masks_record(masks, site);
+        bool is_full = mask_is_full(record);
+        g_hash_table_add(r->unproved, site);
+        if (!pedantic ||
+            (is_full ? record->pairs || !masks_lanes_may_lack(masks, record) : !record->may_omit) ||
+            !reports(r, is_full ? RULE_MASK_TOO_WIDE : RULE_MASK_OMITS_CALLER, site->span))
             continue;
-        char *message =
-            g_strdup_printf("the full mask cannot be proved right: %s",
-                            demand->obstacle ? demand->obstacle->reason : "only some lanes may arrive");
-        Finding *finding = finding_new(RULE_MASK_TOO_WIDE, SEVERITY_WARNING, demand->site->span, message);
-        finding->fixed = r->request->settings->repair && !demand->obstacle;
-        add_partial_route(finding, demand->site, r->lanes);
-        add_finding(r, finding, demand->site);
+        g_ptr_array_add(r->doubted, site);
+        if (r->request->settings->repair && is_full)
+            add_demand(r->demands, site, DEMAND_PROVE);
     }
+}
+
+static void report_doubts(Review *r)
+{
+    EACH (Site, site, r->doubted) {
+        bool is_full = mask_is_full(masks_record(r->audit->masks, site));
+        Finding *finding = finding_new(
+            is_full ? RULE_MASK_TOO_WIDE : RULE_MASK_OMITS_CALLER, SEVERITY_WARNING, site->span,
+            g_strdup(is_full ? "the full mask cannot be proved right: only some lanes may arrive"
+                             : "the mask cannot be proved right: lanes that it leaves out may arrive"));
+        add_partial_route(finding, site, r->lanes);
+        EACH (Demand, demand, r->demands) {
+            finding->fixed |= demand->site == site && demand->verdict == VERDICT_COMPUTED;
+            if (demand->site == site && demand->obstacle)
+                note_add(finding->notes, demand->obstacle->span.file ? demand->obstacle->span : site->span,
+                         g_strdup_printf("it cannot be repaired: %s", demand->obstacle->reason));
+        }
+        add_finding(r, finding, site);
+    }
+}
+
+static Finding *note_for_sound_site(const Review *r, Site *site)
+{
+    bool is_proved = masks_record(r->audit->masks, site) && site->span.file->named &&
+                     !g_hash_table_contains(r->unproved, site);
+    Finding *finding = finding_new(
+        RULE_MASK_TOO_WIDE, SEVERITY_NOTE, site->span,
+        g_strdup(is_proved ? "this mask is proved right" : "nothing shows this mask to be wrong"));
+    finding->assumptions = is_proved ? GPOINTER_TO_INT(g_hash_table_lookup(r->lanes->assumed, site)) : 0;
+    return finding;
 }
 
 static void report_problems(Review *r, Rewriter *rewriter)
@@ -242,10 +317,7 @@ static void report_the_rest(Review *r)
     EACH (Site, site, r->request->explain ? r->program->sites->all : NULL)
         if (site->has_mask && site_means(r->program, site, MEANS_CUDA) &&
             !g_hash_table_contains(r->blamed, site))
-            add_finding(r,
-                        finding_new(RULE_MASK_TOO_WIDE, SEVERITY_NOTE, site->span,
-                                    g_strdup("nothing shows this mask to be wrong")),
-                        site);
+            add_finding(r, note_for_sound_site(r, site), site);
     g_autoptr(GPtrArray) embedded = g_ptr_array_new();
     EACH (SourceFile, file, r->program->sources->tree->files)
         if (file->named && file->hints & HINT_WARP)
@@ -279,7 +351,8 @@ Review *review_new(Program *program, const Request *request, GPtrArray *findings
                   .files = g_ptr_array_new(),
                   .guards = g_ptr_array_new_with_free_func(broken_guard_free),
                   .demands = g_ptr_array_new_with_free_func(g_free),
-                  .proofs = g_ptr_array_new_with_free_func(g_free),
+                  .doubted = g_ptr_array_new(),
+                  .unproved = g_hash_table_new(NULL, NULL),
                   .problems = g_ptr_array_new(),
                   .blamed = g_hash_table_new(NULL, NULL)};
     for (RuleId id = 0; id < RULE_COUNT; id++)
@@ -291,10 +364,11 @@ Review *review_new(Program *program, const Request *request, GPtrArray *findings
 
 void review_free(Review *r)
 {
-    GPtrArray *arrays[] = {r->files, r->guards, r->demands, r->proofs, r->problems};
+    GPtrArray *arrays[] = {r->files, r->guards, r->demands, r->doubted, r->problems};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_ptr_array_unref(arrays[i]);
     g_hash_table_unref(r->blamed);
+    g_hash_table_unref(r->unproved);
     audit_free(r->audit);
     g_clear_pointer(&r->barriers, barriers_free);
     g_clear_pointer(&r->hazards, hazards_free);
@@ -338,29 +412,19 @@ void review_note_repairs(const Review *r, GPtrArray *findings)
 
 void review_demand_masks(Review *r, const Lanes *lanes)
 {
-    const bool repair = r->request->settings->repair;
     r->lanes = lanes;
+    audit_seek_witnesses(r->audit, lanes);
     choose_problems(r);
     sort_legacy_sites(r);
-    EACH (Problem, problem, repair ? r->problems : NULL) {
-        if (!problem->repairable || !problem->span.file->named)
-            continue;
-        Demand *demand = add_demand(r->demands, problem->site, problem->repair);
-        demand->misplaced = problem->misplaced;
-        demand->needs_callers = problem->rule == RULE_ACTIVEMASK_AS_MASK;
-    }
-    demand_proofs(r, repair ? r->demands : r->proofs);
-    if (r->proofs->len) {
-        Planner *planner = planner_new(r->program, lanes, r->proofs, true);
-        planner_run(planner);
-        report_proofs(r, r->proofs);
-        planner_free(planner);
-    }
+    EACH (Problem, problem, r->request->settings->repair ? r->problems : NULL)
+        if (problem->repairable && problem->span.file->named)
+            demand_repair(r, problem);
+    prove_masks(r);
 }
 
 void review_report(Review *r, Rewriter *rewriter)
 {
-    report_proofs(r, r->demands);
+    report_doubts(r);
     report_problems(r, rewriter);
     if (r->hazards)
         report_hazards(r);

@@ -6,6 +6,7 @@
 #include "lib/plan/barriers.h"
 #include "lib/request.h"
 #include "rules/audit.h"
+#include "rules/proofs.h"
 
 typedef struct {
     Program *program;
@@ -13,11 +14,13 @@ typedef struct {
     const Lanes *lanes;
     Audit *audit;
     GPtrArray *findings;
-    GPtrArray *files;    // SourceFile *: those whose sites are looked at
-    bool shared_memory;  // some rule needs the functions that use __shared__
-    GPtrArray *guards;   // BrokenGuard *
-    GPtrArray *demands;  // Demand *: the sites that get a mask
-    GPtrArray *proofs;   // Demand *: full masks that are only put to the proof
+    GPtrArray *files;     // SourceFile *: those whose sites are looked at
+    bool shared_memory;   // some rule needs the functions that use __shared__
+    GPtrArray *guards;    // BrokenGuard *
+    GPtrArray *demands;   // Demand *: the sites that get a mask
+    GPtrArray *doubted;   // Site *: those that --pedantic reports
+    GHashTable *unproved; // Site *
+    MaskCounts counts;
     GPtrArray *problems; // Problem *: those of the audit that are reported
     GHashTable *blamed;  // Site *
     Hazards *hazards;    // NULL unless `shared_memory`

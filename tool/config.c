@@ -14,7 +14,7 @@ enum { MAX_CONFIG_BYTES = 1 << 20, MAX_BLOCK_THREADS = 1024 };
 
 typedef struct {
     OptionSource source;
-    bool in_launches;
+    bool in_launches, in_values;
     char *list_key; // the last key if it takes a list, which indented lines may continue
 } Reader;
 
@@ -22,9 +22,11 @@ static bool read_section(Reader *reader, const char *line, GError **error)
 {
     g_clear_pointer(&reader->list_key, g_free);
     reader->in_launches = strcmp(line, "[launches]") == 0;
-    if (reader->in_launches || strcmp(line, "[shflsync]") == 0)
+    reader->in_values = strcmp(line, "[values]") == 0;
+    if (reader->in_launches || reader->in_values || strcmp(line, "[shflsync]") == 0)
         return true;
-    g_set_error(error, SHFLSYNC_ERROR, 0, "unknown section %s; there are [shflsync] and [launches]", line);
+    g_set_error(error, SHFLSYNC_ERROR, 0, "unknown section %s; there are [shflsync], [launches] and [values]",
+                line);
     return false;
 }
 
@@ -60,6 +62,31 @@ static bool read_launch(Reader *reader, const char *kernel, const char *value, G
     }
     shape.kernel = g_strdup(kernel);
     g_array_append_val(reader->source.options->settings.launches, shape);
+    return true;
+}
+
+static bool read_value(Reader *reader, const char *name, const char *number, GError **error)
+{
+    if (!g_regex_match_simple("^[A-Za-z_]\\w*((\\.|->|::)[A-Za-z_]\\w*)*$", name, G_REGEX_RAW, 0)) {
+        g_set_error(error, SHFLSYNC_ERROR, 0,
+                    "'%s' is not a variable as the code spells it, such as device.laneBits", name);
+        return false;
+    }
+    const bool is_hex = g_str_has_prefix(number, "0x");
+    gint64 value = 0;
+    if (!g_ascii_string_to_signed(number + (is_hex ? 2 : 0), is_hex ? 16 : 10, INT32_MIN, UINT32_MAX, &value,
+                                  NULL)) {
+        g_set_error(error, SHFLSYNC_ERROR, 0, "%s: '%s' is not an integer of 32 bits", name, number);
+        return false;
+    }
+    GArray *values = reader->source.options->settings.values;
+    EACH_ITEM (KnownValue, known, values) {
+        if (same(known->name, name)) {
+            g_set_error(error, SHFLSYNC_ERROR, 0, "'%s' has a value already", name);
+            return false;
+        }
+    }
+    g_array_append_vals(values, &(KnownValue){g_strdup(name), value}, 1);
     return true;
 }
 
@@ -196,6 +223,8 @@ static bool read_line(Reader *reader, char *line, GError **error)
         return false;
     }
     char *value = g_strchug(line + (equals - line) + 1);
+    if (reader->in_values)
+        return read_value(reader, key, unquote(value), error);
     return reader->in_launches ? read_launch(reader, key, unquote(value), error)
                                : read_option(reader, key, value, error);
 }

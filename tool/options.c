@@ -18,6 +18,11 @@ static void launch_shape_clear(void *shape)
     g_free(((LaunchShape *)shape)->kernel);
 }
 
+static void known_value_clear(void *known)
+{
+    g_free(((KnownValue *)known)->name);
+}
+
 void options_init(Options *options)
 {
     *options = (Options){
@@ -27,11 +32,13 @@ void options_init(Options *options)
                      .include_dirs = g_ptr_array_new_with_free_func(g_free),
                      .defines = g_ptr_array_new_with_free_func(g_free),
                      .launches = g_array_new(false, false, sizeof(LaunchShape)),
+                     .values = g_array_new(false, false, sizeof(KnownValue)),
                      .architectures = g_ptr_array_new_with_free_func(g_free)},
         .operands = g_ptr_array_new_with_free_func(g_free),
         .repeated = g_string_new(NULL),
     };
     g_array_set_clear_func(options->settings.launches, launch_shape_clear);
+    g_array_set_clear_func(options->settings.values, known_value_clear);
 }
 
 void options_clear(Options *options)
@@ -41,6 +48,7 @@ void options_clear(Options *options)
     g_ptr_array_unref(settings->include_dirs);
     g_ptr_array_unref(settings->defines);
     g_array_unref(settings->launches);
+    g_array_unref(settings->values);
     g_ptr_array_unref(settings->architectures);
     g_free(settings->guard_header);
     g_free(settings->compile_commands);

@@ -178,6 +178,7 @@ Report run_report(const Run *run)
                     .findings = run->result->findings,
                     .edits = run->result->edits,
                     .problems = run->result->problems,
+                    .masks = run->result->masks,
                     .advice = run->advice,
                     .verification = run->verification,
                     .fate = run->fate,

@@ -92,3 +92,12 @@ int asm_operand_number(const Asm *statement, const PtxInstruction *instruction, 
                     g_ascii_string_to_unsigned(text + 1, 10, 0, statement->operands->len - 1, &number, NULL);
     return numbered ? (int)number : -1;
 }
+
+bool asm_is_one_instruction(const Asm *statement)
+{
+    static const char filler[] = " \t\n{};";
+    const PtxInstruction *only = (PtxInstruction *)(void *)statement->instructions->data;
+    const char *text = statement->text->str;
+    return statement->instructions->len == 1 && strspn(text, filler) == only->start &&
+           !text[only->end + strspn(text + only->end, filler)] && asm_operand_number(statement, only, 0) == 0;
+}

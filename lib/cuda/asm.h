@@ -36,6 +36,9 @@ static inline const AsmCharacter *asm_character(const Asm *statement, size_t ind
     return &g_array_index(statement->characters, AsmCharacter, index);
 }
 
+// Whether the text is one warp instruction, which always runs and writes the first operand.
+bool asm_is_one_instruction(const Asm *statement);
+
 // The text of one of an instruction's operands.
 char *asm_operand_text(const Asm *statement, const PtxInstruction *instruction, int operand);
 

@@ -195,6 +195,11 @@ static unsigned inspect(Text text, const char *at)
         return stands_at(text, at, "activemask", 4) ? HINT_WARP : 0;
     case 'p':
         return stands_at(text, at, "warp.sync", 3) ? HINT_WARP : 0;
+    case '.':
+        return stands_at(text, at, "redux.sync", 5) || stands_at(text, at, "match.any.sync", 9) ||
+                       stands_at(text, at, "match.all.sync", 9)
+                   ? HINT_WARP
+                   : 0;
     case '_':
         return inspect_underscore(text, at);
     case '<':
@@ -215,7 +220,7 @@ enum { RUN = 4, GROUPS = 8, CHUNK = 32 };
 // What `inspect` needs to see. `?` is any byte, `~` any that does not sort with the lower-case letters, and a
 // space any blank. Runs in one group blur into each other, which costs time only.
 static const char *const runs[GROUPS] = {
-    "shf?", "any~", "all~", "asm~", "votevemaballp.sy", "_sh?_syn_thr_VER<<<<", "##??", "\\ ??"};
+    "shf?", "any~", "all~", "asm~", "votevemaballp.sy", "_sh?_syn_thr_VER<<<<", "##??.syn", "\\ ??"};
 
 // Bit G of an entry is set if a byte with that half, at that place in a run, may belong to group G.
 typedef struct {

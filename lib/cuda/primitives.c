@@ -47,11 +47,23 @@ bool primitive_starts_with(const char *prefix)
     return false;
 }
 
-Operation operation_of_ptx_mode(const char *mode)
+int shuffle_control_width(Operation operation, int64_t control)
 {
+    enum { LAST_LANE = 31, SEGMENT_SHIFT = 8 };
+    int width = LAST_LANE + 1 - (int)(control >> SEGMENT_SHIFT & LAST_LANE);
+    bool is_usual = (control & LAST_LANE) == (operation == OPERATION_SHUFFLE_UP ? 0 : LAST_LANE);
+    return is_usual && !(width & (width - 1)) ? width : 0;
+}
+
+Operation operation_of_instruction(const PtxInstruction *instruction)
+{
+    if (instruction->family > PTX_VOTE)
+        return instruction->family == PTX_WARP_BARRIER ? OPERATION_SYNCWARP
+               : instruction->family == PTX_REDUCE     ? OPERATION_REDUCE
+                                                       : OPERATION_MATCH;
     static const char *const modes[] = {"idx", "up", "down", "bfly", "ballot", "all any uni"};
     for (size_t i = 0; i < G_N_ELEMENTS(modes); i++)
-        if (among(mode, modes[i]))
+        if (among(instruction->mode, modes[i]))
             return (Operation)i;
     return OPERATION_MATCH;
 }
@@ -82,6 +94,12 @@ Builtin builtin_find(const char *name)
     if (g_str_has_prefix(name, "cudaFunc") || g_str_has_prefix(name, "cudaOccupancy"))
         return BUILTIN_CONFIGURE;
     return g_str_has_prefix(name, "atomic") ? BUILTIN_ATOMIC : BUILTIN_UNKNOWN;
+}
+
+bool name_suggests_thread(const char *name)
+{
+    return strcasestr(name, "lane") || g_str_has_prefix(name, "elect") ||
+           (strcasestr(name, "thread") && !strcasestr(name, "threads") && !g_str_has_prefix(name, "this_"));
 }
 
 bool is_shuffled_type_word(const char *word)

@@ -1,6 +1,8 @@
 // What shflsync knows about CUDA's own functions.
 #pragma once
 
+#include "lib/cuda/ptx.h"
+
 #include "lib/base.h"
 
 typedef enum {
@@ -29,8 +31,10 @@ const Primitive *primitive_find(const char *name);
 // Whether some legacy name starts this way, as the first operand of a `##` may.
 bool primitive_starts_with(const char *prefix);
 
-// The operation of a PTX mode, such as "bfly".
-Operation operation_of_ptx_mode(const char *mode);
+Operation operation_of_instruction(const PtxInstruction *instruction);
+
+// The width that the fourth operand of a PTX shuffle stands for; 0 if it clamps as no intrinsic does.
+int shuffle_control_width(Operation operation, int64_t control);
 
 static inline bool operation_shuffles(Operation operation)
 {
@@ -50,6 +54,9 @@ typedef enum {
 } Builtin;
 
 Builtin builtin_find(const char *name);
+
+// Whether a function that we do not have tells threads apart, going by its name: `lane_id`, `thread_rank`.
+bool name_suggests_thread(const char *name);
 
 // Whether the toolkit has shuffles for the type that this word spells or helps to spell.
 bool is_shuffled_type_word(const char *word);

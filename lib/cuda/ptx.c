@@ -31,7 +31,7 @@ static size_t read_qualifiers(const char *text, size_t size, size_t at, PtxInstr
             instruction->sync = true;
         else if (among(word, modes))
             g_strlcpy(instruction->mode, word, sizeof instruction->mode);
-        else if (!among(word, "b32 pred warp"))
+        else if (instruction->family < PTX_MATCH && !among(word, "b32 pred warp"))
             instruction->malformed = true;
     }
     return at;
@@ -58,6 +58,12 @@ static size_t read_operands(const char *text, size_t size, size_t at, PtxInstruc
     return at;
 }
 
+// `match` and `redux` never had a form without a mask, and without `.sync` they are ordinary words.
+static bool is_kept(const PtxInstruction *instruction)
+{
+    return instruction->family < PTX_MATCH || instruction->sync;
+}
+
 static bool opcode_is(const char *text, size_t size, size_t start, size_t end, const char *opcode)
 {
     size_t dot = skip_blank(text, size, end);
@@ -76,10 +82,17 @@ GArray *ptx_read(const char *text, size_t size)
             opcode_is(text, size, at, end, "bar") && size - end >= 5 && !memcmp(text + end, ".warp", 5);
         bool vote = opcode_is(text, size, at, end, "vote");
         branches |= end - at == 3 && (!memcmp(text + at, "bra", 3) || !memcmp(text + at, "brx", 3));
-        if (barrier || vote || opcode_is(text, size, at, end, "shfl")) {
-            next.family = barrier ? PTX_WARP_BARRIER : vote ? PTX_VOTE : PTX_SHUFFLE;
-            end = read_operands(text, size, read_qualifiers(text, size, end, &next), &next);
-            g_array_append_val(found, next);
+        bool match = opcode_is(text, size, at, end, "match"),
+             reduce = opcode_is(text, size, at, end, "redux");
+        if (barrier || vote || match || reduce || opcode_is(text, size, at, end, "shfl")) {
+            next.family = barrier  ? PTX_WARP_BARRIER
+                          : vote   ? PTX_VOTE
+                          : match  ? PTX_MATCH
+                          : reduce ? PTX_REDUCE
+                                   : PTX_SHUFFLE;
+            size_t operands = read_qualifiers(text, size, end, &next);
+            end = is_kept(&next) ? read_operands(text, size, operands, &next) : end;
+            g_array_append_vals(found, &next, is_kept(&next));
         }
         predicated = text[at] == '@' || (predicated && text[at] != ';');
         at = MAX(end, at + 1);
@@ -91,7 +104,8 @@ GArray *ptx_read(const char *text, size_t size)
 
 int ptx_operands_expected(const PtxInstruction *instruction)
 {
-    static const int without_mask[] = {[PTX_SHUFFLE] = 4, [PTX_VOTE] = 2, [PTX_WARP_BARRIER] = 0};
+    static const int without_mask[] = {
+        [PTX_SHUFFLE] = 4, [PTX_VOTE] = 2, [PTX_WARP_BARRIER] = 0, [PTX_MATCH] = 2, [PTX_REDUCE] = 2};
     return without_mask[instruction->family] + instruction->sync;
 }
 

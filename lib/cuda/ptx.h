@@ -3,14 +3,14 @@
 
 #include "lib/base.h"
 
-typedef enum { PTX_SHUFFLE, PTX_VOTE, PTX_WARP_BARRIER } PtxFamily;
+typedef enum { PTX_SHUFFLE, PTX_VOTE, PTX_WARP_BARRIER, PTX_MATCH, PTX_REDUCE } PtxFamily;
 
 enum { PTX_MOST_OPERANDS = 6 };
 
 // All positions are offsets into the text.
 typedef struct {
     PtxFamily family;
-    size_t start, opcode_end; // of `shfl`, `vote` or `bar`
+    size_t start, opcode_end; // of `shfl`, `vote`, `bar`, `match` or `redux`
     size_t end;               // just after the last operand
     char mode[8];             // up, down, bfly, idx, all, any, uni or ballot; empty if it has none
     bool sync;

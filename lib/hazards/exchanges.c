@@ -357,7 +357,7 @@ void exchanges_watch(Watch *w)
             watch_access(w);
         break;
     case MOMENT_PRIMITIVE:
-        if (w->now->primitive->operation == OPERATION_SYNCWARP)
+        if (w->now->operation == OPERATION_SYNCWARP)
             order_lanes(w);
         break;
     case MOMENT_BARRIER:

@@ -277,6 +277,10 @@ const Value *evaluate(Interpreter *in, Node *node)
     if (node->repeats)
         forget_variables(in, node);
     const Value *value = evaluate_by_kind(in, node);
+    // A name from a missing header.
+    if ((node->kind == NODE_UNIFORM || node->kind == NODE_VARYING) &&
+        lanes_stated_value(in->result, in->frame->function, node))
+        value = load(in, &(Location){.kind = PLACE_TEMPORARY, .value = value}, node);
     if (node->repeats)
         forget_variables(in, node);
     return node->is_variant || node->repeats ? in->values.by_thread : value;

@@ -55,7 +55,8 @@ static bool counts_warps(Interpreter *in, const Node *test)
            evaluate(in, (Node *)bound)->origin & FROM_WARP_COUNT;
 }
 
-static void narrow(Interpreter *in, const Node *test, const Threads *known, bool taken, bool parted)
+static void narrow(Interpreter *in, const Node *test, const Value *value, const Threads *known, bool taken,
+                   bool parted)
 {
     State *state = &in->frame->state;
     Threads lanes = known ? threads_and(&state->lanes, known, !taken) : state->lanes;
@@ -70,6 +71,8 @@ static void narrow(Interpreter *in, const Node *test, const Threads *known, bool
     Step *step = (Step *)step_add(in, STEP_BRANCH, test);
     step->taken = taken;
     step->known = state->certain;
+    step->is_exact = known != NULL;
+    step->origin = value->origin | (value->table ? FROM_THREAD : 0);
     step->one_lane_a_warp = taken && !known && counts_warps(in, test);
     state->route = step;
 }
@@ -82,6 +85,15 @@ static bool parts_lanes(Interpreter *in, const Node *construct, const Value *tes
     if (value_is_uniform(&in->values, test, &state->lanes)) {
         state->assumes |= test->assumes;
         in->races.matters |= test->assumes & ASSUMES_SEPARATE_MEMORY;
+        return false;
+    }
+    // A comment that is known to be false is not believed.
+    if ((construct->kind == NODE_IF || construct->kind == NODE_LOOP || construct->kind == NODE_LOGICAL ||
+         construct->kind == NODE_CHOICE) &&
+        !value_is_exact(test) &&
+        lanes_stated_uniform(in->result, in->frame->function,
+                             construct->kids[construct->kind < NODE_BLOCK ? 0 : PART_TEST])) {
+        state->assumes |= ASSUMES_STATED;
         return false;
     }
     if (barrier_vouches_for(in, construct, test)) {
@@ -99,10 +111,10 @@ State branch(Interpreter *in, Node *construct, const Node *test, const Value *va
     *parted = parts_lanes(in, construct, value);
     Threads passing = value_is_exact(value) ? threads_where(&in->values, value) : (Threads){0};
     State before = state_copy(in, &frame->state);
-    narrow(in, test, value_is_exact(value) ? &passing : NULL, false, *parted);
+    narrow(in, test, value, value_is_exact(value) ? &passing : NULL, false, *parted);
     State others = frame->state;
     frame->state = before;
-    narrow(in, test, value_is_exact(value) ? &passing : NULL, true, *parted);
+    narrow(in, test, value, value_is_exact(value) ? &passing : NULL, true, *parted);
     return others;
 }
 
@@ -271,7 +283,7 @@ static void enter_case(Interpreter *in, const Value *match, bool wanted)
         !in->on_host && !value_is_uniform(&in->values, frame->switch_key, &frame->switch_entry->lanes);
     Threads passing = value_is_exact(match) ? threads_where(&in->values, match) : (Threads){0};
     frame->state = state_copy(in, frame->switch_entry);
-    narrow(in, frame->switch_test, value_is_exact(match) ? &passing : NULL, wanted, parted);
+    narrow(in, frame->switch_test, match, value_is_exact(match) ? &passing : NULL, wanted, parted);
     state_join(in, &frame->state, falling, parted);
 }
 

@@ -99,14 +99,17 @@ typedef struct {
     Threads callers;         // those that can be in the current call, whatever its widened context says
     Threads collective;      // those that have met a barrier or a warp operation in the current call
     bool fenced;
-    bool shares;               // see Root
-    GPtrArray *steps;          // those of this run
-    GHashTable *summaries;     // the interned key of a call -> Summary *
-    GHashTable *contexts;      // Function * -> how many it has had
-    GHashTable *entered;       // the variants of the functions that have run
-    GHashTable *launches;      // Routine * or Function * -> GPtrArray of Step *
-    GHashTable *waiting;       // Function * -> whether it always meets a barrier
-    GHashTable *barrier_marks; // Node * -> flags of barriers.c
+    bool migrates;                // the run reaches a legacy site
+    bool is_unwatched;            // the run counts for the masks, but its block is none that the tree shows
+    GHashTable *wrapped_launches; // like `launches`; see launchers.c
+    bool shares;                  // see Root
+    GPtrArray *steps;             // those of this run
+    GHashTable *summaries;        // the interned key of a call -> Summary *
+    GHashTable *contexts;         // Function * -> how many it has had
+    GHashTable *entered;          // the variants of the functions that have run
+    GHashTable *launches;         // Routine * or Function * -> GPtrArray of Step *
+    GHashTable *waiting;          // Function * -> whether it always meets a barrier
+    GHashTable *barrier_marks;    // Node * -> flags of barriers.c
     GHashTable *racy; // Node *: loads of which another lane may store to the place in the same interval
     Races races;
     const Node *mirrored_call;
@@ -212,3 +215,11 @@ void meet(Interpreter *in, const Node *node, bool fences);
 
 // lanes.c
 void note_launch(Interpreter *in, const Node *launch, const Value *block);
+void add_launches(Interpreter *in, GHashTable *launches, const GPtrArray *kernels, const Node *launch,
+                  const Value *block, bool scalar);
+
+// launchers.c
+
+// The kernels (Function *) that a call takes as arguments. Free with g_ptr_array_unref.
+GPtrArray *launcher_kernels(const Function *function, const Node *call);
+void note_launcher_call(Interpreter *in, const Node *call);

@@ -230,7 +230,8 @@ static const Value *call_function(Interpreter *in, const Node *node, const Funct
     // Which branch parted the lanes matters to the notes of a site.
     for (const Step *step = state->route; step && function->reaches_site && step->kind != STEP_CALL;
          step = step->previous)
-        context->flags |= (size_t)step->one_lane_a_warp << 4;
+        context->flags |=
+            (size_t)step->one_lane_a_warp << 4 | (size_t)(step->origin & FROM_THREAD && !step->is_exact) << 5;
     for (int i = 0; i < count && i < MOST_LENT; i++)
         context->flags |= (uint64_t)operands[i].is_lent << (MOST_LENT + i);
     int placed = placed_operands(in, node, count);
@@ -429,6 +430,7 @@ const Value *evaluate_call(Interpreter *in, Node *node)
     const Call *call = node->call;
     if (call->site && call->site->primitive)
         return evaluate_primitive(in, node, call->site->primitive);
+    note_launcher_call(in, node);
     int count = node->count + 1;
     g_autofree Passed *operands = zeroed_array(count, sizeof(Passed));
     for (int i = 0; i < count; i++) {
@@ -475,5 +477,5 @@ const Value *evaluate_call(Interpreter *in, Node *node)
     for (int i = 0; i < count; i++)
         if (value_follows_thread(operands[i].value))
             return in->values.by_thread;
-    return in->values.varying;
+    return name_suggests_thread(node->name) ? in->values.by_thread : in->values.varying;
 }

@@ -36,23 +36,22 @@ static bool end_run(Interpreter *in)
     return again;
 }
 
-static void add_launch(Interpreter *in, const void *kernel, Step *launch)
+static void add_launch(GHashTable *table, const void *kernel, Step *launch)
 {
-    GPtrArray *launches = g_hash_table_lookup(in->launches, kernel);
+    GPtrArray *launches = g_hash_table_lookup(table, kernel);
     if (!launches)
-        g_hash_table_insert(in->launches, (void *)kernel, launches = g_ptr_array_new());
+        g_hash_table_insert(table, (void *)kernel, launches = g_ptr_array_new());
     EACH (Step, known, launches)
         if (memcmp(&known->shape, &launch->shape, sizeof(Shape)) == 0)
             return;
     g_ptr_array_add(launches, (Step *)route_keep(launch));
 }
 
-void note_launch(Interpreter *in, const Node *launch, const Value *block)
+void add_launches(Interpreter *in, GHashTable *launches, const GPtrArray *kernels, const Node *launch,
+                  const Value *block, bool scalar)
 {
     static const char *const axes[] = {"x", "y", "z"};
-    if (!in->on_host || in->calls_deep)
-        return;
-    bool scalar = launch->call->block->type.kind == TYPE_INTEGER || value_is_constant(block);
+
     Shape shape = {{0, 0, 0}, 0};
     for (int axis = 0; axis < 3; axis++) {
         const Value *size = !scalar ? value_field(&in->values, block, axes[axis])
@@ -65,24 +64,37 @@ void note_launch(Interpreter *in, const Node *launch, const Value *block)
     }
     Step *step = step_new(
         in, (Step){.kind = STEP_LAUNCH, .function = in->frame->function, .node = launch, .shape = shape});
-    EACH (Function, kernel, launch->call->targets) {
-        add_launch(in, kernel, step);
-        add_launch(in, kernel->declaration->routine, step);
+    EACH (Function, kernel, kernels) {
+        add_launch(launches, kernel, step);
+        add_launch(launches, kernel->declaration->routine, step);
     }
+}
+
+void note_launch(Interpreter *in, const Node *launch, const Value *block)
+{
+    if (in->on_host && !in->calls_deep)
+        add_launches(in, in->launches, launch->call->targets, launch, block,
+                     launch->call->block->type.kind == TYPE_INTEGER || value_is_constant(block));
 }
 
 typedef struct {
     Program *program;
     const Function *function;
     GHashTable *seen;
-    bool launches, reads_y_or_z, uses_shared;
+    bool launches, reads_y_or_z, uses_shared, migrates;
 } Survey;
 
 static bool survey(Node *node, void *context)
 {
     Survey *found = context;
     const Function *function = found->function;
-    found->launches |= node->call && node->call->launches;
+    g_autoptr(GPtrArray) handed_over = node->kind == NODE_CALL && !found->seen &&
+                                               !function->declaration->is_device &&
+                                               !function->declaration->is_kernel
+                                           ? launcher_kernels(function, node)
+                                           : NULL;
+    found->launches |= (node->call && node->call->launches) || (handed_over && handed_over->len);
+    found->migrates |= node->call && node->call->site && !node->call->site->has_mask;
     found->uses_shared |= (node->kind == NODE_GLOBAL && node->shared) ||
                           (node->kind == NODE_CALL && (g_str_has_prefix(node->name, "__syncthreads") ||
                                                        same(node->name, "this_thread_block")));
@@ -100,7 +112,10 @@ static bool survey(Node *node, void *context)
             node->first == node->last &&
             among(piece_text(function_stream(function), node->first), "threadIdx blockDim");
     if (node->kind == NODE_ASM) {
-        const char *text = program_asm(found->program, function, node)->text->str;
+        const Asm *statement = program_asm(found->program, function, node);
+        const char *text = statement->text->str;
+        EACH_ITEM (PtxInstruction, instruction, statement->instructions)
+            found->migrates |= !instruction->sync;
         found->reads_y_or_z |= strstr(text, "tid.y") || strstr(text, "tid.z");
     }
     EACH (Function, callee, found->seen && node->call && !node->call->launches ? node->call->targets : NULL) {
@@ -163,7 +178,8 @@ static void run(Interpreter *in, const Function *function, Step start, bool read
     int assumes =
         (!start.shape.size[1] || !start.shape.size[2]) && !reads_y_or_z && !in->strict ? ASSUMES_ONE_ROW : 0;
     start.shape = complete_shape(in, start.shape, reads_y_or_z);
-    g_array_append_vals(in->result->roots, &(Root){function, start.shape, in->shares}, 1);
+    if (!in->is_unwatched)
+        g_array_append_vals(in->result->roots, &(Root){function, start.shape, in->shares}, 1);
     if (!function->reaches_site)
         return;
     const int *size = start.shape.size;
@@ -181,6 +197,21 @@ static void run(Interpreter *in, const Function *function, Step start, bool read
         invoke_root(in, function, in->in_kernel ? in->values.uniform : in->values.varying,
                     step_new(in, start));
     } while (end_run(in));
+}
+
+// Runs the kernel with the blocks that its wrappers or its bounds show. False if they show none.
+static bool run_as_handed_over(Interpreter *in, const Function *kernel, bool reads_y_or_z, bool is_launched)
+{
+    const GPtrArray *launches =
+        g_hash_table_lookup(in->wrapped_launches,
+                            kernel->declaration->is_template ? (void *)kernel : kernel->declaration->routine);
+    launches = launches ? launches : g_hash_table_lookup(in->wrapped_launches, kernel->declaration->routine);
+    int bound = launches || is_launched || reads_y_or_z ? 0 : lanes_launch_bound(kernel);
+    EACH (Step, launch, launches)
+        run(in, kernel, *launch, reads_y_or_z);
+    if (bound)
+        run(in, kernel, (Step){.kind = STEP_ENTRY, .function = kernel, .shape = {{bound, 1, 1}, 0}}, false);
+    return launches || bound;
 }
 
 static void run_kernel(Interpreter *in, const Function *kernel, bool reads_y_or_z)
@@ -210,8 +241,11 @@ static void run_kernel(Interpreter *in, const Function *kernel, bool reads_y_or_
         has_c_linkage || family->address_taken || family->unknown_callers ||
         g_hash_table_contains(in->program->missing_headers, body_token(declaration)) ||
         g_hash_table_contains(in->program->in_failed_units, declaration_file(declaration));
-    if (!configured && (!launches || may_be_launched_unseen))
-        run(in, kernel, elsewhere, reads_y_or_z);
+    if (configured || (launches && !may_be_launched_unseen))
+        return;
+    in->is_unwatched = run_as_handed_over(in, kernel, reads_y_or_z, launches != NULL);
+    run(in, kernel, elsewhere, reads_y_or_z);
+    in->is_unwatched = false;
 }
 
 static void find_launches(Interpreter *in)
@@ -219,7 +253,7 @@ static void find_launches(Interpreter *in)
     in->on_host = true;
     EACH (Routine, routine, in->program->routines) {
         EACH (Function, function, routine->functions) {
-            Survey found = {in->program, function, NULL, false, false, false};
+            Survey found = {in->program, function, NULL, false, false, false, false};
             function_walk(function, survey, &found);
             if (!found.launches)
                 continue;
@@ -235,9 +269,10 @@ static void find_launches(Interpreter *in)
 static void start_from(Interpreter *in, const Function *function)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    Survey found = {in->program, function, seen, false, false, false};
+    Survey found = {in->program, function, seen, false, false, false, false};
     function_walk(function, survey, &found);
     in->shares = found.uses_shared;
+    in->migrates = found.migrates;
     if (!function->reaches_site && !in->shares)
         return;
     if (function->declaration->is_kernel)
@@ -255,11 +290,14 @@ Lanes *lanes_analyse(Program *program, Observer observer)
                      .diverging = g_hash_table_new(NULL, NULL),
                      .from_memory = g_hash_table_new(NULL, NULL),
                      .assumed = g_hash_table_new(NULL, NULL),
+                     .commented = g_hash_table_new(NULL, NULL),
                      .steps = g_ptr_array_new_with_free_func(g_free),
                      .program = program};
     g_autoptr(GHashTable) barrier_marks = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) racy = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) launches =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GHashTable) wrapped_launches =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) entered = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) waiting = g_hash_table_new(NULL, NULL);
@@ -267,6 +305,7 @@ Lanes *lanes_analyse(Program *program, Observer observer)
                       .result = lanes,
                       .observer = observer,
                       .launches = launches,
+                      .wrapped_launches = wrapped_launches,
                       .entered = entered,
                       .waiting = waiting,
                       .barrier_marks = barrier_marks,
@@ -297,6 +336,7 @@ void lanes_free(Lanes *lanes)
     g_hash_table_unref(lanes->diverging);
     g_hash_table_unref(lanes->from_memory);
     g_hash_table_unref(lanes->assumed);
+    g_hash_table_unref(lanes->commented);
     g_ptr_array_unref(lanes->steps);
     g_free(lanes);
 }

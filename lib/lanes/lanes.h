@@ -20,6 +20,8 @@ typedef struct Step {
     const Node *node;     // the launch, the call, or the test that parted the lanes; NULL for an entry
     bool taken;           // of a branch: the lanes here passed the test
     bool known;           // of a branch: `lanes` is exactly who did
+    bool is_exact;        // of a branch: the test's outcome is known for each thread that comes to it
+    uint8_t origin;       // of a branch: that of the test's value
     bool one_lane_a_warp; // of a branch: the test compares a thread's index with a number of warps
     bool partial;         // this step or an earlier one parted the lanes
     bool kept;
@@ -60,6 +62,7 @@ typedef struct Event {
     const Value *mask;    // NULL at a legacy site
     const Value *value;   // shuffled, voted on or stored
     const Value *lane;    // a shuffle's lane argument
+    int width;            // of a shuffle; 0 if not known
     const Value *address; // of a load or a store
 } Event;
 
@@ -91,6 +94,7 @@ typedef struct {
     GHashTable *from_memory; // Node *: fields that were seen to lie in memory, which other lanes may write
     GHashTable *assumed;     // Site * -> the Assumption flags that it rests on
 
+    GHashTable *commented; // SourceFile * -> whether it has a comment for shflsync
     GPtrArray *steps;
     const Program *program;
 } Lanes;
@@ -102,6 +106,15 @@ static inline bool lanes_diverge(const Lanes *lanes, const Node *node)
 
 // Whether evaluating it twice changes nothing and gives the same value.
 bool lanes_may_repeat(const Lanes *lanes, const Node *test);
+
+// Whether a comment says that all lanes of a warp agree on the test.
+bool lanes_stated_uniform(const Lanes *lanes, const Function *function, const Node *test);
+
+// What the config file says of the variable that the node reads; NULL if nothing.
+const KnownValue *lanes_stated_value(const Lanes *lanes, const Function *function, const Node *node);
+
+// The most threads that its `__launch_bounds__` allow; 0 if that is not known.
+int lanes_launch_bound(const Function *kernel);
 
 Lanes *lanes_analyse(Program *program, Observer observer);
 void lanes_free(Lanes *lanes);

@@ -194,6 +194,9 @@ const Value *load(Interpreter *in, const Location *location, const Node *node)
 {
     if (node->is_variant)
         return in->values.by_thread;
+    const KnownValue *stated = in->on_host ? NULL : lanes_stated_value(in->result, in->frame->function, node);
+    if (stated)
+        return value_assuming(&in->values, value_constant(&in->values, stated->value), ASSUMES_STATED);
     if (location->kind == PLACE_TEMPORARY ||
         (location->kind == PLACE_MEMORY && node->type.kind == TYPE_ARRAY))
         return location->value;

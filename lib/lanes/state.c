@@ -170,7 +170,7 @@ const Step *route_keep(const Step *route)
 void notify(Interpreter *in, Event event)
 {
     const State *state = &in->frame->state;
-    if (in->on_host || state->liveness != LIVE || !in->observer.observe)
+    if (in->on_host || in->is_unwatched || state->liveness != LIVE || !in->observer.observe)
         return;
     event.function = in->frame->function;
     event.route = state->route;

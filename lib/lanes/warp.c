@@ -92,12 +92,11 @@ static void track_garbage(Interpreter *in, const Event *event, int width, Value 
     result->culprit = event->value->garbage ? event->value->culprit : event->site;
 }
 
-static const Value *shuffle(Interpreter *in, const Event *event, const Node *source, const Value *width)
+static const Value *shuffle(Interpreter *in, const Event *event, const Node *source)
 {
     Values *values = &in->values;
     const State *state = &in->frame->state;
-    int lanes_wide =
-        value_is_constant(width) && width->constant > 0 && width->constant <= WARP ? (int)width->constant : 0;
+    int lanes_wide = event->width;
     bool broadcast = event->operation == OPERATION_SHUFFLE_INDEX && lanes_wide == WARP &&
                      value_is_uniform(values, event->lane, &state->lanes) &&
                      (!event->mask || value_is_uniform(values, event->mask, &state->lanes));
@@ -109,7 +108,7 @@ static const Value *shuffle(Interpreter *in, const Event *event, const Node *sou
     int64_t bit = value_is_constant(event->lane) ? event->lane->constant : 0;
     bool whole_warp = !state->route->partial && !in->lanes_have_exited && !in->strict;
     if (event->operation == OPERATION_SHUFFLE_XOR && lanes_wide == WARP && bit > 0 && bit < WARP &&
-        !(bit & (bit - 1)) && whole_warp && source->kind == NODE_VARIABLE &&
+        !(bit & (bit - 1)) && whole_warp && source && source->kind == NODE_VARIABLE &&
         state->slots[source->value].mode == SLOT_PLAIN) {
         in->mirrored_call = event->node;
         in->mirror = (Mirror){state->slots[source->value].stamp, (int)bit};
@@ -159,11 +158,13 @@ const Value *evaluate_primitive(Interpreter *in, Node *node, const Primitive *pr
                    .mask = first ? NULL : arguments[0],
                    .value = arguments[1],
                    .lane = arguments[2]};
+    if (value_is_constant(arguments[3]) && arguments[3]->constant > 0 && arguments[3]->constant <= WARP)
+        event.width = (int)arguments[3]->constant;
     in->mirrored_call = NULL;
     visit(in, event);
     if (node->count < 2 - first)
         return values->varying;
-    return operation_shuffles(primitive->operation) ? shuffle(in, &event, node->kids[1 - first], arguments[3])
+    return operation_shuffles(primitive->operation) ? shuffle(in, &event, node->kids[1 - first])
                                                     : vote(in, &event);
 }
 
@@ -240,17 +241,23 @@ void evaluate_asm(Interpreter *in, Node *node)
         Event event = {.node = node,
                        .instruction = instruction,
                        .site = site_of_instruction(in->program->sites, statement, instruction)};
-        event.operation = instruction->family == PTX_WARP_BARRIER ? OPERATION_SYNCWARP
-                                                                  : operation_of_ptx_mode(instruction->mode);
+        event.operation = operation_of_instruction(instruction);
         event.value = ptx_operand(in, statement, instruction, 1, inputs);
         event.lane = ptx_operand(in, statement, instruction, 2, inputs);
         if (instruction->sync)
             event.mask =
                 ptx_operand(in, statement, instruction, ptx_operands_expected(instruction) - 1, inputs);
+        const Value *control =
+            instruction->family == PTX_SHUFFLE ? ptx_operand(in, statement, instruction, 3, inputs) : NULL;
+        if (control && value_is_constant(control))
+            event.width = shuffle_control_width(event.operation, control->constant);
         if (event.site)
             visit(in, event);
         output = value_from(&in->values, in->values.by_thread,
-                            instruction->family == PTX_VOTE ? FROM_VOTE : FROM_DATA);
+                            instruction->family == PTX_SHUFFLE ? FROM_DATA : FROM_VOTE);
+        // A migration does not rest on what the text of an asm statement seems to do.
+        if (!in->migrates && event.site && asm_is_one_instruction(statement))
+            output = operation_shuffles(event.operation) ? shuffle(in, &event, NULL) : vote(in, &event);
     }
     if (!statement->instructions->len && strstr(statement->text->str, "bar"))
         meet(in, node, true);

@@ -1,9 +1,9 @@
 // CUDA's own functions, and calls of code that we do not have.
 #include "lib/lockstep/machine.h"
 
-enum { MOST_ARGUMENTS = 4, TILE_SIDE = 16, WHOLE_BLOCK = 0x5b10c4 };
+enum { MOST_ARGUMENTS = 4, TILE_SIDE = 16 };
 
-static LaneSet source_lane(Operation operation, LaneSet lane, int64_t argument, int64_t width)
+LaneSet lockstep_source_lane(Operation operation, LaneSet lane, int64_t argument, int64_t width)
 {
     width = width > 0 && width <= WARP ? width : WARP;
     int64_t own = (int64_t)lane, start = own / width * width, by = argument & (WARP - 1);
@@ -22,13 +22,58 @@ LaneSet lockstep_members(const Vector *mask, LaneSet lane)
                                      : (LaneSet)(uint32_t)mask->at[lane] << (lane & WARP) | lane_bit(lane);
 }
 
-static int64_t vote(const Primitive *primitive, LaneSet group, LaneSet passing, LaneSet lane)
+static int64_t vote(Operation operation, const char *name, LaneSet group, LaneSet passing, LaneSet lane)
 {
     passing &= group;
-    return primitive->operation == OPERATION_BALLOT ? (int64_t)(passing >> (lane & WARP))
-           : strstr(primitive->name, "any")         ? passing != 0
-           : strstr(primitive->name, "all")         ? passing == group
-                                                    : !passing || passing == group;
+    return operation == OPERATION_BALLOT ? (int64_t)(passing >> (lane & WARP))
+           : strstr(name, "any")         ? passing != 0
+           : strstr(name, "all")         ? passing == group
+                                         : !passing || passing == group;
+}
+
+static void shuffle(const Machine *m, Operation operation, const Vector *arguments, Vector *result)
+{
+    bool knows_source = m->setup.seeks_witness && vector_can_occur(&arguments[0]) &&
+                        vector_can_occur(&arguments[2]) && !arguments[3].made;
+    EACH_LANE (lane, m->present) {
+        LaneSet source = lockstep_source_lane(operation, lane, arguments[2].at[lane], arguments[3].at[lane]);
+        bool is_absent =
+            knows_source && !(m->present & lockstep_members(&arguments[0], lane) & lane_bit(source));
+        source = m->present & lane_bit(source) ? source : lane;
+        // An undefined number must win some comparisons, to be kept as a maximum.
+        result->at[lane] = is_absent ? (int32_t)lockstep_hash(m->primitives, lane) : arguments[1].at[source];
+        if (is_absent || arguments[1].undefined & lane_bit(source))
+            result->undefined |= lane_bit(lane);
+        if (arguments[1].undefined & lane_bit(source) || (is_absent && !result->shuffle))
+            result->shuffle =
+                arguments[1].undefined & lane_bit(source) ? arguments[1].shuffle : m->primitives;
+    }
+}
+
+Vector machine_warp_operation(Machine *m, Moment moment, const char *name, const Vector *arguments)
+{
+    moment.kind = MOMENT_PRIMITIVE;
+    moment.arguments = arguments;
+    moment.serial = ++m->primitives;
+    machine_tell(m, moment);
+    Vector result = {.made = arguments[1].made | arguments[2].made | (arguments[3].made & MADE_BLINDLY)};
+    if (operation_shuffles(moment.operation)) {
+        shuffle(m, moment.operation, arguments, &result);
+        return result;
+    }
+    if (moment.operation > OPERATION_VOTE)
+        return vector_of(0, MADE_BLINDLY);
+    LaneSet passing = 0;
+    EACH_LANE (lane, m->present)
+        passing |= arguments[1].at[lane] ? lane_bit(lane) : 0;
+    EACH_LANE (lane, m->present)
+        result.at[lane] =
+            vote(moment.operation, name, lockstep_members(&arguments[0], lane) & m->present, passing, lane);
+    result.made &= ~MADE_UNBOUNDED;
+    if (m->setup.seeks_witness)
+        result.made |= (result.made ? MADE_BY_CHOICE : 0) | (arguments[0].made & MADE_BLINDLY) |
+                       (m->blindly_split ? MADE_BLINDLY : 0);
+    return result;
 }
 
 Vector machine_primitive(Machine *m, Node *node, const Primitive *primitive)
@@ -38,27 +83,9 @@ Vector machine_primitive(Machine *m, Node *node, const Primitive *primitive)
     for (int i = 0, first = primitive->sync_name != NULL; i < node->count && first + i < MOST_ARGUMENTS; i++)
         if (node->kids[i]->first != NOWHERE)
             arguments[first + i] = machine_value(m, node->kids[i]);
-    machine_tell(
-        m, (Moment){MOMENT_PRIMITIVE, machine_use(m, node), .primitive = primitive, .arguments = arguments});
-    Vector result = {.made = arguments[1].made | arguments[2].made};
-    if (!operation_shuffles(primitive->operation))
-        result.made &= ~MADE_UNBOUNDED;
-    LaneSet passing = 0;
-    EACH_LANE (lane, m->present)
-        passing |= arguments[1].at[lane] ? lane_bit(lane) : 0;
-    EACH_LANE (lane, m->present) {
-        LaneSet members = lockstep_members(&arguments[0], lane);
-        if (operation_shuffles(primitive->operation)) {
-            LaneSet source =
-                source_lane(primitive->operation, lane, arguments[2].at[lane], arguments[3].at[lane]);
-            result.at[lane] = arguments[1].at[m->present & lane_bit(source) ? source : lane];
-        } else if (primitive->operation <= OPERATION_VOTE) {
-            result.at[lane] = vote(primitive, members & m->present, passing, lane);
-        } else {
-            result.made = MADE_BLINDLY;
-        }
-    }
-    return result;
+    return machine_warp_operation(
+        m, (Moment){.use = machine_use(m, node), .site = node->call->site, .operation = primitive->operation},
+        primitive->name, arguments);
 }
 
 // False if the name is not that of a function of one or two integers.
@@ -98,7 +125,8 @@ static bool takes_lock(const Machine *m, const Node *node)
 static Vector atomic(Machine *m, Node *node, const Vector *address, const Vector *operand)
 {
     Vector old = vector_make_up(m, node->type, address, m->shared_accesses, MADE_DATA);
-    machine_note(m, MOMENT_EFFECT, node);
+    machine_tell(m, (Moment){MOMENT_EFFECT, machine_use(m, node), .address = address, .value = operand,
+                             .lanes = m->present});
     if (among(node->name, "atomicCAS atomicExch") && m->loops_deep && takes_lock(m, node))
         machine_note(m, MOMENT_WAIT, node);
     if (space_of(address->at[first_lane(m->present)]) == SPACE_SHARED)
@@ -172,6 +200,8 @@ static bool may_hold_barrier(const Machine *m, const Node *node)
 static Vector guess_result(Machine *m, Node *node, const Vector *arguments)
 {
     Vector result = {.made = arguments[0].made | arguments[1].made};
+    for (int i = 0; i < 2; i++)
+        vector_inherit_undefined(&result, &arguments[i], m->present);
     bool is_known = !node->call->object;
     EACH_LANE (lane, m->present)
         is_known = is_known && integer_function(node->name, arguments[0].at[lane], arguments[1].at[lane],
@@ -187,8 +217,17 @@ static Vector guess_result(Machine *m, Node *node, const Vector *arguments)
             (int64_t)lockstep_hash((uint64_t)arguments[0].at[lane],
                                    (uint64_t)arguments[1].at[lane] ^ (uint64_t)arguments[2].at[lane]);
     bool is_data = result.made & MADE_DATA || g_str_has_prefix(node->name, "tex");
-    return vector_make_up(m, node->type, &result, g_str_hash(node->name),
-                          is_data ? MADE_DATA | (result.made & MADE_BLINDLY) : MADE_BLINDLY);
+    // An object or a function of the project's may well give all lanes the same, as a reduction does.
+    bool is_unknown = m->setup.seeks_witness && node->call->kind != CALL_EXTERNAL &&
+                      !builtin_find(node->name) && node->name[0] != '_' &&
+                      !g_str_has_prefix(node->name, "tex");
+    EACH_LANE (lane, is_unknown ? m->present : 0)
+        result.at[lane] = name_suggests_thread(node->name) ? (int64_t)lane : 0;
+    Vector guess =
+        vector_make_up(m, node->type, &result, g_str_hash(node->name),
+                       is_data && !is_unknown ? MADE_DATA | (result.made & MADE_BLINDLY) : MADE_BLINDLY);
+    vector_inherit_undefined(&guess, &result, m->present);
+    return guess;
 }
 
 Vector machine_unseen_call(Machine *m, Node *node)
@@ -203,17 +242,11 @@ Vector machine_unseen_call(Machine *m, Node *node)
         if (i < MOST_ARGUMENTS)
             arguments[i] = value;
     }
-    LaneSet lane = first_lane(m->present);
-    if (same(name, "this_thread_block"))
-        return vector_of(WHOLE_BLOCK, MADE_BLINDLY);
-    if (g_str_has_prefix(name, "__syncthreads") ||
-        (same(name, "sync") && (node->call->object ? object : arguments[0]).at[lane] == WHOLE_BLOCK))
+    Vector of_group;
+    if (machine_group_call(m, node, &object, arguments, &of_group))
+        return of_group;
+    if (g_str_has_prefix(name, "__syncthreads"))
         return block_barrier(m, node, &arguments[0]);
-    if (same(name, "thread_rank") && object.at[lane] == WHOLE_BLOCK) {
-        for (int i = 0; i < LANES; i++)
-            arguments[0].at[i] = m->setup.threads[i];
-        return arguments[0];
-    }
     if (builtin_find(name) == BUILTIN_ATOMIC && node->count > 1)
         return atomic(m, node, &arguments[0], &arguments[1]);
     if (builtin_find(name) == BUILTIN_LOAD)

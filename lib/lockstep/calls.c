@@ -1,5 +1,6 @@
 // Calls of the project's own functions, and inline asm.
 #include "lib/lockstep/machine.h"
+#include "lib/pp/condition.h"
 
 enum { DEEPEST_CALL = 40 };
 
@@ -33,6 +34,8 @@ void machine_start(Machine *m, const Function *function)
         Type type = parameter->type.kind == TYPE_ARRAY ? (Type){.kind = TYPE_POINTER} : parameter->type;
         Vector value = vector_make_up(m, type, &(Vector){0}, g_str_hash(parameter->name),
                                       function->declaration->is_kernel ? MADE_ARGUMENT : MADE_BLINDLY);
+        if (m->setup.seeks_witness && value.made & MADE_ARGUMENT && type.kind == TYPE_INTEGER)
+            machine_name_input(m, parameter->name, i, &value);
         variables[i] = object_new(m, &value);
     }
     enter(m, &frame);
@@ -88,7 +91,10 @@ Vector machine_call(Machine *m, Node *node, bool *is_address)
         variables[i] = pass(m, is_written ? node->kids[i - 1] : fallback, parameter->type);
     }
     Activation frame = {.function = function, .variables = variables};
+    Caller caller = {machine_use(m, node), m->callers};
+    m->callers = &caller;
     enter(m, &frame);
+    m->callers = caller.outer;
     *is_address = function->result.is_reference && !made;
     return made ? (Vector){.record = made} : frame.result;
 }
@@ -109,6 +115,42 @@ static Vector special_register(const char *text)
     return value;
 }
 
+static Vector instruction_operand(const Asm *statement, const PtxInstruction *instruction, int operand,
+                                  const Vector *inputs)
+{
+    int number = asm_operand_number(statement, instruction, operand);
+    g_autofree char *text = asm_operand_text(statement, instruction, operand);
+    int64_t literal = 0;
+    bool is_literal = integer_literal(text + (text[0] == '-'), &literal);
+    return number >= 0 ? inputs[number]
+                       : vector_of((uint32_t)(text[0] == '-' ? -(uint64_t)literal : (uint64_t)literal),
+                                   is_literal ? 0 : MADE_BLINDLY);
+}
+
+static Vector run_instruction(Machine *m, Node *node, const Asm *statement, const PtxInstruction *instruction,
+                              const Vector *inputs)
+{
+    Moment moment = {.use = machine_use(m, node),
+                     .operation = operation_of_instruction(instruction),
+                     .site = site_of_instruction(m->lanes->program->sites, statement, instruction)};
+    Vector arguments[] = {vector_of(UINT32_MAX, 0),
+                          instruction_operand(statement, instruction, 1, inputs),
+                          {.made = 0},
+                          vector_of(WARP, 0)};
+    if (instruction->sync)
+        arguments[0] =
+            instruction_operand(statement, instruction, ptx_operands_expected(instruction) - 1, inputs);
+    if (operation_shuffles(moment.operation)) {
+        Vector control = instruction_operand(statement, instruction, 3, inputs);
+        int width = shuffle_control_width(moment.operation, control.at[first_lane(m->present)]);
+        arguments[2] = instruction_operand(statement, instruction, 2, inputs);
+        arguments[3] = vector_of(width, width ? control.made : MADE_BLINDLY);
+    }
+    // It is not known which lanes run it.
+    arguments[0].made |= instruction->predicated || instruction->after_branch ? MADE_BLINDLY : 0;
+    return machine_warp_operation(m, moment, instruction->mode, arguments);
+}
+
 Vector machine_asm(Machine *m, Node *node)
 {
     const Asm *statement = program_asm((Program *)m->lanes->program, m->frame->function, node);
@@ -116,13 +158,23 @@ Vector machine_asm(Machine *m, Node *node)
     Vector output = special_register(text);
     for (int lane = 0; lane < LANES && strstr(text, "%warpid"); lane++)
         output.at[lane] = m->setup.threads[lane] / WARP, output.made = 0;
+    g_autofree Vector *operands = zeroed_array((size_t)node->count + 1, sizeof(Vector));
     for (int i = 0; i < node->count; i++) {
-        Vector place = machine_address(m, node->kids[i]);
-        if (g_array_index(statement->operands, AsmOperand, i).output)
-            machine_write(m, &place, &output, node->kids[i]);
-        else
-            machine_read(m, &place, node->kids[i]);
+        operands[i] = machine_address(m, node->kids[i]);
+        if (!g_array_index(statement->operands, AsmOperand, i).output)
+            operands[i] = machine_read(m, &operands[i], node->kids[i]);
     }
+    g_autofree Vector *inputs = g_memdup2(operands, ((size_t)node->count + 1) * sizeof(Vector));
+    for (int i = 0; i < node->count; i++)
+        if (g_array_index(statement->operands, AsmOperand, i).output)
+            inputs[i] = vector_of(0, MADE_BLINDLY);
+    EACH_ITEM (PtxInstruction, instruction, statement->instructions) {
+        Vector result = run_instruction(m, node, statement, instruction, inputs);
+        output = asm_is_one_instruction(statement) ? result : output;
+    }
+    for (int i = 0; i < node->count; i++)
+        if (g_array_index(statement->operands, AsmOperand, i).output)
+            machine_write(m, &operands[i], &output, node->kids[i]);
     if (strstr(text, "membar") || strstr(text, "fence"))
         machine_note(m, MOMENT_FENCE, node);
     else if (strstr(text, "bar"))

@@ -74,8 +74,8 @@ static void declare(Machine *m, Node *node)
 static Vector conditional(Machine *m, Node *node)
 {
     Vector test = machine_value(m, node->kids[0]), result = {.made = test.made};
-    LaneSet all = m->present, yes = machine_lanes_where(m, &test);
-    bool is_logical = node->kind == NODE_LOGICAL;
+    LaneSet all = m->present, yes = machine_branch(m, node, node->kids[0], &test);
+    bool is_logical = node->kind == NODE_LOGICAL, of_constants = m->setup.seeks_witness && test.made;
     for (int arm = 0; arm < 2 && node->count > 2 - is_logical; arm++) {
         Node *operand = !is_logical                     ? node->kids[1 + arm]
                         : (node->name[0] == '|') == arm ? node->kids[1]
@@ -83,8 +83,10 @@ static Vector conditional(Machine *m, Node *node)
         m->present = arm ? all & ~yes : yes;
         Vector value = operand ? machine_value(m, operand) : vector_of(!arm, 0);
         vector_blend(&result, &value, m->present);
+        of_constants &= !value.made;
     }
     m->present = all;
+    result.made |= of_constants && !is_logical ? MADE_BY_CHOICE : 0;
     return is_logical ? vector_convert(m, result, (Type){.kind = TYPE_BOOL}) : result;
 }
 
@@ -148,6 +150,9 @@ Vector machine_value(Machine *m, Node *node)
     Vector value = {0};
     if (!m->present)
         return value;
+    const KnownValue *stated = lanes_stated_value(m->lanes, m->frame->function, node);
+    if (stated)
+        return vector_of(stated->value, 0);
     switch (node->kind) {
     case NODE_CONSTANT:
         return vector_of(node->value, 0);

@@ -3,6 +3,7 @@
 
 // Fuel counts statements. A small kernel gets more runs, as they are cheap.
 enum { FUEL = 20000, FEWEST_RUNS = 2, RUNS_WITHOUT_INPUTS = 4, MOST_RUNS = 40, STEERED_RUNS = 6 };
+enum { WITNESS_EFFORT = 40000 };
 
 static const Sample samples[] = {
     {.data_range = 256},
@@ -23,6 +24,8 @@ void machine_tell(const Machine *m, Moment moment)
     moment.statement = m->statement.use;
     moment.present = m->present;
     moment.living = m->living;
+    moment.callers = m->callers;
+    moment.blindly_split = m->blindly_split;
     moment.parted_blindly = m->parted_blindly;
     m->watcher.watch(m->watcher.context, &moment);
 }
@@ -51,6 +54,22 @@ static void choose_block(Machine *m, Shape shape, size_t run)
         m->setup.block[0] = MAX(m->setup.block[0], 1 << MIN(shape.x_align, 8));
 }
 
+// Code that is written for rows of whole warps seldom says so, and nobody can be blamed for that.
+static void choose_usual_block(Machine *m, Shape shape, size_t run)
+{
+    int *block = m->setup.block, bound = m->setup.root.function->declaration->is_kernel
+                                             ? lanes_launch_bound(m->setup.root.function)
+                                             : 0;
+    if (!shape.size[0])
+        block[0] = MAX(block[0], WARP);
+    if (!shape.size[1])
+        block[1] = MAX(WARP / MIN(block[0] & -block[0], WARP), 2) << run % 2;
+    int unknown = !shape.size[1] ? 1 : 0, least = unknown ? 1 : WARP;
+    while (!shape.size[unknown] && block[unknown] > least &&
+           block[0] * block[1] * block[2] > (bound ? bound : MOST_THREADS))
+        block[unknown] /= 2;
+}
+
 // The first warp often has a part of its own. Its companion is the second, the last, and then each in turn.
 static void choose_warps(Machine *m, size_t run)
 {
@@ -66,7 +85,7 @@ static void choose_warps(Machine *m, size_t run)
 
 typedef struct {
     const Lanes *lanes;
-    Root root;
+    Setup setup;
     LockstepWatcher watcher;
     GHashTable *outcomes;
     long spent;
@@ -75,24 +94,22 @@ typedef struct {
 
 static void run_once(Series *series, Phase phase, size_t run)
 {
+    Setup setup = series->setup;
+    setup.sample = samples[run % G_N_ELEMENTS(samples)];
+    setup.seed = run;
     g_autoptr(GPtrArray) objects = g_ptr_array_new_with_free_func(object_free);
     g_autoptr(GPtrArray) arrays = g_ptr_array_new();
     g_autoptr(GHashTable) cells = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    Machine m = {series->lanes,
-                 series->watcher,
-                 {.root = series->root, .sample = samples[run % G_N_ELEMENTS(samples)], .seed = run},
-                 phase,
-                 series->outcomes,
-                 .fuel = FUEL,
-                 .objects = objects,
-                 .arrays = arrays,
-                 .cells = cells};
+    Machine m = {series->lanes,      series->watcher,  setup,         phase, series->outcomes, .fuel = FUEL,
+                 .objects = objects, .arrays = arrays, .cells = cells};
     if (phase == PHASE_MORE && m.setup.sample.argument > 0)
         m.setup.sample.argument += (int)(run / G_N_ELEMENTS(samples));
-    choose_block(&m, series->root.shape, run);
+    choose_block(&m, setup.root.shape, run);
+    if (setup.seeks_witness)
+        choose_usual_block(&m, setup.root.shape, run);
     choose_warps(&m, run);
     machine_tell(&m, (Moment){.kind = MOMENT_START});
-    machine_start(&m, series->root.function);
+    machine_start(&m, setup.root.function);
     machine_tell(&m, (Moment){.kind = MOMENT_END});
     series->spent += FUEL - m.fuel;
     series->inputs_matter |= m.met_made_up;
@@ -103,19 +120,31 @@ static gboolean has_untaken_branch(gpointer node, gpointer outcomes, G_GNUC_UNUS
     return ((Node *)node)->kind == NODE_IF && GPOINTER_TO_INT(outcomes) != BOTH_OUTCOMES;
 }
 
-void lockstep_run_within(const Lanes *lanes, Root root, LockstepWatcher watcher, long effort)
+static void run_samples(const Lanes *lanes, Setup setup, LockstepWatcher watcher, long effort)
 {
     g_autoptr(GHashTable) outcomes = g_hash_table_new(NULL, NULL);
-    Series series = {lanes, root, watcher, outcomes, 0, false};
+    Series series = {lanes, setup, watcher, outcomes, 0, false};
     size_t run = 0;
     for (; run < (series.inputs_matter ? G_N_ELEMENTS(samples) : RUNS_WITHOUT_INPUTS) &&
            (run < FEWEST_RUNS || series.spent < effort);
          run++)
         run_once(&series, PHASE_FIRST, run);
-    for (size_t turn = 0; turn < STEERED_RUNS && series.spent < effort &&
+    // No input gives a steered run, so it is no witness.
+    for (size_t turn = 0; !setup.seeks_witness && turn < STEERED_RUNS && series.spent < effort &&
                           g_hash_table_find(outcomes, has_untaken_branch, NULL);
          turn++)
         run_once(&series, PHASE_STEERED, turn);
     for (; series.inputs_matter && run < MOST_RUNS && series.spent < effort / 2; run++)
         run_once(&series, PHASE_MORE, run);
+}
+
+void lockstep_run_within(const Lanes *lanes, Root root, LockstepWatcher watcher, long effort)
+{
+    run_samples(lanes, (Setup){.root = root}, watcher, effort);
+}
+
+void lockstep_seek_witness(const Lanes *lanes, Root root, Use launch, LockstepWatcher watcher)
+{
+    run_samples(lanes, (Setup){.root = root, .seeks_witness = true, .launch = launch}, watcher,
+                WITNESS_EFFORT);
 }

@@ -30,20 +30,42 @@ static inline LaneSet first_lane(LaneSet set)
     return set ? (LaneSet)__builtin_ctzll(set) : 0;
 }
 
+// Whether some warp has lanes of `all` both inside and outside `part`.
+static inline bool lanes_split(LaneSet part, LaneSet all)
+{
+    LaneSet in = part & all, out = all & ~part;
+    return (in & warp_of(0) && out & warp_of(0)) || (in & warp_of(WARP) && out & warp_of(WARP));
+}
+
 // What was made up on the way to a value.
 enum {
     MADE_ARGUMENT = 1,
     MADE_DATA = 2,
     MADE_BLINDLY = 4, // it stands for code or a constant that we do not have, so it proves nothing
-    MADE_UNBOUNDED =
-        8, // no `%`, `&` or comparison has since brought it into a range that real inputs have too
+    // No `%`, `&` or comparison has since brought it into a range that real inputs have too.
+    MADE_UNBOUNDED = 8,
+    // The rest are set only in a run that seeks a witness, and only with one of the above.
+
+    // The inputs only chose among lanes or among constants, so any result is one that can occur.
+    MADE_BY_CHOICE = 16,
+    MADE_FIRST_INPUT = 32, // and a bit for each further one of Setup.inputs
 };
+
+enum { MOST_INPUTS = 24 };
 
 typedef struct {
     int64_t at[LANES];
     struct Object *record; // which has its fields, or NULL
     int made;
+    LaneSet undefined; // lanes whose number came from a lane that took no part in a shuffle
+    unsigned shuffle;  // the Moment.serial of that shuffle
 } Vector;
+
+// Whether real inputs can give this mask or lane number. One that is made up as it stands may be nonsense.
+static inline bool vector_can_occur(const Vector *vector)
+{
+    return !vector->made || (vector->made & (MADE_BY_CHOICE | MADE_BLINDLY)) == MADE_BY_CHOICE;
+}
 
 // How the inputs of one run are made up.
 typedef struct {
@@ -55,12 +77,22 @@ typedef struct {
 } Sample;
 
 typedef struct {
+    const char *name;
+    int64_t value;
+} Input;
+
+typedef struct {
     Root root;
     Sample sample;
     uint64_t seed;
     int block[3];
     int threads[LANES]; // each lane's number in the block
     bool knows_block;   // its size comes from a launch
+
+    bool seeks_witness;
+    Use launch;                // its node is NULL if none is known
+    Input inputs[MOST_INPUTS]; // the integer arguments, and fields of arguments, that were made up so far
+    int input_count;
 } Setup;
 
 typedef enum {
@@ -86,7 +118,15 @@ typedef enum {
     MOMENT_FENCE,
     MOMENT_WAIT,   // the lanes try for a lock, or spin on a flag, which no run in lockstep can follow
     MOMENT_EFFECT, // a store or an atomic, to any memory
+    MOMENT_TILE,   // an operation of a cooperative group's tile; its one argument is the mask
+    MOMENT_TEST,   // in a run that seeks a witness; `lanes` pass it
 } MomentKind;
+
+// The calls that lead somewhere, innermost first.
+typedef struct Caller {
+    Use call;
+    const struct Caller *outer;
+} Caller;
 
 // Its vectors last only while it is watched.
 typedef struct {
@@ -95,15 +135,19 @@ typedef struct {
     GapKind gap;
     const Node *array; // of an access: a mention of the shared variable
     const Vector *address, *value;
-    uint32_t size; // in bytes; 0 if not known
-    LaneSet lanes; // those of `present` that make the access
-    const Primitive *primitive;
+    uint32_t size;    // in bytes; 0 if not known
+    LaneSet lanes;    // those of `present` that make the access
+    const Site *site; // of a primitive, or NULL
+    Operation operation;
+    unsigned serial; // counts the primitives of a run, from 1
+    const Caller *callers;
     const Vector *arguments; // of a primitive: mask (full at a legacy site), value, lane and width
 
     const Setup *setup;
     Use statement;           // the innermost one; its node may be NULL
     LaneSet present, living; // lanes that the block lacks, or that have left the kernel, are not living
     bool parted_blindly;     // so it is not known who is present
+    bool blindly_split;      // the same, but only until the warps are whole again
 } Moment;
 
 typedef struct {
@@ -122,8 +166,16 @@ static inline void lockstep_run(const Lanes *lanes, Root root, LockstepWatcher w
     lockstep_run_within(lanes, root, watcher, LOCKSTEP_EFFORT);
 }
 
+// The same with only such blocks and arguments as `launch` allows. An unknown block has rows of whole warps.
+void lockstep_seek_witness(const Lanes *lanes, Root root, Use launch, LockstepWatcher watcher);
+
 // The lanes that a primitive's mask names for one lane, and that lane. A mask that is not known names all.
 LaneSet lockstep_members(const Vector *mask, LaneSet lane);
+
+// The lane that a shuffle reads.
+LaneSet lockstep_source_lane(Operation operation, LaneSet lane, int64_t argument, int64_t width);
+
+bool lockstep_is_shared(int64_t address);
 
 // The assignment at which a statement such as `a = b[i] = x;` can be cut in two; NULL if it has none.
 Node *lockstep_split_point(const Node *statement);

@@ -58,6 +58,10 @@ typedef struct {
 
     bool met_made_up; // a test or a shared address depends on the sample
     bool parted_blindly;
+    bool blindly_split; // the same, but only until the warps are whole again
+    bool is_first_trip;
+    unsigned primitives;
+    const Caller *callers;
 } Machine;
 
 static inline Use machine_use(const Machine *m, const Node *node)
@@ -78,7 +82,24 @@ Vector vector_convert(const Machine *m, Vector value, Type type);
 Vector vector_combine(const Machine *m, const Node *node, Vector left, Vector right);
 // The present lanes in which it is true.
 LaneSet machine_lanes_where(Machine *m, const Vector *test);
+void vector_inherit_undefined(Vector *into, const Vector *from, LaneSet lanes);
 void vector_blend(Vector *into, const Vector *value, LaneSet lanes);
+
+// branches.c
+
+// The present lanes that pass the test of `construct`. `test` is NULL in `for (;;)`.
+LaneSet machine_branch(Machine *m, const Node *construct, const Node *test, const Vector *value);
+
+// inputs.c
+
+// Names a made-up argument, and fits it to the launch. `parameter` counts from 1, and is 0 for a field.
+void machine_name_input(Machine *m, const char *name, int parameter, Vector *value);
+
+// groups.c
+
+// False if the call is not one on a cooperative group, or its result is not known.
+bool machine_group_call(Machine *m, Node *node, const Vector *object, const Vector *arguments,
+                        Vector *result);
 
 // shared.c
 Vector shared_address(Machine *m, Node *variable);
@@ -106,6 +127,8 @@ void machine_start(Machine *m, const Function *function);
 
 // builtins.c
 Vector machine_primitive(Machine *m, Node *node, const Primitive *primitive);
+// `arguments` are the mask, the value, the lane and the width; `name` tells `any` from `all`.
+Vector machine_warp_operation(Machine *m, Moment moment, const char *name, const Vector *arguments);
 Vector machine_unseen_call(Machine *m, Node *node);
 
 // statements.c

@@ -69,6 +69,7 @@ static void write_object(Machine *m, Object *object, const Vector *value, const 
     if (!(object->written & ~lanes))
         object->value.made = 0;
     vector_blend(&object->value, value, lanes);
+    object->value.made |= m->blindly_split ? MADE_BLINDLY : 0;
     object->value.record = NULL;
     object->written |= lanes;
     if (!source || !source->parts || source == object || depth > DEEPEST_COPY)
@@ -96,6 +97,15 @@ static int64_t far_from(int64_t address, uint64_t salt)
     return (int64_t)((uint64_t)address >> ARRAY_SHIFT << ARRAY_SHIFT | offset);
 }
 
+static Object *field_of(Machine *m, Object *whole, const Node *node)
+{
+    Object *field = part_of(m, whole, field_key(node->name), node->type);
+    if (m->setup.seeks_witness && !field->written && field->value.made == (MADE_ARGUMENT | MADE_UNBOUNDED) &&
+        node->type.kind == TYPE_INTEGER)
+        machine_name_input(m, node->name, 0, &field->value);
+    return field;
+}
+
 static Vector address_of_field(Machine *m, Node *node)
 {
     Vector address = machine_address(m, node->kids[0]);
@@ -104,7 +114,7 @@ static Vector address_of_field(Machine *m, Node *node)
         if (address.at[lane] != whole) {
             whole = address.at[lane];
             Object *object = object_at(m, whole, (Type){.kind = TYPE_RECORD});
-            part = object        ? part_of(m, object, field_key(node->name), node->type)->address
+            part = object        ? field_of(m, object, node)->address
                    : node->value ? (int64_t)((uint64_t)whole + (uint64_t)node->value - 1)
                                  : far_from(whole, g_str_hash(node->name));
         }
@@ -138,7 +148,7 @@ static Vector address_of_element(Machine *m, Node *node)
 static Vector address_of_choice(Machine *m, Node *node)
 {
     Vector test = machine_value(m, node->kids[0]), address = {.made = test.made};
-    LaneSet all = m->present, yes = machine_lanes_where(m, &test);
+    LaneSet all = m->present, yes = machine_branch(m, node, node->kids[0], &test);
     for (int arm = 1; arm <= 2; arm++) {
         m->present = arm == 1 ? yes : all & ~yes;
         Vector one = machine_address(m, node->kids[arm]);
@@ -239,7 +249,8 @@ void machine_write(Machine *m, const Vector *address, const Vector *value, const
         if (object)
             write_object(m, object, value, value->record, group, 0);
         else
-            machine_note(m, MOMENT_EFFECT, node);
+            machine_tell(m, (Moment){MOMENT_EFFECT, machine_use(m, node), .address = address, .value = value,
+                                     .lanes = group});
         if (space_of(first) == SPACE_SHARED)
             shared_access(m, MOMENT_STORE, node, address, group, &stored);
     }

@@ -10,6 +10,11 @@ typedef struct {
     int made;
 } Cell;
 
+bool lockstep_is_shared(int64_t address)
+{
+    return space_of(address) == SPACE_SHARED;
+}
+
 Vector shared_address(Machine *m, Node *variable)
 {
     guint number = 0;

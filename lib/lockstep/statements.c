@@ -98,7 +98,7 @@ static void run_if(Machine *m, Node *node)
     unsigned accesses = m->shared_accesses;
     run_part(m, node, PART_INIT);
     Vector test = run_test(m, node, accesses);
-    LaneSet all = m->present, yes = machine_lanes_where(m, &test);
+    LaneSet all = m->present, yes = machine_branch(m, node, node->kids[PART_TEST], &test);
     int outcomes = (yes ? 2 : 0) | (all != yes || !node->kids[PART_ELSE]);
     if (test.made && m->phase == PHASE_FIRST)
         g_hash_table_insert(
@@ -113,10 +113,11 @@ static void run_if(Machine *m, Node *node)
 }
 
 // Returns the lanes that leave.
-static LaneSet run_loop_test(Machine *m, Node *node, unsigned accesses, int *made)
+static LaneSet run_loop_test(Machine *m, Node *node, unsigned accesses, bool is_first, int *made)
 {
     Vector test = run_test(m, node, accesses);
-    LaneSet leaving = m->present & ~machine_lanes_where(m, &test);
+    m->is_first_trip = is_first;
+    LaneSet leaving = m->present & ~machine_branch(m, node, node->kids[PART_TEST], &test);
     *made |= node->kids[PART_TEST] ? test.made : MADE_DATA;
     m->present &= ~leaving;
     return leaving;
@@ -157,7 +158,7 @@ static void run_loop(Machine *m, Node *node)
     if (!node->kids[PART_STEP] && only_waits(node))
         machine_note(m, MOMENT_WAIT, node);
     for (int trip = 0; m->present; trip++, m->trips++) {
-        left |= node->tests_last ? 0 : run_loop_test(m, node, before_head, &made);
+        left |= node->tests_last ? 0 : run_loop_test(m, node, before_head, !trip, &made);
         bool is_idle = accesses == m->shared_accesses && made;
         if (trip >= (m->trips > TRIPS_IN_A_NEST || is_idle ? IDLE_TRIPS : made ? made_up_trips : MOST_TRIPS))
             break;
@@ -166,7 +167,7 @@ static void run_loop(Machine *m, Node *node)
         m->present |= frame->continued;
         before_head = m->shared_accesses;
         run_part(m, node, PART_STEP);
-        left |= node->tests_last ? run_loop_test(m, node, before_head, &made) : 0;
+        left |= node->tests_last ? run_loop_test(m, node, before_head, false, &made) : 0;
     }
     m->loops_deep--;
     m->present |= left | frame->broken;
@@ -180,6 +181,13 @@ static void run_switch(Machine *m, Node *node)
     run_part(m, node, PART_DECLARE);
     Cases cases = {run_part(m, node, PART_TEST), m->present, m->present};
     machine_lanes_where(m, &cases.key);
+    LaneSet like_first = 0;
+    EACH_LANE (lane, m->setup.seeks_witness ? m->present : 0)
+        like_first |=
+            cases.key.at[lane] == cases.key.at[first_lane(m->present & warp_of(lane))] ? lane_bit(lane) : 0;
+    if (like_first)
+        machine_tell(m, (Moment){MOMENT_TEST, machine_use(m, node->kids[PART_TEST]), .value = &cases.key,
+                                 .lanes = like_first});
     LaneSet broken = m->frame->broken;
     bool has_default = false;
     EACH_CHILD (label, node->kids[PART_BODY]) {
@@ -201,6 +209,7 @@ static void run_return(Machine *m, Node *node)
         Vector value = type.is_reference ? machine_address(m, node->kids[0])
                                          : vector_convert(m, machine_value(m, node->kids[0]), type);
         vector_blend(&frame->result, &value, m->present);
+        frame->result.made |= m->blindly_split ? MADE_BLINDLY : 0;
     }
     if (m->calls_deep == 1)
         m->living &= ~m->present;
@@ -225,6 +234,7 @@ void machine_run(Machine *m, Node *node)
         m->present = m->living = 0;
     if (!m->present)
         return;
+    m->blindly_split &= lanes_split(m->present, m->living);
     Statement outer = m->statement;
     m->statement = (Statement){machine_use(m, node), lockstep_split_point(node)};
     if (node->kind == NODE_BLOCK) {

@@ -17,6 +17,8 @@ Vector vector_of(int64_t number, int made)
         vector.at[lane] = number;
     vector.record = NULL;
     vector.made = made;
+    vector.undefined = 0;
+    vector.shuffle = 0;
     return vector;
 }
 
@@ -147,6 +149,13 @@ Vector vector_combine(const Machine *m, const Node *node, Vector left, Vector ri
         steer(m, node, &left, &right, &result);
     if (compares(op) || (strchr("%&", op[0]) && !(right.made & MADE_UNBOUNDED)))
         result.made &= ~MADE_UNBOUNDED;
+    // Multiplying by 0 or masking is how an undefined value is thrown away without a branch.
+    bool scales = same(op, "*") || same(op, "&");
+    EACH_LANE (lane, m->present & (left.undefined | right.undefined)) {
+        bool is_left = left.undefined & lane_bit(lane);
+        if (!scales || (is_left ? right : left).at[lane])
+            vector_inherit_undefined(&result, is_left ? &left : &right, lane_bit(lane));
+    }
     return result;
 }
 
@@ -160,8 +169,17 @@ LaneSet machine_lanes_where(Machine *m, const Vector *test)
     return passing;
 }
 
+void vector_inherit_undefined(Vector *into, const Vector *from, LaneSet lanes)
+{
+    if (from->undefined & lanes && !into->undefined)
+        into->shuffle = from->shuffle;
+    into->undefined |= from->undefined & lanes;
+}
+
 void vector_blend(Vector *into, const Vector *value, LaneSet lanes)
 {
+    into->undefined &= ~lanes;
+    vector_inherit_undefined(into, value, lanes);
     if (lanes == UINT64_MAX)
         memmove(into->at, value->at, sizeof into->at);
     EACH_LANE (lane, lanes == UINT64_MAX ? 0 : lanes)

@@ -11,7 +11,7 @@ bool call_needs_mask(Planner *p, const Flow *flow)
 {
     EACH_ITEM (Use, use, flow->calls)
         EACH (Function, target, use->node->call->targets)
-            if (wants_mask(p, target))
+            if (wants_mask(p, target) && !repairs_spare_call(p, *use, target))
                 return true;
     return false;
 }
@@ -125,15 +125,9 @@ static void write_argument(Planner *p, const Flow *flow, Use use, const Signatur
     const char *argument = signature->is_distinct ? as_distinct(p, use, mask) : mask;
     Change *change;
     if (signature->existing && signature->existing <= written) {
-        const Node *old = node->kids[signature->existing - 1];
-        if (old->kind != NODE_CONSTANT && !(old->kind == NODE_CAST && old->kids[0]->kind == NODE_CONSTANT) &&
-            !lanes_may_repeat(p->lanes, old))
+        change = repairs_write_argument(p, use, node->kids[signature->existing - 1], flow->depth, argument);
+        if (!change)
             return;
-        if (old->kind == NODE_VARIABLE && (old->value > use.function->parameter_count ||
-                                           same(mask, marked(p, use.function->variables[old->value].name))))
-            return;
-        change = change_at(p, use, CHANGE_REPLACE, old->first, old->last, flow->depth);
-        change->before = argument;
     } else if (is_implicit(node)) {
         g_autoptr(GString) spelled = g_string_new(node->call->spelling);
         g_string_replace(spelled, "@", text(p, "%s%s", defaults, argument), 0);

@@ -226,6 +226,9 @@ static Mask mask_from_callers(Planner *p)
     if (p->settings->mask_params && (uncalled || unseen_callers(p, declaration)) && !signature->obstacle &&
         !is_probe(declaration))
         require_mask(p, signature);
+    // Callers that are spared may come with few lanes, so a vote in here must be among those that they name.
+    if (signature->existing && p->spares_callers)
+        require_mask(p, signature);
     if (signature->takes_mask) {
         g_hash_table_add(p->names, (char *)signature->name);
         return parameter_mask(p, signature);

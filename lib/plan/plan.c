@@ -53,6 +53,7 @@ Planner *planner_new(Program *program, const Lanes *lanes, GPtrArray *demands, b
     EACH (Demand, demand, demands) {
         g_hash_table_insert(p->by_site, demand->site, demand);
         p->repairs |= demand->kind != DEMAND_MIGRATE;
+        p->spares_callers |= demand->blamed_calls != NULL;
     }
     return p;
 }
@@ -242,8 +243,9 @@ static void start_run(Planner *p)
                 obstacle_at(p, (Span){0},
                             "%s may use its macro in code that could not be analysed; write the mask by hand",
                             unseen->path);
-        *demand = (Demand){demand->site,          demand->kind, demand->misplaced,
-                           demand->needs_callers, VERDICT_FULL, .obstacle = demand->obstacle};
+        *demand =
+            (Demand){demand->site,    demand->kind,         demand->misplaced, demand->needs_callers,
+                     demand->narrows, demand->blamed_calls, VERDICT_FULL,      .obstacle = demand->obstacle};
         const GArray *uses =
             demand->obstacle ? NULL : g_hash_table_lookup(p->program->site_uses, demand->site);
         for (guint i = 0; uses && i < uses->len; i++)

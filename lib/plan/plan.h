@@ -24,6 +24,9 @@ typedef struct Demand {
 
     bool needs_callers; // its present mask cannot hang, so it must not give way to an assumed one
 
+    bool narrows;             // its mask is a group's, and may only lose lanes
+    GHashTable *blamed_calls; // Token *: the only calls that pass it a wrong mask; NULL if any may
+
     Verdict verdict;
     const Obstacle *obstacle;   // if manual, or edited by a fallback
     const Declaration *assumed; // the function without callers that the verdict rests on
@@ -32,6 +35,15 @@ typedef struct Demand {
     bool from_active_mask;
     bool planned;
 } Demand;
+
+// What identifies a call across units and instances.
+static inline Token *call_token(Use call)
+{
+    return (Token *)piece_token(piece_at(function_stream(call.function), call.node->at));
+}
+
+// Whether the site's mask is simply a parameter of its function.
+bool repairs_is_parameter(Use use);
 
 typedef struct Planner Planner;
 

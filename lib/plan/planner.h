@@ -80,6 +80,7 @@ struct Planner {
     GPtrArray *demands;
     bool plain_votes;
     bool repairs;              // some demand is for a `_sync` site
+    bool spares_callers;       // some demand has `blamed_calls`
     GHashTable *by_site;       // Site * -> Demand *
     GHashTable *plans;         // Routine * -> RoutinePlan *
     GHashTable *signatures;    // Family * -> Signature *
@@ -196,6 +197,18 @@ void plan_site(Planner *p, Flow *flow, Mask mask);
 void plan_asm(Planner *p, Flow *flow, Mask mask);
 void plan_fallback(Planner *p, Demand *demand);
 void give_up_site(Planner *p, Demand *demand, const Obstacle *obstacle);
+
+// repairs.c
+void repairs_write_site(Planner *p, Demand *demand, Use use, const char *mask);
+
+// Whether the call passes a mask of its own that nothing has blamed, and so stays as it is.
+bool repairs_spare_call(Planner *p, Use call, const Function *target);
+
+// NULL if the argument stays as it is.
+Change *repairs_write_argument(Planner *p, Use call, const Node *old, int depth, const char *mask);
+
+// The parameter, from 1, that all the masks in demand come from; 0 if there is no one such.
+int repairs_mask_parameter(Planner *p, const Family *family);
 
 // calls.c
 

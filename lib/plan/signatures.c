@@ -98,27 +98,6 @@ static void choose_form(Signature *signature)
     signature->every_call |= signature->is_first || signature->family->has_pointer;
 }
 
-// The parameter that the sites in demand take their masks from, if they all take it from the same one.
-static int existing_parameter(Planner *p, const Family *family)
-{
-    int found = 0;
-    EACH (Demand, demand, p->demands) {
-        const GArray *uses =
-            demand->kind == DEMAND_MIGRATE ? NULL : g_hash_table_lookup(p->program->site_uses, demand->site);
-        for (guint i = 0; uses && i < uses->len; i++) {
-            Use use = g_array_index(uses, Use, i);
-            if (family_of(use.function->declaration) != family)
-                continue;
-            const Node *mask = use.node->kind == NODE_CALL && use.node->count ? use.node->kids[0] : NULL;
-            if (!mask || demand->kind == DEMAND_INSERT_MASK || mask->kind != NODE_VARIABLE || !mask->value ||
-                mask->value > use.function->parameter_count || (found && found != mask->value))
-                return 0;
-            found = (int)mask->value;
-        }
-    }
-    return found;
-}
-
 Signature *signature_of(Planner *p, Family *family)
 {
     Signature *signature = g_hash_table_lookup(p->signatures, family);
@@ -127,7 +106,7 @@ Signature *signature_of(Planner *p, Family *family)
     signature = g_new0(Signature, 1);
     g_hash_table_insert(p->signatures, family, signature);
     signature->family = family;
-    signature->existing = p->repairs ? existing_parameter(p, family) : 0;
+    signature->existing = p->repairs ? repairs_mask_parameter(p, family) : 0;
     signature->obstacle = g_hash_table_lookup(p->refused, family);
     if (!signature->obstacle && !signature->existing)
         signature->obstacle = obstacle_to_parameter(p, family);

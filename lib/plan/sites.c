@@ -19,6 +19,10 @@ static bool accept_mask(Planner *p, Demand *demand, Mask mask)
                                     "nothing in the tree calls '%s', so its lanes are not known; "
                                     "--mask-params lets callers pass a mask",
                                     p->plan->assumed->name);
+    if (!mask.obstacle && demand->narrows && demand->site->is_ptx)
+        mask.obstacle =
+            obstacle_at(p, demand->site->span,
+                        "its mask may be a group's; intersect it by hand with the lanes that arrive");
     if (mask.obstacle) {
         give_up_site(p, demand, mask.obstacle);
         return false;
@@ -91,7 +95,6 @@ static void migrate_call(Planner *p, Demand *demand, Use use, const char *mask)
 static void repair_call(Planner *p, Demand *demand, Use use, const char *mask)
 {
     const Node *node = use.node;
-    const Stream *stream = function_stream(use.function);
     if (node->open == NOWHERE) {
         give_up_site(p, demand, obstacle_at(p, demand->site->span, "its arguments could not be found"));
     } else if (demand->kind == DEMAND_INSERT_MASK || !node->call->written) {
@@ -102,12 +105,7 @@ static void repair_call(Planner *p, Demand *demand, Use use, const char *mask)
             site_change(p, demand, use, CHANGE_REPLACE, node->kids[demand->misplaced]->first - 1,
                         node->kids[demand->misplaced]->last, "");
     } else {
-        uint32_t last = piece_next_comma(stream, node->open + 1, node->close) - 1;
-        bool is_parameter = node->kids[0]->kind == NODE_VARIABLE &&
-                            same(mask, marked(p, use.function->variables[node->kids[0]->value].name));
-        if (!is_parameter)
-            site_change(p, demand, use, CHANGE_REPLACE, node->open + 1, last, mask)->optional =
-                demand->kind == DEMAND_PROVE;
+        repairs_write_site(p, demand, use, mask);
     }
 }
 

@@ -72,7 +72,7 @@ static json_t *finding_entry(const Report *report, const Finding *finding)
     json_object_set_new(entry, "fixable", json_boolean(finding->fixed));
     json_object_set_new(entry, "fixed", json_boolean(finding->fixed && report->fate == EDITS_WRITTEN));
     json_object_set_new(entry, "notes", note_list(finding->notes));
-    if (finding->verdict != VERDICT_NONE)
+    if (finding->verdict != VERDICT_NONE || finding->assumptions)
         json_object_set_new(entry, "assumptions", assumption_list(finding->assumptions));
     if (finding->witness)
         json_object_set_new(entry, "witness", witness_json(finding->witness));
@@ -120,6 +120,12 @@ static json_t *verification_entry(const Verification *verification)
                      verification->ran ? run_entry(verification) : NULL);
 }
 
+static json_t *mask_counts(const MaskCounts *masks)
+{
+    return json_pack("{si si si si si}", "proved", masks->proved, "stated", masks->stated, "faulty",
+                     masks->faulty, "unjudged", masks->unjudged, "unreached", masks->unreached);
+}
+
 void report_json(const Report *report, Page *page)
 {
     json_t *findings = json_array(), *summary = json_object();
@@ -130,7 +136,8 @@ void report_json(const Report *report, Page *page)
         json_object_set_new(summary, verdict_name(verdict), json_integer(tally.verdicts[verdict]));
 
     json_t *problems = add_texts(add_texts(json_array(), report->tree->problems), report->problems);
-    json_finish(json_pack("{si so so so so so*}", "version", 1, "findings", findings, "summary", summary,
+    json_finish(json_pack("{si so so so* so so so*}", "version", 1, "findings", findings, "summary", summary,
+                          "sync_sites", report->fate == EDITS_UNUSED ? mask_counts(&report->masks) : NULL,
                           "notes", note_list(report->advice), "problems", problems, "verification",
                           report->verification ? verification_entry(report->verification) : NULL),
                 page);

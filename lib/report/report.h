@@ -24,6 +24,7 @@ typedef struct {
     const GPtrArray *problems;        // char *: files that could not be analysed
     const GPtrArray *advice;          // Note *: about build files; may be NULL
     const Verification *verification; // NULL if nvcc was not asked
+    MaskCounts masks;
     EditsFate fate;
     bool verbose; // text also lists kept sites, and those that got the full mask
 } Report;

@@ -61,6 +61,19 @@ static void add_kept(Page *page, const Tally *tally)
         page_add(page, STYLE_PLAIN, " %u legacy site%s rightly kept.", kept, kept == 1 ? " is" : "s are");
 }
 
+static void add_masks(Page *page, const MaskCounts *masks)
+{
+    g_autoptr(GString) kinds = g_string_new(NULL);
+    g_autofree char *proved = g_strdup_printf("proved (%u only by what the project states)", masks->stated);
+    list_count(kinds, masks->proved, masks->stated ? proved : "proved", false);
+    list_count(kinds, masks->faulty, "at fault", false);
+    list_count(kinds, masks->unjudged, "not judged", false);
+    list_count(kinds, masks->unreached, "not reached", false);
+    const unsigned total = masks->proved + masks->faulty + masks->unjudged + masks->unreached;
+    if (total)
+        page_add(page, STYLE_PLAIN, " %u _sync site%s: %s.", total, plural(total), kinds->str);
+}
+
 // The finding that most needs a person: the first of the gravest that the edits do not settle.
 static const Finding *first_open_finding(const Report *report)
 {
@@ -106,6 +119,7 @@ static void sum_up_findings(const Report *report, const Tally *tally, const Next
     else
         page_add(page, STYLE_BOLD, "no findings.");
     add_kept(page, tally);
+    add_masks(page, &report->masks);
     add_problems(page, report);
     add_trial(page, report->verification);
 

@@ -58,7 +58,7 @@ class Changes(Case):
                                   CALLER: PARTIAL_WARP[CALLER]})
         self.commit()
         done = self.shflsync("check", "src/bystander.cu", env={"SHFLSYNC_TRACE": "1"})
-        self.assertEqual(re.findall(r"(?m)^pass: (\S+):", done.stderr), ["src/bystander.cu"])
+        self.assertEqual(re.findall(r"(?m)^lowered: (\S+):", done.stderr), ["src/bystander.cu"])
         self.assertEqual(self.found(CALLER), [(HELPER, 5, "mask-too-wide")])
 
     def test_a_changed_header_breaks_the_helper_below_it(self):

@@ -1,0 +1,45 @@
+// Tests. A run that looks for witnesses has to get past the tests of code and constants that we do not have.
+// Where all lanes agree on such a test, either outcome is as good as the other, so each run picks its own.
+#include "lib/lockstep/machine.h"
+
+static bool only_leaves(const Node *body)
+{
+    while (body && body->kind == NODE_BLOCK && body->count)
+        body = body->kids[body->count - 1];
+    return body && body->kind >= NODE_BREAK && body->kind <= NODE_GOTO;
+}
+
+static LaneSet steer(Machine *m, const Node *statement, LaneSet passing)
+{
+    const Node *test = statement->kids[PART_TEST];
+    if (statement->kind == NODE_LOOP)
+        return m->is_first_trip ? m->present : passing;
+    if (only_leaves(statement->kids[PART_BODY]) && !m->loops_deep && !statement->kids[PART_ELSE] &&
+        m->calls_deep == 1)
+        return 0;
+    uint64_t choice = lockstep_hash(m->setup.seed / 2, test->first);
+    bool enters = statement->kids[PART_ELSE] ? (choice ^ m->setup.seed) & 1
+                                             : (choice % 4 != 0) != only_leaves(statement->kids[PART_BODY]);
+    return enters ? m->present : 0;
+}
+
+LaneSet machine_branch(Machine *m, const Node *construct, const Node *test, const Vector *value)
+{
+    Vector agreed = *value;
+    LaneSet passing = 0;
+    EACH_LANE (lane, m->present)
+        passing |= value->at[lane] ? lane_bit(lane) : 0;
+    if (value->made && lanes_split(passing, m->present) &&
+        lanes_stated_uniform(m->lanes, m->frame->function, test))
+        EACH_LANE (lane, m->present)
+            agreed.at[lane] = value->at[first_lane(m->present & warp_of(lane))];
+    passing = machine_lanes_where(m, &agreed);
+    if (!test || !m->setup.seeks_witness)
+        return passing;
+    bool is_blind = value->made & MADE_BLINDLY;
+    if (is_blind && construct->kind >= NODE_BLOCK && m->setup.seed && (!passing || passing == m->present))
+        passing = steer(m, construct, passing);
+    m->blindly_split |= is_blind && lanes_split(passing, m->present);
+    machine_tell(m, (Moment){MOMENT_TEST, machine_use(m, test), .value = value, .lanes = passing});
+    return passing;
+}

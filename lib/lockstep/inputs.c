@@ -1,0 +1,138 @@
+// The integer arguments of a kernel, when a run is to be shown as a witness. Each gets a name and a bit in
+// Vector.made, and a value that its launch allows: a constant if that passes one, and a multiple of K if it
+// passes `x * K` or the code asserts `x % K == 0`.
+#include "lib/lockstep/machine.h"
+
+enum { UNKNOWN_DIVISOR = 256, LARGEST_MULTIPLE = 1 << 16, DEEPEST_DEFINITION = 4 };
+
+static const Node *uncast(const Node *node)
+{
+    while (node->kind == NODE_CAST)
+        node = node->kids[0];
+    return node;
+}
+
+static int64_t greatest_divisor(int64_t a, int64_t b)
+{
+    return b ? greatest_divisor(b, a % b) : a;
+}
+
+static int64_t common_multiple(int64_t a, int64_t b)
+{
+    return MIN(a / greatest_divisor(a, b) * b, LARGEST_MULTIPLE);
+}
+
+// `name % K == 0`, `name % K != 0` and `CHECK_EQ(name % K, 0)`, by tokens: such checks are mostly macros.
+static int64_t tested_multiple(const Function *function, const char *name)
+{
+    const Stream *stream = function_stream(function);
+    int64_t multiple = 1;
+    for (uint32_t at = function->declaration->body; at < function->declaration->last; at++) {
+        if (!piece_is(stream, at + 1, "%") || !piece_is(stream, at, name))
+            continue;
+        uint32_t end = piece_find(stream, at + 2, function->declaration->last, "== != , ; ) && || ?");
+        uint32_t test = end + piece_is(stream, end, ")");
+        int64_t divisor = 0;
+        if (!among(piece_text(stream, test), "== != ,") || !piece_is(stream, test + 1, "0"))
+            continue;
+        bool is_literal =
+            end == at + 3 && integer_literal(piece_text(stream, at + 2), &divisor) && divisor > 0;
+        multiple = common_multiple(multiple, is_literal ? MIN(divisor, LARGEST_MULTIPLE) : UNKNOWN_DIVISOR);
+    }
+    return multiple;
+}
+
+typedef struct {
+    int64_t variable;
+    const Node *value;
+    int writes;
+} Initialiser;
+
+static bool find_definition(Node *node, void *context)
+{
+    Initialiser *found = context;
+    if (node->kind == NODE_DECLARE && node->value == found->variable && node->count)
+        found->value = node->kids[0];
+    found->writes += node->kind == NODE_ASSIGN && node->kids[0]->kind == NODE_VARIABLE &&
+                     node->kids[0]->value == found->variable;
+    return true;
+}
+
+// What a variable that is never assigned was initialised with; else the node itself.
+static const Node *definition_of(const Function *host, const Node *node)
+{
+    Initialiser found = {node->value, NULL, 0};
+    if (node->kind == NODE_VARIABLE)
+        function_walk(host, find_definition, &found);
+    return found.value && !found.writes ? uncast(found.value) : node;
+}
+
+static int64_t multiple_of(const Function *host, const Node *node, int depth)
+{
+    node = uncast(node);
+    if (node->kind == NODE_CONSTANT)
+        return node->value > 0 && node->value <= LARGEST_MULTIPLE ? node->value : 1;
+    if (node->kind == NODE_BINARY && among(node->name, "* + -")) {
+        int64_t left = multiple_of(host, node->kids[0], depth),
+                right = multiple_of(host, node->kids[1], depth);
+        return node->name[0] == '*' ? MIN(left * right, LARGEST_MULTIPLE) : greatest_divisor(left, right);
+    }
+    const Node *definition = depth < DEEPEST_DEFINITION ? definition_of(host, node) : node;
+    int64_t tested =
+        node->last == NOWHERE ? 1 : tested_multiple(host, piece_text(function_stream(host), node->last));
+    return definition == node ? tested : common_multiple(tested, multiple_of(host, definition, depth + 1));
+}
+
+static bool spelled_alike(const Stream *stream, const Node *a, const Node *b)
+{
+    bool alike = a->first != NOWHERE && b->first != NOWHERE && a->last - a->first == b->last - b->first;
+    for (uint32_t i = 0; alike && i <= a->last - a->first; i++)
+        alike = piece_is(stream, a->first + i, piece_text(stream, b->first + i));
+    return alike;
+}
+
+// False if the launch does not settle the value.
+static bool passed_value(const Machine *m, Use launch, const Node *argument, int64_t *value)
+{
+    const Node *block = definition_of(launch.function, uncast(launch.node->call->block));
+    const Node *definition = definition_of(launch.function, uncast(argument));
+    if (definition->kind == NODE_CONSTANT) {
+        *value = definition->value;
+        return true;
+    }
+    for (int axis = 0; axis < (block->kind == NODE_AGGREGATE ? MIN(block->count, 3) : 1); axis++) {
+        const Node *extent =
+            uncast(block->kind == NODE_AGGREGATE ? block->kids[axis]->kids[0] : launch.node->call->block);
+        if (spelled_alike(function_stream(launch.function), uncast(argument), extent)) {
+            *value = m->setup.block[axis];
+            return true;
+        }
+    }
+    return false;
+}
+
+void machine_name_input(Machine *m, const char *name, int parameter, Vector *value)
+{
+    const Use launch = m->setup.launch;
+    const Node *argument = launch.node && launch.node->call->launches && !launch.node->call->expands_pack &&
+                                   parameter && parameter <= launch.node->count
+                               ? launch.node->kids[parameter - 1]
+                               : NULL;
+    int64_t number = value->at[0];
+    if (argument && passed_value(m, launch, argument, &number)) {
+        *value = vector_of(number, 0);
+        return;
+    }
+    int64_t multiple = tested_multiple(m->setup.root.function, name);
+    if (launch.node)
+        multiple = common_multiple(multiple, argument ? multiple_of(launch.function, argument, 0)
+                                                      : tested_multiple(launch.function, name));
+    number = (number + multiple - 1) / multiple * multiple;
+    int slot = 0;
+    while (slot < m->setup.input_count && !same(m->setup.inputs[slot].name, name))
+        slot++;
+    if (slot == m->setup.input_count && slot < MOST_INPUTS)
+        m->setup.inputs[m->setup.input_count++] = (Input){name, number};
+    *value = vector_of(slot < MOST_INPUTS ? m->setup.inputs[slot].value : number,
+                       MADE_ARGUMENT | (slot < MOST_INPUTS ? MADE_FIRST_INPUT << slot : 0));
+}

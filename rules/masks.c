@@ -1,0 +1,156 @@
+#include "rules/masks.h"
+#include "lib/lockstep/lockstep.h"
+#include "rules/audit.h"
+
+// Instances of a template mostly repeat each other.
+enum { CANDIDATES_FOR_A_SITUATION = 2, MOST_LAUNCHES = 3 };
+
+static void record_free(gpointer data)
+{
+    MaskRecord *record = data;
+    g_hash_table_unref(record->guards);
+    g_hash_table_unref(record->blamed_calls);
+    g_free(record);
+}
+
+Masks *masks_new(void)
+{
+    Masks *masks = g_new(Masks, 1);
+    *masks = (Masks){.records = g_hash_table_new_full(NULL, NULL, NULL, record_free),
+                     .candidates = g_array_new(FALSE, FALSE, sizeof(Candidate)),
+                     .situations = g_hash_table_new(NULL, NULL),
+                     .tests = g_hash_table_new(NULL, NULL),
+                     .in_current = g_hash_table_new(NULL, NULL)};
+    return masks;
+}
+
+void masks_free(Masks *masks)
+{
+    GHashTable *tables[] = {masks->records, masks->situations, masks->tests, masks->in_current};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        g_hash_table_unref(tables[i]);
+    g_array_unref(masks->candidates);
+    g_free(masks);
+}
+
+Token *masks_test_token(const Function *function, const Node *test)
+{
+    return (Token *)piece_token(piece_at(function_stream(function), test->first));
+}
+
+// Each lane that comes is in its own mask, and all that it names come with that same mask.
+static bool suits(const Event *event)
+{
+    if (!event->certain || !value_is_exact(event->mask))
+        return false;
+    for (int thread = 0; thread < event->values->threads; thread++) {
+        uint32_t mask = (uint32_t)value_at(event->mask, thread);
+        if (!threads_has(event->lanes, thread))
+            continue;
+        int leader = thread / WARP * WARP + __builtin_ctz(mask | 1U << (WARP - 1));
+        if (!(mask >> thread % WARP & 1) || mask & ~event->lanes->warps[thread / WARP])
+            return false;
+        for (uint32_t rest = mask; rest && event->mask->table; rest &= rest - 1)
+            if ((uint32_t)value_at(event->mask, leader / WARP * WARP + __builtin_ctz(rest)) != mask)
+                return false;
+    }
+    return true;
+}
+
+static char *block_text(Use launch)
+{
+    const Node *block = launch.node->call->block;
+    return block && block->first != NOWHERE
+               ? stream_quote(function_stream(launch.function), block->first, block->last)
+               : NULL;
+}
+
+// The lanes stage keeps one launch for each block, but another may pass other arguments.
+static void list_current(Masks *masks)
+{
+    const Use launch = masks->current.launch;
+    g_autofree char *block = launch.node ? block_text(launch) : NULL;
+    g_autoptr(GHashTable) listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_array_append_val(masks->candidates, masks->current);
+    masks->is_listed = true;
+    if (!block)
+        return;
+    g_hash_table_add(listed,
+                     stream_quote(function_stream(launch.function), launch.node->open, launch.node->close));
+    EACH_ITEM (Use, other, masks->current.root.function->declaration->routine->callers) {
+        g_autofree char *its_block = other->node->call->launches ? block_text(*other) : NULL;
+        if (its_block && same(block, its_block) && g_hash_table_size(listed) < MOST_LAUNCHES &&
+            g_hash_table_add(listed, stream_quote(function_stream(other->function), other->node->open,
+                                                  other->node->close)))
+            g_array_append_vals(masks->candidates, &(Candidate){masks->current.root, *other}, 1);
+    }
+}
+
+static void consider_running(Masks *masks, const Event *event, bool is_full)
+{
+    if (is_full && !event->route->partial && (event->certain || !event->in_kernel))
+        return;
+    uint64_t hash = lockstep_hash(GPOINTER_TO_SIZE(event->site),
+                                  value_is_exact(event->mask) ? (uint64_t)event->mask->constant : 1);
+    hash = lockstep_hash(hash, GPOINTER_TO_SIZE(masks->current.root.function->declaration->routine));
+    for (int axis = 0; axis < 3; axis++)
+        hash = lockstep_hash(hash, (uint64_t)event->route->shape.size[axis]);
+    for (const Step *step = event->route; step; step = step->previous)
+        if (step->kind == STEP_BRANCH && (!step->previous || step->previous->node != step->node))
+            hash = lockstep_hash(hash, GPOINTER_TO_SIZE(masks_test_token(step->function, step->node)));
+    int count = GPOINTER_TO_INT(g_hash_table_lookup(masks->situations, GSIZE_TO_POINTER(hash)));
+    if (count >= CANDIDATES_FOR_A_SITUATION || !g_hash_table_add(masks->in_current, GSIZE_TO_POINTER(hash)))
+        return;
+    g_hash_table_insert(masks->situations, GSIZE_TO_POINTER(hash), GINT_TO_POINTER(count + 1));
+    if (!masks->is_listed)
+        list_current(masks);
+}
+
+static void start_run(Masks *masks, const Event *event)
+{
+    const Step *start = event->route;
+    // The lanes stage repeats a run when it learns of a race.
+    if (masks->current.root.function == event->function &&
+        !memcmp(&masks->current.root.shape, &start->shape, sizeof(Shape)))
+        return;
+    masks->current = (Candidate){{.function = event->function, .shape = start->shape},
+                                 {(Function *)start->function, (Node *)start->node}};
+    masks->is_listed = false;
+    g_hash_table_remove_all(masks->in_current);
+}
+
+void masks_observe(Masks *masks, const Event *event)
+{
+    if (event->kind == EVENT_START)
+        start_run(masks, event);
+    if (!has_own_mask(event))
+        return;
+    uint32_t constant = (uint32_t)event->mask->constant;
+    bool is_constant = value_is_constant(event->mask) && !(event->mask->origin & FROM_VOTE);
+    MaskRecord *record = masks_record(masks, event->site);
+    if (!record) {
+        record = g_new(MaskRecord, 1);
+        *record = (MaskRecord){true, constant, .suits_all = true, .guards = g_hash_table_new(NULL, NULL),
+                               .blamed_calls = g_hash_table_new(NULL, NULL)};
+        g_hash_table_insert(masks->records, (Site *)event->site, record);
+    }
+    bool is_right = suits(event);
+    record->is_constant &= is_constant && constant == record->constant;
+    record->suits_some |= is_right;
+    record->suits_all &= is_right;
+    for (int warp = 0; is_constant && !event->certain && warp < MOST_WARPS; warp++)
+        record->may_omit |= (event->lanes->warps[warp] & ~constant) != 0;
+    for (const Step *step = event->route; step; step = step->previous)
+        if (step->kind == STEP_BRANCH && step->origin & FROM_THREAD)
+            g_hash_table_add(record->guards, masks_test_token(step->function, step->node));
+    consider_running(masks, event, is_constant && constant == UINT32_MAX);
+}
+
+bool masks_lanes_may_lack(const Masks *masks, const MaskRecord *record)
+{
+    g_autoptr(GList) guards = g_hash_table_get_keys(record->guards);
+    for (const GList *guard = guards; guard; guard = guard->next)
+        if (GPOINTER_TO_INT(g_hash_table_lookup(masks->tests, guard->data)) != TEST_PASSED)
+            return true;
+    return record->lacks_lanes;
+}
