@@ -65,6 +65,17 @@ static char *block_text(Use launch)
                : NULL;
 }
 
+// Those of the template too.
+static char *arguments_text(Use launch)
+{
+    const Stream *stream = function_stream(launch.function);
+    uint32_t angle = piece_closing_angle(stream, launch.node->at + 1, launch.node->open);
+    g_autofree char *of_template =
+        stream_quote(stream, launch.node->at, angle == NOWHERE ? launch.node->at : angle);
+    g_autofree char *of_call = stream_quote(stream, launch.node->open, launch.node->close);
+    return g_strconcat(of_template, of_call, NULL);
+}
+
 // The lanes stage keeps one launch for each block, but another may pass other arguments.
 static void list_current(Masks *masks)
 {
@@ -75,13 +86,12 @@ static void list_current(Masks *masks)
     masks->is_listed = true;
     if (!block)
         return;
-    g_hash_table_add(listed,
-                     stream_quote(function_stream(launch.function), launch.node->open, launch.node->close));
+    g_hash_table_add(listed, arguments_text(launch));
     EACH_ITEM (Use, other, masks->current.root.function->declaration->routine->callers) {
         g_autofree char *its_block = other->node->call->launches ? block_text(*other) : NULL;
         if (its_block && same(block, its_block) && g_hash_table_size(listed) < MOST_LAUNCHES &&
-            g_hash_table_add(listed, stream_quote(function_stream(other->function), other->node->open,
-                                                  other->node->close)))
+            g_ptr_array_find(other->node->call->targets, masks->current.root.function, NULL) &&
+            g_hash_table_add(listed, arguments_text(*other)))
             g_array_append_vals(masks->candidates, &(Candidate){masks->current.root, *other}, 1);
     }
 }

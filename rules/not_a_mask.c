@@ -17,14 +17,6 @@ static bool is_all_ones(const Node *node)
     return node->kind == NODE_CONSTANT && node->value == UINT32_MAX;
 }
 
-static bool spelled_alike(const Stream *stream, const Node *a, const Node *b)
-{
-    bool alike = a->last - a->first == b->last - b->first && a->first != NOWHERE;
-    for (uint32_t i = 0; alike && i <= a->last - a->first; i++)
-        alike = piece_is(stream, a->first + i, piece_text(stream, b->first + i));
-    return alike;
-}
-
 static void report(Audit *audit, const Event *event, DemandKind repair, int misplaced, const char *message)
 {
     Problem *problem = audit_report(audit, RULE_NOT_A_MASK, event, "%s", message);
@@ -46,7 +38,7 @@ static bool receives_result(const Stream *stream, const Node *call, const Node *
     uint32_t length = argument->last - argument->first + 1;
     Node target = {.first = call->first - 1 - length, .last = call->first - 2};
     return call->first > length && among(piece_text(stream, call->first - 1), "= += *= + *") &&
-           spelled_alike(stream, &target, argument);
+           nodes_spelled_alike(stream, &target, argument);
 }
 
 static bool accumulates(const Stream *stream, const Node *call)
@@ -117,8 +109,9 @@ static void check_call(Audit *audit, const Event *event)
         report(
             audit, event, DEMAND_INSERT_MASK, 0,
             "the value to shuffle stands in the mask's place: the call was renamed, but no mask was added");
-    else if (wrong_type || (written > 1 && differs &&
-                            spelled_alike(function_stream(event->function), mask, uncast(call->kids[1]))))
+    else if (wrong_type ||
+             (written > 1 && differs &&
+              nodes_spelled_alike(function_stream(event->function), mask, uncast(call->kids[1]))))
         report(audit, event, DEMAND_REPLACE_MASK, 0, "the first argument is data, not a mask of lanes");
 }
 
@@ -130,9 +123,9 @@ static void check_ptx(Audit *audit, const Event *event)
         mask = asm_operand_number(statement, instruction, last);
     int value = asm_operand_number(statement, instruction, 1);
     g_autofree char *mask_text = asm_operand_text(statement, instruction, last);
-    bool reused =
-        mask >= 0 && value >= 0 &&
-        spelled_alike(function_stream(event->function), event->node->kids[mask], event->node->kids[value]);
+    bool reused = mask >= 0 && value >= 0 &&
+                  nodes_spelled_alike(function_stream(event->function), event->node->kids[mask],
+                                      event->node->kids[value]);
     for (int operand = 0; operand < last && mask >= 0; operand++)
         reused |= asm_operand_number(statement, instruction, operand) == mask;
     if (instruction->malformed)

@@ -22,8 +22,9 @@ static Vector thread_value(const Machine *m, const Node *node)
 static Vector uniform_value(const Machine *m, const Node *node)
 {
     const Piece *piece = piece_at(function_stream(m->frame->function), node->first);
-    if (node->has_usual_value)
-        return vector_of(node->value, 0);
+    int64_t number = node->value;
+    if (node->has_usual_value || machine_template_argument(m, node, &number))
+        return vector_of(number, 0);
     if (node->first == node->last && piece->kind == TOKEN_NUMBER)
         return vector_of((int64_t)MIN(g_ascii_strtod(piece->text, NULL), INT32_MAX), 0);
     return node->type.kind == TYPE_POINTER ? vector_of(0, 0) : vector_of(WARP, MADE_BLINDLY);

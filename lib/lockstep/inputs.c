@@ -5,13 +5,6 @@
 
 enum { UNKNOWN_DIVISOR = 256, LARGEST_MULTIPLE = 1 << 16, DEEPEST_DEFINITION = 4 };
 
-static const Node *uncast(const Node *node)
-{
-    while (node->kind == NODE_CAST)
-        node = node->kids[0];
-    return node;
-}
-
 static int64_t greatest_divisor(int64_t a, int64_t b)
 {
     return b ? greatest_divisor(b, a % b) : a;
@@ -42,73 +35,34 @@ static int64_t tested_multiple(const Function *function, const char *name)
     return multiple;
 }
 
-typedef struct {
-    int64_t variable;
-    const Node *value;
-    int writes;
-} Initialiser;
-
-static bool find_definition(Node *node, void *context)
+static int64_t multiple_of(Use launch, const Node *node, int depth)
 {
-    Initialiser *found = context;
-    if (node->kind == NODE_DECLARE && node->value == found->variable && node->count)
-        found->value = node->kids[0];
-    found->writes += node->kind == NODE_ASSIGN && node->kids[0]->kind == NODE_VARIABLE &&
-                     node->kids[0]->value == found->variable;
-    return true;
-}
-
-// What a variable that is never assigned was initialised with; else the node itself.
-static const Node *definition_of(const Function *host, const Node *node)
-{
-    Initialiser found = {node->value, NULL, 0};
-    if (node->kind == NODE_VARIABLE)
-        function_walk(host, find_definition, &found);
-    return found.value && !found.writes ? uncast(found.value) : node;
-}
-
-static int64_t multiple_of(const Function *host, const Node *node, int depth)
-{
-    node = uncast(node);
+    const Function *host = launch.function;
+    node = node_uncast(node);
     if (node->kind == NODE_CONSTANT)
         return node->value > 0 && node->value <= LARGEST_MULTIPLE ? node->value : 1;
     if (node->kind == NODE_BINARY && among(node->name, "* + -")) {
-        int64_t left = multiple_of(host, node->kids[0], depth),
-                right = multiple_of(host, node->kids[1], depth);
+        int64_t left = multiple_of(launch, node->kids[0], depth),
+                right = multiple_of(launch, node->kids[1], depth);
         return node->name[0] == '*' ? MIN(left * right, LARGEST_MULTIPLE) : greatest_divisor(left, right);
     }
-    const Node *definition = depth < DEEPEST_DEFINITION ? definition_of(host, node) : node;
+    const Node *definition = depth < DEEPEST_DEFINITION ? launch_definition(launch, node) : node;
     int64_t tested =
         node->last == NOWHERE ? 1 : tested_multiple(host, piece_text(function_stream(host), node->last));
-    return definition == node ? tested : common_multiple(tested, multiple_of(host, definition, depth + 1));
-}
-
-static bool spelled_alike(const Stream *stream, const Node *a, const Node *b)
-{
-    bool alike = a->first != NOWHERE && b->first != NOWHERE && a->last - a->first == b->last - b->first;
-    for (uint32_t i = 0; alike && i <= a->last - a->first; i++)
-        alike = piece_is(stream, a->first + i, piece_text(stream, b->first + i));
-    return alike;
+    return definition == node ? tested : common_multiple(tested, multiple_of(launch, definition, depth + 1));
 }
 
 // False if the launch does not settle the value.
 static bool passed_value(const Machine *m, Use launch, const Node *argument, int64_t *value)
 {
-    const Node *block = definition_of(launch.function, uncast(launch.node->call->block));
-    const Node *definition = definition_of(launch.function, uncast(argument));
-    if (definition->kind == NODE_CONSTANT) {
-        *value = definition->value;
-        return true;
-    }
-    for (int axis = 0; axis < (block->kind == NODE_AGGREGATE ? MIN(block->count, 3) : 1); axis++) {
-        const Node *extent =
-            uncast(block->kind == NODE_AGGREGATE ? block->kids[axis]->kids[0] : launch.node->call->block);
-        if (spelled_alike(function_stream(launch.function), uncast(argument), extent)) {
+    for (int axis = 0; axis < 3; axis++) {
+        const Node *extent = launch_extent(launch, axis);
+        if (extent && nodes_spelled_alike(function_stream(launch.function), node_uncast(argument), extent)) {
             *value = m->setup.block[axis];
             return true;
         }
     }
-    return false;
+    return launch_value(&m->setup, argument, value);
 }
 
 void machine_name_input(Machine *m, const char *name, int parameter, Vector *value)
@@ -125,7 +79,7 @@ void machine_name_input(Machine *m, const char *name, int parameter, Vector *val
     }
     int64_t multiple = tested_multiple(m->setup.root.function, name);
     if (launch.node)
-        multiple = common_multiple(multiple, argument ? multiple_of(launch.function, argument, 0)
+        multiple = common_multiple(multiple, argument ? multiple_of(launch, argument, 0)
                                                       : tested_multiple(launch.function, name));
     number = (number + multiple - 1) / multiple * multiple;
     int slot = 0;

@@ -60,6 +60,12 @@ static void choose_usual_block(Machine *m, Shape shape, size_t run)
     int *block = m->setup.block, bound = m->setup.root.function->declaration->is_kernel
                                              ? lanes_launch_bound(m->setup.root.function)
                                              : 0;
+    for (int axis = 0; axis < 3; axis++) {
+        const Node *extent = shape.size[axis] ? NULL : launch_extent(m->setup.launch, axis);
+        int64_t size = 0;
+        if (extent && launch_value(&m->setup, extent, &size) && size > 0 && size <= MOST_THREADS)
+            shape.size[axis] = block[axis] = (int)size;
+    }
     if (!shape.size[0])
         block[0] = MAX(block[0], WARP);
     if (!shape.size[1])

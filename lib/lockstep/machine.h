@@ -95,6 +95,20 @@ LaneSet machine_branch(Machine *m, const Node *construct, const Node *test, cons
 // Names a made-up argument, and fits it to the launch. `parameter` counts from 1, and is 0 for a field.
 void machine_name_input(Machine *m, const char *name, int parameter, Vector *value);
 
+// launch.c
+
+// What a host variable is known to hold at the launch; else the node itself.
+const Node *launch_definition(Use launch, const Node *node);
+// False if the host code does not settle it.
+bool launch_value(const Setup *setup, const Node *node, int64_t *value);
+// What the launch gives for one size of the block; NULL if that is not spelled.
+const Node *launch_extent(Use launch, int axis);
+
+// templates.c
+
+// False unless the node names a parameter of a template, and the way here gives that a number.
+bool machine_template_argument(const Machine *m, const Node *node, int64_t *value);
+
 // groups.c
 
 // False if the call is not one on a cooperative group, or its result is not known.

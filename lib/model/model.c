@@ -38,3 +38,11 @@ GArray *parameters_of(const Stream *stream, uint32_t open, uint32_t close)
     }
     return parameters;
 }
+
+bool nodes_spelled_alike(const Stream *stream, const Node *a, const Node *b)
+{
+    bool alike = a->first != NOWHERE && b->first != NOWHERE && a->last - a->first == b->last - b->first;
+    for (uint32_t i = 0; alike && i <= a->last - a->first; i++)
+        alike = piece_is(stream, a->first + i, piece_text(stream, b->first + i));
+    return alike;
+}

@@ -150,6 +150,13 @@ struct Node {
          kid##_at++)                                                                                         \
         if ((kid = *kid##_at) != NULL)
 
+static inline const Node *node_uncast(const Node *node)
+{
+    while (node->kind == NODE_CAST)
+        node = node->kids[0];
+    return node;
+}
+
 typedef struct {
     const char *name;
     uint32_t at;
@@ -250,6 +257,8 @@ static inline const Stream *function_stream(const Function *function)
 {
     return function->declaration->module->stream;
 }
+
+bool nodes_spelled_alike(const Stream *stream, const Node *a, const Node *b);
 
 // Calls `visit` on a node and, while it returns true, on everything below.
 void node_walk(Node *node, bool (*visit)(Node *node, void *context), void *context);

@@ -3,17 +3,10 @@
 // the calls that lead to the fault.
 #include "lib/plan/planner.h"
 
-static const Node *uncast(const Node *node)
-{
-    while (node->kind == NODE_CAST)
-        node = node->kids[0];
-    return node;
-}
-
 static bool is_all_lanes(const Node *node)
 {
-    node = uncast(node);
-    const Node *operand = node->kind == NODE_UNARY ? uncast(node->kids[0]) : NULL;
+    node = node_uncast(node);
+    const Node *operand = node->kind == NODE_UNARY ? node_uncast(node->kids[0]) : NULL;
     if (operand && operand->kind == NODE_CONSTANT)
         return same(node->name, "~") ? !operand->value : same(node->name, "-") && operand->value == 1;
     return node->kind == NODE_CONSTANT && (uint32_t)node->value == UINT32_MAX;
@@ -22,7 +15,7 @@ static bool is_all_lanes(const Node *node)
 // From 1; 0 if the node is something else.
 static int parameter_of(const Function *function, const Node *node)
 {
-    node = uncast(node);
+    node = node_uncast(node);
     return node->kind == NODE_VARIABLE && node->value <= function->parameter_count ? (int)node->value : 0;
 }
 
@@ -54,7 +47,7 @@ void repairs_write_site(Planner *p, Demand *demand, Use use, const char *mask)
     const Node *node = use.node;
     uint32_t last = piece_next_comma(function_stream(use.function), node->open + 1, node->close) - 1;
     bool is_own = is_own_mask(p, use, node->kids[0]);
-    if (is_own && same(mask, marked(p, use.function->variables[uncast(node->kids[0])->value].name)))
+    if (is_own && same(mask, marked(p, use.function->variables[node_uncast(node->kids[0])->value].name)))
         return;
     // A vote among the lanes of the function's own mask is an intersection already.
     Change *change =
@@ -119,14 +112,14 @@ bool repairs_spare_call(Planner *p, Use call, const Function *target)
 Change *repairs_write_argument(Planner *p, Use call, const Node *old, int depth, const char *mask)
 {
     bool is_own = is_own_mask(p, call, old);
-    if (is_own && same(mask, marked(p, call.function->variables[uncast(old)->value].name)))
+    if (is_own && same(mask, marked(p, call.function->variables[node_uncast(old)->value].name)))
         return NULL;
     Below below = demands_below(p, call);
     // What callers passed is not known to be the full mask unless the site always had that.
     bool narrows =
         !is_own && !is_all_lanes(old) && (below.narrows || (!below.is_blamed && p->spares_callers));
     if (narrows ? same(mask, FULL_NAME)
-                : uncast(old)->kind != NODE_CONSTANT && !lanes_may_repeat(p->lanes, old))
+                : node_uncast(old)->kind != NODE_CONSTANT && !lanes_may_repeat(p->lanes, old))
         return NULL;
     return rewrite_mask(p, call, old->first, old->last, depth, mask, narrows);
 }

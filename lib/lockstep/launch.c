@@ -1,0 +1,104 @@
+// What the host code around a launch says of a number. A witness must not use one that the launch rules out:
+// under `case 128:` the variable of the switch is 128, and `big ? 1024 : 768` is one of the two.
+#include "lib/lockstep/machine.h"
+#include "lib/pp/condition.h"
+
+enum { DEEPEST_DEFINITION = 6 };
+
+static bool is_variable(const Node *node, int64_t variable)
+{
+    node = node_uncast(node);
+    while (node->kind == NODE_FIELD)
+        node = node->kids[0];
+    return node->kind == NODE_VARIABLE && node->value == variable;
+}
+
+typedef struct {
+    int64_t variable;
+    const Node *launch, *value;
+    bool is_written;
+} Definitions;
+
+static bool holds(const Node *outer, const Node *inner)
+{
+    return outer && outer->first <= inner->first && inner->last <= outer->last;
+}
+
+// NULL unless one label alone leads to the launch.
+static const Node *case_above(const Node *body, const Node *launch)
+{
+    const Node *label = NULL;
+    bool falls = false;
+    EACH_CHILD (kid, body) {
+        if (holds(kid, launch))
+            return label;
+        if (kid->kind == NODE_CASE)
+            label = !falls && kid->count ? kid->kids[0] : NULL;
+        const Node *last = kid->kind == NODE_BLOCK && kid->count ? kid->kids[kid->count - 1] : kid;
+        falls = last->kind != NODE_BREAK && last->kind != NODE_RETURN;
+    }
+    return NULL;
+}
+
+static bool find_definitions(Node *node, void *context)
+{
+    Definitions *found = context;
+    const Node *test = node->kind == NODE_IF || node->kind == NODE_SWITCH ? node->kids[PART_TEST] : NULL;
+    test = test && holds(node->kids[PART_BODY], found->launch) ? node_uncast(test) : NULL;
+    const Node *tested = !test                                                 ? NULL
+                         : node->kind == NODE_SWITCH                           ? test
+                         : test->kind == NODE_BINARY && same(test->name, "==") ? node_uncast(test->kids[0])
+                                                                               : NULL;
+    if (tested && tested->kind == NODE_VARIABLE && tested->value == found->variable)
+        found->value = tested == test ? case_above(node->kids[PART_BODY], found->launch) : test->kids[1];
+    if (node->kind == NODE_DECLARE && node->value == found->variable && node->count)
+        found->value = node->kids[0];
+    if (node->kind == NODE_ASSIGN || node->kind == NODE_ADDRESS || node->kind == NODE_CLOBBER)
+        found->is_written |= is_variable(node->kids[0], found->variable);
+    return true;
+}
+
+const Node *launch_definition(Use launch, const Node *node)
+{
+    node = node_uncast(node);
+    Definitions found = {node->value, launch.node, NULL, false};
+    if (node->kind == NODE_VARIABLE)
+        function_walk(launch.function, find_definitions, &found);
+    return found.value && !found.is_written ? node_uncast(found.value) : node;
+}
+
+static bool value_of(const Setup *setup, const Node *spelled, int depth, int64_t *value)
+{
+    const Node *node = launch_definition(setup->launch, spelled);
+    int64_t left = 0, right = 0;
+    if (depth > DEEPEST_DEFINITION)
+        return false;
+    if (node->kind == NODE_CONSTANT || (node->kind == NODE_UNIFORM && node->has_usual_value)) {
+        *value = node->value;
+        return true;
+    }
+    if (node->kind == NODE_BINARY)
+        return value_of(setup, node->kids[0], depth + 1, &left) &&
+               value_of(setup, node->kids[1], depth + 1, &right) &&
+               operator_apply(node->name, left, right, value);
+    if (node->kind == NODE_CHOICE && node->count == 3) {
+        if (!value_of(setup, node->kids[0], depth + 1, &left))
+            left = (int64_t)(setup->seed & 1);
+        return value_of(setup, node->kids[left ? 1 : 2], depth + 1, value);
+    }
+    return node != node_uncast(spelled) && value_of(setup, node, depth + 1, value);
+}
+
+bool launch_value(const Setup *setup, const Node *node, int64_t *value)
+{
+    return value_of(setup, node, 0, value);
+}
+
+const Node *launch_extent(Use launch, int axis)
+{
+    const Node *block = launch.node && launch.node->call->launches ? launch.node->call->block : NULL;
+    const Node *shape = block ? launch_definition(launch, block) : NULL;
+    if (shape && shape->kind == NODE_AGGREGATE)
+        return axis < shape->count ? node_uncast(shape->kids[axis]->kids[0]) : NULL;
+    return block && !axis && block->type.kind == TYPE_INTEGER ? node_uncast(block) : NULL;
+}
