@@ -176,6 +176,7 @@ static void check_absent(const Run *run, Meeting *meeting, MaskRecord *record)
             waiting = 0;
     const Meeting *wait = NULL;
     const Split *split = NULL;
+    g_autoptr(GPtrArray) partners = g_ptr_array_new();
     EACH_LANE (lane, absent) {
         LaneSet callers = 0;
         EACH_LANE (caller, meeting->present & warp_of(lane))
@@ -184,7 +185,7 @@ static void check_absent(const Run *run, Meeting *meeting, MaskRecord *record)
         if (next && next->kind == meeting->kind && next->knows_mask && !(next->present & callers) &&
             next->masks[lane] == meeting->masks[first_lane(callers)]) {
             meeting->paired |= lane_bit(lane);
-            next->paired |= callers;
+            g_ptr_array_add(partners, next);
             next->matched |= lane_bit(lane);
             record->pairs = true;
             if (next->site && masks_record(run->audit->masks, next->site))
@@ -200,6 +201,9 @@ static void check_absent(const Run *run, Meeting *meeting, MaskRecord *record)
             waiting |= lane_bit(lane);
         }
     }
+    // With three arms or more, the others meet each other too.
+    EACH (Meeting, partner, partners)
+        partner->paired |= (meeting->present | meeting->paired) & ~partner->present;
     if (!wait || meeting->is_blind)
         return;
     record->hangs = true;

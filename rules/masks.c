@@ -123,9 +123,12 @@ static void start_run(Masks *masks, const Event *event)
     if (masks->current.root.function == event->function &&
         !memcmp(&masks->current.root.shape, &start->shape, sizeof(Shape)))
         return;
+    // That the tree may have further launches does not make any block a witness.
+    bool is_guess = masks->current.root.function == event->function && masks->current.launch.node &&
+                    !start->node && !start->shape.size[0];
     masks->current = (Candidate){{.function = event->function, .shape = start->shape},
                                  {(Function *)start->function, (Node *)start->node}};
-    masks->is_listed = false;
+    masks->is_listed = is_guess;
     g_hash_table_remove_all(masks->in_current);
 }
 
