@@ -100,8 +100,8 @@ void explain_finding(const Finding *finding, Page *page)
         page_add(page, STYLE_BOLD, "Verdict: %s", verdict_name(finding->verdict));
         page_add(page, STYLE_PLAIN, " (%s).", verdict_meanings[finding->verdict]);
         page_newline(page);
-        report_assumptions(finding, page);
     }
+    report_assumptions(finding, page);
     g_autoptr(GPtrArray) routes = g_ptr_array_new();
     EACH (Route, route, finding->routes)
         g_ptr_array_add(routes, route);

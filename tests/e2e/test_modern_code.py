@@ -54,5 +54,66 @@ class Guards(support.Case):
         self.assertEqual(self.read("k.cu"), source)
 
 
+BOUNDED = """\
+struct Device { unsigned lane_bits; };
+__constant__ Device device;
+
+__global__ void rows(float *cells, unsigned count)
+{
+    if (threadIdx.x >> device.lane_bits < count)%s
+        cells[threadIdx.x] += __shfl_xor_sync(0xffffffffu, cells[threadIdx.x], 16);
+    __syncthreads();
+}
+
+void start(float *cells, unsigned count) { rows<<<1, 128>>>(cells, count); }
+"""
+
+
+class Witnesses(support.Case):
+    def test_a_witness_shows_its_values_and_keeps_the_exit_status(self):
+        self.write("k.cu", BOUNDED.replace(" >> device.lane_bits", "") % "")
+        self.assertRegex(self.shflsync("check").stdout, r"warning: with a block of 128 threads, count = \d+, the mask")
+        self.shflsync("check", "--deny-warnings", status=1)
+
+    def test_each_sync_site_is_counted(self):
+        self.write("k.cu", """\
+__global__ void proved(int *c) { c[threadIdx.x] = __any_sync(~0u, c[threadIdx.x]); }
+__global__ void faulty(int *c) { c[threadIdx.x] = __any_sync(0, c[threadIdx.x]); }
+__global__ void unjudged(int *c, unsigned *masks) { c[threadIdx.x] = __any_sync(masks[threadIdx.x], c[0]); }
+__global__ void unreached(int *c) { if (false) __syncwarp(); }
+""")
+        self.assertEqual(self.report()["sync_sites"], dict(proved=1, stated=0, faulty=1, unjudged=1, unreached=1))
+        self.assertIn("4 _sync sites: 1 proved, 1 at fault, 1 not judged, 1 not reached.",
+                      self.shflsync("check", status=1).stdout)
+
+
+class Statements(support.Case):
+    def proved(self, source, values=""):
+        write_files(folder := self.new_folder(), {"k.cu": source, ".shflsync.ini": f"[values]\n{values}\n"})
+        counts = self.report(cwd=folder)["sync_sites"]
+        self.assertEqual(counts["proved"], counts["stated"])
+        if counts["proved"]:
+            self.assertIn("[stated]", self.shflsync("explain", "k.cu:7", cwd=folder).stdout)
+        return counts["proved"] == 1
+
+    def test_a_comment_or_a_value_proves_the_mask_and_the_verdict_says_so(self):
+        self.assertFalse(self.proved(BOUNDED % ""))
+        self.assertTrue(self.proved(BOUNDED % " // shflsync: uniform"))
+        self.assertTrue(self.proved(BOUNDED % "", "device.lane_bits = 5"))
+        self.assertFalse(self.proved(BOUNDED % "", "device.lane_bits = 4"))
+
+    def test_a_comment_that_is_known_to_be_false_is_not_believed(self):
+        self.assertFalse(self.proved(BOUNDED.replace(">> device.lane_bits < count", "< 4") % " // shflsync: uniform"))
+
+    def test_a_value_is_not_given_to_a_local_namesake(self):
+        source = BOUNDED.replace("{\n    if", "{ Device device = {count};\n    if") % ""
+        self.assertFalse(self.proved(source, "device.lane_bits = 5"))
+
+    def test_a_bad_value_is_refused_with_its_line(self):
+        for values in ("a[0] = 1", "a = five", "a = 0x100000000", "b = 1\nb = 2"):
+            self.write(".shflsync.ini", f"[values]\n{values}\n")
+            self.assertRegex(self.shflsync("check", status=2).stderr, r"\.shflsync\.ini:[23]: ")
+
+
 if __name__ == "__main__":
     support.main()

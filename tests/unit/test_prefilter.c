@@ -82,7 +82,8 @@ static void finds_bare_votes(void **state)
     expect("ballot /* of all lanes */ (p)", HINT_BARE_VOTE);
     expect("#define SOME any\n", HINT_BARE_VOTE);
     expect("__device__ int f(int p) { return ballot(p); }", HINT_WARP);
-    expect("__syncthreads(); return any(p);", HINT_WARP);
+    expect("__syncthreads(); return any(p);", HINT_WARP | HINT_SHARED);
+    expect("asm(\"redux.sync.add.s32 %0, %1, -1;\");", HINT_WARP);
     expect("k<<<1, 32>>>(); return any(p);", HINT_WARP);
 }
 
@@ -111,7 +112,7 @@ static void passes_ordinary_code(void **state)
     expect("// one vote. Then the pivoted and devoted", 0);
     expect("{\"vote\", 1}", 0);
     expect("#define JOIN(a, b) a##b \\\n + 1", 0);
-    expect("asm(\"nop\" \"nop\"); __syncthreads(); \\", 0);
+    expect("asm(\"nop\" \"nop\"); __threadfence(); \\", 0);
 }
 
 int main(void)
