@@ -25,7 +25,7 @@ typedef struct {
     Review *review;
     Loader *loader;
     Lanes *lanes;
-    GHashTable *quiet_roots; // see hazards_find
+    GHashTable *hazard_memo; // see hazards_find
     Rewriter *rewriter;
     Planner *planner;
 } Engine;
@@ -77,7 +77,7 @@ static bool analyse_and_plan(Engine *e)
     dump_model(e->program);
     e->lanes = lanes_analyse(e->program, (Observer){audit_observe, e->review->audit});
     dump_lanes(e->lanes);
-    g_autoptr(GPtrArray) hosts = review_find_hazards(e->review, e->lanes, e->quiet_roots);
+    g_autoptr(GPtrArray) hosts = review_find_hazards(e->review, e->lanes, e->hazard_memo);
     if (loader_add_barrier_hosts(e->loader, hosts))
         return false;
     review_demand_masks(e->review, e->lanes);
@@ -145,7 +145,7 @@ static bool run_stages(Engine *e)
 static void *run_on_own_stack(void *context)
 {
     Engine *e = context;
-    g_autoptr(GHashTable) quiet_roots = e->quiet_roots = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) hazard_memo = e->hazard_memo = hazards_memo_new();
     e->succeeded = run_stages(e);
     forget_analysis(e);
     program_free(e->program);

@@ -375,9 +375,9 @@ void review_free(Review *r)
     g_free(r);
 }
 
-GPtrArray *review_find_hazards(Review *r, const Lanes *lanes, GHashTable *quiet_roots)
+GPtrArray *review_find_hazards(Review *r, const Lanes *lanes, GHashTable *hazard_memo)
 {
-    r->hazards = r->shared_memory ? hazards_find(lanes, quiet_roots) : NULL;
+    r->hazards = r->shared_memory ? hazards_find(lanes, hazard_memo, r->request->settings->repair) : NULL;
     r->barriers = barriers_new(r->hazards);
     EACH (Exchange, exchange, r->hazards && r->request->settings->repair ? r->hazards->exchanges : NULL)
         if (!exchange->between_warps && reports_at(r, RULE_IMPLICIT_WARP_SYNC, exchange->later.use))
@@ -397,9 +397,9 @@ bool review_needs_rehearsal(const Review *r)
                       finding->rule != RULE_BROKEN_GUARD;
         migrates |= finding->fixed;
     }
-    // After `check`, the migration comes first.
+    // After `check` and `diff`, the migration comes first.
     return r->request->rehearses_repair && !r->request->settings->repair && may_repair &&
-           (r->request->edits_only || !migrates);
+           (r->request->applies_edits || !migrates);
 }
 
 void review_note_repairs(const Review *r, GPtrArray *findings)

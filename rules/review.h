@@ -32,7 +32,7 @@ Review *review_new(Program *program, const Request *request, GPtrArray *findings
 void review_free(Review *r);
 
 // Fills `hazards` and `barriers`, and returns the routines (Routine *) that would get a barrier.
-GPtrArray *review_find_hazards(Review *r, const Lanes *lanes, GHashTable *quiet_roots);
+GPtrArray *review_find_hazards(Review *r, const Lanes *lanes, GHashTable *hazard_memo);
 
 // Fills `demands`, once the audit has seen every event.
 void review_demand_masks(Review *r, const Lanes *lanes);

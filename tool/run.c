@@ -55,10 +55,11 @@ bool run_plan_edits(Run *run)
 {
     const Options *options = run->options;
     if (!run_analyse(run, run_paths(options),
-                     (Request){.edits_only = !options->deny_warnings, .rehearses_repair = !options->quiet}))
+                     (Request){.edits_only = !options->deny_warnings,
+                               .rehearses_repair = !options->quiet,
+                               .applies_edits = run->fate != EDITS_SHOWN}))
         return false;
-    if (options->verify != VERIFY_NEVER)
-        run->advice = verify_build_files(run->tree, &options->settings);
+    run->advice = verify_build_files(run->tree, options->verify == VERIFY_NEVER ? NULL : &options->settings);
     return true;
 }
 
@@ -84,6 +85,7 @@ static bool replan_until_verified(Run *run, GError **error)
                              .progress = console_progress(),
                              .edits_only = !run->options->deny_warnings,
                              .rehearses_repair = !run->options->quiet,
+                             .applies_edits = run->fate != EDITS_SHOWN,
                              .withheld = withheld,
                              .vote_everywhere = setbacks.voted};
     for (;;) {

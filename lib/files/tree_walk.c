@@ -48,7 +48,8 @@ static bool is_build_file(const char *path)
 
 bool language_of(const char *path, Language *language)
 {
-    if (has_extension_among(path, c_family_extensions))
+    if (has_extension_among(path, c_family_extensions) &&
+        !(path_has_extension(path, "inc") && is_build_file(path)))
         *language = LANGUAGE_C_FAMILY;
     else if (has_extension_among(path, python_extensions))
         *language = LANGUAGE_PYTHON;

@@ -1,10 +1,9 @@
 // Gathers the clashes of all runs into exchanges, one for each statement in which some end.
 #include "lib/hazards/watch.h"
 
-static void keep(Watch *w, const Clash *clash)
+void clashes_keep_one(Watch *w, const Clash *clash)
 {
     gpointer key = GSIZE_TO_POINTER(lockstep_hash(place_hash(clash->statement), clash->between_warps));
-    w->saw_hazard = true;
     Exchange *exchange = g_hash_table_lookup(w->known, key);
     if (!exchange) {
         exchange = g_new(Exchange, 1);
@@ -15,6 +14,18 @@ static void keep(Watch *w, const Clash *clash)
     }
     if (clash->gaps && watch_learns(w, GPOINTER_TO_SIZE(exchange), gaps_hash(clash->gaps)))
         g_ptr_array_add(exchange->needs, g_ptr_array_ref(clash->gaps));
+}
+
+static void keep(Watch *w, const Clash *clash)
+{
+    clashes_keep_one(w, clash);
+    if (!watch_learns(w, GPOINTER_TO_SIZE(w->shown),
+                      GPOINTER_TO_SIZE(clash->statement.node) + clash->between_warps))
+        return;
+    Clash lasting = *clash;
+    lasting.scope = NULL;
+    lasting.gaps = NULL;
+    g_array_append_val(w->shown->clashes, lasting);
 }
 
 // The loads that take data from another warp, and so lack a barrier of the block, which orders the lanes of

@@ -1,6 +1,9 @@
 // Starts the runs from each root that can show something, and hands each moment to the three watchers.
-// Each further instance or launch of one kernel gets less effort.
+// Of the instances of a kernel that differ only in numbers and types, a few are run, and the rest only if one
+// shows a hazard.
 #include "lib/hazards/watch.h"
+
+enum { MOST_QUIET_INSTANCES = 12 };
 
 static void exchange_free(gpointer exchange)
 {
@@ -23,48 +26,60 @@ static void watch(void *context, const Moment *moment)
     missed_barriers_watch(w);
 }
 
+static void shown_free(gpointer shown)
+{
+    g_array_unref(((Shown *)shown)->clashes);
+    g_array_unref(((Shown *)shown)->barriers);
+    g_free(shown);
+}
+
+GHashTable *hazards_memo_new(void)
+{
+    return g_hash_table_new_full(NULL, NULL, NULL, shown_free);
+}
+
+static bool is_quiet(const Shown *shown)
+{
+    return !shown->clashes->len && !shown->barriers->len;
+}
+
+static int count_up(GHashTable *counts, const void *key)
+{
+    int count = GPOINTER_TO_INT(g_hash_table_lookup(counts, key)) + 1;
+    g_hash_table_insert(counts, (void *)key, GINT_TO_POINTER(count));
+    return count;
+}
+
 typedef struct {
-    GHashTable *hashes; // Function * -> its hash
-    const Function *function;
-    uint64_t hash;
-} Digest;
+    Watch watch;
+    GHashTable *memo;
+    bool needs_gaps;
+    GHashTable *ranks;  // Routine * -> how many of its roots have been examined
+    GHashTable *faulty; // Routine *: one of them has shown a hazard
+} Survey;
 
-static uint64_t function_hash(GHashTable *hashes, const Function *function);
-
-static bool digest_node(Node *node, void *context)
+static void examine(Survey *survey, const Root *root, gpointer hash)
 {
-    Digest *digest = context;
-    const Stream *stream = function_stream(digest->function);
-    uint64_t place = node->at < stream->count ? GPOINTER_TO_SIZE(piece_token(piece_at(stream, node->at))) : 0;
-    uint64_t value = node->kind == NODE_GLOBAL ? 0 : (uint64_t)node->value;
-    digest->hash = lockstep_hash(lockstep_hash(digest->hash + node->kind, place),
-                                 lockstep_hash(value, (uint64_t)node->type.size << 32 | node->type.step));
-    EACH (Function, target, node->call ? node->call->targets : NULL)
-        digest->hash = lockstep_hash(digest->hash, function_hash(digest->hashes, target));
-    return true;
-}
-
-// Equal for functions that would run alike: units, builds and instances often repeat one.
-static uint64_t function_hash(GHashTable *hashes, const Function *function)
-{
-    if (!g_hash_table_contains(hashes, function)) {
-        Digest digest = {hashes, function, GPOINTER_TO_SIZE(body_token(function->declaration))};
-        g_hash_table_insert(hashes, (Function *)function, GSIZE_TO_POINTER(digest.hash));
-        function_walk(function, digest_node, &digest);
-        g_hash_table_insert(hashes, (Function *)function, GSIZE_TO_POINTER(digest.hash));
+    Watch *w = &survey->watch;
+    Routine *routine = root->function->declaration->routine;
+    const int rank = count_up(survey->ranks, routine);
+    const Shown *shown = g_hash_table_lookup(survey->memo, hash);
+    if (shown && (is_quiet(shown) || !survey->needs_gaps)) {
+        EACH_ITEM (Clash, clash, shown->clashes)
+            clashes_keep_one(w, clash);
+        EACH_ITEM (Use, barrier, shown->barriers)
+            missed_barriers_keep(w, *barrier);
+    } else {
+        shown = w->shown = g_new(Shown, 1);
+        *w->shown = (Shown){g_array_new(FALSE, FALSE, sizeof(Clash)), g_array_new(FALSE, FALSE, sizeof(Use))};
+        lockstep_run(w->lanes, *root, (LockstepWatcher){watch, w}, rank);
+        g_hash_table_insert(survey->memo, hash, w->shown);
     }
-    return GPOINTER_TO_SIZE(g_hash_table_lookup(hashes, function));
+    if (!is_quiet(shown))
+        g_hash_table_add(survey->faulty, routine);
 }
 
-static gpointer root_hash(GHashTable *hashes, const Root *root)
-{
-    uint64_t hash = lockstep_hash(function_hash(hashes, root->function), (uint64_t)root->shape.x_align);
-    for (int axis = 0; axis < 3; axis++)
-        hash = lockstep_hash(hash, (uint64_t)root->shape.size[axis]);
-    return GSIZE_TO_POINTER(hash);
-}
-
-Hazards *hazards_find(const Lanes *lanes, GHashTable *quiet)
+Hazards *hazards_find(const Lanes *lanes, GHashTable *memo, bool needs_gaps)
 {
     Hazards *hazards = g_new(Hazards, 1);
     *hazards =
@@ -72,23 +87,28 @@ Hazards *hazards_find(const Lanes *lanes, GHashTable *quiet)
                   g_hash_table_new_full(NULL, NULL, NULL, gap_free)};
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) shortcuts = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    Watch w = {.hazards = hazards, .lanes = lanes, .known = known, .shortcuts = shortcuts};
-    g_autoptr(GHashTable) hashes = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) ranks = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) faulty = g_hash_table_new(NULL, NULL);
+    Survey survey = {{.hazards = hazards, .lanes = lanes, .known = known, .shortcuts = shortcuts},
+                     memo,
+                     needs_gaps,
+                     ranks,
+                     faulty};
+    g_autoptr(GHashTable) digests = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GHashTable) outlines = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) put_off = g_ptr_array_new();
     EACH_ITEM (Root, root, lanes->roots) {
-        gpointer hash = root->shares ? root_hash(hashes, root) : NULL,
-                 routine = root->function->declaration->routine;
-        if (!hash || !g_hash_table_add(known, hash))
+        const Digest digest = root->shares ? digest_of_root(digests, root) : (Digest){0};
+        if (!root->shares || !g_hash_table_add(known, GSIZE_TO_POINTER(digest.whole)))
             continue;
-        int count = GPOINTER_TO_INT(g_hash_table_lookup(counts, routine)) + 1;
-        g_hash_table_insert(counts, routine, GINT_TO_POINTER(count));
-        if (g_hash_table_contains(quiet, hash))
-            continue;
-        w.saw_hazard = false;
-        lockstep_run_within(lanes, *root, (LockstepWatcher){watch, &w}, LOCKSTEP_EFFORT / count);
-        if (!w.saw_hazard)
-            g_hash_table_add(quiet, hash);
+        if (count_up(outlines, GSIZE_TO_POINTER(digest.outline)) > MOST_QUIET_INSTANCES)
+            g_ptr_array_add(put_off, root);
+        else
+            examine(&survey, root, GSIZE_TO_POINTER(digest.whole));
     }
+    EACH (Root, root, put_off)
+        if (g_hash_table_contains(faulty, root->function->declaration->routine))
+            examine(&survey, root, GSIZE_TO_POINTER(digest_of_root(digests, root).whole));
     return hazards;
 }
 

@@ -34,9 +34,11 @@ typedef struct {
     GHashTable *gaps;           // a hash of its spelling -> Gap *
 } Hazards;
 
-// It lasts until the program is linked again. `quiet` is a set that starts empty and outlasts that: it
-// remembers the roots that show nothing, so that they run only once.
-Hazards *hazards_find(const Lanes *lanes, GHashTable *quiet);
+// Remembers what each root has shown, so that it need not run again when the program has grown.
+GHashTable *hazards_memo_new(void);
+
+// It lasts until the program is linked again. Without `needs_gaps`, the gaps and the needs are incomplete.
+Hazards *hazards_find(const Lanes *lanes, GHashTable *memo, bool needs_gaps);
 void hazards_free(Hazards *hazards);
 
 // NULL if no run has passed there.

@@ -7,15 +7,21 @@ typedef struct {
     LaneSet absent;
 } Missed;
 
+void missed_barriers_keep(Watch *w, Use barrier)
+{
+    if (watch_learns(w, place_hash(barrier), MOMENT_BARRIER))
+        g_array_append_val(w->hazards->divergent_barriers, barrier);
+}
+
 static void show_life(Watch *w)
 {
     for (guint i = w->missed->len; i-- > 0;) {
         const Missed *missed = &g_array_index(w->missed, Missed, i);
         if (!(missed->absent & w->now->present))
             continue;
-        w->saw_hazard = true;
-        if (watch_learns(w, place_hash(missed->barrier), MOMENT_BARRIER))
-            g_array_append_val(w->hazards->divergent_barriers, missed->barrier);
+        missed_barriers_keep(w, missed->barrier);
+        if (watch_learns(w, GPOINTER_TO_SIZE(w->shown), GPOINTER_TO_SIZE(missed->barrier.node)))
+            g_array_append_val(w->shown->barriers, missed->barrier);
         g_array_remove_index_fast(w->missed, i);
     }
 }

@@ -15,13 +15,19 @@ typedef struct Scope {
     GArray *passages; // see gaps.c; may be NULL
 } Scope;
 
+// What the runs from one root have shown.
+typedef struct {
+    GArray *clashes;  // Clash, without its scope and gaps: one for each exchange
+    GArray *barriers; // Use
+} Shown;
+
 typedef struct {
     Hazards *hazards;
     const Lanes *lanes;
     GHashTable *known;     // hashes of what has been kept, over all runs; an exchange is the value of its own
     GHashTable *shortcuts; // a statement's node plus a GapKind -> its Spot; see gaps.c
 
-    bool saw_hazard; // from the root at hand
+    Shown *shown; // by the root at hand
 
     // Of the run at hand.
     const Moment *now;
@@ -73,3 +79,13 @@ typedef struct {
 
 // Adds the Clash * of a run to the exchanges, except those that only its made-up inputs have caused.
 void clashes_keep(Watch *w, const GPtrArray *clashes, bool arguments_fit);
+void clashes_keep_one(Watch *w, const Clash *clash);
+void missed_barriers_keep(Watch *w, Use barrier);
+
+typedef struct {
+    uint64_t whole;
+    uint64_t outline; // leaves out numbers and types, but not the outcomes of constant tests
+} Digest;
+
+// `digests` remembers those of functions, and owns them.
+Digest digest_of_root(GHashTable *digests, const Root *root);

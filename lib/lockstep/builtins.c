@@ -88,25 +88,31 @@ Vector machine_primitive(Machine *m, Node *node, const Primitive *primitive)
         primitive->name, arguments);
 }
 
+#define EACH_RESULT(expression)                                                                              \
+    EACH_LANE (lane, lanes)                                                                                  \
+    result->at[lane] = (int64_t)(expression)
+
 // False if the name is not that of a function of one or two integers.
-static bool integer_function(const char *name, int64_t a, int64_t b, int64_t *result)
+static bool integer_function(const char *name, const int64_t *a, const int64_t *b, LaneSet lanes,
+                             Vector *result)
 {
-    uint64_t bits = g_str_has_suffix(name, "ll") ? (uint64_t)a : (uint32_t)a;
+    const uint64_t bits = g_str_has_suffix(name, "ll") ? UINT64_MAX : UINT32_MAX;
+    const bool is_least = strstr(name, "min");
     if (builtin_find(name) == BUILTIN_SYMMETRIC)
-        *result = strstr(name, "min") ? MIN(a, b) : MAX(a, b);
+        EACH_RESULT(is_least ? MIN(a[lane], b[lane]) : MAX(a[lane], b[lane]));
     else if (among(name, "__mul24 __umul24"))
-        *result = (int64_t)((uint64_t)a * (uint64_t)b);
+        EACH_RESULT((uint64_t)a[lane] * (uint64_t)b[lane]);
     else if (among(name, "__popc __popcll"))
-        *result = __builtin_popcountll(bits);
+        EACH_RESULT(__builtin_popcountll((uint64_t)a[lane] & bits));
     else if (among(name, "__ffs __ffsll"))
-        *result = __builtin_ffsll((long long)bits);
+        EACH_RESULT(__builtin_ffsll((long long)((uint64_t)a[lane] & bits)));
     else if (same(name, "__clz"))
-        *result = bits ? __builtin_clz((uint32_t)bits) : WARP;
+        EACH_RESULT((uint32_t)a[lane] ? __builtin_clz((uint32_t)a[lane]) : WARP);
     else if (among(name, "abs labs fabs fabsf"))
-        *result = a < 0 ? (int64_t)-(uint64_t)a : a;
+        EACH_RESULT(a[lane] < 0 ? -(uint64_t)a[lane] : (uint64_t)a[lane]);
     else if (among(name, "__builtin_expect floor floorf ceil ceilf rint rintf __float2int_rn __float2int_rz "
                          "__float2int_rd"))
-        *result = a;
+        EACH_RESULT(a[lane]);
     else
         return false;
     return true;
@@ -202,11 +208,8 @@ static Vector guess_result(Machine *m, Node *node, const Vector *arguments)
     Vector result = {.made = arguments[0].made | arguments[1].made};
     for (int i = 0; i < 2; i++)
         vector_inherit_undefined(&result, &arguments[i], m->present);
-    bool is_known = !node->call->object;
-    EACH_LANE (lane, m->present)
-        is_known = is_known && integer_function(node->name, arguments[0].at[lane], arguments[1].at[lane],
-                                                &result.at[lane]);
-    if (is_known)
+    if (!node->call->object &&
+        integer_function(node->name, arguments[0].at, arguments[1].at, m->present, &result))
         return vector_convert(m, result, node->type);
     if (g_str_has_prefix(node->name, "__threadfence"))
         machine_note(m, MOMENT_FENCE, node);

@@ -41,6 +41,20 @@ static Vector unary(Machine *m, Node *node)
     return vector_convert(m, value, node->type);
 }
 
+static Vector binary(Machine *m, Node *node)
+{
+    Vector left = machine_value(m, node->kids[0]), right = machine_value(m, node->kids[1]);
+    return vector_convert(m, vector_combine(m, node, &left, &right), node->type);
+}
+
+static Vector sequence(Machine *m, Node *node)
+{
+    Vector value = {0};
+    EACH_CHILD (kid, node)
+        value = machine_value(m, kid);
+    return value;
+}
+
 static Vector assign(Machine *m, Node *node)
 {
     Vector value = machine_value(m, node->kids[1]), old = value;
@@ -50,7 +64,7 @@ static Vector assign(Machine *m, Node *node)
     Vector address = machine_address(m, node->kids[0]);
     if (node->name[0]) {
         old = machine_read(m, &address, node->kids[0]);
-        value = vector_combine(m, node, old, value);
+        value = vector_combine(m, node, &old, &value);
     }
     if (splits)
         machine_pass_gap(m, GAP_IN_UPDATE, m->statement.use);
@@ -148,9 +162,9 @@ static Vector clobber(Machine *m, Node *node)
 
 Vector machine_value(Machine *m, Node *node)
 {
-    Vector value = {0};
     if (!m->present)
-        return value;
+        return vector_of(0, 0);
+    m->values++;
     const KnownValue *stated = lanes_stated_value(m->lanes, m->frame->function, node);
     if (stated)
         return vector_of(stated->value, 0);
@@ -165,19 +179,16 @@ Vector machine_value(Machine *m, Node *node)
     case NODE_UNARY:
         return unary(m, node);
     case NODE_BINARY:
-        value = machine_value(m, node->kids[0]);
-        return vector_convert(m, vector_combine(m, node, value, machine_value(m, node->kids[1])), node->type);
+        return binary(m, node);
     case NODE_CAST:
         return vector_convert(m, machine_value(m, node->kids[0]), node->type);
     case NODE_ASSIGN:
         return assign(m, node);
     case NODE_DECLARE:
         declare(m, node);
-        return value;
+        return vector_of(0, 0);
     case NODE_SEQUENCE:
-        EACH_CHILD (kid, node)
-            value = machine_value(m, kid);
-        return value;
+        return sequence(m, node);
     case NODE_LOGICAL:
     case NODE_CHOICE:
         return conditional(m, node);

@@ -3,7 +3,7 @@
 
 // Fuel counts statements. A small kernel gets more runs, as they are cheap.
 enum { FUEL = 20000, FEWEST_RUNS = 2, RUNS_WITHOUT_INPUTS = 4, MOST_RUNS = 40, STEERED_RUNS = 6 };
-enum { WITNESS_EFFORT = 40000 };
+enum { EFFORT = 8000, WITNESS_EFFORT = 40000, VALUES_IN_A_STATEMENT = 8 };
 
 static const Sample samples[] = {
     {.data_range = 256},
@@ -117,7 +117,7 @@ static void run_once(Series *series, Phase phase, size_t run)
     machine_tell(&m, (Moment){.kind = MOMENT_START});
     machine_start(&m, setup.root.function);
     machine_tell(&m, (Moment){.kind = MOMENT_END});
-    series->spent += FUEL - m.fuel;
+    series->spent += MAX(FUEL - m.fuel, setup.seeks_witness ? 0 : m.values / VALUES_IN_A_STATEMENT);
     series->inputs_matter |= m.met_made_up;
 }
 
@@ -132,7 +132,7 @@ static void run_samples(const Lanes *lanes, Setup setup, LockstepWatcher watcher
     Series series = {lanes, setup, watcher, outcomes, 0, false};
     size_t run = 0;
     for (; run < (series.inputs_matter ? G_N_ELEMENTS(samples) : RUNS_WITHOUT_INPUTS) &&
-           (run < FEWEST_RUNS || series.spent < effort);
+           series.spent < (run < FEWEST_RUNS ? MAX(effort, EFFORT) : effort);
          run++)
         run_once(&series, PHASE_FIRST, run);
     // No input gives a steered run, so it is no witness.
@@ -144,9 +144,9 @@ static void run_samples(const Lanes *lanes, Setup setup, LockstepWatcher watcher
         run_once(&series, PHASE_MORE, run);
 }
 
-void lockstep_run_within(const Lanes *lanes, Root root, LockstepWatcher watcher, long effort)
+void lockstep_run(const Lanes *lanes, Root root, LockstepWatcher watcher, int rank)
 {
-    run_samples(lanes, (Setup){.root = root}, watcher, effort);
+    run_samples(lanes, (Setup){.root = root}, watcher, EFFORT / rank);
 }
 
 void lockstep_seek_witness(const Lanes *lanes, Root root, Use launch, LockstepWatcher watcher)

@@ -155,16 +155,9 @@ typedef struct {
     void *context;
 } LockstepWatcher;
 
-// Makes several runs from one of `lanes->roots`: two, and more while they have spent less than `effort`
-// statements.
-void lockstep_run_within(const Lanes *lanes, Root root, LockstepWatcher watcher, long effort);
-
-enum { LOCKSTEP_EFFORT = 12000 };
-
-static inline void lockstep_run(const Lanes *lanes, Root root, LockstepWatcher watcher)
-{
-    lockstep_run_within(lanes, root, watcher, LOCKSTEP_EFFORT);
-}
+// Makes runs from one of `lanes->roots`, as many as fit into a budget of work. `rank` counts the instances
+// and launches of that function from 1, and later ones get less.
+void lockstep_run(const Lanes *lanes, Root root, LockstepWatcher watcher, int rank);
 
 // The same with only such blocks and arguments as `launch` allows. An unknown block has rows of whole warps.
 void lockstep_seek_witness(const Lanes *lanes, Root root, Use launch, LockstepWatcher watcher);

@@ -50,8 +50,8 @@ typedef struct {
     Activation *frame;
     Statement statement;
     int calls_deep, in_expression, loops_deep, trips;
-    long fuel;
-    unsigned shared_accesses;
+    long fuel, values; // statements that may still be run; expressions that have been evaluated
+    unsigned shared_accesses, shared_stores;
     GPtrArray *objects;
     GPtrArray *arrays; // Node *: a mention of each shared variable
     GHashTable *cells; // a shared address -> what was last stored there
@@ -79,7 +79,7 @@ Vector vector_of(int64_t number, int made);
 // A value of that type, which is a function of each lane's seed and the salt.
 Vector vector_make_up(const Machine *m, Type type, const Vector *seeds, uint64_t salt, int made);
 Vector vector_convert(const Machine *m, Vector value, Type type);
-Vector vector_combine(const Machine *m, const Node *node, Vector left, Vector right);
+Vector vector_combine(const Machine *m, const Node *node, const Vector *left, const Vector *right);
 // The present lanes in which it is true.
 LaneSet machine_lanes_where(Machine *m, const Vector *test);
 void vector_inherit_undefined(Vector *into, const Vector *from, LaneSet lanes);

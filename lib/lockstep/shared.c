@@ -67,6 +67,7 @@ void shared_access(Machine *m, MomentKind kind, const Node *node, const Vector *
                    Vector *value)
 {
     m->shared_accesses++;
+    m->shared_stores += kind != MOMENT_LOAD;
     m->met_made_up |= address->made != 0;
     guint array = (guint)((uint64_t)address->at[first_lane(lanes)] >> ARRAY_SHIFT) % MOST_ARRAYS;
     if (address->made & MADE_BLINDLY || array >= m->arrays->len) {

@@ -3,6 +3,7 @@
 
 // A loop is cut short once more trips are unlikely to show anything new.
 enum { IDLE_TRIPS = 2, STRIDES = 5, MADE_UP_TRIPS = 12, MOST_TRIPS = 66, TRIPS_IN_A_NEST = 100 };
+enum { VALUES_IN_A_LOOP = 12000, VALUES_WITHOUT_STORES = 1500 };
 
 typedef struct {
     Vector key;
@@ -149,6 +150,8 @@ static void run_loop(Machine *m, Node *node)
     Activation *frame = m->frame;
     LaneSet broken = frame->broken, continued = frame->continued, left = 0;
     unsigned accesses = m->shared_accesses, before_head = accesses;
+    const unsigned stores = m->shared_stores;
+    const long values = m->values;
     const Node *step = node->kids[PART_STEP];
     int made = 0,
         made_up_trips = step && step->kind == NODE_ASSIGN && same(step->name, "+") ? STRIDES : MADE_UP_TRIPS;
@@ -160,7 +163,12 @@ static void run_loop(Machine *m, Node *node)
     for (int trip = 0; m->present; trip++, m->trips++) {
         left |= node->tests_last ? 0 : run_loop_test(m, node, before_head, !trip, &made);
         bool is_idle = accesses == m->shared_accesses && made;
-        if (trip >= (m->trips > TRIPS_IN_A_NEST || is_idle ? IDLE_TRIPS : made ? made_up_trips : MOST_TRIPS))
+        bool is_costly =
+            !m->setup.seeks_witness &&
+            m->values - values > (stores == m->shared_stores ? VALUES_WITHOUT_STORES : VALUES_IN_A_LOOP);
+        if (trip >= (m->trips > TRIPS_IN_A_NEST || is_idle || is_costly ? IDLE_TRIPS
+                     : made                                             ? made_up_trips
+                                                                        : MOST_TRIPS))
             break;
         frame->continued = 0;
         machine_run_scope(m, node, node->kids[PART_BODY]);

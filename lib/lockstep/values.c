@@ -125,36 +125,67 @@ static void steer(const Machine *m, const Node *node, const Vector *left, const 
         g_hash_table_insert(m->outcomes, (Node *)node, GINT_TO_POINTER(seen | now));
 }
 
-Vector vector_combine(const Machine *m, const Node *node, Vector left, Vector right)
+#define ALL_LANES(expression)                                                                                \
+    for (int lane = 0; lane < LANES; lane++) {                                                               \
+        const uint64_t a = (uint64_t)left->at[lane], b = (uint64_t)right->at[lane];                          \
+        result->at[lane] = (int64_t)(expression);                                                            \
+    }                                                                                                        \
+    return true
+
+// A shortcut for the commonest operators; false for the others.
+static bool combine_all_lanes(const char *op, const Vector *left, const Vector *right,
+                              Vector *restrict result)
+{
+    switch (op[1] == (strchr("<>", op[0]) ? op[0] : '\0') ? op[0] : '\0') {
+    case '-':
+        ALL_LANES(a - b);
+    case '*':
+        ALL_LANES(a * b);
+    case '&':
+        ALL_LANES(a & b);
+    case '|':
+        ALL_LANES(a | b);
+    case '^':
+        ALL_LANES(a ^ b);
+    case '<':
+        ALL_LANES(b < 64 ? a << b : 0);
+    case '>':
+        ALL_LANES(b < 64 ? (int64_t)a >> b : 0);
+    default:
+        return false;
+    }
+}
+
+Vector vector_combine(const Machine *m, const Node *node, const Vector *left, const Vector *right)
 {
     const char *op = node->name;
-    bool sums = op[0] == '+', adds = op[0] == '+' || op[0] == '-', eased = is_eased(m, node, &left, &right);
-    int64_t left_step = adds ? step_of(m, node->kids[0], &left) : 0;
-    int64_t right_step = adds ? step_of(m, node->kids[1], &right) : 0;
+    bool sums = op[0] == '+', adds = op[0] == '+' || op[0] == '-', eased = is_eased(m, node, left, right);
+    int64_t left_step = adds ? step_of(m, node->kids[0], left) : 0;
+    int64_t right_step = adds ? step_of(m, node->kids[1], right) : 0;
     uint64_t left_scale = right_step && !left_step ? (uint64_t)right_step : 1;
     uint64_t right_scale = left_step && !right_step ? (uint64_t)left_step : 1;
-    Vector result = {.made = left.made | right.made};
+    Vector result = {.made = left->made | right->made};
     for (int lane = 0; lane < LANES && sums; lane++)
         result.at[lane] =
-            (int64_t)((uint64_t)left.at[lane] * left_scale + (uint64_t)right.at[lane] * right_scale);
-    EACH_LANE (lane, sums ? 0 : m->present) {
-        int64_t a = (int64_t)((uint64_t)left.at[lane] * left_scale),
-                b = (int64_t)((uint64_t)right.at[lane] * right_scale);
+            (int64_t)((uint64_t)left->at[lane] * left_scale + (uint64_t)right->at[lane] * right_scale);
+    bool is_done = sums || (!left_step && !right_step && combine_all_lanes(op, left, right, &result));
+    EACH_LANE (lane, is_done ? 0 : m->present) {
+        int64_t a = (int64_t)((uint64_t)left->at[lane] * left_scale),
+                b = (int64_t)((uint64_t)right->at[lane] * right_scale);
         if (!operator_apply(op, eased ? (a ^ b) & 1 : a, eased ? 0 : b, &result.at[lane]))
             result.at[lane] = 0;
         if (left_step && right_step)
             result.at[lane] /= left_step;
     }
     if (compares(op) && result.made && !(result.made & MADE_BLINDLY))
-        steer(m, node, &left, &right, &result);
-    if (compares(op) || (strchr("%&", op[0]) && !(right.made & MADE_UNBOUNDED)))
+        steer(m, node, left, right, &result);
+    if (compares(op) || (strchr("%&", op[0]) && !(right->made & MADE_UNBOUNDED)))
         result.made &= ~MADE_UNBOUNDED;
     // Multiplying by 0 or masking is how an undefined value is thrown away without a branch.
-    bool scales = same(op, "*") || same(op, "&");
-    EACH_LANE (lane, m->present & (left.undefined | right.undefined)) {
-        bool is_left = left.undefined & lane_bit(lane);
-        if (!scales || (is_left ? right : left).at[lane])
-            vector_inherit_undefined(&result, is_left ? &left : &right, lane_bit(lane));
+    EACH_LANE (lane, m->present & (left->undefined | right->undefined)) {
+        bool is_left = left->undefined & lane_bit(lane);
+        if (!among(op, "* &") || (is_left ? right : left)->at[lane])
+            vector_inherit_undefined(&result, is_left ? left : right, lane_bit(lane));
     }
     return result;
 }

@@ -196,7 +196,7 @@ static void sum_up_edits(const Report *report, const Tally *tally, const NextSte
 
     const Finding *open = first_open_finding(report);
     const unsigned repairable = count_repairable(report);
-    if (repairable && edited && next->apply)
+    if (repairable && edited && report->fate == EDITS_MAILED)
         page_add(page, STYLE_PLAIN, " With --repair it would mend %u of them.", repairable);
     if (edited && next->apply)
         page_add(page, STYLE_PLAIN, " To apply it, run: %s", next->apply);

@@ -1,5 +1,5 @@
-// Finds the architectures in CMake files and Makefiles that the installed nvcc would reject. They are spelled
-// either as nvcc's own names, or as bare numbers in one of a few well-known variables.
+// Finds the architectures in CMake files, Makefiles and setup.py that the installed nvcc would reject. They
+// are spelled either as nvcc's own names, or as bare numbers in one of a few well-known variables.
 #include "lib/verify/nvcc.h"
 #include "lib/verify/verify.h"
 
@@ -11,8 +11,11 @@ static const char mention_pattern[] =
     "#.*|\\b(?:sm|compute)_(?<number>[0-9]{2,3}[af]?)\\b|"
     "(?i:set\\s*\\(\\s*\\w*?" LIST_NAME
     "(?<list>(?:[-\\s\"';,.+0-9]|real|virtual|ptx|\\([0-9.]+\\))*))|" LIST_NAME
-    "(?<line>(?:[- \\t\"';,.+0-9:?=]|real|virtual|PTX|\\\\\\r?\\n)*)";
+    "(?<line>(?:[-\\] \\t\"';,.+0-9:?=]|real|virtual|PTX|\\\\\\r?\\n)*)";
 static const char number_pattern[] = "(?<![0-9.(])[1-9][0-9]?\\.?[0-9](?![0-9.])";
+
+// Where nvcc cannot be asked, only what CUDA 12 has dropped counts.
+enum { OLDEST_IN_CUDA_12 = 50 };
 
 typedef struct {
     SourceFile *file;
@@ -74,6 +77,19 @@ static unsigned line_of(const Mention *mention)
     return source_position(mention->file, mention->offset).line;
 }
 
+static bool is_rejected(const Nvcc *nvcc, const char *architecture)
+{
+    return nvcc ? !nvcc_supports(nvcc, architecture)
+                : g_ascii_strtoll(architecture + strlen("sm_"), NULL, 10) < OLDEST_IN_CUDA_12;
+}
+
+static char *describe_rejection(const Nvcc *nvcc, const char *names)
+{
+    return nvcc ? g_strdup_printf("nvcc %s rejects %s; the oldest architecture it knows is %s", nvcc->version,
+                                  names, nvcc_oldest_from(nvcc, 0))
+                : g_strdup_printf("CUDA 12 and later reject %s; no nvcc was asked", names);
+}
+
 // Notes the rejected ones among the mentions on one line, and returns the first mention of the next.
 static const Mention *note_line(GPtrArray *notes, const Nvcc *nvcc, const Mention *first, const Mention *end)
 {
@@ -81,7 +97,7 @@ static const Mention *note_line(GPtrArray *notes, const Nvcc *nvcc, const Mentio
     Span span = {0};
     const Mention *at = first;
     for (; at < end && at->file == first->file && line_of(at) == line_of(first); at++) {
-        if (nvcc_supports(nvcc, at->architecture) ||
+        if (!is_rejected(nvcc, at->architecture) ||
             g_ptr_array_find_with_equal_func(rejected, at->architecture, g_str_equal, NULL))
             continue;
         if (rejected->len == 0)
@@ -92,8 +108,7 @@ static const Mention *note_line(GPtrArray *notes, const Nvcc *nvcc, const Mentio
         g_ptr_array_add(rejected, NULL);
         g_autofree char *names = g_strjoinv(", ", (char **)rejected->pdata);
         Note *note = g_new(Note, 1);
-        *note = (Note){span, g_strdup_printf("nvcc %s rejects %s; the oldest architecture it knows is %s",
-                                             nvcc->version, names, nvcc_oldest_from(nvcc, 0))};
+        *note = (Note){span, describe_rejection(nvcc, names)};
         g_ptr_array_add(notes, note);
     }
     return at;
@@ -105,21 +120,26 @@ static bool may_name_architecture(const char *text)
            strstr(text, "SMS");
 }
 
+static bool sets_flags(const SourceFile *file)
+{
+    return file->language == LANGUAGE_BUILD || same(file->path, "setup.py") ||
+           g_str_has_suffix(file->path, "/setup.py");
+}
+
 GPtrArray *verify_build_files(Tree *tree, const Settings *settings)
 {
     g_autoptr(GArray) mentions = g_array_new(false, false, sizeof(Mention));
     g_autoptr(GRegex) regex = NULL;
     EACH (SourceFile, file, tree->files) {
-        if (!file->named || file->language != LANGUAGE_BUILD || !tree_read(tree, file) ||
-            !may_name_architecture(file->text))
+        if (!file->named || !sets_flags(file) || !tree_read(tree, file) || !may_name_architecture(file->text))
             continue;
         if (!regex)
             regex = g_regex_new(mention_pattern, G_REGEX_RAW, 0, NULL);
         find_mentions(mentions, file, regex);
     }
     GPtrArray *notes = g_ptr_array_new_with_free_func(free_note);
-    g_autoptr(Nvcc) nvcc = mentions->len > 0 ? nvcc_find(settings, NULL) : NULL;
-    if (nvcc) {
+    g_autoptr(Nvcc) nvcc = mentions->len > 0 && settings ? nvcc_find(settings, NULL) : NULL;
+    if (mentions->len > 0) {
         const Mention *first = &g_array_index(mentions, Mention, 0), *end = first + mentions->len;
         while (first < end)
             first = note_line(notes, nvcc, first, end);

@@ -84,7 +84,7 @@ Verification *verify_by_running(Tree *tree, const Result *result, const Settings
                                 GError **error);
 void verification_free(Verification *verification);
 
-// Note *: one for each line of a named CMake file or Makefile that asks for architectures which the installed
-// nvcc rejects. Empty if there is no nvcc, which is run only if some line names an architecture.
+// Note *: one for each line of a named build file that asks for architectures which the installed nvcc
+// rejects. It is run only if some line names one. Without it, or without `settings`, CUDA 12 is the measure.
 // The array frees its notes.
 GPtrArray *verify_build_files(Tree *tree, const Settings *settings);
