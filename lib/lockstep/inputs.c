@@ -3,7 +3,7 @@
 // passes `x * K` or the code asserts `x % K == 0`.
 #include "lib/lockstep/machine.h"
 
-enum { UNKNOWN_DIVISOR = 256, LARGEST_MULTIPLE = 1 << 16, DEEPEST_DEFINITION = 4 };
+enum { UNKNOWN_DIVISOR = 256, LARGEST_MULTIPLE = 1 << 16, DEEPEST_DEFINITION = 4, FARTHEST_LAUNCHER = 20000 };
 
 static int64_t greatest_divisor(int64_t a, int64_t b)
 {
@@ -16,14 +16,13 @@ static int64_t common_multiple(int64_t a, int64_t b)
 }
 
 // `name % K == 0`, `name % K != 0` and `CHECK_EQ(name % K, 0)`, by tokens: such checks are mostly macros.
-static int64_t tested_multiple(const Function *function, const char *name)
+static int64_t multiple_tested_in(const Stream *stream, uint32_t first, uint32_t last, const char *name)
 {
-    const Stream *stream = function_stream(function);
     int64_t multiple = 1;
-    for (uint32_t at = function->declaration->body; at < function->declaration->last; at++) {
+    for (uint32_t at = first; at < last; at++) {
         if (!piece_is(stream, at + 1, "%") || !piece_is(stream, at, name))
             continue;
-        uint32_t end = piece_find(stream, at + 2, function->declaration->last, "== != , ; ) && || ?");
+        uint32_t end = piece_find(stream, at + 2, last, "== != , ; ) && || ?");
         uint32_t test = end + piece_is(stream, end, ")");
         int64_t divisor = 0;
         if (!among(piece_text(stream, test), "== != ,") || !piece_is(stream, test + 1, "0"))
@@ -33,6 +32,22 @@ static int64_t tested_multiple(const Function *function, const char *name)
         multiple = common_multiple(multiple, is_literal ? MIN(divisor, LARGEST_MULTIPLE) : UNKNOWN_DIVISOR);
     }
     return multiple;
+}
+
+static int64_t tested_multiple(const Function *function, const char *name)
+{
+    const Declaration *declaration = function->declaration;
+    return multiple_tested_in(function_stream(function), declaration->body, declaration->last, name);
+}
+
+// Host code is not always loaded. The launcher mostly follows its kernel, and uses the same names.
+static int64_t multiple_tested_below(const Function *kernel, const char *name)
+{
+    const Stream *stream = function_stream(kernel);
+    uint32_t first = kernel->declaration->last, end = stream->count;
+    EACH_ITEM (FileVisit, visit, stream->files)
+        end = visit->first <= first && first < visit->end ? MIN(end, visit->end) : end;
+    return multiple_tested_in(stream, first, MIN(end, first + FARTHEST_LAUNCHER), name);
 }
 
 static int64_t multiple_of(Use launch, const Node *node, int depth)
@@ -81,6 +96,8 @@ void machine_name_input(Machine *m, const char *name, int parameter, Vector *val
     if (launch.node)
         multiple = common_multiple(multiple, argument ? multiple_of(launch, argument, 0)
                                                       : tested_multiple(launch.function, name));
+    else
+        multiple = common_multiple(multiple, multiple_tested_below(m->setup.root.function, name));
     number = (number + multiple - 1) / multiple * multiple;
     int slot = 0;
     while (slot < m->setup.input_count && !same(m->setup.inputs[slot].name, name))
