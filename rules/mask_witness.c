@@ -249,6 +249,18 @@ static void judge(const Run *run)
     }
 }
 
+// A mask that is worked out from the shuffle's own width is as real as that width.
+static bool follows_width(const Moment *moment)
+{
+    if (moment->kind != MOMENT_PRIMITIVE || !operation_shuffles(moment->operation))
+        return false;
+    const Vector *mask = &moment->arguments[0], *width = &moment->arguments[3];
+    int64_t lanes = width->at[first_lane(moment->present)];
+    return mask->made >= MADE_FIRST_INPUT && !(mask->made & (MADE_DATA | MADE_BLINDLY)) &&
+           mask->made / MADE_FIRST_INPUT == width->made / MADE_FIRST_INPUT && lanes > 1 && lanes < WARP &&
+           !(lanes & (lanes - 1));
+}
+
 static void note_meeting(Run *run, const Moment *moment)
 {
     const Vector *mask = moment->arguments;
@@ -257,7 +269,7 @@ static void note_meeting(Run *run, const Moment *moment)
                        moment->serial,
                        moment->kind == MOMENT_PRIMITIVE ? (int)moment->operation : -1,
                        moment->present,
-                       .knows_mask = !mask || vector_can_occur(mask),
+                       .knows_mask = !mask || vector_can_occur(mask) || follows_width(moment),
                        .is_blind = moment->blindly_split,
                        .mask_made = mask ? mask->made : 0,
                        .splits = run->splits->len};

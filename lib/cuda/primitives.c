@@ -102,6 +102,13 @@ bool name_suggests_thread(const char *name)
            (strcasestr(name, "thread") && !strcasestr(name, "threads") && !g_str_has_prefix(name, "this_"));
 }
 
+bool name_suggests_warp_size(const char *name)
+{
+    return strcasestr(name, "warp") &&
+           g_regex_match_simple("(^|_)(warp_?(size|sz|width|threads|lanes)|(threads|lanes)_per_warp)_*$",
+                                name, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
 bool is_shuffled_type_word(const char *word)
 {
     return among(word, "const volatile signed unsigned int long float double uint int32_t uint32_t int64_t "

@@ -58,5 +58,8 @@ Builtin builtin_find(const char *name);
 // Whether a function that we do not have tells threads apart, going by its name: `lane_id`, `thread_rank`.
 bool name_suggests_thread(const char *name);
 
+// `warp_size`, `THREADS_PER_WARP` and the like.
+bool name_suggests_warp_size(const char *name);
+
 // Whether the toolkit has shuffles for the type that this word spells or helps to spell.
 bool is_shuffled_type_word(const char *word);

@@ -7,12 +7,10 @@
 // The `32` of `#ifndef WARP_SIZE`.
 static bool is_warp_size(const Macro *macro)
 {
-    g_autofree char *name = g_ascii_strdown(macro_name(macro), -1);
     bool bracketed = token_is(macro->outline, macro->body, "(");
     return macro->end == macro->body + 1 + 2 * bracketed &&
            among(token_at(macro->outline, macro->body + bracketed)->text, "32 32u 32U") &&
-           g_regex_match_simple("(^|_)(warp_?(size|sz|width|threads|lanes)|(threads|lanes)_per_warp)_*$",
-                                name, 0, 0);
+           name_suggests_warp_size(macro_name(macro));
 }
 
 // `marks` gives a mark to each expansion; it passes to all that the expansion spells, also through inner

@@ -55,6 +55,7 @@ Vector machine_warp_operation(Machine *m, Moment moment, const char *name, const
     moment.kind = MOMENT_PRIMITIVE;
     moment.arguments = arguments;
     moment.serial = ++m->primitives;
+    m->met_made_up |= m->setup.seeks_witness && arguments[0].made;
     machine_tell(m, moment);
     Vector result = {.made = arguments[1].made | arguments[2].made | (arguments[3].made & MADE_BLINDLY)};
     if (operation_shuffles(moment.operation)) {

@@ -13,7 +13,7 @@ static Vector thread_value(const Machine *m, const Node *node)
                                                        : m->setup.seed % 4 == 2,
                          MADE_ARGUMENT);
     int below = axis == 0 ? 1 : axis == 1 ? m->setup.block[0] : m->setup.block[0] * m->setup.block[1];
-    Vector index = {0};
+    Vector index = {.made = axis && m->setup.guesses_rows ? MADE_ARGUMENT : 0};
     for (int lane = 0; lane < LANES; lane++)
         index.at[lane] = m->setup.threads[lane] / below % m->setup.block[axis];
     return index;

@@ -67,6 +67,20 @@ static int64_t multiple_of(Use launch, const Node *node, int depth)
     return definition == node ? tested : common_multiple(tested, multiple_of(launch, definition, depth + 1));
 }
 
+// One of the numbers that the kernel compares the input with, if there are any.
+static void pick_compared_number(const Machine *m, const char *name, int64_t *number)
+{
+    const Declaration *kernel = m->setup.root.function->declaration;
+    const Stream *stream = kernel->module->stream;
+    uint64_t seen = 0;
+    int64_t literal = 0;
+    for (uint32_t at = kernel->body; at < kernel->last; at++)
+        if (piece_is(stream, at, name) && among(piece_text(stream, at + 1), "== !=") &&
+            integer_literal(piece_text(stream, at + 2), &literal) && literal > 1 &&
+            lockstep_hash(m->setup.seed, at) % ++seen == 0)
+            *number = literal;
+}
+
 // False if the launch does not settle the value.
 static bool passed_value(const Machine *m, Use launch, const Node *argument, int64_t *value)
 {
@@ -92,6 +106,12 @@ void machine_name_input(Machine *m, const char *name, int parameter, Vector *val
         *value = vector_of(number, 0);
         return;
     }
+    if (name_suggests_warp_size(name)) {
+        *value = vector_of(WARP, 0);
+        return;
+    }
+    if (m->setup.sample.eases_tests)
+        pick_compared_number(m, name, &number);
     int64_t multiple = tested_multiple(m->setup.root.function, name);
     if (launch.node)
         multiple = common_multiple(multiple, argument ? multiple_of(launch, argument, 0)

@@ -77,6 +77,11 @@ static bool value_of(const Setup *setup, const Node *spelled, int depth, int64_t
         *value = node->value;
         return true;
     }
+    if ((node->kind == NODE_VARIABLE || node->kind == NODE_FIELD) && node->last != NOWHERE &&
+        name_suggests_warp_size(piece_text(function_stream(setup->launch.function), node->last))) {
+        *value = WARP;
+        return true;
+    }
     if (node->kind == NODE_BINARY)
         return value_of(setup, node->kids[0], depth + 1, &left) &&
                value_of(setup, node->kids[1], depth + 1, &right) &&

@@ -66,6 +66,7 @@ static void choose_usual_block(Machine *m, Shape shape, size_t run)
         if (extent && launch_value(&m->setup, extent, &size) && size > 0 && size <= MOST_THREADS)
             shape.size[axis] = block[axis] = (int)size;
     }
+    m->setup.guesses_rows = !shape.size[0];
     if (!shape.size[0])
         block[0] = MAX(block[0], WARP);
     if (!shape.size[1])

@@ -90,6 +90,7 @@ typedef struct {
     bool knows_block;   // its size comes from a launch
 
     bool seeks_witness;
+    bool guesses_rows;         // so which lanes share a threadIdx.y is made up
     Use launch;                // its node is NULL if none is known
     Input inputs[MOST_INPUTS]; // the integer arguments, and fields of arguments, that were made up so far
     int input_count;
