@@ -55,7 +55,7 @@ static Vector sequence(Machine *m, Node *node)
     return value;
 }
 
-static Vector assign(Machine *m, Node *node)
+Vector machine_assign(Machine *m, Node *node, Vector *place)
 {
     Vector value = machine_value(m, node->kids[1]), old = value;
     bool splits = node == m->statement.split;
@@ -70,6 +70,8 @@ static Vector assign(Machine *m, Node *node)
         machine_pass_gap(m, GAP_IN_UPDATE, m->statement.use);
     value = vector_convert(m, value, node->kids[0]->type);
     machine_write(m, &address, &value, node->kids[0]);
+    if (place)
+        *place = address;
     return node->postfix ? old : value;
 }
 
@@ -183,7 +185,7 @@ Vector machine_value(Machine *m, Node *node)
     case NODE_CAST:
         return vector_convert(m, machine_value(m, node->kids[0]), node->type);
     case NODE_ASSIGN:
-        return assign(m, node);
+        return machine_assign(m, node, NULL);
     case NODE_DECLARE:
         declare(m, node);
         return vector_of(0, 0);

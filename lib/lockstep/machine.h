@@ -76,6 +76,7 @@ void machine_pass_gap(const Machine *m, GapKind kind, Use statement);
 
 // values.c
 Vector vector_of(int64_t number, int made);
+bool vector_is_uniform(const Machine *m, const Vector *value);
 // A value of that type, which is a function of each lane's seed and the salt.
 Vector vector_make_up(const Machine *m, Type type, const Vector *seeds, uint64_t salt, int made);
 Vector vector_convert(const Machine *m, Vector value, Type type);
@@ -132,6 +133,8 @@ void machine_write(Machine *m, const Vector *address, const Vector *value, const
 
 // expressions.c
 Vector machine_value(Machine *m, Node *node);
+// `place` gets the address of the left side, and may be NULL.
+Vector machine_assign(Machine *m, Node *node, Vector *place);
 
 // calls.c
 // For a function that returns a reference, `*is_address` is set and the result is the address.

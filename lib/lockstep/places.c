@@ -187,6 +187,15 @@ Vector machine_address(Machine *m, Node *node)
         value = machine_call(m, node, &is_address);
         break;
     default:
+        if (node->kind == NODE_ASSIGN && !node->postfix && m->present) {
+            machine_assign(m, node, &value);
+            return value;
+        }
+        if (node->kind == NODE_SEQUENCE && node->count) {
+            for (int i = 0; i < node->count - 1; i++)
+                machine_value(m, node->kids[i]);
+            return machine_address(m, node->kids[node->count - 1]);
+        }
         if (node->kind == NODE_CHOICE && node->count == 3)
             return address_of_choice(m, node);
         value = machine_value(m, node);

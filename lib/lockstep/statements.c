@@ -183,12 +183,31 @@ static void run_loop(Machine *m, Node *node)
     frame->continued = continued;
 }
 
+// Made-up keys seldom send many lanes to one case, so steered runs send all, to each case in turn.
+static void steer_switch(Machine *m, Node *node, Vector *key)
+{
+    if (m->phase == PHASE_FIRST && key->made & (MADE_DATA | MADE_ARGUMENT))
+        g_hash_table_insert(m->outcomes, node, NULL);
+    if (m->phase != PHASE_STEERED || !(key->made & MADE_DATA || (key->made && vector_is_uniform(m, key))))
+        return;
+    g_autoptr(GPtrArray) labels = g_ptr_array_new();
+    EACH_CHILD (label, node->kids[PART_BODY])
+        if (label->kind == NODE_CASE)
+            g_ptr_array_add(labels, label);
+    const Node *chosen = labels->len ? labels->pdata[m->setup.seed % labels->len] : NULL;
+    if (chosen)
+        *key = vector_of(chosen->count ? machine_value(m, chosen->kids[0]).at[first_lane(m->present)]
+                                       : INT64_MIN,
+                         key->made);
+}
+
 static void run_switch(Machine *m, Node *node)
 {
     run_part(m, node, PART_INIT);
     run_part(m, node, PART_DECLARE);
     Cases cases = {run_part(m, node, PART_TEST), m->present, m->present};
     machine_lanes_where(m, &cases.key);
+    steer_switch(m, node, &cases.key);
     LaneSet like_first = 0;
     EACH_LANE (lane, m->setup.seeks_witness ? m->present : 0)
         like_first |=

@@ -22,7 +22,7 @@ Vector vector_of(int64_t number, int made)
     return vector;
 }
 
-static bool is_same_in_all(const Machine *m, const Vector *value)
+bool vector_is_uniform(const Machine *m, const Vector *value)
 {
     EACH_LANE (lane, m->present)
         if (value->at[lane] != value->at[first_lane(m->present)])
@@ -99,10 +99,10 @@ static int64_t step_of(const Machine *m, const Node *operand, const Vector *valu
 static bool is_eased(const Machine *m, const Node *node, const Vector *left, const Vector *right)
 {
     return m->setup.sample.eases_tests && node->kind == NODE_BINARY && strchr("=!", node->name[0]) &&
-           !right->made && is_same_in_all(m, right) &&
+           !right->made && vector_is_uniform(m, right) &&
            (right->at[first_lane(m->present)] < 0 || right->at[first_lane(m->present)] > 1) &&
            (left->made & MADE_DATA ||
-            (left->made && left->made < MADE_FIRST_INPUT && is_same_in_all(m, left)));
+            (left->made && left->made < MADE_FIRST_INPUT && vector_is_uniform(m, left)));
 }
 
 static bool compares(const char *op)
@@ -115,7 +115,7 @@ static bool compares(const char *op)
 static void steer(const Machine *m, const Node *node, const Vector *left, const Vector *right, Vector *result)
 {
     int seen = GPOINTER_TO_INT(g_hash_table_lookup(m->outcomes, node)), now = 0;
-    bool is_free = result->made & MADE_DATA || (is_same_in_all(m, left) && is_same_in_all(m, right));
+    bool is_free = result->made & MADE_DATA || (vector_is_uniform(m, left) && vector_is_uniform(m, right));
     EACH_LANE (lane, m->present) {
         now |= 1 << result->at[lane];
         if (m->phase == PHASE_STEERED && seen != BOTH_OUTCOMES && is_free)
