@@ -65,9 +65,10 @@ void mark_defaults(Closure *c, GHashTable *defaults)
 {
     const Stream *stream = c->stream;
     g_autoptr(GHashTable) by_macro = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) marked = g_hash_table_new(NULL, NULL);
     EACH_ITEM (FileVisit, visit, stream->files)
         EACH (Macro, macro, visit->chosen_by ? g_hash_table_lookup(c->macros, visit->chosen_by) : NULL)
-            if (g_hash_table_contains(defaults, macro))
+            if (g_hash_table_contains(defaults, macro) && g_hash_table_add(marked, (char *)visit->chosen_by))
                 mark_replaceable_header(c, visit->chosen_by, defaults);
     EACH_ITEM (Definition, definition, stream->definitions) {
         const Macro *macro = definition->macro;
