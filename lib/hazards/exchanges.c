@@ -34,8 +34,8 @@ typedef struct {
 } Reach;
 
 typedef struct Memory {
-    GHashTable *words; // an address divided by WORD -> Touch **
-    GArray *waiting;   // Reach: loads that `words` does not have yet
+    GHashTable *words;      // an address divided by WORD -> Touch **
+    GArray *waiting;        // Reach: loads that `words` does not have yet
     ArraySet read, written; // by those, and since the last barrier of the block
     GPtrArray *owned;
     Touch *spare;
@@ -267,7 +267,8 @@ static void watch_access(Watch *w)
     Act *act = own(memory, sizeof *act);
     *act = (Act){{now->kind, blamed_use(w)}, now->statement.node, w->scope, ++w->time,
                  now->value->made,           now->address->made,  false};
-    Reach reach = {act, now->lanes, lockstep_arrays(now->address, now->lanes), now->size ? now->size : WORD, {0}};
+    Reach reach = {
+        act, now->lanes, lockstep_arrays(now->address, now->lanes), now->size ? now->size : WORD, {0}};
     memcpy(reach.address, now->address->at, sizeof reach.address);
     if (now->kind == MOMENT_STORE)
         find_collisions(w, act);
@@ -299,6 +300,8 @@ static void order_lanes(Watch *w)
     unsigned(*ordered)[WARP] = w->memory->ordered, now = ++w->time;
     for (LaneSet rest = w->now->present; rest;) {
         LaneSet members = lockstep_members(&w->now->arguments[0], first_lane(rest));
+        // A run may steer a branch and not the vote on it.
+        members |= w->now->arguments[0].made ? w->now->present & warp_of(first_lane(rest)) : 0;
         unsigned joined[WARP] = {0};
         EACH_LANE (member, members)
             for (int other = 0; other < WARP; other++)

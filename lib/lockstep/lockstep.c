@@ -137,7 +137,7 @@ static void run_samples(const Lanes *lanes, Setup setup, LockstepWatcher watcher
          run++)
         run_once(&series, PHASE_FIRST, run);
     // No input gives a steered run, so it is no witness.
-    for (size_t turn = 0; !setup.seeks_witness && turn < STEERED_RUNS && series.spent < effort &&
+    for (size_t turn = 0; !setup.seeks_witness && turn < STEERED_RUNS && series.spent < 2 * effort &&
                           g_hash_table_find(outcomes, has_untaken_branch, NULL);
          turn++)
         run_once(&series, PHASE_STEERED, turn);

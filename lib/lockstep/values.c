@@ -94,15 +94,15 @@ static int64_t step_of(const Machine *m, const Node *operand, const Vector *valu
     return !points ? 0 : operand->type.step ? operand->type.step : WORD;
 }
 
-// Made-up data would hardly ever be the one number that a test looks for. An input that a witness shows is
+// Made-up data would hardly ever be the one number that a test looks for. No input gives such a run, so it
+// is no witness. An input that a witness shows is
 // never bent; inputs.c picks such numbers for it.
 static bool is_eased(const Machine *m, const Node *node, const Vector *left, const Vector *right)
 {
-    return m->setup.sample.eases_tests && node->kind == NODE_BINARY && strchr("=!", node->name[0]) &&
-           !right->made && vector_is_uniform(m, right) &&
+    return m->setup.sample.eases_tests && !m->setup.seeks_witness && node->kind == NODE_BINARY &&
+           strchr("=!", node->name[0]) && !right->made && vector_is_uniform(m, right) &&
            (right->at[first_lane(m->present)] < 0 || right->at[first_lane(m->present)] > 1) &&
-           (left->made & MADE_DATA ||
-            (left->made && left->made < MADE_FIRST_INPUT && vector_is_uniform(m, left)));
+           (left->made & MADE_DATA || (left->made && vector_is_uniform(m, left)));
 }
 
 static bool compares(const char *op)
