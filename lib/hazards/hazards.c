@@ -73,6 +73,9 @@ static void examine(Survey *survey, const Root *root, gpointer hash)
         shown = w->shown = g_new(Shown, 1);
         *w->shown = (Shown){g_array_new(FALSE, FALSE, sizeof(Clash)), g_array_new(FALSE, FALSE, sizeof(Use))};
         lockstep_run(w->lanes, *root, (LockstepWatcher){watch, w}, rank);
+        // Where one barrier is missing others are, and a repair has to find them all.
+        if (survey->needs_gaps && shown->clashes->len)
+            lockstep_run_further(w->lanes, *root, (LockstepWatcher){watch, w}, rank);
         g_hash_table_insert(survey->memo, hash, w->shown);
     }
     if (!is_quiet(shown))

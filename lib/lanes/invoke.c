@@ -324,7 +324,10 @@ static void call_unknown(Interpreter *in, const Node *node, const Passed *operan
 {
     const Call *call = node->call;
     bool unresolved = (call->kind == CALL_BY_NAME || call->kind == CALL_INDIRECT) && !call->launches;
-    for (int i = 0; i < count; i++)
+    // A call does not change the pointer that it goes through.
+    bool through_pointer =
+        call->kind == CALL_INDIRECT && operands[0].node && operands[0].node->type.kind == TYPE_POINTER;
+    for (int i = through_pointer; i < count; i++)
         if (operands[i].node && (operands[i].node->may_be_written ||
                                  (unresolved && (!i || call->is_open || may_take_references(node))))) {
             if (operands[i].location.kind == PLACE_MEMORY)

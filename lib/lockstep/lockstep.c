@@ -3,6 +3,7 @@
 
 // Fuel counts statements. A small kernel gets more runs, as they are cheap.
 enum { FUEL = 20000, FEWEST_RUNS = 2, RUNS_WITHOUT_INPUTS = 4, MOST_RUNS = 40, STEERED_RUNS = 6 };
+enum { FURTHER_RUNS = 60, FURTHER_EFFORT = 24000 };
 enum { EFFORT = 8000, WITNESS_EFFORT = 40000, VALUES_IN_A_STATEMENT = 8 };
 
 static const Sample samples[] = {
@@ -148,6 +149,15 @@ static void run_samples(const Lanes *lanes, Setup setup, LockstepWatcher watcher
 void lockstep_run(const Lanes *lanes, Root root, LockstepWatcher watcher, int rank)
 {
     run_samples(lanes, (Setup){.root = root}, watcher, EFFORT / rank);
+}
+
+void lockstep_run_further(const Lanes *lanes, Root root, LockstepWatcher watcher, int rank)
+{
+    g_autoptr(GHashTable) outcomes = g_hash_table_new(NULL, NULL);
+    Series series = {lanes, {.root = root}, watcher, outcomes, 0, false};
+    for (size_t run = 0;
+         run < FURTHER_RUNS && (!run || series.inputs_matter) && series.spent < FURTHER_EFFORT / rank; run++)
+        run_once(&series, PHASE_MORE, MOST_RUNS + run);
 }
 
 void lockstep_seek_witness(const Lanes *lanes, Root root, Use launch, LockstepWatcher watcher)

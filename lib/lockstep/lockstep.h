@@ -160,6 +160,9 @@ typedef struct {
 // and launches of that function from 1, and later ones get less.
 void lockstep_run(const Lanes *lanes, Root root, LockstepWatcher watcher, int rank);
 
+// More of them, with other inputs.
+void lockstep_run_further(const Lanes *lanes, Root root, LockstepWatcher watcher, int rank);
+
 // The same with only such blocks and arguments as `launch` allows. An unknown block has rows of whole warps.
 void lockstep_seek_witness(const Lanes *lanes, Root root, Use launch, LockstepWatcher watcher);
 
