@@ -48,7 +48,7 @@ static void plan_and_place(Engine *e)
     GPtrArray *demands = e->review->demands;
     Barriers *barriers = e->review->barriers;
     e->rewriter = rewriter_new(e->program, demands->len || barriers->exchanges->len);
-    e->planner = planner_new(e->program, e->lanes, demands, rewriter_style(e->rewriter) != GUARD_INLINE);
+    e->planner = planner_new(e->program, e->lanes, demands, rewriter_inline_files(e->rewriter));
     planner_add_barriers(e->planner, barriers);
     planner_distrust(e->planner, e->request->vote_everywhere);
     planner_withhold(e->planner, e->request->withheld);

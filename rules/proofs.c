@@ -33,7 +33,8 @@ GPtrArray *proofs_make(Program *program, const Lanes *lanes, const Masks *masks,
                             g_memdup2(&(Demand){.site = site, .kind = DEMAND_PROVE}, sizeof(Demand)));
     }
     GPtrArray *unproved = g_ptr_array_new();
-    Planner *planner = planner_new(program, lanes, demands, true);
+    g_autoptr(GHashTable) inline_files = g_hash_table_new(NULL, NULL);
+    Planner *planner = planner_new(program, lanes, demands, inline_files);
     if (demands->len)
         planner_run(planner);
     EACH (Demand, demand, demands) {

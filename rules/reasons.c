@@ -57,13 +57,13 @@ static void add_steps(GPtrArray *notes, const Step *route)
             add_step(notes, step);
 }
 
-static bool has_note(const GPtrArray *notes, const Step *call)
+// One more than its index; 0 if there is none.
+static guint note_at(const GPtrArray *notes, Span span)
 {
-    Span span = visible_span(function_stream(call->function), call->node->at, call->node->at);
-    EACH (Note, note, notes)
-        if (note->span.file == span.file && note->span.offset == span.offset)
-            return true;
-    return false;
+    for (guint i = notes->len; i > 0; i--)
+        if (((Note *)notes->pdata[i - 1])->span.file == span.file && ((Note *)notes->pdata[i - 1])->span.offset == span.offset)
+            return i;
+    return 0;
 }
 
 void add_partial_route(Finding *finding, const Site *site, const Lanes *lanes)
@@ -76,13 +76,17 @@ void add_partial_route(Finding *finding, const Site *site, const Lanes *lanes)
             best = visit;
     }
     if (best)
-        add_steps(finding->notes, best->route);
+ add_steps(finding->notes, best->route);
+ const Step *nearest = best ? best->route : NULL;
+ while (nearest && nearest->kind != STEP_BRANCH)
+   nearest = nearest->previous;
+ finding->cause = nearest ? note_at(finding->notes, visible_span(function_stream(nearest->function), nearest->node->first, nearest->node->last)) : 0;
     // Of the other ways, only the place where each parts the lanes, and the call that it guards.
     for (guint i = 0; best && i < visits->len; i++) {
         const Step *call = NULL, *branch = g_array_index(visits, Visit, i).route;
         for (; branch && branch->kind != STEP_BRANCH; branch = branch->previous)
             call = branch;
-        if (call && branch && !has_note(finding->notes, call)) {
+        if (call && branch && !note_at(finding->notes, visible_span(function_stream(call->function), call->node->at, call->node->at))) {
             add_step(finding->notes, call);
             add_step(finding->notes, branch);
         }
@@ -132,12 +136,16 @@ static char *describe_verdict(const Demand *demand, const char *name, const Sett
     if (demand->verdict == VERDICT_ASSUMED)
         return g_strdup_printf("%s takes the full mask, assuming that whole warps arrive: %s", name,
                                assumption);
+    if (demand->never_runs)
+        return g_strdup_printf("%s takes the full mask: only its type is used", name);
     if (demand->verdict == VERDICT_FULL)
         return g_strdup_printf("%s takes the full mask: the whole warp arrives", name);
-    return g_strdup_printf(
-        "%s needs a mask that %s%s%s", name,
-        demand->from_callers ? "depends on the caller" : "is voted: only some lanes may arrive",
-        assumption ? "; whole warps are assumed to start, as " : "", assumption ? assumption : "");
+    return g_strdup_printf("%s needs a mask that %s%s%s", name,
+                           demand->from_callers ? "depends on the caller"
+                           : demand->is_voted   ? "is voted: only some lanes may arrive"
+                                                : "is constant: the same few lanes arrive in every warp",
+                           assumption ? "; whole warps are assumed to start, as " : "",
+                           assumption ? assumption : "");
 }
 
 Finding *finding_for_demand(const Demand *demand, Program *program, const Lanes *lanes)

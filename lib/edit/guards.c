@@ -6,20 +6,22 @@ typedef struct {
     size_t start, end;
 } Lines;
 
-const char *guard_condition(Rewriter *r)
+const char *guard_condition(const Rewriter *r, const Outline *outline)
 {
-    return r->with_hip ? "defined(__CUDACC__) && (" MODERN_TOOLKIT ")" : MODERN_TOOLKIT;
+    return g_hash_table_contains(r->hip_files, outline->file) ? "defined(__CUDACC__) && (" MODERN_TOOLKIT ")"
+                                                              : MODERN_TOOLKIT;
 }
 
 static bool is_guarded(const Rewriter *r, const Patch *patch)
 {
-    return patch->guarding == GUARD_ALWAYS ? r->style != GUARD_NONE
-                                           : patch->guarding == GUARD_IF_INLINE && r->style == GUARD_INLINE;
+    return patch->guarding == GUARD_ALWAYS
+               ? style_of(r, patch->outline) != GUARD_NONE
+               : patch->guarding == GUARD_IF_INLINE && style_of(r, patch->outline) == GUARD_INLINE;
 }
 
 static bool ends_statement(const Outline *outline, uint32_t token)
 {
-    if (token_is(outline, token, ")"))
+    if (token_is(outline, token, ")") && !token_at(outline, token)->in_directive)
         return among(token_at(outline, token_partner(outline, token) - 1)->text, "if for while switch");
     bool is_label = token_is(outline, token, ":") &&
                     (among(token_at(outline, line_first(outline, token))->text, "case default") ||
@@ -149,7 +151,7 @@ GArray *guarded_edits(Rewriter *r, const GPtrArray *patches)
         GString *text = g_string_new(NULL);
         const char *line_end = line_end_of(patch->outline, span.start);
         if (inside || is_guarded(r, patch)) {
-            g_string_append_printf(text, "#if %s%s", guard_condition(r), line_end);
+            g_string_append_printf(text, "#if %s%s", guard_condition(r, patch->outline), line_end);
             append_arm(r, text, patches, first, end, span, true);
             g_string_append_printf(text, "#else%s", line_end);
             append_arm(r, text, patches, first, end, span, false);
@@ -178,9 +180,9 @@ void guard_duplicates(Rewriter *r)
             closer->offset + strspn(outline->text + closer->offset, " \t\r\n") >= start)
             g_ptr_array_remove(r->patches, closer);
         else
-            patch_add(
-                r, NULL, outline, start, SIDE_OPENS,
-                say(r, "%s#if !(%s)%s", first->starts_line ? "" : line_end, guard_condition(r), line_end))
+            patch_add(r, NULL, outline, start, SIDE_OPENS,
+                      say(r, "%s#if !(%s)%s", first->starts_line ? "" : line_end, guard_condition(r, outline),
+                          line_end))
                 ->whole_lines = true;
         closer = patch_add(r, NULL, outline, end ? end : token_end(token_at(outline, duplicate->last)),
                            SIDE_CLOSES, say(r, "%s#endif%s", end ? "" : line_end, line_end));

@@ -187,7 +187,8 @@ static void change_definitions(MacroEdit *e, const Change *change, bool is_alias
         Patch *head = add_unguarded(e, change, macro->outline, macro->name, list);
         head->guarding = *parameters ? GUARD_NEVER : change->guarding;
         // The old arm of an alias that takes a mask must drop it too.
-        if (is_alias && *parameters && (macro != e->macro || e->r->style == GUARD_INLINE)) {
+        if (is_alias && *parameters &&
+            (macro != e->macro || style_of(e->r, macro->outline) == GUARD_INLINE)) {
             Patch *tail = add_unguarded(e, change, macro->outline, macro->end - 1,
                                         macro == e->macro ? "" : "(__VA_ARGS__)");
             tail->old = "(__VA_ARGS__)";

@@ -24,8 +24,7 @@ typedef struct {
 struct Rewriter {
     Program *program;
     Sources *sources;
-    GuardStyle style;
-    bool with_hip;
+    GHashTable *hip_files, *inline_files; // SourceFile *
     const GPtrArray *changes;
     GPtrArray *patches;
     GArray *refusals;
@@ -82,12 +81,38 @@ bool unfold(Rewriter *r, const Change *change, uint32_t piece);
 bool is_unfolded(const Rewriter *r, const Stream *stream, uint32_t piece);
 void write_unfolded(Rewriter *r);
 
+// styles.c
+void styles_choose(Rewriter *r);
+GuardStyle style_of(const Rewriter *r, const Outline *outline);
+
 // guards.c
-const char *guard_condition(Rewriter *r);
+const char *guard_condition(const Rewriter *r, const Outline *outline);
 void guard_duplicates(Rewriter *r);
 // `patches` are those of one file, in order.
 GArray *guarded_edits(Rewriter *r, const GPtrArray *patches);
 
+// What a file's edits need to have been defined.
+typedef struct {
+    Outline *outline;
+    unsigned names; // bit N stands for the Nth name that the block can map
+    bool helper, barrier;
+    size_t first_edit;
+    Outline *host; // the header that defines it all for the file, or NULL
+} Needs;
+
+static inline bool needs_prologue(const Needs *needs)
+{
+    return needs->names || needs->helper || needs->barrier;
+}
+
+// hosts.c
+// Sets the `host` of those Needs that can share one. `enclosed` holds the Outline * that are included inside
+// braces.
+void hosts_choose(Rewriter *r, GArray *all, GHashTable *enclosed);
+
 // prologue.c
+// Whether the token is the name in a #define that is spelled as the block's are.
+bool prologue_is_shim(const Outline *outline, uint32_t name);
+bool prologue_is_in(const Outline *outline);
 // Adds the macro block and the helper wherever patches need them, and names the helper.
 bool add_prologues(Rewriter *r, GError **error);

@@ -76,6 +76,22 @@ static void rename_at(Rewriter *r, const Change *change, Place name)
     }
 }
 
+// As in `f( a, b )`.
+static bool is_padded_bracket(Place place)
+{
+    bool opens = token_is(place.outline, place.token, "(");
+    const Token *left = token_at(place.outline, place.token - !opens), *right = left + 1;
+    return (opens || token_is(place.outline, place.token, ")")) && right->offset == token_end(left) + 1 &&
+           place.outline->text[token_end(left)] == ' ';
+}
+
+static const char *for_old_toolkits(Rewriter *r, const char *text)
+{
+    g_autoptr(GString) old = g_string_new(text);
+    g_string_replace(old, "__activemask()", "__ballot(1)", 0);
+    return say(r, "%s", old->str);
+}
+
 static void write_at(Rewriter *r, const Change *change, Place from, Place to, uint32_t context)
 {
     guint first = r->patches->len;
@@ -89,21 +105,33 @@ static void write_at(Rewriter *r, const Change *change, Place from, Place to, ui
         patch_add(r, change, from.outline, change->offset, change->length ? SIDE_REPLACES : SIDE_CLOSES,
                   change->before)
             ->length = change->length;
+    } else if (change->kind == CHANGE_REMOVE) {
+        uint32_t start = end_of((Place){from.outline, from.token - 1}),
+                 end = end_of(to) + (uint32_t)strspn(to.outline->text + end_of(to), " ");
+        start = start + strspn(from.outline->text + start, " ") == start_of(from) ? start : start_of(from);
+        patch_add(r, change, from.outline, start, SIDE_REPLACES, "")->length = end - start;
     } else if (change->kind == CHANGE_REPLACE) {
         patch_add(r, change, from.outline, start_of(from), SIDE_REPLACES, change->before)->length =
             end_of(to) - start_of(from);
     } else {
-        if (*change->before)
+        if (*change->before == ',' && is_padded_bracket(from))
+            patch_add(r, change, from.outline, end_of((Place){from.outline, from.token - 1}), SIDE_CLOSES,
+                      change->before)
+                ->rank = 0;
+        else if (*change->before)
             patch_add(r, change, from.outline, start_of(from), SIDE_OPENS, change->before);
-        bool ends_line =
+        bool blank_follows =
             g_str_has_suffix(change->after, " ") && g_ascii_isspace(to.outline->text[end_of(to)]);
         if (*change->after)
             patch_add(r, change, to.outline, end_of(to), SIDE_CLOSES,
-                      say(r, "%.*s", (int)strlen(change->after) - ends_line, change->after));
+                      say(r, "%s%.*s", blank_follows && is_padded_bracket(to) ? " " : "",
+                          (int)strlen(change->after) - blank_follows, change->after));
     }
     for (guint i = first; i < r->patches->len; i++) {
         Patch *patch = r->patches->pdata[i];
         patch->context = context == change->home ? 0 : context;
+        if (change->family && change->guarding == GUARD_IF_INLINE)
+            patch->old = for_old_toolkits(r, patch->text);
         patch->partner = change->kind == CHANGE_IN_STRING ? (uint32_t)(change->before[0] == '.')
                          : patch->side == SIDE_CLOSES     ? start_of(from)
                                                           : end_of(to);
@@ -193,6 +221,7 @@ static void place_in_unfolded(Rewriter *r, const Change *change)
 {
     bool replaces = change->kind == CHANGE_REPLACE || change->kind == CHANGE_RENAME;
     if (change->kind == CHANGE_IN_STRING || change->kind == CHANGE_PARAMETER ||
+        change->kind == CHANGE_REMOVE ||
         (replaces && piece_at(change->stream, change->first)->outermost !=
                          piece_at(change->stream, change->last)->outermost)) {
         refuse(r, change, "it is inside a macro whose uses need different edits; write this use out");

@@ -7,12 +7,7 @@ static const char *const mapped_names[] = {"__shfl_sync",     "__shfl_up_sync", 
                                            "__shfl_xor_sync", "__ballot_sync",  "__any_sync",
                                            "__all_sync",      "__activemask",   "__syncwarp"};
 
-typedef struct {
-    Outline *outline;
-    unsigned names; // bit N stands for mapped_names[N]
-    bool helper, barrier;
-    size_t first_edit;
-} Needs;
+#define BLOCK_TITLE "// Toolkits before CUDA 9 have no _sync primitives."
 
 static bool defines(const Outline *outline, const char *name)
 {
@@ -22,7 +17,37 @@ static bool defines(const Outline *outline, const char *name)
     return false;
 }
 
-static void append_block(GString *text, const Outline *outline, unsigned names)
+// What follows `#define` in the block.
+static char *shim_for(const char *name)
+{
+    if (g_str_has_suffix(name, "_sync"))
+        return g_strdup_printf("%s(mask, ...) %.*s(__VA_ARGS__)", name, (int)(strlen(name) - strlen("_sync")),
+                               name);
+    return g_strconcat(name, same(name, "__syncwarp") ? "(...) ((void)0)" : "() __ballot(1)", NULL);
+}
+
+bool prologue_is_shim(const Outline *outline, uint32_t name)
+{
+    g_autofree char *shim = shim_for(token_at(outline, name)->text);
+    g_autofree char *spelled = tokens_spelling(outline, name, line_after(outline, name) - 1);
+    return same(spelled, shim);
+}
+
+bool prologue_is_in(const Outline *outline)
+{
+    return strstr(outline->text, BLOCK_TITLE) || defines(outline, "WARP_SPLIT_DEFINED");
+}
+
+// A macro may be defined twice alike, so only another definition calls for an #ifndef.
+static bool has_other_definition(Rewriter *r, const char *name)
+{
+    EACH (Macro, macro, sources_definitions(r->sources, name))
+        if (!prologue_is_shim(macro->outline, macro->name))
+            return true;
+    return false;
+}
+
+static void append_block(Rewriter *r, GString *text, const Outline *outline, unsigned names)
 {
     gsize empty = text->len;
     for (size_t i = 0; i < G_N_ELEMENTS(mapped_names); i++) {
@@ -30,18 +55,23 @@ static void append_block(GString *text, const Outline *outline, unsigned names)
         if (!(names >> i & 1) || defines(outline, name))
             continue;
         if (text->len == empty)
-            g_string_append(text, "\n// Toolkits before CUDA 9 have no _sync primitives.\n#if "
-                                  "defined(__CUDACC__) && !(" MODERN_TOOLKIT ")\n");
-        if (g_str_has_suffix(name, "_sync"))
-            g_string_append_printf(text, "#ifndef %s\n#define %s(mask, ...) %.*s(__VA_ARGS__)\n#endif\n",
-                                   name, name, (int)(strlen(name) - strlen("_sync")), name);
-        else if (same(name, "__syncwarp"))
-            g_string_append_printf(text, "#ifndef %s\n#define %s(...) ((void)0)\n#endif\n", name, name);
+            g_string_append(text, "\n" BLOCK_TITLE "\n#if defined(__CUDACC__) && !(" MODERN_TOOLKIT ")\n");
+        g_autofree char *shim = shim_for(name);
+        if (has_other_definition(r, name))
+            g_string_append_printf(text, "#ifndef %s\n#define %s\n#endif\n", name, shim);
         else
-            g_string_append_printf(text, "#ifndef %s\n#define %s() __ballot(1)\n#endif\n", name, name);
+            g_string_append_printf(text, "#define %s\n", shim);
     }
     if (text->len > empty)
         g_string_append(text, "#endif\n");
+}
+
+// nvc++ compiles for host and device in one pass, which has no __CUDA_ARCH__.
+static const char *device_condition(const Rewriter *r, const Outline *outline)
+{
+    return style_of(r, outline) == GUARD_NONE
+               ? "defined(__CUDA_ARCH__) || defined(_NVHPC_CUDA)"
+               : "defined(_NVHPC_CUDA) || (defined(__CUDA_ARCH__) && (" MODERN_TOOLKIT "))";
 }
 
 // Only a current toolkit's device pass votes. Every other compiler sees a macro that just gives the
@@ -52,25 +82,23 @@ static void append_helper(Rewriter *r, GString *text, const Outline *outline, co
     if (defines(outline, say(r, "%s_DEFINED", upper)))
         return;
     g_string_append_printf(text,
-                           "\n#ifndef %s_DEFINED\n#define %s_DEFINED\n#if defined(__CUDA_ARCH__)%s\n"
+                           "\n#ifndef %s_DEFINED\n#define %s_DEFINED\n#if %s\n"
                            "// Narrows mask to the lanes that branch the same way as this one.\n"
                            "%s__device__ inline bool %s(unsigned &mask, bool taken)\n{\n"
                            "\tconst unsigned yes = __ballot_sync(mask, taken);\n\tmask = taken ? yes : mask "
                            "& ~yes;\n\treturn taken;\n}\n"
                            "#else\n#define %s(mask, ...) ((void)(mask), (__VA_ARGS__))\n#endif\n#endif\n",
-                           upper, upper, r->style == GUARD_NONE ? "" : " && (" MODERN_TOOLKIT ")",
-                           enclosed ? "static " : "", name, name);
+                           upper, upper, device_condition(r, outline), enclosed ? "static " : "", name, name);
 }
 
 // For code that other compilers see too: HIP's, or the host's.
 static void append_barrier(const Rewriter *r, GString *text, const Outline *outline, const char *name)
 {
     if (!defines(outline, name))
-        g_string_append_printf(
-            text,
-            "\n#ifndef %s\n#if defined(__CUDA_ARCH__)%s\n#define %s(mask) __syncwarp(mask)\n"
-            "#else\n#define %s(mask) ((void)(mask))\n#endif\n#endif\n",
-            name, r->style == GUARD_NONE ? "" : " && (" MODERN_TOOLKIT ")", name, name);
+        g_string_append_printf(text,
+                               "\n#ifndef %s\n#if %s\n#define %s(mask) __syncwarp(mask)\n"
+                               "#else\n#define %s(mask) ((void)(mask))\n#endif\n#endif\n",
+                               name, device_condition(r, outline), name, name);
 }
 
 // A name that the tree does not have, or has from an earlier run.
@@ -150,14 +178,25 @@ static GHashTable *enclosed_files(const Rewriter *r)
     return enclosed;
 }
 
-static const char *helper_name(Rewriter *r, const Outline *enclosed)
+// Other libraries have files of the same name, so the text tells them apart.
+static const char *enclosed_helper_name(Rewriter *r, const Outline *outline)
 {
-    g_autofree char *stem = enclosed ? g_path_get_basename(enclosed->file->real_path) : NULL;
-    const char *base =
-        stem ? say(r, "warp_split_%s", g_strcanon(stem, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_'))
-             : "warp_split";
+    for (uint32_t at = 0; at < outline->count; at++)
+        if (g_str_has_prefix(outline->tokens[at].text, "warp_split_") && token_is(outline, at - 1, "define"))
+            return outline->tokens[at].text;
+    guint hash = 0;
+    for (uint32_t at = 0; at < outline->count; at++)
+        hash =
+            hash * 31 + (outline->tokens[at].kind == TOKEN_NAME ? g_str_hash(outline->tokens[at].text) : 0);
+    g_autofree char *stem = g_path_get_basename(outline->file->real_path);
+    return say(r, "warp_split_%s_%06x", g_strcanon(stem, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_'),
+               hash >> 8);
+}
+
+static const char *helper_name(Rewriter *r)
+{
     for (int number = 1;; number++) {
-        const char *name = number == 1 ? base : say(r, "%s%d", base, number);
+        const char *name = number == 1 ? "warp_split" : say(r, "warp_split%d", number);
         g_autofree char *upper = g_ascii_strup(name, -1);
         g_autoptr(GPtrArray) users = sources_mentioning(r->sources, name);
         if (!users->len || sources_definitions(r->sources, say(r, "%s_DEFINED", upper))->len)
@@ -195,22 +234,23 @@ static GArray *gather_needs(Rewriter *r, const GPtrArray *changes, GHashTable *b
     EACH (Patch, patch, r->patches) {
         Outline *outline = patch->change ? host_file(patch) : patch->outline;
         if (!g_hash_table_contains(by_outline, outline)) {
-            Needs fresh = {outline, 0, false, false, SIZE_MAX};
+            Needs fresh = {.outline = outline, .first_edit = SIZE_MAX};
             g_hash_table_insert(by_outline, outline, GUINT_TO_POINTER(all->len));
             g_array_append_val(all, fresh);
         }
         Needs *needs = &g_array_index(all, Needs, GPOINTER_TO_UINT(g_hash_table_lookup(by_outline, outline)));
-        needs->names |= patch->change && r->style == GUARD_BLOCK ? names_in(patch) : 0;
+        needs->names |= patch->change && style_of(r, patch->outline) == GUARD_BLOCK ? names_in(patch) : 0;
         needs->helper |= strstr(patch->text, SPLIT_HELPER) != NULL;
         needs->barrier |= strstr(patch->text, BARRIER_HELPER) != NULL;
         needs->first_edit =
             outline == patch->outline ? MIN(needs->first_edit, patch->offset) : needs->first_edit;
     }
     // One pasted name may stand for several.
-    EACH (Change, change, r->style == GUARD_BLOCK ? changes : NULL) {
+    EACH (Change, change, changes) {
         gpointer index;
         Outline *outline = piece_at(change->stream, change->first)->outline;
-        if (change->kind == CHANGE_RENAME && piece_at(change->stream, change->first)->flags & PIECE_PASTED &&
+        if (change->kind == CHANGE_RENAME && style_of(r, outline) == GUARD_BLOCK &&
+            piece_at(change->stream, change->first)->flags & PIECE_PASTED &&
             g_hash_table_lookup_extended(by_outline, outline, NULL, &index))
             g_array_index(all, Needs, GPOINTER_TO_UINT(index)).names |=
                 names_in(&(Patch){.text = "", .change = change});
@@ -254,50 +294,78 @@ static const char *spell_barriers(Rewriter *r)
     return name;
 }
 
+// Every file that can includes the guard header, which becomes its host.
+static bool include_guard_header(Rewriter *r, GArray *all, GHashTable *enclosed, GError **error)
+{
+    Outline *header = NULL;
+    EACH_ITEM (Needs, needs, all) {
+        if (!needs_prologue(needs) || g_hash_table_contains(enclosed, needs->outline))
+            continue;
+        SourceFile *file =
+            header ? header->file
+                   : tree_file_to_create(r->sources->tree, r->sources->settings->guard_header, error);
+        if (!file || !(header = sources_outline(r->sources, file)))
+            return false;
+        needs->host = header;
+        g_autoptr(GString) text = g_string_new(NULL);
+        if (header != needs->outline)
+            append_include(r, text, needs->outline, file);
+        insert_at(r, needs->outline, top_of(needs->outline, needs->first_edit), text->str);
+    }
+    return true;
+}
+
+// What each file must define, for itself and for those that it hosts.
+static GArray *needs_by_host(const GArray *all)
+{
+    GArray *hosts = g_array_new(FALSE, FALSE, sizeof(Needs));
+    EACH_ITEM (Needs, needs, all) {
+        Needs fresh = {.outline = needs->host ? needs->host : needs->outline, .first_edit = SIZE_MAX};
+        guint at = 0;
+        while (at < hosts->len && g_array_index(hosts, Needs, at).outline != fresh.outline)
+            at++;
+        if (at == hosts->len)
+            g_array_append_val(hosts, fresh);
+        Needs *host = &g_array_index(hosts, Needs, at);
+        host->names |= needs->names;
+        host->helper |= needs->helper;
+        host->barrier |= needs->barrier;
+        host->first_edit = host->outline == needs->outline ? needs->first_edit : host->first_edit;
+    }
+    return hosts;
+}
+
 bool add_prologues(Rewriter *r, GError **error)
 {
     g_autoptr(GHashTable) by_outline = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) all = gather_needs(r, r->changes, by_outline);
     g_autoptr(GHashTable) enclosed = enclosed_files(r);
-    const char *header_path = r->sources->settings->guard_header, *shared_name = NULL;
-    const char *barrier = spell_barriers(r);
-    Needs shared = {0};
+    const char *barrier = spell_barriers(r), *helper = NULL;
     EACH_ITEM (Needs, needs, all) {
-        if (header_path && !shared.outline && (needs->names || needs->helper || needs->barrier)) {
-            SourceFile *header = tree_file_to_create(r->sources->tree, header_path, error);
-            if (!header || !(shared.outline = sources_outline(r->sources, header)))
-                return false;
-        }
-        bool is_enclosed = g_hash_table_contains(enclosed, needs->outline);
-        bool uses_header = shared.outline && shared.outline != needs->outline && !is_enclosed;
-        if (needs->helper && !is_enclosed && !shared_name)
-            shared_name = helper_name(r, NULL);
-        const char *name = needs->helper && is_enclosed ? helper_name(r, needs->outline) : shared_name;
-        g_autoptr(GString) text = g_string_new(NULL);
+        helper = needs->helper && !helper ? helper_name(r) : helper;
         if (needs->helper)
-            name_helper(r, needs->outline, name);
-        if (uses_header && (needs->names || needs->helper || needs->barrier)) {
-            append_include(r, text, needs->outline, shared.outline->file);
-            shared.names |= needs->names;
-            shared.helper |= needs->helper;
-            shared.barrier |= needs->barrier;
-        } else if (!uses_header) {
-            append_block(text, needs->outline, needs->names);
-            if (needs->helper)
-                append_helper(r, text, needs->outline, name, is_enclosed);
-            if (needs->barrier)
-                append_barrier(r, text, needs->outline, barrier);
-        }
-        insert_at(r, needs->outline, top_of(needs->outline, needs->first_edit), text->str);
+            name_helper(r, needs->outline,
+                        g_hash_table_contains(enclosed, needs->outline)
+                            ? enclosed_helper_name(r, needs->outline)
+                            : helper);
     }
-    if (!shared.outline)
-        return true;
-    g_autoptr(GString) text = g_string_new(shared.outline->file->missing ? "#pragma once\n" : "");
-    append_block(text, shared.outline, shared.names);
-    if (shared.helper)
-        append_helper(r, text, shared.outline, shared_name, false);
-    if (shared.barrier)
-        append_barrier(r, text, shared.outline, barrier);
-    insert_at(r, shared.outline, top_of(shared.outline, SIZE_MAX), text->str);
+    if (!r->sources->settings->guard_header)
+        hosts_choose(r, all, enclosed);
+    else if (!include_guard_header(r, all, enclosed, error))
+        return false;
+
+    g_autoptr(GArray) hosts = needs_by_host(all);
+    EACH_ITEM (Needs, needs, hosts) {
+        Outline *outline = needs->outline;
+        bool is_enclosed = g_hash_table_contains(enclosed, outline);
+        g_autoptr(GString) text = g_string_new(outline->file->missing ? "#pragma once\n" : "");
+        append_block(r, text, outline, needs->names);
+        if (needs->helper)
+            append_helper(r, text, outline, is_enclosed ? enclosed_helper_name(r, outline) : helper,
+                          is_enclosed);
+        if (needs->barrier)
+            append_barrier(r, text, outline, barrier);
+        insert_at(r, outline, top_of(outline, needs->first_edit), text->str);
+    }
     return true;
 }

@@ -1,41 +1,5 @@
-// The rewriter's life: choose the guard style, take the placed patches, and hand out each file's edits.
+// The rewriter's life: take the placed patches, and hand out each file's edits.
 #include "lib/edit/patches.h"
-
-static bool mentions_any(Sources *sources, const char *words)
-{
-    g_auto(GStrv) list = g_strsplit(words, " ", -1);
-    bool found = false;
-    for (char **word = list; *word && !found; word++) {
-        g_autoptr(GPtrArray) outlines = sources_mentioning(sources, *word);
-        found = outlines->len > 0;
-    }
-    return found;
-}
-
-// A function or macro of the tree's own would collide with the block's macro.
-static bool declares_sync_name(Program *program)
-{
-    EACH (Site, site, program->sites->all)
-        if (site_means(program, site, MEANS_CUDA) && site_means(program, site, MEANS_PROJECT) &&
-            !site->kept && site->span.file->named)
-            return true;
-    g_auto(GStrv) names = g_strsplit(
-        "__shfl_sync __shfl_up_sync __shfl_down_sync __shfl_xor_sync __ballot_sync __any_sync __all_sync",
-        " ", -1);
-    for (char **name = names; *name; name++) {
-        g_autoptr(GPtrArray) outlines = sources_mentioning(program->sources, *name);
-        EACH (Outline, outline, outlines) {
-            for (uint32_t at = 0; at < outline->count; at++) {
-                if (!token_is(outline, at, *name))
-                    continue;
-                bool gives_way = token_is(outline, arm_at(outline, outline->tokens[at].arm)->hash + 2, *name);
-                if (token_is(outline, at - 1, "define") ? !gives_way : declares_function(outline, at))
-                    return true;
-            }
-        }
-    }
-    return false;
-}
 
 Rewriter *rewriter_new(Program *program, bool has_work)
 {
@@ -43,7 +7,8 @@ Rewriter *rewriter_new(Program *program, bool has_work)
     *r = (Rewriter){
         .program = program,
         .sources = program->sources,
-        .style = program->sources->settings->guard,
+        .hip_files = g_hash_table_new(NULL, NULL),
+        .inline_files = g_hash_table_new(NULL, NULL),
         .patches = g_ptr_array_new_with_free_func(g_free),
         .refusals = g_array_new(FALSE, FALSE, sizeof(Refusal)),
         .unfolded = g_hash_table_new(NULL, NULL),
@@ -52,15 +17,8 @@ Rewriter *rewriter_new(Program *program, bool has_work)
         .folded = g_ptr_array_new_with_free_func(g_free),
         .strings = g_string_chunk_new(1 << 12),
     };
-    if (!has_work)
-        return r;
-    r->with_hip = mentions_any(r->sources, "__HIPCC__ __HIP__ __HIP_DEVICE_COMPILE__ __HIP_PLATFORM_AMD__ "
-                                           "__HIP_PLATFORM_HCC__ hip_runtime hipLaunchKernelGGL hipMalloc");
-    if (r->style == GUARD_BLOCK && (r->with_hip || declares_sync_name(program)))
-        r->style = GUARD_INLINE;
-    // Having dropped CUDA 8 says nothing about AMD, which keeps the legacy calls.
-    if (r->style == GUARD_NONE && r->with_hip)
-        r->style = GUARD_INLINE;
+    if (has_work)
+        styles_choose(r);
     return r;
 }
 
@@ -69,6 +27,8 @@ void rewriter_free(Rewriter *r)
     g_ptr_array_unref(r->patches);
     g_array_unref(r->refusals);
     g_hash_table_unref(r->unfolded);
+    g_hash_table_unref(r->hip_files);
+    g_hash_table_unref(r->inline_files);
     g_hash_table_unref(r->inline_ends);
     g_array_unref(r->indented);
     g_ptr_array_unref(r->folded);
@@ -76,9 +36,9 @@ void rewriter_free(Rewriter *r)
     g_free(r);
 }
 
-GuardStyle rewriter_style(const Rewriter *r)
+GHashTable *rewriter_inline_files(const Rewriter *r)
 {
-    return r->style;
+    return r->inline_files;
 }
 
 void rewriter_replace(Rewriter *r, Outline *outline, size_t offset, size_t length, const char *text)

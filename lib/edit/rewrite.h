@@ -13,8 +13,8 @@ typedef struct Rewriter Rewriter;
 Rewriter *rewriter_new(Program *program, bool has_work);
 void rewriter_free(Rewriter *rewriter);
 
-// The style in force: `block` gives way to `inline` where its macros would do harm.
-GuardStyle rewriter_style(const Rewriter *rewriter);
+// The SourceFile * whose guards are inline, whether that was asked for or not.
+GHashTable *rewriter_inline_files(const Rewriter *rewriter);
 
 // Finds the bytes for each change (Change *). Returns an array of Refusal, which lasts until the next call.
 const GArray *rewriter_place(Rewriter *rewriter, const GPtrArray *changes);

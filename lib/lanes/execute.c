@@ -154,6 +154,7 @@ static void run_if(Interpreter *in, Node *node)
     execute(in, node->kids[PART_DECLARE]);
     const Value *test = evaluate(in, node->kids[PART_TEST]);
     bool parted;
+    note_pattern(in, node, test);
     Construct construct = construct_enter(in);
     State others = branch(in, node, node->kids[PART_TEST], test, &parted);
     execute(in, node->kids[PART_BODY]);
@@ -346,24 +347,30 @@ static bool forget_assigned(Node *node, void *context)
 
 typedef struct {
     const Node *label;
+    uint32_t after;
     bool found;
 } BackwardSearch;
 
 static bool find_backward_goto(Node *node, void *context)
 {
     BackwardSearch *search = context;
-    search->found |= node->kind == NODE_GOTO && node->first > search->label->first &&
-                     same(node->name, search->label->name);
-    return node->kind >= NODE_BLOCK && node->last > search->label->first;
+    search->found |=
+        node->kind == NODE_GOTO && node->first > search->after && same(node->name, search->label->name);
+    return node->kind >= NODE_BLOCK && node->last > search->after;
+}
+
+static bool is_target_of_backward_goto(const Frame *frame, const Node *label, uint32_t after)
+{
+    BackwardSearch search = {label, after, false};
+    node_walk(frame->function->body, find_backward_goto, &search);
+    return search.found;
 }
 
 static void run_label(Interpreter *in, Node *node)
 {
     Frame *frame = in->frame;
     arrive(in, label_target(frame, node->name));
-    BackwardSearch search = {node, false};
-    node_walk(frame->function->body, find_backward_goto, &search);
-    if (!search.found)
+    if (!is_target_of_backward_goto(frame, node, node->first))
         return;
     node_walk(frame->function->body, forget_assigned, in);
     frame->state.liveness = MIN(frame->state.liveness, frame->entered);
@@ -372,6 +379,56 @@ static void run_label(Interpreter *in, Node *node)
         join_intervals(in, frame->state.interval, frame->backward_interval - 1);
     frame->backward_interval = frame->state.interval + 1;
     frame->state.certain = false;
+}
+
+static bool find_other_label(Node *node, void *context)
+{
+    BackwardSearch *search = context;
+    search->found |= (node->kind == NODE_LABEL || node->kind == NODE_CASE) && node->first > search->after;
+    return true;
+}
+
+// Whether the rest of the block is a loop that is entered at the label alone.
+static bool heads_loop(const Frame *frame, Node *block, const Node *label)
+{
+    if (label->kind != NODE_LABEL || !is_target_of_backward_goto(frame, label, label->first) ||
+        is_target_of_backward_goto(frame, label, block->last))
+        return false;
+    BackwardSearch search = {label, label->first, false};
+    node_walk(block, find_other_label, &search);
+    return !search.found;
+}
+
+// Runs the kids after the label until what comes back to it is nothing new. False if lanes come back apart.
+static bool run_goto_loop(Interpreter *in, Node *block, int label)
+{
+    Frame *frame = in->frame;
+    Target *back = label_target(frame, block->kids[label]->name);
+    arrive(in, back);
+    State head = state_copy(in, &frame->state);
+    bool parted = false;
+    for (bool changed = true; changed && !parted;) {
+        state_replace(&frame->state, state_copy(in, &head));
+        for (int i = label + 1; i < block->count; i++)
+            execute(in, block->kids[i]);
+        parted = back->parted;
+        changed = state_join(in, &head, back->state, parted);
+        *back = new_target(back->depth);
+    }
+    if (parted)
+        state_replace(&frame->state, head);
+    else
+        g_free(head.slots);
+    return !parted;
+}
+
+static void run_block(Interpreter *in, Node *block)
+{
+    for (int i = 0; i < block->count; i++) {
+        if (block->kids[i] && heads_loop(in->frame, block, block->kids[i]) && run_goto_loop(in, block, i))
+            return;
+        execute(in, block->kids[i]);
+    }
 }
 
 static void run_return(Interpreter *in, Node *node)
@@ -425,8 +482,7 @@ void execute(Interpreter *in, Node *node)
     switch (node->kind) {
     case NODE_BLOCK:
     case NODE_EXPRESSION:
-        EACH_CHILD (kid, node)
-            execute(in, kid);
+        run_block(in, node);
         break;
     case NODE_IF:
         run_if(in, node);

@@ -204,6 +204,9 @@ const Value *evaluate_call(Interpreter *in, Node *node);
 // Runs a function as the start of everything, with each parameter set to `argument`.
 void invoke_root(Interpreter *in, const Function *function, const Value *argument, const Step *route);
 
+// patterns.c
+void note_pattern(Interpreter *in, const Node *branch, const Value *test);
+
 // barriers.c
 // Whether the test of `construct` must be the same in all lanes, although nothing is known of its value.
 bool barrier_vouches_for(Interpreter *in, const Node *construct, const Value *test);

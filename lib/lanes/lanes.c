@@ -288,6 +288,7 @@ Lanes *lanes_analyse(Program *program, Observer observer)
                      .visits = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
                      .ragged = g_hash_table_new(NULL, NULL),
                      .diverging = g_hash_table_new(NULL, NULL),
+                     .patterns = g_hash_table_new_full(NULL, NULL, NULL, g_free),
                      .from_memory = g_hash_table_new(NULL, NULL),
                      .assumed = g_hash_table_new(NULL, NULL),
                      .commented = g_hash_table_new(NULL, NULL),
@@ -335,6 +336,7 @@ void lanes_free(Lanes *lanes)
     g_hash_table_unref(lanes->ragged);
     g_hash_table_unref(lanes->diverging);
     g_hash_table_unref(lanes->from_memory);
+    g_hash_table_unref(lanes->patterns);
     g_hash_table_unref(lanes->assumed);
     g_hash_table_unref(lanes->commented);
     g_ptr_array_unref(lanes->steps);

@@ -351,6 +351,13 @@ Node *imply_by_syntax(Lowering *l, const char *names, uint32_t first, uint32_t l
     return gathered(&g);
 }
 
+Node *imply_call(Lowering *l, const Item *function, uint32_t at)
+{
+    Gathering g = gathering_new(l, IMPLIED_BY_DESTRUCTION, at, at);
+    add_call(&g, function);
+    return gathered(&g);
+}
+
 static void add_implied(Lowering *l, Node *call, Node *implied)
 {
     if (implied && call->call->implied)

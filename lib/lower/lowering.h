@@ -33,6 +33,7 @@ typedef struct {
     GHashTable *bases;        // the names in lists of base classes, and NULL if any class may be one
     GHashTable *overlapping;  // names of fields that one object may have twice
     GHashTable *pointers;     // the piece that names a template's function parameter -> Declaration *
+    GHashTable *destroyed;    // the pieces that name the type of a local whose destructor's call has a node
     bool trusts_const;        // the text has no `mutable` member and no const_cast
     bool *claimed;            // for each piece, whether some node accounts for it
     GQueue waiting;           // Entry * with a Function to fill
@@ -162,6 +163,14 @@ Node *imply_initialisers(Lowering *l);
 
 // The members that a range-based `for` or a structured binding calls: those with one of these names.
 Node *imply_by_syntax(Lowering *l, const char *names, uint32_t first, uint32_t last);
+
+// A call of the function, as if at that piece; NULL if libclang has not seen it.
+Node *imply_call(Lowering *l, const Item *function, uint32_t at);
+
+// destructors.c
+// What runs at the block's `close` for an object that the statement declares; NULL if nothing is known to.
+Node *lower_destruction(Lowering *l, const Node *statement, uint32_t close);
+void find_known_destructors(Parse *parse);
 
 // spelling.c
 

@@ -91,6 +91,14 @@ static Node *constant_element(Lowering *l, uint32_t first, uint32_t colon, Node 
     return element->value ? element : NULL;
 }
 
+static bool has_free_function(const Lowering *l, const char *name)
+{
+    EACH (Item, item, l->parse->index->items)
+        if (!item->owner && piece_is(l->stream, item->name, name))
+            return true;
+    return false;
+}
+
 static void read_range(Lowering *l, Node *node, uint32_t first)
 {
     uint32_t colon = piece_find(l->stream, first, node->close, ":");
@@ -105,6 +113,9 @@ static void read_range(Lowering *l, Node *node, uint32_t first)
         node_new(l, fixed_length ? NODE_UNIFORM : NODE_VARYING, colon + 1, node->close - 1);
     node->kids[PART_STEP] = implied;
     node->unvotable = true;
+    node->has_member_range =
+        range->type.kind == TYPE_RECORD && !fixed_length && !l->function->declaration->incomplete &&
+        !slice_marked(l->parse->slice, colon, node->close, MARK_UNSURE) && !has_free_function(l, "begin");
     node->kids[PART_DECLARE] = node_new(l, NODE_SEQUENCE, first, colon - 1);
     uint32_t name = piece_is(l->stream, colon - 1, "]") ? piece_partner(l->stream, colon - 1) + 1 : colon - 1;
     for (; name < colon; name += 2) {
@@ -312,6 +323,11 @@ Node *lower_block(Lowering *l, uint32_t open, uint32_t close)
         add_flattened(l, block, next);
 
         at = next->last + 1;
+    }
+    for (int i = block->count; i-- > 0;) {
+        Node *destruction = lower_destruction(l, block->kids[i], close);
+        if (destruction)
+            node_add(l, block, destruction);
     }
     g_array_set_size(l->scope, in_sight);
     return block;

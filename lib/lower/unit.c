@@ -269,6 +269,7 @@ void lower_unit(const ParseJob *job, Arena *arena)
     for (size_t i = 0; i < G_N_ELEMENTS(parse.functions); i++)
         parse.functions[i] = g_hash_table_new(hash_cursor, equal_cursors);
     parse.stubbed = g_hash_table_new(NULL, NULL);
+    parse.destroyed = g_hash_table_new(NULL, NULL);
     parse.claimed = g_new0(bool, job->stream->count + 1);
     g_autoptr(GString) stubs = g_string_new("\n");
     for (int repairs = 0;; repairs++) {
@@ -300,6 +301,7 @@ void lower_unit(const ParseJob *job, Arena *arena)
     for (Entry *entry; (entry = g_queue_pop_head(&parse.waiting)); g_free(entry))
         lower_function(&parse, entry);
     find_strays(&parse);
+    find_known_destructors(&parse);
     find_default_names(&parse);
     struct rusage usage;
     if (dump_is_wanted("parse") && getrusage(RUSAGE_SELF, &usage) == 0)

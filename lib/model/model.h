@@ -79,6 +79,7 @@ typedef enum {
     IMPLIED_BY_DEFAULT_ARGUMENT,
     IMPLIED_BY_CONSTRUCTION, // of members and bases, or their initialisers; also their assignment
     IMPLIED_BY_SYNTAX,       // of a range-based `for` or a structured binding
+    IMPLIED_BY_DESTRUCTION,  // of a local, at the end of its block
     IMPLIED_BY_LIBRARY,      // code that we do not have may run the kids in any lanes
     IMPLIED_BY_MACRO,        // the same for the arguments of a macro that we do not have
 } Implication;
@@ -126,16 +127,17 @@ struct Node {
     Type type;
     bool postfix : 1;
     bool shared : 1;
-    bool may_be_written : 1;  // an argument that binds to a reference, as far as is known
-    bool tests_last : 1;      // do-while
-    bool unvotable : 1;       // its test is not spelled, or is a value too, as in `a ?: b`
-    bool overlaps : 1;        // a field that may not hold what was last stored under its name
-    bool captured : 1;        // a field of a lambda
-    bool repeats : 1;         // a fold or a pack expansion, which runs its kids any number of times
-    bool is_variant : 1;      // another build has other code here
-    bool may_jump : 1;        // a statement that may be a macro from a missing header
-    bool on_warp_size : 1;    // a constant that rests on a default for the warp's size
-    bool has_usual_value : 1; // a NODE_UNIFORM whose `value` holds in the build that was parsed
+    bool may_be_written : 1;   // an argument that binds to a reference, as far as is known
+    bool tests_last : 1;       // do-while
+    bool unvotable : 1;        // its test is not spelled, or is a value too, as in `a ?: b`
+    bool has_member_range : 1; // a range-based `for` that calls the members `begin` and `end`
+    bool overlaps : 1;         // a field that may not hold what was last stored under its name
+    bool captured : 1;         // a field of a lambda
+    bool repeats : 1;          // a fold or a pack expansion, which runs its kids any number of times
+    bool is_variant : 1;       // another build has other code here
+    bool may_jump : 1;         // a statement that may be a macro from a missing header
+    bool on_warp_size : 1;     // a constant that rests on a default for the warp's size
+    bool has_usual_value : 1;  // a NODE_UNIFORM whose `value` holds in the build that was parsed
     uint32_t first, last, at;
     uint32_t open, close; // the brackets of a call or of a statement's header; NOWHERE if it has none
     int count;
@@ -184,6 +186,7 @@ struct Declaration {
     bool is_first, is_specialisation, is_template, is_kernel, is_device, is_host, is_static, is_virtual;
     bool is_constructor, is_lambda, is_public, is_external;
     bool is_plain_host, has_c_linkage, launches;
+    bool has_known_calls; // a destructor of which every call in this unit has a node
     bool has_unseen_code; // some combination of its #if branches has had no pass
     bool has_unsure_text; // see MARK_UNSURE
     bool on_path, is_variant, incomplete, instantiated, reads_y_or_z, waits; // see ItemFacts

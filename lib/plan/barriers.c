@@ -97,7 +97,7 @@ bool refuse_barriers(Planner *p, const Change *change, const Obstacle *obstacle)
 }
 
 // The call, without its semicolon. NULL if the mask is not exact.
-static const char *barrier_call(Planner *p, const Gap *gap, Mask mask)
+static const char *barrier_call(Planner *p, const Flow *statement, const Gap *gap, Mask mask)
 {
     const RoutinePlan *plan = p->plan;
     const Obstacle *obstacle = mask.obstacle ? mask.obstacle : plan->doubt;
@@ -112,9 +112,11 @@ static const char *barrier_call(Planner *p, const Gap *gap, Mask mask)
     }
     g_hash_table_insert(p->gaps, (Gap *)gap,
                         GINT_TO_POINTER(state_of(p, gap) | GAP_WRITTEN | (mask.is_local ? GAP_VOTED : 0)));
-    return text(
-        p, p->plain_votes && !plan->routine->declaration->is_host ? "__syncwarp(%s)" : BARRIER_HELPER "(%s)",
-        mask.name);
+    return text(p,
+                !has_inline_guards(p, statement) && !plan->routine->declaration->is_host ? "__syncwarp(%s)"
+                                                                                         : BARRIER_HELPER
+                    "(%s)",
+                mask.name);
 }
 
 // In `STEP(1);` the last statement of the macro ends outside it, and the barrier goes there.
@@ -137,7 +139,7 @@ static bool add_after_macro(Planner *p, Flow *statement, const Gap *gap, const c
 void plan_barrier(Planner *p, Flow *statement, GapKind kind, Mask mask)
 {
     const Gap *gap = barrier_at(p, statement, kind);
-    const char *call = gap ? barrier_call(p, gap, mask) : NULL;
+    const char *call = gap ? barrier_call(p, statement, gap, mask) : NULL;
     if (call && kind >= GAP_IN_TEST) {
         const char *why = split_statement(p, statement, gap, call);
         if (why)

@@ -118,7 +118,7 @@ bool can_be_spelled(const Flow *flow)
 }
 
 static void write_argument(Planner *p, const Flow *flow, Use use, const Signature *signature,
-                           const char *defaults, const char *mask)
+                           const char *defaults, const char *mask, bool obliged)
 {
     const Node *node = use.node;
     int written = node->call->written;
@@ -147,7 +147,7 @@ static void write_argument(Planner *p, const Flow *flow, Use use, const Signatur
     change->key = node->open == NOWHERE ? node->at : node->open;
     change->family = signature->family;
     change->is_mask = true;
-    change->optional = !signature->every_call;
+    change->optional = !obliged;
 }
 
 static const Obstacle *obstacle_to_passing(Planner *p, const Flow *flow, const GPtrArray *callees)
@@ -169,6 +169,13 @@ static const Obstacle *obstacle_to_passing(Planner *p, const Flow *flow, const G
                 p, flow_span(flow),
                 "this call may name overloads that would take the mask in different ways; pass it by hand");
     }
+    if (callees->len && signature_of(p, family_of(callees->pdata[0]))->operator_name)
+        return operator_call_can_be_named(flow, callees)
+                   ? NULL
+                   : obstacle_at(
+                         p, flow_span(flow),
+                         "only some lanes may call an operator here, in a way that cannot pass a mask; move "
+                         "its body into a named function with an `unsigned mask` parameter");
     if (call->is_open && call->kind != CALL_BY_NAME)
         return obstacle_at(p, flow_span(flow),
                            "this call may also run something that takes no mask; pass the mask by hand");
@@ -198,6 +205,11 @@ static void inherit(Planner *p, RoutinePlan *callee, const Obstacle *obstacle)
     callee->from_active_mask |= p->plan->from_active_mask;
 }
 
+static bool must_be_passed(const Signature *signature)
+{
+    return signature->takes_mask && (signature->every_call || signature->defaults_to_active);
+}
+
 void plan_call(Planner *p, Flow *flow, Mask mask)
 {
     if (!call_needs_mask(p, flow))
@@ -207,8 +219,7 @@ void plan_call(Planner *p, Flow *flow, Mask mask)
     EACH_ITEM (Use, use, flow->calls)
         is_site |= open_demand(p, use->node->call->site) != NULL;
     EACH (Declaration, callee, callees)
-        obliged |=
-            signature_of(p, family_of(callee))->takes_mask && signature_of(p, family_of(callee))->every_call;
+        obliged |= must_be_passed(signature_of(p, family_of(callee)));
     const Obstacle *obstacle = mask.obstacle                      ? mask.obstacle
                                : (partial || obliged) && !is_site ? obstacle_to_passing(p, flow, callees)
                                                                   : NULL;
@@ -222,12 +233,17 @@ void plan_call(Planner *p, Flow *flow, Mask mask)
         require_mask(p, signature_of(p, family_of(callee)));
     const Signature *signature = signature_of(p, family_of(callees->pdata[0]));
     EACH_ITEM (Use, use, flow->spellings) {
+        if (signature->operator_name) {
+            if (partial)
+                operator_write_call(p, flow, *use, signature, mask.name);
+            continue;
+        }
         const char *defaults = signature->takes_mask && (!is_implicit(use->node) ||
                                                          ((partial || obliged) && can_be_spelled(flow)))
                                    ? defaults_before_mask(p, flow, *use, callees)
                                    : NULL;
         if (defaults)
-            write_argument(p, flow, *use, signature, defaults, mask.name);
+            write_argument(p, flow, *use, signature, defaults, mask.name, obliged);
     }
 }
 
@@ -305,7 +321,7 @@ void plan_lambda(Planner *p, Flow *flow, Mask mask)
         uint32_t open = use->node->first, close = piece_partner(stream, open);
         bool by_default =
             among(piece_text(stream, open + 1), "& =") && among(piece_text(stream, open + 2), ", ]");
-        if (by_default || same(mask.name, FULL_NAME))
+        if (by_default || mask_is_literal(mask))
             continue;
         g_autofree char *variable = g_strndup(mask.name + 1, strcspn(mask.name + 1, "." NAME_END));
         change_at(p, *use, CHANGE_WRAP, close, close, flow->depth)->before =

@@ -18,6 +18,7 @@
 typedef enum {
     CHANGE_WRAP,      // `before` and `after` go around the pieces
     CHANGE_REPLACE,   // `before` takes their place
+    CHANGE_REMOVE,    // they go, with the blanks around them
     CHANGE_STATEMENT, // lines go before and after them, each ended by a newline
     CHANGE_RENAME,    // a site's name: `before` is the new one
     CHANGE_PARAMETER, // `before` is added to the list that closes at `first`

@@ -22,7 +22,7 @@ static bool find_lane_question(Node *node, void *context)
     return !question->found;
 }
 
-static bool asks_for_lanes(const Routine *routine)
+bool asks_for_lanes(const Routine *routine)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     Question question = {seen, false};
@@ -34,10 +34,10 @@ static bool asks_for_lanes(const Routine *routine)
 // A mask that the routine works out for itself, before anything else.
 static Mask opening_mask(Planner *p, const char *first_lines, const char *value, const char *old_value)
 {
-    Flow *first = p->plan->root->kids->pdata[0];
+    
     const char *name = marked(p, fresh_name(p, NULL, "entry_mask"));
     EACH_ITEM (Use, use, p->plan->root->spellings) {
-        Change *change = change_at(p, *use, CHANGE_STATEMENT, use->node->open, use->node->open, first->depth);
+        Change *change = change_at(p, *use, CHANGE_STATEMENT, use->node->open, use->node->open, p->plan->root->depth + 1);
         change->after = text(p, "%sconst unsigned " NAME_DECLARED "%s = %s;\n", first_lines, name, value);
         change->old = old_value ? text(p, "const unsigned %s = %s;\n", name, old_value) : NULL;
         change->guarding = old_value ? GUARD_IF_INLINE : GUARD_NEVER;
@@ -160,7 +160,10 @@ static const Obstacle *obstacle_to_callers(Planner *p, const Routine *routine)
     const Declaration *declaration = routine->declaration;
     const Family *family = family_of(declaration);
     Span span = visible_span(declaration->module->stream, declaration->at, declaration->at);
-    bool called_indirectly = false;
+    bool called_indirectly = false, has_unknown_calls = false;
+    EACH (Declaration, member, family->declarations)
+        has_unknown_calls |= same(member->name, "~") &&
+                             (!member->has_known_calls || member->is_variant || !routine->callers->len);
     EACH_ITEM (Use, caller, routine->callers)
         called_indirectly |= caller->node->call->kind == CALL_INDIRECT;
     if (family->unknown_callers)
@@ -172,7 +175,7 @@ static const Obstacle *obstacle_to_callers(Planner *p, const Routine *routine)
     if (failed)
         return obstacle_at(p, (Span){0}, "%s includes '%s', and could not be analysed; mend that file first",
                            failed->path, declaration->name);
-    if (declaration->is_virtual || same(declaration->name, "~") ||
+    if (declaration->is_virtual || has_unknown_calls ||
         (family->address_taken && !called_indirectly && !family->has_pointer))
         return obstacle_at(p, span,
                            "it is not known where this function is called, as no call spells its name; keep "
@@ -204,6 +207,17 @@ static const Obstacle *unseen_callers(Planner *p, const Declaration *declaration
                     : NULL;
 }
 
+// Code outside the tree can call it.
+static bool is_in_header(const Planner *p, const Family *family)
+{
+    EACH (Declaration, declaration, family->declarations) {
+        SourceFile *file = declaration_file(declaration);
+        if (file && declaration->is_public && !sources_is_cuda_unit(p->program->sources, file))
+            return true;
+    }
+    return false;
+}
+
 static Mask mask_from_callers(Planner *p)
 {
     RoutinePlan *plan = p->plan;
@@ -226,6 +240,9 @@ static Mask mask_from_callers(Planner *p)
     if (p->settings->mask_params && (uncalled || unseen_callers(p, declaration)) && !signature->obstacle &&
         !is_probe(declaration))
         require_mask(p, signature);
+    if (signature->defaults_to_active && !uncalled && !signature->obstacle &&
+        is_in_header(p, signature->family))
+        require_mask(p, signature);
     // Callers that are spared may come with few lanes, so a vote in here must be among those that they name.
     if (signature->existing && p->spares_callers)
         require_mask(p, signature);
@@ -243,6 +260,8 @@ static Mask mask_from_callers(Planner *p)
     plan->assumed = declaration;
     if (!is_probe(declaration) && !plan->unstructured)
         plan->from_active_mask = asks_for_lanes(plan->routine);
+ if (plan->from_active_mask && plan->root->parts[PART_INIT] && plan->root->parts[PART_INIT]->needs)
+   return unknown_mask(obstacle_at(p, name_span(declaration), "nothing in the tree calls '%s', whose initialisers come before any mask that it could take; --mask-params lets callers pass one", declaration->name));
     return plan->from_active_mask && !plan->unstructured
                ? opening_mask(p, "", "__activemask()", "__ballot(1)")
                : (Mask){.name = FULL_NAME};

@@ -39,25 +39,33 @@ typedef struct Flow {
     struct Flow *parts[PART_COUNT];
     GArray *spellings;   // Use: one for each variant of the routine
     GArray *calls;       // Use: all, for a call
-    GArray *tests;       // Use: all, for a statement with a test
+    GArray *tests;       // Use: all, for a node with a test and for a jump
     GPtrArray *labels;   // Flow *: the label that ends a goto scope, or those that open a case
     struct Flow *target; // of a jump; NULL if it leaves the kernel
     Place directive;     // the `#` that opens a group
     int depth;
     int farthest; // the least depth of a target of the jumps inside
     bool diverges;
-    bool splits;    // the lanes inside may be fewer than those that entered
-    bool falls;     // control can reach its end
-    bool blocks;    // it waits at a barrier
-    bool may_jump;  // it holds what may be a macro from a missing header
-    bool irregular; // its labels or jumps fit no pattern that we can vote on
+    bool splits;     // the lanes inside may be fewer than those that entered
+    bool falls;      // control can reach its end
+    bool blocks;     // it waits at a barrier
+    bool may_jump;   // it holds what may be a macro from a missing header
+    bool loops_back; // of the root: a `goto` may run any of it again
+    bool irregular;  // its labels or jumps fit no pattern that we can vote on
 
     // The planner's.
     GPtrArray *default_edits; // Change *: what a call's default arguments need once they are written out
     bool needs;               // something inside takes a mask
     bool barrier_follows, barrier_in_test;
-    bool declares; // a copy of the mask is made before it, for jumps to narrow
+    bool shares_body; // see heads.c
+    bool declares;    // a copy of the mask is made before it, for jumps to narrow
 } Flow;
+
+// Whether a jump leads out of it.
+static inline bool flow_is_left(const Flow *flow)
+{
+    return flow->farthest < flow->depth;
+}
 
 // Says at which nodes the lanes may part.
 typedef struct {

@@ -63,7 +63,8 @@ static void note_spelling(const Builder *builder, Flow *flow, Node *node)
     Use use = {builder->function, node};
     flow->diverges |= builder->divergence.at(builder->divergence.context, builder->function, node);
     flow->may_jump |= node->may_jump;
-    if (flow->kind == FLOW_IF || flow->kind == FLOW_LOOP || flow->kind == FLOW_SWITCH)
+    if (flow->kind == FLOW_IF || flow->kind == FLOW_LOOP || flow->kind == FLOW_SWITCH ||
+        flow->kind == FLOW_CONDITIONAL || flow->kind == FLOW_JUMP)
         g_array_append_val(flow->tests, use);
     if (flow->kind == FLOW_CALL || flow->kind == FLOW_ASM)
         g_array_append_val(flow->calls, use);

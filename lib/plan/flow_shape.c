@@ -274,5 +274,6 @@ void flow_shape(Flow *root, bool exits, GPtrArray *pool)
         lanes_jump |= flow_node(jump)->kind == NODE_GOTO && inside_split(jump);
     }
     find_split_labels(root, &lanes_jump);
+    root->loops_back = stray_goto;
     root->irregular = stray_goto && lanes_jump;
 }

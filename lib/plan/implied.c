@@ -7,6 +7,7 @@ static const char *const reasons[] = {
     [IMPLIED_BY_CONSTRUCTION] =
         "only some lanes may run an implicit constructor, initialiser or assignment here; write it out",
     [IMPLIED_BY_SYNTAX] = "only some lanes may make the calls that this statement implies; write them out",
+    [IMPLIED_BY_DESTRUCTION] = "only some lanes may run a destructor here; keep a mask in the object",
     [IMPLIED_BY_LIBRARY] =
         "code that is not in the tree may call it, in any lanes; keep a mask in the object",
     [IMPLIED_BY_MACRO] = "it is in the argument of what may be a macro from a missing header; give that "

@@ -148,13 +148,57 @@ static bool is_literal(const Use *use)
     return true;
 }
 
+// Whether the name means one variable in all of the function's body from `use` on, in any block.
+static bool is_outermost_variable(Use use, const char *name)
+{
+    const Stream *stream = function_stream(use.function);
+    int count = 0, depth = 0;
+    for (int i = 1; i < use.function->variable_count; i++) {
+        const Variable *variable = &use.function->variables[i];
+        if (variable->name != name)
+            continue;
+        count++;
+        for (uint32_t at = use.function->declaration->body + 1;
+             i > use.function->parameter_count && at < MIN(variable->at, use.node->first); at++)
+            depth += bracket_step(piece_text(stream, at));
+    }
+    return count == 1 && !depth;
+}
+
+// A lane runs nothing on its way to the stop, so a result without effects can as well be worked out there.
+static bool result_can_wait(const Planner *p, const Flow *jump)
+{
+    EACH_ITEM (Use, use, jump->tests) {
+        const Stream *stream = function_stream(use->function);
+        if (use->function->declaration->module->has_destructors ||
+            !lanes_may_repeat(p->lanes, use->node->kids[0]))
+            return false;
+        for (uint32_t at = use->node->first; at <= use->node->last; at++) {
+            const Piece *piece = piece_at(stream, at);
+            if (piece->outermost ||
+                piece_token(piece)->arm !=
+                    piece_token(piece_at(stream, use->function->declaration->body))->arm ||
+                (piece->kind == TOKEN_NAME && at > use->node->first && !piece_is(stream, at - 1, ".") &&
+                 !is_outermost_variable(*use, piece->text)))
+                return false;
+        }
+    }
+    return true;
+}
+
+static const Function *as_written(const Flow *jump)
+{
+    const Function *written = flow_use(jump).function;
+    for (const Function *function = written->declaration->functions; function; function = function->sibling)
+        written = function->is_pattern ? function : written;
+    return written;
+}
+
 // A result is worked out where it was, and kept until the lane may return.
 static const char *result_variable(Planner *p, const Flow *jump)
 {
     RoutinePlan *plan = p->plan;
-    const Function *written = flow_use(jump).function;
-    for (const Function *function = written->declaration->functions; function; function = function->sibling)
-        written = function->is_pattern ? function : written;
+    const Function *written = as_written(jump);
     if (!written->result_spelling && !plan->unstructured) {
         plan->unstructured = obstacle_at(p, flow_span(jump),
                                          "this `return` must wait for a vote, but its result cannot be kept "
@@ -180,7 +224,8 @@ void plan_jump(Planner *p, Flow *flow, Region region)
     g_autofree char *expanded = g_strdup_printf(
         "%s%s%s;", piece_text(function_stream(first.function), first.node->at),
         first.node->kind == NODE_GOTO ? " " : "", first.node->kind == NODE_GOTO ? first.node->name : "");
-    bool computes = first.node->count && !(is_literal(&first) && g_str_has_prefix(spelled, "return"));
+    bool computes = first.node->count && !(is_literal(&first) && g_str_has_prefix(spelled, "return")) &&
+                    (as_written(flow)->result_spelling || !result_can_wait(p, flow));
     bool is_void =
         computes && first.function->result_spelling && same(first.function->result_spelling, "void");
     const char *result = computes && !is_void ? result_variable(p, flow) : NULL;

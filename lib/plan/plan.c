@@ -25,7 +25,7 @@ static void lines_free(gpointer data)
     g_free(lines);
 }
 
-Planner *planner_new(Program *program, const Lanes *lanes, GPtrArray *demands, bool plain_votes)
+Planner *planner_new(Program *program, const Lanes *lanes, GPtrArray *demands, GHashTable *inline_files)
 {
     Planner *p = g_new(Planner, 1);
     *p = (Planner){
@@ -33,7 +33,7 @@ Planner *planner_new(Program *program, const Lanes *lanes, GPtrArray *demands, b
         .lanes = lanes,
         .settings = program->sources->settings,
         .demands = demands,
-        .plain_votes = plain_votes,
+        .inline_files = inline_files,
         .by_site = g_hash_table_new(NULL, NULL),
         .plans = g_hash_table_new_full(NULL, NULL, NULL, plan_free),
         .signatures = g_hash_table_new_full(NULL, NULL, NULL, g_free),
@@ -41,6 +41,7 @@ Planner *planner_new(Program *program, const Lanes *lanes, GPtrArray *demands, b
         .shared_tests = g_hash_table_new(NULL, NULL),
         .distrusted = g_hash_table_new(NULL, NULL),
         .macro_names = g_hash_table_new(g_str_hash, g_str_equal),
+        .operator_names = g_hash_table_new(g_str_hash, g_str_equal),
         .gaps = g_hash_table_new(NULL, NULL),
         .names = g_hash_table_new(g_str_hash, g_str_equal),
         .lines = g_hash_table_new_full(NULL, NULL, NULL, lines_free),
@@ -60,8 +61,9 @@ Planner *planner_new(Program *program, const Lanes *lanes, GPtrArray *demands, b
 
 void planner_free(Planner *p)
 {
-    GHashTable *tables[] = {p->by_site, p->plans, p->signatures,   p->refused,    p->macro_names,
-                            p->names,   p->lines, p->shared_tests, p->distrusted, p->gaps};
+    GHashTable *tables[] = {p->by_site,     p->plans, p->signatures,    p->refused,
+                            p->macro_names, p->names, p->lines,         p->shared_tests,
+                            p->distrusted,  p->gaps,  p->operator_names};
     GPtrArray *arrays[] = {p->flows, p->obstacles, p->changes, p->taking};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
@@ -202,6 +204,7 @@ static void plan_routine(Planner *p, RoutinePlan *plan)
         plan_body(p, entry_mask(p));
     } while (p->again);
     flush_lines(p);
+    signature_mark_used(p);
     p->plan = NULL;
 }
 
@@ -231,6 +234,7 @@ static void start_run(Planner *p)
     g_hash_table_remove_all(p->signatures);
     g_ptr_array_set_size(p->flows, 0);
     g_ptr_array_set_size(p->taking, 0);
+    g_ptr_array_set_size(p->changes, 0);
     p->unsettled = false;
     EACH (Routine, routine, p->program->routines)
         if (routine->declaration->is_lambda && routine->reaches_site)
@@ -288,7 +292,7 @@ const GPtrArray *planner_run(Planner *p)
         for (RoutinePlan *plan; (plan = g_queue_pop_head(&p->queue));)
             plan_routine(p, plan);
         EACH (Demand, demand, p->demands)
-            if (!demand->planned && !demand->obstacle)
+            if (!demand->planned && !demand->obstacle && !plan_unevaluated(p, demand))
                 give_up_site(p, demand,
                              obstacle_at(p, (Span){0},
                                          "the code around it could not be analysed, or it is not a call "
@@ -296,7 +300,6 @@ const GPtrArray *planner_run(Planner *p)
         finish_barriers(p);
     } while (p->unsettled);
 
-    g_ptr_array_set_size(p->changes, 0);
     EACH (Routine, routine, p->program->routines) {
         RoutinePlan *plan = g_hash_table_lookup(p->plans, routine);
         EACH (Change, change, plan ? plan->changes : NULL)
@@ -309,6 +312,8 @@ const GPtrArray *planner_run(Planner *p)
     EACH (Demand, demand, p->demands) {
         if (demand->obstacle)
             demand->verdict = VERDICT_MANUAL;
+        else if (demand->is_predicated && !demand->from_active_mask)
+            demand->verdict = VERDICT_COMPUTED;
         else if (demand->from_active_mask ||
                  ((demand->assumed || demand->doubt) && demand->verdict == VERDICT_FULL))
             demand->verdict = VERDICT_ASSUMED;

@@ -32,6 +32,9 @@ typedef struct Demand {
     const Declaration *assumed; // the function without callers that the verdict rests on
     const Obstacle *doubt;      // something else that it rests on and that the tree cannot show
     bool from_callers;          // a computed mask comes in through a parameter
+    bool is_voted;              // a computed mask is not a literal everywhere
+    bool is_predicated;         // its asm text has a vote of its own
+    bool never_runs;
     bool from_active_mask;
     bool planned;
 } Demand;
@@ -47,8 +50,8 @@ bool repairs_is_parameter(Use use);
 
 typedef struct Planner Planner;
 
-// `demands` holds Demand *. With `plain_votes`, added code may call `__ballot_sync` without a guard.
-Planner *planner_new(Program *program, const Lanes *lanes, GPtrArray *demands, bool plain_votes);
+// `demands` holds Demand *. In the SourceFile * of `inline_files`, no macro stands in for a `_sync` form.
+Planner *planner_new(Program *program, const Lanes *lanes, GPtrArray *demands, GHashTable *inline_files);
 void planner_free(Planner *planner);
 
 // Sets the verdicts, and returns the changes (Change *), which last until the next call.

@@ -17,6 +17,11 @@ typedef struct {
     const Obstacle *obstacle; // if the lanes are not known
 } Mask;
 
+static inline bool mask_is_literal(Mask mask)
+{
+    return g_ascii_isdigit(mask.name[1]);
+}
+
 typedef struct {
     Flow *target;
     const char *statement; // the jump itself
@@ -39,10 +44,12 @@ typedef struct {
 typedef struct {
     Family *family;
     bool takes_mask;
-    bool is_first;    // it goes before the other parameters, as they are variadic
-    bool every_call;  // it has no default
-    bool is_distinct; // its type is uint1, which no other argument converts to
-    int existing;     // the parameter that is a mask already, from 1; or 0
+    bool is_first;             // it goes before the other parameters, as they are variadic
+    bool every_call;           // it has no default
+    const char *operator_name; // of the function that takes over an operator's body
+    bool defaults_to_active;   // it is for callers outside the tree, so those inside all pass a mask
+    bool is_distinct;          // its type is uint1, which no other argument converts to
+    int existing;              // the parameter that is a mask already, from 1; or 0
     const char *name;
     const Obstacle *obstacle;
 } Signature;
@@ -78,19 +85,20 @@ struct Planner {
     const Lanes *lanes;
     const Settings *settings;
     GPtrArray *demands;
-    bool plain_votes;
-    bool repairs;              // some demand is for a `_sync` site
-    bool spares_callers;       // some demand has `blamed_calls`
-    GHashTable *by_site;       // Site * -> Demand *
-    GHashTable *plans;         // Routine * -> RoutinePlan *
-    GHashTable *signatures;    // Family * -> Signature *
-    GHashTable *refused;       // Family * or Routine * -> Obstacle *: lasts from run to run
-    GHashTable *shared_tests;  // Node *: voted on because another use of its macro is
-    GHashTable *distrusted;    // Routine *: every test in them is voted on
-    GHashTable *macro_names;   // Token * -> the name of what is declared there
-    struct Barriers *barriers; // may be NULL
-    GHashTable *gaps;          // Gap *: those that are chosen -> flags of barriers.c
-    GPtrArray *taking;         // Signature *: those that take a mask
+    GHashTable *inline_files;
+    bool repairs;               // some demand is for a `_sync` site
+    bool spares_callers;        // some demand has `blamed_calls`
+    GHashTable *by_site;        // Site * -> Demand *
+    GHashTable *plans;          // Routine * -> RoutinePlan *
+    GHashTable *signatures;     // Family * -> Signature *
+    GHashTable *refused;        // Family * or Routine * -> Obstacle *: lasts from run to run
+    GHashTable *shared_tests;   // Node *: voted on because another use of its macro is
+    GHashTable *distrusted;     // Routine *: every test in them is voted on
+    GHashTable *macro_names;    // Token * -> the name of what is declared there
+    GHashTable *operator_names; // name -> the Token * that opens the operator's body
+    struct Barriers *barriers;  // may be NULL
+    GHashTable *gaps;           // Gap *: those that are chosen -> flags of barriers.c
+    GPtrArray *taking;          // Signature *: those that take a mask
     GPtrArray *flows, *obstacles, *changes;
     GStringChunk *strings;
     GQueue queue;
@@ -117,6 +125,8 @@ bool diverges(const void *planner, const Function *function, const Node *node);
 
 // entry.c
 
+// Whether the routine, or one below it, asks `__ballot(1)`, and so is meant for any set of lanes.
+bool asks_for_lanes(const Routine *routine);
 // The mask with which the routine at hand starts.
 Mask entry_mask(Planner *p);
 
@@ -152,6 +162,9 @@ void flush_lines(Planner *p);
 // value.
 bool may_be_bypassed(const Flow *statement);
 bool in_macro(const Flow *flow);
+// Whether the guards of the statement's file are inline, so that added code must do without the `_sync`
+// forms.
+bool has_inline_guards(const Planner *p, const Flow *statement);
 bool macro_holds_site(const Flow *flow);
 
 // regions.c
@@ -160,6 +173,9 @@ void plan_flow(Planner *p, Flow *flow, Region region);
 void plan_statements(Planner *p, Flow *flow, Region region);
 Flow *statement_around(Flow *flow);
 Mask unknown_mask(const Obstacle *obstacle);
+
+// votes.c
+const Obstacle *obstacle_to_voting(const Planner *p, Mask outer);
 Mask copy_mask(Planner *p, Flow *statement, Mask outer, const char *base);
 // Says that the region's mask is about to be narrowed.
 Mask narrowable(Planner *p, Mask mask);
@@ -167,6 +183,10 @@ Mask narrowable(Planner *p, Mask mask);
 Mask vote_before(Planner *p, Flow *statement, Mask outer, const char *base, const char *condition,
                  bool writable);
 void wrap_test(Planner *p, Flow *flow, const char *mask);
+// These give the `wanted` arms of a branch their masks, first the body and then the `else`. False if they
+// cannot.
+bool vote_plainly(Planner *p, Flow *flow, Flow *statement, Mask outer, const bool wanted[2], Mask masks[2]);
+bool take_literals(Planner *p, const Flow *flow, Mask outer, const bool wanted[2], Mask masks[2]);
 
 // jumps.c
 Stop *open_stop(Stop *stop, Flow *flow, Region region);
@@ -195,6 +215,8 @@ void plan_case(Planner *p, Flow *flow, Region region);
 // sites.c
 void plan_site(Planner *p, Flow *flow, Mask mask);
 void plan_asm(Planner *p, Flow *flow, Mask mask);
+// Migrates a site in `decltype` or the like, which never runs. False if it is no such site.
+bool plan_unevaluated(Planner *p, Demand *demand);
 void plan_fallback(Planner *p, Demand *demand);
 void give_up_site(Planner *p, Demand *demand, const Obstacle *obstacle);
 
@@ -223,9 +245,29 @@ RoutinePlan *lambda_plan(Planner *p, const Flow *flow);
 bool lambda_runs_in_place(Planner *p, const Flow *flow);
 void plan_lambda(Planner *p, Flow *flow, Mask mask);
 
+// operators.c
+// NULL if the operator's body cannot be moved.
+const char *operator_name_for(Planner *p, const Family *family);
+bool operator_call_can_be_named(const Flow *flow, const GPtrArray *callees);
+void operator_write_call(Planner *p, const Flow *flow, Use use, const Signature *signature, const char *mask);
+void operator_write_definition(Planner *p, const Signature *signature, const Declaration *declaration);
+
+// ranges.c
+bool range_can_be_written_out(const Flow *loop);
+void range_write_out(Planner *p, Flow *loop, const char *mask);
+
+// heads.c
+// How many kids from `first` on are one body under different heads, some of which split the lanes; or 0.
+guint heads_count(const Flow *block, guint first);
+void heads_plan(Planner *p, Flow *block, guint first, guint count, Region region);
+
 // signatures.c
+Change *head_change(Planner *p, const Declaration *declaration, ChangeKind kind, uint32_t first,
+                    uint32_t last);
 Signature *signature_of(Planner *p, Family *family);
 void require_mask(Planner *p, Signature *signature);
 Mask parameter_mask(Planner *p, const Signature *signature);
+// Adds `(void)mask;` to the routine at hand if some compiler would see no use of its mask.
+void signature_mark_used(Planner *p);
 void write_signature(Planner *p, const Signature *signature);
 void write_sync_overload(Planner *p, const Declaration *declaration);

@@ -18,12 +18,20 @@ static bool is_variadic(const Declaration *declaration)
                                                       declaration->close, "...") < declaration->close;
 }
 
-static const Obstacle *obstacle_to_parameter(Planner *p, const Family *family)
+// An operator other than `()`.
+static bool is_symbol(const Declaration *declaration)
 {
+    return same(declaration->name, "operator") &&
+           !piece_is(declaration->module->stream, declaration->at + 1, "(");
+}
+
+static const Obstacle *obstacle_to_parameter(Planner *p, const Signature *signature)
+{
+    const Family *family = signature->family;
     EACH (Declaration, declaration, family->declarations) {
         const Stream *stream = declaration->module->stream;
         Span span = visible_span(stream, declaration->at, declaration->at);
-        if (same(declaration->name, "operator") && !piece_is(stream, declaration->at + 1, "("))
+        if (is_symbol(declaration) && !signature->operator_name)
             return obstacle_at(p, span,
                                "only some lanes may call this operator, which cannot take a mask; move its "
                                "body into a named function with an `unsigned mask` parameter");
@@ -58,6 +66,19 @@ static bool mask_may_pass_for_argument(const GPtrArray *overloads, const Family 
             with_mask |= (uint64_t)1 << (list->len + 1);
     }
     return with_mask & accepted;
+}
+
+// A default is evaluated by host code too, and by the calls that C++ makes without a name.
+static bool is_meant_for_any_lanes(const Family *family)
+{
+    EACH (Declaration, declaration, family->declarations)
+        if (declaration->is_host || declaration->is_constructor || same(declaration->name, "operator") ||
+            primitive_find(declaration->name))
+            return false;
+    EACH (Routine, routine, family->routines)
+        if (asks_for_lanes(routine))
+            return true;
+    return false;
 }
 
 // Looks at the other functions of the same name.
@@ -95,6 +116,7 @@ static void choose_form(Signature *signature)
             signature->is_distinct || mask_may_pass_for_argument(overloads, signature->family);
     }
     signature->is_distinct |= signature->is_first;
+    signature->defaults_to_active = is_meant_for_any_lanes(signature->family);
     signature->every_call |= signature->is_first || signature->family->has_pointer;
 }
 
@@ -108,8 +130,10 @@ Signature *signature_of(Planner *p, Family *family)
     signature->family = family;
     signature->existing = p->repairs ? repairs_mask_parameter(p, family) : 0;
     signature->obstacle = g_hash_table_lookup(p->refused, family);
+    if (is_symbol(family->declarations->pdata[0]) && !signature->existing)
+        signature->operator_name = operator_name_for(p, family);
     if (!signature->obstacle && !signature->existing)
-        signature->obstacle = obstacle_to_parameter(p, family);
+        signature->obstacle = obstacle_to_parameter(p, signature);
     if (!signature->existing)
         choose_form(signature);
     return signature;
@@ -140,7 +164,7 @@ void require_mask(Planner *p, Signature *signature)
     g_ptr_array_add(p->taking, signature);
     EACH (Routine, routine, signature->family->routines) {
         replan(p, plan_of(p, routine));
-        if (signature->every_call)
+        if (signature->every_call || signature->defaults_to_active)
             mark_needed(p, routine);
         EACH_ITEM (Use, caller, routine->callers)
             replan(p, plan_of(p, caller->function->declaration->routine));
@@ -153,8 +177,38 @@ Mask parameter_mask(Planner *p, const Signature *signature)
                   .writable = !signature->existing};
 }
 
-static Change *head_change(Planner *p, const Declaration *declaration, ChangeKind kind, uint32_t first,
-                           uint32_t last)
+static bool is_in_every_build(const Planner *p, const Change *change, const Piece *body)
+{
+    const Piece *piece = piece_at(change->stream, change->first),
+                *seen = piece_seen_from(change->stream, piece, 0);
+    return piece_token(seen)->arm == piece_token(body)->arm &&
+           (!piece->context || piece_token(piece)->arm == piece->outline->include_guard) &&
+           (change->guarding == GUARD_NEVER || !g_hash_table_contains(p->inline_files, piece->outline->file));
+}
+
+void signature_mark_used(Planner *p)
+{
+    const Declaration *declaration = p->plan->routine->declaration;
+    const Signature *signature = g_hash_table_lookup(p->signatures, family_of(declaration));
+    const Piece *body = piece_at(declaration->module->stream, declaration->body);
+    // nvcc does not warn of a device function's parameters; compilers for the host and for HIP do.
+    if (!signature || !signature->takes_mask || signature->existing || body->context ||
+        declaration->is_lambda ||
+        !(declaration->is_host || (p->settings->guard != GUARD_INLINE &&
+                                   g_hash_table_contains(p->inline_files, body->outline->file))))
+        return;
+    const char *name = text(p, NAME_START "%s", signature->name);
+    EACH (Change, change, p->plan->changes)
+        if ((strstr(change->before, name) || strstr(change->after, name)) &&
+            is_in_every_build(p, change, body))
+            return;
+    EACH_ITEM (Use, use, p->plan->root->spellings)
+        change_at(p, *use, CHANGE_STATEMENT, use->node->open, use->node->open, 0)->after =
+            text(p, "(void)%s;\n", signature->name);
+}
+
+Change *head_change(Planner *p, const Declaration *declaration, ChangeKind kind, uint32_t first,
+                    uint32_t last)
 {
     Change *change = g_new(Change, 1);
     const Stream *stream = declaration->module->stream;
@@ -220,12 +274,17 @@ void write_signature(Planner *p, const Signature *signature)
         bool unused = declaration->body != NOWHERE &&
                       !(declaration->routine && plan_of(p, declaration->routine)->needs);
         bool has_default = !signature->every_call && (declaration->is_first || declaration->is_lambda);
-        const char *full = signature->is_distinct ? " = make_uint1(" FULL_MASK ")" : " = " FULL_MASK;
+        const char *full = text(p, signature->is_distinct ? " = make_uint1(%s)" : " = %s",
+                                signature->defaults_to_active ? "__activemask()" : FULL_MASK);
         const char *parameter =
             text(p, unused ? "%s /*%s*/%s" : "%s %s%s", signature->is_distinct ? "uint1" : "unsigned",
                  signature->name, has_default ? full : "");
         add_parameter(p, signature, declaration, parameter);
-        if (declaration->is_template && declaration->is_first)
+        if (has_default && signature->defaults_to_active)
+            ((Change *)p->changes->pdata[p->changes->len - 1])->guarding = GUARD_IF_INLINE;
+        if (signature->operator_name)
+            operator_write_definition(p, signature, declaration);
+        else if (declaration->is_template && declaration->is_first)
             add_to_instantiations(p, signature, declaration);
     }
 }

@@ -32,6 +32,7 @@ static bool accept_mask(Planner *p, Demand *demand, Mask mask)
     demand->assumed = demand->assumed ? demand->assumed : p->plan->assumed;
     demand->doubt = demand->doubt ? demand->doubt : p->plan->doubt;
     demand->from_active_mask |= p->plan->from_active_mask;
+    demand->is_voted |= !mask_is_literal(mask);
     demand->from_callers |= computed && !mask.is_local;
     if (computed && demand->verdict != VERDICT_COMPUTED) {
         demand->verdict = VERDICT_COMPUTED;
@@ -107,6 +108,55 @@ static void repair_call(Planner *p, Demand *demand, Use use, const char *mask)
     } else {
         repairs_write_site(p, demand, use, mask);
     }
+}
+
+static bool is_unevaluated(const Stream *stream, uint32_t at)
+{
+    for (; at > 0 && !among(piece_text(stream, at), "; { }"); at--) {
+        if (piece_is(stream, at, ")"))
+            at = MIN(piece_partner(stream, at), at);
+        else if (piece_is(stream, at, "(") &&
+                 among(piece_text(stream, at - 1), "decltype sizeof noexcept typeof __typeof__"))
+            return true;
+    }
+    return false;
+}
+
+bool plan_unevaluated(Planner *p, Demand *demand)
+{
+    const Site *site = demand->site;
+    const Token *token = token_at(site->place.outline, site->place.token);
+    if (demand->kind != DEMAND_MIGRATE || site->is_ptx || site->tentative || token->in_directive ||
+        !site->primitive || site->primitive->bare)
+        return false;
+    // The project's own overload would have no `_sync` form.
+    EACH (Module, module, p->program->modules)
+        for (const Declaration *d = module->declarations; d; d = d->next)
+            if (same(d->name, token->text))
+                return false;
+    EACH (Module, module, p->program->modules) {
+        for (uint32_t at = 0; at < module->stream->count; at++) {
+            const Piece *piece = piece_at(module->stream, at);
+            if (piece->text != token->text || piece_token(piece) != token)
+                continue;
+            if (piece->outermost || !piece_is(module->stream, at + 1, "(") ||
+                !is_unevaluated(module->stream, at))
+                return false;
+            Change rename = {CHANGE_RENAME,   module->stream,
+                             .first = at,     .last = at,
+                             .key = at,       .before = site->primitive->sync_name,
+                             .after = "",     .guarding = GUARD_IF_INLINE,
+                             .is_mask = true, .demand = demand};
+            Change mask = {
+                CHANGE_WRAP,     module->stream,  .first = at + 1,         .last = at + 1,
+                .key = at,       .before = "",    .after = FULL_NAME ", ", .guarding = GUARD_IF_INLINE,
+                .is_mask = true, .demand = demand};
+            g_ptr_array_add(p->changes, g_memdup2(&rename, sizeof rename));
+            g_ptr_array_add(p->changes, g_memdup2(&mask, sizeof mask));
+            return demand->never_runs = true;
+        }
+    }
+    return false;
 }
 
 void plan_site(Planner *p, Flow *flow, Mask mask)
@@ -193,6 +243,32 @@ static void write_instruction(Planner *p, Demand *demand, Use use, const Asm *st
                 instruction->operand_count, expected));
 }
 
+// `@p shfl ...;` is run by the lanes whose `p` holds, and a ballot in the text itself finds them.
+static void write_predicated(Planner *p, Demand *demand, Use use, const Asm *statement,
+                             const PtxInstruction *instruction, const char *operand)
+{
+    const char *all = statement->text->str, *guard = g_strrstr_len(all, (gssize)instruction->start, "@"),
+               *end = strchr(all + instruction->end, ';');
+    g_autofree char *predicate =
+        g_strstrip(g_strndup(guard + 1, instruction->start - (size_t)(guard + 1 - all)));
+    if (guard == all || !end || strstr(all, "taking_part") ||
+        strspn(predicate, "!_%" G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS) < strlen(predicate) ||
+        asm_character(statement, (size_t)(guard - all))->piece !=
+            asm_character(statement, instruction->start - 1)->piece) {
+        give_up_site(p, demand,
+                     obstacle_at(p, demand->site->span,
+                                 "its predicate cannot be read; vote on it with `vote.sync.ballot` and pass "
+                                 "the result as the mask"));
+        return;
+    }
+    demand->is_predicated = demand->is_voted = true;
+    edit_text(
+        p, demand, use, statement, (size_t)(guard - all), (size_t)(guard - all) + 1,
+        text(p, "{ .reg .b32 taking_part; vote.sync.ballot.b32 taking_part, %s, %s; @", predicate, operand));
+    write_instruction(p, demand, use, statement, instruction, "taking_part");
+    edit_text(p, demand, use, statement, (size_t)(end - all), (size_t)(end - all) + 1, "; }");
+}
+
 static void write_asm(Planner *p, Use use, Mask mask, Demand *only)
 {
     const Asm *statement = program_asm(p->program, use.function, use.node);
@@ -200,7 +276,8 @@ static void write_asm(Planner *p, Use use, Mask mask, Demand *only)
     EACH_ITEM (PtxInstruction, instruction, statement->instructions) {
         const Site *site = site_of_instruction(p->program->sites, statement, instruction);
         Demand *demand = only ? (only->site == site ? only : NULL) : open_demand(p, site);
-        if (demand && !only && (instruction->predicated || instruction->after_branch))
+        if (demand && !only &&
+            ((instruction->predicated && demand->kind != DEMAND_MIGRATE) || instruction->after_branch))
             give_up_site(
                 p, demand,
                 obstacle_at(p, site->span,
@@ -210,8 +287,9 @@ static void write_asm(Planner *p, Use use, Mask mask, Demand *only)
             continue;
         bool is_input = only ? !same(mask.name, FULL_NAME) : demand->verdict == VERDICT_COMPUTED;
         if (demand->kind != DEMAND_PROVE || is_input)
-            write_instruction(p, demand, use, statement, instruction,
-                              is_input ? text(p, "%%%u", statement->operands->len) : "0xffffffff");
+            (instruction->predicated && !only && !demand->obstacle ? write_predicated : write_instruction)(
+                p, demand, use, statement, instruction,
+                is_input ? text(p, "%%%u", statement->operands->len) : "0xffffffff");
         with_input = is_input ? demand : with_input;
     }
     if (with_input)

@@ -48,6 +48,15 @@ bool name_is_free(Planner *p, RoutinePlan *plan, const char *name)
            !sources_definitions(p->program->sources, name)->len;
 }
 
+bool has_inline_guards(const Planner *p, const Flow *statement)
+{
+    Use use = flow_use(statement);
+    const Piece *piece = piece_at(function_stream(use.function), use.node->at);
+    return g_hash_table_contains(p->inline_files, piece->outline->file) ||
+           g_hash_table_contains(p->inline_files,
+                                 piece_seen_from(function_stream(use.function), piece, 0)->outline->file);
+}
+
 bool in_macro(const Flow *flow)
 {
     Use use = flow_use(flow);

@@ -5,10 +5,11 @@
 #include "lib/report/mail.h"
 #include "lib/report/places.h"
 #include "lib/report/summary.h"
+#include "lib/assumption.h"
 
 #include <string.h>
 
-enum { MESSAGE_WIDTH = 72 };
+enum { MESSAGE_WIDTH = 72, MOST_LINES = 60 };
 
 typedef struct {
     const Report *report;
@@ -16,6 +17,8 @@ typedef struct {
     const char *base;
     Tally tally;
     Page page;
+ guint room; // the most items that one list may show
+ guint items; // that the list at hand has had
 } Draft;
 
 static void G_GNUC_PRINTF(3, 4) add_wrapped(Draft *draft, const char *opening, const char *format, ...)
@@ -38,36 +41,68 @@ static char *place(const char *base, Span span)
                            source_position(span.file, span.offset).line);
 }
 
-static void add_finding(Draft *draft, const Finding *finding)
+// Whether the list has room for one more.
+static bool next_item(Draft *draft)
 {
-    g_autofree char *site = place(draft->base, finding->span);
-    add_item(draft, "%s: %s", site, finding->message);
-    g_autofree char *folder = g_path_get_dirname(finding->span.file->real_path);
-    EACH (Note, note, finding->notes) {
-        // Advice on our own options is of no use to a maintainer.
-        if (g_str_has_prefix(note->message, "--"))
-            continue;
-        // Deep paths would bury the reasons, so a cause beside its site goes by its file's name.
-        const char *beside = path_below(folder, note->span.file->real_path);
-        g_autofree char *cause = place(beside && !strchr(beside, '/') ? folder : draft->base, note->span);
-        add_wrapped(draft, "  * ", "%s: %s", cause, note->message);
+    return ++draft->items <= draft->room;
+}
+
+static void end_list(Draft *draft)
+{
+    if (draft->items > draft->room)
+        add_item(draft, draft->room ? "and %u more" : "%u, which are too many to list", draft->items - draft->room);
+    draft->items = 0;
+}
+
+// The same for all findings that have one cause.
+static char *reason_for(const Draft *draft, const Finding *finding)
+{
+    const Note *cause = finding->cause && finding->verdict == VERDICT_COMPUTED ? finding->notes->pdata[finding->cause - 1] : NULL;
+    if (cause) {
+        g_autofree char *where = place(draft->base, cause->span);
+        return g_strdup_printf("%s (%s)", cause->message, where);
     }
+    // A verdict's message opens with the primitive's name.
+    const char *why = finding->verdict ? strstr(finding->message, ": ") : NULL;
+    return g_strdup(why ? why + 2 : finding->message);
+}
+
+static void add_group(Draft *draft, const char *reason, const GPtrArray *group)
+{
+    const Finding *first = group->pdata[0];
+    bool in_one_function = first->function != NULL;
+    EACH (Finding, finding, group)
+        in_one_function &= g_strcmp0(finding->function, first->function) == 0;
+    g_autofree char *site = place(draft->base, first->span);
+    if (group->len == 1)
+        add_item(draft, "%s: %s", site, reason);
+    else
+        add_item(draft, "%u sites%s%s, from %s on: %s", group->len, in_one_function ? " in " : "", in_one_function ? first->function : "", site, reason);
 }
 
 static void list_findings(Draft *draft, const char *heading, Verdict verdict, bool fixed)
 {
-    bool first = true;
+    g_autoptr(GPtrArray) reasons = g_ptr_array_new();
+    g_autoptr(GHashTable) groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
     EACH (Finding, finding, draft->report->findings) {
-        if (finding->verdict != verdict || finding->fixed != fixed ||
-            (!fixed && finding->severity == SEVERITY_NOTE))
+        if (finding->verdict != verdict || finding->fixed != fixed || (!fixed && finding->severity == SEVERITY_NOTE))
             continue;
-        if (first) {
-            add_paragraph(draft, "%s", heading);
-            page_newline(&draft->page);
+        g_autofree char *reason = reason_for(draft, finding);
+        GPtrArray *group = g_hash_table_lookup(groups, reason);
+        if (!group) {
+            g_ptr_array_add(reasons, reason);
+            g_hash_table_insert(groups, g_steal_pointer(&reason), group = g_ptr_array_new());
         }
-        first = false;
-        add_finding(draft, finding);
+        g_ptr_array_add(group, finding);
     }
+    if (!reasons->len)
+        return;
+    add_paragraph(draft, "%s", heading);
+    page_newline(&draft->page);
+    EACH (char, reason, reasons)
+        if (next_item(draft))
+            add_group(draft, reason, g_hash_table_lookup(groups, reason));
+    end_list(draft);
 }
 
 static void add_subject(Draft *draft)
@@ -128,22 +163,21 @@ static void add_reason(Draft *draft)
 static void add_standing_assumptions(Draft *draft)
 {
     const Settings *settings = draft->settings;
-    if (settings->strict && !settings->whole_warps && !settings->launches->len)
+    int used = 0;
+    EACH (Finding, finding, draft->report->findings)
+        used |= finding->fixed ? finding->assumptions : 0;
+    if (!used && !settings->whole_warps && !settings->launches->len)
         return;
     add_paragraph(draft, "The choice of masks assumes that:");
     page_newline(&draft->page);
-    if (!settings->strict) {
-        add_item(draft, "a kernel that never reads threadIdx.y or .z, and whose launch is not in sight, has "
-                        "one-dimensional blocks");
-        add_item(draft, "a plain load from one address gives all lanes the same value");
-        add_item(draft, "lanes that have left the kernel, or that a short last warp never had, may stay in a "
-                        "mask");
-    }
+    EACH_ASSUMPTION (one, used)
+        add_item(draft, "%s", assumption_text(one));
     if (settings->whole_warps)
         add_item(draft, "blockDim.x is a multiple of 32 where the launch does not show it");
     EACH_ITEM (LaunchShape, launch, settings->launches)
-        add_item(draft, "%s is launched with blocks of %d x %d x %d threads", launch->kernel,
-                 launch->block[0], launch->block[1], launch->block[2]);
+        if (next_item(draft))
+            add_item(draft, "%s is launched with blocks of %d x %d x %d threads", launch->kernel, launch->block[0], launch->block[1], launch->block[2]);
+    end_list(draft);
 }
 
 static void add_guards(Draft *draft)
@@ -172,8 +206,9 @@ static void add_build_lines(Draft *draft)
     page_newline(&draft->page);
     EACH (Note, note, draft->report->advice) {
         g_autofree char *line = place(draft->base, note->span);
-        add_item(draft, "%s: %s", line, note->message);
-    }
+        if (next_item(draft))
+ add_item(draft, "%s: %s", line, note->message);
+    } end_list(draft);
 }
 
 static void add_verification(Draft *draft)
@@ -194,26 +229,29 @@ static void add_verification(Draft *draft)
     EACH (UnitReport, unit, verification->units) {
         g_autofree char *path = places_typed_path(draft->base, unit->path);
         const CompileError *cause = unit->errors && unit->errors->len ? unit->errors->pdata[0] : NULL;
-        add_item(draft, "%s %s%s%s%s", path, compilation_outcome(unit->outcome), cause ? ": " : "",
+        if (next_item(draft))
+ add_item(draft, "%s %s%s%s%s", path, compilation_outcome(unit->outcome), cause ? ": " : "",
                  cause ? cause->message : "", unit->partial ? "; " COMPILED_IN_PART : "");
     }
-    EACH (Finding, finding, verification->unreached) {
+    end_list(draft); EACH (Finding, finding, verification->unreached) {
         g_autofree char *site = place(draft->base, finding->span);
-        add_item(draft, "%s was not reached by the compiler", site);
+        if (next_item(draft))
+ add_item(draft, "%s was not reached by the compiler", site);
     }
     EACH (Span, span, verification->unexecuted) {
         g_autofree char *site = place(draft->base, *span);
-        add_item(draft, "%s was compiled, but not executed", site);
-    }
+        if (next_item(draft))
+ add_item(draft, "%s was compiled, but not executed", site);
+    } end_list(draft);
 }
 
-GString *mail_message(const Report *report, const Settings *settings)
+static GString *message_with_room(const Report *report, const Settings *settings, guint room)
 {
     g_autofree char *base = places_base(report->tree);
-    Draft draft = {report, settings, base, report_tally(report), page_new(false)};
+    Draft draft = {report, settings, base, report_tally(report), page_new(false), room, 0};
     add_subject(&draft);
     add_reason(&draft);
-    list_findings(&draft, "Part of the warp may stay away from these sites, so their masks are voted:",
+    list_findings(&draft, "Part of the warp may stay away from these sites, so they have masks of their own:",
                   VERDICT_COMPUTED, true);
     list_findings(&draft,
                   "These masks are assumed, as the tree does not show which lanes arrive:", VERDICT_ASSUMED,
@@ -228,4 +266,17 @@ GString *mail_message(const Report *report, const Settings *settings)
     add_verification(&draft);
     add_paragraph(&draft, "Made with shflsync " SHFLSYNC_VERSION ".");
     return draft.page.text;
+}
+
+GString *mail_message(const Report *report, const Settings *settings)
+{
+    for (guint room = MOST_LINES / 2;; room--) {
+        GString *message = message_with_room(report, settings, room);
+        guint lines = 0;
+        for (gsize i = 0; i < message->len; i++)
+            lines += message->str[i] == '\n';
+        if (lines <= MOST_LINES || !room)
+            return message;
+        g_string_free(message, TRUE);
+    }
 }

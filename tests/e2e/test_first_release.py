@@ -128,6 +128,9 @@ class Reports(Stored):
         self.assert_keeps_fields(old, new)
 
     def test_a_verified_report_keeps_its_fields(self):
+        folder = self.stage("legacy", "verified")
+        # Today's verifier reaches the site that the stored report lists as unreached.
+        support.write_files(folder, {"unreached.cu": "__global__ void lost() { undeclared(__shfl(1, 0)); }\n"})
         done = support.shflsync("fix", "--verify", f"--nvcc={support.need_nvcc()}", "--arch=sm_75", "--format=json", ".",
-                                cwd=self.stage("legacy", "verified"), status=(0, 1))
+                                cwd=folder, status=(0, 1))
         self.assert_keeps_fields(json.loads((STORED / "verified.json").read_text()), json.loads(done.stdout))

@@ -49,14 +49,27 @@ template <typename T> __device__ typename T::Cell unused(T box) { return __shfl_
         self.assertEqual(self.git("log", "-1", "--format=%an <%ae>|%s").stdout,
                          "Test Author <author@example.com>|Use the _sync forms of CUDA's warp shuffles\n")
         site = self.read("include/lead.cuh").split("return __shfl_sync")[0].count("\n") + 1
-        for part in ("do not compile for sm_70", f"masks are voted: - include/lead.cuh:{site}: ",
-                     "* src/spread.cu:", "assumed, as the tree does not show which lanes arrive: - src/rotate.cu:",
-                     "one-dimensional blocks", "for sm_75 (2 of 3 sites reached)", "- src/spread.cu compiles",
+        for part in ("do not compile for sm_70", f"masks of their own: - include/lead.cuh:{site}: ",
+                     "(src/spread.cu:", "assumed, as the tree does not show which lanes arrive: - src/rotate.cu:",
+                      "for sm_75 (2 of 3 sites reached)", "- src/spread.cu compiles",
                      "was not reached by the compiler", "nothing was run on a GPU"):
             self.assertIn(part, self.message())
         self.assertNotIn("Signed-off-by", self.message())
         run([nvcc, "-c", "-arch=sm_90", "src/spread.cu", "-o", self.new_folder() / "spread.o"], cwd=self.folder)
         self.assertEqual(self.shflsync("patch").stdout, "")
+
+    def test_the_message_groups_sites_by_cause_and_stays_short(self):
+        kernel = "__global__ void rows{0}(int *io, int n)\n{{\n    if (threadIdx.x < n) {{\n{1}    }}\n}}\n"
+        sites = "        io[threadIdx.x] += __ballot(n);\n" * 5
+        write_files(self.folder, {"many.cu": "".join(kernel.format(number, sites) for number in range(40))})
+        self.git("add", "many.cu")
+        self.git("commit", "-m", "Add many")
+        mail = self.new_folder() / "many.patch"
+        self.shflsync("patch", "--no-verify", "-o", mail, "many.cu")
+        self.git("am", mail)
+        self.assertLessEqual(len(self.git("log", "-1", "--format=%B").stdout.strip().splitlines()), 60)
+        self.assertIn("- 5 sites in rows0, from many.cu:", self.message())
+        self.assertRegex(self.message(), r"- and \d+ more")
 
     def test_awkward_files_survive_the_mail_from_a_subfolder(self):
         write_files(self.folder, AWKWARD_FILES)

@@ -1,0 +1,274 @@
+// Writes the vote on a test: a plain ballot before its statement where that means the same, and else the
+// helper around the test.
+#include "lib/plan/planner.h"
+
+static Node *test_of(const Use *use)
+{
+    return use->node->kids[use->node->kind < NODE_BLOCK ? 0 : PART_TEST];
+}
+
+const Obstacle *obstacle_to_voting(const Planner *p, Mask outer)
+{
+    return outer.obstacle ? outer.obstacle : p->plan->unstructured;
+}
+
+Mask copy_mask(Planner *p, Flow *statement, Mask outer, const char *base)
+{
+    if (obstacle_to_voting(p, outer))
+        return unknown_mask(obstacle_to_voting(p, outer));
+    const char *name = marked(p, fresh_name(p, statement, base));
+    declare(p, statement, "unsigned", name, outer.name);
+    return (Mask){.name = name, .writable = true, .is_local = true};
+}
+
+Mask narrowable(Planner *p, Mask mask)
+{
+    if (!mask.writable && mask.anchor && !mask.anchor->declares)
+        p->again = mask.anchor->declares = true;
+    return mask;
+}
+
+static bool votes_plainly(const Planner *p, const Flow *statement)
+{
+    const Declaration *declaration = p->plan->routine->declaration;
+    return !has_inline_guards(p, statement) && !declaration->is_host && !in_macro(statement);
+}
+
+Mask vote_before(Planner *p, Flow *statement, Mask outer, const char *base, const char *condition,
+                 bool writable)
+{
+    if (obstacle_to_voting(p, outer))
+        return unknown_mask(obstacle_to_voting(p, outer));
+    if (!votes_plainly(p, statement)) {
+        Mask mask = copy_mask(p, statement, outer, base);
+        g_string_append_printf(lines_of(p, statement)->before, SPLIT_HELPER "(%s, %s);\n", mask.name,
+                               condition);
+        return mask;
+    }
+    const char *name = marked(p, fresh_name(p, statement, base));
+    declare(p, statement, writable ? "unsigned" : "const unsigned", name,
+            text(p, "__ballot_sync(%s, %s)", outer.name, condition));
+    return (Mask){.name = name, .writable = writable, .is_local = true};
+}
+
+static bool is_truth_value(const Node *test)
+{
+    return test->type.kind == TYPE_BOOL || test->kind == NODE_LOGICAL ||
+           (test->kind == NODE_UNARY && same(test->name, "!")) ||
+           (test->kind == NODE_BINARY && among(test->name, "< > <= >= == !="));
+}
+
+// An argument does not convert to bool in all the ways that a condition does.
+static bool converts_implicitly(const Node *test)
+{
+    if (test->kind == NODE_CALL && test->call->is_operator)
+        return false;
+    if (test->kind == NODE_CAST && test->first == test->kids[0]->first)
+        return converts_implicitly(test->kids[0]);
+    return test->kind != NODE_SEQUENCE &&
+           (is_truth_value(test) || (test->type.kind != TYPE_UNKNOWN && test->type.kind != TYPE_RECORD) ||
+            test->kind == NODE_BINARY || (test->kind == NODE_CALL && test->call->site));
+}
+
+// Whether a `!` before the test applies to all of it, whatever its macros stand for in other builds.
+static bool binds_tightly(const Stream *stream, const Node *test)
+{
+    for (uint32_t at = test->first; at <= test->last; at++) {
+        const Piece *piece = piece_at(stream, at);
+        if (piece->outermost || (piece->kind != TOKEN_NAME && !among(piece->text, "( [ . -> ::")) ||
+            among(piece->text, "and or xor bitand bitor not_eq"))
+            return false;
+        at = bracket_step(piece->text) ? piece_partner(stream, at) : at;
+    }
+    return true;
+}
+
+static bool has_directive_in_head(Use use)
+{
+    const Piece *open = piece_at(function_stream(use.function), use.node->open),
+                *close = piece_at(function_stream(use.function), use.node->close);
+    for (uint32_t at = open->token;
+         open->outline == close->outline && !open->context && !close->context && at < close->token; at++)
+        if (token_at(open->outline, at)->in_directive)
+            return true;
+    return false;
+}
+
+// Where an #if stands in a test, only the tokens around the test are there in every build.
+static void wrap_between(Planner *p, Flow *flow, Use use, const char *mask)
+{
+    const Node *test = use.node->kids[PART_TEST];
+    change_at(p, use, CHANGE_WRAP, test->first - 1, test->first - 1, flow->depth)->after =
+        text(p, SPLIT_HELPER "(%s, !!(", mask);
+    change_at(p, use, CHANGE_WRAP, test->last + 1, test->last + 1, flow->depth)->before = "))";
+}
+
+// `if (T x = e) s` becomes `{ T x = e; if (split(mask, x)) s }`, and `while` tests inside its body.
+static void wrap_declared_test(Planner *p, Flow *flow, Use use, const char *mask)
+{
+    const Node *node = use.node, *test = node->kids[PART_TEST];
+    const char *name = use.function->variables[test->value].name;
+    const char *vote =
+        text(p, converts_implicitly(test) ? SPLIT_HELPER "(%s, %s)" : SPLIT_HELPER "(%s, !!%s)", mask, name);
+    replace_pieces(p, use, node->at, node->open, flow, flow->kind == FLOW_IF ? "{ " : "for (;;) { ");
+    replace_pieces(p, use, node->close, node->close, flow,
+                   text(p, flow->kind == FLOW_IF ? "; if (%s)" : "; if (!%s) break;", vote));
+    Change *closer = change_at(p, use, CHANGE_WRAP, node->first, node->last, flow->depth);
+    closer->after = " }";
+    closer->macro_holds_site = macro_holds_site(flow);
+}
+
+void wrap_test(Planner *p, Flow *flow, const char *mask)
+{
+    EACH_ITEM (Use, use, flow->spellings) {
+        const Node *test = test_of(use);
+        if (flow->kind != FLOW_CONDITIONAL && use->node->kids[PART_DECLARE]) {
+            wrap_declared_test(p, flow, *use, mask);
+            continue;
+        }
+        if (flow->kind != FLOW_CONDITIONAL && has_directive_in_head(*use)) {
+            wrap_between(p, flow, *use, mask);
+            continue;
+        }
+        bool plain = converts_implicitly(test);
+        EACH_ITEM (Use, other, flow->tests)
+            plain &= !test_of(other) || converts_implicitly(test_of(other));
+        Change *change = change_at(p, *use, CHANGE_WRAP, test->first, test->last, flow->depth);
+        bool bare = plain || binds_tightly(function_stream(use->function), test);
+        change->before = text(p, SPLIT_HELPER "(%s, %s%s", mask, plain ? "" : "!!", bare ? "" : "(");
+        change->after = bare ? ")" : "))";
+        change->macro_holds_site = macro_holds_site(flow);
+    }
+}
+
+// Whether it goes through an `int` unharmed, in every instance and build: 1LL << 40 and 0.5f do not.
+static bool fits_an_int(Use use, const Node *test)
+{
+    const Node *inner = test->kind == NODE_CAST && test->first == test->kids[0]->first ? test->kids[0] : test;
+    if (inner->kind == NODE_LOGICAL || (inner->kind == NODE_UNARY && same(inner->name, "!")) ||
+        (inner->kind == NODE_BINARY && among(inner->name, "< > <= >= == !=")))
+        return true;
+    const Declaration *declaration = use.function->declaration;
+    if (inner->kind == NODE_VARIABLE &&
+        piece_is(declaration->module->stream, use.function->variables[inner->value].at - 1, "bool"))
+        return !piece_at(declaration->module->stream, use.function->variables[inner->value].at - 1)->context;
+    return !declaration->is_template && !declaration->is_lambda && !declaration->has_unsure_text &&
+           (inner->type.kind == TYPE_BOOL ||
+            (inner->type.kind == TYPE_INTEGER && inner->type.bits <= 32 && !inner->type.is_enum));
+}
+
+typedef struct {
+    const Node *operand;
+    bool found;
+} EffectSearch;
+
+// What encloses the operand takes effect after it, and its own arms after its test.
+static bool find_effect_beside(Node *node, void *context)
+{
+    EffectSearch *search = context;
+    bool encloses = node->first <= search->operand->first && search->operand->last <= node->last;
+    search->found |= node->kind == NODE_VARYING || node->kind == NODE_LAMBDA || node->kind == NODE_IMPLIED ||
+                     node->repeats ||
+                     (!encloses && ((node->kind >= NODE_ADDRESS && node->kind <= NODE_CLOBBER) ||
+                                    node->kind == NODE_ASSIGN || node->kind >= NODE_BLOCK));
+    return node != search->operand;
+}
+
+static bool find_statement_of(Node *node, void *context)
+{
+    const EffectSearch *search = context;
+    if (node->first > search->operand->first || node->last < search->operand->last)
+        return false;
+    if (node->kind == NODE_EXPRESSION || node->kind == NODE_RETURN)
+        node_walk(node, find_effect_beside, context);
+    return node->kind >= NODE_BLOCK;
+}
+
+// Whether the test would come out the same just before its statement.
+static bool may_be_hoisted(const Flow *flow, const Flow *statement, const Use *use)
+{
+    if (flow == statement)
+        return !flow->barrier_in_test && !use->node->kids[PART_INIT] && !use->node->kids[PART_DECLARE] &&
+               !has_directive_in_head(*use);
+    const Stream *stream = function_stream(use->function);
+    EffectSearch search = {use->node, statement->kind != FLOW_SIMPLE && statement->kind != FLOW_JUMP};
+    bool is_spelled = false;
+    EACH_ITEM (Use, whole, statement->spellings) {
+        if (whole->function->declaration != use->function->declaration)
+            continue;
+        is_spelled = true;
+        for (uint32_t at = whole->node->first; at <= use->node->last; at++)
+            search.found |= (at <= test_of(use)->first || at == test_of(use)->last + 1) &&
+                            piece_at(stream, at)->outermost;
+        const Piece *first = piece_at(stream, whole->node->first),
+                    *last = piece_seen_from(stream, piece_at(stream, use->node->last), 0);
+        for (uint32_t at = first->token; !search.found && at <= last->token; at++)
+            search.found = first->outline != last->outline || token_at(first->outline, at)->in_directive;
+    }
+    function_walk(use->function, find_statement_of, &search);
+    return is_spelled && !search.found && !use->node->repeats;
+}
+
+static const char *plain_condition(Planner *p, const Flow *flow, const Flow *statement, bool taken)
+{
+    const char *condition = NULL;
+    if (!votes_plainly(p, statement))
+        return NULL;
+    EACH_ITEM (Use, use, flow->tests) {
+        const Node *test = test_of(use);
+        if (!test || !lanes_may_repeat(p->lanes, test) || !fits_an_int(*use, test) ||
+            !may_be_hoisted(flow, statement, use))
+            return NULL;
+    }
+    EACH_ITEM (Use, use, flow->spellings) {
+        const Stream *stream = function_stream(use->function);
+        const Node *test = test_of(use);
+        g_autofree char *quoted = stream_quote(stream, test->first, test->last);
+        const char *spelled = text(p, taken ? "%s" : binds_tightly(stream, test) ? "!%s" : "!(%s)", quoted);
+        if (strchr(quoted, ',') || strstr(quoted, "__LINE__") || strstr(quoted, "__COUNTER__") ||
+            (condition && !same(condition, spelled)))
+            return NULL;
+        condition = spelled;
+    }
+    return condition;
+}
+
+bool vote_plainly(Planner *p, Flow *flow, Flow *statement, Mask outer, const bool wanted[2], Mask masks[2])
+{
+    bool is_if = flow == statement, inverts = !is_if && same(flow_node(flow)->name, "||");
+    const char *condition = plain_condition(p, flow, statement, wanted[0] != inverts);
+    if (!condition || obstacle_to_voting(p, outer))
+        return false;
+    bool is_left[] = {is_if && flow_is_left(flow->parts[PART_BODY]),
+                      is_if && wanted[1] && flow_is_left(flow->parts[PART_ELSE])};
+    masks[0] = masks[1] = vote_before(p, statement, outer, is_if ? "branch_mask" : "operand_mask", condition,
+                                      is_left[!wanted[0]]);
+    if (wanted[0] && wanted[1]) {
+        masks[1] = (Mask){.name = marked(p, fresh_name(p, statement, "else_mask")),
+                          .writable = is_left[1],
+                          .is_local = true};
+        declare(p, statement, is_left[1] ? "unsigned" : "const unsigned", masks[1].name,
+                same(outer.name, FULL_NAME) ? text(p, "~%s", masks[0].name)
+                                            : text(p, "%s & ~%s", outer.name, masks[0].name));
+    }
+    return true;
+}
+
+bool take_literals(Planner *p, const Flow *flow, Mask outer, const bool wanted[2], Mask masks[2])
+{
+    if (!mask_is_literal(outer) || obstacle_to_voting(p, outer) || in_macro(flow) || flow_is_left(flow) ||
+        g_hash_table_contains(p->distrusted, p->plan->routine))
+        return false;
+    uint32_t lanes[2] = {0, 0};
+    for (int arm = 0; arm < 2; arm++) {
+        EACH_ITEM (Use, use, flow->tests) {
+            uint32_t pattern = lanes_fixed_pattern(p->lanes, use->node, !arm);
+            if (wanted[arm] && (!pattern || (lanes[arm] && lanes[arm] != pattern)))
+                return false;
+            lanes[arm] = pattern;
+        }
+    }
+    for (int arm = 0; arm < 2; arm++)
+        masks[arm] = (Mask){.name = marked(p, text(p, "0x%08xu", lanes[arm])), .is_local = true};
+    return true;
+}
