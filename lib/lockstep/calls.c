@@ -156,6 +156,9 @@ Vector machine_asm(Machine *m, Node *node)
     const Asm *statement = program_asm((Program *)m->lanes->program, m->frame->function, node);
     const char *text = statement->text->str;
     Vector output = special_register(text);
+    // Were it always 0, the branches that test it would always go one way.
+    if (output.made && !m->setup.seeks_witness)
+        output = vector_make_up(m, (Type){.kind = TYPE_INTEGER}, &output, 0, MADE_BLINDLY);
     for (int lane = 0; lane < LANES && strstr(text, "%warpid"); lane++)
         output.at[lane] = m->setup.threads[lane] / WARP, output.made = 0;
     g_autofree Vector *operands = zeroed_array((size_t)node->count + 1, sizeof(Vector));
