@@ -1,5 +1,6 @@
 // Tells which roots would run alike: units, builds and instances often repeat one.
 #include "lib/hazards/watch.h"
+#include "lib/pp/condition.h"
 
 typedef struct {
     GHashTable *digests;
@@ -14,6 +15,25 @@ static void mix(Digest *into, uint64_t whole, uint64_t outline)
     *into = (Digest){lockstep_hash(into->whole, whole), lockstep_hash(into->outline, outline)};
 }
 
+static bool fold(const Node *node, int64_t *value)
+{
+    int64_t left = 0, right = 0;
+    node = node_uncast(node);
+    *value = node->value;
+    return node->kind == NODE_CONSTANT ||
+           (node->kind == NODE_BINARY && fold(node->kids[0], &left) && fold(node->kids[1], &right) &&
+            operator_apply(node->name, left, right, value));
+}
+
+static bool is_always_true(const Node *node)
+{
+    const Node *test = node->kind == NODE_IF          ? node->kids[PART_TEST]
+                       : node->type.kind == TYPE_BOOL ? node
+                                                      : NULL;
+    int64_t value = 0;
+    return test && fold(test, &value) && value;
+}
+
 static bool digest_node(Node *node, void *context)
 {
     Walk *walk = context;
@@ -22,7 +42,7 @@ static bool digest_node(Node *node, void *context)
     uint64_t value = node->kind == NODE_GLOBAL ? 0 : (uint64_t)node->value;
     mix(&walk->digest, place + node->kind, place + node->kind);
     mix(&walk->digest, lockstep_hash(value, (uint64_t)node->type.size << 32 | node->type.step),
-        node->kind == NODE_CONSTANT && node->type.kind == TYPE_BOOL && value);
+        is_always_true(node));
     EACH (Function, target, node->call ? node->call->targets : NULL) {
         const Digest callee = digest_of_function(walk->digests, target);
         mix(&walk->digest, callee.whole, callee.outline);
