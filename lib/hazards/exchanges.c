@@ -12,6 +12,7 @@ typedef struct {
     const Scope *scope;
     unsigned time;
     int made, address_made;
+    bool skips_first_warp;
     bool collides; // a store in which lanes give one place different values
 } Act;
 
@@ -108,7 +109,8 @@ static void note_clash(Watch *w, guint first, const Act *earlier, const Act *now
                    earlier->time,
                    between_warps,
                    earlier->address_made | now->address_made,
-                   NULL};
+                   NULL,
+                   earlier->skips_first_warp || now->skips_first_warp};
     clash.statement =
         now->access.use.function == clash.statement.function ? clash.statement : now->access.use;
     g_ptr_array_add(clashes, g_memdup2(&clash, sizeof clash));
@@ -265,8 +267,9 @@ static void watch_access(Watch *w)
     const Moment *now = w->now;
     Memory *memory = w->memory;
     Act *act = own(memory, sizeof *act);
-    *act = (Act){{now->kind, blamed_use(w)}, now->statement.node, w->scope, ++w->time,
-                 now->value->made,           now->address->made,  false};
+    *act =
+        (Act){{now->kind, blamed_use(w)}, now->statement.node,          w->scope, ++w->time, now->value->made,
+              now->address->made,         !(now->present & warp_of(0)), false};
     Reach reach = {
         act, now->lanes, lockstep_arrays(now->address, now->lanes), now->size ? now->size : WORD, {0}};
     memcpy(reach.address, now->address->at, sizeof reach.address);
@@ -289,7 +292,7 @@ static void watch_access(Watch *w)
         Clash *clash = memory->clashes->pdata[i];
         if (!clash->between_warps)
             clash->gaps = gaps_since(w, clash->scope, clash->time, clash->lanes);
-        if ((clash->between_warps && !has_warps) ||
+        if ((clash->between_warps && !has_warps && !clash->is_for_later_warps) ||
             !g_hash_table_add(memory->clash_hashes, GSIZE_TO_POINTER(clash_hash(clash))))
             g_ptr_array_remove_index(memory->clashes, i);
     }

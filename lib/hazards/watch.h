@@ -73,8 +73,9 @@ typedef struct {
     const Scope *scope;
     unsigned time; // these two are of the earlier
     bool between_warps;
-    int made;        // what the two addresses rest on
-    GPtrArray *gaps; // NULL between warps
+    int made;                // what the two addresses rest on
+    GPtrArray *gaps;         // NULL between warps
+    bool is_for_later_warps; // the first warp skips one of the accesses, so the code counts on more
 } Clash;
 
 // Adds the Clash * of a run to the exchanges, except those that only its made-up inputs have caused.

@@ -344,8 +344,9 @@ void mark_choices(Closure *c, const GPtrArray *choices)
     g_autoptr(GHashTable) replaced = g_hash_table_new(NULL, NULL);
     EACH (Choice, choice, choices) {
         EACH (const char, name, choice->defines) {
+            if (!g_hash_table_contains(causes, name))
+                mark_replaceable_header(c, name, replaced);
             multimap_add(causes, name, choice);
-            mark_replaceable_header(c, name, replaced);
         }
         if (!choice->item)
             continue;
