@@ -289,7 +289,7 @@ const Option option_table[] = {
     {"guard-header", 0, "PATH", JUDGING, SETTING, set_path, AT(settings.guard_header),
      "write the guard block once, in this header"},
     {"repair", 0, NULL, JUDGING, 0, set_switch, AT(settings.repair),
-     "also mend wrong masks of _sync calls, and broken guards"},
+     "also mend wrong masks, missing __syncwarp and broken guards"},
     {"select", 0, "RULES", JUDGING, SETTING | OPTION_LIST, select_rule, 0,
      "use only these rules; 'legacy' and 'all' stand for several"},
     {"ignore", 0, "RULES", JUDGING, SETTING | OPTION_LIST, ignore_rule, 0,
