@@ -12,7 +12,8 @@ static Digest digest_of_function(GHashTable *digests, const Function *function);
 
 static void mix(Digest *into, uint64_t whole, uint64_t outline)
 {
-    *into = (Digest){lockstep_hash(into->whole, whole), lockstep_hash(into->outline, outline)};
+    into->whole = lockstep_hash(into->whole, whole);
+    into->outline = lockstep_hash(into->outline, outline);
 }
 
 static bool fold(const Node *node, int64_t *value)
@@ -43,9 +44,12 @@ static bool digest_node(Node *node, void *context)
     mix(&walk->digest, place + node->kind, place + node->kind);
     mix(&walk->digest, lockstep_hash(value, (uint64_t)node->type.size << 32 | node->type.step),
         is_always_true(node));
+    walk->digest.reads_y_or_z |=
+        node->kind == NODE_THREAD && node->value && among(node->name, "threadIdx blockDim");
     EACH (Function, target, node->call ? node->call->targets : NULL) {
         const Digest callee = digest_of_function(walk->digests, target);
         mix(&walk->digest, callee.whole, callee.outline);
+        walk->digest.reads_y_or_z |= callee.reads_y_or_z;
     }
     return true;
 }
@@ -55,7 +59,7 @@ static Digest digest_of_function(GHashTable *digests, const Function *function)
     Digest *digest = g_hash_table_lookup(digests, function);
     if (!digest) {
         const uint64_t body = GPOINTER_TO_SIZE(body_token(function->declaration));
-        Walk walk = {digests, function, {body, body}};
+        Walk walk = {digests, function, {body, body, false}};
         g_hash_table_insert(digests, (Function *)function,
                             digest = g_memdup2(&walk.digest, sizeof walk.digest));
         function_walk(function, digest_node, &walk);

@@ -42,6 +42,8 @@ typedef struct Memory {
     Touch *spare;
     GPtrArray *clashes;
     GHashTable *clash_hashes;
+    GHashTable
+        *guesses; // Node *: loads that an atomicCAS of the same lane has followed, so they may be stale
     unsigned block_time, fence_time; // of the last barrier of the block, and of the last fence
     unsigned ordered[LANES]
                     [WARP]; // what each lane of its warp did up to this time comes before a lane's next step
@@ -75,12 +77,19 @@ static bool is_accident(const Act *earlier, const Act *now)
            (earlier->access.kind == MOMENT_STORE || earlier->statement == now->statement);
 }
 
+static bool is_guess(const Memory *memory, const Touch *load, const Touch *other)
+{
+    return other->act->access.kind == MOMENT_ATOMIC &&
+           g_hash_table_contains(memory->guesses, load->act->access.use.node);
+}
+
 // The lanes of an earlier touch that `lane` may overtake.
 static LaneSet unordered(const Memory *memory, const Touch *earlier, const Touch *now, LaneSet lane)
 {
     MomentKind first = earlier->act->access.kind, second = now->act->access.kind;
     if (!(earlier->bytes & now->bytes) || (first == second && first != MOMENT_STORE) ||
-        store_the_same(earlier, now) || is_accident(earlier->act, now->act))
+        store_the_same(earlier, now) || is_accident(earlier->act, now->act) ||
+        is_guess(memory, earlier, now) || is_guess(memory, now, earlier))
         return 0;
     LaneSet near = earlier->lanes & warp_of(lane), others = earlier->lanes & ~near;
     EACH_LANE (other, near & ~lane_bit(lane))
@@ -134,6 +143,9 @@ static LaneSet check_word(Watch *w, guint first, const Touch *touches, const Tou
         if (earlier->act->time <= memory->block_time)
             continue;
         memory->arguments_misfit |= w->now->setup->sample.argument && spoils_arguments(earlier, now);
+        if (now->act->access.kind == MOMENT_ATOMIC && earlier->act->access.kind == MOMENT_LOAD &&
+            earlier->lanes & lane_bit(lane) && same(w->now->use.node->name, "atomicCAS"))
+            g_hash_table_add(memory->guesses, earlier->act->access.use.node);
         LaneSet others = unordered(memory, earlier, now, lane);
         if (others & warp_of(lane))
             note_clash(w, first, earlier->act, now->act, (others & warp_of(lane)) | lane_bit(lane), false);
@@ -326,6 +338,7 @@ static void start(Watch *w)
 {
     w->memory = g_new0(Memory, 1);
     w->memory->clash_hashes = g_hash_table_new(NULL, NULL);
+    w->memory->guesses = g_hash_table_new(NULL, NULL);
     w->memory->words = g_hash_table_new(NULL, NULL);
     w->memory->waiting = g_array_new(FALSE, FALSE, sizeof(Reach));
     w->memory->owned = g_ptr_array_new_with_free_func(g_free);
@@ -338,6 +351,7 @@ static void finish(Watch *w)
         clashes_keep(w, w->memory->clashes,
                      !w->memory->arguments_misfit && w->now->setup->sample.argument >= 0);
     g_hash_table_unref(w->memory->clash_hashes);
+    g_hash_table_unref(w->memory->guesses);
     g_hash_table_unref(w->memory->words);
     g_array_unref(w->memory->waiting);
     g_ptr_array_unref(w->memory->owned);

@@ -58,10 +58,14 @@ typedef struct {
     GHashTable *faulty; // Routine *: one of them has shown a hazard
 } Survey;
 
-static void examine(Survey *survey, const Root *root, gpointer hash)
+static void examine(Survey *survey, Root root, Digest digest)
 {
+    gpointer hash = GSIZE_TO_POINTER(digest.whole);
+    // Rows that the code does not tell apart would all use the same cells.
+    for (int axis = 1; axis < 3 && !digest.reads_y_or_z; axis++)
+        root.shape.size[axis] = MAX(root.shape.size[axis], 1);
     Watch *w = &survey->watch;
-    Routine *routine = root->function->declaration->routine;
+    Routine *routine = root.function->declaration->routine;
     const int rank = count_up(survey->ranks, routine);
     const Shown *shown = g_hash_table_lookup(survey->memo, hash);
     if (shown && (is_quiet(shown) || !survey->needs_gaps)) {
@@ -72,10 +76,10 @@ static void examine(Survey *survey, const Root *root, gpointer hash)
     } else {
         shown = w->shown = g_new(Shown, 1);
         *w->shown = (Shown){g_array_new(FALSE, FALSE, sizeof(Clash)), g_array_new(FALSE, FALSE, sizeof(Use))};
-        lockstep_run(w->lanes, *root, (LockstepWatcher){watch, w}, rank);
+        lockstep_run(w->lanes, root, (LockstepWatcher){watch, w}, rank);
         // Where one barrier is missing others are, and a repair has to find them all.
         if (survey->needs_gaps && shown->clashes->len)
-            lockstep_run_further(w->lanes, *root, (LockstepWatcher){watch, w}, rank);
+            lockstep_run_further(w->lanes, root, (LockstepWatcher){watch, w}, rank);
         g_hash_table_insert(survey->memo, hash, w->shown);
     }
     if (!is_quiet(shown))
@@ -107,11 +111,11 @@ Hazards *hazards_find(const Lanes *lanes, GHashTable *memo, bool needs_gaps)
         if (count_up(outlines, GSIZE_TO_POINTER(digest.outline)) > MOST_QUIET_INSTANCES)
             g_ptr_array_add(put_off, root);
         else
-            examine(&survey, root, GSIZE_TO_POINTER(digest.whole));
+            examine(&survey, *root, digest);
     }
     EACH (Root, root, put_off)
         if (g_hash_table_contains(faulty, root->function->declaration->routine))
-            examine(&survey, root, GSIZE_TO_POINTER(digest_of_root(digests, root).whole));
+            examine(&survey, *root, digest_of_root(digests, root));
     return hazards;
 }
 

@@ -85,7 +85,8 @@ void missed_barriers_keep(Watch *w, Use barrier);
 
 typedef struct {
     uint64_t whole;
-    uint64_t outline; // leaves out numbers and types, but not the outcomes of constant tests
+    uint64_t outline;  // leaves out numbers and types, but not the outcomes of constant tests
+    bool reads_y_or_z; // of threadIdx or blockDim, in the code that we have
 } Digest;
 
 // `digests` remembers those of functions, and owns them.
