@@ -1,10 +1,33 @@
 // Gathers the clashes of all runs into exchanges, one for each statement in which some end.
 #include "lib/hazards/watch.h"
 
+enum { MOST_READERS = 3 };
+
+static bool reads_a_store(Access earlier, Access later)
+{
+    return earlier.kind == MOMENT_STORE && later.kind == MOMENT_LOAD;
+}
+
+// A table that is filled with no barrier after it is one fault, however often it is read.
+static Exchange *last_reader_shown(const Watch *w, const Clash *clash)
+{
+    int readers = 0;
+    EACH (Exchange, exchange, reads_a_store(clash->earlier, clash->later) ? w->hazards->exchanges : NULL) {
+        readers += reads_a_store(exchange->earlier, exchange->later) &&
+                   exchange->between_warps == clash->between_warps &&
+                   place_hash(exchange->earlier.use) == place_hash(clash->earlier.use) &&
+                   use_span(exchange->later.use).file == use_span(clash->later.use).file;
+        if (readers == MOST_READERS)
+            return exchange;
+    }
+    return NULL;
+}
+
 void clashes_keep_one(Watch *w, const Clash *clash)
 {
     gpointer key = GSIZE_TO_POINTER(lockstep_hash(place_hash(clash->statement), clash->between_warps));
     Exchange *exchange = g_hash_table_lookup(w->known, key);
+    exchange = exchange ? exchange : last_reader_shown(w, clash);
     if (!exchange) {
         exchange = g_new(Exchange, 1);
         *exchange = (Exchange){clash->earlier, clash->later, clash->array, clash->between_warps,
@@ -20,7 +43,8 @@ static void keep(Watch *w, const Clash *clash)
 {
     clashes_keep_one(w, clash);
     if (!watch_learns(w, GPOINTER_TO_SIZE(w->shown),
-                      GPOINTER_TO_SIZE(clash->statement.node) + clash->between_warps))
+                      lockstep_hash(GPOINTER_TO_SIZE(clash->statement.node) + clash->between_warps,
+                                    GPOINTER_TO_SIZE(clash->earlier.use.node))))
         return;
     Clash lasting = *clash;
     lasting.scope = NULL;

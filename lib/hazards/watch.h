@@ -17,7 +17,7 @@ typedef struct Scope {
 
 // What the runs from one root have shown.
 typedef struct {
-    GArray *clashes;  // Clash, without its scope and gaps: one for each exchange
+    GArray *clashes;  // Clash, without its scope and gaps
     GArray *barriers; // Use
 } Shown;
 
