@@ -3,7 +3,7 @@
 // of tables and tiles, are never followed by a store, so they wait in a list until one comes.
 #include "lib/hazards/watch.h"
 
-enum { WORD = 4, MOST_WORDS = 16 };
+enum { WORD = 4, MOST_WORDS = 16, MOST_REGULAR_STEPS = 3 };
 
 // What all lanes of one access have in common.
 typedef struct {
@@ -13,6 +13,7 @@ typedef struct {
     unsigned time;
     int made, address_made;
     bool skips_first_warp;
+    bool scatters; // a store to places that the data chose lane by lane
     bool collides; // a store in which lanes give one place different values
 } Act;
 
@@ -73,6 +74,8 @@ static bool store_the_same(const Touch *a, const Touch *b)
 static bool is_accident(const Act *earlier, const Act *now)
 {
     bool both_from_data = earlier->address_made & now->address_made & MADE_DATA;
+    if (both_from_data && earlier->scatters && now->scatters)
+        return true;
     return both_from_data && now->collides &&
            (earlier->access.kind == MOMENT_STORE || earlier->statement == now->statement);
 }
@@ -213,6 +216,33 @@ static void find_collisions(Watch *w, Act *act)
     w->memory->block_misfits |= act->collides && guesses_rows && now->value->made & MADE_DATA;
 }
 
+// Whether the step from one lane's address to the next keeps changing.
+static bool is_irregular(const Moment *now)
+{
+    int changes = 0;
+    int64_t step = 0;
+    LaneSet before = first_lane(now->lanes);
+    EACH_LANE (lane, now->lanes & warp_of(before) & ~lane_bit(before)) {
+        int64_t next = (now->address->at[lane] - now->address->at[before]) / (int64_t)(lane - before);
+        changes += next != step;
+        step = next;
+        before = lane;
+    }
+    return changes > MOST_REGULAR_STEPS;
+}
+
+// Data with few values may give regular addresses, so what an earlier run has shown counts too.
+static bool scatters(Watch *w)
+{
+    const Moment *now = w->now;
+    if (now->kind != MOMENT_STORE || !(now->address->made & MADE_DATA))
+        return false;
+    gpointer key = GSIZE_TO_POINTER(lockstep_hash(GPOINTER_TO_SIZE(now->use.node), MOMENT_STORE));
+    if (is_irregular(now))
+        g_hash_table_add(w->known, key);
+    return g_hash_table_contains(w->known, key);
+}
+
 // What a function does through a reference is seen better at its call.
 static Use blamed_use(const Watch *w)
 {
@@ -279,9 +309,9 @@ static void watch_access(Watch *w)
     const Moment *now = w->now;
     Memory *memory = w->memory;
     Act *act = own(memory, sizeof *act);
-    *act =
-        (Act){{now->kind, blamed_use(w)}, now->statement.node,          w->scope, ++w->time, now->value->made,
-              now->address->made,         !(now->present & warp_of(0)), false};
+    *act = (Act){
+        {now->kind, blamed_use(w)}, now->statement.node,          w->scope,    ++w->time, now->value->made,
+        now->address->made,         !(now->present & warp_of(0)), scatters(w), false};
     Reach reach = {
         act, now->lanes, lockstep_arrays(now->address, now->lanes), now->size ? now->size : WORD, {0}};
     memcpy(reach.address, now->address->at, sizeof reach.address);
