@@ -82,15 +82,19 @@ static bool choice_waits(Interpreter *in, const Function *function, Node *node, 
     return waits(in, function, test, false) || (yes_waits && no_waits);
 }
 
-// A call by name often includes the caller among its overloads, and then the others decide.
+// A call by name often includes the caller among its overloads, or a host function, and then the others
+// decide.
 static bool all_callees_wait(Interpreter *in, const Function *caller, const Call *call)
 {
-    bool all = call->targets->len > 0 && call->kind != CALL_INDIRECT && !call->is_open &&
+    guint others = 0;
+    EACH (Function, target, call->targets)
+        others += target != caller && !target->declaration->is_plain_host;
+    bool all = others > 0 && call->kind != CALL_INDIRECT && !call->is_open &&
                call->targets->len >= call->declarations->len &&
                !(call->declaration && call->declaration->is_virtual);
     EACH (Function, target, call->targets)
-        all = all && (ask(in, target) == WAITS ||
-                      (target == caller && call->targets->len > 1 && ask(in, target) == BEING_ASKED));
+        all = all && (target->declaration->is_plain_host || ask(in, target) == WAITS ||
+                      (target == caller && ask(in, target) == BEING_ASKED));
     return all;
 }
 
@@ -128,12 +132,12 @@ static Answer ask(Interpreter *in, const Function *function)
         return answer;
     g_hash_table_insert(in->waiting, (Function *)function, GINT_TO_POINTER(BEING_ASKED));
     // A build that no pass has seen may lack the barrier.
-    answer = !function->declaration->has_unseen_code && !function->declaration->incomplete &&
+    answer = !function->declaration->may_lose_barrier && !function->declaration->incomplete &&
                      waits(in, function, function->body, false)
                  ? WAITS
                  : MAY_NOT_WAIT;
     g_hash_table_insert(in->waiting, (Function *)function, GINT_TO_POINTER(answer));
-    if (answer == MAY_NOT_WAIT && !function->declaration->has_unseen_code &&
+    if (answer == MAY_NOT_WAIT && !function->declaration->may_lose_barrier &&
         !function->declaration->incomplete) // the marks may rest on its calls to itself
         waits(in, function, function->body, false);
     return answer;

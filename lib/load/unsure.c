@@ -218,6 +218,24 @@ static bool is_only_read(const Outline *outline, uint32_t at, uint32_t first)
     return among(token_at(outline, at - 1)->text, "printf assert if while switch sizeof");
 }
 
+// Whether the token can neither hold a barrier nor lead past one.
+static bool is_arithmetic(const Closure *c, const Outline *outline, uint32_t at)
+{
+    const Token *token = token_at(outline, at);
+    if (token->kind == TOKEN_STRING ||
+        among(token->text, "; { } ? && || and or # ## if else for while do switch case default return break "
+                           "continue goto") ||
+        may_wait(token->text))
+        return false;
+    if (token->kind != TOKEN_NAME || !among(token_at(outline, at + 1)->text, "( <"))
+        return true;
+    const GPtrArray *definers = index_definers(c->index, token->text);
+    EACH (Item, definer, definers)
+        if (definer->name != NOWHERE && definer->kind != ITEM_CLASS && !definer->is_constant)
+            return false;
+    return token_is(outline, at + 1, "<") || definers || g_hash_table_contains(c->macros, token->text);
+}
+
 static void find_unsteady(Closure *c, const Item *item, Changes *changes)
 {
     const Stream *stream = c->stream;
@@ -229,6 +247,7 @@ static void find_unsteady(Closure *c, const Item *item, Changes *changes)
         for (uint32_t at = first.token, end = g_array_index(changes->ranges, Place, i + 1).token; at < end;
              at++) {
             const Token *token = token_at(first.outline, at);
+            facts_of(&c->slice, item)->may_lose_barrier |= !is_arithmetic(c, first.outline, at);
             if (token->kind != TOKEN_NAME)
                 continue;
             jumps |= among(token->text, "break continue goto") ||

@@ -39,7 +39,10 @@ static bool is_read(const Parse *parse, const Ancestry *place)
     if (kind == TYPE_ARRAY)
         return is_conversion(parse, place) && outer->outer &&
                outer->outer->cursor.kind == CXCursor_ArraySubscriptExpr && is_read(parse, outer->outer);
-    return kind != TYPE_UNKNOWN && is_conversion(parse, place);
+    // A conversion that adds `const` gives the place itself.
+    Type converted = type_from(clang.getCursorType(outer->cursor));
+    return kind != TYPE_UNKNOWN && is_conversion(parse, place) && !converted.is_const &&
+           !converted.is_volatile;
 }
 
 static enum CXChildVisitResult check_use(CXCursor cursor, G_GNUC_UNUSED CXCursor parent, CXClientData data)
