@@ -236,7 +236,11 @@ static bool is_staged(const Tree *tree, const char *path)
 
 static void visit_named_file(Tree *tree, const NamedPath *named)
 {
-    Language language = LANGUAGE_C_FAMILY;
+    // CUDA stands only in the strings of these, which are written much as Python's are.
+    static const char *const script_extensions[] = {"jl",   "rb",    "lua", "r",  "pl", "php", "js",    "ts",
+                                                    "java", "scala", "kt",  "cs", "go", "rs",  "swift", NULL};
+    Language language =
+        has_extension_among(named->given, script_extensions) ? LANGUAGE_PYTHON : LANGUAGE_C_FAMILY;
     if (is_excluded(tree, named->real, false))
         return;
     if (tree->state->index && !is_staged(tree, named->real)) {

@@ -132,12 +132,12 @@ static Answer ask(Interpreter *in, const Function *function)
         return answer;
     g_hash_table_insert(in->waiting, (Function *)function, GINT_TO_POINTER(BEING_ASKED));
     // A build that no pass has seen may lack the barrier.
-    answer = !function->declaration->may_lose_barrier && !function->declaration->incomplete &&
+    answer = !function->declaration->has_unseen_code && !function->declaration->incomplete &&
                      waits(in, function, function->body, false)
                  ? WAITS
                  : MAY_NOT_WAIT;
     g_hash_table_insert(in->waiting, (Function *)function, GINT_TO_POINTER(answer));
-    if (answer == MAY_NOT_WAIT && !function->declaration->may_lose_barrier &&
+    if (answer == MAY_NOT_WAIT && !function->declaration->has_unseen_code &&
         !function->declaration->incomplete) // the marks may rest on its calls to itself
         waits(in, function, function->body, false);
     return answer;

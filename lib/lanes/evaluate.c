@@ -283,5 +283,5 @@ const Value *evaluate(Interpreter *in, Node *node)
         value = load(in, &(Location){.kind = PLACE_TEMPORARY, .value = value}, node);
     if (node->repeats)
         forget_variables(in, node);
-    return node->is_variant || node->repeats ? in->values.by_thread : value;
+    return node->repeats ? in->values.by_thread : node->is_variant ? in_other_builds(in, value) : value;
 }

@@ -148,6 +148,8 @@ void slot_set(Interpreter *in, int index, const Value *value, SlotMode mode);
 
 // memory.c
 Location locate(Interpreter *in, Node *node);
+// The value of code that another build spells otherwise, given the value in this one.
+const Value *in_other_builds(const Interpreter *in, const Value *ours);
 const Value *load(Interpreter *in, const Location *location, const Node *node);
 void store(Interpreter *in, const Location *location, const Value *value, const Node *node);
 // Returns its address.

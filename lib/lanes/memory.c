@@ -190,10 +190,8 @@ static const Value *load_from_variable(Interpreter *in, const Location *location
     return node->kind == NODE_FIELD && value->kind == VALUE_OFFSET ? named_by(in, value, node) : value;
 }
 
-const Value *load(Interpreter *in, const Location *location, const Node *node)
+static const Value *load_in_this_build(Interpreter *in, const Location *location, const Node *node)
 {
-    if (node->is_variant)
-        return in->values.by_thread;
     const KnownValue *stated = in->on_host ? NULL : lanes_stated_value(in->result, in->frame->function, node);
     if (stated)
         return value_assuming(&in->values, value_constant(&in->values, stated->value), ASSUMES_STATED);
@@ -205,6 +203,18 @@ const Value *load(Interpreter *in, const Location *location, const Node *node)
     const Value *value = named_by(in, load_from_memory(in, location, node), node);
     in->races.loaded |= value->places;
     return value;
+}
+
+const Value *in_other_builds(const Interpreter *in, const Value *ours)
+{
+    bool is_arithmetic = !in->frame->function->declaration->has_unseen_code && ours->kind != VALUE_RECORD;
+    return is_arithmetic && !value_follows_thread(ours) ? in->values.varying : in->values.by_thread;
+}
+
+const Value *load(Interpreter *in, const Location *location, const Node *node)
+{
+    const Value *value = load_in_this_build(in, location, node);
+    return node->is_variant ? in_other_builds(in, value) : value;
 }
 
 static const Value *with_path(Values *values, const Value *record, const char *const *path, int length,

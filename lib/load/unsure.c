@@ -218,14 +218,15 @@ static bool is_only_read(const Outline *outline, uint32_t at, uint32_t first)
     return among(token_at(outline, at - 1)->text, "printf assert if while switch sizeof");
 }
 
-// Whether the token can neither hold a barrier nor lead past one.
+// Whether the token can neither hold a barrier, nor lead past one, nor stand for the thread.
 static bool is_arithmetic(const Closure *c, const Outline *outline, uint32_t at)
 {
     const Token *token = token_at(outline, at);
     if (token->kind == TOKEN_STRING ||
         among(token->text, "; { } ? && || and or # ## if else for while do switch case default return break "
                            "continue goto") ||
-        may_wait(token->text))
+        may_wait(token->text) || among(token->text, "threadIdx blockDim") ||
+        (token->kind == TOKEN_NAME && name_suggests_thread(token->text)))
         return false;
     if (token->kind != TOKEN_NAME || !among(token_at(outline, at + 1)->text, "( <"))
         return true;
@@ -247,7 +248,7 @@ static void find_unsteady(Closure *c, const Item *item, Changes *changes)
         for (uint32_t at = first.token, end = g_array_index(changes->ranges, Place, i + 1).token; at < end;
              at++) {
             const Token *token = token_at(first.outline, at);
-            facts_of(&c->slice, item)->may_lose_barrier |= !is_arithmetic(c, first.outline, at);
+            facts_of(&c->slice, item)->has_unseen_code |= !is_arithmetic(c, first.outline, at);
             if (token->kind != TOKEN_NAME)
                 continue;
             jumps |= among(token->text, "break continue goto") ||

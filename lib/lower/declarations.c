@@ -35,7 +35,7 @@ Declaration *declaration_new(Parse *parse, uint32_t first, uint32_t at, CXCursor
         declaration->has_c_linkage = item->has_c_linkage;
         declaration->on_path = facts->on_path;
         declaration->launches = facts->launches;
-        declaration->may_lose_barrier = facts->may_lose_barrier;
+        declaration->has_unseen_code = facts->has_unseen_code;
         declaration->is_variant = facts->is_variant;
         declaration->incomplete = facts->incomplete;
         declaration->instantiated = facts->instantiated;

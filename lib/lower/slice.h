@@ -20,10 +20,10 @@ typedef struct {
     bool launches;     // a host template that may make an instance of a kernel
     bool instantiated; // explicitly, which libclang does not show
     bool reads_y_or_z,
-        waits;             // of threadIdx or blockDim; at a barrier: itself or through a name, in any build
-    uint64_t meaning;      // equal for equal text that depends on equal text
-    bool may_lose_barrier; // code that no pass has seen does more than compute
-    GHashTable *unsteady;  // names of the variables that MARK_VARIANT code may write; may be NULL
+        waits;            // of threadIdx or blockDim; at a barrier: itself or through a name, in any build
+    uint64_t meaning;     // equal for equal text that depends on equal text
+    bool has_unseen_code; // what no pass has seen of it is more than arithmetic on its operands
+    GHashTable *unsteady; // names of the variables that MARK_VARIANT code may write; may be NULL
 } ItemFacts;
 
 typedef struct {

@@ -186,9 +186,9 @@ struct Declaration {
     bool is_first, is_specialisation, is_template, is_kernel, is_device, is_host, is_static, is_virtual;
     bool is_constructor, is_lambda, is_public, is_external;
     bool is_plain_host, has_c_linkage, launches;
-    bool has_known_calls;  // a destructor of which every call in this unit has a node
-    bool may_lose_barrier; // see ItemFacts
-    bool has_unsure_text;  // see MARK_UNSURE
+    bool has_known_calls; // a destructor of which every call in this unit has a node
+    bool has_unseen_code; // see ItemFacts
+    bool has_unsure_text; // see MARK_UNSURE
     bool on_path, is_variant, incomplete, instantiated, reads_y_or_z, waits; // see ItemFacts
     uint64_t meaning;
     bool is_pointer;         // no function, but the type of a template parameter that stands for one
