@@ -116,6 +116,49 @@ static void consider_running(Masks *masks, const Event *event, bool is_full)
         list_current(masks);
 }
 
+typedef struct {
+    const Node *test;
+    int64_t counter; // of the loop that has this test, if it starts at a constant
+    bool may_differ;
+} TestSurvey;
+
+static bool find_counter(Node *node, void *context)
+{
+    TestSurvey *survey = context;
+    const Node *start =
+        node->kind == NODE_LOOP && node->kids[PART_TEST] == survey->test ? node->kids[PART_INIT] : NULL;
+    while (start && start->kind == NODE_SEQUENCE && start->count)
+        start = start->kids[0];
+    if (start && start->kind == NODE_DECLARE && start->count &&
+        node_uncast(start->kids[0])->kind <= NODE_UNIFORM)
+        survey->counter = start->value;
+    return survey->counter < 0;
+}
+
+static bool find_lane_operand(Node *node, void *context)
+{
+    TestSurvey *survey = context;
+    bool is_plain_call =
+        node->kind == NODE_CALL && !node->count && !node->call->object && strcasestr(node->name, "size");
+    survey->may_differ |= node->kind > NODE_UNIFORM && node->kind != NODE_UNARY &&
+                          node->kind != NODE_BINARY && node->kind != NODE_CAST && !is_plain_call &&
+                          (node->kind != NODE_VARIABLE || node->value != survey->counter);
+    return !survey->may_differ;
+}
+
+// The lanes stage may lose track of a counted loop, or of a size that differs between builds. Unless a run
+// shows otherwise, that is no reason for doubt.
+static void note_guard(Masks *masks, MaskRecord *record, const Step *step)
+{
+    Token *token = masks_test_token(step->function, step->node);
+    if (!g_hash_table_add(record->guards, token) || g_hash_table_contains(masks->tests, token))
+        return;
+    TestSurvey survey = {step->node, -1, false};
+    function_walk(step->function, find_counter, &survey);
+    node_walk((Node *)step->node, find_lane_operand, &survey);
+    g_hash_table_insert(masks->tests, token, GINT_TO_POINTER(survey.may_differ ? 0 : TEST_PASSED));
+}
+
 static void start_run(Masks *masks, const Event *event)
 {
     const Step *start = event->route;
@@ -155,7 +198,7 @@ void masks_observe(Masks *masks, const Event *event)
         record->may_omit |= (event->lanes->warps[warp] & ~constant) != 0;
     for (const Step *step = event->route; step; step = step->previous)
         if (step->kind == STEP_BRANCH && step->origin & FROM_THREAD)
-            g_hash_table_add(record->guards, masks_test_token(step->function, step->node));
+            note_guard(masks, record, step);
     consider_running(masks, event, is_constant && constant == UINT32_MAX);
 }
 

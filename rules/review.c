@@ -234,6 +234,26 @@ static void prove_masks(Review *r)
     }
 }
 
+static Span cause_span(const Finding *finding)
+{
+    return finding->cause ? ((const Note *)finding->notes->pdata[finding->cause - 1])->span : (Span){0};
+}
+
+// The sites behind one test stand or fall together, so the first speaks for the rest.
+static bool joins_earlier_doubt(const Review *r, const Finding *finding)
+{
+    const Span test = cause_span(finding);
+    bool may_join = test.file && !r->request->settings->repair && !r->request->explain;
+    EACH (Finding, earlier, may_join ? r->findings : NULL) {
+        if (cause_span(earlier).file == test.file && cause_span(earlier).offset == test.offset &&
+            earlier->span.file == finding->span.file && same(earlier->message, finding->message)) {
+            note_add(earlier->notes, finding->span, g_strdup("the same holds for this mask"));
+            return true;
+        }
+    }
+    return false;
+}
+
 static void report_doubts(Review *r)
 {
     EACH (Site, site, r->doubted) {
@@ -243,6 +263,10 @@ static void report_doubts(Review *r)
             g_strdup(is_full ? "the full mask cannot be proved right: only some lanes may arrive"
                              : "the mask cannot be proved right: lanes that it leaves out may arrive"));
         add_partial_route(finding, site, r->lanes);
+        if (joins_earlier_doubt(r, finding)) {
+            finding_free(finding);
+            continue;
+        }
         EACH (Demand, demand, r->demands) {
             finding->fixed |= demand->site == site && demand->verdict == VERDICT_COMPUTED;
             if (demand->site == site && demand->obstacle)
