@@ -3,7 +3,7 @@
 // shows a hazard.
 #include "lib/hazards/watch.h"
 
-enum { MOST_QUIET_INSTANCES = 12 };
+enum { MOST_QUIET_INSTANCES = 8 };
 
 static void exchange_free(gpointer exchange)
 {
@@ -55,7 +55,7 @@ typedef struct {
     GHashTable *memo;
     bool needs_gaps;
     GHashTable *ranks;  // Routine * -> how many of its roots have been examined
-    GHashTable *faulty; // Routine *: one of them has shown a hazard
+    GHashTable *faulty; // the outlines of those that have shown a hazard
 } Survey;
 
 static void examine(Survey *survey, Root root, Digest digest)
@@ -83,7 +83,7 @@ static void examine(Survey *survey, Root root, Digest digest)
         g_hash_table_insert(survey->memo, hash, w->shown);
     }
     if (!is_quiet(shown))
-        g_hash_table_add(survey->faulty, routine);
+        g_hash_table_add(survey->faulty, GSIZE_TO_POINTER(digest.outline));
 }
 
 Hazards *hazards_find(const Lanes *lanes, GHashTable *memo, bool needs_gaps)
@@ -114,7 +114,7 @@ Hazards *hazards_find(const Lanes *lanes, GHashTable *memo, bool needs_gaps)
             examine(&survey, *root, digest);
     }
     EACH (Root, root, put_off)
-        if (g_hash_table_contains(faulty, root->function->declaration->routine))
+        if (g_hash_table_contains(faulty, GSIZE_TO_POINTER(digest_of_root(digests, root).outline)))
             examine(&survey, *root, digest_of_root(digests, root));
     return hazards;
 }
