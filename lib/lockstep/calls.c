@@ -2,6 +2,8 @@
 #include "lib/lockstep/machine.h"
 #include "lib/pp/condition.h"
 
+#include <stdio.h>
+
 enum { DEEPEST_CALL = 40 };
 
 static void enter(Machine *m, Activation *frame)
@@ -127,6 +129,19 @@ static Vector instruction_operand(const Asm *statement, const PtxInstruction *in
                                    is_literal ? 0 : MADE_BLINDLY);
 }
 
+// The usual way to write a ballot is a `setp.ne p, %N, 0` and the vote. Returns that N, or else -1.
+static int balloted_operand(const Asm *statement)
+{
+    char digit = 0;
+    int length = 0;
+    int matched = sscanf(
+        statement->text->str,
+        " { .reg .pred %*[^;]; setp.ne.%*[usb]32 %*[^,], %%%c , 0 ; vote%*[a-z.]32 %%0 , %*[^!;]; } %n",
+        &digit, &length);
+    bool fits = matched == 1 && (size_t)length == statement->text->len && g_ascii_isdigit(digit);
+    return fits && (guint)(digit - '0') < statement->operands->len ? digit - '0' : -1;
+}
+
 static Vector run_instruction(Machine *m, Node *node, const Asm *statement, const PtxInstruction *instruction,
                               const Vector *inputs)
 {
@@ -137,6 +152,8 @@ static Vector run_instruction(Machine *m, Node *node, const Asm *statement, cons
                           instruction_operand(statement, instruction, 1, inputs),
                           {.made = 0},
                           vector_of(WARP, 0)};
+    if (balloted_operand(statement) >= 0)
+        arguments[1] = inputs[balloted_operand(statement)];
     if (instruction->sync)
         arguments[0] =
             instruction_operand(statement, instruction, ptx_operands_expected(instruction) - 1, inputs);
@@ -173,7 +190,7 @@ Vector machine_asm(Machine *m, Node *node)
             inputs[i] = vector_of(0, MADE_BLINDLY);
     EACH_ITEM (PtxInstruction, instruction, statement->instructions) {
         Vector result = run_instruction(m, node, statement, instruction, inputs);
-        output = asm_is_one_instruction(statement) ? result : output;
+        output = asm_is_one_instruction(statement) || balloted_operand(statement) >= 0 ? result : output;
     }
     for (int i = 0; i < node->count; i++)
         if (g_array_index(statement->operands, AsmOperand, i).output)

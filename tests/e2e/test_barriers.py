@@ -8,8 +8,8 @@ import support
 sys.path.insert(0, str(support.ROOT / "tests" / "kernels"))
 import stress
 
-# From 12 on: a mask that is assigned in an argument, a case behind asm, and votes on the key of a switch.
-SEEDS = [*range(8), 12, 29, 48]
+# From 12 on: a mask that is assigned in an argument, a case behind asm, votes on the key of a switch, and an index from asm.
+SEEDS = [*range(8), 12, 29, 48, 103]
 MIRROR = """\
 __global__ void mirror(int *data)
 {
