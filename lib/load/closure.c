@@ -424,7 +424,8 @@ Closure *closure_new(Sources *sources, ArmTexts *texts, Index *index, const GArr
         if (is_operator(c, item) || (!item->owner && item_is_called_implicitly(index, item)))
             attach_operator(c, item);
         bool is_idle =
-            piece_is(c->stream, item->first, "static_assert") || (is_operator(c, item) && !item->is_device);
+            piece_is(c->stream, item->first, "static_assert") ||
+            (is_operator(c, item) && !item->is_device && !piece_is(c->stream, item->first, "using"));
         if (!item->parent && !item->defines->len && !is_idle)
             g_ptr_array_add(c->everywhere, item);
     }

@@ -513,6 +513,16 @@ static Node *lower_declarations(Lowering *l, CXCursor statement, uint32_t first,
     return node;
 }
 
+static Node *with_operators(Lowering *l, Node *node, uint32_t first, uint32_t end)
+{
+    Node *operators = first < end ? imply_operators(l, first, end - 1) : NULL;
+    if (!operators)
+        return node;
+    Node **value = node->kind == NODE_DECLARE && node->count ? &node->kids[0] : &node;
+    *value = node_add(l, node_around(l, NODE_SEQUENCE, operators), *value);
+    return node;
+}
+
 Node *lower_range(Lowering *l, uint32_t first, uint32_t end)
 {
     const CXCursor *cursor = first < end ? g_hash_table_lookup(l->cursors, GUINT_TO_POINTER(first)) : NULL;
@@ -520,7 +530,7 @@ Node *lower_range(Lowering *l, uint32_t first, uint32_t end)
     if (!cursor || !cursor_range(l->parse, *cursor, &start, &last) || last + 1 < end || last > end ||
         has_error(l->parse, first, end) || has_fold(l->stream, first, end) ||
         !accounts_for_tokens(l, *cursor, first, end))
-        return lower_tokens(l, first, end);
+        return with_operators(l, lower_tokens(l, first, end), first, end);
     if (cursor->kind == CXCursor_DeclStmt)
         return lower_declarations(l, *cursor, first, end - 1);
     return cursor->kind == CXCursor_VarDecl ? lower_variable(l, *cursor) : lower_expression(l, *cursor);

@@ -358,6 +358,29 @@ Node *imply_call(Lowering *l, const Item *function, uint32_t at)
     return gathered(&g);
 }
 
+Node *imply_operators(Lowering *l, uint32_t first, uint32_t last)
+{
+    const Parse *parse = l->parse;
+    if (l->function->is_pattern && !l->function->declaration->is_lambda)
+        return NULL;
+    if (l->function->declaration->is_plain_host || l->elsewhere || !has_error(parse, first, last) ||
+        !range_may_call_back(l, first, last))
+        return NULL;
+    bool branches = false;
+    for (uint32_t at = first; at <= last; at++)
+        branches |= among(piece_text(l->stream, at), "? && ||");
+    Gathering g = gathering_new(l, branches ? IMPLIED_BY_LIBRARY : IMPLIED_BY_SYNTAX, first, last);
+    EACH (Item, item, parse->index->items) {
+        if (item->kind != ITEM_FUNCTION || !piece_is(l->stream, item->name, "operator") ||
+            piece_is(l->stream, item->name + 1, "(") || !facts_of(parse->slice, item)->on_path)
+            continue;
+        for (uint32_t at = first; at <= last; at++)
+            if (piece_is(l->stream, at, piece_text(l->stream, item->name + 1)))
+                add_call(&g, item);
+    }
+    return gathered(&g);
+}
+
 static void add_implied(Lowering *l, Node *call, Node *implied)
 {
     if (implied && call->call->implied)

@@ -33,6 +33,19 @@ static bool head_has(const Declaration *declaration, const char *words)
     return false;
 }
 
+// The new function would not come along.
+static bool is_named_by_using(const Declaration *declaration)
+{
+    const Stream *stream = declaration->module->stream;
+    bool in_using = false;
+    for (uint32_t at = 0; at < stream->count; at++) {
+        in_using = piece_is(stream, at, "using") || (in_using && !piece_is(stream, at, ";"));
+        if (in_using && piece_is(stream, at, "operator") && piece_is(stream, at + 1, symbol_of(declaration)))
+            return true;
+    }
+    return false;
+}
+
 // Handing on its arguments must neither copy an object nor turn a temporary into a variable.
 static bool can_forward(const Declaration *declaration)
 {
@@ -66,7 +79,8 @@ const char *operator_name_for(Planner *p, const Family *family)
 {
     const Declaration *first = family->declarations->pdata[0];
     EACH (Declaration, declaration, family->declarations)
-        if (!can_forward(declaration) || body_token(declaration) != body_token(first))
+        if (!can_forward(declaration) || is_named_by_using(declaration) ||
+            body_token(declaration) != body_token(first))
             return NULL;
     const char *base = is_conversion(first) ? "convert" : NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(operator_names); i++)
@@ -133,6 +147,27 @@ static uint32_t symbol_piece(Use use, const Declaration *callee)
                : NOWHERE;
 }
 
+static bool find_effect(Node *node, void *found)
+{
+    *(bool *)found |= node->kind == NODE_ASSIGN || node->kind == NODE_CALL || node->kind == NODE_CLOBBER ||
+                      node->kind == NODE_VARYING;
+    return true;
+}
+
+// An assignment evaluates its right side first, and a shift its left; a call keeps only its object first.
+static bool keeps_order(const Node *call)
+{
+    const Declaration *callee = call->call->declaration;
+    const char *symbol = symbol_of(callee);
+    bool assigns = g_str_has_suffix(symbol, "=") && !among(symbol, "== != <= >="), has_effect = false;
+    if (!assigns && (callee->class_name || !among(symbol, "<< >>")))
+        return true;
+    Node *left = call->call->object ? call->call->object : call->kids[0];
+    node_walk(left, find_effect, &has_effect);
+    node_walk(call->kids[call->count - 1], find_effect, &has_effect);
+    return !has_effect || (left->kind == NODE_VARIABLE && assigns);
+}
+
 bool operator_call_can_be_named(const Flow *flow, const GPtrArray *callees)
 {
     // In another instance or build, the symbol may mean another operator.
@@ -140,7 +175,7 @@ bool operator_call_can_be_named(const Flow *flow, const GPtrArray *callees)
         if (callees->len != 1 || use->node->call->kind != CALL_PROJECT ||
             use->node->call->resolves_otherwise || use->function->declaration->is_template ||
             use->function->declaration->is_lambda || use->function->declaration->is_variant ||
-            symbol_piece(*use, callees->pdata[0]) == NOWHERE)
+            symbol_piece(*use, callees->pdata[0]) == NOWHERE || !keeps_order(use->node))
             return false;
     return true;
 }
