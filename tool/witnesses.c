@@ -11,17 +11,19 @@ static bool on_same_line(Span a, Span b)
            source_position(a.file, a.offset).line == source_position(b.file, b.offset).line;
 }
 
-// The analysis may name either end of a race, or a call that leads there.
+// The analysis may name any call on the way to the fault, and either end of a race.
 static bool says_the_same(const Finding *known, const Finding *warning)
 {
     const bool both_about_mask = rule_get(known->rule)->priority && rule_get(warning->rule)->priority;
     if (known->severity == SEVERITY_NOTE || (known->rule != warning->rule && !both_about_mask))
         return false;
-    EACH (LaneGroup, group,
-          warning->rule == RULE_IMPLICIT_WARP_SYNC && !known->witness ? warning->witness->groups : NULL)
+    EACH (LaneGroup, group, known->witness ? NULL : warning->witness->groups) {
         EACH_ITEM (SourceStep, step, group->trace)
             if (on_same_line(known->span, step->span))
                 return true;
+        if (warning->rule != RULE_IMPLICIT_WARP_SYNC)
+            break;
+    }
     return on_same_line(known->span, warning->span);
 }
 

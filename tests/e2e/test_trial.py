@@ -295,6 +295,13 @@ class Compiled(support.Case):
         self.assertEqual([finding["file"] for finding in witnessed(self.report("--run", "main.cu"))], ["lib/lead.cuh"])
         self.assertEqual(witnessed(self.report("--run", "--exclude=lib", ".")), [])
 
+    def test_a_fault_in_an_unnamed_header_is_reported_once(self):
+        write_files(self.folder, {"sum.cuh": "__device__ inline int sum(int v) { return v + __shfl_xor_sync(~0u, v, 16); }\n",
+                                  "k.cu": '#include "sum.cuh"\n__global__ void k(int *c) { c[threadIdx.x] = sum(c[threadIdx.x]); }\n'
+                                          "void start(int *c) { k<<<1, 40>>>(c); }\n"})
+        (finding,) = self.report("--run", "k.cu", status=(0, 1))["findings"]
+        self.assertEqual(finding["witness"]["groups"][0]["trace"], [{"file": "sum.cuh", "line": 1}, {"file": "k.cu", "line": 2}])
+
     def test_the_witness_in_the_readme(self):
         write_files(self.folder, support.snapshot(ROOT / "fixtures" / "example"))
         self.shflsync("fix", "--no-verify")

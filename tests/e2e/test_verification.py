@@ -18,7 +18,7 @@ namespace warp {
 #define SWAP(v) __shfl_xor(v, 1)
 template <class T, int N> __device__ T down(T v) { return __shfl_down(v, N / 2); }
 struct Scan { __device__ int up(const int &v, int by = 1) const { return __shfl_up(v, by) + SWAP(v); } };
-__device__ inline void vote(unsigned *out, bool p) { *out = __ballot(p); }
+__device__ inline void vote(unsigned out[2], const bool p[]) { *out = __ballot(*p); }
 __global__ void first(int *cells) { cells[threadIdx.x] = __shfl(cells[threadIdx.x], 0); }
 #ifdef NEVER_DEFINED
 __device__ inline int spare(int v) { return __shfl(v, 1); }
