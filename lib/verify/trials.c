@@ -2,6 +2,7 @@
 // witness becomes either evidence against an edit or a warning about code that was written by hand.
 #include "lib/verify/trials.h"
 
+#include "lib/files/paths.h"
 #include "lib/verify/reach.h"
 
 GHashTable *trial_files(const Code *code, Stage *stage, const char *work_folder)
@@ -160,6 +161,15 @@ void trial_add_operations(Verification *verification, TrialScope scope, const Tr
         add_operation(verification, scope, step_span(files, &site->place), site);
 }
 
+// nvcc spells a header by the whole chain of its includes, as in "a/../b/../c.h".
+static void shorten_paths(GArray *trace)
+{
+    EACH_ITEM (SourceStep, step, trace) {
+        g_autofree char *path = g_path_is_absolute(step->file) ? path_resolve(step->file) : NULL;
+        step->file = path ? g_intern_string(path) : step->file;
+    }
+}
+
 void trial_add_ptx_file(Verification *verification, SourceFile *file, TrialRequest request)
 {
     g_autoptr(GError) error = NULL;
@@ -172,6 +182,7 @@ void trial_add_ptx_file(Verification *verification, SourceFile *file, TrialReque
     g_autoptr(Trial) trial = trial_run(code, &request);
     EACH (Fault, fault, trial->faults) {
         EACH (LaneGroup, group, fault->witness->groups) {
+            shorten_paths(group->trace);
             const SourceStep step = {.line = group->ptx_line, .span = line_span(file, group->ptx_line)};
             if (step.span.file)
                 g_array_prepend_val(group->trace, step);

@@ -178,6 +178,10 @@ class Ptx(support.Case):
         self.shflsync("check", "--run", "--deny-warnings", "k.ptx", status=1)
         self.assertNotIn("warning", self.shflsync("check", "k.ptx").stdout)
 
+    def test_a_ptx_file_names_its_sources(self):
+        self.write("k.ptx", PTX.format(".loc 1 4 1\nbar.warp.sync 0;") + '.file 1 "/absent/a/../b/../k.cuh"\n')
+        self.assertIn("from /absent/k.cuh:4", self.shflsync("check", "--run", "k.ptx").stdout)
+
     def test_a_caller_that_the_ptx_leaves_open_is_no_evidence(self):
         """The helper at line 5 is inlined at lines 10 and 11. nvcc names the line of a copy only the first time."""
         def barrier(caller):
