@@ -316,7 +316,8 @@ Lanes *lanes_analyse(Program *program, Observer observer)
     EACH (Routine, routine, program->routines)
         EACH (Function, function, routine->functions)
             if (function->declaration->is_kernel ||
-                ((!routine->callers->len || family_of(function->declaration)->handed_over_at.file) &&
+                ((!routine->callers->len || routine_is_only_an_alternative(routine) ||
+                  family_of(function->declaration)->handed_over_at.file) &&
                  (function->reaches_site ||
                   (function->declaration->is_device && function->declaration->on_path))))
                 start_from(&in, function);

@@ -220,3 +220,14 @@ void program_link(Program *program)
         account_for_strays(&linker, module);
     spread_reach(&linker);
 }
+
+bool routine_is_only_an_alternative(const Routine *routine)
+{
+    EACH_ITEM (Use, caller, routine->callers) {
+        const Call *call = caller->node->call;
+        if (call->kind != CALL_PROJECT || !call->resolves_otherwise ||
+            family_of(call->declaration) == family_of(routine->declaration))
+            return false;
+    }
+    return routine->callers->len > 0;
+}

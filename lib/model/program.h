@@ -81,6 +81,8 @@ void program_free(Program *program);
 void program_link(Program *program);
 
 Family *family_of(const Declaration *declaration);
+// Whether it has callers, but each only for the reason that another build may choose it among overloads.
+bool routine_is_only_an_alternative(const Routine *routine);
 const Asm *program_asm(Program *program, const Function *function, const Node *node);
 
 // Where a piece is spelled, and where the user sees it: at the outermost macro use, if it comes from a body.

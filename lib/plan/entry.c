@@ -34,10 +34,11 @@ bool asks_for_lanes(const Routine *routine)
 // A mask that the routine works out for itself, before anything else.
 static Mask opening_mask(Planner *p, const char *first_lines, const char *value, const char *old_value)
 {
-    
+
     const char *name = marked(p, fresh_name(p, NULL, "entry_mask"));
     EACH_ITEM (Use, use, p->plan->root->spellings) {
-        Change *change = change_at(p, *use, CHANGE_STATEMENT, use->node->open, use->node->open, p->plan->root->depth + 1);
+        Change *change =
+            change_at(p, *use, CHANGE_STATEMENT, use->node->open, use->node->open, p->plan->root->depth + 1);
         change->after = text(p, "%sconst unsigned " NAME_DECLARED "%s = %s;\n", first_lines, name, value);
         change->old = old_value ? text(p, "const unsigned %s = %s;\n", name, old_value) : NULL;
         change->guarding = old_value ? GUARD_IF_INLINE : GUARD_NEVER;
@@ -198,6 +199,9 @@ static const Obstacle *unseen_callers(Planner *p, const Declaration *declaration
     if (header && !declaration->is_lambda)
         return obstacle_at(p, (Span){0}, "the header \"%s\" is missing, and may call '%s'", header,
                            declaration->name);
+    if (routine_is_only_an_alternative(p->plan->routine))
+        return obstacle_at(p, name_span(declaration), "no call in the tree is known to mean this '%s'",
+                           declaration->name);
     const Function *template = same(declaration->name, "operator") && p->plan->routine->callers->len
                                    ? template_with_operator(p, declaration, false)
                                    : NULL;
@@ -260,8 +264,11 @@ static Mask mask_from_callers(Planner *p)
     plan->assumed = declaration;
     if (!is_probe(declaration) && !plan->unstructured)
         plan->from_active_mask = asks_for_lanes(plan->routine);
- if (plan->from_active_mask && plan->root->parts[PART_INIT] && plan->root->parts[PART_INIT]->needs)
-   return unknown_mask(obstacle_at(p, name_span(declaration), "nothing in the tree calls '%s', whose initialisers come before any mask that it could take; --mask-params lets callers pass one", declaration->name));
+    if (plan->from_active_mask && plan->root->parts[PART_INIT] && plan->root->parts[PART_INIT]->needs)
+        return unknown_mask(obstacle_at(p, name_span(declaration),
+                                        "nothing in the tree calls '%s', whose initialisers come before any "
+                                        "mask that it could take; --mask-params lets callers pass one",
+                                        declaration->name));
     return plan->from_active_mask && !plan->unstructured
                ? opening_mask(p, "", "__activemask()", "__ballot(1)")
                : (Mask){.name = FULL_NAME};
