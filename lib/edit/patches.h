@@ -94,15 +94,16 @@ GArray *guarded_edits(Rewriter *r, const GPtrArray *patches);
 // What a file's edits need to have been defined.
 typedef struct {
     Outline *outline;
-    unsigned names; // bit N stands for the Nth name that the block can map
-    bool helper, barrier;
+    unsigned names;   // bit N stands for the Nth name that the block can map
+    unsigned helpers; // the same for the helpers that vote
+    bool barrier;
     size_t first_edit;
     Outline *host; // the header that defines it all for the file, or NULL
 } Needs;
 
 static inline bool needs_prologue(const Needs *needs)
 {
-    return needs->names || needs->helper || needs->barrier;
+    return needs->names || needs->helpers || needs->barrier;
 }
 
 // hosts.c

@@ -1,11 +1,21 @@
 // What goes at the top of an edited file, or into the guard header: the macros that map `_sync` names back
-// for old toolkits, the helper that narrows a mask, and the one that stands for a barrier.
+// for old toolkits, the helpers that narrow a mask, and the one that stands for a barrier.
 #include "lib/edit/patches.h"
 #include "lib/files/paths.h"
 
 static const char *const mapped_names[] = {"__shfl_sync",     "__shfl_up_sync", "__shfl_down_sync",
                                            "__shfl_xor_sync", "__ballot_sync",  "__any_sync",
                                            "__all_sync",      "__activemask",   "__syncwarp"};
+
+typedef struct {
+    const char *mark, *name, *purpose, *body;
+} VotingHelper;
+
+static const VotingHelper voting_helpers[] = {
+    {SPLIT_HELPER, "warp_split", "branch the same way as this one",
+     "\tconst unsigned yes = __ballot_sync(mask, taken);\n\tmask = taken ? yes : mask & ~yes;\n"},
+    {LOOP_HELPER, "warp_loop", "make another trip of a loop", "\tmask = __ballot_sync(mask, taken);\n"},
+};
 
 #define BLOCK_TITLE "// Toolkits before CUDA 9 have no _sync primitives."
 
@@ -35,7 +45,8 @@ bool prologue_is_shim(const Outline *outline, uint32_t name)
 
 bool prologue_is_in(const Outline *outline)
 {
-    return strstr(outline->text, BLOCK_TITLE) || defines(outline, "WARP_SPLIT_DEFINED");
+    return strstr(outline->text, BLOCK_TITLE) || defines(outline, "WARP_SPLIT_DEFINED") ||
+           defines(outline, "WARP_LOOP_DEFINED");
 }
 
 // A macro may be defined twice alike, so only another definition calls for an #ifndef.
@@ -76,19 +87,19 @@ static const char *device_condition(const Rewriter *r, const Outline *outline)
 
 // Only a current toolkit's device pass votes. Every other compiler sees a macro that just gives the
 // condition.
-static void append_helper(Rewriter *r, GString *text, const Outline *outline, const char *name, bool enclosed)
+static void append_helper(Rewriter *r, GString *text, const Outline *outline, const VotingHelper *helper,
+                          const char *name, bool enclosed)
 {
     g_autofree char *upper = g_ascii_strup(name, -1);
     if (defines(outline, say(r, "%s_DEFINED", upper)))
         return;
-    g_string_append_printf(text,
-                           "\n#ifndef %s_DEFINED\n#define %s_DEFINED\n#if %s\n"
-                           "// Narrows mask to the lanes that branch the same way as this one.\n"
-                           "%s__device__ inline bool %s(unsigned &mask, bool taken)\n{\n"
-                           "\tconst unsigned yes = __ballot_sync(mask, taken);\n\tmask = taken ? yes : mask "
-                           "& ~yes;\n\treturn taken;\n}\n"
-                           "#else\n#define %s(mask, ...) ((void)(mask), (__VA_ARGS__))\n#endif\n#endif\n",
-                           upper, upper, device_condition(r, outline), enclosed ? "static " : "", name, name);
+    g_string_append_printf(
+        text,
+        "\n#ifndef %s_DEFINED\n#define %s_DEFINED\n#if %s\n// Narrows mask to the lanes that %s.\n"
+        "%s__device__ inline bool %s(unsigned &mask, bool taken)\n{\n%s\treturn taken;\n}\n"
+        "#else\n#define %s(mask, ...) ((void)(mask), (__VA_ARGS__))\n#endif\n#endif\n",
+        upper, upper, device_condition(r, outline), helper->purpose, enclosed ? "static " : "", name,
+        helper->body, name);
 }
 
 // For code that other compilers see too: HIP's, or the host's.
@@ -179,24 +190,25 @@ static GHashTable *enclosed_files(const Rewriter *r)
 }
 
 // Other libraries have files of the same name, so the text tells them apart.
-static const char *enclosed_helper_name(Rewriter *r, const Outline *outline)
+static const char *enclosed_helper_name(Rewriter *r, const Outline *outline, const char *base)
 {
     for (uint32_t at = 0; at < outline->count; at++)
-        if (g_str_has_prefix(outline->tokens[at].text, "warp_split_") && token_is(outline, at - 1, "define"))
+        if (g_str_has_prefix(outline->tokens[at].text, say(r, "%s_", base)) &&
+            token_is(outline, at - 1, "define"))
             return outline->tokens[at].text;
     guint hash = 0;
     for (uint32_t at = 0; at < outline->count; at++)
         hash =
             hash * 31 + (outline->tokens[at].kind == TOKEN_NAME ? g_str_hash(outline->tokens[at].text) : 0);
     g_autofree char *stem = g_path_get_basename(outline->file->real_path);
-    return say(r, "warp_split_%s_%06x", g_strcanon(stem, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_'),
+    return say(r, "%s_%s_%06x", base, g_strcanon(stem, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_'),
                hash >> 8);
 }
 
-static const char *helper_name(Rewriter *r)
+static const char *helper_name(Rewriter *r, const char *base)
 {
     for (int number = 1;; number++) {
-        const char *name = number == 1 ? "warp_split" : say(r, "warp_split%d", number);
+        const char *name = number == 1 ? base : say(r, "%s%d", base, number);
         g_autofree char *upper = g_ascii_strup(name, -1);
         g_autoptr(GPtrArray) users = sources_mentioning(r->sources, name);
         if (!users->len || sources_definitions(r->sources, say(r, "%s_DEFINED", upper))->len)
@@ -240,7 +252,8 @@ static GArray *gather_needs(Rewriter *r, const GPtrArray *changes, GHashTable *b
         }
         Needs *needs = &g_array_index(all, Needs, GPOINTER_TO_UINT(g_hash_table_lookup(by_outline, outline)));
         needs->names |= patch->change && style_of(r, patch->outline) == GUARD_BLOCK ? names_in(patch) : 0;
-        needs->helper |= strstr(patch->text, SPLIT_HELPER) != NULL;
+        for (size_t i = 0; i < G_N_ELEMENTS(voting_helpers); i++)
+            needs->helpers |= (unsigned)(strstr(patch->text, voting_helpers[i].mark) != NULL) << i;
         needs->barrier |= strstr(patch->text, BARRIER_HELPER) != NULL;
         needs->first_edit =
             outline == patch->outline ? MIN(needs->first_edit, patch->offset) : needs->first_edit;
@@ -269,13 +282,13 @@ static void append_include(Rewriter *r, GString *text, Outline *outline, const S
     g_string_append_printf(text, "%s#include \"%s\"\n", outline->includes->len ? "" : "\n", relative);
 }
 
-static void name_helper(Rewriter *r, const Outline *outline, const char *name)
+static void name_helper(Rewriter *r, const Outline *outline, const char *mark, const char *name)
 {
     EACH (Patch, patch, r->patches) {
-        if (!patch->change || !strstr(patch->text, SPLIT_HELPER) || host_file(patch) != outline)
+        if (!patch->change || !strstr(patch->text, mark) || host_file(patch) != outline)
             continue;
         g_autoptr(GString) text = g_string_new(patch->text);
-        g_string_replace(text, SPLIT_HELPER, name, 0);
+        g_string_replace(text, mark, name, 0);
         patch->text = say(r, "%s", text->str);
     }
 }
@@ -328,7 +341,7 @@ static GArray *needs_by_host(const GArray *all)
             g_array_append_val(hosts, fresh);
         Needs *host = &g_array_index(hosts, Needs, at);
         host->names |= needs->names;
-        host->helper |= needs->helper;
+        host->helpers |= needs->helpers;
         host->barrier |= needs->barrier;
         host->first_edit = host->outline == needs->outline ? needs->first_edit : host->first_edit;
     }
@@ -340,14 +353,18 @@ bool add_prologues(Rewriter *r, GError **error)
     g_autoptr(GHashTable) by_outline = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) all = gather_needs(r, r->changes, by_outline);
     g_autoptr(GHashTable) enclosed = enclosed_files(r);
-    const char *barrier = spell_barriers(r), *helper = NULL;
+    const char *barrier = spell_barriers(r), *names[G_N_ELEMENTS(voting_helpers)] = {NULL};
     EACH_ITEM (Needs, needs, all) {
-        helper = needs->helper && !helper ? helper_name(r) : helper;
-        if (needs->helper)
-            name_helper(r, needs->outline,
+        for (size_t i = 0; i < G_N_ELEMENTS(voting_helpers); i++) {
+            const VotingHelper *helper = &voting_helpers[i];
+            if (!(needs->helpers >> i & 1))
+                continue;
+            names[i] = names[i] ? names[i] : helper_name(r, helper->name);
+            name_helper(r, needs->outline, helper->mark,
                         g_hash_table_contains(enclosed, needs->outline)
-                            ? enclosed_helper_name(r, needs->outline)
-                            : helper);
+                            ? enclosed_helper_name(r, needs->outline, helper->name)
+                            : names[i]);
+        }
     }
     if (!r->sources->settings->guard_header)
         hosts_choose(r, all, enclosed);
@@ -360,9 +377,12 @@ bool add_prologues(Rewriter *r, GError **error)
         bool is_enclosed = g_hash_table_contains(enclosed, outline);
         g_autoptr(GString) text = g_string_new(outline->file->missing ? "#pragma once\n" : "");
         append_block(r, text, outline, needs->names);
-        if (needs->helper)
-            append_helper(r, text, outline, is_enclosed ? enclosed_helper_name(r, outline) : helper,
-                          is_enclosed);
+        for (size_t i = 0; i < G_N_ELEMENTS(voting_helpers); i++)
+            if (needs->helpers >> i & 1)
+                append_helper(r, text, outline, &voting_helpers[i],
+                              is_enclosed ? enclosed_helper_name(r, outline, voting_helpers[i].name)
+                                          : names[i],
+                              is_enclosed);
         if (needs->barrier)
             append_barrier(r, text, outline, barrier);
         insert_at(r, outline, top_of(outline, needs->first_edit), text->str);

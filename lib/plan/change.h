@@ -6,13 +6,13 @@
 #define FULL_MASK "0xffffffffu"
 
 // In a change's text a mask's name stands between NAME_START and NAME_END, so that a macro can take it as an
-// argument. NAME_DECLARED goes before its declaration. SPLIT_HELPER and BARRIER_HELPER stand for the
-// helpers' names.
+// argument. NAME_DECLARED goes before its declaration. Each _HELPER stands for a helper's name.
 #define NAME_START "\001"
 #define NAME_END "\002"
 #define NAME_DECLARED "\003"
 #define SPLIT_HELPER "\004"
 #define BARRIER_HELPER "\005"
+#define LOOP_HELPER "\006"
 #define FULL_NAME NAME_START FULL_MASK NAME_END
 
 typedef enum {

@@ -94,12 +94,19 @@ static bool has_directive_in_head(Use use)
     return false;
 }
 
+// Lanes that leave a loop never read its mask again, so a bare vote will do. ptxas makes a faster loop of
+// that.
+static const char *helper_for(const Flow *flow)
+{
+    return flow->kind == FLOW_LOOP ? LOOP_HELPER : SPLIT_HELPER;
+}
+
 // Where an #if stands in a test, only the tokens around the test are there in every build.
 static void wrap_between(Planner *p, Flow *flow, Use use, const char *mask)
 {
     const Node *test = use.node->kids[PART_TEST];
     change_at(p, use, CHANGE_WRAP, test->first - 1, test->first - 1, flow->depth)->after =
-        text(p, SPLIT_HELPER "(%s, !!(", mask);
+        text(p, "%s(%s, !!(", helper_for(flow), mask);
     change_at(p, use, CHANGE_WRAP, test->last + 1, test->last + 1, flow->depth)->before = "))";
 }
 
@@ -109,7 +116,7 @@ static void wrap_declared_test(Planner *p, Flow *flow, Use use, const char *mask
     const Node *node = use.node, *test = node->kids[PART_TEST];
     const char *name = use.function->variables[test->value].name;
     const char *vote =
-        text(p, converts_implicitly(test) ? SPLIT_HELPER "(%s, %s)" : SPLIT_HELPER "(%s, !!%s)", mask, name);
+        text(p, converts_implicitly(test) ? "%s(%s, %s)" : "%s(%s, !!%s)", helper_for(flow), mask, name);
     replace_pieces(p, use, node->at, node->open, flow, flow->kind == FLOW_IF ? "{ " : "for (;;) { ");
     replace_pieces(p, use, node->close, node->close, flow,
                    text(p, flow->kind == FLOW_IF ? "; if (%s)" : "; if (!%s) break;", vote));
@@ -135,7 +142,7 @@ void wrap_test(Planner *p, Flow *flow, const char *mask)
             plain &= !test_of(other) || converts_implicitly(test_of(other));
         Change *change = change_at(p, *use, CHANGE_WRAP, test->first, test->last, flow->depth);
         bool bare = plain || binds_tightly(function_stream(use->function), test);
-        change->before = text(p, SPLIT_HELPER "(%s, %s%s", mask, plain ? "" : "!!", bare ? "" : "(");
+        change->before = text(p, "%s(%s, %s%s", helper_for(flow), mask, plain ? "" : "!!", bare ? "" : "(");
         change->after = bare ? ")" : "))";
         change->macro_holds_site = macro_holds_site(flow);
     }

@@ -13,7 +13,7 @@ import support
 
 DEFAULT, THOROUGH = {"SHFLSYNC_SHORTCUTS": None}, {"SHFLSYNC_SHORTCUTS": "0"}
 CAUTION = {"kept": 0, "full": 1, "assumed": 2, "computed": 3, "manual": 4}
-VOTE = re.compile(r"\b(?:(?:__ballot_sync|warp_split\w*)\((?:[^,()]|\([^()]*\))*,|__ballot\()")
+VOTE = re.compile(r"\b(?:(?:__ballot_sync|warp_(?:split|loop)\w*)\((?:[^,()]|\([^()]*\))*,|__ballot\()")
 MASK = re.compile(r"\w*mask\w*|0xffffffffu")
 SECONDS = 1800
 
@@ -40,7 +40,7 @@ def added_votes(folder, options, env):
     votes = Counter()
     for name, hunks in re.findall(r"^\+\+\+ ([^\n]*)\n(@@.*?)(?=^--- [^\n]*\n\+\+\+ |\Z)", diff, re.M | re.S):
         def side(sign):
-            lines = [line[1:] for line in hunks.split("\n") if line[:1] in (sign, " ") and "#define warp_split" not in line]
+            lines = [line[1:] for line in hunks.split("\n") if line[:1] in (sign, " ") and "#define warp_" not in line]
             return Counter((name.removeprefix("b/"), condition) for condition in conditions("\n".join(lines)))
 
         votes += side("+") - side("-")
