@@ -259,7 +259,7 @@ static Mask mask_from_callers(Planner *p)
     if (p->settings->strict)
         return unknown_mask(obstacle_at(
             p, visible_span(declaration->module->stream, declaration->at, declaration->at),
-            "nothing in the tree %s, and --strict assumes nothing; --mask-params lets callers pass a mask",
+            "nothing in the tree %s, and --strict does not assume whole warps; --mask-params lets callers pass a mask",
             is_probe(declaration) ? "uses its macro" : text(p, "calls '%s'", declaration->name)));
     plan->assumed = declaration;
     if (!is_probe(declaration) && !plan->unstructured)
@@ -277,7 +277,7 @@ static Mask mask_from_callers(Planner *p)
 Mask doubt(Planner *p, Mask mask, const Obstacle *why)
 {
     if (p->settings->strict && !mask.obstacle)
-        return unknown_mask(obstacle_at(p, why->span, "%s, and --strict assumes nothing", why->reason));
+        return unknown_mask(obstacle_at(p, why->span, "%s, and --strict does not assume that away", why->reason));
     p->plan->doubt = p->plan->doubt ? p->plan->doubt : why;
     return mask;
 }
