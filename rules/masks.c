@@ -179,7 +179,7 @@ void masks_observe(Masks *masks, const Event *event)
 {
     if (event->kind == EVENT_START)
         start_run(masks, event);
-    if (!has_own_mask(event))
+    if (!has_own_mask(event) || !event->route)
         return;
     uint32_t constant = (uint32_t)event->mask->constant;
     bool is_constant = value_is_constant(event->mask) && !(event->mask->origin & FROM_VOTE);

@@ -118,7 +118,8 @@ void machine_name_input(Machine *m, const char *name, int parameter, Vector *val
                                                       : tested_multiple(launch.function, name));
     else
         multiple = common_multiple(multiple, multiple_tested_below(m->setup.root.function, name));
-    number = (number + multiple - 1) / multiple * multiple;
+    if (multiple > 1)
+        number = (number + multiple - 1) / multiple * multiple;
     int slot = 0;
     while (slot < m->setup.input_count && !same(m->setup.inputs[slot].name, name))
         slot++;
