@@ -71,8 +71,8 @@ typedef struct {
     bool fixed;          // Result.edits settle this finding
     bool has_repair;     // those of a run with --repair would
     bool is_aside;       // to a command that edits: it is told, but leaves the exit status alone
-    guint cause; // one more than the index of the note that names the nearest branch, or 0
-GArray *barriers;    // Span: the statements at which the barriers stand that settle it; may be NULL
+    guint cause;         // one more than the index of the note that names the nearest branch, or 0
+    GArray *barriers;    // Span: the statements at which the barriers stand that settle it; may be NULL
     GPtrArray *notes;    // Note *, from the site towards the cause
     GPtrArray *routes;   // Route *; filled only when Request.explain is set
     Witness *witness;    // from the trial run, or NULL

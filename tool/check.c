@@ -48,7 +48,7 @@ static Status finish_on_changed_lines(const Run *run)
     Run narrowed = *run;
     narrowed.result = &narrowed_result;
     narrowed.advice = advice;
-    return run_finish(&narrowed, STREAM_OUT, NULL);
+    return run_finish(&narrowed, CHANNEL_OUT, NULL);
 }
 
 // A gate is told what changed, and must still see what that breaks elsewhere.
@@ -101,7 +101,7 @@ static Status check(const Options *options)
     if (options->run && !run_kernels(&run))
         return STATUS_TROUBLE;
     run.advice = verify_build_files(run.tree, &options->settings);
-    return options->since ? finish_on_changed_lines(&run) : run_finish(&run, STREAM_OUT, NULL);
+    return options->since ? finish_on_changed_lines(&run) : run_finish(&run, CHANNEL_OUT, NULL);
 }
 
 const Command check_command = {

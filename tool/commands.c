@@ -50,7 +50,7 @@ static Status run_command(const Command *command, int argc, char **argv)
 static Status dispatch(int argc, char **argv)
 {
     if (argc < 2) {
-        help_overview(STREAM_ERR);
+        help_overview(CHANNEL_ERR);
         return STATUS_TROUBLE;
     }
     if (g_strv_contains((const char *[]){"--version", "-V", NULL}, argv[1])) {
@@ -59,7 +59,7 @@ static Status dispatch(int argc, char **argv)
     }
     const bool wants_help = g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[1]);
     if (wants_help && argc == 2) {
-        help_overview(STREAM_OUT);
+        help_overview(CHANNEL_OUT);
         return STATUS_DONE;
     }
     const Command *command = find_command(argv[wants_help ? 2 : 1]);

@@ -47,7 +47,7 @@ static void append_coloured(Page *page, const GString *diff)
 
 static bool output_diff(const Run *run, const char *base)
 {
-    g_auto(Page) page = run_outputs_to_file(run) ? page_new(false) : console_page(STREAM_OUT);
+    g_auto(Page) page = run_outputs_to_file(run) ? page_new(false) : console_page(CHANNEL_OUT);
     EACH (FileEdits, edits, run->result->edits) {
         g_autoptr(GString) diff = g_string_new(NULL);
         diff_append(diff, edits, path_below(base, edits->file->real_path), DIFF_PLAIN);
@@ -65,7 +65,7 @@ static Status diff(const Options *options)
     if (!run_plan_edits(&run) || !run_verify_edits(&run, false))
         return STATUS_TROUBLE;
     if (run.fate == EDITS_REFUSED)
-        return run_finish(&run, STREAM_ERR, NULL);
+        return run_finish(&run, CHANNEL_ERR, NULL);
 
     g_autofree char *working = path_resolve(".");
     const char *elsewhere = NULL;
@@ -74,7 +74,7 @@ static Status diff(const Options *options)
     if (!output_diff(&run, elsewhere ? elsewhere : working))
         return STATUS_TROUBLE;
     g_autofree char *apply = apply_command(&run, elsewhere);
-    return run_finish(&run, STREAM_ERR, apply);
+    return run_finish(&run, CHANNEL_ERR, apply);
 }
 
 const Command diff_command = {

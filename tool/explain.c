@@ -120,13 +120,13 @@ static Status explain_line(const Options *options, const char *path, unsigned li
     if (!findings->len)
         return refuse_line(run.result, path, real_path, line);
 
-    g_auto(Page) page = console_page(STREAM_OUT);
+    g_auto(Page) page = console_page(CHANNEL_OUT);
     EACH (Finding, finding, findings) {
         if (page.text->len)
             page_newline(&page);
         explain_finding(finding, &page);
     }
-    console_write(STREAM_OUT, page.text);
+    console_write(CHANNEL_OUT, page.text);
     return run.tree->problems->len     ? STATUS_TROUBLE
            : run.result->problems->len ? STATUS_WORK_LEFT
                                        : STATUS_DONE;
@@ -146,7 +146,7 @@ static Status refuse_subject(const char *subject)
 
 static Status explain(const Options *options)
 {
-    g_auto(Page) page = console_page(STREAM_OUT);
+    g_auto(Page) page = console_page(CHANNEL_OUT);
     if (!options->operands->len)
         explain_all_rules(&page);
     EACH (char, subject, options->operands) {
@@ -160,7 +160,7 @@ static Status explain(const Options *options)
             page_newline(&page);
         explain_rule(rule_find(subject), &page);
     }
-    console_write(STREAM_OUT, page.text);
+    console_write(CHANNEL_OUT, page.text);
     return STATUS_DONE;
 }
 

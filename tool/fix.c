@@ -26,7 +26,7 @@ static Status fix_locked(const Options *options)
 
     g_autoptr(Relocation) relocation =
         run.fate == EDITS_WRITTEN ? relocate_findings(run.result, run.verification) : NULL;
-    return run_finish(&run, STREAM_OUT, NULL);
+    return run_finish(&run, CHANNEL_OUT, NULL);
 }
 
 static Status fix(const Options *options)

@@ -21,7 +21,7 @@ static void add_exit_statuses(Page *page)
                                 "  3  nvcc rejected the code\n");
 }
 
-void help_overview(Stream stream)
+void help_overview(Channel stream)
 {
     g_auto(Page) page = console_page(stream);
     page_add(&page, STYLE_BOLD, "Usage:");
@@ -59,7 +59,7 @@ static void add_option(Page *page, const Option *option)
 
 void help_command(const Command *command)
 {
-    g_auto(Page) page = console_page(STREAM_OUT);
+    g_auto(Page) page = console_page(CHANNEL_OUT);
     page_add(&page, STYLE_BOLD, "Usage:");
     g_string_append_printf(page.text, " shflsync %s [OPTION...] %s\n\n", command->name, command->operands);
     page_wrap(&page, "", command->description, HELP_WIDTH);
@@ -75,11 +75,11 @@ void help_command(const Command *command)
               "as --no-strict.",
               HELP_WIDTH);
     add_exit_statuses(&page);
-    console_write(STREAM_OUT, page.text);
+    console_write(CHANNEL_OUT, page.text);
 }
 
 void help_version(void)
 {
     g_autoptr(GString) line = g_string_new("shflsync " SHFLSYNC_VERSION "\n");
-    console_write(STREAM_OUT, line);
+    console_write(CHANNEL_OUT, line);
 }

@@ -3,6 +3,6 @@
 
 #include "tool/commands.h"
 
-void help_overview(Stream stream);
+void help_overview(Channel stream);
 void help_command(const Command *command);
 void help_version(void);

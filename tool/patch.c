@@ -148,7 +148,7 @@ static Status patch(const Options *options)
     if (!run_plan_edits(&run))
         return STATUS_TROUBLE;
     if (!run.result->edits->len)
-        return run_finish(&run, STREAM_ERR, NULL);
+        return run_finish(&run, CHANNEL_ERR, NULL);
 
     g_auto(Repository) repository = {.author.signoff = options->signoff};
     if (!open_repository(&run, &repository) || !run_verify_edits(&run, true))
@@ -157,7 +157,7 @@ static Status patch(const Options *options)
         return STATUS_TROUBLE;
     g_autofree char *file = run_outputs_to_file(&run) ? shell_word(options->output) : g_strdup("FILE");
     g_autofree char *apply = g_strconcat("git am ", file, NULL);
-    return run_finish(&run, STREAM_ERR, apply);
+    return run_finish(&run, CHANNEL_ERR, apply);
 }
 
 const Command patch_command = {

@@ -160,7 +160,7 @@ static bool output_is_a_source(const Run *run)
 bool run_output(const Run *run, const GString *text)
 {
     if (!run_outputs_to_file(run)) {
-        console_write(STREAM_OUT, text);
+        console_write(CHANNEL_OUT, text);
         return true;
     }
     if (output_is_a_source(run)) {
@@ -223,9 +223,9 @@ char *run_repeated_arguments(const Run *run)
     return g_string_free(words, false);
 }
 
-Stream run_summary_stream(const Run *run, Stream stream)
+Channel run_summary_stream(const Run *run, Channel stream)
 {
-    return run->options->format == FORMAT_TEXT ? stream : STREAM_ERR;
+    return run->options->format == FORMAT_TEXT ? stream : CHANNEL_ERR;
 }
 
 static Status status_of(const Run *run, const Report *report)
@@ -240,20 +240,20 @@ static Status status_of(const Run *run, const Report *report)
     return unapplied || failed || run->result->problems->len ? STATUS_WORK_LEFT : STATUS_DONE;
 }
 
-Status run_finish(const Run *run, Stream stream, const char *apply)
+Status run_finish(const Run *run, Channel stream, const char *apply)
 {
     const Options *options = run->options;
     const Report report = run_report(run);
-    const bool to_file = stream == STREAM_OUT && run_outputs_to_file(run);
+    const bool to_file = stream == CHANNEL_OUT && run_outputs_to_file(run);
     g_auto(Page) findings = to_file ? page_new(false) : console_page(stream);
     report_render(&report, options->format, &findings);
-    if (stream == STREAM_ERR)
+    if (stream == CHANNEL_ERR)
         console_write(stream, findings.text);
     else if (!run_output(run, findings.text))
         return STATUS_TROUBLE;
 
     if (!options->quiet) {
-        const Stream summary_stream = run_summary_stream(run, stream);
+        const Channel summary_stream = run_summary_stream(run, stream);
         g_autofree char *arguments = run_repeated_arguments(run);
         g_auto(Page) summary = console_page(summary_stream);
         summary_line(&report, &(NextSteps){arguments, apply}, &summary);

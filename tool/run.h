@@ -43,10 +43,10 @@ Report run_report(const Run *run);
 
 // Prints the findings to `stream`, or for `check -o` to its file, and then the summary line.
 // `apply` is as in NextSteps. Returns the exit status.
-Status run_finish(const Run *run, Stream stream, const char *apply);
+Status run_finish(const Run *run, Channel stream, const char *apply);
 
 // NextSteps.arguments.
 char *run_repeated_arguments(const Run *run);
 
 // Where the summary line goes when the findings go to `stream`: only the text format has room for it.
-Stream run_summary_stream(const Run *run, Stream stream);
+Channel run_summary_stream(const Run *run, Channel stream);

@@ -29,13 +29,13 @@ static void print_outcome(const Run *run, const Report *report)
     Report compiled = *report;
     if (format != FORMAT_JSON)
         compiled.findings = witnessed;
-    g_auto(Page) details = console_page(STREAM_OUT);
+    g_auto(Page) details = console_page(CHANNEL_OUT);
     report_render(&compiled, format, &details);
-    console_write(STREAM_OUT, details.text);
+    console_write(CHANNEL_OUT, details.text);
     if (run->options->quiet)
         return;
 
-    const Stream stream = run_summary_stream(run, STREAM_OUT);
+    const Channel stream = run_summary_stream(run, CHANNEL_OUT);
     g_autofree char *arguments = run_repeated_arguments(run);
     g_auto(Page) summary = console_page(stream);
     summary_of_verify(report, &(NextSteps){.arguments = arguments}, &summary);

@@ -181,11 +181,11 @@ void guard_duplicates(Rewriter *r)
             g_ptr_array_remove(r->patches, closer);
         else
             patch_add(r, NULL, outline, start, SIDE_OPENS,
-                      say(r, "%s#if !(%s)%s", first->starts_line ? "" : line_end, guard_condition(r, outline),
-                          line_end))
+                      rewriter_text(r, "%s#if !(%s)%s", first->starts_line ? "" : line_end,
+                                    guard_condition(r, outline), line_end))
                 ->whole_lines = true;
         closer = patch_add(r, NULL, outline, end ? end : token_end(token_at(outline, duplicate->last)),
-                           SIDE_CLOSES, say(r, "%s#endif%s", end ? "" : line_end, line_end));
+                           SIDE_CLOSES, rewriter_text(r, "%s#endif%s", end ? "" : line_end, line_end));
         closer->whole_lines = true;
     }
 }

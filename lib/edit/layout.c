@@ -80,7 +80,7 @@ const char *indent_unit(Rewriter *r, const Outline *outline)
         size_t deep = indent_length(outline, inner), shallow = indent_length(outline, outer);
         if (deep <= shallow)
             continue;
-        const char *step = say(r, "%.*s", (int)(deep - shallow), outline->text + inner + shallow);
+        const char *step = rewriter_text(r, "%.*s", (int)(deep - shallow), outline->text + inner + shallow);
         int count = GPOINTER_TO_INT(g_hash_table_lookup(counts, step)) + 1;
         g_hash_table_insert(counts, (char *)step, GINT_TO_POINTER(count));
         commonest = count > most ? step : commonest;
@@ -95,11 +95,11 @@ static const char *indent_at(Rewriter *r, const Change *change, Place place)
     uint32_t offset = token_at(place.outline, place.token)->offset;
     size_t start = line_start_at(place.outline, offset);
     const char *indent =
-        say(r, "%.*s", (int)indent_length(place.outline, start), place.outline->text + start);
+        rewriter_text(r, "%.*s", (int)indent_length(place.outline, start), place.outline->text + start);
     EACH_ITEM (Span, span, r->indented)
         if (span->file == place.outline->file && offset >= span->offset &&
             offset < span->offset + span->length && !(change->indents && offset == span->offset))
-            indent = say(r, "%s%s", indent, indent_unit(r, place.outline));
+            indent = rewriter_text(r, "%s%s", indent, indent_unit(r, place.outline));
     return indent;
 }
 
@@ -114,13 +114,13 @@ const char *as_lines(Rewriter *r, const Outline *outline, size_t offset, const c
         length = strcspn(lines, "\n");
         g_string_append(g_string_append_len(text, lines, (gssize)length), line_end_of(outline, offset));
     }
-    return say(r, "%s", text->str);
+    return rewriter_text(r, "%s", text->str);
 }
 
 const char *as_one_line(Rewriter *r, const char *lines)
 {
     g_autofree char *line = g_strdelimit(g_strdup(lines), "\n\t", ' ');
-    return say(r, "%s", g_strstrip(line));
+    return rewriter_text(r, "%s", g_strstrip(line));
 }
 
 static bool holds_only_pragmas(const Outline *outline, uint32_t endif, uint32_t *first)
@@ -261,20 +261,20 @@ void lay_out_statement(Rewriter *r, const Change *change, Place from, Place to)
     }
     // Lines that go before a closing brace, or after an opening one or a label, belong to the inside.
     const char *indent = indent_at(r, change, from),
-               *deeper = say(r, "%s%s", indent, indent_unit(r, outline));
+               *deeper = rewriter_text(r, "%s%s", indent, indent_unit(r, outline));
     bool opens = piece_is(change->stream, change->last, "{") || piece_is(change->stream, change->last, ":");
     if (*change->before && (stands_alone(change, from) || start.token != from.token) && opens_line(start))
         add_lines(r, change, outline, line_start_at(outline, first->offset), SIDE_OPENS,
                   piece_is(change->stream, change->first, "}") ? deeper : indent, change->before);
     else if (*change->before)
         patch_add(r, change, outline, first->offset, SIDE_OPENS,
-                  say(r, "%s ", as_one_line(r, change->before)));
+                  rewriter_text(r, "%s ", as_one_line(r, change->before)));
     if (*change->after && next_line)
         add_lines(r, change, outline, next_line, SIDE_CLOSES, opens ? deeper : indent, change->after);
     else if (*change->after)
         patch_add(r, change, outline, token_end(last), SIDE_CLOSES,
-                  say(r, " %s", as_one_line(r, change->after)))
-            ->old = change->old ? say(r, " %s", as_one_line(r, change->old)) : NULL;
+                  rewriter_text(r, " %s", as_one_line(r, change->after)))
+            ->old = change->old ? rewriter_text(r, " %s", as_one_line(r, change->old)) : NULL;
     if (change->indents && stands_alone(change, from))
         indent_lines(r, change, from, to);
 }
@@ -292,14 +292,16 @@ void lay_out_parameter(Rewriter *r, const Change *change, Place close)
     size_t next_line = next_line_after(outline, close.token);
     const char *indent = indent_at(r, change, line);
     if (bracket[-1].in_directive && !bracket->in_directive) {
-        patch_add(r, change, outline, bracket->offset, SIDE_OPENS, say(r, ", %s", change->before));
+        patch_add(r, change, outline, bracket->offset, SIDE_OPENS, rewriter_text(r, ", %s", change->before));
     } else if (one_to_a_line && next_line && !bracket->starts_line) {
         // Any comment on the line stays with the parameter that it describes.
         patch_add(r, change, outline, bracket->offset, SIDE_REPLACES, ",")->length = 1;
-        add_lines(r, change, outline, next_line, SIDE_CLOSES, indent, say(r, "%s)\n", change->before));
+        add_lines(r, change, outline, next_line, SIDE_CLOSES, indent,
+                  rewriter_text(r, "%s)\n", change->before));
     } else {
-        const char *gap = one_to_a_line ? say(r, "%s%s", line_end_of(outline, bracket->offset), indent) : " ";
+        const char *gap =
+            one_to_a_line ? rewriter_text(r, "%s%s", line_end_of(outline, bracket->offset), indent) : " ";
         patch_add(r, change, outline, token_end(bracket - 1), SIDE_CLOSES,
-                  say(r, ",%s%s", gap, change->before));
+                  rewriter_text(r, ",%s%s", gap, change->before));
     }
 }

@@ -34,7 +34,7 @@ static const char *use_key(Rewriter *r, const Patch *patch)
         g_string_append_printf(key, "%p ", (const void *)piece_token(name));
         context = name->context;
     }
-    return say(r, "%s", key->str);
+    return rewriter_text(r, "%s", key->str);
 }
 
 static guint index_for(GHashTable *indices, const char *key)
@@ -59,9 +59,10 @@ static bool tabulate(MacroEdit *e, GPtrArray *taken)
     }
     EACH (Patch, patch, taken) {
         guint use = index_for(uses, use_key(r, patch));
-        guint position = index_for(positions, say(r, "%u %d %u %d %d", patch->offset, patch->side,
-                                                  patch->partner, patch->change->kind,
-                                                  patch->change->braces + 2 * cuts_test(patch->change)));
+        guint position =
+            index_for(positions, rewriter_text(r, "%u %d %u %d %d", patch->offset, patch->side,
+                                               patch->partner, patch->change->kind,
+                                               patch->change->braces + 2 * cuts_test(patch->change)));
         if (use == e->uses->len)
             g_ptr_array_add(e->uses, patch);
         if (position == e->positions->len)
@@ -78,7 +79,7 @@ static bool tabulate(MacroEdit *e, GPtrArray *taken)
 
 static bool declared_inside(const MacroEdit *e, const char *name)
 {
-    const char *declaration = say(e->r, NAME_DECLARED NAME_START "%s" NAME_END, name);
+    const char *declaration = rewriter_text(e->r, NAME_DECLARED NAME_START "%s" NAME_END, name);
     EACH (GPtrArray, row, e->positions)
         if (row->pdata[0] && strstr(((Patch *)row->pdata[0])->text, declaration))
             return true;
@@ -92,14 +93,14 @@ static const char *parameter_for(MacroEdit *e, GPtrArray *masks)
     EACH (const char, mask, masks)
         constant &= same(mask, FULL_MASK);
     if (constant || declared_inside(e, masks->pdata[0]))
-        return say(e->r, NAME_START "%s" NAME_END, (char *)masks->pdata[0]);
+        return rewriter_text(e->r, NAME_START "%s" NAME_END, (char *)masks->pdata[0]);
     for (guint i = 0; i < e->arguments->len; i++)
         if (memcmp(((GPtrArray *)e->arguments->pdata[i])->pdata, masks->pdata,
                    masks->len * sizeof(gpointer)) == 0)
             return e->names->pdata[i];
     const char *name = NULL;
     for (guint number = 0; !name; number++) {
-        name = number == 0 ? "mask" : number == 1 ? "warp_mask" : say(e->r, "warp_mask%u", number);
+        name = number == 0 ? "mask" : number == 1 ? "warp_mask" : rewriter_text(e->r, "warp_mask%u", number);
         EACH (Macro, macro, e->macro->outline->macros)
             for (uint32_t at = macro->name;
                  name && at < macro->end && same(macro_name(macro), macro_name(e->macro)); at++)
@@ -128,12 +129,12 @@ static const char *common_text(MacroEdit *e, const GPtrArray *row, const Patch *
             if (cursors[use] && strncmp(cursors[use], at, plain + 1) != 0)
                 return NULL;
             const char *name = cursors[use] && at[plain] ? cursors[use] + plain + 1 : FULL_MASK NAME_END;
-            g_ptr_array_add(masks, (char *)say(e->r, "%.*s", (int)strcspn(name, NAME_END), name));
+            g_ptr_array_add(masks, (char *)rewriter_text(e->r, "%.*s", (int)strcspn(name, NAME_END), name));
             cursors[use] = cursors[use] ? strchr(name, NAME_END[0]) + 1 : NULL;
         }
         g_string_append_len(text, at, (gssize)plain);
         if (!at[plain])
-            return say(e->r, "%s", text->str);
+            return rewriter_text(e->r, "%s", text->str);
         g_string_append(text, parameter_for(e, masks));
     }
 }
@@ -145,7 +146,7 @@ static const char *joined(MacroEdit *e, int use)
         const char *mask = use >= 0 ? ((GPtrArray *)e->arguments->pdata[i])->pdata[use] : FULL_MASK;
         g_string_append_printf(list, "%s" NAME_START "%s" NAME_END, i ? ", " : "", mask);
     }
-    return say(e->r, "%s", list->str);
+    return rewriter_text(e->r, "%s", list->str);
 }
 
 static Patch *add_unguarded(MacroEdit *e, const Change *change, Outline *outline, uint32_t after,
@@ -163,9 +164,10 @@ static Patch *add_unguarded(MacroEdit *e, const Change *change, Outline *outline
 static Patch *pass_masks(MacroEdit *e, const Change *change, Place name, bool bracketed, const char *masks)
 {
     if (!bracketed)
-        return add_unguarded(e, change, name.outline, name.token, say(e->r, "(%s)", masks));
-    return add_unguarded(e, change, name.outline, name.token,
-                         say(e->r, token_is(name.outline, name.token + 1, ")") ? "%s" : "%s, ", masks));
+        return add_unguarded(e, change, name.outline, name.token, rewriter_text(e->r, "(%s)", masks));
+    return add_unguarded(
+        e, change, name.outline, name.token,
+        rewriter_text(e->r, token_is(name.outline, name.token + 1, ")") ? "%s" : "%s, ", masks));
 }
 
 static void change_definitions(MacroEdit *e, const Change *change, bool is_alias)
@@ -179,11 +181,11 @@ static void change_definitions(MacroEdit *e, const Change *change, bool is_alias
         if (macro->parameters) {
             if (*parameters)
                 add_unguarded(e, change, macro->outline, macro->name + 1,
-                              say(e->r, macro->parameters->len ? "%s, " : "%s", parameters));
+                              rewriter_text(e->r, macro->parameters->len ? "%s, " : "%s", parameters));
             continue;
         }
-        const char *list =
-            say(e->r, "(%s%s%s)", parameters, *parameters && is_alias ? ", " : "", is_alias ? "..." : "");
+        const char *list = rewriter_text(e->r, "(%s%s%s)", parameters, *parameters && is_alias ? ", " : "",
+                                         is_alias ? "..." : "");
         Patch *head = add_unguarded(e, change, macro->outline, macro->name, list);
         head->guarding = *parameters ? GUARD_NEVER : change->guarding;
         // The old arm of an alias that takes a mask must drop it too.
@@ -235,9 +237,10 @@ static void change_uses(MacroEdit *e, const GArray *others, bool is_alias)
         const Piece *anchor = &expansion->open;
         Place place = {anchor->outline, anchor->token + is_alias};
         if (is_alias && !token_is(place.outline, place.token, "("))
-            refuse(e->r, use->change,
-                   "it is reached through an alias whose arguments are spelled elsewhere; make the alias "
-                   "take arguments");
+            rewriter_refuse(
+                e->r, use->change,
+                "it is reached through an alias whose arguments are spelled elsewhere; make the alias "
+                "take arguments");
         else if (place.outline->file)
             pass_masks(e, use->change, place, bracketed, joined(e, (int)i))->context =
                 anchor->context == use->change->home ? 0 : anchor->context;
@@ -251,7 +254,7 @@ static void change_uses(MacroEdit *e, const GArray *others, bool is_alias)
             pass_masks(e, change, (Place){other->outline, other->token + bracketed}, bracketed,
                        joined(e, -1));
         else
-            refuse(
+            rewriter_refuse(
                 e->r, change,
                 "its macro needs a mask as an argument, but not all of the macro's uses could be analysed");
     }
@@ -264,7 +267,8 @@ static void write_uses_out(MacroEdit *e, const GPtrArray *taken)
     EACH (Patch, patch, taken)
         if (!(patch->change->optional && strstr(patch->text, FULL_NAME)) &&
             !unfold(e->r, patch->change, patch->change->key))
-            refuse(e->r, patch->change, "the uses of its macro need different edits; write this use out");
+            rewriter_refuse(e->r, patch->change,
+                            "the uses of its macro need different edits; write this use out");
 }
 
 static void settle(Rewriter *r, Macro *macro)
@@ -298,8 +302,8 @@ static void settle(Rewriter *r, Macro *macro)
     if (!agrees && holds_site) {
         EACH (Patch, patch, taken)
             if (!patch->change->is_mask || !restructures)
-                refuse(r, patch->change,
-                       "the uses of its macro need different edits; make the macro a function");
+                rewriter_refuse(r, patch->change,
+                                "the uses of its macro need different edits; make the macro a function");
     } else if (!agrees || (names->len && primitive_find(macro_name(macro)))) {
         write_uses_out(&e, taken);
     } else {

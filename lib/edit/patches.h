@@ -51,10 +51,10 @@ static inline bool cuts_test(const Change *change)
 }
 
 // place.c
-const char *say(Rewriter *r, const char *format, ...) G_GNUC_PRINTF(2, 3);
+const char *rewriter_text(Rewriter *r, const char *format, ...) G_GNUC_PRINTF(2, 3);
 Patch *patch_add(Rewriter *r, const Change *change, Outline *outline, size_t offset, Side side,
                  const char *text);
-void refuse(Rewriter *r, const Change *change, const char *why);
+void rewriter_refuse(Rewriter *r, const Change *change, const char *why);
 int rank_of(const Change *change);
 gint patch_order(gconstpointer a, gconstpointer b);
 

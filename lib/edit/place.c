@@ -3,7 +3,7 @@
 #include "lib/edit/patches.h"
 #include "lib/plan/plan.h"
 
-const char *say(Rewriter *r, const char *format, ...)
+const char *rewriter_text(Rewriter *r, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -32,7 +32,7 @@ Patch *patch_add(Rewriter *r, const Change *change, Outline *outline, size_t off
     return patch;
 }
 
-void refuse(Rewriter *r, const Change *change, const char *why)
+void rewriter_refuse(Rewriter *r, const Change *change, const char *why)
 {
     Refusal refusal = {change, why};
     g_array_append_val(r->refusals, refusal);
@@ -68,10 +68,11 @@ static void rename_at(Rewriter *r, const Change *change, Place name)
         last.token += 2;
     if (last.token > name.token || g_str_has_prefix(change->before, piece->text)) {
         const char *suffix = last.token > name.token ? "##_sync" : "_sync";
-        patch_add(r, change, name.outline, end_of(last), SIDE_CLOSES, say(r, "%s%s", suffix, change->after));
+        patch_add(r, change, name.outline, end_of(last), SIDE_CLOSES,
+                  rewriter_text(r, "%s%s", suffix, change->after));
     } else {
         patch_add(r, change, name.outline, start_of(name), SIDE_REPLACES,
-                  say(r, "%s%s", change->before, change->after))
+                  rewriter_text(r, "%s%s", change->before, change->after))
             ->length = end_of(name) - start_of(name);
     }
 }
@@ -89,7 +90,7 @@ static const char *for_old_toolkits(Rewriter *r, const char *text)
 {
     g_autoptr(GString) old = g_string_new(text);
     g_string_replace(old, "__activemask()", "__ballot(1)", 0);
-    return say(r, "%s", old->str);
+    return rewriter_text(r, "%s", old->str);
 }
 
 static void write_at(Rewriter *r, const Change *change, Place from, Place to, uint32_t context)
@@ -124,8 +125,8 @@ static void write_at(Rewriter *r, const Change *change, Place from, Place to, ui
             g_str_has_suffix(change->after, " ") && g_ascii_isspace(to.outline->text[end_of(to)]);
         if (*change->after)
             patch_add(r, change, to.outline, end_of(to), SIDE_CLOSES,
-                      say(r, "%s%.*s", blank_follows && is_padded_bracket(to) ? " " : "",
-                          (int)strlen(change->after) - blank_follows, change->after));
+                      rewriter_text(r, "%s%.*s", blank_follows && is_padded_bracket(to) ? " " : "",
+                                    (int)strlen(change->after) - blank_follows, change->after));
     }
     for (guint i = first; i < r->patches->len; i++) {
         Patch *patch = r->patches->pdata[i];
@@ -214,7 +215,7 @@ static void place_end(Rewriter *r, const Change *change, Side side, const char *
              stream_spelling(change->stream, piece, piece, 0, &from, &to))
         patch_add(r, change, from.outline, side == SIDE_OPENS ? start_of(from) : end_of(to), side, text);
     else if (!unfold(r, change, piece))
-        refuse(r, change, "a macro hides the place where the mask must be written");
+        rewriter_refuse(r, change, "a macro hides the place where the mask must be written");
 }
 
 static void place_in_unfolded(Rewriter *r, const Change *change)
@@ -224,23 +225,24 @@ static void place_in_unfolded(Rewriter *r, const Change *change)
         change->kind == CHANGE_REMOVE ||
         (replaces && piece_at(change->stream, change->first)->outermost !=
                          piece_at(change->stream, change->last)->outermost)) {
-        refuse(r, change, "it is inside a macro whose uses need different edits; write this use out");
+        rewriter_refuse(r, change,
+                        "it is inside a macro whose uses need different edits; write this use out");
     } else if (replaces) {
         fold(r, change, SIDE_REPLACES, change->before);
         // Written out, an alias has its brackets at hand.
         Folded mask = {change, change->last + 1, change->last + 1, SIDE_CLOSES, rank_of(change), ""};
         if (*change->after) {
-            mask.text = say(r, "%.*s ", (int)strcspn(change->after, ","), change->after + 1);
+            mask.text = rewriter_text(r, "%.*s ", (int)strcspn(change->after, ","), change->after + 1);
             g_ptr_array_add(r->folded, g_memdup2(&mask, sizeof mask));
         }
     } else if (change->kind == CHANGE_STATEMENT) {
         place_end(r, change, SIDE_OPENS,
                   change->braces    ? "{ "
-                  : *change->before ? say(r, "%s ", as_one_line(r, change->before))
+                  : *change->before ? rewriter_text(r, "%s ", as_one_line(r, change->before))
                                     : "");
         place_end(r, change, SIDE_CLOSES,
                   change->braces   ? " }"
-                  : *change->after ? say(r, " %s", as_one_line(r, change->after))
+                  : *change->after ? rewriter_text(r, " %s", as_one_line(r, change->after))
                                    : "");
     } else {
         place_end(r, change, SIDE_OPENS, change->before);
@@ -281,13 +283,15 @@ static void place(Rewriter *r, const Change *change)
         if (!passes_default(change) || change->kind == CHANGE_REPLACE)
             place_in_unfolded(r, change);
     } else if (found && crosses_directive(change, from, to)) {
-        refuse(r, change,
-               "its vote would open and close in different #if branches; move the #if out of the statement");
+        rewriter_refuse(
+            r, change,
+            "its vote would open and close in different #if branches; move the #if out of the statement");
     } else if (found) {
         write_at(r, change, from, to, context);
     } else if (!passes_default(change) && !unfold(r, change, change->key) &&
                !unfold(r, change, change->first) && !unfold(r, change, change->last)) {
-        refuse(r, change, "a macro hides the place where the mask must be written; write its use out");
+        rewriter_refuse(r, change,
+                        "a macro hides the place where the mask must be written; write its use out");
     }
 }
 
@@ -299,9 +303,10 @@ static bool is_idle(const Patch *patch)
 static void report_conflict(Rewriter *r, const Patch *patch)
 {
     if (patch->change && !unfold(r, patch->change, patch->change->key))
-        refuse(r, patch->change,
-               "the same text is reached with different masks, through a macro or #if arms; give each its "
-               "own copy");
+        rewriter_refuse(
+            r, patch->change,
+            "the same text is reached with different masks, through a macro or #if arms; give each its "
+            "own copy");
 }
 
 // Variants of a function give the same patches again; a macro that repeats its argument may give others.
@@ -313,7 +318,7 @@ static void merge_patches(Rewriter *r)
     const Patch *previous = NULL;
     EACH (Patch, patch, r->patches) {
         const Change *change = patch->change;
-        const char *role = say(
+        const char *role = rewriter_text(
             r, "%p %u %d %u %d %d", (void *)patch->outline, patch->offset, patch->side, patch->partner,
             change ? (int)change->kind + 8 * change->braces + 16 * change->is_mask + 32 * cuts_test(change)
                    : -1,
@@ -331,9 +336,10 @@ static void merge_patches(Rewriter *r)
             report_conflict(r, patch->change ? patch : previous);
         } else if (!patch->outline->file->named) {
             if (change)
-                refuse(
+                rewriter_refuse(
                     r, change,
-                    say(r,
+                    rewriter_text(
+                        r,
                         "its mask needs an edit in %s, which is outside the named paths; name that file too",
                         patch->outline->file->path));
         } else {

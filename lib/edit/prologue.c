@@ -91,7 +91,7 @@ static void append_helper(Rewriter *r, GString *text, const Outline *outline, co
                           const char *name, bool enclosed)
 {
     g_autofree char *upper = g_ascii_strup(name, -1);
-    if (defines(outline, say(r, "%s_DEFINED", upper)))
+    if (defines(outline, rewriter_text(r, "%s_DEFINED", upper)))
         return;
     g_string_append_printf(
         text,
@@ -116,12 +116,12 @@ static void append_barrier(const Rewriter *r, GString *text, const Outline *outl
 static const char *barrier_name(Rewriter *r)
 {
     for (int number = 1;; number++) {
-        const char *name = number == 1 ? "WARP_BARRIER" : say(r, "WARP_BARRIER%d", number);
+        const char *name = number == 1 ? "WARP_BARRIER" : rewriter_text(r, "WARP_BARRIER%d", number);
         g_autoptr(GPtrArray) users = sources_mentioning(r->sources, name);
         bool is_ours = true;
         EACH (Outline, user, users)
-            is_ours &=
-                !defines(user, name) || strstr(user->text, say(r, "#define %s(mask) __syncwarp(mask)", name));
+            is_ours &= !defines(user, name) ||
+                       strstr(user->text, rewriter_text(r, "#define %s(mask) __syncwarp(mask)", name));
         if (!users->len || (is_ours && sources_definitions(r->sources, name)->len))
             return name;
     }
@@ -166,7 +166,7 @@ static void insert_at(Rewriter *r, Outline *outline, size_t offset, const char *
         return;
     const char *text =
         as_lines(r, outline, offset, "",
-                 say(r, "%s%s", lines + (at_start && *lines == '\n'), blank_follows ? "" : "\n"));
+                 rewriter_text(r, "%s%s", lines + (at_start && *lines == '\n'), blank_follows ? "" : "\n"));
     Patch *patch = patch_add(r, NULL, outline, offset, SIDE_OPENS, text);
     patch->rank = -1;
     patch->whole_lines = true;
@@ -193,7 +193,7 @@ static GHashTable *enclosed_files(const Rewriter *r)
 static const char *enclosed_helper_name(Rewriter *r, const Outline *outline, const char *base)
 {
     for (uint32_t at = 0; at < outline->count; at++)
-        if (g_str_has_prefix(outline->tokens[at].text, say(r, "%s_", base)) &&
+        if (g_str_has_prefix(outline->tokens[at].text, rewriter_text(r, "%s_", base)) &&
             token_is(outline, at - 1, "define"))
             return outline->tokens[at].text;
     guint hash = 0;
@@ -201,17 +201,17 @@ static const char *enclosed_helper_name(Rewriter *r, const Outline *outline, con
         hash =
             hash * 31 + (outline->tokens[at].kind == TOKEN_NAME ? g_str_hash(outline->tokens[at].text) : 0);
     g_autofree char *stem = g_path_get_basename(outline->file->real_path);
-    return say(r, "%s_%s_%06x", base, g_strcanon(stem, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_'),
-               hash >> 8);
+    return rewriter_text(r, "%s_%s_%06x", base,
+                         g_strcanon(stem, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_'), hash >> 8);
 }
 
 static const char *helper_name(Rewriter *r, const char *base)
 {
     for (int number = 1;; number++) {
-        const char *name = number == 1 ? base : say(r, "%s%d", base, number);
+        const char *name = number == 1 ? base : rewriter_text(r, "%s%d", base, number);
         g_autofree char *upper = g_ascii_strup(name, -1);
         g_autoptr(GPtrArray) users = sources_mentioning(r->sources, name);
-        if (!users->len || sources_definitions(r->sources, say(r, "%s_DEFINED", upper))->len)
+        if (!users->len || sources_definitions(r->sources, rewriter_text(r, "%s_DEFINED", upper))->len)
             return name;
     }
 }
@@ -289,7 +289,7 @@ static void name_helper(Rewriter *r, const Outline *outline, const char *mark, c
             continue;
         g_autoptr(GString) text = g_string_new(patch->text);
         g_string_replace(text, mark, name, 0);
-        patch->text = say(r, "%s", text->str);
+        patch->text = rewriter_text(r, "%s", text->str);
     }
 }
 
@@ -302,7 +302,7 @@ static const char *spell_barriers(Rewriter *r)
         name = !name && strstr(patch->text, BARRIER_HELPER) ? barrier_name(r) : name;
         if (g_string_replace(text, "__syncwarp(" FULL_NAME ")", "__syncwarp()", 0) +
             (name ? g_string_replace(text, BARRIER_HELPER, name, 0) : 0))
-            patch->text = say(r, "%s", text->str);
+            patch->text = rewriter_text(r, "%s", text->str);
     }
     return name;
 }

@@ -43,7 +43,8 @@ GHashTable *rewriter_inline_files(const Rewriter *r)
 
 void rewriter_replace(Rewriter *r, Outline *outline, size_t offset, size_t length, const char *text)
 {
-    patch_add(r, NULL, outline, offset, SIDE_REPLACES, say(r, "%s", text))->length = (uint32_t)length;
+    patch_add(r, NULL, outline, offset, SIDE_REPLACES, rewriter_text(r, "%s", text))->length =
+        (uint32_t)length;
 }
 
 GPtrArray *rewriter_finish(Rewriter *r, GError **error)

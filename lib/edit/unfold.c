@@ -94,9 +94,9 @@ static const char *condition_of(Rewriter *r, const Stream *stream, const Macro *
                     return NULL;
             bool negated = (arm != own) != g_str_has_suffix(directive, "ndef");
             if (!same(directive, "else"))
-                all =
-                    say(r, "%s%s(%s)%s%s", negated ? "!" : "",
-                        g_str_has_suffix(directive, "def") ? "defined" : "", words, *all ? " && " : "", all);
+                all = rewriter_text(r, "%s%s(%s)%s%s", negated ? "!" : "",
+                                    g_str_has_suffix(directive, "def") ? "defined" : "", words,
+                                    *all ? " && " : "", all);
         }
     }
     return *all && outline->file ? all : NULL;
@@ -112,10 +112,10 @@ static bool put_under_condition(Rewriter *r, Patch *patch, const Expansion *use,
         patch->offset + patch->length != token_end(piece_token(&use->close)))
         return false;
     const char *line_end = line_end_of(outline, patch->offset);
-    patch->text =
-        say(r, "#if %s%s%.*s%s%s%s#else%s%.*s%s#endif", condition, line_end, (int)(patch->offset - start),
-            outline->text + start, patch->text, last > use->close.token ? ";" : "", line_end, line_end,
-            (int)(end - start), outline->text + start, line_end);
+    patch->text = rewriter_text(r, "#if %s%s%.*s%s%s%s#else%s%.*s%s#endif", condition, line_end,
+                                (int)(patch->offset - start), outline->text + start, patch->text,
+                                last > use->close.token ? ";" : "", line_end, line_end, (int)(end - start),
+                                outline->text + start, line_end);
     patch->offset = (uint32_t)start;
     patch->length = (uint32_t)(end - start);
     return true;
@@ -164,7 +164,7 @@ static void write_use(Rewriter *r, const GPtrArray *ends)
     }
     const Expansion *use = expansion_at(stream, outermost);
     Patch *patch = patch_add(r, change, use->name.outline, piece_token(&use->name)->offset, SIDE_REPLACES,
-                             say(r, "%s", text->str));
+                             rewriter_text(r, "%s", text->str));
     uint32_t last = first;
     while (piece_at(stream, last + 1)->outermost == outermost)
         last++;
@@ -176,9 +176,10 @@ static void write_use(Rewriter *r, const GPtrArray *ends)
     patch->written_out = true;
     if (configured && (several || guarding != GUARD_NEVER ||
                        !put_under_condition(r, patch, use, condition_of(r, stream, configured))))
-        refuse(r, change,
-               "it is inside a macro that has several definitions, and needs an edit in this use alone; "
-               "write the use out");
+        rewriter_refuse(
+            r, change,
+            "it is inside a macro that has several definitions, and needs an edit in this use alone; "
+            "write the use out");
 }
 
 static bool has_branch(const Macro *macro)
@@ -202,7 +203,7 @@ static void migrate_abandoned(Rewriter *r, const Change *change, GHashTable *edi
     if (change->demand->site->tentative && last > name->token)
         return;
     if (has_branch(macro) || !token_is(name->outline, last + 1, "(") || name->text[0] != '_') {
-        refuse(r, change, "the uses of its macro need different edits; make the macro a function");
+        rewriter_refuse(r, change, "the uses of its macro need different edits; make the macro a function");
         return;
     }
     patch_add(r, change, name->outline, token_end(token_at(name->outline, last)), SIDE_CLOSES,

@@ -139,7 +139,7 @@ static void call_through(Tracing *t, Node *node, const GPtrArray *callables)
     EACH (Declaration, callable, callables) {
         call->is_open |= callable == &something_else;
         if (callable == &something_else || g_ptr_array_find(call->declarations, callable, NULL) ||
-            (!call->expands_pack && !accepts(callable, call->written)))
+            (!call->expands_pack && !declaration_accepts(callable, call->written)))
             continue;
         g_ptr_array_add(call->declarations, callable);
         // One parameter may get every lambda of a unit. Those that lead to no site are taken as unknown code.

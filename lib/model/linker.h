@@ -41,7 +41,7 @@ void judge_callables(Linker *linker);
 // lookup.c
 
 // Whether the function takes that many arguments.
-bool accepts(const Declaration *declaration, int count);
+bool declaration_accepts(const Declaration *declaration, int count);
 
 // Adds to the call's `declarations` all that its name may mean.
 void look_up_by_name(const Linker *linker, Node *node);

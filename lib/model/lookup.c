@@ -2,7 +2,7 @@
 #include "lib/model/index.h"
 #include "lib/model/linker.h"
 
-bool accepts(const Declaration *declaration, int count)
+bool declaration_accepts(const Declaration *declaration, int count)
 {
     const Stream *stream = declaration->module->stream;
     const Family *family = family_of(declaration);
@@ -17,7 +17,7 @@ bool accepts(const Declaration *declaration, int count)
     if (count < required && !declaration->is_first)
         EACH (Declaration, first, family ? family->declarations : NULL)
             if (first->is_first && first->module == declaration->module)
-                return accepts(first, count);
+                return declaration_accepts(first, count);
     return count >= required && count <= (int)parameters->len;
 }
 
@@ -152,7 +152,7 @@ void look_up_by_name(const Linker *linker, Node *node)
         if (may_name(caller, node, candidate, own_class_has_it) &&
             (!owners || is_member_of_any(candidate, owners)) &&
             (node->kind != NODE_CALL || node->call->expands_pack ||
-             accepts(candidate, node->call->written)) &&
+             declaration_accepts(candidate, node->call->written)) &&
             (node->kind != NODE_CALL || may_convert(linker->function, node, candidate)) &&
             (!elsewhere || g_hash_table_add(done, GUINT_TO_POINTER(candidate->variant))))
             g_ptr_array_add(node->call->declarations, candidate);

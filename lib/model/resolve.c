@@ -125,7 +125,8 @@ static void add_variants(Linker *linker, Node *node, const Declaration *callee)
                 !same(other->scope, callee->scope) ||
                 (!in_unit && declaration_file(other) != declaration_file(callee)) ||
                 (same(callee->name, "operator") && other->routine != callee->routine) ||
-                (node->kind == NODE_CALL && !node->call->is_operator && !accepts(other, node->call->written)))
+                (node->kind == NODE_CALL && !node->call->is_operator &&
+                 !declaration_accepts(other, node->call->written)))
                 continue;
             bool is_overload = false;
             EACH (Declaration, own,

@@ -112,11 +112,11 @@ static const char *barrier_call(Planner *p, const Flow *statement, const Gap *ga
     }
     g_hash_table_insert(p->gaps, (Gap *)gap,
                         GINT_TO_POINTER(state_of(p, gap) | GAP_WRITTEN | (mask.is_local ? GAP_VOTED : 0)));
-    return text(p,
-                !has_inline_guards(p, statement) && !plan->routine->declaration->is_host ? "__syncwarp(%s)"
-                                                                                         : BARRIER_HELPER
-                    "(%s)",
-                mask.name);
+    return plan_text(p,
+                     !has_inline_guards(p, statement) && !plan->routine->declaration->is_host
+                         ? "__syncwarp(%s)"
+                         : BARRIER_HELPER "(%s)",
+                     mask.name);
 }
 
 // In `STEP(1);` the last statement of the macro ends outside it, and the barrier goes there.
@@ -130,7 +130,7 @@ static bool add_after_macro(Planner *p, Flow *statement, const Gap *gap, const c
         stream_spelling(stream, use.node->first, use.node->last, 0, &from, &to))
         return false;
     Change *change = change_at(p, use, CHANGE_STATEMENT, use.node->last, use.node->last, statement->depth);
-    change->after = text(p, "%s;\n", call);
+    change->after = plan_text(p, "%s;\n", call);
     change->key = use.node->last;
     change->gap = gap;
     return true;

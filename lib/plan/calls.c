@@ -98,8 +98,8 @@ static const char *as_distinct(Planner *p, Use use, const char *mask)
     bool in_function =
         piece_at(function_stream(use.function), use.node->last)->context == function_home(use.function);
     return member && in_function && !primitive_find(use.node->name)
-               ? text(p, "%.*s" NAME_END, (int)(member - mask), mask)
-               : text(p, "make_uint1(%s)", mask);
+               ? plan_text(p, "%.*s" NAME_END, (int)(member - mask), mask)
+               : plan_text(p, "make_uint1(%s)", mask);
 }
 
 static bool is_implicit(const Node *call)
@@ -130,19 +130,19 @@ static void write_argument(Planner *p, const Flow *flow, Use use, const Signatur
             return;
     } else if (is_implicit(node)) {
         g_autoptr(GString) spelled = g_string_new(node->call->spelling);
-        g_string_replace(spelled, "@", text(p, "%s%s", defaults, argument), 0);
+        g_string_replace(spelled, "@", plan_text(p, "%s%s", defaults, argument), 0);
         change =
             change_at(p, use, CHANGE_WRAP, node->call->spell_after, node->call->spell_after, flow->depth);
-        change->after = text(p, "%s", spelled->str);
+        change->after = plan_text(p, "%s", spelled->str);
     } else if (node->open == NOWHERE) {
         change = change_at(p, use, CHANGE_WRAP, node->last, node->last, flow->depth);
-        change->after = text(p, "(%s%s)", defaults, argument);
+        change->after = plan_text(p, "(%s%s)", defaults, argument);
     } else if (signature->is_first) {
         change = change_at(p, use, CHANGE_WRAP, node->open, node->open, flow->depth);
-        change->after = text(p, written ? "%s, " : "%s", argument);
+        change->after = plan_text(p, written ? "%s, " : "%s", argument);
     } else {
         change = change_at(p, use, CHANGE_WRAP, node->close, node->close, flow->depth);
-        change->before = text(p, "%s%s%s", written ? ", " : "", defaults, argument);
+        change->before = plan_text(p, "%s%s%s", written ? ", " : "", defaults, argument);
     }
     change->key = node->open == NOWHERE ? node->at : node->open;
     change->family = signature->family;
@@ -274,7 +274,7 @@ static bool leads_to_lambda(Descent *outer, const Function *function)
 static bool descend_to_lambda(Node *node, void *context)
 {
     Descent *descent = context;
-    descent->parted |= diverges(descent->planner, descent->function, node);
+    descent->parted |= plan_diverges(descent->planner, descent->function, node);
     EACH (Function, target, node->call ? node->call->targets : NULL)
         descent->found |= target->reaches_site && leads_to_lambda(descent, target);
     return true;
@@ -325,6 +325,6 @@ void plan_lambda(Planner *p, Flow *flow, Mask mask)
             continue;
         g_autofree char *variable = g_strndup(mask.name + 1, strcspn(mask.name + 1, "." NAME_END));
         change_at(p, *use, CHANGE_WRAP, close, close, flow->depth)->before =
-            text(p, close > open + 1 ? ", %s" : "%s", variable);
+            plan_text(p, close > open + 1 ? ", %s" : "%s", variable);
     }
 }

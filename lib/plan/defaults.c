@@ -52,7 +52,7 @@ static const char *qualifier_for(Planner *p, Use use, const Declaration *callee,
     }
     if (!shadowed && name->is_unique && g_str_has_prefix(caller->scope, name->qualifier))
         return "";
-    return *name->qualifier && !*caller->scope ? name->qualifier : text(p, "::%s", name->qualifier);
+    return *name->qualifier && !*caller->scope ? name->qualifier : plan_text(p, "::%s", name->qualifier);
 }
 
 // Whether a macro in the pieces may have another definition at the call.
@@ -77,7 +77,7 @@ static const char *edits_at(Planner *p, const Flow *flow, const Stream *stream, 
     const char *all = "";
     EACH (Change, change, flow->default_edits)
         if (change->stream == stream && (before ? change->first : change->last) == piece)
-            all = text(p, "%s%s", all, before ? change->before : change->after);
+            all = plan_text(p, "%s%s", all, before ? change->before : change->after);
     return all;
 }
 
@@ -131,7 +131,7 @@ static const char *spell_default(Planner *p, const Flow *flow, Use use, const De
         has_macro |= piece_at(stream, at)->context != 0;
     if (strchr(written, '#') || (!as_written && has_macro && callee->has_unsure_text))
         return NULL;
-    return text(p, "%s", as_written ? written : spelled->str);
+    return plan_text(p, "%s", as_written ? written : spelled->str);
 }
 
 // A default whose names cannot be spelled may still have a value that can.
@@ -150,7 +150,7 @@ static const char *spell_value(Planner *p, Use use, const Declaration *callee, c
         value = index < f->parameter_count ? f->variables[index + 1].default_value : NULL;
     bool is_sure = value && value->kind == NODE_CONSTANT && !value->type.is_enum && !callee->is_template &&
                    !callee->has_unsure_text;
-    return is_sure ? text(p, "%" G_GINT64_FORMAT, value->value) : NULL;
+    return is_sure ? plan_text(p, "%" G_GINT64_FORMAT, value->value) : NULL;
 }
 
 const char *spell_defaults(Planner *p, const Flow *flow, Use use, const Declaration *callee, int end)
@@ -164,7 +164,7 @@ const char *spell_defaults(Planner *p, const Flow *flow, Use use, const Declarat
         const char *one =
             parameter->equals < parameter->end ? spell_default(p, flow, use, callee, parameter) : NULL;
         one = one || parameter->equals == parameter->end ? one : spell_value(p, use, callee, parameter, i);
-        all = one ? text(p, "%s%s, ", all, one) : NULL;
+        all = one ? plan_text(p, "%s%s, ", all, one) : NULL;
     }
     return all;
 }
@@ -211,7 +211,7 @@ bool plan_default_arguments(Planner *p, Flow *implied, Region region)
             continue;
         Change *change = change_at(p, *use, CHANGE_WRAP, use->node->close, use->node->close, call->depth);
         change->before =
-            text(p, "%s%.*s", use->node->call->written ? ", " : "", (int)strlen(defaults) - 2, defaults);
+            plan_text(p, "%s%.*s", use->node->call->written ? ", " : "", (int)strlen(defaults) - 2, defaults);
         change->is_mask = true;
     }
     return true;

@@ -39,8 +39,9 @@ static Mask opening_mask(Planner *p, const char *first_lines, const char *value,
     EACH_ITEM (Use, use, p->plan->root->spellings) {
         Change *change =
             change_at(p, *use, CHANGE_STATEMENT, use->node->open, use->node->open, p->plan->root->depth + 1);
-        change->after = text(p, "%sconst unsigned " NAME_DECLARED "%s = %s;\n", first_lines, name, value);
-        change->old = old_value ? text(p, "const unsigned %s = %s;\n", name, old_value) : NULL;
+        change->after =
+            plan_text(p, "%sconst unsigned " NAME_DECLARED "%s = %s;\n", first_lines, name, value);
+        change->old = old_value ? plan_text(p, "const unsigned %s = %s;\n", name, old_value) : NULL;
         change->guarding = old_value ? GUARD_IF_INLINE : GUARD_NEVER;
     }
     return (Mask){.name = name};
@@ -54,11 +55,11 @@ static Mask kernel_entry(Planner *p)
                                                             : (Mask){.name = FULL_NAME};
     const char *left = fresh_name(p, NULL, "threads_left");
     const char *lines =
-        text(p,
-             "const unsigned %s = blockDim.x * blockDim.y * blockDim.z -\n"
-             "\t((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x) / 32 * 32;\n",
-             left);
-    return opening_mask(p, lines, text(p, "%s < 32 ? (1u << %s) - 1 : " FULL_MASK, left, left), NULL);
+        plan_text(p,
+                  "const unsigned %s = blockDim.x * blockDim.y * blockDim.z -\n"
+                  "\t((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x) / 32 * 32;\n",
+                  left);
+    return opening_mask(p, lines, plan_text(p, "%s < 32 ? (1u << %s) - 1 : " FULL_MASK, left, left), NULL);
 }
 
 typedef struct {
@@ -236,7 +237,7 @@ static Mask mask_from_callers(Planner *p)
         plan->captured.name = plan->captured.name ? plan->captured.name : FULL_NAME;
         g_autofree char *name =
             g_strndup(plan->captured.name + 1, strcspn(plan->captured.name + 1, "." NAME_END));
-        g_hash_table_add(p->names, (char *)text(p, "%s", name));
+        g_hash_table_add(p->names, (char *)plan_text(p, "%s", name));
         return plan->captured;
     }
     Signature *signature = signature_of(p, family_of(declaration));
@@ -259,8 +260,9 @@ static Mask mask_from_callers(Planner *p)
     if (p->settings->strict)
         return unknown_mask(obstacle_at(
             p, visible_span(declaration->module->stream, declaration->at, declaration->at),
-            "nothing in the tree %s, and --strict does not assume whole warps; --mask-params lets callers pass a mask",
-            is_probe(declaration) ? "uses its macro" : text(p, "calls '%s'", declaration->name)));
+            "nothing in the tree %s, and --strict does not assume whole warps; --mask-params lets callers "
+            "pass a mask",
+            is_probe(declaration) ? "uses its macro" : plan_text(p, "calls '%s'", declaration->name)));
     plan->assumed = declaration;
     if (!is_probe(declaration) && !plan->unstructured)
         plan->from_active_mask = asks_for_lanes(plan->routine);
@@ -274,10 +276,11 @@ static Mask mask_from_callers(Planner *p)
                : (Mask){.name = FULL_NAME};
 }
 
-Mask doubt(Planner *p, Mask mask, const Obstacle *why)
+Mask plan_doubt(Planner *p, Mask mask, const Obstacle *why)
 {
     if (p->settings->strict && !mask.obstacle)
-        return unknown_mask(obstacle_at(p, why->span, "%s, and --strict does not assume that away", why->reason));
+        return unknown_mask(
+            obstacle_at(p, why->span, "%s, and --strict does not assume that away", why->reason));
     p->plan->doubt = p->plan->doubt ? p->plan->doubt : why;
     return mask;
 }
@@ -294,6 +297,6 @@ Mask entry_mask(Planner *p)
                                  ? NULL
                                  : unseen_callers(p, declaration);
     // Such callers can pass a mask too, where the user has asked for parameters.
-    return unseen && !(p->settings->mask_params && !same(mask.name, FULL_NAME)) ? doubt(p, mask, unseen)
+    return unseen && !(p->settings->mask_params && !same(mask.name, FULL_NAME)) ? plan_doubt(p, mask, unseen)
                                                                                 : mask;
 }

@@ -38,12 +38,12 @@ static const char *way_to(Planner *p, Stop *stop, const Flow *from)
     if (is_last_in(from, stop->flow))
         return "";
     if (stop->flow->kind == FLOW_SCOPE && stop->flow->role == SCOPE_GOTO)
-        return text(p, "goto %s;", flow_node(stop->flow->labels->pdata[0])->name);
+        return plan_text(p, "goto %s;", flow_node(stop->flow->labels->pdata[0])->name);
     if (!stop->label)
         stop->label = fresh_name(
             p, NULL,
             stop->flow->kind == FLOW_SCOPE && stop->flow->role == SCOPE_TRIP ? "end_of_trip" : "rejoin");
-    return text(p, "goto %s;", stop->label);
+    return plan_text(p, "goto %s;", stop->label);
 }
 
 static const char *flag_for(Planner *p, Stop *stop, Deferred jump)
@@ -69,12 +69,12 @@ static const char *detour(Planner *p, Stop *stop, Deferred jump, const Flow *fro
     if (stop->flow == jump.target)
         return jump.statement[0] == 'c' ? (*way_to(p, stop, from) ? way_to(p, stop, from) : ";") : NULL;
     const char *way = way_to(p, stop, from);
-    return text(p, "%s = true;%s%s", flag_for(p, stop, jump), *way ? " " : "", way);
+    return plan_text(p, "%s = true;%s%s", flag_for(p, stop, jump), *way ? " " : "", way);
 }
 
 static const char *as_one_statement(Planner *p, const char *statements)
 {
-    return strchr(statements, ';')[1] ? text(p, "{ %s }", statements) : statements;
+    return strchr(statements, ';')[1] ? plan_text(p, "{ %s }", statements) : statements;
 }
 
 // What we declare before the first statement comes before any jump.
@@ -109,7 +109,7 @@ static void add_at_end_of_trip(Planner *p, Flow *trip, const char *lines, bool h
     EACH_ITEM (Use, use, body->spellings) {
         Change *change =
             change_at(p, *use, CHANGE_STATEMENT, use->node->close, use->node->close, body->depth);
-        change->before = text(p, "%s%s", encloses ? "}\n" : "", lines);
+        change->before = plan_text(p, "%s%s", encloses ? "}\n" : "", lines);
         change->macro_holds_site = macro_holds_site(body);
     }
 }
@@ -123,10 +123,10 @@ void close_stop(Planner *p, Stop *stop, Region region)
     Flow *start = flow;
     while (is_case && start->kind != FLOW_SWITCH)
         start = start->parent;
-    g_autoptr(GString) lines = g_string_new(stop->label ? text(p, "%s:\n", stop->label) : "");
+    g_autoptr(GString) lines = g_string_new(stop->label ? plan_text(p, "%s:\n", stop->label) : "");
     EACH_ITEM (Deferred, jump, stop->deferred) {
         const char *onward = detour(p, stop->outer, *jump, flow);
-        declare(p, start, "bool", jump->flag, "false");
+        plan_declare(p, start, "bool", jump->flag, "false");
         g_string_append_printf(lines, "if (" SPLIT_HELPER "(%s, %s)) %s\n", narrowable(p, region.mask).name,
                                jump->flag, as_one_statement(p, onward ? onward : jump->statement));
     }
@@ -208,8 +208,9 @@ static const char *result_variable(Planner *p, const Flow *jump)
     if (!p->result_name && written->result_spelling) {
         p->result_name = fresh_name(p, NULL, "result");
         g_string_prepend(lines_of(p, plan->root->kids->pdata[0])->before,
-                         text(p, "%s%s%s;\n", written->result_spelling,
-                              g_str_has_suffix(written->result_spelling, "*") ? "" : " ", p->result_name));
+                         plan_text(p, "%s%s%s;\n", written->result_spelling,
+                                   g_str_has_suffix(written->result_spelling, "*") ? "" : " ",
+                                   p->result_name));
     }
     return p->result_name ? p->result_name : "";
 }
@@ -231,8 +232,8 @@ void plan_jump(Planner *p, Flow *flow, Region region)
     const char *result = computes && !is_void ? result_variable(p, flow) : NULL;
     bool by_address = result && first.function->result.is_reference;
     Deferred jump = {flow->target,
-                     result ? text(p, "return %s%s;", by_address ? "*" : "", result)
-                            : text(p, "%s", first.node->count && !computes ? spelled : expanded),
+                     result ? plan_text(p, "return %s%s;", by_address ? "*" : "", result)
+                            : plan_text(p, "%s", first.node->count && !computes ? spelled : expanded),
                      NULL};
     const char *statements = detour(p, region.stop, jump, flow);
     bool alone = flow->parent->kind == FLOW_BLOCK && flow_node(flow->parent)->kind != NODE_BLOCK;
@@ -243,13 +244,13 @@ void plan_jump(Planner *p, Flow *flow, Region region)
                            alone || in_macro(flow) ? as_one_statement(p, statements) : statements);
         } else if (statements) {
             replace_pieces(p, *use, node->first, node->first, flow,
-                           text(p, "%s%s%s", alone ? "{ " : "", result ? result : "(void)",
-                                by_address ? " = &("
-                                : result   ? " ="
-                                           : "("));
+                           plan_text(p, "%s%s%s", alone ? "{ " : "", result ? result : "(void)",
+                                     by_address ? " = &("
+                                     : result   ? " ="
+                                                : "("));
             replace_pieces(
                 p, *use, node->last, node->last, flow,
-                text(p, "%s; %s%s", result && !by_address ? "" : ")", statements, alone ? " }" : ""));
+                plan_text(p, "%s; %s%s", result && !by_address ? "" : ")", statements, alone ? " }" : ""));
         }
     }
 }

@@ -88,7 +88,7 @@ const char *operator_name_for(Planner *p, const Family *family)
     // Each gets a name of its own, so that no call can resolve to another.
     for (int number = 1; base; number++) {
         const char *name =
-            number == 1 ? text(p, "%s_with_mask", base) : text(p, "%s_with_mask%d", base, number);
+            number == 1 ? plan_text(p, "%s_with_mask", base) : plan_text(p, "%s_with_mask%d", base, number);
         g_autoptr(GPtrArray) users = sources_mentioning(p->program->sources, name);
         const Token *owner = g_hash_table_lookup(p->operator_names, name);
         if (!users->len && (!owner || owner == body_token(first))) {
@@ -192,16 +192,16 @@ void operator_write_call(Planner *p, const Flow *flow, Use use, const Signature 
     Change *left = change_at(p, use, CHANGE_WRAP, node->first, symbol - 1, flow->depth);
     left->family = signature->family;
     left->key = node->first;
-    left->before = !is_member ? text(p, "%s(", signature->operator_name) : is_bare ? "" : "(";
-    left->after = is_member ? text(p, "%s.%s(%s", is_bare ? "" : ")", signature->operator_name,
-                                   is_conversion(callee) ? text(p, "%s)", mask) : "")
+    left->before = !is_member ? plan_text(p, "%s(", signature->operator_name) : is_bare ? "" : "(";
+    left->after = is_member ? plan_text(p, "%s.%s(%s", is_bare ? "" : ")", signature->operator_name,
+                                        is_conversion(callee) ? plan_text(p, "%s)", mask) : "")
                             : ", ";
     if (is_conversion(callee))
         return;
     Change *gone = change_at(p, use, CHANGE_REMOVE, symbol, symbol, flow->depth);
     Change *right = change_at(p, use, is_subscript ? CHANGE_REPLACE : CHANGE_WRAP,
                               is_subscript ? node->last : symbol + 1, node->last, flow->depth);
-    *(is_subscript ? &right->before : &right->after) = text(p, ", %s)", mask);
+    *(is_subscript ? &right->before : &right->after) = plan_text(p, ", %s)", mask);
     gone->family = right->family = signature->family;
     gone->key = right->key = symbol;
 }
@@ -218,7 +218,7 @@ void operator_write_definition(Planner *p, const Signature *signature, const Dec
         g_string_append_printf(arguments, "%s%s", arguments->len ? ", " : "",
                                piece_text(stream, parameter->name));
     head_change(p, declaration, CHANGE_REPLACE, declaration->at, declaration->open - 1)->before =
-        text(p, "%s%s%s", type ? type : "", type ? " " : "", signature->operator_name);
+        plan_text(p, "%s%s%s", type ? type : "", type ? " " : "", signature->operator_name);
     head_change(p, declaration, CHANGE_STATEMENT, declaration->first, declaration->last)->after =
-        text(p, "%s { return %s(%s); }\n", head, signature->operator_name, arguments->str);
+        plan_text(p, "%s { return %s(%s); }\n", head, signature->operator_name, arguments->str);
 }

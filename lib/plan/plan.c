@@ -114,7 +114,7 @@ void replan(Planner *p, RoutinePlan *plan)
     plan->queued |= plan->needs;
 }
 
-bool diverges(const void *planner, const Function *function, const Node *node)
+bool plan_diverges(const void *planner, const Function *function, const Node *node)
 {
     const Planner *p = planner;
     bool is_statement = node->kind == NODE_IF || node->kind == NODE_LOOP || node->kind == NODE_SWITCH;
@@ -131,7 +131,7 @@ static Flow *root_of(Planner *p, RoutinePlan *plan)
 {
     if (!plan->root)
         plan->root = flow_build(plan->routine, plan->routine->declaration->is_kernel && !p->settings->strict,
-                                (Divergence){diverges, p}, p->flows);
+                                (Divergence){plan_diverges, p}, p->flows);
     return plan->root;
 }
 

@@ -121,7 +121,7 @@ Demand *open_demand(const Planner *p, const Site *site);
 const Obstacle *obstacle_at(Planner *p, Span span, const char *format, ...) G_GNUC_PRINTF(3, 4);
 Span flow_span(const Flow *flow);
 
-bool diverges(const void *planner, const Function *function, const Node *node);
+bool plan_diverges(const void *planner, const Function *function, const Node *node);
 
 // entry.c
 
@@ -131,7 +131,7 @@ bool asks_for_lanes(const Routine *routine);
 Mask entry_mask(Planner *p);
 
 // With --strict, `mask` gives way to an unknown one. Otherwise the routine's verdicts rest on the doubt.
-Mask doubt(Planner *p, Mask mask, const Obstacle *why);
+Mask plan_doubt(Planner *p, Mask mask, const Obstacle *why);
 
 // implied.c
 
@@ -148,7 +148,7 @@ const char *spell_defaults(Planner *p, const Flow *flow, Use use, const Declarat
 bool plan_default_arguments(Planner *p, Flow *implied, Region region);
 
 // text.c
-const char *text(Planner *p, const char *format, ...) G_GNUC_PRINTF(2, 3);
+const char *plan_text(Planner *p, const char *format, ...) G_GNUC_PRINTF(2, 3);
 const char *marked(Planner *p, const char *name);
 bool name_is_free(Planner *p, RoutinePlan *plan, const char *name);
 // A name for something that is declared before `statement`.
@@ -156,7 +156,7 @@ const char *fresh_name(Planner *p, const Flow *statement, const char *base);
 Change *change_at(Planner *p, Use use, ChangeKind kind, uint32_t first, uint32_t last, int depth);
 void replace_pieces(Planner *p, Use use, uint32_t first, uint32_t last, const Flow *flow, const char *with);
 Lines *lines_of(Planner *p, Flow *statement);
-void declare(Planner *p, Flow *statement, const char *type, const char *name, const char *value);
+void plan_declare(Planner *p, Flow *statement, const char *type, const char *name, const char *value);
 void flush_lines(Planner *p);
 // Whether a jump to a label may pass the statement by. C++ allows that only for a declaration without a
 // value.

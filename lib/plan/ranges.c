@@ -43,5 +43,5 @@ void range_write_out(Planner *p, Flow *loop, const char *mask)
     inside->declared++;
     EACH_ITEM (Use, use, loop->spellings)
         replace_pieces(p, *use, use->node->open, use->node->close, loop,
-                       text(p, "(; " LOOP_HELPER "(%s, %s != %s); ++%s)", mask, cursor, end, cursor));
+                       plan_text(p, "(; " LOOP_HELPER "(%s, %s != %s); ++%s)", mask, cursor, end, cursor));
 }

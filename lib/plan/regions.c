@@ -179,8 +179,8 @@ static void plan_conditional(Planner *p, Flow *flow, Region region)
         } else {
             operands.mask =
                 (Mask){.name = marked(p, fresh_name(p, statement, "operand_mask")), .is_local = true};
-            declare(p, statement, "unsigned", operands.mask.name, NULL);
-            wrap_test(p, flow, text(p, "%s = %s", operands.mask.name, region.mask.name));
+            plan_declare(p, statement, "unsigned", operands.mask.name, NULL);
+            wrap_test(p, flow, plan_text(p, "%s = %s", operands.mask.name, region.mask.name));
         }
     }
     if (repeats)
@@ -254,7 +254,7 @@ void plan_statements(Planner *p, Flow *flow, Region region)
     for (guint i = 0; i < flow->kids->len; i++) {
         Flow *kid = flow->kids->pdata[i];
         if (kid->may_jump && (i < last_need || kid->needs || region.live))
-            region.mask = doubt(p, region.mask, hidden_jump(p, kid));
+            region.mask = plan_doubt(p, region.mask, hidden_jump(p, kid));
         if (loses_lanes_unseen(p, kid))
             region.mask = after_unvoted_jump(p, kid, region.mask);
         if (!region.mask.writable && (!region.mask.anchor || !region.live))

@@ -37,7 +37,7 @@ static Change *rewrite_mask(Planner *p, Use use, uint32_t first, uint32_t last, 
     const Stream *stream = function_stream(use.function);
     bool is_plain = first == last && !piece_at(stream, first)->context;
     change->before = !narrows ? mask : is_plain ? "" : "(";
-    change->after = !narrows ? "" : text(p, is_plain ? " & %s" : ") & %s", mask);
+    change->after = !narrows ? "" : plan_text(p, is_plain ? " & %s" : ") & %s", mask);
     change->is_mask = true;
     return change;
 }

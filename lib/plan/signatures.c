@@ -143,7 +143,7 @@ static const char *choose_name(Planner *p, const Signature *signature)
 {
     static const char *const names[] = {"mask", "warp_mask", "member_mask"};
     for (guint i = 0;; i++) {
-        const char *name = i < G_N_ELEMENTS(names) ? names[i] : text(p, "warp_mask%u", i - 1);
+        const char *name = i < G_N_ELEMENTS(names) ? names[i] : plan_text(p, "warp_mask%u", i - 1);
         bool is_free = true;
         EACH (Routine, routine, signature->family->routines) {
             if (signature->existing && routine->functions->len)
@@ -173,7 +173,7 @@ void require_mask(Planner *p, Signature *signature)
 
 Mask parameter_mask(Planner *p, const Signature *signature)
 {
-    return (Mask){.name = marked(p, text(p, signature->is_distinct ? "%s.x" : "%s", signature->name)),
+    return (Mask){.name = marked(p, plan_text(p, signature->is_distinct ? "%s.x" : "%s", signature->name)),
                   .writable = !signature->existing};
 }
 
@@ -197,14 +197,14 @@ void signature_mark_used(Planner *p)
         !(declaration->is_host || (p->settings->guard != GUARD_INLINE &&
                                    g_hash_table_contains(p->inline_files, body->outline->file))))
         return;
-    const char *name = text(p, NAME_START "%s", signature->name);
+    const char *name = plan_text(p, NAME_START "%s", signature->name);
     EACH (Change, change, p->plan->changes)
         if ((strstr(change->before, name) || strstr(change->after, name)) &&
             is_in_every_build(p, change, body))
             return;
     EACH_ITEM (Use, use, p->plan->root->spellings)
         change_at(p, *use, CHANGE_STATEMENT, use->node->open, use->node->open, 0)->after =
-            text(p, "(void)%s;\n", signature->name);
+            plan_text(p, "(void)%s;\n", signature->name);
 }
 
 Change *head_change(Planner *p, const Declaration *declaration, ChangeKind kind, uint32_t first,
@@ -233,12 +233,12 @@ static void add_parameter(Planner *p, const Signature *signature, const Declarat
     if (open == NOWHERE) {
         uint32_t captures_end = piece_partner(declaration->module->stream, declaration->first);
         head_change(p, declaration, CHANGE_WRAP, captures_end, captures_end)->after =
-            text(p, "(%s)", parameter);
+            plan_text(p, "(%s)", parameter);
     } else if (!others->len && close > open + 1) {
         head_change(p, declaration, CHANGE_REPLACE, open + 1, open + 1)->before = parameter;
     } else if (signature->is_first || !others->len) {
         head_change(p, declaration, CHANGE_WRAP, open, open)->after =
-            text(p, others->len ? "%s, " : "%s", parameter);
+            plan_text(p, others->len ? "%s, " : "%s", parameter);
     } else {
         head_change(p, declaration, CHANGE_PARAMETER, close, close)->before = parameter;
     }
@@ -274,11 +274,11 @@ void write_signature(Planner *p, const Signature *signature)
         bool unused = declaration->body != NOWHERE &&
                       !(declaration->routine && plan_of(p, declaration->routine)->needs);
         bool has_default = !signature->every_call && (declaration->is_first || declaration->is_lambda);
-        const char *full = text(p, signature->is_distinct ? " = make_uint1(%s)" : " = %s",
-                                signature->defaults_to_active ? "__activemask()" : FULL_MASK);
+        const char *full = plan_text(p, signature->is_distinct ? " = make_uint1(%s)" : " = %s",
+                                     signature->defaults_to_active ? "__activemask()" : FULL_MASK);
         const char *parameter =
-            text(p, unused ? "%s /*%s*/%s" : "%s %s%s", signature->is_distinct ? "uint1" : "unsigned",
-                 signature->name, has_default ? full : "");
+            plan_text(p, unused ? "%s /*%s*/%s" : "%s %s%s", signature->is_distinct ? "uint1" : "unsigned",
+                      signature->name, has_default ? full : "");
         add_parameter(p, signature, declaration, parameter);
         if (has_default && signature->defaults_to_active)
             ((Change *)p->changes->pdata[p->changes->len - 1])->guarding = GUARD_IF_INLINE;
@@ -301,7 +301,7 @@ void write_sync_overload(Planner *p, const Declaration *declaration)
     g_autofree char *head = stream_quote(stream, declaration->first, declaration->at - 1);
     g_autofree char *rest = stream_quote(stream, declaration->open + 1, declaration->close - 1);
     Change *change = head_change(p, declaration, CHANGE_STATEMENT, declaration->first, declaration->last);
-    change->after =
-        text(p, "\n%s %s_sync(unsigned %s, %s)\n{\n\treturn %s(%smake_uint1(%s));\n}\n", head,
-             declaration->name, signature->name, rest, declaration->name, arguments->str, signature->name);
+    change->after = plan_text(p, "\n%s %s_sync(unsigned %s, %s)\n{\n\treturn %s(%smake_uint1(%s));\n}\n",
+                              head, declaration->name, signature->name, rest, declaration->name,
+                              arguments->str, signature->name);
 }

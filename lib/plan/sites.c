@@ -76,9 +76,10 @@ static void migrate_call(Planner *p, Demand *demand, Use use, const char *mask)
     bool is_alias = name->context && open->context != name->context &&
                     !expansion_at(stream, name->context)->macro->parameters;
     if (is_alias)
-        rename->after = text(p, "(%s, __VA_ARGS__)", mask);
+        rename->after = plan_text(p, "(%s, __VA_ARGS__)", mask);
     else
-        site_change(p, demand, use, CHANGE_WRAP, node->open, node->open, "")->after = text(p, "%s, ", mask);
+        site_change(p, demand, use, CHANGE_WRAP, node->open, node->open, "")->after =
+            plan_text(p, "%s, ", mask);
     const Node *argument = node->count ? node->kids[0] : NULL;
     while (argument && argument->kind == NODE_CAST && argument->first == argument->kids[0]->first)
         argument = argument->kids[0];
@@ -100,7 +101,7 @@ static void repair_call(Planner *p, Demand *demand, Use use, const char *mask)
         give_up_site(p, demand, obstacle_at(p, demand->site->span, "its arguments could not be found"));
     } else if (demand->kind == DEMAND_INSERT_MASK || !node->call->written) {
         Change *change = site_change(p, demand, use, CHANGE_WRAP, node->open, node->open, "");
-        change->after = text(p, node->call->written ? "%s, " : "%s", mask);
+        change->after = plan_text(p, node->call->written ? "%s, " : "%s", mask);
         change->optional = !node->call->written;
         if (demand->misplaced && demand->misplaced < node->count)
             site_change(p, demand, use, CHANGE_REPLACE, node->kids[demand->misplaced]->first - 1,
@@ -208,10 +209,10 @@ static void add_input(Planner *p, Demand *demand, Use use, const Asm *statement,
                                  "the statement has no operands, and its `%%` signs would change meaning "
                                  "with one; double them and add `::`"));
     else if (colons[1] != NOWHERE && colons[1] == colons[2])
-        site_change(p, demand, use, CHANGE_REPLACE, end, end, text(p, ": \"r\"(%s) :", mask));
+        site_change(p, demand, use, CHANGE_REPLACE, end, end, plan_text(p, ": \"r\"(%s) :", mask));
     else
         site_change(p, demand, use, CHANGE_WRAP, end - 1, end - 1, "")->after =
-            text(p, "%s\"r\"(%s)", separator, mask);
+            plan_text(p, "%s\"r\"(%s)", separator, mask);
 }
 
 static void write_instruction(Planner *p, Demand *demand, Use use, const Asm *statement,
@@ -230,7 +231,7 @@ static void write_instruction(Planner *p, Demand *demand, Use use, const Asm *st
         edit_text(p, demand, use, statement, instruction->opcode_end, instruction->opcode_end, ".sync");
     if (instruction->operand_count == expected - instruction->sync)
         edit_text(p, demand, use, statement, instruction->end, instruction->end,
-                  text(p, "%s%s", instruction->operand_count ? ", " : " ", operand));
+                  plan_text(p, "%s%s", instruction->operand_count ? ", " : " ", operand));
     else if (instruction->operand_count == expected + !instruction->sync)
         edit_text(p, demand, use, statement, instruction->operands[instruction->operand_count - 1].start,
                   instruction->end, operand);
@@ -262,9 +263,9 @@ static void write_predicated(Planner *p, Demand *demand, Use use, const Asm *sta
         return;
     }
     demand->is_predicated = demand->is_voted = true;
-    edit_text(
-        p, demand, use, statement, (size_t)(guard - all), (size_t)(guard - all) + 1,
-        text(p, "{ .reg .b32 taking_part; vote.sync.ballot.b32 taking_part, %s, %s; @", predicate, operand));
+    edit_text(p, demand, use, statement, (size_t)(guard - all), (size_t)(guard - all) + 1,
+              plan_text(p, "{ .reg .b32 taking_part; vote.sync.ballot.b32 taking_part, %s, %s; @", predicate,
+                        operand));
     write_instruction(p, demand, use, statement, instruction, "taking_part");
     edit_text(p, demand, use, statement, (size_t)(end - all), (size_t)(end - all) + 1, "; }");
 }
@@ -289,7 +290,7 @@ static void write_asm(Planner *p, Use use, Mask mask, Demand *only)
         if (demand->kind != DEMAND_PROVE || is_input)
             (instruction->predicated && !only && !demand->obstacle ? write_predicated : write_instruction)(
                 p, demand, use, statement, instruction,
-                is_input ? text(p, "%%%u", statement->operands->len) : "0xffffffff");
+                is_input ? plan_text(p, "%%%u", statement->operands->len) : "0xffffffff");
         with_input = is_input ? demand : with_input;
     }
     if (with_input)

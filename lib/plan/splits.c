@@ -62,7 +62,7 @@ static const char *declared_type(const Split *s, const Node *place)
         if (piece->kind != TOKEN_NAME || piece->context != piece_at(s->stream, name)->context ||
             same(piece->text, "auto"))
             return NULL;
-        type = text(s->p, *type ? "%s %s" : "%s", piece->text, type);
+        type = plan_text(s->p, *type ? "%s %s" : "%s", piece->text, type);
     }
     return *type && !levels ? type : NULL;
 }
@@ -88,8 +88,8 @@ static const char *declaration_for(const Split *s, const Node *assignment, bool 
     const char *type = is_stored && left->type.kind != TYPE_RECORD ? declared_type(s, left) : NULL;
     if (!type && (!is_stored || !assignment->name[0]))
         type = type_of(s, assignment->kids[1]);
-    return type && !s->in_macro ? text(s->p, "const %s %s = ", type, s->value)
-                                : text(s->p, "auto %s = ", s->value);
+    return type && !s->in_macro ? plan_text(s->p, "const %s %s = ", type, s->value)
+                                : plan_text(s->p, "auto %s = ", s->value);
 }
 
 static bool find_effect(Node *node, void *found)
@@ -125,7 +125,7 @@ static void finish(const Split *s, uint32_t key, const char *closer, const char 
     if (s->in_macro) {
         Change *whole = edit(s, CHANGE_WRAP, node->first, node->last - 1, key);
         whole->before = "do { ";
-        whole->after = text(s->p, "%s; %s; %s; } while (0)", closer, s->barrier, store);
+        whole->after = plan_text(s->p, "%s; %s; %s; } while (0)", closer, s->barrier, store);
         return;
     }
     if (*closer)
@@ -144,9 +144,9 @@ static const char *name_for(const Split *s, const char *base)
 {
     if (!s->in_macro || s->gap->kind == GAP_IN_TEST)
         return fresh_name(s->p, s->statement, base);
-    const char *name = text(s->p, "%s_", base);
+    const char *name = plan_text(s->p, "%s_", base);
     while (!name_is_free(s->p, s->p->plan, name))
-        name = text(s->p, "%sx", name);
+        name = plan_text(s->p, "%sx", name);
     return name;
 }
 
@@ -166,8 +166,8 @@ static const char *split_assignment(Split *s)
     if (s->gap->kind == GAP_IN_VALUE && !counts && !moves && can_be_copied(s, node->first, op, key)) {
         g_autofree char *target = stream_quote(s->stream, node->first, op);
         g_autofree char *head = g_strchomp(g_strdup(declaration_for(s, assignment, !assignment->name[0])));
-        edit(s, CHANGE_REPLACE, node->first, op, key)->before = text(s->p, "%s", head);
-        finish(s, key, "", text(s->p, "%s %s", target, s->value));
+        edit(s, CHANGE_REPLACE, node->first, op, key)->before = plan_text(s->p, "%s", head);
+        finish(s, key, "", plan_text(s->p, "%s %s", target, s->value));
         return NULL;
     }
     // The left side now comes first, so the right must not change it.
@@ -181,15 +181,15 @@ static const char *split_assignment(Split *s)
     s->cell = s->cell ? s->cell : name_for(s, "cell");
     bool updates = s->gap->kind == GAP_IN_UPDATE && assignment->name[0];
     const char *head = declaration_for(s, assignment, updates || !assignment->name[0]);
-    const char *store = text(s->p, "%s %s= %s", s->cell, updates ? "" : assignment->name, s->value);
-    const char *old = updates ? text(s->p, "%s %s ", s->cell, assignment->name) : "";
+    const char *store = plan_text(s->p, "%s %s= %s", s->cell, updates ? "" : assignment->name, s->value);
+    const char *old = updates ? plan_text(s->p, "%s %s ", s->cell, assignment->name) : "";
     if (op == node->first) {
-        edit(s, CHANGE_REPLACE, op, op, key)->before = text(s->p, "auto &%s = ", s->cell);
-        finish(s, key, text(s->p, "; %s%s1", head, old), store);
+        edit(s, CHANGE_REPLACE, op, op, key)->before = plan_text(s->p, "auto &%s = ", s->cell);
+        finish(s, key, plan_text(s->p, "; %s%s1", head, old), store);
         return NULL;
     }
     Change *opening = edit(s, CHANGE_WRAP, node->first, op - 1, key);
-    opening->before = text(s->p, "auto &%s = ", s->cell);
+    opening->before = plan_text(s->p, "auto &%s = ", s->cell);
     opening->after = ";";
     opening->depth++;
     g_autofree char *middle = g_strchomp(g_strconcat(counts ? " " : "", head, old,
@@ -197,7 +197,7 @@ static const char *split_assignment(Split *s)
                                                      : updates ? "("
                                                                : "",
                                                      NULL));
-    edit(s, CHANGE_REPLACE, op, op, key)->before = text(s->p, "%s", middle);
+    edit(s, CHANGE_REPLACE, op, op, key)->before = plan_text(s->p, "%s", middle);
     finish(s, key, updates && !counts ? ")" : "", store);
     return NULL;
 }
@@ -219,7 +219,7 @@ static const char *split_test(Split *s)
     if (node->kind == NODE_IF && !node->kids[PART_INIT] && !moves && !s->in_macro && converts &&
         s->statement->spellings->len == 1 && can_be_copied(s, test->first, test->last, node->at)) {
         g_autofree char *condition = stream_quote(s->stream, test->first, test->last);
-        declare(s->p, s->statement, "const bool", s->value, condition);
+        plan_declare(s->p, s->statement, "const bool", s->value, condition);
         g_string_append_printf(lines_of(s->p, s->statement)->before, "%s;\n", s->barrier);
         Change *change = edit(s, CHANGE_REPLACE, test->first, test->last, node->at);
         change->before = s->value;
@@ -227,10 +227,10 @@ static const char *split_test(Split *s)
         return NULL;
     }
     if (is_first)
-        declare(s->p, s->statement, "bool", s->value, NULL);
+        plan_declare(s->p, s->statement, "bool", s->value, NULL);
     Change *change = edit(s, CHANGE_WRAP, test->first, test->last, node->at);
-    change->before = text(s->p, "(%s = %s", s->value, converts ? "" : "!!(");
-    change->after = text(s->p, "%s, %s, %s)", converts ? "" : ")", s->barrier, s->value);
+    change->before = plan_text(s->p, "(%s = %s", s->value, converts ? "" : "!!(");
+    change->after = plan_text(s->p, "%s, %s, %s)", converts ? "" : ")", s->barrier, s->value);
     change->depth++;
     return NULL;
 }

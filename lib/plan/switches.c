@@ -25,7 +25,7 @@ static const char *quoted(Planner *p, Use use, uint32_t first, uint32_t last)
     bool simple = true;
     for (const char *c = spelling; *c; c++)
         simple &= is_name_byte(*c) || strchr(":.'", *c) || (c == spelling && *c == '-');
-    return text(p, simple ? "%s" : "(%s)", spelling);
+    return plan_text(p, simple ? "%s" : "(%s)", spelling);
 }
 
 static const char *key_type(const Voting *voting)
@@ -60,8 +60,8 @@ static void name_key(Planner *p, Voting *voting)
     if (!movable || lanes_may_repeat(p->lanes, test))
         return;
     g_autofree char *value = stream_quote(function_stream(use.function), test->first, test->last);
-    declare(p, voting->flow, text(p, "const %s", key_type(voting)), voting->key,
-            text(p, test->kind == NODE_SEQUENCE ? "(%s)" : "%s", value));
+    plan_declare(p, voting->flow, plan_text(p, "const %s", key_type(voting)), voting->key,
+                 plan_text(p, test->kind == NODE_SEQUENCE ? "(%s)" : "%s", value));
     EACH_ITEM (Use, spelling, voting->flow->spellings)
         replace_pieces(p, *spelling, spelling->node->open + 1, spelling->node->close - 1, voting->flow,
                        voting->key);
@@ -88,7 +88,7 @@ static const char *arm_condition_text(Planner *p, const Voting *voting, Flow *ar
             g_string_append_printf(condition, "%s(%s >= %s && %s <= %s)", is_default ? "!" : "", voting->key,
                                    low, voting->key, quoted(p, use, dots + 1, use.node->last - 1));
     }
-    return text(p, "%s", condition->len ? condition->str : "true");
+    return plan_text(p, "%s", condition->len ? condition->str : "true");
 }
 
 void plan_case(Planner *p, Flow *flow, Region region)
@@ -119,15 +119,15 @@ static void move_votes_after_key(Planner *p, const Voting *voting, gsize votes_s
     EACH_ITEM (Use, use, flow->spellings) {
         const Node *node = use->node;
         const char *declaration =
-            node->kids[PART_DECLARE] ? "" : text(p, "const %s %s = ", key_type(voting), voting->key);
+            node->kids[PART_DECLARE] ? "" : plan_text(p, "const %s %s = ", key_type(voting), voting->key);
         replace_pieces(p, *use, node->at, node->open, flow,
-                       text(p, "{ %s", node->kids[PART_INIT] ? "" : declaration));
+                       plan_text(p, "{ %s", node->kids[PART_INIT] ? "" : declaration));
         if (node->kids[PART_INIT] && *declaration)
             change_at(p, *use, CHANGE_WRAP, node->kids[PART_TEST]->first, node->kids[PART_TEST]->last,
                       flow->depth)
                 ->before = declaration;
         replace_pieces(p, *use, node->close, node->close, flow,
-                       text(p, "; %sswitch (%s)", votes, voting->key));
+                       plan_text(p, "; %sswitch (%s)", votes, voting->key));
         Change *closer = change_at(p, *use, CHANGE_WRAP, node->first, node->last, flow->depth);
         closer->after = " }";
         closer->macro_holds_site = macro_holds_site(flow);

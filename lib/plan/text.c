@@ -1,7 +1,7 @@
 // Names, and the text of changes.
 #include "lib/plan/planner.h"
 
-const char *text(Planner *p, const char *format, ...)
+const char *plan_text(Planner *p, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -12,7 +12,7 @@ const char *text(Planner *p, const char *format, ...)
 
 const char *marked(Planner *p, const char *name)
 {
-    return text(p, NAME_START "%s" NAME_END, name);
+    return plan_text(p, NAME_START "%s" NAME_END, name);
 }
 
 // Both what the compiler sees and what skipped arms spell.
@@ -109,11 +109,12 @@ static const char *name_in_macro(Planner *p, const Flow *statement, const char *
          from.outline->file))
         return NULL;
     const Lines *lines = lines_of(p, (Flow *)statement);
-    const char *key = text(p, "%p %s %d", (const void *)piece_token(piece), base, lines->declared);
+    const char *key = plan_text(p, "%p %s %d", (const void *)piece_token(piece), base, lines->declared);
     const char *name = g_hash_table_lookup(p->macro_names, key);
     g_autofree char *prefix = g_ascii_strdown(macro_name(expansion_at(stream, piece->context)->macro), -1);
     for (int number = 1; !name; number++) {
-        name = number == 1 ? text(p, "%s_%s", prefix, base) : text(p, "%s_%s%d", prefix, base, number);
+        name =
+            number == 1 ? plan_text(p, "%s_%s", prefix, base) : plan_text(p, "%s_%s%d", prefix, base, number);
         name = g_hash_table_contains(p->macro_names, name) || !name_is_free(p, p->plan, name) ? NULL : name;
     }
     g_hash_table_insert(p->macro_names, (char *)key, (char *)name);
@@ -124,12 +125,12 @@ static const char *name_in_macro(Planner *p, const Flow *statement, const char *
 const char *fresh_name(Planner *p, const Flow *statement, const char *base)
 {
     const char *name = statement ? name_in_macro(p, statement, base) : NULL;
-    int number = GPOINTER_TO_INT(g_hash_table_lookup(p->names, text(p, "%s#", base)));
+    int number = GPOINTER_TO_INT(g_hash_table_lookup(p->names, plan_text(p, "%s#", base)));
     while (!name) {
-        name = ++number == 1 ? base : text(p, "%s%d", base, number);
+        name = ++number == 1 ? base : plan_text(p, "%s%d", base, number);
         name = g_hash_table_contains(p->names, name) || !name_is_free(p, p->plan, name) ? NULL : name;
     }
-    g_hash_table_insert(p->names, (char *)text(p, "%s#", base), GINT_TO_POINTER(number));
+    g_hash_table_insert(p->names, (char *)plan_text(p, "%s#", base), GINT_TO_POINTER(number));
     g_hash_table_add(p->names, (char *)name);
     return name;
 }
@@ -193,7 +194,7 @@ bool may_be_bypassed(const Flow *statement)
     return false;
 }
 
-void declare(Planner *p, Flow *statement, const char *type, const char *name, const char *value)
+void plan_declare(Planner *p, Flow *statement, const char *type, const char *name, const char *value)
 {
     Lines *lines = lines_of(p, statement);
     lines->declared++;
@@ -224,8 +225,8 @@ static void write_lines(Planner *p, Flow *statement, const char *before, const c
         EACH_ITEM (Use, last, end->spellings)
             if (indents && last->function == use->function)
                 change->last = last->node->last;
-        change->before = text(p, "%s", before);
-        change->after = text(p, "%s", after);
+        change->before = plan_text(p, "%s", before);
+        change->after = plan_text(p, "%s", after);
         change->braces = braces;
         change->gap = gap;
         change->indents = indents;

@@ -17,7 +17,7 @@ Mask copy_mask(Planner *p, Flow *statement, Mask outer, const char *base)
     if (obstacle_to_voting(p, outer))
         return unknown_mask(obstacle_to_voting(p, outer));
     const char *name = marked(p, fresh_name(p, statement, base));
-    declare(p, statement, "unsigned", name, outer.name);
+    plan_declare(p, statement, "unsigned", name, outer.name);
     return (Mask){.name = name, .writable = true, .is_local = true};
 }
 
@@ -46,8 +46,8 @@ Mask vote_before(Planner *p, Flow *statement, Mask outer, const char *base, cons
         return mask;
     }
     const char *name = marked(p, fresh_name(p, statement, base));
-    declare(p, statement, writable ? "unsigned" : "const unsigned", name,
-            text(p, "__ballot_sync(%s, %s)", outer.name, condition));
+    plan_declare(p, statement, writable ? "unsigned" : "const unsigned", name,
+                 plan_text(p, "__ballot_sync(%s, %s)", outer.name, condition));
     return (Mask){.name = name, .writable = writable, .is_local = true};
 }
 
@@ -106,7 +106,7 @@ static void wrap_between(Planner *p, Flow *flow, Use use, const char *mask)
 {
     const Node *test = use.node->kids[PART_TEST];
     change_at(p, use, CHANGE_WRAP, test->first - 1, test->first - 1, flow->depth)->after =
-        text(p, "%s(%s, !!(", helper_for(flow), mask);
+        plan_text(p, "%s(%s, !!(", helper_for(flow), mask);
     change_at(p, use, CHANGE_WRAP, test->last + 1, test->last + 1, flow->depth)->before = "))";
 }
 
@@ -116,10 +116,10 @@ static void wrap_declared_test(Planner *p, Flow *flow, Use use, const char *mask
     const Node *node = use.node, *test = node->kids[PART_TEST];
     const char *name = use.function->variables[test->value].name;
     const char *vote =
-        text(p, converts_implicitly(test) ? "%s(%s, %s)" : "%s(%s, !!%s)", helper_for(flow), mask, name);
+        plan_text(p, converts_implicitly(test) ? "%s(%s, %s)" : "%s(%s, !!%s)", helper_for(flow), mask, name);
     replace_pieces(p, use, node->at, node->open, flow, flow->kind == FLOW_IF ? "{ " : "for (;;) { ");
     replace_pieces(p, use, node->close, node->close, flow,
-                   text(p, flow->kind == FLOW_IF ? "; if (%s)" : "; if (!%s) break;", vote));
+                   plan_text(p, flow->kind == FLOW_IF ? "; if (%s)" : "; if (!%s) break;", vote));
     Change *closer = change_at(p, use, CHANGE_WRAP, node->first, node->last, flow->depth);
     closer->after = " }";
     closer->macro_holds_site = macro_holds_site(flow);
@@ -142,7 +142,8 @@ void wrap_test(Planner *p, Flow *flow, const char *mask)
             plain &= !test_of(other) || converts_implicitly(test_of(other));
         Change *change = change_at(p, *use, CHANGE_WRAP, test->first, test->last, flow->depth);
         bool bare = plain || binds_tightly(function_stream(use->function), test);
-        change->before = text(p, "%s(%s, %s%s", helper_for(flow), mask, plain ? "" : "!!", bare ? "" : "(");
+        change->before =
+            plan_text(p, "%s(%s, %s%s", helper_for(flow), mask, plain ? "" : "!!", bare ? "" : "(");
         change->after = bare ? ")" : "))";
         change->macro_holds_site = macro_holds_site(flow);
     }
@@ -231,7 +232,11 @@ static const char *plain_condition(Planner *p, const Flow *flow, const Flow *sta
         const Stream *stream = function_stream(use->function);
         const Node *test = test_of(use);
         g_autofree char *quoted = stream_quote(stream, test->first, test->last);
-        const char *spelled = text(p, taken ? "%s" : binds_tightly(stream, test) ? "!%s" : "!(%s)", quoted);
+        const char *spelled = plan_text(p,
+                                        taken                         ? "%s"
+                                        : binds_tightly(stream, test) ? "!%s"
+                                                                      : "!(%s)",
+                                        quoted);
         if (strchr(quoted, ',') || strstr(quoted, "__LINE__") || strstr(quoted, "__COUNTER__") ||
             (condition && !same(condition, spelled)))
             return NULL;
@@ -254,9 +259,9 @@ bool vote_plainly(Planner *p, Flow *flow, Flow *statement, Mask outer, const boo
         masks[1] = (Mask){.name = marked(p, fresh_name(p, statement, "else_mask")),
                           .writable = is_left[1],
                           .is_local = true};
-        declare(p, statement, is_left[1] ? "unsigned" : "const unsigned", masks[1].name,
-                same(outer.name, FULL_NAME) ? text(p, "~%s", masks[0].name)
-                                            : text(p, "%s & ~%s", outer.name, masks[0].name));
+        plan_declare(p, statement, is_left[1] ? "unsigned" : "const unsigned", masks[1].name,
+                     same(outer.name, FULL_NAME) ? plan_text(p, "~%s", masks[0].name)
+                                                 : plan_text(p, "%s & ~%s", outer.name, masks[0].name));
     }
     return true;
 }
@@ -276,6 +281,6 @@ bool take_literals(Planner *p, const Flow *flow, Mask outer, const bool wanted[2
         }
     }
     for (int arm = 0; arm < 2; arm++)
-        masks[arm] = (Mask){.name = marked(p, text(p, "0x%08xu", lanes[arm])), .is_local = true};
+        masks[arm] = (Mask){.name = marked(p, plan_text(p, "0x%08xu", lanes[arm])), .is_local = true};
     return true;
 }

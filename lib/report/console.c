@@ -26,13 +26,13 @@ void console_configure(ColourChoice colour, bool quiet)
     console.quiet = quiet;
 }
 
-static bool is_terminal(Stream stream)
+static bool is_terminal(Channel stream)
 {
-    return isatty(stream == STREAM_OUT ? STDOUT_FILENO : STDERR_FILENO) &&
+    return isatty(stream == CHANNEL_OUT ? STDOUT_FILENO : STDERR_FILENO) &&
            g_strcmp0(g_getenv("TERM"), "dumb") != 0;
 }
 
-Page console_page(Stream stream)
+Page console_page(Channel stream)
 {
     if (console.colour != COLOUR_AUTO)
         return page_new(console.colour == COLOUR_ALWAYS);
@@ -47,13 +47,13 @@ static void wipe_progress(void)
     console.progress_shown = false;
 }
 
-void console_write(Stream stream, const GString *text)
+void console_write(Channel stream, const GString *text)
 {
     g_mutex_lock(&console.lock);
     wipe_progress();
-    FILE *file = stream == STREAM_OUT ? stdout : stderr;
+    FILE *file = stream == CHANNEL_OUT ? stdout : stderr;
     const bool written = fwrite(text->str, 1, text->len, file) == text->len && fflush(file) == 0;
-    if (!written && stream == STREAM_OUT && !console.write_error)
+    if (!written && stream == CHANNEL_OUT && !console.write_error)
         console.write_error = errno;
     g_mutex_unlock(&console.lock);
 }
@@ -62,12 +62,12 @@ static void G_GNUC_PRINTF(3, 0)
     complain(Style style, const char *label, const char *format, va_list arguments)
 {
     g_autofree char *message = g_strdup_vprintf(format, arguments);
-    g_auto(Page) page = console_page(STREAM_ERR);
+    g_auto(Page) page = console_page(CHANNEL_ERR);
     page_add(&page, STYLE_BOLD, "shflsync: ");
     page_add(&page, style, "%s: ", label);
     page_add(&page, STYLE_PLAIN, "%s", g_strchomp(message));
     page_newline(&page);
-    console_write(STREAM_ERR, page.text);
+    console_write(CHANNEL_ERR, page.text);
 }
 
 void console_error(const char *format, ...)
@@ -121,7 +121,7 @@ static void draw_progress(G_GNUC_UNUSED void *context, const char *activity, int
 
 Progress console_progress(void)
 {
-    return (Progress){.step = !console.quiet && is_terminal(STREAM_ERR) ? draw_progress : NULL};
+    return (Progress){.step = !console.quiet && is_terminal(CHANNEL_ERR) ? draw_progress : NULL};
 }
 
 bool console_close(void)

@@ -3,15 +3,15 @@
 
 #include "lib/report/page.h"
 
-typedef enum { STREAM_OUT, STREAM_ERR } Stream;
+typedef enum { CHANNEL_OUT, CHANNEL_ERR } Channel;
 typedef enum { COLOUR_AUTO, COLOUR_ALWAYS, COLOUR_NEVER } ColourChoice;
 
 // Until this is called, colour is COLOUR_AUTO: on a terminal, unless NO_COLOR is set.
 void console_configure(ColourChoice colour, bool quiet);
 
 // An empty page that has colour if the stream should.
-Page console_page(Stream stream);
-void console_write(Stream stream, const GString *text);
+Page console_page(Channel stream);
+void console_write(Channel stream, const GString *text);
 
 // "shflsync: error: ..." and the like, on standard error.
 void console_error(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -180,7 +180,7 @@ static Attempt *compile_input(const Compilation *compilation, Stage *stage, Inpu
     read_errors(attempt, stage, table);
     attempt->accepted = attempt->product && ptxas_accepted(attempt);
     attempt->reached =
-        attempt->accepted ? line_table_places(table) : g_array_new(false, false, sizeof(Place));
+        attempt->accepted ? line_table_places(table) : g_array_new(false, false, sizeof(SourceLine));
     return attempt;
 }
 
@@ -228,12 +228,12 @@ void attempt_free(Attempt *attempt)
     g_free(attempt);
 }
 
-static void add_macro(GHashTable *macros, const char *definition, Place place)
+static void add_macro(GHashTable *macros, const char *definition, SourceLine place)
 {
     char *name = g_strndup(definition, strcspn(definition, " ("));
     GArray *places = g_hash_table_lookup(macros, name);
     if (!places)
-        g_hash_table_insert(macros, g_strdup(name), places = g_array_new(false, false, sizeof(Place)));
+        g_hash_table_insert(macros, g_strdup(name), places = g_array_new(false, false, sizeof(SourceLine)));
     g_array_append_val(places, place);
     g_free(name);
 }
@@ -241,14 +241,14 @@ static void add_macro(GHashTable *macros, const char *definition, Place place)
 // In the preprocessor's output, `# LINE "NAME"` gives the place of the line after it.
 static void read_macros(GHashTable *macros, char *text, Stage *stage, const char *folder)
 {
-    Place place = {0};
+    SourceLine place = {0};
     for (char *line; (line = strsep(&text, "\n")); place.line++) {
         const char *open = g_str_has_prefix(line, "# ") ? strchr(line, '"') : NULL;
         if (open && strrchr(line, '"') > open) {
             g_autofree char *quoted = g_strndup(open + 1, strrchr(line, '"') - open - 1);
             g_autofree char *name = g_strcompress(quoted);
             g_autofree char *real_path = stage_real_path(stage, folder, name);
-            place = (Place){stage_file(stage, real_path), strtoul(line + 2, NULL, 10) - 1};
+            place = (SourceLine){stage_file(stage, real_path), strtoul(line + 2, NULL, 10) - 1};
         } else if (place.file && g_str_has_prefix(line, "#define ")) {
             add_macro(macros, line + strlen("#define "), place);
         }

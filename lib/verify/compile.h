@@ -29,7 +29,7 @@ typedef struct {
     char *output;
     GPtrArray *errors; // Diagnostic *; empty unless the status is RUN_FAILED
     bool accepted;     // there is PTX, and ptxas has found no fault in it but legacy instructions
-    GArray *reached;   // Place: the lines of that PTX
+    GArray *reached;   // SourceLine: the lines of that PTX
     char *product;     // that PTX, or the preprocessed text; NULL if there is none
     size_t product_size;
     char *folder; // where nvcc ran, and from where the names in the product start; it goes with the attempt
@@ -48,5 +48,5 @@ Attempt *compile_excerpt(const Compilation *compilation, Stage *stage, const cha
 void attempt_free(Attempt *attempt);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Attempt, attempt_free)
 
-// The macros of the tree that the device pass defines: name -> GArray of Place.
+// The macros of the tree that the device pass defines: name -> GArray of SourceLine.
 GHashTable *compile_list_macros(const Compilation *compilation, Stage *stage, GError **error);

@@ -38,7 +38,7 @@ static void free_diagnostic(gpointer data)
 static void locate(const Reader *reader, Diagnostic *diagnostic, const char *name, unsigned line)
 {
     if (diagnostic->from_ptxas) {
-        Place place = line_table_find(reader->table, line, &diagnostic->hidden_sync);
+        SourceLine place = line_table_find(reader->table, line, &diagnostic->hidden_sync);
         diagnostic->file = place.file;
         diagnostic->real_path = place.file ? g_strdup(place.file->file->real_path) : NULL;
         line = place.line;

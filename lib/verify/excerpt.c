@@ -383,7 +383,7 @@ void excerpt_drop_stub_lines(const Excerpt *excerpt, GArray *places)
     EACH_ITEM (Word, brace, excerpt->words) {
         const Word *close = word_at(excerpt, brace->partner);
         for (guint i = brace->opens_stub && brace->real_path ? places->len : 0; i-- > 0;) {
-            const Place place = g_array_index(places, Place, i);
+            const SourceLine place = g_array_index(places, SourceLine, i);
             if (place.line >= brace->line && place.line <= close->line &&
                 same(place.file->file->real_path, brace->real_path))
                 g_array_remove_index_fast(places, i);

@@ -22,5 +22,6 @@ bool excerpt_cut_probes(Excerpt *excerpt, const char *output);
 // there was nothing to cut.
 bool excerpt_cut(Excerpt *excerpt, const GPtrArray *errors, bool whole_functions);
 
-// Removes the places (Place) inside device functions whose bodies were cut: the code there is not the tree's.
+// Removes the places (SourceLine) inside device functions whose bodies were cut: the code there is not the
+// tree's.
 void excerpt_drop_stub_lines(const Excerpt *excerpt, GArray *places);

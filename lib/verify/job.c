@@ -49,10 +49,10 @@ static bool count_reach(Job *job, Workspace *workspace, const Attempt *attempt, 
 
 static void count_executed(const Job *job, Workspace *workspace)
 {
-    g_autoptr(GArray) executed = g_array_new(false, false, sizeof(Place));
-    g_autoptr(GArray) diverged = g_array_new(false, false, sizeof(Place));
+    g_autoptr(GArray) executed = g_array_new(false, false, sizeof(SourceLine));
+    g_autoptr(GArray) diverged = g_array_new(false, false, sizeof(SourceLine));
     EACH_ITEM (TrialSite, site, job->trial->sites) {
-        const Place place = {g_hash_table_lookup(job->files, site->place.file), site->place.line};
+        const SourceLine place = {g_hash_table_lookup(job->files, site->place.file), site->place.line};
         g_array_append_vals(executed, &place, site->executed);
         g_array_append_vals(diverged, &place, site->diverged);
     }

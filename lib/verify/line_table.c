@@ -7,13 +7,13 @@
 
 typedef struct {
     unsigned ptx_line;
-    Place place;
-} Entry;
+    SourceLine place;
+} LineEntry;
 
 struct LineTable {
     char *text;
     GPtrArray *lines; // char *, into `text`
-    GArray *entries;  // Entry: one for each .loc, with the innermost place that is in the tree
+    GArray *entries;  // LineEntry: one for each .loc, with the innermost place that is in the tree
 };
 
 static const char *after_word(const char *line, const char *word)
@@ -39,28 +39,28 @@ static GHashTable *read_files(const LineTable *table, Stage *stage, const char *
     return files;
 }
 
-static Place read_place(GHashTable *files, const char *numbers)
+static SourceLine read_place(GHashTable *files, const char *numbers)
 {
     char *rest;
     StagedFile *file = g_hash_table_lookup(files, GUINT_TO_POINTER(strtoul(numbers, &rest, 10)));
-    return (Place){file, strtoul(rest, NULL, 10)};
+    return (SourceLine){file, strtoul(rest, NULL, 10)};
 }
 
 // The places that a function was inlined at are given just before it, outermost first. So for code of the
 // toolkit's, several calls deep, the last place in the tree still holds.
 static void read_entries(LineTable *table, GHashTable *files)
 {
-    Place current = {0};
+    SourceLine current = {0};
     for (guint i = 0; i < table->lines->len; i++) {
         const char *rest = after_word(table->lines->pdata[i], ".loc");
         if (!rest)
             continue;
         const char *inlined_at = strstr(rest, "inlined_at");
-        Place own = read_place(files, rest);
-        Place caller = inlined_at ? read_place(files, inlined_at + strlen("inlined_at")) : own;
+        SourceLine own = read_place(files, rest);
+        SourceLine caller = inlined_at ? read_place(files, inlined_at + strlen("inlined_at")) : own;
         if (own.file || caller.file || !inlined_at)
             current = own.file ? own : caller;
-        Entry entry = {i + 1, current};
+        LineEntry entry = {i + 1, current};
         g_array_append_val(table->entries, entry);
     }
 }
@@ -69,7 +69,7 @@ LineTable *line_table_read(Stage *stage, const char *work_folder, const char *pt
 {
     LineTable *table = g_new0(LineTable, 1);
     table->lines = g_ptr_array_new();
-    table->entries = g_array_new(false, false, sizeof(Entry));
+    table->entries = g_array_new(false, false, sizeof(LineEntry));
     table->text = g_strdup(ptx);
     for (char *rest = table->text; rest;)
         g_ptr_array_add(table->lines, strsep(&rest, "\n"));
@@ -88,8 +88,8 @@ void line_table_free(LineTable *table)
 
 GArray *line_table_places(const LineTable *table)
 {
-    GArray *places = g_array_new(false, false, sizeof(Place));
-    EACH_ITEM (Entry, entry, table->entries)
+    GArray *places = g_array_new(false, false, sizeof(SourceLine));
+    EACH_ITEM (LineEntry, entry, table->entries)
         if (entry->place.file && entry->place.line)
             g_array_append_val(places, entry->place);
     return places;
@@ -122,7 +122,7 @@ static unsigned count_earlier(const LineTable *table, unsigned ptx_line, const c
 }
 
 // The compiler gives an asm statement the line of one of its operands. 0 if no line of it holds the opcode.
-static unsigned find_opcode(Place place, const char *opcode, unsigned earlier)
+static unsigned find_opcode(SourceLine place, const char *opcode, unsigned earlier)
 {
     staged_file_outline(place.file);
     Lines lines = lines_around(place.file->statements, place.line);
@@ -137,13 +137,13 @@ static unsigned find_opcode(Place place, const char *opcode, unsigned earlier)
     return found;
 }
 
-Place line_table_find(const LineTable *table, unsigned ptx_line, bool *hidden_sync)
+SourceLine line_table_find(const LineTable *table, unsigned ptx_line, bool *hidden_sync)
 {
-    Place place = {0};
+    SourceLine place = {0};
     *hidden_sync = false;
     if (ptx_line < 1 || ptx_line > table->lines->len)
         return place;
-    EACH_ITEM (Entry, entry, table->entries)
+    EACH_ITEM (LineEntry, entry, table->entries)
         if (entry->ptx_line <= ptx_line)
             place = entry->place;
     g_autofree char *opcode = opcode_of(table->lines->pdata[ptx_line - 1]);

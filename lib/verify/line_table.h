@@ -6,7 +6,7 @@
 typedef struct {
     StagedFile *file;
     unsigned line;
-} Place;
+} SourceLine;
 
 typedef struct LineTable LineTable;
 
@@ -15,9 +15,9 @@ LineTable *line_table_read(Stage *stage, const char *work_folder, const char *pt
 void line_table_free(LineTable *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(LineTable, line_table_free)
 
-// Place: every line of the tree for which there is code.
+// SourceLine: every line of the tree for which there is code.
 GArray *line_table_places(const LineTable *table);
 
 // The line of the tree that made a line of the PTX; its file is NULL if there is none. `hidden_sync` is set
 // if that is a `.sync` instruction which the line does not spell out, as when it comes from a macro.
-Place line_table_find(const LineTable *table, unsigned ptx_line, bool *hidden_sync);
+SourceLine line_table_find(const LineTable *table, unsigned ptx_line, bool *hidden_sync);

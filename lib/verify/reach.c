@@ -7,7 +7,7 @@
 typedef struct {
     GHashTable *lines; // StagedFile * -> a bool for each line
     GHashTable *macros;
-    GArray *pending; // Place
+    GArray *pending; // SourceLine
 } Coverage;
 
 static bool *covered_lines(Coverage *coverage, StagedFile *file)
@@ -43,7 +43,7 @@ static void follow_macros(Coverage *coverage, StagedFile *file, unsigned line)
     }
 }
 
-static void cover(Coverage *coverage, Place place)
+static void cover(Coverage *coverage, SourceLine place)
 {
     bool *covered = covered_lines(coverage, place.file);
     if (place.line < 1 || place.line >= place.file->origins->len || covered[place.line])
@@ -92,7 +92,7 @@ void reach_add(GHashTable *reached, const GPtrArray *sites, Stage *stage, const 
     g_autoptr(GArray) pending = g_array_copy((GArray *)places);
     Coverage coverage = {lines, macros, pending};
     for (guint i = 0; i < pending->len; i++)
-        cover(&coverage, g_array_index(pending, Place, i));
+        cover(&coverage, g_array_index(pending, SourceLine, i));
     EACH (Finding, site, sites)
         if (is_covered(&coverage, stage, site))
             g_hash_table_add(reached, site);

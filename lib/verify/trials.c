@@ -77,14 +77,14 @@ static void locate(Witness *witness, GHashTable *files)
 static void find_disproved(GHashTable *disproved, const Fault *fault, GHashTable *files, Stage *stage,
                            const GPtrArray *edited, GHashTable *macros)
 {
-    g_autoptr(GArray) places = g_array_new(false, false, sizeof(Place));
+    g_autoptr(GArray) places = g_array_new(false, false, sizeof(SourceLine));
     bool at_edit = false;
     EACH (LaneGroup, group, fault->witness->groups) {
         const SourceStep *step =
             group->names_lanes && group->trace->len ? (SourceStep *)group->trace->data : NULL;
         if (!step)
             continue;
-        const Place place = {g_hash_table_lookup(files, step->file), step->line};
+        const SourceLine place = {g_hash_table_lookup(files, step->file), step->line};
         at_edit |= staged_file_origin(place.file, place.line).edited;
         g_array_append_val(places, place);
     }
@@ -92,7 +92,7 @@ static void find_disproved(GHashTable *disproved, const Fault *fault, GHashTable
     if (g_hash_table_size(disproved) || !at_edit)
         return;
     EACH_ITEM (SourceStep, step, fault->sites)
-        g_array_append_vals(places, &(Place){g_hash_table_lookup(files, step->file), step->line}, 1);
+        g_array_append_vals(places, &(SourceLine){g_hash_table_lookup(files, step->file), step->line}, 1);
     reach_add(disproved, edited, stage, places, macros);
 }
 
