@@ -428,6 +428,14 @@ static bool lends_variable(const Interpreter *in, const Node *node, int position
     return lends;
 }
 
+// Host code is run only for the size of a block, which small helpers work out.
+static bool is_worth_running(const Interpreter *in, const Call *call)
+{
+    enum { DEEPEST_HOST_CALL = 3, MOST_HOST_TARGETS = 4 };
+    return call->targets->len &&
+           (!in->on_host || (in->calls_deep < DEEPEST_HOST_CALL && call->targets->len <= MOST_HOST_TARGETS));
+}
+
 const Value *evaluate_call(Interpreter *in, Node *node)
 {
     const Call *call = node->call;
@@ -461,7 +469,7 @@ const Value *evaluate_call(Interpreter *in, Node *node)
         !((Function *)call->targets->pdata[0])->declaration->is_lambda && !in->on_host &&
         !value_is_uniform(&in->values, operands[0].value, &in->frame->state.lanes))
         g_hash_table_add(in->result->diverging, node);
-    const Value *result = call->targets->len ? call_targets(in, node, operands, count) : NULL;
+    const Value *result = is_worth_running(in, call) ? call_targets(in, node, operands, count) : NULL;
     bool is_settled = call->kind == CALL_PROJECT && !call->resolves_otherwise;
     bool all_known = !call->is_open && !(call->resolves_otherwise && same(node->name, "operator")) &&
                      (is_settled || call->targets->len >= call->declarations->len);
