@@ -61,7 +61,8 @@ static void add_steps(GPtrArray *notes, const Step *route)
 static guint note_at(const GPtrArray *notes, Span span)
 {
     for (guint i = notes->len; i > 0; i--)
-        if (((Note *)notes->pdata[i - 1])->span.file == span.file && ((Note *)notes->pdata[i - 1])->span.offset == span.offset)
+        if (((Note *)notes->pdata[i - 1])->span.file == span.file &&
+            ((Note *)notes->pdata[i - 1])->span.offset == span.offset)
             return i;
     return 0;
 }
@@ -76,17 +77,22 @@ void add_partial_route(Finding *finding, const Site *site, const Lanes *lanes)
             best = visit;
     }
     if (best)
- add_steps(finding->notes, best->route);
- const Step *nearest = best ? best->route : NULL;
- while (nearest && nearest->kind != STEP_BRANCH)
-   nearest = nearest->previous;
- finding->cause = nearest ? note_at(finding->notes, visible_span(function_stream(nearest->function), nearest->node->first, nearest->node->last)) : 0;
+        add_steps(finding->notes, best->route);
+    const Step *nearest = best ? best->route : NULL;
+    while (nearest && nearest->kind != STEP_BRANCH)
+        nearest = nearest->previous;
+    finding->cause = nearest
+                         ? note_at(finding->notes, visible_span(function_stream(nearest->function),
+                                                                nearest->node->first, nearest->node->last))
+                         : 0;
     // Of the other ways, only the place where each parts the lanes, and the call that it guards.
     for (guint i = 0; best && i < visits->len; i++) {
         const Step *call = NULL, *branch = g_array_index(visits, Visit, i).route;
         for (; branch && branch->kind != STEP_BRANCH; branch = branch->previous)
             call = branch;
-        if (call && branch && !note_at(finding->notes, visible_span(function_stream(call->function), call->node->at, call->node->at))) {
+        if (call && branch &&
+            !note_at(finding->notes,
+                     visible_span(function_stream(call->function), call->node->at, call->node->at))) {
             add_step(finding->notes, call);
             add_step(finding->notes, branch);
         }

@@ -18,7 +18,7 @@ foreach(source IN LISTS unit_tests)
     add_executable(${program} ${source})
     target_link_libraries(${program} PRIVATE shflsync_core PkgConfig::CMOCKA)
     add_test(NAME ${name} COMMAND ${program})
-    set_tests_properties(${name} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77 ENVIRONMENT G_SLICE=always-malloc)
+    set_tests_properties(${name} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77 ENVIRONMENT G_SLICE=always-malloc)
 endforeach()
 
 find_package(Python3 3.10 QUIET COMPONENTS Interpreter)

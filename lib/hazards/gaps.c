@@ -206,7 +206,7 @@ GPtrArray *gaps_since(const Watch *w, const Scope *scope, unsigned time, LaneSet
     guint inside = search.sure->len;
     if (common)
         search_scope(&search, common, true);
-    if (inside && !entered->len && search.sure->len > inside && common &&
+    if (inside && !entered->len && search.sure->len > inside && common && trip &&
         trip->function != common->function && ((Gap *)search.sure->pdata[inside])->kind == GAP_IN_VALUE)
         g_ptr_array_remove_range(search.sure, 0, inside);
     bool is_steady = true;

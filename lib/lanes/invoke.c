@@ -290,11 +290,22 @@ static const Value *unknown_unless_ours_varies(Interpreter *in, const Value *our
     return any->kind == VALUE_VARYING && !value_follows_thread(ours) ? values->varying : any;
 }
 
+// Host code is run only for the size of a block, which small helpers work out. Of a name with many meanings,
+// only those are run that may lead to a site.
+static bool is_worth_running(const Interpreter *in, const Call *call, const Function *target)
+{
+    enum { DEEPEST_HOST_CALL = 3, MOST_TARGETS = 8, MOST_TARGETS_IN_LARGE_RUN = 2 };
+    if (in->on_host)
+        return in->calls_deep < DEEPEST_HOST_CALL && call->targets->len <= MOST_TARGETS;
+    return target->reaches_site ||
+           call->targets->len <= (in->fuel < 0 ? MOST_TARGETS_IN_LARGE_RUN : MOST_TARGETS);
+}
+
 // A call by name may run any of several functions, but all lanes run the same one.
-static const Value *call_targets(Interpreter *in, Node *node, const Passed *operands, int count)
+static const Value *call_targets(Interpreter *in, Node *node, const GPtrArray *targets,
+                                 const Passed *operands, int count)
 {
     Frame *frame = in->frame;
-    const GPtrArray *targets = node->call->targets;
     if (targets->len == 1)
         return call_function(in, node, targets->pdata[0], operands, count);
     State before = state_copy(in, &frame->state), after = {.liveness = ABSENT};
@@ -428,14 +439,6 @@ static bool lends_variable(const Interpreter *in, const Node *node, int position
     return lends;
 }
 
-// Host code is run only for the size of a block, which small helpers work out.
-static bool is_worth_running(const Interpreter *in, const Call *call)
-{
-    enum { DEEPEST_HOST_CALL = 3, MOST_HOST_TARGETS = 4 };
-    return call->targets->len &&
-           (!in->on_host || (in->calls_deep < DEEPEST_HOST_CALL && call->targets->len <= MOST_HOST_TARGETS));
-}
-
 const Value *evaluate_call(Interpreter *in, Node *node)
 {
     const Call *call = node->call;
@@ -469,9 +472,22 @@ const Value *evaluate_call(Interpreter *in, Node *node)
         !((Function *)call->targets->pdata[0])->declaration->is_lambda && !in->on_host &&
         !value_is_uniform(&in->values, operands[0].value, &in->frame->state.lanes))
         g_hash_table_add(in->result->diverging, node);
-    const Value *result = is_worth_running(in, call) ? call_targets(in, node, operands, count) : NULL;
+    g_autoptr(GPtrArray) targets = g_ptr_array_new();
+    EACH (Function, target, call->targets)
+        if (is_worth_running(in, call, target))
+            g_ptr_array_add(targets, target);
+    bool skips_some = targets->len < call->targets->len;
+    for (int i = 0; skips_some && i < count; i++) {
+        if (operands[i].node && (!i || operands[i].is_lent || may_take_references(node))) {
+            escape_alternatives(in, operands[i].node);
+            escape(in, &operands[i].location);
+        }
+    }
+    in->kept_addresses += skips_some && call->constructs;
+    const Value *result = targets->len ? call_targets(in, node, targets, operands, count) : NULL;
     bool is_settled = call->kind == CALL_PROJECT && !call->resolves_otherwise;
-    bool all_known = !call->is_open && !(call->resolves_otherwise && same(node->name, "operator")) &&
+    bool all_known = !skips_some && !call->is_open &&
+                     !(call->resolves_otherwise && same(node->name, "operator")) &&
                      (is_settled || call->targets->len >= call->declarations->len);
     if (result && all_known && call->kind != CALL_INDIRECT &&
         !(call->declaration && call->declaration->is_virtual))

@@ -119,7 +119,8 @@ int lanes_launch_bound(const Function *kernel)
 {
     const Piece *name = piece_at(function_stream(kernel), kernel->declaration->at);
     const Outline *outline = name->outline;
-    for (uint32_t at = name->token; outline && at-- > 0 && !among(token_at(outline, at)->text, "; { }");) {
+    for (uint32_t at = name->token - 1;
+         outline && at < name->token && !among(token_at(outline, at)->text, "; { }"); at--) {
         if (token_is(outline, at, "__launch_bounds__") && among(token_at(outline, at + 3)->text, ", )")) {
             int64_t bound = number_at(outline, at + 2);
             return bound > 0 && bound <= MOST_THREADS ? (int)bound : 0;

@@ -288,10 +288,9 @@ typedef struct {
 static bool add_to_pass(const Search *search, PlannedPass *planned, const Gap *gap, GHashTable *settled)
 {
     const Choice *choice = gap->choice;
-    const ArmVisit *arm = gap->outcome < choice->count ? &choice->arms[gap->outcome] : NULL;
-    WorldSet allowed = arm ? arm_worlds(search->loader->sources, arm->outline, arm->arm)
-                           : chain_skipping_worlds(search->loader->sources, choice->arms->outline,
-                                                   choice->arms[choice->count - 1].arm);
+    const ArmVisit *arm = &choice->arms[MIN(gap->outcome, choice->count - 1)];
+    WorldSet allowed = (gap->outcome < choice->count ? arm_worlds : chain_skipping_worlds)(
+        search->loader->sources, arm->outline, arm->arm);
     if ((g_hash_table_size(settled) && !(allowed & planned->worlds)) ||
         !g_hash_table_add(settled, (Choice *)choice))
         return false;

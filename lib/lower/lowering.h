@@ -140,7 +140,7 @@ Node *dim3_of(Lowering *l, Node *arguments);
 
 // A call by name in a member function may be to another member.
 void imply_this(Lowering *l, Node *call);
-Node *as_library_call(Lowering *l, Node *call);
+Node *as_library_call(Lowering *l, Node *node);
 Node *this_object(Lowering *l, uint32_t at);
 
 // implied.c
@@ -150,8 +150,8 @@ bool type_may_call_back(const Lowering *l, CXType type);
 bool range_may_call_back(const Lowering *l, uint32_t first, uint32_t last);
 
 // Adds to a call what it runs without spelling it.
-void imply_defaults(Lowering *l, Node *call);
-void imply_callbacks(Lowering *l, Node *call, bool has_such_argument);
+void imply_defaults(Lowering *l, Node *node);
+void imply_callbacks(Lowering *l, Node *node, bool has_such_argument);
 
 // What an implicit or defaulted member of a class runs. `type` may be invalid; then the pieces name the
 // class. NULL if none of it matters.
@@ -176,7 +176,7 @@ void find_known_destructors(Parse *parse);
 
 // spelling.c
 
-void spell_array(Lowering *l, Node *construction);
+void spell_array(Lowering *l, Node *node);
 void spell_aggregate(Lowering *l, const Node *construction, Node *implied);
 
 // For the base or the field in the pieces [first, last] of the class.

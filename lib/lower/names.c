@@ -193,8 +193,9 @@ Declaration *pointer_named(const Lowering *l, uint32_t name)
 
 static bool is_unevaluated(const Parse *parse, const Item *item, uint32_t at)
 {
-    for (uint32_t before = at;
-         before-- > item->first && !among(piece_text(parse->stream, before), "; { }");) {
+    for (uint32_t before = at - 1;
+         before < at && before >= item->first && !among(piece_text(parse->stream, before), "; { }");
+         before--) {
         if (among(piece_text(parse->stream, before), "using static_assert friend") &&
             piece_find(parse->stream, before, at, "=") == at)
             return true;

@@ -136,6 +136,7 @@ static void trace(Tracing *t, Node *node, bool is_followed);
 static void call_through(Tracing *t, Node *node, const GPtrArray *callables)
 {
     Call *call = node->call;
+    const bool is_alone = callables && callables->len == 1;
     EACH (Declaration, callable, callables) {
         call->is_open |= callable == &something_else;
         if (callable == &something_else || g_ptr_array_find(call->declarations, callable, NULL) ||
@@ -143,7 +144,7 @@ static void call_through(Tracing *t, Node *node, const GPtrArray *callables)
             continue;
         g_ptr_array_add(call->declarations, callable);
         // One parameter may get every lambda of a unit. Those that lead to no site are taken as unknown code.
-        if (callable->on_path || callables->len == 1)
+        if (callable->on_path || is_alone)
             add_definition(t->linker, node, callable);
         t->changed = true;
     }
@@ -203,6 +204,8 @@ static void trace(Tracing *t, Node *node, bool is_followed)
     EACH (Declaration, callable, own)
         lose(t, callable, node, KEPT_SOMEWHERE);
     node = is_followed || own ? unwrapped(node) : node;
+    if (!node)
+        return;
     if (node->kind == NODE_CALL) {
         trace_call(t, node);
         return;

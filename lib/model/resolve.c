@@ -88,7 +88,7 @@ static void add_alternatives(Linker *linker, Node *node)
     const Declaration *chosen = call->declaration;
     look_up_by_name(linker, node);
     call->is_open = false;
-    for (guint i = call->declarations->len; i-- > 1;) {
+    for (guint i = chosen ? call->declarations->len : 0; i-- > 1;) {
         const Declaration *other = call->declarations->pdata[i];
         bool is_overload = other->class_first == chosen->class_first && same(other->scope, chosen->scope) &&
                            !same(other->identity, chosen->identity);

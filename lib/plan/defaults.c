@@ -189,10 +189,12 @@ bool plan_default_arguments(Planner *p, Flow *implied, Region region)
     Flow *call = implied->parent;
     g_autoptr(GPtrArray) callees =
         call->kind == FLOW_CALL && statement_around(call) ? callees_of(call) : NULL;
-    bool declines = !callees || callees->len != 1;
+    if (!callees || callees->len != 1)
+        return false;
+    bool declines = false;
     flow_each(implied, find_other_than_calls, &declines);
-    const Declaration *callee = declines ? NULL : callees->pdata[0];
-    const Signature *signature = callee ? signature_of(p, family_of(callee)) : NULL;
+    const Declaration *callee = callees->pdata[0];
+    const Signature *signature = signature_of(p, family_of(callee));
     EACH_ITEM (Use, use, call->spellings)
         declines = declines || use->node->open == NOWHERE ||
                    use->function->declaration->module != callee->module ||

@@ -10,8 +10,8 @@ static const char *const reasons[] = {
     [IMPLIED_BY_DESTRUCTION] = "only some lanes may run a destructor here; keep a mask in the object",
     [IMPLIED_BY_LIBRARY] =
         "code that is not in the tree may call it, in any lanes; keep a mask in the object",
-    [IMPLIED_BY_MACRO] = "it is in the argument of what may be a macro from a missing header; give that "
-                         "header's folder with -I",
+    [IMPLIED_BY_MACRO] = ("it is in the argument of what may be a macro from a missing header; give that "
+                          "header's folder with -I"),
 };
 
 void plan_implied(Planner *p, Flow *flow, Region region)

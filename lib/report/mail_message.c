@@ -1,11 +1,11 @@
 // The commit message of a patch: why, the masks, the assumptions, what is left, and what nvcc saw.
 // Text from the tree appears only in indented lists, where git cannot take it for the start of the diff.
+#include "lib/assumption.h"
 #include "lib/files/paths.h"
 #include "lib/report/compilation.h"
 #include "lib/report/mail.h"
 #include "lib/report/places.h"
 #include "lib/report/summary.h"
-#include "lib/assumption.h"
 
 #include <string.h>
 
@@ -17,8 +17,8 @@ typedef struct {
     const char *base;
     Tally tally;
     Page page;
- guint room; // the most items that one list may show
- guint items; // that the list at hand has had
+    guint room;  // the most items that one list may show
+    guint items; // that the list at hand has had
 } Draft;
 
 static void G_GNUC_PRINTF(3, 4) add_wrapped(Draft *draft, const char *opening, const char *format, ...)
@@ -50,14 +50,17 @@ static bool next_item(Draft *draft)
 static void end_list(Draft *draft)
 {
     if (draft->items > draft->room)
-        add_item(draft, draft->room ? "and %u more" : "%u, which are too many to list", draft->items - draft->room);
+        add_item(draft, draft->room ? "and %u more" : "%u, which are too many to list",
+                 draft->items - draft->room);
     draft->items = 0;
 }
 
 // The same for all findings that have one cause.
 static char *reason_for(const Draft *draft, const Finding *finding)
 {
-    const Note *cause = finding->cause && finding->verdict == VERDICT_COMPUTED ? finding->notes->pdata[finding->cause - 1] : NULL;
+    const Note *cause = finding->cause && finding->verdict == VERDICT_COMPUTED
+                            ? finding->notes->pdata[finding->cause - 1]
+                            : NULL;
     if (cause) {
         g_autofree char *where = place(draft->base, cause->span);
         return g_strdup_printf("%s (%s)", cause->message, where);
@@ -77,15 +80,18 @@ static void add_group(Draft *draft, const char *reason, const GPtrArray *group)
     if (group->len == 1)
         add_item(draft, "%s: %s", site, reason);
     else
-        add_item(draft, "%u sites%s%s, from %s on: %s", group->len, in_one_function ? " in " : "", in_one_function ? first->function : "", site, reason);
+        add_item(draft, "%u sites%s%s, from %s on: %s", group->len, in_one_function ? " in " : "",
+                 in_one_function ? first->function : "", site, reason);
 }
 
 static void list_findings(Draft *draft, const char *heading, Verdict verdict, bool fixed)
 {
     g_autoptr(GPtrArray) reasons = g_ptr_array_new();
-    g_autoptr(GHashTable) groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GHashTable) groups =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
     EACH (Finding, finding, draft->report->findings) {
-        if (finding->verdict != verdict || finding->fixed != fixed || (!fixed && finding->severity == SEVERITY_NOTE))
+        if (finding->verdict != verdict || finding->fixed != fixed ||
+            (!fixed && finding->severity == SEVERITY_NOTE))
             continue;
         g_autofree char *reason = reason_for(draft, finding);
         GPtrArray *group = g_hash_table_lookup(groups, reason);
@@ -176,7 +182,8 @@ static void add_standing_assumptions(Draft *draft)
         add_item(draft, "blockDim.x is a multiple of 32 where the launch does not show it");
     EACH_ITEM (LaunchShape, launch, settings->launches)
         if (next_item(draft))
-            add_item(draft, "%s is launched with blocks of %d x %d x %d threads", launch->kernel, launch->block[0], launch->block[1], launch->block[2]);
+            add_item(draft, "%s is launched with blocks of %d x %d x %d threads", launch->kernel,
+                     launch->block[0], launch->block[1], launch->block[2]);
     end_list(draft);
 }
 
@@ -207,8 +214,9 @@ static void add_build_lines(Draft *draft)
     EACH (Note, note, draft->report->advice) {
         g_autofree char *line = place(draft->base, note->span);
         if (next_item(draft))
- add_item(draft, "%s: %s", line, note->message);
-    } end_list(draft);
+            add_item(draft, "%s: %s", line, note->message);
+    }
+    end_list(draft);
 }
 
 static void add_verification(Draft *draft)
@@ -230,19 +238,21 @@ static void add_verification(Draft *draft)
         g_autofree char *path = places_typed_path(draft->base, unit->path);
         const CompileError *cause = unit->errors && unit->errors->len ? unit->errors->pdata[0] : NULL;
         if (next_item(draft))
- add_item(draft, "%s %s%s%s%s", path, compilation_outcome(unit->outcome), cause ? ": " : "",
-                 cause ? cause->message : "", unit->partial ? "; " COMPILED_IN_PART : "");
+            add_item(draft, "%s %s%s%s%s", path, compilation_outcome(unit->outcome), cause ? ": " : "",
+                     cause ? cause->message : "", unit->partial ? "; " COMPILED_IN_PART : "");
     }
-    end_list(draft); EACH (Finding, finding, verification->unreached) {
+    end_list(draft);
+    EACH (Finding, finding, verification->unreached) {
         g_autofree char *site = place(draft->base, finding->span);
         if (next_item(draft))
- add_item(draft, "%s was not reached by the compiler", site);
+            add_item(draft, "%s was not reached by the compiler", site);
     }
     EACH (Span, span, verification->unexecuted) {
         g_autofree char *site = place(draft->base, *span);
         if (next_item(draft))
- add_item(draft, "%s was compiled, but not executed", site);
-    } end_list(draft);
+            add_item(draft, "%s was compiled, but not executed", site);
+    }
+    end_list(draft);
 }
 
 static GString *message_with_room(const Report *report, const Settings *settings, guint room)

@@ -133,7 +133,7 @@ uint64_t float_result(const Form *form, const uint64_t *in)
 {
     const DataType half = half_of(form->types[0]);
     uint64_t result = 0;
-    for (unsigned shift = 0; shift < form->types[0].bits; shift += half.bits) {
+    for (unsigned shift = 0; shift < MIN(form->types[0].bits, 64U); shift += half.bits) {
         const double value =
             computed(form, float_decoded(in[0] >> shift, half), float_decoded(in[1] >> shift, half),
                      float_decoded(in[2] >> shift, half));

@@ -15,8 +15,8 @@ static bool find_special(const char *name, Operand *operand)
         [SPECIAL_CLOCK] = "%clock %clock64 %globaltimer %globaltimer_lo",
         [SPECIAL_SHARED_SIZE] = "%dynamic_smem_size %total_smem_size %aggr_smem_size",
         [SPECIAL_ONE] = "%nsmid %nwarpid %cluster_nctaid %cluster_nctarank",
-        [SPECIAL_ZERO] = "%smid %gridid %clock_hi %globaltimer_hi %cluster_ctaid %cluster_ctarank "
-                         "%is_explicit_cluster %current_graph_exec",
+        [SPECIAL_ZERO] = ("%smid %gridid %clock_hi %globaltimer_hi %cluster_ctaid %cluster_ctarank "
+                          "%is_explicit_cluster %current_graph_exec"),
     };
     // clang-format on
     *operand = (Operand){.kind = OPERAND_SPECIAL, .index = SPECIAL_ZERO};

@@ -65,6 +65,7 @@ static void follow_sum(Visit visit, unsigned usage)
 
 static void follow_backwards(Visit visit)
 {
+    g_assert(visit.at);
     const Opcode opcode = visit.at->opcode;
     const unsigned usage = flags_of(visit, 0) & (USED_AS_ADDRESS | USED_AS_NUMBER);
     const bool is_null_test =

@@ -6,7 +6,7 @@
 typedef struct {
     Workspace workspace;
     Progress progress;
-    GArray *jobs;                // Job, by unit and then by architecture
+    GArray *jobs;        // Job, by unit and then by architecture
     GPtrArray *subjects; // Subject *
     int cores;
     guint started, finished;

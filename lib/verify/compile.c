@@ -111,16 +111,21 @@ static bool add_input(GStrvBuilder *arguments, const Compilation *compilation, S
 static Attempt *run_nvcc(const Compilation *compilation, Stage *stage, Input input, const char *mode,
                          GError **error)
 {
-    g_autoptr(Attempt) attempt = g_new0(Attempt, 1);
     g_auto(GStrv) words = g_strsplit(mode, " ", -1);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_addv(builder, (const char **)words);
     g_strv_builder_add_many(builder, "-arch", compilation->architecture, "-w", "--expt-relaxed-constexpr",
                             "--expt-extended-lambda", "unit.cu", NULL);
     add_standard(builder, compilation->flags->standard);
-    if (!(attempt->folder = stage_work_folder(stage, error)) ||
-        !add_input(builder, compilation, stage, input, attempt->folder, error))
+    g_autofree char *folder = stage_work_folder(stage, error);
+    if (!folder)
         return NULL;
+    if (!add_input(builder, compilation, stage, input, folder, error)) {
+        stage_remove_work_folder(folder);
+        return NULL;
+    }
+    g_autoptr(Attempt) attempt = g_new0(Attempt, 1);
+    attempt->folder = g_steal_pointer(&folder);
     g_auto(GStrv) arguments = g_strv_builder_end(builder);
     GString *output = g_string_new(NULL);
     g_mutex_unlock(compilation->lock);

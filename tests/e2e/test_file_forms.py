@@ -114,7 +114,7 @@ class Forms(support.Case):
 
     def test_one_odd_block_does_not_set_the_indentation(self):
         text = b"enum Access {\n\t\tDIRECT\n};\n" + indented_by_tabs(CLEAN).replace(b"i < 100", b"i++ < 100")
-        self.assertIn(b"{\n\tconst unsigned yes", self.migrate(text, "block"))
+        self.assertIn(b"{\n\tmask = __ballot_sync(", self.migrate(text, "block"))
 
     def test_upper_case_extensions(self):
         self.for_each_style(lambda name, style, clean: self.assertEqual(self.migrate(CLEAN, style, name), clean),

@@ -164,7 +164,8 @@ static void config_errors_give_their_line(G_GNUC_UNUSED void **state)
                           "c.ini:3: unknown key 'exclud'; did you mean 'exclude'?");
     ASSERT_CONFIG_REFUSED("exclude = a\n  gard = none", "c.ini:2: unknown key 'gard'; did you mean 'guard'?");
     ASSERT_CONFIG_REFUSED("nvcc = ./x", "c.ini:1: unknown key 'nvcc'; --nvcc is for the command line only");
-    ASSERT_CONFIG_REFUSED("[tool]", "c.ini:1: unknown section [tool]; there are [shflsync] and [launches]");
+    ASSERT_CONFIG_REFUSED("[tool]",
+                          "c.ini:1: unknown section [tool]; there are [shflsync], [launches] and [values]");
     ASSERT_CONFIG_REFUSED("strict", "c.ini:1: expected KEY = VALUE, not 'strict'");
     ASSERT_CONFIG_REFUSED("strict = maybe", "c.ini:1: strict: 'maybe' is neither true nor false");
     ASSERT_CONFIG_REFUSED(
