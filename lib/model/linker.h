@@ -9,6 +9,7 @@ typedef struct {
     GHashTable *by_name;     // Module * -> name -> GPtrArray of Declaration *
     GHashTable *everywhere;  // name -> GPtrArray of Declaration *, of all modules
     GHashTable *held;        // see callables.c
+    GHashTable *variants;    // a callee and a number of arguments -> GPtrArray of Declaration *
     GPtrArray *used;         // Function *
 
     guint resolved;     // how many of those have had their calls resolved

@@ -212,7 +212,9 @@ void program_link(Program *program)
     g_autoptr(GPtrArray) used = g_ptr_array_new();
     g_autoptr(GHashTable) held =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
-    Linker linker = {program, by_identity, by_name, everywhere, held, used, 0, NULL};
+    g_autoptr(GHashTable) variants =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+    Linker linker = {program, by_identity, by_name, everywhere, held, variants, used, 0, NULL};
     group_declarations(&linker);
     choose_functions(&linker);
     resolve_calls(&linker);

@@ -114,8 +114,9 @@ static void resolve_pointer(Linker *linker, Node *node)
 
 // Where a unit has too many builds, each variant of a function was parsed in one of them, and must meet every
 // caller.
-static void add_variants(Linker *linker, Node *node, const Declaration *callee)
+static GPtrArray *variants_of(const Linker *linker, const Declaration *callee, int arguments)
 {
+    GPtrArray *variants = g_ptr_array_new();
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
     g_hash_table_add(done, GUINT_TO_POINTER(callee->variant));
     for (int from_other_units = 0; from_other_units <= 1; from_other_units++) {
@@ -125,8 +126,8 @@ static void add_variants(Linker *linker, Node *node, const Declaration *callee)
                 !same(other->scope, callee->scope) ||
                 (!in_unit && declaration_file(other) != declaration_file(callee)) ||
                 (same(callee->name, "operator") && other->routine != callee->routine) ||
-                (node->kind == NODE_CALL && !node->call->is_operator &&
-                 !declaration_accepts(other, node->call->written)))
+                g_hash_table_contains(done, GUINT_TO_POINTER(other->variant)) ||
+                (arguments >= 0 && !declaration_accepts(other, arguments)))
                 continue;
             bool is_overload = false;
             EACH (Declaration, own,
@@ -135,9 +136,23 @@ static void add_variants(Linker *linker, Node *node, const Declaration *callee)
                                body_token(own) == body_token(other) && other->routine != callee->routine;
             if (is_overload || !g_hash_table_add(done, GUINT_TO_POINTER(other->variant)))
                 continue;
-            g_ptr_array_add(node->call->declarations, other);
-            add_definition(linker, node, other);
+            g_ptr_array_add(variants, other);
         }
+    }
+    return variants;
+}
+
+static void add_variants(Linker *linker, Node *node, const Declaration *callee)
+{
+    int arguments = node->kind == NODE_CALL && !node->call->is_operator ? node->call->written : -1;
+    g_autofree char *key = g_strdup_printf("%p %d", (const void *)callee, arguments);
+    GPtrArray *variants = g_hash_table_lookup(linker->variants, key);
+    if (!variants)
+        g_hash_table_insert(linker->variants, g_steal_pointer(&key),
+                            variants = variants_of(linker, callee, arguments));
+    EACH (Declaration, other, variants) {
+        g_ptr_array_add(node->call->declarations, other);
+        add_definition(linker, node, other);
     }
 }
 
