@@ -394,6 +394,28 @@ static bool is_written_in_capitals(const char *name)
     return g_ascii_isupper(name[0]) && !strpbrk(name, G_CSET_a_2_z);
 }
 
+// Where the function has `typedef Agent<T> Name;` for a class of the tree, the piece of its `typedef`.
+static uint32_t local_alias_of_class(const Lowering *l, const Node *call)
+{
+    const Stream *stream = l->stream;
+    for (uint32_t at = l->function->declaration->body;
+         call->call->kind == CALL_BY_NAME && !call->call->as_member && at < call->at && call->at != NOWHERE;
+         at++) {
+        if (!piece_is(stream, at, "typedef"))
+            continue;
+        uint32_t end = piece_find(stream, at, call->at, ";");
+        bool names_class =
+            piece_text(stream, end - 1) == call->name && (at + 3 == end || piece_is(stream, end - 2, ">"));
+        EACH (Item, item,
+              names_class && !piece_is(stream, at + 2, "::")
+                  ? index_definers(l->parse->index, piece_text(stream, at + 1))
+                  : NULL)
+            if (item->kind == ITEM_CLASS)
+                return at;
+    }
+    return NOWHERE;
+}
+
 void imply_callbacks(Lowering *l, Node *node, bool has_such_argument)
 {
     const Call *call = node->call;
@@ -402,6 +424,13 @@ void imply_callbacks(Lowering *l, Node *node, bool has_such_argument)
     if (!is_foreign || primitive_find(node->name) || builtin_find(node->name) || call->launches ||
         among(node->name, "move forward printf memcpy memset"))
         return;
+    uint32_t alias = local_alias_of_class(l, node);
+    if (alias != NOWHERE) {
+        Gathering g = gathering_new(l, IMPLIED_BY_CONSTRUCTION, node->first, node->last);
+        add_type(&g, piece_text(l->stream, alias + 1), SPECIAL_ANY_CONSTRUCTOR);
+        add_implied(l, node, gathered(&g));
+        return;
+    }
     // A macro may evaluate an argument twice, or only in some lanes.
     if (is_written_in_capitals(node->name) && is_unknown_name(l, node->at)) {
         for (int i = 0; i < node->count; i++) {

@@ -36,6 +36,11 @@ def need(program, how="run `scripts/setup test`"):
     return path
 
 
+def once_for_both_builds(test):
+    """Leaves a test out of the sanitized run: its time goes to nvcc, on text that both builds write alike."""
+    return None if SANITIZED else test
+
+
 def need_nvcc():
     return need("nvcc", "install the CUDA toolkit, or run `scripts/setup nvcc`")
 

@@ -81,6 +81,7 @@ class Fixtures(support.Case):
 
         self.check_each(check, fixtures())
 
+    @support.once_for_both_builds
     def test_fixed_files_compile(self):
         nvcc = support.need_nvcc()
 

@@ -53,6 +53,7 @@ class Migrated(KernelCase):
 
         self.check_each(check, programs.fixtures())
 
+    @support.once_for_both_builds
     def test_fixtures_compile_with_nvcc_and_run_on_any_gpu(self):
         def check(fixture):
             folder = self.new_folder()
