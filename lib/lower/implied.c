@@ -48,8 +48,8 @@ bool range_may_call_back(const Lowering *l, uint32_t first, uint32_t last)
         int variable = variable_in_scope(l, name);
         bool is_member = false;
         EACH (Item, item, variable ? NULL : index_definers(l->parse->index, name))
-            is_member |=
-                item->kind == ITEM_OTHER && facts_of(l->parse->slice, item)->on_path && item->name == NOWHERE;
+            is_member |= item->kind == ITEM_OTHER && facts_of(l->parse->slice, item)->on_path &&
+                         item->name == NOWHERE && !piece_is(l->stream, item->first, "enum");
         if (is_member || g_hash_table_contains(l->parse->holders, name) ||
             ((variable || same(name, "this")) &&
              g_array_index(l->variables, Variable, variable).may_call_back))
@@ -154,7 +154,7 @@ static GArray *parameters_of_item(const Lowering *l, const Item *item)
         piece_find(l->stream, item->name + 1 + piece_is(l->stream, item->name, "operator"), item->last, "(");
     open = piece_is(l->stream, open - 1, "(") ? open + 1 : open;
     return parameters_of(l->stream, open < item->last ? open : NOWHERE,
-                         l->parse->index->partners[MIN(open, item->last)]);
+                         piece_partner(l->stream, MIN(open, item->last)));
 }
 
 static bool is_special(const Lowering *l, const Item *member, Special special)
@@ -218,7 +218,7 @@ static void add_class(Gathering *g, const Item *class, Special special)
     add_types(g, class->bases, class->body, special);
     EACH (Item, member, class->members)
         if (item_is_field(member) ||
-            (member->kind == ITEM_CLASS && member->last > l->parse->index->partners[member->body] + 1))
+            (member->kind == ITEM_CLASS && member->last > piece_partner(l->stream, member->body) + 1))
             member->members ? add_class(g, member, special) : add_field(g, member, special);
 }
 
@@ -394,26 +394,45 @@ static bool is_written_in_capitals(const char *name)
     return g_ascii_isupper(name[0]) && !strpbrk(name, G_CSET_a_2_z);
 }
 
-// Where the function has `typedef Agent<T> Name;` for a class of the tree, the piece of its `typedef`.
-static uint32_t local_alias_of_class(const Lowering *l, const Node *call)
+// Whether the piece names a class of the tree, by itself or in one of the tree's namespaces.
+static bool names_own_class(const Lowering *l, uint32_t at)
 {
     const Stream *stream = l->stream;
-    for (uint32_t at = l->function->declaration->body;
-         call->call->kind == CALL_BY_NAME && !call->call->as_member && at < call->at && call->at != NOWHERE;
-         at++) {
-        if (!piece_is(stream, at, "typedef"))
-            continue;
-        uint32_t end = piece_find(stream, at, call->at, ";");
-        bool names_class =
-            piece_text(stream, end - 1) == call->name && (at + 3 == end || piece_is(stream, end - 2, ">"));
-        EACH (Item, item,
-              names_class && !piece_is(stream, at + 2, "::")
-                  ? index_definers(l->parse->index, piece_text(stream, at + 1))
-                  : NULL)
-            if (item->kind == ITEM_CLASS)
-                return at;
+    bool is_class = false, is_in_scope = !piece_is(stream, at - 1, "::");
+    EACH (Item, item, index_definers(l->parse->index, piece_text(stream, at))) {
+        is_class |= item->kind == ITEM_CLASS;
+        is_in_scope |= item->kind == ITEM_CLASS && item->scope == g_str_hash(piece_text(stream, at - 2));
     }
-    return NOWHERE;
+    return is_class && is_in_scope;
+}
+
+// The name of the class in `Agent<T> agent(a)`, and in `Name(a)` after a local `typedef Agent<T> Name;`.
+static uint32_t class_constructed(const Lowering *l, const Node *call)
+{
+    const Stream *stream = l->stream;
+    if (call->call->kind != CALL_BY_NAME || call->call->as_member || call->at == NOWHERE)
+        return NOWHERE;
+    uint32_t name = called_name(stream, call->at);
+    if (names_own_class(l, name))
+        return name;
+    for (uint32_t at = l->function->declaration->body; at < call->at; at++) {
+        uint32_t end = piece_is(stream, at, "typedef") ? piece_find(stream, at, call->at, ";") : NOWHERE;
+        if (piece_text(stream, end - 1) == call->name)
+            name = called_name(stream, end - 1);
+    }
+    return names_own_class(l, name) ? name : NOWHERE;
+}
+
+// `size_t(x)` runs no library code.
+static Node *imply_conversion(Lowering *l, const Node *cast)
+{
+    Gathering g = gathering_new(l, IMPLIED_BY_SYNTAX, cast->first, cast->last);
+    EACH (Item, item, l->function->declaration->is_plain_host ? NULL : l->parse->index->items)
+        if (item->kind == ITEM_FUNCTION && piece_is(l->stream, item->name, "operator") &&
+            piece_at(l->stream, item->name + 1)->kind == TOKEN_NAME &&
+            facts_of(l->parse->slice, item)->on_path)
+            add_call(&g, item);
+    return gathered(&g);
 }
 
 void imply_callbacks(Lowering *l, Node *node, bool has_such_argument)
@@ -424,10 +443,10 @@ void imply_callbacks(Lowering *l, Node *node, bool has_such_argument)
     if (!is_foreign || primitive_find(node->name) || builtin_find(node->name) || call->launches ||
         among(node->name, "move forward printf memcpy memset"))
         return;
-    uint32_t alias = local_alias_of_class(l, node);
-    if (alias != NOWHERE) {
+    uint32_t class = class_constructed(l, node);
+    if (class != NOWHERE) {
         Gathering g = gathering_new(l, IMPLIED_BY_CONSTRUCTION, node->first, node->last);
-        add_type(&g, piece_text(l->stream, alias + 1), SPECIAL_ANY_CONSTRUCTOR);
+        add_type(&g, piece_text(l->stream, class), SPECIAL_ANY_CONSTRUCTOR);
         add_implied(l, node, gathered(&g));
         return;
     }
@@ -441,6 +460,11 @@ void imply_callbacks(Lowering *l, Node *node, bool has_such_argument)
     if (!has_such_argument && (call->kind == CALL_EXTERNAL || node->open == NOWHERE ||
                                !range_may_call_back(l, node->first, node->close)))
         return;
+    if (is_builtin_type_word(node->name) ||
+        among(node->name, "size_t ptrdiff_t intptr_t uintptr_t int32_t uint32_t int64_t uint64_t")) {
+        add_implied(l, node, imply_conversion(l, node));
+        return;
+    }
     Gathering g = gathering_new(l, IMPLIED_BY_LIBRARY, node->first, node->last);
     add_members_named(&g, "operator begin end", true);
     add_implied(l, node, gathered(&g));
