@@ -24,22 +24,28 @@ typedef struct {
 } Log;
 
 // In a message, braces mark placeholders and "[text](target)" is a link.
+static GString *escaped(const char *text, bool beside_links)
+{
+    GString *result = g_string_new(text);
+    g_string_replace(result, "{", "{{", 0);
+    g_string_replace(result, "}", "}}", 0);
+    if (beside_links || strstr(text, "](")) {
+        g_string_replace(result, "[", "\\[", 0);
+        g_string_replace(result, "]", "\\]", 0);
+    }
+    return result;
+}
+
 static json_t *message(const char *text)
 {
-    g_autoptr(GString) escaped = g_string_new(text);
-    g_string_replace(escaped, "{", "{{", 0);
-    g_string_replace(escaped, "}", "}}", 0);
-    if (strstr(text, "](")) {
-        g_string_replace(escaped, "[", "\\[", 0);
-        g_string_replace(escaped, "]", "\\]", 0);
-    }
-    return json_pack("{so}", "text", json_text(escaped->str));
+    g_autoptr(GString) plain = escaped(text, false);
+    return json_pack("{so}", "text", json_text(plain->str));
 }
 
 static json_t *uri(const char *scheme, const char *path, const char *suffix)
 {
-    g_autofree char *escaped = g_uri_escape_string(path, "/", false);
-    return json_sprintf("%s%s%s", scheme, escaped, suffix);
+    g_autofree char *encoded = g_uri_escape_string(path, "/", false);
+    return json_sprintf("%s%s%s", scheme, encoded, suffix);
 }
 
 static json_t *artifact(const Log *log, const SourceFile *file)
@@ -172,6 +178,21 @@ static json_t *code_flows(const Log *log, const Witness *witness)
     return list;
 }
 
+// GitHub shows a related location only where the message links it.
+static json_t *message_with_links(const Log *log, const Finding *finding)
+{
+    g_autoptr(GString) text = escaped(finding->message, finding->notes->len > 0);
+    guint id = 0;
+    EACH (Note, note, finding->notes) {
+        g_autofree char *place = g_strdup_printf("%s:%d", places_path(log->base, note->span.file),
+                                                 (int)places_region(note->span).line);
+        g_autoptr(GString) label = escaped(place, true);
+        g_autoptr(GString) remark = escaped(note->message, true);
+        g_string_append_printf(text, "\n[%s](%u): %s", label->str, ++id, remark->str);
+    }
+    return json_pack("{so}", "text", json_text(text->str));
+}
+
 static json_t *result_entry(Log *log, const Finding *finding)
 {
     json_t *related = json_array();
@@ -188,10 +209,10 @@ static json_t *result_entry(Log *log, const Finding *finding)
                                             : NULL;
     return json_pack("{ss si ss so s[o] so s{so} so* so* so*}", "ruleId", rule_get(finding->rule)->name,
                      "ruleIndex", finding->rule, "level", severity_name(finding->severity), "message",
-                     message(finding->message), "locations", location(log, finding->span), "relatedLocations",
-                     related, "partialFingerprints", "shflsync/v1", fingerprint(log, finding), "fixes",
-                     fixes(log, finding), "codeFlows", witness ? code_flows(log, witness) : NULL,
-                     "properties", properties);
+                     message_with_links(log, finding), "locations", location(log, finding->span),
+                     "relatedLocations", related, "partialFingerprints", "shflsync/v1",
+                     fingerprint(log, finding), "fixes", fixes(log, finding), "codeFlows",
+                     witness ? code_flows(log, witness) : NULL, "properties", properties);
 }
 
 static void notify(json_t *list, const char *level, const char *text, json_t *locations)
