@@ -148,14 +148,14 @@ static bool has_journal(Tree *tree)
 
 static void record_failure(Tree *tree, SourceFile *file, const char *cause)
 {
+    bool is_marked = cause == unfinished;
+    cause = is_marked && !has_journal(tree) ? abandoned : cause;
     g_hash_table_insert(tree->state->unreadable, file, (char *)cause);
     if (cause == wide_encoding && decodes_without_cuda(tree, file))
         return;
-    tree->unfinished |= cause == unfinished;
-    if ((file->named && file->language != LANGUAGE_BUILD) || cause == unfinished)
-        g_ptr_array_add(tree->problems,
-                        g_strdup_printf("%s: %s", file->path,
-                                        cause == unfinished && !has_journal(tree) ? abandoned : cause));
+    tree->unfinished |= is_marked;
+    if ((file->named && file->language != LANGUAGE_BUILD) || is_marked)
+        g_ptr_array_add(tree->problems, g_strdup_printf("%s: %s", file->path, cause));
 }
 
 static gpointer load_batch(gpointer data)

@@ -141,7 +141,10 @@ class LeftAlone(Base):
 
     def test_a_mark_without_its_journal_gets_other_advice(self):
         self.write("a.cu", '#error "shflsync fix was interrupted; run it again"\n' + KERNEL)
-        self.assertIn("journal is gone", self.shflsync("fix", "--no-verify", status=2).stderr)
+        self.write("b.cu", "__device__ int lead(int v) { return __shfl(v, 0); }\n")
+        done = self.shflsync("fix", "--no-verify", status=2)
+        self.assertIn("journal is gone", done.stderr)
+        self.assertNotIn("run that command again", done.stdout + done.stderr)
 
 
 class Git(Base):
