@@ -1,7 +1,12 @@
 # Finds what the program is built against. A hook starts it on every commit, so it links little:
 # GLib without GIO, and only the headers of libclang, which is loaded at run time when a file needs it.
 
-set(setup_hint "On Debian and Ubuntu, scripts/setup installs it.")
+set(setup_hint "scripts/setup installs it.")
+if(DEFINED ENV{CONDA_PREFIX})
+    list(APPEND CMAKE_PREFIX_PATH $ENV{CONDA_PREFIX})
+endif()
+# The program finds libclang beside the libraries that it was linked with.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)

@@ -1,5 +1,6 @@
 #include "lib/lower/libclang.h"
 #include <dlfcn.h>
+#include <errno.h>
 #include <string.h>
 
 enum { OLDEST_VERSION = 19, NEWEST_VERSION_SOUGHT = 40 };
@@ -18,26 +19,45 @@ static bool bind_functions(void *library)
     return g_ascii_strtoll(version + strcspn(version, "0123456789"), NULL, 10) >= OLDEST_VERSION;
 }
 
-static bool try_library(const char *name)
+// `failure` keeps the first reason for which a library that exists could not be loaded.
+static bool try_library(const char *name, char **failure)
 {
-    return bind_functions(dlopen(name, RTLD_LAZY | RTLD_LOCAL));
+    void *library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+    const char *reason = library ? NULL : dlerror();
+    if (reason && !*failure && !strstr(reason, g_strerror(ENOENT)))
+        *failure = g_strdup(reason);
+    return bind_functions(library);
+}
+
+static bool try_usual_names(char **failure)
+{
+    for (int version = OLDEST_VERSION; version <= NEWEST_VERSION_SOUGHT; version++) {
+        g_autofree char *debian = g_strdup_printf("libclang-%d.so.%d", version, version);
+        g_autofree char *upstream = g_strdup_printf("libclang.so.%d.1", version);
+        if (try_library(debian, failure) || try_library(upstream, failure))
+            return true;
+    }
+    // conda-forge gives every version the name of the last one that changed the interface.
+    const char *prefix = g_getenv("CONDA_PREFIX");
+    g_autofree char *in_conda = prefix ? g_build_filename(prefix, "lib", "libclang.so.13", NULL) : NULL;
+    return try_library("libclang.so.13", failure) || (in_conda && try_library(in_conda, failure)) ||
+           try_library("libclang.so", failure);
 }
 
 bool libclang_load(GError **error)
 {
     static bool loaded;
     const char *chosen = g_getenv("SHFLSYNC_LIBCLANG");
-    for (int version = OLDEST_VERSION; !loaded && !chosen && version <= NEWEST_VERSION_SOUGHT; version++) {
-        g_autofree char *debian = g_strdup_printf("libclang-%d.so.%d", version, version);
-        g_autofree char *upstream = g_strdup_printf("libclang.so.%d.1", version);
-        loaded = try_library(debian) || try_library(upstream);
-    }
-    loaded = loaded || try_library(chosen ? chosen : "libclang.so");
-    if (!loaded)
+    g_autofree char *failure = NULL;
+    loaded = loaded || (chosen ? try_library(chosen, &failure) : try_usual_names(&failure));
+    if (!loaded && failure)
+        g_set_error(error, SHFLSYNC_ERROR, 0, "libclang cannot be loaded%s: %s",
+                    strstr(failure, "failed to map") ? ", perhaps for lack of memory" : "", failure);
+    else if (!loaded)
         g_set_error(
             error, SHFLSYNC_ERROR, 0,
             "%s is not libclang 19 or newer; install the packages libclang1-19 and libclang-common-19-dev, "
-            "or name the library in SHFLSYNC_LIBCLANG",
+            "or conda-forge's clangdev, or name the library in SHFLSYNC_LIBCLANG",
             chosen ? chosen : "what the library path holds");
     return loaded;
 }
