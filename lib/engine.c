@@ -131,7 +131,7 @@ static bool run_stages(Engine *e)
     EACH (SourceFile, file, e->review->files)
         sites_scan(e->sites, file->outline);
     e->loader = loader_new(e->program, e->request->progress, e->result->problems);
-    loader_start(e->loader, e->review->files, e->review->shared_memory);
+    loader_start(e->loader, e->review->files, e->review->shared_memory, e->review->audits_masks);
     if (!judge(e))
         return false;
     note_conflicts(e->sources, e->result->problems);

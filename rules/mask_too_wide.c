@@ -104,6 +104,8 @@ static void lanes_go_on(Audit *audit, const Event *event, Watch *watch)
     for (guint i = watch->suspects->len; i-- > 0;) {
         Suspect *suspect = &g_array_index(watch->suspects, Suspect, i);
         Threads arriving = threads_and(&suspect->absent, event->lanes, false);
+        if (!suspect->by_count && threads_empty(&arriving) && !threads_empty(&suspect->absent))
+            continue;
         Threads callers = threads_and(&suspect->present, event->lanes, false);
         int thread = 0;
         while (thread < MOST_THREADS - 1 && !threads_has(&arriving, thread))

@@ -379,8 +379,11 @@ Review *review_new(Program *program, const Request *request, GPtrArray *findings
                   .unproved = g_hash_table_new(NULL, NULL),
                   .problems = g_ptr_array_new(),
                   .blamed = g_hash_table_new(NULL, NULL)};
-    for (RuleId id = 0; id < RULE_COUNT; id++)
+    for (RuleId id = 0; id < RULE_COUNT; id++) {
         r->shared_memory |= rules >> id & 1 && rule_get(id)->needs_shared_memory;
+        r->audits_masks |= request->settings->enabled_rules >> id & 1 &&
+                           (rule_get(id)->watch || rule_get(id)->needs_shared_memory);
+    }
     choose_files(r);
     check_guards(r);
     return r;

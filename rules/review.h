@@ -15,6 +15,7 @@ typedef struct {
     Audit *audit;
     GPtrArray *findings;
     GPtrArray *files;     // SourceFile *: those whose sites are looked at
+    bool audits_masks;    // some rule looks at `_sync` sites
     bool shared_memory;   // some rule needs the functions that use __shared__
     GPtrArray *guards;    // BrokenGuard *
     GPtrArray *demands;   // Demand *: the sites that get a mask

@@ -64,7 +64,7 @@ static bool opens_line(Place place)
 }
 
 // The step that most of the file's first blocks take.
-const char *indent_unit(Rewriter *r, const Outline *outline)
+static const char *commonest_indent(Rewriter *r, const Outline *outline)
 {
     enum { BLOCKS_SAMPLED = 15 };
     g_autoptr(GHashTable) counts = g_hash_table_new(g_str_hash, g_str_equal);
@@ -88,6 +88,13 @@ const char *indent_unit(Rewriter *r, const Outline *outline)
         sampled++;
     }
     return commonest;
+}
+
+const char *indent_unit(Rewriter *r, const Outline *outline)
+{
+    if (!g_hash_table_contains(r->indent_units, outline))
+        g_hash_table_insert(r->indent_units, (Outline *)outline, (char *)commonest_indent(r, outline));
+    return g_hash_table_lookup(r->indent_units, outline);
 }
 
 static const char *indent_at(Rewriter *r, const Change *change, Place place)

@@ -28,10 +28,11 @@ struct Rewriter {
     const GPtrArray *changes;
     GPtrArray *patches;
     GArray *refusals;
-    GHashTable *unfolded;    // Token *: the names of macro uses that are written out in place
-    GHashTable *inline_ends; // Token *: after these something closes on the same line
-    GArray *indented;        // Span
-    GPtrArray *folded;       // Folded *: the ends of changes inside those uses
+    GHashTable *unfolded;     // Token *: the names of macro uses that are written out in place
+    GHashTable *inline_ends;  // Token *: after these something closes on the same line
+    GHashTable *indent_units; // Outline * -> const char *
+    GArray *indented;         // Span
+    GPtrArray *folded;        // Folded *: the ends of changes inside those uses
     GStringChunk *strings;
     bool again;
 };

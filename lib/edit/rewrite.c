@@ -13,6 +13,7 @@ Rewriter *rewriter_new(Program *program, bool has_work)
         .refusals = g_array_new(FALSE, FALSE, sizeof(Refusal)),
         .unfolded = g_hash_table_new(NULL, NULL),
         .inline_ends = g_hash_table_new(NULL, NULL),
+        .indent_units = g_hash_table_new(NULL, NULL),
         .indented = g_array_new(FALSE, FALSE, sizeof(Span)),
         .folded = g_ptr_array_new_with_free_func(g_free),
         .strings = g_string_chunk_new(1 << 12),
@@ -30,6 +31,7 @@ void rewriter_free(Rewriter *r)
     g_hash_table_unref(r->hip_files);
     g_hash_table_unref(r->inline_files);
     g_hash_table_unref(r->inline_ends);
+    g_hash_table_unref(r->indent_units);
     g_array_unref(r->indented);
     g_ptr_array_unref(r->folded);
     g_string_chunk_free(r->strings);

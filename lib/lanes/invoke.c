@@ -338,9 +338,9 @@ static void call_unknown(Interpreter *in, const Node *node, const Passed *operan
     // A call does not change the pointer that it goes through.
     bool through_pointer =
         call->kind == CALL_INDIRECT && operands[0].node && operands[0].node->type.kind == TYPE_POINTER;
+    bool lends_all = unresolved && (call->is_open || may_take_references(node));
     for (int i = through_pointer; i < count; i++)
-        if (operands[i].node && (operands[i].node->may_be_written ||
-                                 (unresolved && (!i || call->is_open || may_take_references(node))))) {
+        if (operands[i].node && (operands[i].node->may_be_written || (unresolved && !i) || lends_all)) {
             if (operands[i].location.kind == PLACE_MEMORY)
                 note_store(in, operands[i].location.value, NULL);
             escape_alternatives(in, operands[i].node);
@@ -477,8 +477,9 @@ const Value *evaluate_call(Interpreter *in, Node *node)
         if (is_worth_running(in, call, target))
             g_ptr_array_add(targets, target);
     bool skips_some = targets->len < call->targets->len;
+    bool lends_all = skips_some && count > 1 && may_take_references(node);
     for (int i = 0; skips_some && i < count; i++) {
-        if (operands[i].node && (!i || operands[i].is_lent || may_take_references(node))) {
+        if (operands[i].node && (!i || operands[i].is_lent || lends_all)) {
             escape_alternatives(in, operands[i].node);
             escape(in, &operands[i].location);
         }

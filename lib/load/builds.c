@@ -43,11 +43,18 @@ static void build_free(gpointer data)
     g_free(build);
 }
 
-static char *describe_imbalance(const Index *index)
+// NULL if the stream could compile.
+static char *describe_flaw(const Stream *stream)
 {
-    const Piece *piece = piece_seen_from(index->stream, piece_at(index->stream, index->unbalanced), 0);
-    SourceFile *file = piece->outline->file ? piece->outline->file : index->stream->main;
-    return g_strdup_printf("the `%s` at %s:%u has no partner", piece_text(index->stream, index->unbalanced),
+    if (stream->failure)
+        return g_strdup(stream->failure);
+    if (stream->nesting > DEEPEST_BRACKET)
+        return g_strdup_printf("its brackets nest more than %d deep", DEEPEST_BRACKET);
+    if (stream->unbalanced == NOWHERE)
+        return NULL;
+    const Piece *piece = piece_seen_from(stream, piece_at(stream, stream->unbalanced), 0);
+    SourceFile *file = piece->outline->file ? piece->outline->file : stream->main;
+    return g_strdup_printf("the `%s` at %s:%u has no partner", piece_text(stream, stream->unbalanced),
                            file->path,
                            piece->outline->file ? source_position(file, piece_token(piece)->offset).line : 1);
 }
@@ -59,14 +66,14 @@ static Build *build_open(const Search *search, const PlannedPass *planned, char 
     PlannedPass *spent = planned_pass_copy(planned);
     Stream *stream = preprocess(loader->sources, &spent->pass);
     planned_pass_free(spent);
-    Index *index = index_new(stream);
-    if (stream->failure || index->unbalanced != NOWHERE) {
+    g_autofree char *flaw = describe_flaw(stream);
+    if (flaw) {
         if (failure)
-            *failure = stream->failure ? g_strdup(stream->failure) : describe_imbalance(index);
-        index_free(index);
+            *failure = g_steal_pointer(&flaw);
         stream_free(stream);
         return NULL;
     }
+    Index *index = index_new(stream);
     g_autoptr(GArray) wanted = wanted_pieces(loader, stream);
     g_autoptr(GHashTable) defaults = g_hash_table_new(NULL, NULL);
     Build build = {closure_new(loader->sources, loader->texts, index, wanted, planned->names), NULL};

@@ -45,7 +45,7 @@ static void read_pieces(Closure *c, Item *item)
     for (uint32_t at = item->first; at <= item->last; at++) {
         const Piece *piece = piece_at(c->stream, at);
         if (at == item->body && item->members)
-            at = MAX(at, MIN(c->index->partners[at], item->last));
+            at = MAX(at, MIN(piece_partner(c->stream, at), item->last));
         if (piece->kind != TOKEN_NAME && piece->kind != TOKEN_STRING)
             continue;
         facts->reads_y_or_z |=

@@ -269,9 +269,10 @@ bool loader_parse(Loader *loader, GError **error)
     return true;
 }
 
-void loader_start(Loader *loader, const GPtrArray *files, bool shared_memory)
+void loader_start(Loader *loader, const GPtrArray *files, bool shared_memory, bool masks)
 {
     loader->shared_memory = shared_memory;
+    loader->masks = masks;
     EACH (SourceFile, file, files)
         g_hash_table_add(loader->files, file);
     plan_first_round(loader, files);

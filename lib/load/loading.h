@@ -28,7 +28,7 @@ struct Loader {
     GHashTable
         *on_paths; // see unit_key: the names and the `{` that a unit has had on a path, or was asked for
     int templated_units;
-    bool shared_memory;
+    bool shared_memory, masks; // see loader_start
 };
 
 // wants.c

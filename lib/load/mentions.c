@@ -11,6 +11,7 @@ struct Mentions {
     GHashTable *visible;  // SourceFile * -> the set of the files that can meet it in one unit
     GHashTable *spelling; // a name -> GPtrArray of SourceFile *
     GHashTable *is_cuda;  // SourceFile * -> bool
+    GHashTable *words;    // Outline * -> a name, or `"` for all strings -> GPtrArray of Token *
     GPtrArray *mangling;  // SourceFile *; NULL until needed
 };
 
@@ -22,6 +23,7 @@ Mentions *mentions_new(Sources *sources)
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref),
         multimap_new(),
         g_hash_table_new(NULL, NULL),
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref),
         NULL};
     return g_memdup2(&mentions, sizeof mentions);
 }
@@ -32,6 +34,7 @@ void mentions_free(Mentions *mentions)
     g_hash_table_unref(mentions->visible);
     g_hash_table_unref(mentions->spelling);
     g_hash_table_unref(mentions->is_cuda);
+    g_hash_table_unref(mentions->words);
     g_clear_pointer(&mentions->mangling, g_ptr_array_unref);
     g_free(mentions);
 }
@@ -63,11 +66,26 @@ static bool may_name_function(const Outline *outline, uint32_t at)
            token_at(outline, at + 1)->starts_line;
 }
 
-static void add_places(Sources *sources, Outline *outline, const char *name, bool only_calls, GArray *places)
+static const GPtrArray *tokens_named(Mentions *mentions, Outline *outline, const char *name)
 {
-    for (uint32_t at = 0; at < outline->count; at++) {
-        if (!same(outline->tokens[at].text, name))
-            continue;
+    GHashTable *words = g_hash_table_lookup(mentions->words, outline);
+    if (!words) {
+        words = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
+        g_hash_table_insert(mentions->words, outline, words);
+        for (Token *token = outline->tokens; token < outline->tokens + outline->count; token++)
+            if (token->kind == TOKEN_NAME || token->kind == TOKEN_STRING)
+                multimap_add(words, token->kind == TOKEN_NAME ? token->text : "\"", token);
+    }
+    return g_hash_table_lookup(words, name);
+}
+
+static void add_places(Mentions *mentions, SourceFile *file, const char *name, bool only_calls,
+                       GArray *places)
+{
+    Sources *sources = mentions->sources;
+    Outline *outline = sources_outline(sources, file);
+    EACH (Token, token, tokens_named(mentions, outline, name)) {
+        uint32_t at = (uint32_t)(token - outline->tokens);
         const Macro *macro = macro_around(outline, at);
         Place place = {outline, at};
         bool is_code =
@@ -164,7 +182,7 @@ const GArray *mentions_of(Mentions *mentions, const char *name, SourceFile *defi
     EACH (SourceFile, file, files_spelling(mentions, name)) {
         bool meets = g_hash_table_contains(files_that_meet(mentions, definer), file);
         if (meets || (is_cuda(mentions, file) && !means_something_else(mentions, file, name, definer)))
-            add_places(mentions->sources, sources_outline(mentions->sources, file), name, !meets, places);
+            add_places(mentions, file, name, !meets, places);
     }
     g_hash_table_insert(mentions->places, g_steal_pointer(&key), places);
     return places;
@@ -198,15 +216,16 @@ Place mention_outside_cuda(Mentions *mentions, const char *name)
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
         EACH (SourceFile, file, lists[i]) {
             Outline *outline = sources_outline(mentions->sources, file);
-            for (uint32_t at = 0; at < outline->count; at++) {
-                const Token *token = token_at(outline, at);
-                // Host code that takes the kernel's address must declare it.
-                bool is_host_use = token->text == name && !is_cuda(mentions, file) &&
-                                   (declares_function(outline, at) || token_is(outline, at - 1, "&") ||
-                                    strstr(file->text, "Launch"));
-                if ((token->kind == TOKEN_STRING && string_names(token->text, name)) || is_host_use)
+            // Host code that takes the kernel's address must declare it.
+            EACH (Token, token, is_cuda(mentions, file) ? NULL : tokens_named(mentions, outline, name)) {
+                uint32_t at = (uint32_t)(token - outline->tokens);
+                if (declares_function(outline, at) || token_is(outline, at - 1, "&") ||
+                    strstr(file->text, "Launch"))
                     return (Place){outline, at};
             }
+            EACH (Token, token, tokens_named(mentions, outline, "\""))
+                if (string_names(token->text, name))
+                    return (Place){outline, (uint32_t)(token - outline->tokens)};
         }
     }
     return (Place){NULL, 0};

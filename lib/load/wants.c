@@ -8,7 +8,8 @@ enum { ATTEMPTS_THROUGH_INCLUDERS = 2, MOST_ATTEMPTS = 3 };
 
 bool wants_site(const Loader *loader, const Site *site)
 {
-    return site && !site->kept && g_hash_table_contains(loader->files, site->span.file);
+    return site && !site->kept && (loader->masks || !site->has_mask) &&
+           g_hash_table_contains(loader->files, site->span.file);
 }
 
 // Several names may ask for one token in a round.

@@ -46,7 +46,7 @@ Node *lower_destruction(Lowering *l, const Node *statement, uint32_t close)
 static bool all_objects_are_locals(const Parse *parse, const Item *class)
 {
     const Stream *stream = parse->stream;
-    if (parse->index->partners[class->body] + 1 != class->last ||
+    if (piece_partner(parse->stream, class->body) + 1 != class->last ||
         !among(piece_text(stream, class->first), "struct class"))
         return false;
     for (uint32_t at = 0; at < stream->count; at++) {

@@ -81,7 +81,7 @@ static uint32_t pointer_parameters(const Parse *parse, uint32_t first, uint32_t 
 {
     const Stream *stream = parse->stream;
     uint32_t open = piece_find(stream, first, end, "("),
-             close = open < end ? parse->index->partners[open] : NOWHERE;
+             close = open < end ? piece_partner(parse->stream, open) : NOWHERE;
     if (close < end && piece_is(stream, close + 1, "(")) {
         *name = close - 1;
         return close + 1;
@@ -125,7 +125,7 @@ static Declaration *pointer_of(Parse *parse, const Item *template, int position)
                              .last = last,
                              .at = name,
                              .open = open,
-                             .close = parse->index->partners[open],
+                             .close = piece_partner(parse->stream, open),
                              .body = NOWHERE,
                              .is_pointer = true,
                              .class_first = template->first,
@@ -201,8 +201,8 @@ static bool is_unevaluated(const Parse *parse, const Item *item, uint32_t at)
             return true;
         // A mask would change the type in `decltype(&f)`.
         if (among(piece_text(parse->stream, before), "decltype sizeof noexcept") &&
-            among(piece_text(parse->stream, at + 1), "( <") && parse->index->partners[before + 1] > at &&
-            piece_is(parse->stream, before + 1, "("))
+            among(piece_text(parse->stream, at + 1), "( <") &&
+            piece_partner(parse->stream, before + 1) > at && piece_is(parse->stream, before + 1, "("))
             return true;
     }
     return false;
@@ -226,7 +226,8 @@ static void find_local_holders(Parse *parse, const Declaration *constructor)
         uint32_t open = among(piece_text(stream, at), "struct class union")
                             ? piece_find(stream, at, around->last, "{ ;")
                             : NOWHERE;
-        for (uint32_t name = at; piece_is(stream, open, "{") && name < parse->index->partners[open]; name++)
+        for (uint32_t name = at; piece_is(stream, open, "{") && name < piece_partner(parse->stream, open);
+             name++)
             if (piece_text(stream, name) == constructor->name)
                 add_stray(parse, name, (Declaration *)constructor);
     }

@@ -89,7 +89,8 @@ static CXTranslationUnit parse_text(const char *text, const char *stubs, const c
 {
     const char *arguments[] = {
         "-xcuda", "--cuda-device-only", "-nocudainc", "-nocudalib", "--cuda-path=/nonexistent",
-        "--cuda-gpu-arch=sm_70", standard, "-ferror-limit=0", "-Wno-everything", "-fbracket-depth=2048",
+        "--cuda-gpu-arch=sm_70", standard, "-ferror-limit=0", "-Wno-everything",
+        ("-fbracket-depth=" G_STRINGIFY(DEEPEST_BRACKET)),
         // These special functions are most of what <math.h> costs, and no kernel can call them.
         "-D_GLIBCXX_BITS_SPECFUN_H", "-Xclang", "-fno-validate-pch",
         precompiled ? "-include-pch" : "-include", precompiled ? precompiled : prelude_path, "-include",

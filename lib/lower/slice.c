@@ -34,7 +34,7 @@ static void mark_sizes(const Slice *slice, unsigned mark)
         uint32_t word = at + 2;
         while (is_builtin_type_word(piece_text(stream, word)) || piece_is(stream, word, "*"))
             word++;
-        if (word != slice->index->partners[at + 1] && !piece_is(stream, at + 1, "..."))
+        if (word != piece_partner(stream, at + 1) && !piece_is(stream, at + 1, "..."))
             slice->marks[at] |= mark;
     }
 }

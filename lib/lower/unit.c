@@ -239,8 +239,8 @@ static bool trusts_const(const Slice *slice)
         bool casts = piece_is(stream, at, "const_cast") ||
                      (piece_is(stream, at, ")") && among(piece_text(stream, at - 1), "* &") &&
                       (piece_is(stream, at - 1, "&") || among(piece_text(stream, at + 1), "& this")) &&
-                      piece_at(stream, slice->index->partners[at] - 1)->kind != TOKEN_NAME &&
-                      !piece_is(stream, slice->index->partners[at] + 1, "const"));
+                      piece_at(stream, piece_partner(stream, at) - 1)->kind != TOKEN_NAME &&
+                      !piece_is(stream, piece_partner(stream, at) + 1, "const"));
         bool is_mutable = piece_is(stream, at, "mutable") && !among(piece_text(stream, at - 1), ") ]");
         if ((casts || is_mutable) && !(slice->marks[at] & MARK_OMITTED))
             return false;

@@ -5,6 +5,8 @@
 #include "lib/lower/slice.h"
 #include "lib/model/model.h"
 
+#define DEEPEST_BRACKET 2048 // libclang gives up past it
+
 typedef struct {
     Stream *stream;
     const Slice *slice; // the functions on its paths are lowered, with all that they call

@@ -126,6 +126,7 @@ void group_declarations(Linker *linker)
             function->sibling = function->declaration->functions;
             function->declaration->functions = function;
             function->used = function->reaches_site = false;
+            function->targeted_in = 0;
             g_hash_table_add(lowered, (char *)function->declaration->name);
         }
     }

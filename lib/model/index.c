@@ -54,36 +54,11 @@ void multimap_add(GHashTable *table, const void *key, void *item)
         g_ptr_array_add(list, item);
 }
 
-static void match_brackets(Index *index)
-{
-    const Stream *stream = index->stream;
-    g_autoptr(GArray) open = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    index->partners = g_new(uint32_t, stream->count + 1);
-    index->unbalanced = index->partners[stream->count] = NOWHERE;
-    for (uint32_t at = 0; at < stream->count; at++) {
-        const char *text = stream->pieces[at].text;
-        index->partners[at] = NOWHERE;
-        if (bracket_step(text) > 0)
-            g_array_append_val(open, at);
-        if (bracket_step(text) >= 0)
-            continue;
-        uint32_t opener = open->len ? g_array_index(open, uint32_t, open->len - 1) : NOWHERE;
-        if (*piece_text(stream, opener) != (*text == ')' ? '(' : *text == ']' ? '[' : '{')) {
-            index->unbalanced = MIN(index->unbalanced, at);
-            continue;
-        }
-        index->partners[opener] = at;
-        index->partners[at] = opener;
-        g_array_set_size(open, open->len - 1);
-    }
-    if (open->len && index->unbalanced == NOWHERE)
-        index->unbalanced = g_array_index(open, uint32_t, open->len - 1);
-}
-
 // The last piece of the group that opens at `at`; `at` itself if none does.
 static uint32_t group_end(const Index *index, uint32_t at)
 {
-    return index->partners[at] != NOWHERE && index->partners[at] > at ? index->partners[at] : at;
+    uint32_t partner = piece_partner(index->stream, at);
+    return partner != NOWHERE && partner > at ? partner : at;
 }
 
 // The last piece of the template arguments after the name at `at`; `at` itself if it has none.
@@ -350,8 +325,7 @@ static void item_free(gpointer data)
 Index *index_new(const Stream *stream)
 {
     Index *index = g_new(Index, 1);
-    *index = (Index){stream, g_ptr_array_new_with_free_func(item_free), multimap_new(), NULL, NOWHERE};
-    match_brackets(index);
+    *index = (Index){stream, g_ptr_array_new_with_free_func(item_free), multimap_new()};
     read_items(index, 0, stream->count, (Scope){0});
     EACH (Item, item, index->items)
         EACH (const char, name, item->instantiates ? NULL : item->defines)
@@ -370,7 +344,7 @@ void index_free(Index *index)
 {
     g_hash_table_unref(index->definers);
     g_ptr_array_unref(index->items);
-    g_free(index->partners);
+
     g_free(index);
 }
 

@@ -31,8 +31,6 @@ typedef struct {
     const Stream *stream;
     GPtrArray *items;     // Item *, in order; a class comes before its members
     GHashTable *definers; // a name, as the stream's own pointer -> GPtrArray of Item *
-    uint32_t *partners;   // of each bracket
-    uint32_t unbalanced;  // a bracket without a partner, or NOWHERE
 } Index;
 
 Index *index_new(const Stream *stream);

@@ -12,9 +12,10 @@ typedef struct {
     GHashTable *variants;    // a callee and a number of arguments -> GPtrArray of Declaration *
     GPtrArray *used;         // Function *
 
-    guint resolved;     // how many of those have had their calls resolved
-    Function *function; // the one being resolved
-
+    guint resolved;           // how many of those have had their calls resolved
+    Function *function;       // the one being resolved
+    const Call *call_at_hand; // the last to get a target
+    guint turn;               // counts the changes of that
 } Linker;
 
 // families.c

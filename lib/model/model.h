@@ -220,7 +220,8 @@ struct Function {
 
     // Set by the parent.
     Function *sibling;
-    bool used; // it stands for its routine; a template's pattern does only if it must
+    guint targeted_in; // Linker.turn, when a call last had it as a target
+    bool used;         // it stands for its routine; a template's pattern does only if it must
     bool reaches_site;
 };
 

@@ -214,7 +214,7 @@ void program_link(Program *program)
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) variants =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
-    Linker linker = {program, by_identity, by_name, everywhere, held, variants, used, 0, NULL};
+    Linker linker = {program, by_identity, by_name, everywhere, held, variants, used, 0, NULL, NULL, 0};
     group_declarations(&linker);
     choose_functions(&linker);
     resolve_calls(&linker);

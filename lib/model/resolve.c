@@ -15,8 +15,16 @@ void use_function(Linker *linker, Function *function)
 
 void add_target(Linker *linker, Node *node, Function *target)
 {
-    if (g_ptr_array_find(node->call->targets, target, NULL))
+    // A call in a template library may have thousands of targets.
+    if (linker->call_at_hand != node->call) {
+        linker->call_at_hand = node->call;
+        linker->turn++;
+        EACH (Function, known, node->call->targets)
+            known->targeted_in = linker->turn;
+    }
+    if (target->targeted_in == linker->turn)
         return;
+    target->targeted_in = linker->turn;
     g_ptr_array_add(node->call->targets, target);
     use_function(linker, target);
     Use use = {linker->function, node};

@@ -67,7 +67,8 @@ Piece piece_of(Outline *outline, uint32_t token, uint32_t context)
 {
     const Token *spelled = token_at(outline, token);
     return (Piece){
-        spelled->text, outline, token, context, 0, spelled->kind, spelled->after_space ? PIECE_SPACE : 0};
+        spelled->text, outline, token, context, 0, spelled->kind, spelled->after_space ? PIECE_SPACE : 0,
+        NOWHERE};
 }
 
 void expander_spend(Expander *e, size_t work)

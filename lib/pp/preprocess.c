@@ -271,7 +271,8 @@ static void include(Preprocessor *p, OpenFile *file, uint32_t hash)
                        0,
                        0,
                        TOKEN_PUNCTUATOR,
-                       PIECE_INCLUDE};
+                       PIECE_INCLUDE,
+                       NOWHERE};
         g_array_append_val(p->output, piece);
     } else if (found || !(is_toolkit_header(name) || is_system_header(name))) {
         MissingInclude missing = {

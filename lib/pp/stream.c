@@ -12,11 +12,37 @@ static size_t pages_for(const Stream *stream)
     return (stream->count + 1) * sizeof(Piece) / page_size() + 1;
 }
 
+static void match_brackets(Stream *stream)
+{
+    g_autoptr(GArray) open = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    stream->unbalanced = NOWHERE;
+    for (uint32_t at = 0; at < stream->count; at++) {
+        const char *text = stream->pieces[at].text;
+        stream->pieces[at].partner = NOWHERE;
+        if (bracket_step(text) > 0)
+            g_array_append_val(open, at);
+        if (bracket_step(text) >= 0)
+            continue;
+        uint32_t opener = open->len ? g_array_index(open, uint32_t, open->len - 1) : NOWHERE;
+        if (*piece_text(stream, opener) != (*text == ')' ? '(' : *text == ']' ? '[' : '{')) {
+            stream->unbalanced = MIN(stream->unbalanced, at);
+            continue;
+        }
+        stream->pieces[opener].partner = at;
+        stream->pieces[at].partner = opener;
+        stream->nesting = MAX(stream->nesting, open->len);
+        g_array_set_size(open, open->len - 1);
+    }
+    if (open->len && stream->unbalanced == NOWHERE)
+        stream->unbalanced = g_array_index(open, uint32_t, open->len - 1);
+}
+
 void stream_set_pieces(Stream *stream, const Piece *pieces, uint32_t count)
 {
     stream->count = count;
     stream->pieces = g_aligned_alloc(pages_for(stream), page_size(), page_size());
     memcpy(stream->pieces, pieces, (count + 1) * sizeof(Piece));
+    match_brackets(stream);
 }
 
 void stream_pass_on_fork(Stream *stream, bool passes)
@@ -58,23 +84,17 @@ void stream_dump(const Stream *stream, FILE *out)
         fprintf(out, "%s: failed: %s\n", stream->main->path, stream->failure);
 }
 
-uint32_t piece_partner(const Stream *stream, uint32_t bracket)
-{
-    int step = bracket_step(piece_text(stream, bracket));
-    int depth = 0;
-    for (uint32_t at = bracket; step && at < stream->count; at += (uint32_t)step)
-        if ((depth += bracket_step(stream->pieces[at].text)) == 0)
-            return at;
-    return NOWHERE;
-}
-
 uint32_t piece_find(const Stream *stream, uint32_t from, uint32_t end, const char *words)
 {
     int depth = 0;
     for (uint32_t at = from; at < end && at < stream->count; at++) {
         if (depth <= 0 && among(stream->pieces[at].text, words))
             return at;
-        depth += bracket_step(stream->pieces[at].text);
+        int step = bracket_step(stream->pieces[at].text);
+        if (step > 0 && depth >= 0 && stream->pieces[at].partner != NOWHERE)
+            at = stream->pieces[at].partner;
+        else
+            depth += step;
     }
     return end;
 }

@@ -26,6 +26,7 @@ typedef struct {
     uint32_t outermost : 24; // the expansion in plain text that produced it, or 0
     uint32_t kind : 3;
     uint32_t flags : 5;
+    uint32_t partner; // see piece_partner
 } Piece;
 
 typedef struct {
@@ -87,6 +88,8 @@ typedef struct Stream {
     SourceFile *main;
     Piece *pieces; // followed by one empty piece
     uint32_t count;
+    uint32_t unbalanced; // a bracket without a partner, or NOWHERE
+    uint32_t nesting;    // of the deepest bracket
     uint32_t probes;     // the first piece of the uses that we made up for unused macros
     GArray *expansions;  // Expansion; element 0 is unused
     GArray *arms;        // ArmVisit, in order
@@ -142,7 +145,10 @@ static inline int bracket_step(const char *text)
 }
 
 // The partner of a bracket, in either direction; NOWHERE if it has none.
-uint32_t piece_partner(const Stream *stream, uint32_t bracket);
+static inline uint32_t piece_partner(const Stream *stream, uint32_t bracket)
+{
+    return bracket < stream->count ? stream->pieces[bracket].partner : NOWHERE;
+}
 
 // The first piece in [from, end) outside brackets that is one of `words`; `end` if there is none.
 uint32_t piece_find(const Stream *stream, uint32_t from, uint32_t end, const char *words);

@@ -45,7 +45,10 @@ class Limits(unittest.TestCase):
         self.assert_refused(self.start("#define I(x) x\n" + KERNEL % (1, "I(" * 300 + ";" + ")" * 300)), "256 deep")
 
     def test_blocks_that_nest_deeply(self):
-        self.assert_refused(self.start(KERNEL % (1, "{" * 11000 + "}" * 11000)), "10,000 deep")
+        self.assert_refused(self.start(KERNEL % (1, "{" * 2100 + "}" * 2100)), "2048 deep")
+
+    def test_statements_that_nest_deeply(self):
+        self.assert_refused(self.start(KERNEL % (1, "for (;;) " * 11000 + ";")), "10,000 deep")
 
     def test_a_crash_in_libclang(self):
         # libclang recurses once for each `!`, and overflows any stack.
