@@ -62,8 +62,7 @@ template <typename T> __device__ typename T::Cell unused(T box) { return __shfl_
         kernel = "__global__ void rows{0}(int *io, int n)\n{{\n    if (threadIdx.x < n) {{\n{1}    }}\n}}\n"
         sites = "        io[threadIdx.x] += __ballot(n);\n" * 5
         write_files(self.folder, {"many.cu": "".join(kernel.format(number, sites) for number in range(40))})
-        self.git("add", "many.cu")
-        self.git("commit", "-m", "Add many")
+        self.commit()
         mail = self.new_folder() / "many.patch"
         self.shflsync("patch", "--no-verify", "-o", mail, "many.cu")
         self.git("am", mail)

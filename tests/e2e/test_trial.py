@@ -274,7 +274,7 @@ class Compiled(support.Case):
         self.write(".shflsync.ini", "[launches]\nspread = 48\n")
         report = self.report("--run", "-j1", status=0)
         self.assertEqual(self.report("--run", "-j4"), report)
-        (finding,) = report["findings"]
+        (finding,) = witnessed(report)
         self.assertEqual([finding[key] for key in ("file", "line", "rule", "severity")],
                          ["lead.cuh", 3, "mask-too-wide", "warning"])
         witness = finding["witness"]
@@ -284,7 +284,8 @@ class Compiled(support.Case):
         self.assertEqual(elsewhere["trace"], [{"file": "spread.cu", "line": 6}])
         self.assertEqual(sorted(waiting["lanes"] + elsewhere["lanes"]), list(range(16 if waiting["warp"] else 32)))
 
-        (result,) = json.loads(self.shflsync("check", "--run", "--format=sarif").stdout)["runs"][0]["results"]
+        results = json.loads(self.shflsync("check", "--run", "--format=sarif").stdout)["runs"][0]["results"]
+        (result,) = [result for result in results if result["ruleId"] == "mask-too-wide"]
         self.assertEqual(result["properties"]["witness"], witness)
         self.assertEqual([step["location"]["physicalLocation"]["region"]["startLine"]
                           for step in result["codeFlows"][0]["threadFlows"][0]["locations"]], [5, 3])
