@@ -131,6 +131,9 @@ class Sarif(Case):
                          self.read(ODD_NAME).index("__shfl") + 1)
         self.assertNotIn("fixes", manual)
         self.assertIn(("src/spread.cu", 5), map(place, computed["relatedLocations"]))
+        links = re.findall(r"\[([^]]+):(\d+)\]\((\d+)\)", computed["message"]["text"])
+        self.assertEqual([(int(target), (path, int(line))) for path, line, target in links],
+                         [(note["id"], place(note)) for note in computed["relatedLocations"]])
 
     def test_an_unread_file_fails_the_invocation(self):
         (invocation,) = self.log("gone{0}.cu", status=2)["invocations"]

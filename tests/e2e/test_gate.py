@@ -5,7 +5,7 @@ import os
 import shutil
 
 from samples import PARTIAL_WARP, WHOLE_WARP
-from support import ROOT, Case, main, need, need_nvcc, run, write_files
+from support import ROOT, SHFLSYNC, Case, main, need, need_nvcc, run, write_files
 
 HELPER, CALLER = "include/lead.cuh", "src/spread.cu"
 # The helper's full mask is right until the caller gains its branch.
@@ -106,6 +106,20 @@ class PreCommit(Case):
     def try_commit(self, status):
         self.git("add", "-A")
         return self.git("commit", "-qm", "Change", env=self.environment, status=status, timeout=1200).stderr
+
+    def test_the_hook_uses_an_installed_program_of_its_version(self):
+        pre_commit = need("pre-commit")
+        self.url, self.revision = self.publish_shflsync()
+        (programs := self.new_folder()).joinpath("shflsync").symlink_to(SHFLSYNC)
+        self.environment = {"PRE_COMMIT_HOME": str(self.new_folder()), "PATH": f"{programs}:{os.environ['PATH']}"}
+        self.use_hook("shflsync-check")
+        self.commit()
+        run([pre_commit, "install"], cwd=self.folder, env=self.environment)
+
+        self.write("k.cu", WHOLE_WARP)
+        output = self.try_commit(status=1)
+        self.assertIn("k.cu:3:26: error: ", output)
+        self.assertNotIn("building", output)
 
     def test_the_hooks_build_themselves_and_guard_commits(self):
         pre_commit, nvcc = need("pre-commit"), need_nvcc()
