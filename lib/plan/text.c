@@ -104,7 +104,7 @@ static const char *name_in_macro(Planner *p, const Flow *statement, const char *
     const Stream *stream = function_stream(use.function);
     const Piece *piece = piece_at(stream, use.node->at);
     Place from, to;
-    if (!macro_holds_site(statement) ||
+    if (!piece->context || !macro_holds_site(statement) ||
         (stream_spelling(stream, use.node->first, use.node->last, function_home(use.function), &from, &to) &&
          from.outline->file))
         return NULL;
