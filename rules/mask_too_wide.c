@@ -13,23 +13,47 @@ typedef struct {
     const Function *function;
     const Node *node; // NULL if the lane left the kernel
     int operation;    // -1 unless it is a site with a known mask
-    uint32_t mask;
+    const Value *mask;
+    Threads lanes; // those that have not waited since
 } Wait;
 
 typedef struct {
     GArray *suspects;
-    Event site; // the last one
-    Wait last[MOST_THREADS];
+    Event site;                           // the last one
+    GArray *waits;                        // Wait: each thread is in one at most
     unsigned may_have_left[MOST_THREADS]; // when
 } Watch;
 
-static Wait wait_at(const Watch *watch, const Event *event, int thread)
+static Wait wait_at(const Watch *watch, const Event *event)
 {
     const Event *site = &watch->site;
     bool is_known = site->node == event->node && site->mask && value_is_exact(site->mask);
-    return (Wait){event->time, event->function, event->kind == EVENT_COLLECTIVE ? event->node : NULL,
+    return (Wait){event->time,
+                  event->function,
+                  event->kind == EVENT_COLLECTIVE ? event->node : NULL,
                   is_known ? (int)site->operation : -1,
-                  is_known ? (uint32_t)value_at(site->mask, thread) : 0};
+                  site->mask,
+                  *event->lanes};
+}
+
+static void add_wait(Watch *watch, const Wait *wait)
+{
+    for (guint i = watch->waits->len; i-- > 0;) {
+        Threads *lanes = &g_array_index(watch->waits, Wait, i).lanes;
+        *lanes = threads_and(lanes, &wait->lanes, true);
+        if (threads_empty(lanes))
+            g_array_remove_index_fast(watch->waits, i);
+    }
+    g_array_append_vals(watch->waits, wait, 1);
+}
+
+static const Wait *last_wait(const Watch *watch, int thread)
+{
+    static const Wait none;
+    EACH_ITEM (Wait, wait, watch->waits)
+        if (threads_has(&wait->lanes, thread))
+            return wait;
+    return &none;
 }
 
 // `apart`: the callers do not come to that wait too.
@@ -40,7 +64,7 @@ static void convict(Audit *audit, const Suspect *suspect, int thread, const Wait
     int caller =
         thread / WARP * WARP + __builtin_ctz(suspect->present.warps[thread / WARP] | 1U << (WARP - 1));
     if (apart && wait->operation == (int)suspect->event.operation &&
-        wait->mask == (uint32_t)value_at(suspect->event.mask, caller)) {
+        (uint32_t)value_at(wait->mask, thread) == (uint32_t)value_at(suspect->event.mask, caller)) {
         masks_record(audit->masks, suspect->event.site)->pairs = true;
         return;
     }
@@ -75,8 +99,10 @@ static void suspect_site(Audit *audit, const Event *event, Watch *watch)
     suspect.absent = threads_and(&suspect.absent, &existing, false);
     // They may have gone their way already, in the other arm of the branch.
     for (int thread = 0; thread < event->values->threads; thread++) {
-        const Wait *wait = &watch->last[thread];
-        unsigned parted = threads_has(&suspect.absent, thread) ? parting_time(event->route, thread) : 0;
+        if (!threads_has(&suspect.absent, thread))
+            continue;
+        const Wait *wait = last_wait(watch, thread);
+        unsigned parted = parting_time(event->route, thread);
         parted = watch->may_have_left[thread] > parted ? 0 : parted;
         if (parted && wait->time > parted && wait->node)
             convict(audit, &suspect, thread, wait, true);
@@ -101,6 +127,7 @@ static bool passes_through(const Step *route, const Step *step)
 static void lanes_go_on(Audit *audit, const Event *event, Watch *watch)
 {
     bool waits = event->kind == EVENT_COLLECTIVE;
+    const Wait wait = wait_at(watch, event);
     for (guint i = watch->suspects->len; i-- > 0;) {
         Suspect *suspect = &g_array_index(watch->suspects, Suspect, i);
         Threads arriving = threads_and(&suspect->absent, event->lanes, false);
@@ -112,7 +139,6 @@ static void lanes_go_on(Audit *audit, const Event *event, Watch *watch)
             thread++;
         bool by_count = suspect->by_count && !passes_through(event->route, suspect->by_count);
         bool is_settled = waits && (by_count || threads_has(&arriving, thread));
-        Wait wait = wait_at(watch, event, by_count ? 0 : thread % event->values->threads);
         Suspect arrived = *suspect;
         arrived.absent = arriving;
         if (is_settled)
@@ -121,9 +147,7 @@ static void lanes_go_on(Audit *audit, const Event *event, Watch *watch)
         if (is_settled || (!suspect->by_count && threads_empty(&suspect->absent)))
             g_array_remove_index_fast(watch->suspects, i);
     }
-    for (int thread = 0; thread < event->values->threads; thread++)
-        if (threads_has(event->lanes, thread))
-            watch->last[thread] = wait_at(watch, event, thread);
+    add_wait(watch, &wait);
 }
 
 // An exit that not all may take still clears the lanes that take it in place of a site, in another arm.
@@ -144,6 +168,7 @@ static void watch(Audit *audit, const Event *event, void **state)
     Watch *watch = *state;
     if (watch && (!event || event->kind == EVENT_START)) {
         g_array_unref(watch->suspects);
+        g_array_unref(watch->waits);
         g_clear_pointer(state, g_free);
     }
     if (*state && event && event->kind == EVENT_SITE)
@@ -151,6 +176,7 @@ static void watch(Audit *audit, const Event *event, void **state)
     if (event && event->kind == EVENT_START) {
         *state = watch = g_new0(Watch, 1);
         watch->suspects = g_array_new(FALSE, FALSE, sizeof(Suspect));
+        watch->waits = g_array_new(FALSE, FALSE, sizeof(Wait));
     } else if (!event || !watch) {
         return;
     } else if (has_own_mask(event) && value_is_exact(event->mask) && event->route->partial) {

@@ -218,6 +218,11 @@ const Value *evaluate_primitive(Interpreter *in, Node *node, const Primitive *pr
 void evaluate_asm(Interpreter *in, Node *node);
 void meet(Interpreter *in, const Node *node, bool fences);
 
+// traits.c
+enum { READS_Y_OR_Z = 1, USES_SHARED = 2, HAS_LEGACY_SITE = 4 };
+// Function * -> those flags.
+GHashTable *traits_of_functions(Program *program);
+
 // lanes.c
 void note_launch(Interpreter *in, const Node *launch, const Value *block);
 void add_launches(Interpreter *in, GHashTable *launches, const GPtrArray *kernels, const Node *launch,

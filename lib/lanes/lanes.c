@@ -78,53 +78,20 @@ void note_launch(Interpreter *in, const Node *launch, const Value *block)
 }
 
 typedef struct {
-    Program *program;
     const Function *function;
-    GHashTable *seen;
-    bool launches, reads_y_or_z, uses_shared, migrates;
-} Survey;
+    bool found;
+} LaunchSearch;
 
-static bool survey(Node *node, void *context)
+static bool find_launch(Node *node, void *context)
 {
-    Survey *found = context;
-    const Function *function = found->function;
-    g_autoptr(GPtrArray) handed_over = node->kind == NODE_CALL && !found->seen &&
-                                               !function->declaration->is_device &&
-                                               !function->declaration->is_kernel
-                                           ? launcher_kernels(function, node)
-                                           : NULL;
-    found->launches |= (node->call && node->call->launches) || (handed_over && handed_over->len);
-    found->migrates |= node->call && node->call->site && !node->call->site->has_mask;
-    found->uses_shared |= (node->kind == NODE_GLOBAL && node->shared) ||
-                          (node->kind == NODE_CALL && (g_str_has_prefix(node->name, "__syncthreads") ||
-                                                       same(node->name, "this_thread_block")));
-    // Code that we do not have, or not in this build, may read them too.
-    const Call *call = node->kind == NODE_CALL && found->seen ? node->call : NULL;
-    found->reads_y_or_z |= function->declaration->reads_y_or_z &&
-                           (function->declaration->incomplete || function->declaration->is_variant);
-    found->reads_y_or_z |= call && !call->site && !call->launches && call->kind != CALL_EXTERNAL &&
-                           !call->targets->len && !call->constructs && !builtin_find(node->name) &&
-                           !g_str_has_prefix(node->name, "__") && !g_str_has_prefix(node->name, "make_");
-    found->reads_y_or_z |=
-        node->kind == NODE_THREAD && node->value > 0 && among(node->name, "threadIdx blockDim");
-    if (node->kind == NODE_VARYING || node->kind == NODE_GLOBAL)
-        found->reads_y_or_z |=
-            node->first == node->last &&
-            among(piece_text(function_stream(function), node->first), "threadIdx blockDim");
-    if (node->kind == NODE_ASM) {
-        const Asm *statement = program_asm(found->program, function, node);
-        const char *text = statement->text->str;
-        EACH_ITEM (PtxInstruction, instruction, statement->instructions)
-            found->migrates |= !instruction->sync;
-        found->reads_y_or_z |= strstr(text, "tid.y") || strstr(text, "tid.z");
-    }
-    EACH (Function, callee, found->seen && node->call && !node->call->launches ? node->call->targets : NULL) {
-        found->function = callee;
-        if (g_hash_table_add(found->seen, callee))
-            function_walk(callee, survey, found);
-        found->function = function;
-    }
-    return true;
+    LaunchSearch *search = context;
+    const Declaration *declaration = search->function->declaration;
+    g_autoptr(GPtrArray) handed_over =
+        node->kind == NODE_CALL && !declaration->is_device && !declaration->is_kernel
+            ? launcher_kernels(search->function, node)
+            : NULL;
+    search->found |= (node->call && node->call->launches) || (handed_over && handed_over->len);
+    return !search->found;
 }
 
 static Shape complete_shape(const Interpreter *in, Shape shape, bool reads_y_or_z)
@@ -253,9 +220,9 @@ static void find_launches(Interpreter *in)
     in->on_host = true;
     EACH (Routine, routine, in->program->routines) {
         EACH (Function, function, routine->functions) {
-            Survey found = {in->program, function, NULL, false, false, false, false};
-            function_walk(function, survey, &found);
-            if (!found.launches)
+            LaunchSearch search = {function, false};
+            function_walk(function, find_launch, &search);
+            if (!search.found)
                 continue;
             begin_run(in, 1);
             invoke_root(in, function, in->values.uniform,
@@ -266,19 +233,17 @@ static void find_launches(Interpreter *in)
     in->on_host = false;
 }
 
-static void start_from(Interpreter *in, const Function *function)
+static void start_from(Interpreter *in, const Function *function, GHashTable *all_traits)
 {
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    Survey found = {in->program, function, seen, false, false, false, false};
-    function_walk(function, survey, &found);
-    in->shares = found.uses_shared;
-    in->migrates = found.migrates;
+    const unsigned traits = GPOINTER_TO_UINT(g_hash_table_lookup(all_traits, function));
+    in->shares = traits & USES_SHARED;
+    in->migrates = traits & HAS_LEGACY_SITE;
     if (!function->reaches_site && !in->shares)
         return;
     if (function->declaration->is_kernel)
-        run_kernel(in, function, found.reads_y_or_z);
+        run_kernel(in, function, traits & READS_Y_OR_Z);
     else
-        run(in, function, (Step){.kind = STEP_ENTRY, .function = function}, found.reads_y_or_z);
+        run(in, function, (Step){.kind = STEP_ENTRY, .function = function}, traits & READS_Y_OR_Z);
 }
 
 Lanes *lanes_analyse(Program *program, Observer observer)
@@ -313,6 +278,7 @@ Lanes *lanes_analyse(Program *program, Observer observer)
                       .racy = racy,
                       .strict = program->sources->settings->strict};
     find_launches(&in);
+    g_autoptr(GHashTable) traits = traits_of_functions(program);
     EACH (Routine, routine, program->routines)
         EACH (Function, function, routine->functions)
             if (function->declaration->is_kernel ||
@@ -320,13 +286,13 @@ Lanes *lanes_analyse(Program *program, Observer observer)
                   family_of(function->declaration)->handed_over_at.file) &&
                  (function->reaches_site ||
                   (function->declaration->is_device && function->declaration->on_path))))
-                start_from(&in, function);
+                start_from(&in, function, traits);
     // What is left is text that no caller reached: a cycle of calls, or a variant that only other arms call.
     EACH (Routine, routine, program->routines)
         EACH (Function, function, routine->functions)
             if (function->reaches_site &&
                 !g_hash_table_contains(entered, GUINT_TO_POINTER(function->declaration->variant)))
-                start_from(&in, function);
+                start_from(&in, function, traits);
     return lanes;
 }
 

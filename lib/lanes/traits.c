@@ -1,0 +1,112 @@
+// What a function does that bears on how it is run, itself or in any function that it calls.
+#include "lib/lanes/interpreter.h"
+
+typedef struct {
+    const Function *function;
+    unsigned traits;
+    GPtrArray *callers; // Entry *
+} Entry;
+
+typedef struct {
+    Program *program;
+    GHashTable *by_function; // Function * -> Entry *
+    GPtrArray *entries;
+    Entry *current;
+} Survey;
+
+static void entry_free(gpointer data)
+{
+    Entry *entry = data;
+    g_ptr_array_unref(entry->callers);
+    g_free(entry);
+}
+
+static Entry *entry_for(Survey *survey, const Function *function)
+{
+    Entry *entry = g_hash_table_lookup(survey->by_function, function);
+    if (!entry) {
+        entry = g_memdup2(&(Entry){function, 0, g_ptr_array_new()}, sizeof *entry);
+        g_hash_table_insert(survey->by_function, (Function *)function, entry);
+        g_ptr_array_add(survey->entries, entry);
+    }
+    return entry;
+}
+
+// Code that we do not have, or not in this build, may read them too.
+static bool may_read_y_or_z(const Function *function, const Node *node)
+{
+    const Declaration *declaration = function->declaration;
+    const Call *call = node->call;
+    if (declaration->reads_y_or_z && (declaration->incomplete || declaration->is_variant))
+        return true;
+    switch (node->kind) {
+    case NODE_CALL:
+        return call && !call->site && !call->launches && call->kind != CALL_EXTERNAL && !call->targets->len &&
+               !call->constructs && !builtin_find(node->name) && !g_str_has_prefix(node->name, "__") &&
+               !g_str_has_prefix(node->name, "make_");
+    case NODE_THREAD:
+        return node->value > 0 && among(node->name, "threadIdx blockDim");
+    case NODE_VARYING:
+    case NODE_GLOBAL:
+        return node->first == node->last &&
+               among(piece_text(function_stream(function), node->first), "threadIdx blockDim");
+    default:
+        return false;
+    }
+}
+
+static unsigned traits_of_asm(const Asm *statement)
+{
+    const char *text = statement->text->str;
+    unsigned traits = strstr(text, "tid.y") || strstr(text, "tid.z") ? READS_Y_OR_Z : 0;
+    EACH_ITEM (PtxInstruction, instruction, statement->instructions)
+        traits |= instruction->sync ? 0 : HAS_LEGACY_SITE;
+    return traits;
+}
+
+static bool survey_node(Node *node, void *context)
+{
+    Survey *survey = context;
+    Entry *entry = survey->current;
+    if (node->call && node->call->site && !node->call->site->has_mask)
+        entry->traits |= HAS_LEGACY_SITE;
+    if ((node->kind == NODE_GLOBAL && node->shared) ||
+        (node->kind == NODE_CALL &&
+         (g_str_has_prefix(node->name, "__syncthreads") || same(node->name, "this_thread_block"))))
+        entry->traits |= USES_SHARED;
+    if (may_read_y_or_z(entry->function, node))
+        entry->traits |= READS_Y_OR_Z;
+    if (node->kind == NODE_ASM)
+        entry->traits |= traits_of_asm(program_asm(survey->program, entry->function, node));
+    EACH (Function, callee, node->call && !node->call->launches ? node->call->targets : NULL) {
+        GPtrArray *callers = entry_for(survey, callee)->callers;
+        if (!callers->len || callers->pdata[callers->len - 1] != entry)
+            g_ptr_array_add(callers, entry);
+    }
+    return true;
+}
+
+GHashTable *traits_of_functions(Program *program)
+{
+    g_autoptr(GHashTable) by_function = g_hash_table_new_full(NULL, NULL, NULL, entry_free);
+    g_autoptr(GPtrArray) entries = g_ptr_array_new();
+    Survey survey = {program, by_function, entries, NULL};
+    EACH (Routine, routine, program->routines)
+        EACH (Function, function, routine->functions)
+            entry_for(&survey, function);
+    EACH (Entry, entry, entries) {
+        survey.current = entry;
+        function_walk(entry->function, survey_node, &survey);
+    }
+    // An entry that gains a trait joins the list again, to pass it on.
+    GHashTable *traits = g_hash_table_new(NULL, NULL);
+    EACH (Entry, entry, entries) {
+        g_hash_table_insert(traits, (Function *)entry->function, GUINT_TO_POINTER(entry->traits));
+        EACH (Entry, caller, entry->callers) {
+            if (entry->traits & ~caller->traits)
+                g_ptr_array_add(entries, caller);
+            caller->traits |= entry->traits;
+        }
+    }
+    return traits;
+}
