@@ -38,6 +38,23 @@ bool cursor_is_stub(const Parse *parse, CXCursor cursor)
     return file && file == parse->stub_file;
 }
 
+// nvcc accepts `Tile::scan<N>(x)` on a dependent type, which by the standard is two comparisons.
+static bool lacks_template_keyword(const Index *index, uint32_t name)
+{
+    const Stream *stream = index->stream;
+    if (!piece_is(stream, name + 1, "<") || !among(piece_text(stream, name - 1), ":: . ->"))
+        return false;
+    const Item *around = index_item_at(index, name);
+    const GPtrArray *definers = index_definers(index, piece_text(stream, name));
+    if (!definers || !around || around->kind != ITEM_FUNCTION || name < around->body)
+        return false;
+    EACH (Item, item, definers)
+        if (item->kind == ITEM_CLASS || !item->owner || !piece_is(stream, item->first, "template"))
+            return false;
+    uint32_t close = piece_closing_angle(stream, name + 1, around->last);
+    return close != NOWHERE && piece_is(stream, close + 1, "(");
+}
+
 static char *unit_text(const Slice *slice)
 {
     const Stream *stream = slice->index->stream;
@@ -53,6 +70,8 @@ static char *unit_text(const Slice *slice)
         else if (!omitted)
             omitted = strchr("\\#", piece->text[0]) != NULL;
         g_string_append(text, omitted ? "" : strpbrk(piece->text, "\r\n") ? "\"\"" : piece->text);
+        if (!omitted && lacks_template_keyword(slice->index, i + 1))
+            g_string_append(text, " template");
         g_string_append_c(text, '\n');
     }
     return g_string_free(text, FALSE);
