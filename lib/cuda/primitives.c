@@ -68,7 +68,7 @@ Operation operation_of_instruction(const PtxInstruction *instruction)
     return OPERATION_MATCH;
 }
 
-Builtin builtin_find(const char *name)
+static gpointer index_builtins(G_GNUC_UNUSED gpointer unused)
 {
     static const char *const names[] = {
         [BUILTIN_PURE] =
@@ -88,9 +88,21 @@ Builtin builtin_find(const char *name)
         [BUILTIN_FIND_LANE] = "__ffs __ffsll __clz __clzll __fns",
         [BUILTIN_ACTIVE_MASK] = "__activemask",
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        if (names[i] && among(name, names[i]))
-            return (Builtin)i;
+    GHashTable *builtins = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autofree char **words = g_strsplit(names[i] ? names[i] : "", " ", 0);
+        for (char **word = words; *word; word++)
+            g_hash_table_insert(builtins, *word, GUINT_TO_POINTER(i));
+    }
+    return builtins;
+}
+
+Builtin builtin_find(const char *name)
+{
+    static GOnce builtins = G_ONCE_INIT;
+    gpointer builtin = NULL;
+    if (g_hash_table_lookup_extended(g_once(&builtins, index_builtins, NULL), name, NULL, &builtin))
+        return (Builtin)GPOINTER_TO_UINT(builtin);
     if (g_str_has_prefix(name, "cudaFunc") || g_str_has_prefix(name, "cudaOccupancy"))
         return BUILTIN_CONFIGURE;
     return g_str_has_prefix(name, "atomic") ? BUILTIN_ATOMIC : BUILTIN_UNKNOWN;
