@@ -98,6 +98,7 @@ static bool judge(Engine *e)
     while (load(e)) {
         if (analyse_and_plan(e))
             return true;
+        g_ptr_array_set_size(e->review->findings, 0);
         start_over(e, e->review->request, e->review->findings);
     }
     return false;

@@ -64,6 +64,16 @@ class WholeTree(Case):
             self.assertIn("nothing was written", done.stdout + done.stderr)
             self.assertEqual(snapshot(self.folder), before)
 
+    def test_a_unit_that_is_loaded_late_repeats_no_finding(self):
+        write_files(self.folder, {
+            "wrap.cuh": "__device__ int lead(int v);\n"
+                        "__device__ inline int wrap(int v) { if (v & 1) v = lead(v); return v; }\n",
+            "lead.cu": '#include "wrap.cuh"\n__device__ int lead(int v) { return __ballot(v); }\n'
+                       "#if 0\nint old(int v) { return __any(v); }\n#endif\n"
+                       "__global__ void k(int *c) { c[threadIdx.x] = wrap(c[threadIdx.x]); }\n",
+            "bystander.cu": '#include "wrap.cuh"\n'})
+        self.assertEqual([finding["verdict"] for finding in self.report()["findings"]], ["computed", "kept"])
+
     def test_a_config_file_runs_no_program(self):
         need_nvcc()
         self.write("k.cu", WHOLE_WARP)
