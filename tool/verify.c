@@ -45,7 +45,8 @@ static void print_outcome(const Run *run, const Report *report)
 static Status verify(const Options *options)
 {
     g_auto(Run) run = {.options = options, .fate = EDITS_UNUSED};
-    if (!run_analyse(&run, run_paths(options), (Request){.edits_only = true, .skips_asides = true}))
+    if (!run_analyse(&run, run_paths(options),
+                     (Request){.audit_all_files = true, .edits_only = true, .skips_asides = true}))
         return STATUS_TROUBLE;
     GError *error = NULL;
     run.verification = verify_tree(run.tree, run.result, &options->settings, console_progress(), &error);

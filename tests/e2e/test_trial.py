@@ -300,6 +300,12 @@ class Compiled(support.Case):
         self.assertEqual([finding["file"] for finding in witnessed(self.report("--run", "main.cu"))], ["lib/lead.cuh"])
         self.assertEqual(witnessed(self.report("--run", "--exclude=lib", ".")), [])
 
+    def test_verify_runs_the_kernels_of_a_header_that_nothing_analyses(self):
+        write_files(self.folder, {"main.cu": '#include "wait.cuh"\n',
+                                  "wait.cuh": "__global__ void k(int *c)\n{\n    if (threadIdx.x < 8)\n        __syncthreads();\n"
+                                              "    __syncthreads();\n    c[threadIdx.x] = 1;\n}\n"})
+        self.assertRegex(self.shflsync("verify", "main.cu").stdout, r"wait\.cuh:\d.*\[divergent-barrier\]")
+
     def test_a_fault_in_an_unnamed_header_is_reported_once(self):
         write_files(self.folder, {"sum.cuh": "__device__ inline int sum(int v) { return v + __shfl_xor_sync(~0u, v, 16); }\n",
                                   "k.cu": '#include "sum.cuh"\n__global__ void k(int *c) { c[threadIdx.x] = sum(c[threadIdx.x]); }\n'
