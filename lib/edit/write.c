@@ -33,13 +33,10 @@ struct WriteLock {
 static bool recover(WriteLock *lock, const char *const *paths, const Settings *settings, GError **error)
 {
     Tree *tree = tree_list(paths, settings);
-    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) folders = tree_folders(tree);
     bool settled = true;
-    EACH (SourceFile, file, tree->files) {
-        char *folder = g_path_get_dirname(file->real_path);
-        if (g_hash_table_add(seen, folder) && settled)
-            settled = journal_recover(tree, folder, &lock->recovered, error);
-    }
+    EACH (char, folder, folders)
+        settled = settled && journal_recover(tree, folder, &lock->recovered, error);
     tree_free(tree);
     return settled;
 }

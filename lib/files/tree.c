@@ -109,6 +109,13 @@ static int compare_files(gconstpointer a, gconstpointer b)
     return left->named != right->named ? right->named - left->named : strcmp(left->path, right->path);
 }
 
+static void sort_files(Tree *tree)
+{
+    g_ptr_array_sort(tree->files, compare_files);
+    for (guint id = 0; id < tree->files->len; id++)
+        ((SourceFile *)tree->files->pdata[id])->id = id;
+}
+
 Tree *tree_list(const char *const *paths, const Settings *settings)
 {
     TreeState *state = g_new0(TreeState, 1);
@@ -117,6 +124,9 @@ Tree *tree_list(const char *const *paths, const Settings *settings)
     state->named_paths = g_array_new(false, false, sizeof(NamedPath));
     state->by_path = g_hash_table_new(g_str_hash, g_str_equal);
     state->unreadable = g_hash_table_new(NULL, NULL);
+    state->others = g_array_new(false, false, sizeof(OtherFile));
+    state->included = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_mutex_init(&state->included_lock);
     state->decoded = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     state->ignored = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
@@ -133,9 +143,7 @@ Tree *tree_list(const char *const *paths, const Settings *settings)
     for (paths = or_working_folder(paths); *paths; paths++)
         add_named_path(tree, *paths);
     walk_named_paths(tree);
-    g_ptr_array_sort(tree->files, compare_files);
-    for (guint id = 0; id < tree->files->len; id++)
-        ((SourceFile *)tree->files->pdata[id])->id = id;
+    sort_files(tree);
     return tree;
 }
 
@@ -143,7 +151,10 @@ Tree *tree_open(const char *const *paths, const Settings *settings, Prefilter pr
 {
     Tree *tree = tree_list(paths, settings);
     tree->state->prefilter = prefilter;
+    const guint listed = tree->files->len;
     read_named_hints(tree);
+    if (tree->files->len > listed)
+        sort_files(tree);
     return tree;
 }
 
@@ -157,6 +168,13 @@ void tree_free(Tree *tree)
         g_free(named->real);
     }
     g_array_unref(state->named_paths);
+    EACH_ITEM (OtherFile, other, state->others) {
+        g_free(other->real);
+        g_free(other->shown);
+    }
+    g_array_unref(state->others);
+    g_hash_table_unref(state->included);
+    g_mutex_clear(&state->included_lock);
     g_hash_table_unref(state->by_path);
     g_hash_table_unref(state->unreadable);
     g_hash_table_unref(state->decoded);
@@ -177,6 +195,24 @@ void tree_add_surroundings(Tree *tree)
     if (!tree->state->has_surroundings)
         walk_surroundings(tree);
     tree->state->has_surroundings = true;
+    adopt_included_files(tree, false);
+}
+
+GPtrArray *tree_folders(const Tree *tree)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+    EACH (SourceFile, file, tree->files)
+        g_ptr_array_add(paths, file->real_path);
+    EACH_ITEM (OtherFile, other, tree->state->others)
+        g_ptr_array_add(paths, other->real);
+    GPtrArray *folders = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    EACH (char, path, paths) {
+        g_autofree char *folder = g_path_get_dirname(path);
+        if (!g_hash_table_contains(seen, folder) && g_hash_table_add(seen, folder))
+            g_ptr_array_add(folders, g_steal_pointer(&folder));
+    }
+    return folders;
 }
 
 char *tree_find_new_file(const Tree *tree)

@@ -80,6 +80,9 @@ char *tree_root_of(const char *const *paths);
 // Adds the C-family files of the repository around the named paths, unread. Safe to call again.
 void tree_add_surroundings(Tree *tree);
 
+// The folders (char *) that hold a listed file of any kind.
+GPtrArray *tree_folders(const Tree *tree);
+
 // The real path of a C-family file that has appeared since the tree was listed, or NULL.
 char *tree_find_new_file(const Tree *tree);
 

@@ -80,7 +80,7 @@ static unsigned hints_of(const Tree *tree, const SourceFile *file, const GString
     return hints & ~HINT_BARE_VOTE;
 }
 
-static const char *load(const Tree *tree, SourceFile *file, GString *buffer, bool keep)
+static const char *load(Tree *tree, SourceFile *file, GString *buffer, bool keep)
 {
     const GString *text = tree->state->index ? git_index_text(tree->state->index, file->real_path) : NULL;
     if (!text) {
@@ -96,6 +96,8 @@ static const char *load(const Tree *tree, SourceFile *file, GString *buffer, boo
     if (strncmp(text->str + bom_length(text->str, text->len), UNFINISHED_MARK, strlen(UNFINISHED_MARK)) == 0)
         return unfinished;
     file->hints = hints_of(tree, file, text);
+    if (file->language == LANGUAGE_C_FAMILY)
+        note_included_names(tree, text);
     if (keep || file->hints) {
         file->text = g_memdup2(text->str, text->len + 1);
         file->size = text->len;
@@ -136,11 +138,10 @@ static bool decodes_without_cuda(Tree *tree, SourceFile *file)
 static bool has_journal(Tree *tree)
 {
     tree_add_surroundings(tree);
-    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    EACH (SourceFile, file, tree->files) {
-        g_autofree char *folder = g_path_get_dirname(file->real_path);
-        char *journal = g_build_filename(folder, JOURNAL_NAME, NULL);
-        if (g_hash_table_add(seen, journal) && g_file_test(journal, G_FILE_TEST_EXISTS))
+    g_autoptr(GPtrArray) folders = tree_folders(tree);
+    EACH (char, folder, folders) {
+        g_autofree char *journal = g_build_filename(folder, JOURNAL_NAME, NULL);
+        if (g_file_test(journal, G_FILE_TEST_EXISTS))
             return true;
     }
     return false;
@@ -193,20 +194,27 @@ static bool awaits_reading(const Tree *tree, const SourceFile *file)
 
 void read_named_hints(Tree *tree)
 {
-    g_autoptr(GPtrArray) files = g_ptr_array_new();
-    EACH (SourceFile, file, tree->files)
-        if (file->named && file->language != LANGUAGE_BUILD)
-            g_ptr_array_add(files, file);
-    load_files(tree, files, false);
+    guint next = 0;
+    do {
+        g_autoptr(GPtrArray) files = g_ptr_array_new();
+        for (; next < tree->files->len; next++) {
+            SourceFile *file = tree->files->pdata[next];
+            if (file->named && file->language != LANGUAGE_BUILD)
+                g_ptr_array_add(files, file);
+        }
+        load_files(tree, files, false);
+    } while (adopt_included_files(tree, true));
 }
 
 void tree_read_all(Tree *tree)
 {
-    g_autoptr(GPtrArray) files = g_ptr_array_new();
-    EACH (SourceFile, file, tree->files)
-        if (file->language == LANGUAGE_C_FAMILY && awaits_reading(tree, file))
-            g_ptr_array_add(files, file);
-    load_files(tree, files, true);
+    do {
+        g_autoptr(GPtrArray) files = g_ptr_array_new();
+        EACH (SourceFile, file, tree->files)
+            if (file->language == LANGUAGE_C_FAMILY && awaits_reading(tree, file))
+                g_ptr_array_add(files, file);
+        load_files(tree, files, true);
+    } while (adopt_included_files(tree, false));
 }
 
 bool tree_read(Tree *tree, SourceFile *file)

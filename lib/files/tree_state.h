@@ -9,6 +9,12 @@ typedef struct {
     bool is_folder;
 } NamedPath;
 
+// A file that was passed over for its name.
+typedef struct {
+    char *real, *shown;
+    bool named;
+} OtherFile;
+
 typedef struct GitIndex GitIndex;
 
 typedef struct TreeState {
@@ -21,6 +27,10 @@ typedef struct TreeState {
     GHashTable *decoded;    // SourceFile * -> char *; see tree_decoded_text
     GHashTable *ignored;    // the absolute paths that git ignores, in the folders asked about so far
     GitIndex *index;        // NULL unless settings->staged
+    GArray *others;         // OtherFile
+    GHashTable *included;   // the base names, other than a source's, in the #include lines read so far
+    GMutex included_lock;
+    guint weighed_for_adoption;
     bool has_cuda_file;
     bool has_surroundings;
 } TreeState;
@@ -38,6 +48,14 @@ void walk_surroundings(Tree *tree);
 // tree_read.c
 
 void read_named_hints(Tree *tree);
+
+// tree_adopt.c
+
+// Safe on any thread.
+void note_included_names(Tree *tree, const GString *text);
+bool is_header_without_extension(const char *path);
+// True if the tree has grown. No file may become a named one once the run has started.
+bool adopt_included_files(Tree *tree, bool may_name);
 
 // tree_index.c
 

@@ -122,14 +122,18 @@ static void note(GPtrArray *notes, const char *shown, const char *reason)
 
 static void visit_file(Walk *walk, const char *path, const char *shown, bool is_link)
 {
-    Language language;
-    if (!is_link && (!language_of(path, &language) || (!walk->named && language != LANGUAGE_C_FAMILY)))
+    Language language = LANGUAGE_C_FAMILY;
+    bool has_language = is_link || language_of(path, &language) || is_header_without_extension(path);
+    if (!walk->named && language != LANGUAGE_C_FAMILY)
         return;
     if (walk->named && is_excluded(walk->tree, path, false))
         return;
     if (is_link) {
         Link link = {g_strdup(path), g_strdup(shown)};
         g_array_append_val(walk->links, link);
+    } else if (!has_language) {
+        OtherFile other = {g_strdup(path), g_strdup(shown), walk->named};
+        g_array_append_val(walk->tree->state->others, other);
     } else {
         tree_add(walk->tree, path, shown, language, walk->named);
     }

@@ -266,6 +266,14 @@ static GPtrArray *pasting_macros(const Closure *c)
     return pasting;
 }
 
+// A launcher named `run` would put all of a template library on a path.
+static bool is_common_host_name(const Ascent *ascent, const char *name)
+{
+    enum { MOST_USERS = 100 };
+    const GPtrArray *users = g_hash_table_lookup(ascent->closure->users, name);
+    return users && users->len > MOST_USERS && g_hash_table_contains(ascent->of_host, name);
+}
+
 static void ascend(Closure *c, const GArray *wanted, GHashTable *names)
 {
     g_autoptr(GPtrArray) waiting = g_ptr_array_new();
@@ -284,6 +292,10 @@ static void ascend(Closure *c, const GArray *wanted, GHashTable *names)
     }
     EACH (const char, name, waiting) {
         ascent.cause = name;
+        if (is_common_host_name(&ascent, name)) {
+            g_ptr_array_add(unfollowed, (char *)name);
+            continue;
+        }
         bool is_host_name = g_hash_table_contains(of_host, name);
         EACH (Item, user, g_hash_table_lookup(c->users, name)) {
             if (!depends_on(c, user, name))

@@ -65,7 +65,9 @@ GArray *wanted_pieces(Loader *loader, const Stream *stream)
             g_array_append_val(wanted, at);
         if (piece->kind != TOKEN_NAME || !strchr("_abt", piece->text[0]))
             continue;
-        bool wants = wants_site(loader, site_of_piece(sites, piece)) ||
+        // A macro may make a member's name of its argument, as in `matrix.all()`.
+        bool is_member = piece->text[0] != '_' && among(piece_text(stream, at - 1), ". ->");
+        bool wants = (!is_member && wants_site(loader, site_of_piece(sites, piece))) ||
                      (loader->shared_memory && shows_sharing(piece->text) && piece->outline->file &&
                       piece->outline->file->named);
         g_autoptr(Asm) statement = is_asm_keyword(piece->text) ? asm_read(stream, at) : NULL;

@@ -62,7 +62,7 @@ bool range_may_call_back(const Lowering *l, uint32_t first, uint32_t last)
 typedef struct {
     Lowering *l;
     Node *node;
-    GHashTable *done; // Item *
+    GHashTable *done; // an Item * or a name -> a bit for each Special that it was visited for
 } Gathering;
 
 static Gathering gathering_new(Lowering *l, Implication why, uint32_t first, uint32_t last)
@@ -173,6 +173,15 @@ static bool is_special(const Lowering *l, const Item *member, Special special)
     return special == SPECIAL_ANY_CONSTRUCTOR || !first || first->equals < first->end || !member->parent;
 }
 
+static bool is_first_visit(Gathering *g, const void *key, Special special)
+{
+    const guint visits = GPOINTER_TO_UINT(g_hash_table_lookup(g->done, key));
+    if (visits >> special & 1)
+        return false;
+    g_hash_table_insert(g->done, (void *)key, GUINT_TO_POINTER(visits | 1U << special));
+    return true;
+}
+
 static void add_type(Gathering *g, const char *name, Special special);
 
 static void add_types(Gathering *g, uint32_t first, uint32_t end, Special special)
@@ -182,15 +191,27 @@ static void add_types(Gathering *g, uint32_t first, uint32_t end, Special specia
             add_type(g, piece_text(g->l->stream, at), special);
 }
 
+// Stands for code off all paths, of which only this matters.
+static Node *read_of_y(Gathering *g)
+{
+    Node *node = node_new(g->l, NODE_THREAD, g->node->first, g->node->last);
+    node->name = "threadIdx";
+    node->value = 1;
+    node->type = (Type){.kind = TYPE_INTEGER, .bits = 32};
+    return node;
+}
+
 static void add_field(Gathering *g, const Item *field, Special special)
 {
     const Stream *stream = g->l->stream;
     const ItemFacts *facts = facts_of(g->l->parse->slice, field);
     uint32_t end = MIN(field->value, field->last);
     bool initialised = field->value != NOWHERE && special != SPECIAL_COPY && special != SPECIAL_ASSIGN;
-    if (initialised && (facts->on_path || facts->reads_y_or_z))
+    if (initialised && facts->on_path)
         node_add(g->l, g->node,
                  lower_elsewhere(g->l, field->value + piece_is(stream, field->value, "="), field->last));
+    else if (initialised && facts->reads_y_or_z)
+        node_add(g->l, g->node, read_of_y(g));
     if (piece_find(stream, field->first, end, "* &") == end)
         add_types(g, field->first, end,
                   initialised                          ? SPECIAL_ANY_CONSTRUCTOR
@@ -225,9 +246,9 @@ static void add_class(Gathering *g, const Item *class, Special special)
 static void add_type(Gathering *g, const char *name, Special special)
 {
     const Parse *parse = g->l->parse;
-    EACH (Item, item, index_definers(parse->index, name)) {
+    EACH (Item, item, is_first_visit(g, name, special) ? index_definers(parse->index, name) : NULL) {
         if ((item->kind != ITEM_CLASS && !item->is_alias) || !facts_of(parse->slice, item)->parsed ||
-            !g_hash_table_add(g->done, item))
+            !is_first_visit(g, item, special))
             continue;
         if (item->kind == ITEM_CLASS)
             add_class(g, item, special);
@@ -274,7 +295,7 @@ static bool add_part(Gathering *g, const Item *constructor, const Item *class, c
     int known = g->node->count;
     // Each part has a call of its own, even where two are of one class.
     g_hash_table_remove_all(g->done);
-    g_hash_table_add(g->done, (Item *)class);
+    g_hash_table_insert(g->done, (Item *)class, GUINT_TO_POINTER(G_MAXUINT));
     if (field)
         add_field(g, field, SPECIAL_DEFAULT);
     else

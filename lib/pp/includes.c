@@ -21,8 +21,8 @@ static const char *base_name(const char *path)
 static const GPtrArray *files_named(Sources *sources, const char *name)
 {
     tree_add_surroundings(sources->tree);
-    const GPtrArray *unlisted = g_hash_table_size(sources->by_base_name) ? NULL : sources->tree->files;
-    EACH (SourceFile, file, unlisted) {
+    while (sources->indexed_by_name < sources->tree->files->len) {
+        SourceFile *file = sources->tree->files->pdata[sources->indexed_by_name++];
         g_autofree char *key = g_ascii_strdown(base_name(file->real_path), -1);
         GPtrArray *files = g_hash_table_lookup(sources->by_base_name, key);
         if (!files)

@@ -16,6 +16,7 @@ typedef struct Sources {
     GPtrArray *own_outlines;
     GHashTable *word_filters, *directive_names, *joined_texts;
     int searches;
+    guint indexed_by_name; // how many of the tree's files are in `by_base_name`
 } Sources;
 
 Sources *sources_new(Tree *tree, const Settings *settings, GError **error);

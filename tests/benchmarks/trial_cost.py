@@ -1,47 +1,68 @@
 #!/usr/bin/env python3
-"""What the trial run adds to a verification, as a Markdown table. Nothing here is a test.
+"""Runs `fix --verify` on a copy of each tree, and prints what the trial run reached and what it cost.
 
-Each tree is verified once with --no-run and once without, on one core, and is only read. Times are processor
-seconds, so other load matters little. Memory is the peak of shflsync's own process, without nvcc.
+Times are processor seconds beyond those of `fix --no-verify`. nvcc's are those of child processes. The run gets
+all of shflsync's own, so staging and reading line tables count against it. Memory is shflsync's own peak.
 """
 
+import argparse
+import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections import namedtuple
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 import support
 
+Usage = namedtuple("Usage", "own children megabytes")
 
-def verify(tree, *options):
-    """Seconds in all, seconds of shflsync's own process, its megabytes, and its summary."""
-    with tempfile.TemporaryFile("w+") as messages:
-        child = subprocess.Popen([support.SHFLSYNC, "diff", "--verify", "-j1", *options], cwd=tree,
-                                 stdout=subprocess.DEVNULL, stderr=messages)
-        process, kilobytes = Path(f"/proc/{child.pid}"), 0
-        while not os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
-            kilobytes = max([kilobytes, *map(int, re.findall(r"VmHWM:\s*(\d+)", (process / "status").read_text()))])
-            time.sleep(0.05)
-        seconds = [int(ticks) / os.sysconf("SC_CLK_TCK") for ticks in (process / "stat").read_text().split()[13:17]]
-        child.wait()
-        messages.seek(0)
-        return sum(seconds), sum(seconds[:2]), kilobytes / 1024, messages.readlines()[-1].strip()
+
+def watch(child):
+    """Once the process is reaped, its own time and its children's cannot be told apart."""
+    process, megabytes = Path("/proc", str(child.pid)), 0
+    while not os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT | os.WNOHANG):
+        peak = re.search(r"VmHWM:\s*(\d+)", (process / "status").read_text())
+        megabytes = int(peak[1]) // 1024 if peak else megabytes
+        time.sleep(0.05)
+    ticks = (process / "stat").read_text().rsplit(")", 1)[1].split()[11:15]
+    user, system, child_user, child_system = (int(tick) / os.sysconf("SC_CLK_TCK") for tick in ticks)
+    return Usage(user + system, child_user + child_system, megabytes)
+
+
+def fix(tree, *options):
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as output:
+        copy = shutil.copytree(tree, Path(scratch, "tree"), symlinks=True)
+        with subprocess.Popen([support.SHFLSYNC, "fix", "--format=json", *options], cwd=copy, stdout=output) as child:
+            usage = watch(child)
+        if child.returncode not in (0, 1):
+            sys.exit(f"in {tree}, fix exited with {child.returncode}")
+        output.seek(0)
+        return usage, json.load(output)
 
 
 def main():
-    if len(sys.argv) < 2 or not all(map(os.path.isdir, sys.argv[1:])):
-        sys.exit(f"usage: {sys.argv[0]} TREE...\n\n{__doc__}")
-    print("| Tree | With `--no-run` | With the run | Added | Of that, by executing | Memory |\n|---|--:|--:|--:|--:|--:|")
-    for tree in map(Path, sys.argv[1:]):
-        before, own_before, _, _ = verify(tree, "--no-run")
-        after, own_after, megabytes, summary = verify(tree)
-        print(summary, file=sys.stderr)
-        print(f"| {tree.name} | {before:.1f} s | {after:.1f} s | {after / before - 1:.0%} "
-              f"| {(own_after - own_before) / before:.0%} | {megabytes:.0f} MB |", flush=True)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("trees", metavar="TREE", nargs="+", type=Path, help="a tree of legacy CUDA")
+    parser.add_argument("--reports", type=Path, help="a folder for each tree's JSON report")
+    arguments = parser.parse_args()
+    print("| Tree | Edited | Compiled | Executed | Diverged | Witnesses | nvcc | Run | Share | MB |\n" + "|---" * 10 + "|")
+    for tree in arguments.trees:
+        plain, _ = fix(tree, "--no-verify")
+        usage, report = fix(tree, "--verify")
+        if arguments.reports:
+            (arguments.reports / f"{tree.name}.json").write_text(json.dumps(report))
+        counts = report["verification"]
+        nvcc, run = usage.children - plain.children, usage.own - plain.own
+        witnesses = sum("witness" in finding for finding in report["findings"])
+        print(f"| {tree.name} | {counts['edited_sites']} | {counts['reached_sites']} | {counts['run']['executed_sites']} "
+              f"| {counts['run']['diverged_sites']} | {witnesses} | {nvcc:.0f} s | {run:.1f} s | {run / nvcc:.1%} "
+              f"| {usage.megabytes} |", flush=True)
 
 
 if __name__ == "__main__":

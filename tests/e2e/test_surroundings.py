@@ -57,6 +57,31 @@ class Callers(Base):
                 (self.folder / "include/alias.cuh").symlink_to("../lib/first.cuh")
                 self.assertEqual(self.verdicts(), ["computed"])
 
+    def test_a_header_of_any_name_may_hold_a_caller(self):
+        layouts = {
+            "no extension": {"lib/Core": '#include "first.cuh"' + SOME_LANES},
+            "included": {"lib/ops.def": SOME_LANES, "main.cu": '#include "first.cuh"\n#include <ops.def>\n'},
+            "in a chain": {"a/Outer": 'namespace {}\n#include "inner.tbl"\n', "b/inner.tbl": SOME_LANES,
+                           "main.cu": '#include "first.cuh"\n#  include "Outer"\n'},
+        }
+        for name, files in layouts.items():
+            for path in (".", "first.cuh"):
+                with self.subTest(name, path=path):
+                    self.folder = self.new_folder()
+                    write_files(self.folder, {"first.cuh": HELPER, "all.cu": ALL_LANES, **files})
+                    self.commit()
+                    self.assertEqual([finding["verdict"] for finding in self.report("--select=legacy", path)["findings"]],
+                                     ["computed" if path == "." else "manual"])
+
+    def test_a_header_of_any_name_may_hold_a_site(self):
+        strangers = {"NOTES": KERNEL, "k.cl": KERNEL, "vector": KERNEL}
+        write_files(self.folder, {"Core": "// Kernels\n" + KERNEL, "k.def": KERNEL, **strangers,
+                                  "main.cu": '#include <vector>\n#include "k.def"\n'})
+        self.shflsync("fix", "--no-verify")
+        for name in ("Core", "k.def"):
+            self.assertIn("__shfl_sync(0xffffffffu, d[0], 0)", self.read(name))
+        self.assertEqual({name: self.read(name) for name in strangers}, strangers)
+
     def test_a_forced_include_makes_an_includer(self):
         write_files(self.folder, {"lib/first.cuh": HELPER, "lib/all.cu": ALL_LANES, "some.cu": SOME_LANES})
         self.write("compile_commands.json", json.dumps([{"file": "some.cu", "command": "nvcc -Ilib -include first.cuh"}]))
