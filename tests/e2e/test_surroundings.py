@@ -82,6 +82,16 @@ class Callers(Base):
             self.assertIn("__shfl_sync(0xffffffffu, d[0], 0)", self.read(name))
         self.assertEqual({name: self.read(name) for name in strangers}, strangers)
 
+    def test_a_launcher_with_a_common_name_stands_for_all_its_instances(self):
+        kernel = ("template <int N> __global__ void k(int *d)\n"
+                  "{ if (threadIdx.x < N) d[threadIdx.x] = __ballot(d[0]); __syncthreads(); }\n"
+                  "template <int N> void run(int *d) { k<N><<<1, 64>>>(d); }\n")
+        for last, verdict in ((32, "full"), (8, "computed")):
+            self.write("k.cu", f"{kernel}void a(int *d) {{ run<32>(d); }}\nvoid b(int *d) {{ run<{last}>(d); }}\n")
+            self.assertEqual([finding["verdict"] for finding in self.report()["findings"]], [verdict])
+        self.write("k.cu", self.read("k.cu") + "".join(f"void c{n}(int *d) {{ run<32>(d); }}\n" for n in range(120)))
+        self.assertEqual([finding["verdict"] for finding in self.report()["findings"]], ["computed"])
+
     def test_a_forced_include_makes_an_includer(self):
         write_files(self.folder, {"lib/first.cuh": HELPER, "lib/all.cu": ALL_LANES, "some.cu": SOME_LANES})
         self.write("compile_commands.json", json.dumps([{"file": "some.cu", "command": "nvcc -Ilib -include first.cuh"}]))
