@@ -59,6 +59,25 @@ static char *describe_flaw(const Stream *stream)
                            piece->outline->file ? source_position(file, piece_token(piece)->offset).line : 1);
 }
 
+static Closure *closure_of(Loader *loader, const PlannedPass *planned, Stream *stream, bool shared_memory)
+{
+    g_autoptr(GArray) wanted = wanted_pieces(loader, stream, shared_memory);
+    return closure_new(loader->sources, loader->texts, index_new(stream), wanted, planned->names);
+}
+
+// Arms that are forced together can bring namesakes that put a whole library on a path. Masks need all of
+// that, but a search for races in what may be no real build is not worth it.
+static Closure *affordable_closure(Loader *loader, const PlannedPass *planned, Stream *stream)
+{
+    enum { MOST_NAMES_FOR_RACES = 2000 };
+    Closure *closure = closure_of(loader, planned, stream, loader->shared_memory);
+    if (!loader->shared_memory || !g_hash_table_size(planned->pass.forced) ||
+        g_hash_table_size(closure->slice.path_names) <= MOST_NAMES_FOR_RACES)
+        return closure;
+    closure_free(closure);
+    return closure_of(loader, planned, stream, false);
+}
+
 // NULL if it gives no stream that could compile. `failure` may be NULL.
 static Build *build_open(const Search *search, const PlannedPass *planned, char **failure)
 {
@@ -73,10 +92,9 @@ static Build *build_open(const Search *search, const PlannedPass *planned, char 
         stream_free(stream);
         return NULL;
     }
-    Index *index = index_new(stream);
-    g_autoptr(GArray) wanted = wanted_pieces(loader, stream);
+
     g_autoptr(GHashTable) defaults = g_hash_table_new(NULL, NULL);
-    Build build = {closure_new(loader->sources, loader->texts, index, wanted, planned->names), NULL};
+    Build build = {affordable_closure(loader, planned, stream), NULL};
     build.closure->standard = planned->pass.flags->standard;
     build.choices = find_choices(build.closure, search->start->pass.forced, defaults);
     mark_defaults(build.closure, defaults);

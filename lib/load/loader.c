@@ -55,7 +55,7 @@ static bool shows_sharing(const char *name)
            g_str_has_prefix(name, "__syncthreads");
 }
 
-GArray *wanted_pieces(Loader *loader, const Stream *stream)
+GArray *wanted_pieces(Loader *loader, const Stream *stream, bool shared_memory)
 {
     Sites *sites = loader->program->sites;
     GArray *wanted = g_array_new(FALSE, FALSE, sizeof(uint32_t));
@@ -68,7 +68,7 @@ GArray *wanted_pieces(Loader *loader, const Stream *stream)
         // A macro may make a member's name of its argument, as in `matrix.all()`.
         bool is_member = piece->text[0] != '_' && among(piece_text(stream, at - 1), ". ->");
         bool wants = (!is_member && wants_site(loader, site_of_piece(sites, piece))) ||
-                     (loader->shared_memory && shows_sharing(piece->text) && piece->outline->file &&
+                     (shared_memory && shows_sharing(piece->text) && piece->outline->file &&
                       piece->outline->file->named);
         g_autoptr(Asm) statement = is_asm_keyword(piece->text) ? asm_read(stream, at) : NULL;
         for (guint i = 0; statement && i < statement->instructions->len; i++)

@@ -39,7 +39,7 @@ void plan_first_round(Loader *loader, const GPtrArray *files);
 
 // The pieces (uint32_t, ascending) that are wanted sites, bodies that get a barrier, or wanted uses of shared
 // memory and barriers.
-GArray *wanted_pieces(Loader *loader, const Stream *stream);
+GArray *wanted_pieces(Loader *loader, const Stream *stream, bool shared_memory);
 
 // Scans the file, which may be NULL, and all that it includes.
 void scan_sites_below(Loader *loader, SourceFile *file);
