@@ -207,6 +207,7 @@ static void run_kernel(Interpreter *in, const Function *kernel, bool reads_y_or_
     bool may_be_launched_unseen =
         has_c_linkage || family->address_taken || family->unknown_callers ||
         g_hash_table_contains(in->program->missing_headers, body_token(declaration)) ||
+        g_hash_table_contains(in->program->in_skipped_builds, body_token(declaration)) ||
         g_hash_table_contains(in->program->in_failed_units, declaration_file(declaration));
     if (configured || (launches && !may_be_launched_unseen))
         return;

@@ -30,6 +30,7 @@ Loader *loader_new(Program *program, Progress progress, GPtrArray *problems)
         .edited = g_hash_table_new(NULL, NULL),
         .on_paths = g_hash_table_new(NULL, NULL),
         .asked = g_hash_table_new(NULL, NULL),
+        .parsed_bodies = g_hash_table_new(NULL, NULL),
         .failed = g_hash_table_new(NULL, NULL),
     };
     return loader;
@@ -37,8 +38,9 @@ Loader *loader_new(Program *program, Progress progress, GPtrArray *problems)
 
 void loader_free(Loader *loader)
 {
-    GHashTable *tables[] = {loader->files, loader->attempts, loader->failed, loader->asked,
-                            loader->seen,  loader->covered,  loader->edited, loader->on_paths};
+    GHashTable *tables[] = {loader->files,  loader->attempts, loader->failed,
+                            loader->asked,  loader->seen,     loader->covered,
+                            loader->edited, loader->on_paths, loader->parsed_bodies};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_clear_pointer(&tables[i], g_hash_table_unref);
     mentions_free(loader->mentions);
@@ -185,13 +187,39 @@ static void note_paths(Loader *loader, const Closure *closure)
                 g_hash_table_add(loader->on_paths, unit_key(stream->main, piece_token(piece_at(stream, at))));
 }
 
-// NULL if the build has nothing new.
+static GPtrArray *bodies_on_paths(const Closure *closure)
+{
+    GPtrArray *bodies = g_ptr_array_new();
+    EACH (Item, item, closure->index->items)
+        if (item->kind == ITEM_FUNCTION && facts_of(&closure->slice, item)->on_path && !item_is_root(item))
+            g_ptr_array_add(bodies, (Token *)piece_token(piece_at(closure->stream, item->body)));
+    return bodies;
+}
+
+// Each test of a library such as Eigen needs nearly all of it, in a configuration of its own. Past the limit,
+// a build that brings no new function is left out, and the verdicts in its functions say so.
+static bool skip_huge_build(Loader *loader, const Closure *closure)
+{
+    enum { HUGE_BUILD_PIECES = 300000, MOST_HUGE_BUILDS = 16 };
+    g_autoptr(GPtrArray) bodies = bodies_on_paths(closure);
+    bool has_new_function = false;
+    EACH (Token, body, bodies)
+        has_new_function |= g_hash_table_add(loader->parsed_bodies, body);
+    if (!loader->seen || closure->size <= HUGE_BUILD_PIECES || ++loader->huge_builds <= MOST_HUGE_BUILDS ||
+        has_new_function)
+        return false;
+    EACH (Token, body, bodies)
+        g_hash_table_insert(loader->program->in_skipped_builds, body, closure->stream->main);
+    return true;
+}
+
+// NULL if the build has nothing new, or is skipped.
 static Parsing *start_parsing(Loader *loader, Closure *closure)
 {
     note_missing_headers(loader->program, closure);
     note_paths(loader, closure);
     g_autoptr(GArray) meanings = closure_cut(closure, loader->seen);
-    if (!meanings->len) {
+    if (!meanings->len || skip_huge_build(loader, closure)) {
         account_for_build(loader->program, closure, false);
         dump_build(closure, false);
         build_discard(closure);

@@ -27,7 +27,8 @@ struct Loader {
     GHashTable *edited;   // Token *: the `{` of each function that the plan changes
     GHashTable
         *on_paths; // see unit_key: the names and the `{` that a unit has had on a path, or was asked for
-    int templated_units;
+    GHashTable *parsed_bodies; // Token *: the `{` of each function that some parse has had on a path
+    int templated_units, huge_builds;
     bool shared_memory, masks; // see loader_start
 };
 

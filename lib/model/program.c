@@ -42,6 +42,7 @@ Program *program_new(Sources *sources, Sites *sites)
         .unseen_arms = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .missing_headers = g_hash_table_new(NULL, NULL),
         .in_failed_units = g_hash_table_new(NULL, NULL),
+        .in_skipped_builds = g_hash_table_new(NULL, NULL),
     };
     return program;
 }
@@ -50,11 +51,11 @@ void program_free(Program *program)
 {
     g_ptr_array_unref(program->modules);
     g_ptr_array_unref(program->routines);
-    GHashTable *tables[] = {program->assemblies,    program->site_uses,       program->variants,
-                            program->site_meanings, program->loose_lambdas,   program->changing_fields,
-                            program->analysed,      program->macro_sites,     program->unseen_uses,
-                            program->unseen_arms,   program->missing_headers, program->in_failed_units,
-                            program->barrier_hosts};
+    GHashTable *tables[] = {program->assemblies,    program->site_uses,        program->variants,
+                            program->site_meanings, program->loose_lambdas,    program->changing_fields,
+                            program->analysed,      program->macro_sites,      program->unseen_uses,
+                            program->unseen_arms,   program->missing_headers,  program->in_failed_units,
+                            program->barrier_hosts, program->in_skipped_builds};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
     g_string_chunk_free(program->strings);

@@ -52,7 +52,8 @@ typedef struct Program {
     GHashTable
         *unseen_uses; // Site * -> the SourceFile * that may use its macro in code that was not analysed
     GHashTable *unseen_arms; // the Token * that opens a body -> Span *: an #if in it that no pass could take
-    GHashTable *missing_headers; // the same -> the name of a missing header that may use the function
+    GHashTable *missing_headers;   // the same -> the name of a missing header that may use the function
+    GHashTable *in_skipped_builds; // the same -> the SourceFile * of a unit that may give it another meaning
     GHashTable
         *in_failed_units; // SourceFile * -> the SourceFile * of a unit with it that could not be analysed
 } Program;

@@ -293,6 +293,12 @@ Mask entry_mask(Planner *p)
         return unknown_mask(
             obstacle_at(p, *arm, "a branch of this #if could not be analysed; write the mask by hand"));
     Mask mask = mask_from_callers(p);
+    const SourceFile *skipped = g_hash_table_lookup(p->program->in_skipped_builds, body_token(declaration));
+    if (skipped && !mask.obstacle)
+        mask = plan_doubt(p, mask,
+                          obstacle_at(p, (Span){0},
+                                      "a build of %s is past the limit of work, and may use '%s' otherwise",
+                                      skipped->path, declaration->name));
     const Obstacle *unseen = declaration->is_kernel || mask.obstacle || p->plan->runs_in_place
                                  ? NULL
                                  : unseen_callers(p, declaration);
