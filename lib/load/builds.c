@@ -228,15 +228,30 @@ static bool add_dimensions(Search *search, const Build *build)
     return grew;
 }
 
+static bool has_unseen_outcome(const Search *search, const Build *build, const Choice *choice)
+{
+    for (guint outcome = 0; outcome <= choice->count; outcome++)
+        if (is_possible(search, build, choice, outcome) &&
+            !g_hash_table_contains(search->seen, outcome_key(choice, outcome)))
+            return true;
+    return false;
+}
+
+static bool leaves_arm_unseen(const Search *search, const Build *build)
+{
+    EACH (Choice, choice, build->choices)
+        if (has_unseen_outcome(search, build, choice))
+            return true;
+    return false;
+}
+
 // No setting reached these arms, as with a GPU that no world lists, or a #define that people edit.
 static bool add_unexplained_chains(Search *search, const Build *build)
 {
     bool grew = false;
     EACH (Choice, choice, build->choices)
-        for (guint outcome = 0; outcome <= choice->count; outcome++)
-            if (is_possible(search, build, choice, outcome) &&
-                !g_hash_table_contains(search->seen, outcome_key(choice, outcome)))
-                grew |= add_chain(search, build, choice);
+        if (has_unseen_outcome(search, build, choice))
+            grew |= add_chain(search, build, choice);
     return grew;
 }
 
@@ -263,9 +278,10 @@ static PlannedPass *combination(const Search *search, guint number)
     return planned;
 }
 
-// False if there are too many.
+// False if there are too many, or if an arm may be only in builds that cannot be read.
 static bool enumerate(Search *search, Build *start)
 {
+    bool has_broken = false;
     g_autoptr(GPtrArray) builds = g_ptr_array_new_with_free_func(build_free);
     for (bool grew = add_dimensions(search, start) || add_unexplained_chains(search, start); grew;) {
         size_t count = search->worlds->len;
@@ -281,6 +297,7 @@ static bool enumerate(Search *search, Build *start)
             PlannedPass *planned = combination(search, number);
             Build *build = build_open(search, planned, NULL);
             planned_pass_free(planned);
+            has_broken |= !build;
             if (build && build->closure->stream->rejected && !start->closure->stream->rejected)
                 build_free(build);
             else if (build)
@@ -293,6 +310,11 @@ static bool enumerate(Search *search, Build *start)
         EACH (Build, build, builds)
             grew = grew || add_unexplained_chains(search, build);
     }
+    bool loses_arm = has_broken && leaves_arm_unseen(search, start);
+    EACH (Build, build, builds)
+        loses_arm = loses_arm || (has_broken && leaves_arm_unseen(search, build));
+    if (loses_arm)
+        return false;
     closure_hash(start->closure);
     deliver(search, start);
     EACH (Build, build, builds) {
