@@ -38,8 +38,8 @@ void plan_first_round(Loader *loader, const GPtrArray *files);
 
 // loader.c
 
-// The pieces (uint32_t, ascending) that are wanted sites, bodies that get a barrier, or wanted uses of shared
-// memory and barriers.
+// The pieces (uint32_t, ascending) that are wanted sites, bodies that get a barrier, or, with
+// `shared_memory`, uses of it and barriers.
 GArray *wanted_pieces(Loader *loader, const Stream *stream, bool shared_memory);
 
 // Scans the file, which may be NULL, and all that it includes.
