@@ -25,7 +25,8 @@ import support
 Cost = namedtuple("Cost", "seconds megabytes")
 
 CALLS = ("__shfl", "__shfl_up", "__shfl_down", "__shfl_xor", "__any", "__all", "__ballot")
-NAMES = ("shfl", "vote.", "__any", "__all", "__ballot", "activemask", "__syncwarp", "__shared__")
+NAMES = ("shfl", "vote.", "__any", "__all", "__ballot", "activemask", "__syncwarp", "__shared__", "__syncthreads",
+         "this_thread_block")
 RG = ["rg", "--files-with-matches", "--fixed-strings", *(f"--regexp={name}" for name in NAMES)]
 VERDICTS = ("full", "computed", "assumed", "kept", "manual")
 SLOW_SECONDS = 10
@@ -102,9 +103,11 @@ def compare_with_rg(folder, lines, host_files):
 def compare_with_nvcc(arguments, large_tree):
     """nvcc gets a migrated copy, since it would stop early at the original."""
     migrated = large_tree / "project"
-    shutil.copytree(arguments.project, migrated, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+    alone = shutil.copytree(arguments.project, large_tree.parent / "project", symlinks=True,
+                            ignore=shutil.ignore_patterns(".git"))
+    support.shflsync("fix", "--no-verify", ".", cwd=alone)
+    alone.rename(migrated)
     make_repository(large_tree)
-    support.shflsync("fix", "--no-verify", ".", cwd=migrated)
     includes = [f"-I{folder}" for folder in arguments.include]
     compiles = {unit: measure(["nvcc", "-c", "-arch=sm_75", *includes, unit, "-o", large_tree.parent / "unit.o"],
                               migrated, statuses=(0,), runs=3) for unit in arguments.unit}
