@@ -99,10 +99,12 @@ bool declares_function(const Outline *outline, uint32_t token)
         among(before->text, "return else do case throw new define and or not xor bitand bitor compl") ||
         token_is(outline, token - 2, "define"))
         return false;
-    if (before->kind != TOKEN_NAME && !among(before->text, "* & > >> ::"))
+    const bool follows_name =
+        before->kind == TOKEN_NAME || token_is(outline, token - 2, "##"); // as in `T ## 2`
+    if (!follows_name && !among(before->text, "* & > >> ::"))
         return false;
     // After an operator it is a call, unless only a type has come before.
-    for (uint32_t at = declaration_start(outline, token); before->kind != TOKEN_NAME && at < token; at++)
+    for (uint32_t at = declaration_start(outline, token); !follows_name && at < token; at++)
         if (among(outline->tokens[at].text, "return = += -= *= /= %= &= |= ^= ? + - | ^ if while") ||
             outline->tokens[at].in_directive ||
             (token_is(outline, at, "(") && token_partner(outline, at) > token))

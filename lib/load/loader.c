@@ -264,6 +264,15 @@ static void finish_parsing(Loader *loader, Parsing *parsing, GArray *lost)
     g_free(parsing);
 }
 
+// At fixed points, so that the number of workers changes nothing, and seldom, since all of them must finish.
+static void share_stubs_now_and_then(Loader *loader)
+{
+    enum { FIRST = 4, SECOND = 12, INTERVAL = 32 };
+    const guint started = loader->streams->len;
+    if (loader->seen && (started == FIRST || started == SECOND || started % INTERVAL == 0))
+        workers_share_stubs(loader->pool);
+}
+
 bool loader_parse(Loader *loader, GError **error)
 {
     const guint jobs = (guint)loader->sources->settings->jobs;
@@ -272,6 +281,9 @@ bool loader_parse(Loader *loader, GError **error)
     g_autoptr(GPtrArray) passes = loader->schedule.planned;
     g_autoptr(GArray) lost = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     GQueue running = G_QUEUE_INIT;
+    if (dump_is_wanted("builds"))
+        g_printerr("round of %u units, after %.1f s of CPU outside the workers\n", passes->len,
+                   (double)clock() / CLOCKS_PER_SEC);
     loader->schedule.planned = g_ptr_array_new_with_free_func(planned_pass_free);
     for (guint i = 0; i < passes->len; i++) {
         const PlannedPass *planned = passes->pdata[i];
@@ -284,8 +296,10 @@ bool loader_parse(Loader *loader, GError **error)
             give_up_unit(loader, planned->pass.main, failure);
         EACH (Closure, closure, builds) {
             Parsing *parsing = start_parsing(loader, closure);
-            if (parsing)
-                g_queue_push_tail(&running, parsing);
+            if (!parsing)
+                continue;
+            g_queue_push_tail(&running, parsing);
+            share_stubs_now_and_then(loader);
             if (running.length > 3 * jobs)
                 finish_parsing(loader, g_queue_pop_head(&running), lost);
         }

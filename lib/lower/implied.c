@@ -8,11 +8,29 @@
 
 enum { DEEPEST_DEFAULT = 3 };
 
+// The prototype of a function that only another unit defines, and that may lead to a site there.
+static bool is_defined_elsewhere(const Parse *parse, const Item *item)
+{
+    const char *name = piece_text(parse->stream, item->name);
+    if (item->kind != ITEM_OTHER || item->name == NOWHERE || item->value != NOWHERE || !item->is_device ||
+        !g_hash_table_contains(parse->slice->path_names, item->owner ? item->owner : name))
+        return false;
+    EACH (Item, other, index_definers(parse->index, item->owner ? item->owner : name))
+        if (other->kind == ITEM_FUNCTION && !other->parent && piece_text(parse->stream, other->name) == name)
+            return false;
+    return true;
+}
+
 void find_holders(Parse *parse)
 {
     parse->holders = g_hash_table_new(g_str_hash, g_str_equal);
     parse->types = g_hash_table_new(g_str_hash, g_str_equal);
+    parse->nameless_callees = g_ptr_array_new();
     EACH (Item, item, parse->index->items) {
+        if (among(piece_text(parse->stream, item->name), "operator begin end get") &&
+            (item->kind == ITEM_FUNCTION ? facts_of(parse->slice, item)->on_path
+                                         : is_defined_elsewhere(parse, item)))
+            g_ptr_array_add(parse->nameless_callees, item);
         EACH (const char, name, item->kind == ITEM_CLASS || item->is_alias ? item->defines : NULL) {
             g_hash_table_add(parse->types, (char *)name);
             if (g_hash_table_contains(parse->slice->path_names, name))
@@ -93,19 +111,6 @@ static bool may_have_effects(const Gathering *g, const Item *function)
             return true;
     }
     return false;
-}
-
-// The prototype of a function that only another unit defines, and that may lead to a site there.
-static bool is_defined_elsewhere(const Parse *parse, const Item *item)
-{
-    const char *name = piece_text(parse->stream, item->name);
-    if (item->kind != ITEM_OTHER || item->name == NOWHERE || item->value != NOWHERE || !item->is_device ||
-        !g_hash_table_contains(parse->slice->path_names, item->owner ? item->owner : name))
-        return false;
-    EACH (Item, other, index_definers(parse->index, item->owner ? item->owner : name))
-        if (other->kind == ITEM_FUNCTION && !other->parent && piece_text(parse->stream, other->name) == name)
-            return false;
-    return true;
 }
 
 static void add_call(Gathering *g, const Item *function)
@@ -355,10 +360,8 @@ Node *imply_initialisers(Lowering *l)
 static void add_members_named(Gathering *g, const char *names, bool with_call_operator)
 {
     const Parse *parse = g->l->parse;
-    EACH (Item, item, parse->index->items)
+    EACH (Item, item, parse->nameless_callees)
         if (among(piece_text(parse->stream, item->name), names) &&
-            (item->kind == ITEM_FUNCTION ? facts_of(parse->slice, item)->on_path
-                                         : is_defined_elsewhere(parse, item)) &&
             (with_call_operator || !piece_is(parse->stream, item->name, "operator") ||
              among(piece_text(parse->stream, item->name + 1), "* ++ != ==")))
             add_call(g, item);
@@ -391,9 +394,9 @@ Node *imply_operators(Lowering *l, uint32_t first, uint32_t last)
     for (uint32_t at = first; at <= last; at++)
         branches |= among(piece_text(l->stream, at), "? && ||");
     Gathering g = gathering_new(l, branches ? IMPLIED_BY_LIBRARY : IMPLIED_BY_SYNTAX, first, last);
-    EACH (Item, item, parse->index->items) {
+    EACH (Item, item, parse->nameless_callees) {
         if (item->kind != ITEM_FUNCTION || !piece_is(l->stream, item->name, "operator") ||
-            piece_is(l->stream, item->name + 1, "(") || !facts_of(parse->slice, item)->on_path)
+            piece_is(l->stream, item->name + 1, "("))
             continue;
         for (uint32_t at = first; at <= last; at++)
             if (piece_is(l->stream, at, piece_text(l->stream, item->name + 1)))
@@ -448,10 +451,9 @@ static uint32_t class_constructed(const Lowering *l, const Node *call)
 static Node *imply_conversion(Lowering *l, const Node *cast)
 {
     Gathering g = gathering_new(l, IMPLIED_BY_SYNTAX, cast->first, cast->last);
-    EACH (Item, item, l->function->declaration->is_plain_host ? NULL : l->parse->index->items)
+    EACH (Item, item, l->function->declaration->is_plain_host ? NULL : l->parse->nameless_callees)
         if (item->kind == ITEM_FUNCTION && piece_is(l->stream, item->name, "operator") &&
-            piece_at(l->stream, item->name + 1)->kind == TOKEN_NAME &&
-            facts_of(l->parse->slice, item)->on_path)
+            piece_at(l->stream, item->name + 1)->kind == TOKEN_NAME)
             add_call(&g, item);
     return gathered(&g);
 }

@@ -6,10 +6,18 @@
 #include "lib/lower/libclang.h"
 #include "lib/lower/workers.h"
 
+typedef struct UnknownName {
+    struct UnknownName *next;
+    gpointer place; // a hash
+    bool as_type;
+} UnknownName;
+
 typedef struct {
     size_t size, used;
     const char *failure;
-    int library; // a descriptor of the precompiled headers, or -1
+    int library;                // a descriptor of the precompiled headers, or -1
+    GHashTable *known_unknowns; // a place -> the UnknownName * that an earlier unit had there
+    UnknownName *unknown_names; // those for which this one was parsed again
     Module module;
 } Arena;
 
@@ -21,22 +29,23 @@ typedef struct {
     const Index *index;
     CXTranslationUnit ast;
     CXFile main_file, stub_file;
-    GArray *errors;           // uint32_t: the pieces at which errors were reported, ascending
-    GPtrArray *entries;       // Entry *, in order
-    GHashTable *declarations; // the piece of a function's name -> Declaration *
-    GHashTable *by_name;      // name -> GPtrArray of Entry *
-    GHashTable *functions[2]; // CXCursor * -> Function *, by Function.is_unsure
-    GHashTable *by_body;      // the piece of a function's `{` -> Entry *
-    GHashTable *stubbed;      // names
-    GHashTable *types;        // by their text: the names of classes and aliases
-    GHashTable *holders;      // those whose objects may run code on a path unnamed
-    GHashTable *bases;        // the names in lists of base classes, and NULL if any class may be one
-    GHashTable *overlapping;  // names of fields that one object may have twice
-    GHashTable *pointers;     // the piece that names a template's function parameter -> Declaration *
-    GHashTable *destroyed;    // the pieces that name the type of a local whose destructor's call has a node
-    bool trusts_const;        // the text has no `mutable` member and no const_cast
-    bool *claimed;            // for each piece, whether some node accounts for it
-    GQueue waiting;           // Entry * with a Function to fill
+    GArray *errors;              // uint32_t: the pieces at which errors were reported, ascending
+    GPtrArray *entries;          // Entry *, in order
+    GHashTable *declarations;    // the piece of a function's name -> Declaration *
+    GHashTable *by_name;         // name -> GPtrArray of Entry *
+    GHashTable *functions[2];    // CXCursor * -> Function *, by Function.is_unsure
+    GHashTable *by_body;         // the piece of a function's `{` -> Entry *
+    GHashTable *stubbed;         // names
+    GHashTable *types;           // by their text: the names of classes and aliases
+    GHashTable *holders;         // those whose objects may run code on a path unnamed
+    GPtrArray *nameless_callees; // Item *: the operators, `begin`, `end` and `get` that may lead to a site
+    GHashTable *bases;           // the names in lists of base classes, and NULL if any class may be one
+    GHashTable *overlapping;     // names of fields that one object may have twice
+    GHashTable *pointers;        // the piece that names a template's function parameter -> Declaration *
+    GHashTable *destroyed; // the pieces that name the type of a local whose destructor's call has a node
+    bool trusts_const;     // the text has no `mutable` member and no const_cast
+    bool *claimed;         // for each piece, whether some node accounts for it
+    GQueue waiting;        // Entry * with a Function to fill
     Function **last_function;
 } Parse;
 
@@ -71,14 +80,20 @@ Function *function_for(Parse *parse, CXCursor definition, bool is_unsure);
 // Writes the prelude and the common headers of the C++ library, precompiled.
 bool precompile_library(int descriptor);
 bool parse_stream(Parse *parse, const char *stubs);
-bool add_stubs(Parse *parse, GString *stubs);
-void mark_guesses(Parse *parse);
+// NULL unless diagnostic `index` is an error in the project's text.
+char *error_at(const Parse *parse, unsigned index, uint32_t *piece);
 bool has_error(const Parse *parse, uint32_t first, uint32_t last);
 // The piece at which a cursor is located, or NOWHERE if it is outside the project's text.
 uint32_t cursor_piece(const Parse *parse, CXCursor cursor);
 bool cursor_range(const Parse *parse, CXCursor cursor, uint32_t *first, uint32_t *last);
 bool cursor_is_stub(const Parse *parse, CXCursor cursor);
 Type type_from(CXType written);
+
+// stubs.c
+void add_known_stubs(Parse *parse, GString *stubs);
+// True if another parse with them may save something.
+bool add_stubs(Parse *parse, GString *stubs);
+void mark_guesses(Parse *parse);
 
 // declarations.c
 void collect_declarations(Parse *parse);

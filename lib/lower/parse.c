@@ -90,8 +90,7 @@ static gint compare_pieces(gconstpointer a, gconstpointer b)
     return (*(const uint32_t *)a > *(const uint32_t *)b) - (*(const uint32_t *)a < *(const uint32_t *)b);
 }
 
-// NULL unless diagnostic `index` is an error in the project's text.
-static char *error_at(const Parse *parse, unsigned index, uint32_t *piece)
+char *error_at(const Parse *parse, unsigned index, uint32_t *piece)
 {
     CXDiagnostic diagnostic = clang.getDiagnostic(parse->ast, index);
     *piece = piece_in(parse, clang.getDiagnosticLocation(diagnostic));
@@ -109,9 +108,14 @@ static CXTranslationUnit parse_text(const char *text, const char *stubs, const c
     const char *arguments[] = {
         "-xcuda", "--cuda-device-only", "-nocudainc", "-nocudalib", "--cuda-path=/nonexistent",
         "--cuda-gpu-arch=sm_70", standard, "-ferror-limit=0", "-Wno-everything",
+        // Only the first line of an error is read, and in a broken template the rest can cost more than the
+        // parse.
+        "-fshow-overloads=best", "-ftemplate-backtrace-limit=1", "-fconstexpr-backtrace-limit=1",
         ("-fbracket-depth=" G_STRINGIFY(DEEPEST_BRACKET)),
         // These special functions are most of what <math.h> costs, and no kernel can call them.
-        "-D_GLIBCXX_BITS_SPECFUN_H", "-Xclang", "-fno-validate-pch",
+        "-D_GLIBCXX_BITS_SPECFUN_H",
+        // Or else each unit makes again the instances that the library's headers ask for.
+        "-fpch-instantiate-templates", "-Xclang", "-fno-validate-pch",
         precompiled ? "-include-pch" : "-include", precompiled ? precompiled : prelude_path, "-include",
         stub_path};
     struct CXUnsavedFile files[] = {{stubs ? main_path : library_path, text, strlen(text)},
@@ -131,7 +135,8 @@ bool precompile_library(int descriptor)
         "#include <fstream>\n#include <functional>\n#include <iostream>\n#include <limits>\n"
         "#include <map>\n#include <memory>\n#include <random>\n#include <sstream>\n#include <vector>\n";
     CXTranslationUnit ast = parse_text(headers, NULL, "-std=c++17", NULL,
-                                       CXTranslationUnit_Incomplete | CXTranslationUnit_ForSerialization);
+                                       CXTranslationUnit_Incomplete | CXTranslationUnit_ForSerialization |
+                                           CXTranslationUnit_SkipFunctionBodies);
     // libclang saves only to a name; it has one for as short a time as can be.
     sigset_t all;
     sigfillset(&all);
@@ -193,79 +198,6 @@ bool has_error(const Parse *parse, uint32_t first, uint32_t last)
             high = middle;
     }
     return low < parse->errors->len && g_array_index(parse->errors, uint32_t, low) <= last;
-}
-
-// What an unknown name must be, going by its neighbours. NULL if no stub can help.
-static char *stub_for(const Stream *stream, uint32_t at, bool as_type)
-{
-    const char *name = piece_text(stream, at), *next = piece_text(stream, at + 1);
-    uint32_t after = at + 2;
-    while (among(piece_text(stream, after), "* & const"))
-        after++;
-    bool two_names_follow =
-        piece_at(stream, at + 1)->kind == TOKEN_NAME && !among(next, "const volatile") &&
-        (piece_at(stream, after)->kind == TOKEN_NAME || among(piece_text(stream, after), "< ::"));
-    bool cast = piece_is(stream, at - 1, "(") && !is_name_byte(piece_text(stream, at - 2)[0]) &&
-                ((same(next, ")") &&
-                  (is_name_byte(piece_text(stream, at + 2)[0]) || piece_is(stream, at + 2, "("))) ||
-                 (same(next, "*") && piece_is(stream, at + 2, ")")));
-    if (same(next, "::") || piece_is(stream, at - 1, "::") ||
-        (same(next, "<") && piece_closing_angle(stream, at + 1, stream->count) != NOWHERE))
-        return NULL;
-    if (two_names_follow)
-        return g_strdup_printf("#define %s\n", name);
-    if (as_type || cast || piece_at(stream, at + 1)->kind == TOKEN_NAME)
-        return g_strdup_printf("typedef shflsync_unknown %s;\n", name);
-    if (same(next, "("))
-        return g_strdup_printf("template <class... A> SHFLSYNC_ANYWHERE shflsync_unknown %s(A &&...);\n",
-                               name);
-    return g_strdup_printf("extern __device__ shflsync_unknown %s%s;\n", same(next, "[") ? "*" : "", name);
-}
-
-// Whether an error there can cost a site its analysis. Plain host code has no instances to lose, and the
-// tokens show its launches.
-static bool bears_on_sites(const Parse *parse, uint32_t at)
-{
-    const Item *item = index_item_at(parse->index, at);
-    if (!item || item->kind != ITEM_FUNCTION)
-        return item && (!item->parent || item->name == NOWHERE);
-    return item->is_plain_host
-               ? facts_of(parse->slice, item)->on_path && (item->is_template || at < item->body)
-               : true;
-}
-
-bool add_stubs(Parse *parse, GString *stubs)
-{
-
-    bool helps = false;
-    for (unsigned i = 0, count = clang.getNumDiagnostics(parse->ast); i < count; i++) {
-        uint32_t at;
-        g_autofree char *message = error_at(parse, i, &at);
-        bool as_type = message && g_str_has_prefix(message, "unknown type name");
-        if (!as_type && !(message && g_str_has_prefix(message, "use of undeclared identifier")))
-            continue;
-        g_autofree char *stub = stub_for(parse->stream, at, as_type);
-        const Piece *name = piece_at(parse->stream, at);
-        if (stub && name->kind == TOKEN_NAME && g_hash_table_add(parse->stubbed, (char *)name->text))
-            g_string_append(stubs, stub);
-        helps |= stub && name->kind == TOKEN_NAME && bears_on_sites(parse, at);
-    }
-    return helps;
-}
-
-// A stub's type is made up, and libclang takes `int` for a type that it could not read.
-void mark_guesses(Parse *parse)
-{
-    const Stream *stream = parse->stream;
-    for (uint32_t at = 0; at < stream->count && g_hash_table_size(parse->stubbed); at++)
-        if (stream->pieces[at].kind == TOKEN_NAME &&
-            g_hash_table_contains(parse->stubbed, stream->pieces[at].text) &&
-            !index_definers(parse->index, stream->pieces[at].text))
-            parse->slice->marks[at] |= MARK_UNSURE;
-    EACH_ITEM (uint32_t, at, parse->errors)
-        parse->slice->marks[*at] |= MARK_UNSURE;
-    slice_spread(parse->slice, MARK_UNSURE);
-    slice_spread(parse->slice, MARK_WARP_SIZE);
 }
 
 static uint32_t size_of(CXType type)

@@ -272,6 +272,7 @@ void lower_unit(const ParseJob *job, Arena *arena)
     parse.destroyed = g_hash_table_new(NULL, NULL);
     parse.claimed = g_new0(bool, job->stream->count + 1);
     g_autoptr(GString) stubs = g_string_new("\n");
+    add_known_stubs(&parse, stubs);
     for (int repairs = 0;; repairs++) {
         if (!parse_stream(&parse, stubs->str))
             give_up(&parse, "libclang could not parse it");

@@ -14,7 +14,7 @@
 
 // A worker's limit is one of memory, which grows with the instances that it makes and not with the machine's
 // speed. The clock only ends a hang, and that is reported as an error.
-enum { ARENA_BYTES = 256 << 20, WORKER_BYTES = 1 << 30, WORKER_SECONDS = 900, USES_WORTH_PRECOMPILING = 4 };
+enum { ARENA_BYTES = 256 << 20, WORKER_BYTES = 1 << 30, WORKER_SECONDS = 900 };
 
 typedef struct {
     ParseJob *job;
@@ -27,8 +27,9 @@ struct Workers {
     guint most_workers;
     GArray *workers;
     GPtrArray *arenas;
-    int library;      // see Arena
-    int library_uses; // by the jobs so far
+    GHashTable *known_unknowns; // see Arena
+    int library;                // the same
+    bool has_tried_library;
 };
 
 static void unmap(gpointer arena)
@@ -41,8 +42,12 @@ Workers *workers_new(int workers, GError **error)
     if (!libclang_load(error))
         return NULL;
     Workers *pool = g_new(Workers, 1);
-    *pool = (Workers){(guint)workers, g_array_new(FALSE, FALSE, sizeof(Worker)),
-                      g_ptr_array_new_with_free_func(unmap), -1, 0};
+    *pool = (Workers){(guint)workers,
+                      g_array_new(FALSE, FALSE, sizeof(Worker)),
+                      g_ptr_array_new_with_free_func(unmap),
+                      g_hash_table_new(NULL, NULL),
+                      -1,
+                      false};
     return pool;
 }
 
@@ -51,6 +56,7 @@ void workers_free(Workers *pool)
 
     if (pool->library >= 0)
         close(pool->library);
+    g_hash_table_unref(pool->known_unknowns);
     g_array_unref(pool->workers);
     g_ptr_array_unref(pool->arenas);
     g_free(pool);
@@ -99,6 +105,15 @@ void workers_wait_for(Workers *pool, const ParseJob *job)
         wait_for_one(pool);
 }
 
+void workers_share_stubs(Workers *pool)
+{
+    while (pool->workers->len)
+        wait_for_one(pool);
+    EACH (Arena, arena, pool->arenas)
+        for (UnknownName *name = g_steal_pointer(&arena->unknown_names); name; name = name->next)
+            g_hash_table_insert(pool->known_unknowns, name->place, name);
+}
+
 static void limit_memory(void)
 {
 #ifndef __SANITIZE_ADDRESS__
@@ -139,6 +154,7 @@ static void share_library(Workers *pool)
     }
     while (process > 0 && waitpid(process, &status, 0) < 0 && errno == EINTR)
         continue;
+    pool->has_tried_library = true;
     if (status == 0)
         pool->library = descriptor;
     else if (descriptor >= 0)
@@ -149,7 +165,7 @@ void workers_start(Workers *pool, ParseJob *job)
 {
     while (pool->workers->len >= pool->most_workers)
         wait_for_one(pool);
-    if (slice_uses_library(job->slice) && ++pool->library_uses == USES_WORTH_PRECOMPILING)
+    if (!pool->has_tried_library && slice_uses_library(job->slice))
         share_library(pool);
     job->failure = "no worker process could be started";
     Arena *arena =
@@ -159,6 +175,7 @@ void workers_start(Workers *pool, ParseJob *job)
     *arena = (Arena){.size = ARENA_BYTES,
                      .used = sizeof *arena,
                      .library = pool->library,
+                     .known_unknowns = pool->known_unknowns,
                      .module = {.stream = job->stream}};
     g_ptr_array_add(pool->arenas, arena);
     int ends[2];
