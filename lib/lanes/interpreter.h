@@ -93,7 +93,8 @@ typedef struct {
     Frame *frame;
     int calls_deep;
     unsigned clock;
-    long fuel; // statements left before loops stop being unrolled
+    long fuel;           // statements left before loops stop being unrolled
+    long candidates_run; // by calls that have many
     bool lanes_have_exited;
     unsigned kept_addresses; // counts the constructors that may have kept the address of their object
     Threads callers;         // those that can be in the current call, whatever its widened context says

@@ -4,6 +4,8 @@
 
 // Past the first bound, contexts keep only which arguments are uniform; past the second, nothing.
 enum { MOST_SHARP_CONTEXTS = 48, MOST_CONTEXTS = 96, LARGE_RUN_SHARE = 8, DEEPEST_CALL = 2000 };
+// Overloads that may each call any other, as for vector types, make few statements and very many calls.
+enum { MOST_TARGETS = 8, MOST_CANDIDATES_RUN = 1000 };
 
 typedef struct {
     const Value *value;
@@ -241,6 +243,8 @@ static const Value *call_function(Interpreter *in, const Node *node, const Funct
                  (node->call->expands_pack && (i >= placed || function->variables[i].type.is_reference)) ||
                      (node->call->is_unspelled && node->name != function->declaration->class_name));
     g_autofree Argument *passed = g_memdup2(context->arguments, size - sizeof(Context));
+    if (node->call->targets->len > MOST_TARGETS && in->candidates_run > MOST_CANDIDATES_RUN)
+        widen(in, context, true);
     const Summary *summary = summarise(in, context, size, node);
     for (int i = 0; i < count; i++) {
         const Location *location = &operands[i].location;
@@ -294,7 +298,7 @@ static const Value *unknown_unless_ours_varies(Interpreter *in, const Value *our
 // only those are run that may lead to a site.
 static bool is_worth_running(const Interpreter *in, const Call *call, const Function *target)
 {
-    enum { DEEPEST_HOST_CALL = 3, MOST_TARGETS = 8, MOST_TARGETS_IN_LARGE_RUN = 2 };
+    enum { DEEPEST_HOST_CALL = 3, MOST_TARGETS_IN_LARGE_RUN = 2 };
     if (in->on_host)
         return in->calls_deep < DEEPEST_HOST_CALL && call->targets->len <= MOST_TARGETS;
     return target->reaches_site ||
@@ -308,6 +312,7 @@ static const Value *call_targets(Interpreter *in, Node *node, const GPtrArray *t
     Frame *frame = in->frame;
     if (targets->len == 1)
         return call_function(in, node, targets->pdata[0], operands, count);
+    in->candidates_run += targets->len > MOST_TARGETS ? targets->len : 0;
     State before = state_copy(in, &frame->state), after = {.liveness = ABSENT};
     const Value *result = NULL, *ours = NULL;
     EACH (Function, target, targets) {

@@ -11,6 +11,7 @@ static void begin_run(Interpreter *in, int threads)
     in->contexts = g_hash_table_new(NULL, NULL);
     in->steps = g_ptr_array_new();
     in->fuel = FUEL;
+    in->candidates_run = 0;
     races_begin(in);
     in->lanes_have_exited = false;
     in->mirrored_call = NULL;

@@ -59,23 +59,27 @@ static char *describe_flaw(const Stream *stream)
                            piece->outline->file ? source_position(file, piece_token(piece)->offset).line : 1);
 }
 
-static Closure *closure_of(Loader *loader, const PlannedPass *planned, Stream *stream, bool shared_memory)
+static Closure *closure_of(Loader *loader, const PlannedPass *planned, Stream *stream, bool shared_memory,
+                           bool stops_short)
 {
     g_autoptr(GArray) wanted = wanted_pieces(loader, stream, shared_memory);
-    return closure_new(loader->sources, loader->texts, index_new(stream), wanted, planned->names);
+    return closure_new(loader->sources, loader->texts, index_new(stream), wanted, planned->names,
+                       stops_short);
 }
 
-// Arms that are forced together can bring namesakes that put a whole library on a path. Masks need all of
-// that, but a search for races in what may be no real build is not worth it.
+// Namesakes can put a whole library on a path. A migration needs all of that, but an audit is not worth it,
+// nor is a search for races in arms that were forced together and may be no real build.
 static Closure *affordable_closure(Loader *loader, const PlannedPass *planned, Stream *stream)
 {
-    enum { MOST_NAMES_FOR_RACES = 2000 };
-    Closure *closure = closure_of(loader, planned, stream, loader->shared_memory);
-    if (!loader->shared_memory || !g_hash_table_size(planned->pass.forced) ||
-        g_hash_table_size(closure->slice.path_names) <= MOST_NAMES_FOR_RACES)
+    enum { MOST_NAMES = 2000 };
+    Closure *closure = closure_of(loader, planned, stream, loader->shared_memory, false);
+    const bool may_shrink =
+        loader->only_audits || (loader->shared_memory && g_hash_table_size(planned->pass.forced));
+    if (!may_shrink || g_hash_table_size(closure->slice.path_names) <= MOST_NAMES)
         return closure;
     closure_free(closure);
-    return closure_of(loader, planned, stream, false);
+    return closure_of(loader, planned, stream, loader->shared_memory && loader->only_audits,
+                      loader->only_audits);
 }
 
 // NULL if it gives no stream that could compile. `failure` may be NULL.
@@ -381,6 +385,21 @@ static void note_unseen_arm(const Search *search, const Closure *closure, const 
                                 (Span){choice->arms->outline->file, hash->offset, hash->length});
 }
 
+// Arms that hold a site still get their passes. Where others change code, nothing counts as proved.
+static bool is_audited_in_one_build(const Search *search, const Build *build)
+{
+    enum { MOST_PIECES_FOR_EVERY_ARM = 100000 };
+    const Closure *closure = build->closure;
+    if (!search->loader->only_audits || closure->size <= MOST_PIECES_FOR_EVERY_ARM)
+        return false;
+    EACH (Choice, choice, build->choices)
+        if (choice->calls || choice->reshapes->len) {
+            doubt_paths(search->loader, closure);
+            break;
+        }
+    return true;
+}
+
 static void cover(Search *search, const PlannedPass *base, Build *build, GHashTable *asked)
 {
     Closure *closure = build->closure;
@@ -388,6 +407,10 @@ static void cover(Search *search, const PlannedPass *base, Build *build, GHashTa
     mark_choices(closure, build->choices);
     closure_hash(closure);
     g_ptr_array_add(search->result, closure);
+    if (is_audited_in_one_build(search, build)) {
+        build->closure = NULL;
+        return;
+    }
     EACH_ITEM (ArmVisit, visit, closure->stream->arms) {
         Arm *arm = arm_at(visit->outline, visit->arm);
         bool none_taken = !arm->next;

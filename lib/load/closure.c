@@ -214,7 +214,8 @@ static void raise_item(Ascent *ascent, Item *item)
     // Whoever holds an object of the class may run this, and so may its other members.
     if (by_its_class && !item->is_alias && !item->is_constant)
         raise_name(ascent, item->owner);
-    EACH (Item, other, is_operator(c, item) && !item->defines->len ? c->index->items : NULL)
+    EACH (Item, other,
+          is_operator(c, item) && !item->defines->len && !c->stops_short ? c->index->items : NULL)
         if (other->kind == ITEM_FUNCTION && !other->is_plain_host)
             raise_item(ascent, other);
 }
@@ -274,6 +275,13 @@ static bool is_common_host_name(const Ascent *ascent, const char *name)
     return users && users->len > MOST_USERS && g_hash_table_contains(ascent->of_host, name);
 }
 
+static bool is_left_short(const Closure *c, const char *name)
+{
+    enum { MOST_USERS = 30 };
+    const GPtrArray *users = g_hash_table_lookup(c->users, name);
+    return c->stops_short && users && users->len > MOST_USERS;
+}
+
 static void ascend(Closure *c, const GArray *wanted, GHashTable *names)
 {
     g_autoptr(GPtrArray) waiting = g_ptr_array_new();
@@ -292,6 +300,8 @@ static void ascend(Closure *c, const GArray *wanted, GHashTable *names)
     }
     EACH (const char, name, waiting) {
         ascent.cause = name;
+        if (is_left_short(c, name))
+            continue;
         if (is_common_host_name(&ascent, name)) {
             g_ptr_array_add(unfollowed, (char *)name);
             continue;
@@ -312,6 +322,10 @@ static void ascend(Closure *c, const GArray *wanted, GHashTable *names)
     EACH (const char, name, unfollowed)
         if (g_hash_table_contains(of_host, name))
             stand_in_for_instances(c, name);
+    // Their mentions must not count as weighed.
+    EACH (const char, name, waiting)
+        if (is_left_short(c, name))
+            g_hash_table_remove(c->slice.path_names, name);
 }
 
 // An explicit instantiation of a class makes instances of all its members.
@@ -415,13 +429,15 @@ void closure_descend(Closure *c, const GPtrArray *roots)
     }
 }
 
-Closure *closure_new(Sources *sources, ArmTexts *texts, Index *index, const GArray *wanted, GHashTable *names)
+Closure *closure_new(Sources *sources, ArmTexts *texts, Index *index, const GArray *wanted, GHashTable *names,
+                     bool stops_short)
 {
     Closure *c = g_new(Closure, 1);
     *c = (Closure){.stream = (Stream *)index->stream,
                    .index = index,
                    .sources = sources,
                    .texts = texts,
+                   .stops_short = stops_short,
                    .slice = {index, g_new0(uint8_t, index->stream->count + 1),
                              g_new0(ItemFacts, index->items->len + 1), g_hash_table_new(NULL, NULL)},
                    .mentioned = g_new0(Mentioned, index->items->len + 1),

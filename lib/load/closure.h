@@ -29,13 +29,14 @@ typedef struct {
     GHashTable *entered;       // Outline *: the files of the stream
     GPtrArray *everywhere;     // Item *: those that are always needed
     bool has_nameless_callees; // a path runs through a functor, a constructor or a lambda of host code
+    bool stops_short;          // names with many users are not followed upwards, so callers are missing
     const char *standard;      // of C++, as the build names it; may be NULL
     size_t size;               // pieces that are needed
 } Closure;
 
 // Takes the stream and its index. `wanted` holds pieces; mentions of `names` count as sites.
-Closure *closure_new(Sources *sources, ArmTexts *texts, Index *index, const GArray *wanted,
-                     GHashTable *names);
+Closure *closure_new(Sources *sources, ArmTexts *texts, Index *index, const GArray *wanted, GHashTable *names,
+                     bool stops_short);
 
 // Frees the index too, but not the stream.
 void closure_free(Closure *closure);

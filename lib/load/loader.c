@@ -196,20 +196,31 @@ static GPtrArray *bodies_on_paths(const Closure *closure)
     return bodies;
 }
 
+void doubt_paths(Loader *loader, const Closure *closure)
+{
+    g_autoptr(GPtrArray) bodies = bodies_on_paths(closure);
+    EACH (Token, body, bodies)
+        g_hash_table_insert(loader->program->in_skipped_builds, body, closure->stream->main);
+}
+
 // Each test of a library such as Eigen needs nearly all of it, in a configuration of its own. Past the limit,
-// a build that brings no new function is left out, and the verdicts in its functions say so.
+// a build that brings no new function is left out, and the verdicts in its functions say so. An audit leaves
+// out such a build as soon as they all say so.
 static bool skip_huge_build(Loader *loader, const Closure *closure)
 {
     enum { HUGE_BUILD_PIECES = 300000, MOST_HUGE_BUILDS = 16 };
     g_autoptr(GPtrArray) bodies = bodies_on_paths(closure);
-    bool has_new_function = false;
-    EACH (Token, body, bodies)
+    bool has_new_function = false, is_doubted = true;
+    EACH (Token, body, bodies) {
         has_new_function |= g_hash_table_add(loader->parsed_bodies, body);
+        is_doubted &= g_hash_table_contains(loader->program->in_skipped_builds, body);
+    }
+    if (loader->only_audits && is_doubted && bodies->len && !has_new_function)
+        return true;
     if (!loader->seen || closure->size <= HUGE_BUILD_PIECES || ++loader->huge_builds <= MOST_HUGE_BUILDS ||
         has_new_function)
         return false;
-    EACH (Token, body, bodies)
-        g_hash_table_insert(loader->program->in_skipped_builds, body, closure->stream->main);
+    doubt_paths(loader, closure);
     return true;
 }
 
@@ -218,6 +229,8 @@ static Parsing *start_parsing(Loader *loader, Closure *closure)
 {
     note_missing_headers(loader->program, closure);
     note_paths(loader, closure);
+    if (closure->stops_short)
+        doubt_paths(loader, closure);
     g_autoptr(GArray) meanings = closure_cut(closure, loader->seen);
     if (!meanings->len || skip_huge_build(loader, closure)) {
         account_for_build(loader->program, closure, false);

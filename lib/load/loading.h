@@ -30,6 +30,7 @@ struct Loader {
     GHashTable *parsed_bodies; // Token *: the `{` of each function that some parse has had on a path
     int templated_units, huge_builds;
     bool shared_memory, masks; // see loader_start
+    bool only_audits;          // no site is certain to need migrating, so lower limits of work apply
 };
 
 // wants.c
@@ -41,6 +42,9 @@ void plan_first_round(Loader *loader, const GPtrArray *files);
 // The pieces (uint32_t, ascending) that are wanted sites, bodies that get a barrier, or, with
 // `shared_memory`, uses of it and barriers.
 GArray *wanted_pieces(Loader *loader, const Stream *stream, bool shared_memory);
+
+// Notes that the unit may use the functions on its paths in ways that were not analysed.
+void doubt_paths(Loader *loader, const Closure *closure);
 
 // Scans the file, which may be NULL, and all that it includes.
 void scan_sites_below(Loader *loader, SourceFile *file);

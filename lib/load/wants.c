@@ -113,6 +113,27 @@ static bool only_carries(const Loader *loader, const Routine *routine)
     return loader->seen && !g_hash_table_contains(loader->edited, body_token(routine->declaration));
 }
 
+typedef enum { FOLLOW_ALL, FOLLOW_IN_SHARED_UNITS, FOLLOW_NONE } Reach;
+
+// A common name belongs to many other functions too, each in a unit that would have to be loaded.
+static Reach reach_of_audit(const Loader *loader, const GArray *mentions, SourceFile *definer)
+{
+    enum { MOST_UNRELATED_FILES = 4, MOST_UNSEEN_MENTIONS = 200 };
+    g_autoptr(GHashTable) unrelated = g_hash_table_new(NULL, NULL);
+    guint unseen = 0;
+    EACH_ITEM (Place, mention, mentions) {
+        if (g_hash_table_contains(loader->program->analysed, token_at(mention->outline, mention->token)))
+            continue;
+        if (files_meet(loader->mentions, definer, mention->outline->file))
+            unseen++;
+        else
+            g_hash_table_add(unrelated, mention->outline);
+    }
+    if (unseen > MOST_UNSEEN_MENTIONS)
+        return FOLLOW_NONE;
+    return g_hash_table_size(unrelated) > MOST_UNRELATED_FILES ? FOLLOW_IN_SHARED_UNITS : FOLLOW_ALL;
+}
+
 static void want_callers(Loader *loader, const Routine *routine)
 {
     const Declaration *declaration = routine->declaration;
@@ -133,8 +154,16 @@ static void want_callers(Loader *loader, const Routine *routine)
     Inquiry inquiry = {macros, {NULL, 0}};
     EACH (Declaration, member, family->declarations) {
         SourceFile *file = declaration_file(member);
-        if (file && g_hash_table_add(files, file))
-            EACH_ITEM (Place, mention, mentions_of(loader->mentions, name, file))
+        if (!file || !g_hash_table_add(files, file))
+            continue;
+        const GArray *mentions = mentions_of(loader->mentions, name, file);
+        const Reach reach = loader->only_audits ? reach_of_audit(loader, mentions, file) : FOLLOW_ALL;
+        if (reach != FOLLOW_ALL)
+            program_doubt_callers(loader->program, family, (Span){0},
+                                  "its name is too common for all uses to be followed");
+        EACH_ITEM (Place, mention, mentions)
+            if (reach == FOLLOW_ALL || (reach == FOLLOW_IN_SHARED_UNITS &&
+                                        files_meet(loader->mentions, file, mention->outline->file)))
                 want(loader, *mention, &inquiry);
     }
     if (inquiry.lost.outline)
@@ -244,6 +273,9 @@ void plan_first_round(Loader *loader, const GPtrArray *files)
     EACH (Site, site, loader->program->sites->all)
         if (wants_site(loader, site) && !(site->is_ptx && site->tentative))
             g_hash_table_add(site->span.file->named ? with_sites : others_with_sites, site->span.file);
+    loader->only_audits = loader->seen != NULL;
+    EACH (Site, site, loader->program->sites->all)
+        loader->only_audits &= !wants_site(loader, site) || site->has_mask || site->tentative;
     EACH (SourceFile, file, files) {
         if (g_hash_table_contains(with_sites, file))
             schedule_units_above(loader, file);

@@ -225,8 +225,9 @@ static Vector guess_result(Machine *m, Node *node, const Vector *arguments)
     bool is_unknown = m->setup.seeks_witness && node->call->kind != CALL_EXTERNAL &&
                       !builtin_find(node->name) && node->name[0] != '_' &&
                       !g_str_has_prefix(node->name, "tex");
+    const bool follows_lane = is_unknown && name_suggests_thread(node->name);
     EACH_LANE (lane, is_unknown ? m->present : 0)
-        result.at[lane] = name_suggests_thread(node->name) ? (int64_t)lane : 0;
+        result.at[lane] = follows_lane ? (int64_t)lane : 0;
     Vector guess =
         vector_make_up(m, node->type, &result, g_str_hash(node->name),
                        is_data && !is_unknown ? MADE_DATA | (result.made & MADE_BLINDLY) : MADE_BLINDLY);

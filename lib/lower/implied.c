@@ -80,14 +80,24 @@ bool range_may_call_back(const Lowering *l, uint32_t first, uint32_t last)
 typedef struct {
     Lowering *l;
     Node *node;
-    GHashTable *done; // an Item * or a name -> a bit for each Special that it was visited for
+    GHashTable *done; // an Item * or a name -> a bit for each Special and depth that it was visited for
 } Gathering;
 
 static Gathering gathering_new(Lowering *l, Implication why, uint32_t first, uint32_t last)
 {
     Node *node = node_new(l, NODE_IMPLIED, first, last);
     node->value = why;
-    return (Gathering){l, node, g_hash_table_new(NULL, NULL)};
+    const bool shares = why == IMPLIED_BY_CONSTRUCTION && l->constructed;
+    return (Gathering){l, node, shares ? g_hash_table_ref(l->constructed) : g_hash_table_new(NULL, NULL)};
+}
+
+// Depths are told apart, since less is followed from a deeper one.
+static bool is_first_visit(Gathering *g, const void *key, Special special)
+{
+    const guint visits = GPOINTER_TO_UINT(g_hash_table_lookup(g->done, key));
+    const guint bit = 1U << (special + (SPECIAL_ANY_CONSTRUCTOR + 1) * g->l->elsewhere);
+    g_hash_table_insert(g->done, (void *)key, GUINT_TO_POINTER(visits | bit));
+    return !(visits & bit);
 }
 
 static Node *gathered(Gathering *g)
@@ -125,7 +135,7 @@ static void add_call(Gathering *g, const Item *function)
                               ? g_hash_table_lookup(parse->declarations, GUINT_TO_POINTER(function->name))
                               : NULL;
     if (!callee || (entry && !facts->on_path && !facts->reads_y_or_z && !may_have_effects(g, function)) ||
-        !g_hash_table_add(g->done, (Item *)function))
+        !is_first_visit(g, function, SPECIAL_DEFAULT))
         return;
     Node *node = call_new(g->l, CALL_PROJECT, g->node->first, g->node->last);
     node->name = callee->name;
@@ -145,11 +155,28 @@ static bool is_runaway(const Lowering *l)
     return l->elsewhere > DEEPEST_DEFAULT;
 }
 
+static bool is_written_in_capitals(const char *name)
+{
+    return g_ascii_isupper(name[0]) && !strpbrk(name, G_CSET_a_2_z);
+}
+
+// Initialisers construct objects that have initialisers in turn. Where none of them branches, the same lanes
+// run it all, so one node for each constructor will do.
 static Node *lower_elsewhere(Lowering *l, uint32_t first, uint32_t end)
 {
+    bool branches = false;
+    for (uint32_t at = first; at < end; at++)
+        branches |= among(piece_text(l->stream, at), "? && || and or ;") ||
+                    (piece_is(l->stream, at + 1, "(") && is_written_in_capitals(piece_text(l->stream, at)));
+    GHashTable *outer = l->constructed;
+    g_autoptr(GHashTable) constructed = branches ? NULL
+                                        : outer  ? g_hash_table_ref(outer)
+                                                 : g_hash_table_new(NULL, NULL);
+    l->constructed = constructed;
     l->elsewhere++;
     Node *node = lower_tokens(l, first, end);
     l->elsewhere--;
+    l->constructed = outer;
     return node;
 }
 
@@ -176,15 +203,6 @@ static bool is_special(const Lowering *l, const Item *member, Special special)
         return first && piece_find(l->stream, first->first, first->end, member->owner) < first->end;
     // A definition outside its class does not repeat the defaults.
     return special == SPECIAL_ANY_CONSTRUCTOR || !first || first->equals < first->end || !member->parent;
-}
-
-static bool is_first_visit(Gathering *g, const void *key, Special special)
-{
-    const guint visits = GPOINTER_TO_UINT(g_hash_table_lookup(g->done, key));
-    if (visits >> special & 1)
-        return false;
-    g_hash_table_insert(g->done, (void *)key, GUINT_TO_POINTER(visits | 1U << special));
-    return true;
 }
 
 static void add_type(Gathering *g, const char *name, Special special);
@@ -411,11 +429,6 @@ static void add_implied(Lowering *l, Node *call, Node *implied)
         call->call->implied = node_add(l, node_around(l, NODE_SEQUENCE, call->call->implied), implied);
     else if (implied)
         call->call->implied = implied;
-}
-
-static bool is_written_in_capitals(const char *name)
-{
-    return g_ascii_isupper(name[0]) && !strpbrk(name, G_CSET_a_2_z);
 }
 
 // Whether the piece names a class of the tree, by itself or in one of the tree's namespaces.

@@ -70,6 +70,7 @@ typedef struct {
     GHashTable *unsteady;  // see ItemFacts
     int elsewhere;         // not 0 while the text at hand is a default, which sees none of the variables
     int depth;
+    GHashTable *constructed; // what the default at hand is known to construct; may be NULL
 } Lowering;
 
 // unit.c

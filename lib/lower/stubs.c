@@ -55,14 +55,19 @@ static gpointer place_key(const Parse *parse, uint32_t at)
     return GSIZE_TO_POINTER(key);
 }
 
-// False if no stub can help.
-static bool add_stub(Parse *parse, GString *stubs, uint32_t at, bool as_type)
+enum { STUBBED_AHEAD = 1, STUBBED_AFTER_ERROR };
+
+// When the name got its stub; 0 if none can help.
+static int add_stub(Parse *parse, GString *stubs, uint32_t at, bool as_type)
 {
     const Piece *name = piece_at(parse->stream, at);
     g_autofree char *stub = name->kind == TOKEN_NAME ? stub_for(parse->stream, at, as_type) : NULL;
-    if (stub && g_hash_table_add(parse->stubbed, (char *)name->text))
+    if (stub && !g_hash_table_contains(parse->stubbed, name->text)) {
+        g_hash_table_insert(parse->stubbed, (char *)name->text,
+                            GINT_TO_POINTER(parse->ast ? STUBBED_AFTER_ERROR : STUBBED_AHEAD));
         g_string_append(stubs, stub);
-    return stub != NULL;
+    }
+    return stub ? GPOINTER_TO_INT(g_hash_table_lookup(parse->stubbed, name->text)) : 0;
 }
 
 void add_known_stubs(Parse *parse, GString *stubs)
@@ -88,7 +93,7 @@ bool add_stubs(Parse *parse, GString *stubs)
         g_autofree char *message = error_at(parse, i, &at);
         bool as_type = message && g_str_has_prefix(message, "unknown type name");
         if ((!as_type && !(message && g_str_has_prefix(message, "use of undeclared identifier"))) ||
-            !add_stub(parse, stubs, at, as_type))
+            add_stub(parse, stubs, at, as_type) != STUBBED_AFTER_ERROR)
             continue;
         helps |= bears_on_sites(parse, at);
 

@@ -197,7 +197,8 @@ static void lower_function(Parse *parse, const Entry *entry)
     const Item *item = index_item_at(parse->index, entry->declaration->body);
     GHashTable *unsteady = item ? facts_of(parse->slice, item)->unsteady : NULL;
     Lowering l = {parse,     parse->stream, function, entry->cursor, cursors, indices,
-                  variables, scope,         NULL,     unsteady,      0,       0};
+                  variables, scope,         NULL,     unsteady,      0,       0,
+                  NULL};
     Variable self = {.name = "this",
                      .at = NOWHERE,
                      .type = {.kind = TYPE_RECORD, .is_reference = true},

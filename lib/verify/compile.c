@@ -38,6 +38,9 @@ static bool write_unit(const Compilation *compilation, Stage *stage, const GPtrA
                        const char *folder, GError **error)
 {
     g_autoptr(GString) text = g_string_new(compilation->preamble);
+    if (compilation->posed_architecture)
+        g_string_append_printf(text, "#undef __CUDA_ARCH__\n#define __CUDA_ARCH__ %d\n",
+                               compilation->posed_architecture);
     EACH (char, path, compilation->flags->forced_includes)
         if (g_file_test(path, G_FILE_TEST_EXISTS) && !append_include(text, stage, path, error))
             return false;

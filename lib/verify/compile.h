@@ -15,9 +15,10 @@ typedef struct {
     bool ptx_only;    // ptxas and the host compiler need not see it
     bool only_probes; // an extra one, for sites that the tree's own calls did not lead to
 
-    // For a unit that does not compile as it is. Both may be NULL.
-    char *stand_ins;      // a work folder, below which STAND_IN_FOLDER is searched after all others
-    const char *preamble; // CUDA to put before the unit
+    // For a unit that does not compile as it is. The pointers may be NULL.
+    char *stand_ins;        // a work folder, below which STAND_IN_FOLDER is searched after all others
+    const char *preamble;   // CUDA to put before the unit
+    int posed_architecture; // what the unit sees as __CUDA_ARCH__, or 0
 } Compilation;
 
 // Deep, so that a header whose name starts with "../" has a place too.

@@ -45,9 +45,25 @@ static bool stand_in_for_header(const Compilation *compilation, const Attempt *a
     return false;
 }
 
+// Code that lists the GPUs that it knows ends in an #error for a later one. False if no older one is left to
+// try.
+static bool pose_as_older_gpu(Compilation *compilation, const Attempt *attempt)
+{
+    static const int older[] = {600, 500, 350, 300};
+    bool stops = false;
+    EACH (Diagnostic, error, attempt->errors)
+        stops |= g_str_has_prefix(error->message, "#error");
+    for (size_t i = 0; stops && i < G_N_ELEMENTS(older); i++) {
+        if (!compilation->posed_architecture || older[i] < compilation->posed_architecture) {
+            compilation->posed_architecture = older[i];
+            return true;
+        }
+    }
+    return false;
+}
+
 // NULL without an error if the preprocessor fails for another reason.
-static Excerpt *preprocess(const Compilation *compilation, Stage *stage, const GPtrArray *probes,
-                           GError **error)
+static Excerpt *preprocess(Compilation *compilation, Stage *stage, const GPtrArray *probes, GError **error)
 {
     for (int missing = 0; missing < MAX_MISSING_HEADERS; missing++) {
         g_autoptr(Attempt) attempt = compile_preprocess(compilation, stage, probes, error);
@@ -58,7 +74,8 @@ static Excerpt *preprocess(const Compilation *compilation, Stage *stage, const G
                 excerpt_cut_host_code(excerpt);
             return excerpt;
         }
-        if (!attempt || !stand_in_for_header(compilation, attempt))
+        if (!attempt ||
+            !(stand_in_for_header(compilation, attempt) || pose_as_older_gpu(compilation, attempt)))
             break;
     }
     return NULL;

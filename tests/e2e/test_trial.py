@@ -407,6 +407,18 @@ void start(Job *job)
         self.assertIn("(2 of 3 sites reached; of 1 file only device code was compiled) and a trial run (2 executed", done.stdout)
         self.assertRegex(done.stdout, r"k\.cu:9:\d+: note: not verified")
 
+    def test_code_that_refuses_a_new_gpu_is_compiled_as_for_an_old_one(self):
+        self.write("k.cu", """\
+#if __CUDA_ARCH__ > 530
+#error Unknown GPU
+#else
+constexpr int kLanes = 32;
+#endif
+__global__ void k(int *c) { c[threadIdx.x] = __shfl(c[threadIdx.x], kLanes - 1); }
+""")
+        self.assertIn("(1 of 1 site reached; of 1 file only device code was compiled) and a trial run (1 executed",
+                      self.shflsync("fix").stdout)
+
     def test_the_callers_of_broken_device_code_still_compile(self):
         chain = "".join(f"__device__ int level{i + 1}(int v) {{ return level{i}(v) + 1; }}\n" for i in range(20))
         self.write("k.cu", "#pragma nv_exec_check_disable\ntemplate <class T> __device__ Absent broken(T);\n"

@@ -1,0 +1,60 @@
+"""Where nothing is to be migrated, less is loaded. What is left out must never count as proved."""
+
+import support
+
+SITE = "__shfl_sync(0xffffffff, v, 0)"
+
+
+class AuditLimits(support.Case):
+    def proved(self, **environment):
+        masks = self.report(env=environment, timeout=600)["sync_sites"]
+        self.assertEqual(masks["proved"] + masks["unjudged"], 1)
+        return masks["proved"]
+
+    def write_namesakes(self, count):
+        for number in range(count):
+            self.write(f"other{number}.cu", '#include "absent.h"\n'
+                       f"__global__ void other{number}(int *d) {{ d[0] = lead(d[0]); }}\n")
+
+    def test_a_name_that_many_unrelated_files_spell_is_not_followed(self):
+        self.write("lead.cuh", f"__device__ inline int lead(int v) {{ return {SITE}; }}\n")
+        self.write("k.cu", '#include "lead.cuh"\n__global__ void k(int *d) { d[0] = lead(d[0]); }\n')
+        self.write_namesakes(4)
+        self.assertEqual(self.proved(), 1)
+        self.write_namesakes(5)
+        self.assertEqual(self.proved(), 0)
+        self.assertEqual(self.proved(SHFLSYNC_SHORTCUTS="0"), 1)
+
+    def test_a_migration_follows_such_a_name(self):
+        self.write("lead.cuh", "__device__ inline int lead(int v) { return __shfl(v, 0); }\n")
+        self.write("k.cu", '#include "lead.cuh"\n__global__ void k(int *d) { d[0] = lead(d[0]); }\n')
+        self.write_namesakes(5)
+        self.assertEqual([finding["verdict"] for finding in self.report()["findings"]], ["full"])
+
+    def test_a_large_unit_is_audited_in_one_build(self):
+        for elements, proved in ((10, 1), (51000, 0)):
+            self.write("k.cu", "__device__ const char table[] = {" + "1," * elements + "};\n"
+                       "__global__ void k(int *d, int n)\n{\n    int v = table[n];\n"
+                       f"#ifdef SOMETIMES\n    if (n)\n#endif\n        d[0] = {SITE};\n}}\n")
+            self.assertEqual(self.proved(), proved)
+
+    def test_a_path_through_a_whole_library_is_cut_short(self):
+        for callers, proved in ((40, 1), (2001, 0)):
+            self.write("k.cu", f"__device__ int lead(int v) {{ return {SITE}; }}\n" + "".join(
+                f"__global__ void k{number}(int *d) {{ d[0] = lead(d[0]); }}\n" for number in range(callers)))
+            self.assertEqual(self.proved(), proved)
+
+
+class SharedStubs(support.Case):
+    def parse(self, *arguments):
+        return self.shflsync("diff", *arguments, env={"SHFLSYNC_DUMP": "parse"}, status=None)
+
+    def test_a_header_with_unknown_names_is_soon_parsed_only_once(self):
+        self.write("lead.cuh", "__device__ inline int lead(int v) { return __shfl(absent(v), 0); }\n")
+        for number in range(10):
+            self.write(f"k{number}.cu", '#include "lead.cuh"\n'
+                       f"__global__ void k{number}(int *d) {{ if (threadIdx.x < {number + 1}) d[0] = lead(d[0]); }}\n")
+        alone, together = self.parse("-j1"), self.parse("-j8")
+        self.assertEqual([run.stderr.count("stubs:") for run in (alone, together)], [4, 4])
+        self.assertEqual(alone.stdout, together.stdout)
+        self.assertEqual(alone.stdout, self.shflsync("diff", env={"SHFLSYNC_SHORTCUTS": "0"}, status=None).stdout)
