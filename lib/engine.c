@@ -6,6 +6,7 @@
 #include "rules/review.h"
 
 #include "lib/model/dump.h"
+#include <malloc.h>
 #include <pthread.h>
 
 // Every stage recurses over code that may nest deeply, and so does libclang in the workers that fork from
@@ -173,6 +174,8 @@ Result *engine_run(Tree *tree, const Request *request, GError **error)
         pthread_join(thread, NULL);
     pthread_attr_destroy(&attributes);
     sources_free(e.sources);
+    // The heap of that thread is of no use to the threads that verify.
+    malloc_trim(0);
     if (!e.succeeded)
         g_clear_pointer(&e.result, result_free);
     return e.result;

@@ -3,7 +3,7 @@
 
 // Fuel counts statements. A small kernel gets more runs, as they are cheap.
 enum { FUEL = 20000, FEWEST_RUNS = 2, RUNS_WITHOUT_INPUTS = 4, MOST_RUNS = 40, STEERED_RUNS = 6 };
-enum { FURTHER_RUNS = 60, FURTHER_EFFORT = 24000 };
+enum { FURTHER_RUNS = 200, FURTHER_EFFORT = 80000, STEERED_SHARE = 3 };
 enum { EFFORT = 8000, WITNESS_EFFORT = 40000, VALUES_IN_A_STATEMENT = 8 };
 
 static const Sample samples[] = {
@@ -157,7 +157,11 @@ void lockstep_run_further(const Lanes *lanes, Root root, LockstepWatcher watcher
     Series series = {lanes, {.root = root}, watcher, outcomes, 0, false};
     for (size_t run = 0;
          run < FURTHER_RUNS && (!run || series.inputs_matter) && series.spent < FURTHER_EFFORT / rank; run++)
-        run_once(&series, PHASE_MORE, MOST_RUNS + run);
+        run_once(&series,
+                 run < G_N_ELEMENTS(samples) ? PHASE_FIRST
+                 : run % STEERED_SHARE       ? PHASE_MORE
+                                             : PHASE_STEERED,
+                 MOST_RUNS + run);
 }
 
 void lockstep_seek_witness(const Lanes *lanes, Root root, Use launch, LockstepWatcher watcher)

@@ -97,11 +97,12 @@ typedef struct {
 } Setup;
 
 typedef enum {
-    GAP_AFTER,     // a statement
-    GAP_BEFORE,    // the first statement of a block
-    GAP_IN_TEST,   // after the test of an `if` or a loop, if its head touches shared memory
-    GAP_IN_VALUE,  // between the right side of an assignment and its left side
-    GAP_IN_UPDATE, // between all the loads of an assignment and its store
+    GAP_AFTER,       // a statement
+    GAP_BEFORE,      // the first statement of a block
+    GAP_IN_TEST,     // after the test of an `if` or a loop, if its head touches shared memory
+    GAP_AT_CONTINUE, // before the step of a loop, or else its test, if lanes came there by `continue`
+    GAP_IN_VALUE,    // between the right side of an assignment and its left side
+    GAP_IN_UPDATE,   // between all the loads of an assignment and its store
 } GapKind;
 
 typedef enum {
@@ -176,6 +177,9 @@ bool lockstep_is_shared(int64_t address);
 
 // The assignment at which a statement such as `a = b[i] = x;` can be cut in two; NULL if it has none.
 Node *lockstep_split_point(const Node *statement);
+
+// The part of a loop's head that runs after a trip; NULL if the head is empty.
+const Node *lockstep_after_trip(const Node *loop);
 
 // Shared variables, a bit each. Many share a bit, so only sets that do not meet say something.
 typedef uint64_t ArraySet;

@@ -22,6 +22,12 @@ Node *lockstep_split_point(const Node *statement)
     return found;
 }
 
+const Node *lockstep_after_trip(const Node *loop)
+{
+    const Node *step = loop->kids[PART_STEP];
+    return step && step->first < loop->close ? step : loop->kids[PART_TEST];
+}
+
 static LaneSet *label_of(Activation *frame, const char *name)
 {
     if (!frame->labels)
@@ -173,6 +179,8 @@ static void run_loop(Machine *m, Node *node)
         frame->continued = 0;
         machine_run_scope(m, node, node->kids[PART_BODY]);
         m->present |= frame->continued;
+        if (frame->continued && lockstep_after_trip(node))
+            machine_pass_gap(m, GAP_AT_CONTINUE, machine_use(m, node));
         before_head = m->shared_accesses;
         run_part(m, node, PART_STEP);
         left |= node->tests_last ? run_loop_test(m, node, before_head, false, &made) : 0;

@@ -36,6 +36,9 @@ void mark_barriers(const Planner *p, Flow *flow)
     flow->barrier_in_test = barrier_at(p, flow, GAP_IN_TEST) != NULL;
     if (flow->barrier_in_test && flow->parts[PART_TEST])
         flow->parts[PART_TEST]->needs = true;
+    for (ControlPart part = PART_TEST; part <= PART_STEP && barrier_at(p, flow, GAP_AT_CONTINUE); part++)
+        if (flow->parts[part])
+            flow->parts[part]->needs = true;
 }
 
 static void give_up(Planner *p, const Gap *gap, const Obstacle *obstacle)

@@ -122,6 +122,7 @@ static void plan_loop(Planner *p, Flow *flow, Region region)
             (is_range ? range_write_out : wrap_test)(p, flow, trips.mask.name);
     }
     plan_barrier(p, flow, GAP_IN_TEST, trips.mask);
+    plan_barrier(p, flow, GAP_AT_CONTINUE, trips.mask);
     for (ControlPart part = PART_DECLARE; part <= PART_BODY; part++)
         plan_flow(p, flow->parts[part], trips);
     close_stop(p, &stop, region);

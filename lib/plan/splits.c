@@ -3,6 +3,7 @@
 //   s[t] += s[t + 16];        T loaded = s[t + 16];  BARRIER;  s[t] += loaded;
 //   s[i] += 1;                auto &cell = s[i];  auto updated = cell + (1);  BARRIER;  cell = updated;
 //   if (s[t] < s[t + 1])      bool taken = s[t] < s[t + 1];  BARRIER;  if (taken)
+//   for (; i < n; i++)        for (; i < n; BARRIER, i++)
 #include "lib/plan/barriers.h"
 #include "lib/plan/planner.h"
 
@@ -235,6 +236,19 @@ static const char *split_test(Split *s)
     return NULL;
 }
 
+// No statement of the body can wait for the lanes that have taken a `continue`.
+static const char *split_after_trip(Split *s)
+{
+    const Node *node = s->use.node, *next = lockstep_after_trip(node);
+    if (!next || node->kids[PART_DECLARE] || node->unvotable)
+        return "lanes skip the end of this loop's body, and its head cannot take a barrier; replace "
+               "`continue` by `if`";
+    const uint32_t before = next->first - 1;
+    edit(s, CHANGE_WRAP, before, before, before)->after =
+        plan_text(s->p, piece_is(s->stream, before, "(") ? "%s, " : " %s,", s->barrier);
+    return NULL;
+}
+
 const char *split_statement(Planner *p, Flow *statement, const Gap *gap, const char *barrier)
 {
     Use first = flow_use(statement);
@@ -242,11 +256,12 @@ const char *split_statement(Planner *p, Flow *statement, const Gap *gap, const c
                .in_macro =
                    piece_at(function_stream(first.function), hazards_gap_piece(gap->kind, first))->context !=
                    function_home(first.function)};
-    s.value = name_for(&s, gap->kind == GAP_IN_TEST    ? "taken"
-                           : gap->kind == GAP_IN_VALUE ? "loaded"
-                                                       : "updated");
+    if (gap->kind != GAP_AT_CONTINUE)
+        s.value = name_for(&s, gap->kind == GAP_IN_TEST    ? "taken"
+                               : gap->kind == GAP_IN_VALUE ? "loaded"
+                                                           : "updated");
     // A jump may not pass a declaration that is in sight at its label.
-    bool encloses = gap->kind != GAP_IN_TEST && !s.in_macro && may_be_bypassed(statement);
+    bool encloses = gap->kind >= GAP_IN_VALUE && !s.in_macro && may_be_bypassed(statement);
     if (encloses) {
         g_string_append(lines_of(p, statement)->before, "{\n");
         lines_of(p, statement)->indents = true;
@@ -254,7 +269,9 @@ const char *split_statement(Planner *p, Flow *statement, const Gap *gap, const c
     EACH_ITEM (Use, use, statement->spellings) {
         s.use = *use;
         s.stream = function_stream(use->function);
-        const char *why = (gap->kind == GAP_IN_TEST ? split_test : split_assignment)(&s);
+        const char *why = (gap->kind == GAP_IN_TEST       ? split_test
+                           : gap->kind == GAP_AT_CONTINUE ? split_after_trip
+                                                          : split_assignment)(&s);
         if (why)
             return why;
     }

@@ -210,7 +210,7 @@ class Generator:
                      "WHEN" if self.maybe(0.2, "macros") else "if")
 
     def guarded_jump(self, targets):
-        if not self.in_kernel and self.maybe(0.3, "macros"):
+        if not self.in_kernel and self.maybe(0.3, "macros") and self.may_return:
             return ls.ReturnIf(self.condition(1), self.number(1))
         return ls.If(self.condition(1), [self.fold()][:self.maybe(0.4)] + [self.jump(targets)], [], self.maybe(0.7))
 

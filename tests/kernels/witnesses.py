@@ -28,7 +28,7 @@ def with_full_masks(text):
 def set_apart(seed, text):
     """Macros know no namespace, and launches and calls in templates go by name."""
     names = "|".join(["kernel", r"helper\d+", *re.findall(r"#define (\w+)", text)])
-    return f"namespace seed{seed} {{\n" + re.sub(rf"\b({names})\b", rf"\1_{seed}", text.replace(HEAD, "")) + "}\n"
+    return f"namespace program{seed} {{\n" + re.sub(rf"\b({names})\b", rf"\1_{seed}", text.replace(HEAD, "")) + "}\n"
 
 
 def run_together(texts, *command):
