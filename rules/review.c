@@ -1,6 +1,7 @@
 #include "rules/review.h"
 #include "lib/cuda/prefilter.h"
 #include "lib/pp/suppression.h"
+#include "lib/pp/worlds.h"
 #include "rules/hazard_rules.h"
 #include "rules/reasons.h"
 #include "rules/text_rules.h"
@@ -13,6 +14,20 @@ static bool reports(const Review *r, RuleId rule, Span span)
 static bool reports_at(const Review *r, RuleId rule, Use use)
 {
     return use_span(use).file && use_span(use).file->named && reports(r, rule, use_span(use));
+}
+
+static bool only_runs_in_lockstep(const Review *r, Use use)
+{
+    const Stream *stream = function_stream(use.function);
+    const Piece *piece = piece_seen_from(stream, piece_at(stream, use.node->first), 0);
+    return !(arm_worlds(r->program->sources, piece->outline, piece_token(piece)->arm) &
+             worlds_without_lockstep());
+}
+
+static bool reports_exchange(const Review *r, const Exchange *exchange)
+{
+    return reports_at(r, RULE_IMPLICIT_WARP_SYNC, exchange->later.use) &&
+           (exchange->between_warps || !only_runs_in_lockstep(r, exchange->later.use));
 }
 
 static bool is_aside(const Request *request, RuleId rule)
@@ -326,7 +341,7 @@ static void report_exchange(Review *r, const Exchange *exchange)
 static void report_hazards(Review *r)
 {
     EACH (Exchange, exchange, r->hazards->exchanges)
-        if (reports_at(r, RULE_IMPLICIT_WARP_SYNC, exchange->later.use))
+        if (reports_exchange(r, exchange))
             report_exchange(r, exchange);
     EACH_ITEM (Use, barrier, r->hazards->divergent_barriers)
         if (reports_at(r, RULE_DIVERGENT_BARRIER, *barrier))
@@ -407,7 +422,7 @@ GPtrArray *review_find_hazards(Review *r, const Lanes *lanes, GHashTable *hazard
     r->hazards = r->shared_memory ? hazards_find(lanes, hazard_memo, r->request->settings->repair) : NULL;
     r->barriers = barriers_new(r->hazards);
     EACH (Exchange, exchange, r->hazards && r->request->settings->repair ? r->hazards->exchanges : NULL)
-        if (!exchange->between_warps && reports_at(r, RULE_IMPLICIT_WARP_SYNC, exchange->later.use))
+        if (!exchange->between_warps && reports_exchange(r, exchange))
             g_ptr_array_add(r->barriers->exchanges, exchange);
     barriers_choose(r->barriers);
     GPtrArray *hosts = g_ptr_array_new();

@@ -17,13 +17,18 @@ static void gap_free(gpointer gap)
     g_free(gap);
 }
 
-static void watch(void *context, const Moment *moment)
+static void watch_exchanges(void *context, const Moment *moment)
 {
     Watch *w = context;
     w->now = moment;
     gaps_watch(w);
     exchanges_watch(w);
-    missed_barriers_watch(w);
+}
+
+static void watch_all(void *context, const Moment *moment)
+{
+    watch_exchanges(context, moment);
+    missed_barriers_watch(context);
 }
 
 static void shown_free(gpointer shown)
@@ -76,10 +81,10 @@ static void examine(Survey *survey, Root root, Digest digest)
     } else {
         shown = w->shown = g_new(Shown, 1);
         *w->shown = (Shown){g_array_new(FALSE, FALSE, sizeof(Clash)), g_array_new(FALSE, FALSE, sizeof(Use))};
-        lockstep_run(w->lanes, root, (LockstepWatcher){watch, w}, rank);
+        lockstep_run(w->lanes, root, (LockstepWatcher){watch_all, w}, rank);
         // Where one barrier is missing others are, and a repair has to find them all.
         if (survey->needs_gaps && shown->clashes->len)
-            lockstep_run_further(w->lanes, root, (LockstepWatcher){watch, w}, rank);
+            lockstep_run_further(w->lanes, root, (LockstepWatcher){watch_exchanges, w}, rank);
         g_hash_table_insert(survey->memo, hash, w->shown);
     }
     if (!is_quiet(shown))

@@ -84,13 +84,30 @@ void finish_barriers(Planner *p)
             give_up(p, gap, obstacle_at(p, (Span){0}, "the code around it could not be analysed"));
 }
 
-// A vote that cannot be written may be there for a barrier alone, and must then not cost the sites theirs.
+// Whether a barrier in the gap may be what gives the family a mask parameter.
+static bool is_reached_through(const Gap *gap, const Family *family)
+{
+    g_autoptr(GPtrArray) trail = g_ptr_array_copy(gap->routines, NULL, NULL);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    EACH (Routine, routine, trail) {
+        if (family_of(routine->declaration) == family)
+            return true;
+        if (g_hash_table_add(seen, routine))
+            EACH_ITEM (Use, caller, routine->callers)
+                g_ptr_array_add(trail, caller->function->declaration->routine);
+    }
+    return false;
+}
+
+// A vote or a parameter that cannot be written may be there for a barrier alone, and must then not cost the
+// sites their masks.
 bool refuse_barriers(Planner *p, const Change *change, const Obstacle *obstacle)
 {
     bool found = false;
     EACH (Gap, gap, p->barriers && !change->demand ? p->barriers->chosen : NULL) {
-        bool may_be_cause = state_of(p, gap) & GAP_VOTED && !change->family &&
-                            g_ptr_array_find(gap->routines, change->routine, NULL);
+        bool may_be_cause = change->family ? is_reached_through(gap, change->family)
+                                           : state_of(p, gap) & GAP_VOTED &&
+                                                 g_ptr_array_find(gap->routines, change->routine, NULL);
         if (change->gap ? change->gap == gap : may_be_cause) {
             give_up(p, gap, obstacle);
             found = true;

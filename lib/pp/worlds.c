@@ -30,6 +30,15 @@ WorldSet worlds_of(WorldKind kind)
     return set;
 }
 
+WorldSet worlds_without_lockstep(void)
+{
+    enum { VOLTA = 700 };
+    WorldSet set = 0;
+    for (int i = 0; i < world_count; i++)
+        set |= (WorldSet)(worlds[i].arch >= VOLTA) << i;
+    return set;
+}
+
 static bool is_documentation_macro(const char *name)
 {
     const char *word = strstr(name, "DOXYGEN");

@@ -27,6 +27,9 @@ extern const int world_count;
 
 WorldSet worlds_of(WorldKind kind);
 
+// Those of GPUs from Volta on, whose lanes need not run in lockstep.
+WorldSet worlds_without_lockstep(void);
+
 // The #define lines with which a world's compiler starts.
 char *world_defines(const World *world);
 
