@@ -138,12 +138,16 @@ static Vector atomic(Machine *m, Node *node, const Vector *address, const Vector
         machine_note(m, MOMENT_WAIT, node);
     if (space_of(address->at[first_lane(m->present)]) == SPACE_SHARED)
         shared_access(m, MOMENT_ATOMIC, node, address, m->present, &old);
-    // Lanes that count on one address get different tickets.
-    EACH_LANE (lane, among(node->name, "atomicAdd atomicInc") ? m->present : 0)
-        EACH_LANE (other, m->present & (lane_bit(lane) - 1))
-            if (address->at[other] == address->at[lane])
-                old.at[lane] = (int64_t)((uint64_t)old.at[lane] +
-                                         (same(node->name, "atomicAdd") ? (uint64_t)operand->at[other] : 1));
+    // Lanes that count on one address get different tickets, in later calls too.
+    EACH_LANE (lane, among(node->name, "atomicAdd atomicInc") ? m->present : 0) {
+        gpointer counter = GSIZE_TO_POINTER(address->at[lane]), next = NULL;
+        if (g_hash_table_lookup_extended(m->tickets, counter, NULL, &next))
+            old.at[lane] = (int64_t)GPOINTER_TO_SIZE(next);
+        g_hash_table_insert(
+            m->tickets, counter,
+            GSIZE_TO_POINTER((uint64_t)old.at[lane] +
+                             (same(node->name, "atomicAdd") ? (uint64_t)operand->at[lane] : 1)));
+    }
     return old;
 }
 

@@ -108,8 +108,17 @@ static void run_once(Series *series, Phase phase, size_t run)
     g_autoptr(GPtrArray) objects = g_ptr_array_new_with_free_func(object_free);
     g_autoptr(GPtrArray) arrays = g_ptr_array_new();
     g_autoptr(GHashTable) cells = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    Machine m = {series->lanes,      series->watcher,  setup,         phase, series->outcomes, .fuel = FUEL,
-                 .objects = objects, .arrays = arrays, .cells = cells};
+    g_autoptr(GHashTable) tickets = g_hash_table_new(NULL, NULL);
+    Machine m = {series->lanes,
+                 series->watcher,
+                 setup,
+                 phase,
+                 series->outcomes,
+                 .fuel = FUEL,
+                 .objects = objects,
+                 .arrays = arrays,
+                 .cells = cells,
+                 .tickets = tickets};
     if (phase == PHASE_MORE && m.setup.sample.argument > 0)
         m.setup.sample.argument += (int)(run / G_N_ELEMENTS(samples));
     choose_block(&m, setup.root.shape, run);

@@ -53,8 +53,9 @@ typedef struct {
     long fuel, values; // statements that may still be run; expressions that have been evaluated
     unsigned shared_accesses, shared_stores;
     GPtrArray *objects;
-    GPtrArray *arrays; // Node *: a mention of each shared variable
-    GHashTable *cells; // a shared address -> what was last stored there
+    GPtrArray *arrays;   // Node *: a mention of each shared variable
+    GHashTable *cells;   // a shared address -> what was last stored there
+    GHashTable *tickets; // the address of a counter -> what the next atomic addition gives
 
     bool met_made_up; // a test or a shared address depends on the sample
     bool parted_blindly;
