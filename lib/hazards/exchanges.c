@@ -51,6 +51,7 @@ typedef struct Memory {
     bool takes_turns;       // since the last barrier of the block, lanes may have waited for each other
     bool block_misfits;     // the run's block is a guess, and a wrong one
     bool arguments_misfit;  // see spoils_arguments
+    bool warps_overlap; // two have stored to one place with one statement, so the code may be meant for one
 } Memory;
 
 static void *own(Memory *memory, size_t size)
@@ -74,7 +75,7 @@ static bool store_the_same(const Touch *a, const Touch *b)
 static bool is_accident(const Act *earlier, const Act *now)
 {
     bool both_from_data = earlier->address_made & now->address_made & MADE_DATA;
-    if (both_from_data && earlier->scatters && now->scatters)
+    if (earlier->scatters && now->scatters)
         return true;
     return both_from_data && now->collides &&
            (earlier->access.kind == MOMENT_STORE || earlier->statement == now->statement);
@@ -145,7 +146,11 @@ static LaneSet check_word(Watch *w, guint first, const Touch *touches, const Tou
     for (const Touch *earlier = touches; earlier; earlier = earlier->next) {
         if (earlier->act->time <= memory->block_time)
             continue;
-        memory->arguments_misfit |= w->now->setup->sample.argument && spoils_arguments(earlier, now);
+        // The size of the block is a likely count, but no likely pitch of its rows.
+        memory->arguments_misfit |=
+            (w->now->setup->sample.argument || w->now->setup->block[1] > 1) && spoils_arguments(earlier, now);
+        memory->warps_overlap |= is_store(earlier) && is_store(now) && earlier->lanes & ~warp_of(lane) &&
+                                 earlier->act->access.use.node == now->act->access.use.node;
         if (now->act->access.kind == MOMENT_ATOMIC && earlier->act->access.kind == MOMENT_LOAD &&
             earlier->lanes & lane_bit(lane) && same(w->now->use.node->name, "atomicCAS"))
             g_hash_table_add(memory->guesses, earlier->act->access.use.node);
@@ -235,10 +240,10 @@ static bool is_irregular(const Moment *now)
 static bool scatters(Watch *w)
 {
     const Moment *now = w->now;
-    if (now->kind != MOMENT_STORE || !(now->address->made & MADE_DATA))
+    if (now->kind != MOMENT_STORE)
         return false;
     gpointer key = GSIZE_TO_POINTER(lockstep_hash(GPOINTER_TO_SIZE(now->use.node), MOMENT_STORE));
-    if (is_irregular(now))
+    if (now->address->made & MADE_DATA && is_irregular(now))
         g_hash_table_add(w->known, key);
     return g_hash_table_contains(w->known, key);
 }
@@ -329,7 +334,8 @@ static void watch_access(Watch *w)
     LaneSet reading_afar = memory->written & reach.arrays ? check_access(w, &reach) : 0;
     // A block of unknown size may have one warp only, but not if all that the first reads comes from another.
     LaneSet in_first = now->lanes & warp_of(0);
-    bool has_warps = now->setup->knows_block || (in_first && !(in_first & ~reading_afar));
+    bool has_warps =
+        now->setup->knows_block || (in_first && !(in_first & ~reading_afar) && !memory->warps_overlap);
     for (guint i = memory->clashes->len; i-- > first;) {
         Clash *clash = memory->clashes->pdata[i];
         if (!clash->between_warps)

@@ -34,6 +34,8 @@ LaneSet machine_branch(Machine *m, const Node *construct, const Node *test, cons
         EACH_LANE (lane, m->present)
             agreed.at[lane] = value->at[first_lane(m->present & warp_of(lane))];
     passing = machine_lanes_where(m, &agreed);
+    m->split_by_data |=
+        value->made & MADE_DATA && !m->setup.seeks_witness && lanes_split(passing, m->present);
     if (!test || !m->setup.seeks_witness)
         return passing;
     bool is_blind = value->made & MADE_BLINDLY;

@@ -70,6 +70,8 @@ static void write_object(Machine *m, Object *object, const Vector *value, const 
         object->value.made = 0;
     vector_blend(&object->value, value, lanes);
     object->value.made |= m->blindly_split ? MADE_BLINDLY : 0;
+    // The data chose which lanes keep the old value, as in a binary search.
+    object->value.made |= m->split_by_data && object->written & ~lanes ? MADE_DATA : 0;
     object->value.record = NULL;
     object->written |= lanes;
     if (!source || !source->parts || source == object || depth > DEEPEST_COPY)

@@ -63,6 +63,13 @@ static void store_cells(const Machine *m, Type type, const Vector *address, Lane
     }
 }
 
+// The type of a load may be the one that its value is converted to, as in `a_double += floats[i]`.
+static uint32_t size_of_place(const Node *node)
+{
+    bool is_element = node->kind == NODE_INDEX || node->kind == NODE_DEREFERENCE;
+    return is_element && node->kids[0]->type.step ? node->kids[0]->type.step : node->type.size;
+}
+
 void shared_access(Machine *m, MomentKind kind, const Node *node, const Vector *address, LaneSet lanes,
                    Vector *value)
 {
@@ -81,5 +88,5 @@ void shared_access(Machine *m, MomentKind kind, const Node *node, const Vector *
     EACH_LANE (lane, kind == MOMENT_ATOMIC ? lanes : 0)
         g_hash_table_remove(m->cells, GSIZE_TO_POINTER(address->at[lane]));
     machine_tell(m, (Moment){kind, machine_use(m, node), .array = m->arrays->pdata[array], .address = address,
-                             .value = value, .size = node->type.size, .lanes = lanes});
+                             .value = value, .size = size_of_place(node), .lanes = lanes});
 }

@@ -270,6 +270,7 @@ void machine_run(Machine *m, Node *node)
     if (!m->present)
         return;
     m->blindly_split &= lanes_split(m->present, m->living);
+    m->split_by_data &= lanes_split(m->present, m->living);
     Statement outer = m->statement;
     m->statement = (Statement){machine_use(m, node), lockstep_split_point(node)};
     if (node->kind == NODE_BLOCK) {
