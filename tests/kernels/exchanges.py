@@ -3,6 +3,7 @@
 Each warp has a row of 64 cells. In a statement all lanes load before any stores, and no two store to one cell.
 Lockstep says nothing of the order of two branches, and no barrier can wait for a lane that has jumped out of a
 branch. So only one branch of a statement touches the row, and such a branch is never left by a jump.
+What follows a `continue` is such a branch too, so a loop that touches the row has only `continue` or only `break`.
 """
 
 import contextlib
@@ -112,7 +113,7 @@ class Generator(generator.Generator):
     def __init__(self, chance, features):
         super().__init__(chance, features)
         self.declaration, self.cell = chance.choice(LAYOUTS)
-        self.may_share, self.sharing_helpers = False, []
+        self.may_share, self.sharing_helpers, self.barred_jump = False, [], None
 
     @contextlib.contextmanager
     def sharing(self, allowed, may_return=True):
@@ -185,8 +186,15 @@ class Generator(generator.Generator):
 
     def loop(self, depth, targets):
         shares = self.may_share and self.maybe(0.8)
+        outer = self.barred_jump
+        self.barred_jump = self.chance.choice(("break", "continue")) if shares else outer
         with self.sharing(shares, may_return=not shares):
-            return super().loop(depth, [] if shares else targets)
+            statement = super().loop(depth, [] if shares else targets)
+        self.barred_jump = outer
+        return statement
+
+    def jump(self, targets):
+        return super().jump([target for target in targets if target != self.barred_jump])
 
     def switch(self, depth, targets):
         shares = self.may_share and self.maybe(0.5)
