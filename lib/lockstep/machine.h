@@ -37,7 +37,7 @@ typedef struct {
 } Statement;
 
 typedef enum { PHASE_FIRST, PHASE_MORE, PHASE_STEERED } Phase;
-enum { BOTH_OUTCOMES = 3 };
+enum { ONE_OUTCOME = 1, BOTH_OUTCOMES = 3 };
 
 typedef struct {
     const Lanes *lanes;

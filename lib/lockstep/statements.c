@@ -195,7 +195,7 @@ static void run_loop(Machine *m, Node *node)
 static void steer_switch(Machine *m, Node *node, Vector *key)
 {
     if (m->phase == PHASE_FIRST && key->made & (MADE_DATA | MADE_ARGUMENT))
-        g_hash_table_insert(m->outcomes, node, NULL);
+        g_hash_table_insert(m->outcomes, node, GINT_TO_POINTER(ONE_OUTCOME));
     if (m->phase != PHASE_STEERED || !(key->made & MADE_DATA || (key->made && vector_is_uniform(m, key))))
         return;
     g_autoptr(GPtrArray) labels = g_ptr_array_new();
