@@ -14,7 +14,7 @@
 
 // A worker's limit is one of memory, which grows with the instances that it makes and not with the machine's
 // speed. The clock only ends a hang, and that is reported as an error.
-enum { ARENA_BYTES = 256 << 20, WORKER_BYTES = 1 << 30, WORKER_SECONDS = 900 };
+enum { ARENA_BYTES = 256 << 20, WORKER_BYTES = 1 << 30, WORKER_SECONDS = 900, USES_WORTH_PRECOMPILING = 2 };
 
 typedef struct {
     ParseJob *job;
@@ -29,7 +29,7 @@ struct Workers {
     GPtrArray *arenas;
     GHashTable *known_unknowns; // see Arena
     int library;                // the same
-    bool has_tried_library;
+    int library_uses;           // by the jobs so far
 };
 
 static void unmap(gpointer arena)
@@ -47,7 +47,7 @@ Workers *workers_new(int workers, GError **error)
                       g_ptr_array_new_with_free_func(unmap),
                       g_hash_table_new(NULL, NULL),
                       -1,
-                      false};
+                      0};
     return pool;
 }
 
@@ -154,7 +154,7 @@ static void share_library(Workers *pool)
     }
     while (process > 0 && waitpid(process, &status, 0) < 0 && errno == EINTR)
         continue;
-    pool->has_tried_library = true;
+
     if (status == 0)
         pool->library = descriptor;
     else if (descriptor >= 0)
@@ -165,7 +165,7 @@ void workers_start(Workers *pool, ParseJob *job)
 {
     while (pool->workers->len >= pool->most_workers)
         wait_for_one(pool);
-    if (!pool->has_tried_library && slice_uses_library(job->slice))
+    if (slice_uses_library(job->slice) && ++pool->library_uses == USES_WORTH_PRECOMPILING)
         share_library(pool);
     job->failure = "no worker process could be started";
     Arena *arena =

@@ -2,10 +2,12 @@
 """Runs `fix --verify` on a copy of each tree, and prints what the trial run reached and what it cost.
 
 Times are processor seconds beyond those of `fix --no-verify`. nvcc's are those of child processes. The run gets
-all of shflsync's own, so staging and reading line tables count against it. Memory is shflsync's own peak.
+all of shflsync's own, so staging and reading line tables count against it. Memory is shflsync's own peak from
+the first compilation on, when the analysis is over.
 """
 
 import argparse
+import glob
 import json
 import os
 import re
@@ -23,10 +25,13 @@ import support
 Usage = namedtuple("Usage", "own children megabytes")
 
 
-def watch(child):
+def watch(child, temporary):
     """Once the process is reaped, its own time and its children's cannot be told apart."""
-    process, megabytes = Path("/proc", str(child.pid)), 0
+    process, megabytes, verifies = Path("/proc", str(child.pid)), 0, False
     while not os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT | os.WNOHANG):
+        if not verifies and glob.glob(f"{temporary}/shflsync-*/w*"):
+            verifies = True
+            (process / "clear_refs").write_text("5")  # restarts the peak
         peak = re.search(r"VmHWM:\s*(\d+)", (process / "status").read_text())
         megabytes = int(peak[1]) // 1024 if peak else megabytes
         time.sleep(0.05)
@@ -38,8 +43,9 @@ def watch(child):
 def fix(tree, *options):
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as output:
         copy = shutil.copytree(tree, Path(scratch, "tree"), symlinks=True)
-        with subprocess.Popen([support.SHFLSYNC, "fix", "--format=json", *options], cwd=copy, stdout=output) as child:
-            usage = watch(child)
+        with subprocess.Popen([support.SHFLSYNC, "fix", "--format=json", *options], cwd=copy, stdout=output,
+                              env={**os.environ, "TMPDIR": scratch}) as child:
+            usage = watch(child, scratch)
         if child.returncode not in (0, 1):
             sys.exit(f"in {tree}, fix exited with {child.returncode}")
         output.seek(0)
