@@ -48,7 +48,7 @@ static gpointer place_key(const Parse *parse, uint32_t at)
     const Item *item = index_item_at(parse->index, at);
     const size_t parts[] = {GPOINTER_TO_SIZE(piece->text), GPOINTER_TO_SIZE(piece_token(piece)),
                             GPOINTER_TO_SIZE(piece_token(piece_seen_from(parse->stream, piece, 0))),
-                            item ? at - item->first : 0, index_definers(parse->index, piece->text) != NULL};
+                            item ? at - item->first : 0};
     size_t key = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         key = key * 1000003 + parts[i];
@@ -70,6 +70,15 @@ static int add_stub(Parse *parse, GString *stubs, uint32_t at, bool as_type)
     return stub ? GPOINTER_TO_INT(g_hash_table_lookup(parse->stubbed, name->text)) : 0;
 }
 
+// What an earlier unit lacked, this one may have, and a stub must not take its place.
+static bool is_declared_outside_classes(const Parse *parse, const char *name)
+{
+    EACH (Item, definer, index_definers(parse->index, name))
+        if (!definer->parent && !definer->owner)
+            return true;
+    return false;
+}
+
 void add_known_stubs(Parse *parse, GString *stubs)
 {
     for (uint32_t at = 0; at < parse->stream->count && g_hash_table_size(parse->arena->known_unknowns);
@@ -79,7 +88,7 @@ void add_known_stubs(Parse *parse, GString *stubs)
             piece->kind == TOKEN_NAME && !(parse->slice->marks[at] & MARK_OMITTED)
                 ? g_hash_table_lookup(parse->arena->known_unknowns, place_key(parse, at))
                 : NULL;
-        if (known)
+        if (known && !is_declared_outside_classes(parse, piece->text))
             add_stub(parse, stubs, at, known->as_type);
     }
 }

@@ -58,3 +58,13 @@ class SharedStubs(support.Case):
         self.assertEqual([run.stderr.count("stubs:") for run in (alone, together)], [4, 4])
         self.assertEqual(alone.stdout, together.stdout)
         self.assertEqual(alone.stdout, self.shflsync("diff", env={"SHFLSYNC_SHORTCUTS": "0"}, status=None).stdout)
+
+    def test_a_shared_stub_never_replaces_a_declaration(self):
+        self.write("lead.cuh", "struct Other { int limit; };\n"
+                   "__device__ inline int lead(int v) { return threadIdx.x < limit ? __shfl(v, 0) : 0; }\n")
+        for number in range(6):
+            self.write(f"k{number}.cu", ("const unsigned limit = 32;\n" if number == 5 else "") + '#include "lead.cuh"\n'
+                       f"__global__ void k{number}(int *d) {{ d[{number}] = lead(d[0]); }}\n")
+        said = self.parse("-j1").stderr
+        self.assertEqual(said.count("stubs:"), 4)
+        self.assertNotIn("redefinition", said)
