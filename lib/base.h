@@ -39,6 +39,12 @@ static inline bool same(const char *a, const char *b)
     return a[0] == b[0] && strcmp(a, b) == 0;
 }
 
+static inline uint64_t hash_mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+    return hash ^ hash >> 29;
+}
+
 // Whether `word` is one of the space-separated `words`.
 bool among(const char *word, const char *words);
 

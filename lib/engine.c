@@ -108,6 +108,10 @@ static bool judge(Engine *e)
 // Plans what --repair would do, only to learn for which findings it has an edit.
 static bool rehearse_repair(Engine *e)
 {
+    // It takes the whole analysis again, and more than once.
+    enum { MOST_UNITS = 16, MOST_ROUTINES = 500 };
+    if (e->program->modules->len > MOST_UNITS || e->program->routines->len > MOST_ROUTINES)
+        return e->result->repair_is_untried = true;
     Settings settings = *e->request->settings;
     Request request = *e->request;
     settings.repair = true;
@@ -130,15 +134,16 @@ static bool run_stages(Engine *e)
     e->sites = sites_new(e->sources);
     e->program = program_new(e->sources, e->sites);
     e->review = review_new(e->program, e->request, e->result->findings);
-    EACH (SourceFile, file, e->review->files)
-        sites_scan(e->sites, file->outline);
+
     e->loader = loader_new(e->program, e->request->progress, e->result->problems);
-    loader_start(e->loader, e->review->files, e->review->shared_memory, e->review->audits_masks);
+    loader_start(e->loader, e->review->files, e->review->audited, e->review->shared_memory,
+                 e->review->audits_masks);
     if (!judge(e))
         return false;
     note_conflicts(e->sources, e->result->problems);
     review_report(e->review, e->rewriter);
     e->result->masks = e->review->counts;
+    e->result->partly_audited = review_leaves_files_out(e->review);
     list_subjects(e->result, e->program, e->lanes, e->review->demands);
     e->result->edits = rewriter_finish(e->rewriter, e->error);
     return e->result->edits && (!review_needs_rehearsal(e->review) || rehearse_repair(e));

@@ -97,3 +97,12 @@ void witness_unref(Witness *witness)
     if (witness)
         g_atomic_rc_box_release_full(witness, witness_clear);
 }
+
+gint finding_order(gconstpointer a, gconstpointer b)
+{
+    const Finding *x = *(Finding *const *)a, *y = *(Finding *const *)b;
+    if (x->span.file != y->span.file)
+        return source_order(x->span.file, y->span.file);
+    return x->span.offset != y->span.offset ? (x->span.offset < y->span.offset ? -1 : 1)
+                                            : (int)x->rule - (int)y->rule;
+}

@@ -88,6 +88,9 @@ void note_add(GPtrArray *notes, Span span, char *message);
 GPtrArray *notes_new(void);
 void finding_free(gpointer data);
 
+// For g_ptr_array_sort: by path, offset and rule.
+gint finding_order(gconstpointer a, gconstpointer b);
+
 // Several findings may share a witness.
 Witness *witness_new(void);
 Witness *witness_ref(Witness *witness);

@@ -1,148 +1,159 @@
-// CUDA that is compiled at run time lives in strings, where nothing can be analysed or safely edited.
+// Finds legacy sites by their text alone: in PTX files, and in the strings that cannot be analysed.
+#include "lib/strings/strings.h"
 #include "rules/text_rules.h"
 
 typedef struct {
     Sites *sites;
     SourceFile *file;
-    GPtrArray *findings;
-    GString *text;
-    GArray *offsets; // uint32_t: where in the file each byte of `text` stands
+    const CudaString *string; // NULL in a PTX file
+    const char *text;
+    size_t size;
+    GArray *found; // EmbeddedSite
 } Search;
 
-static void report(const Search *search, RuleId rule, size_t index, size_t length, const char *advice)
+static uint32_t start_in_file(const Search *search, size_t offset)
 {
-    uint32_t offset = g_array_index(search->offsets, uint32_t, index);
+    return search->string ? cuda_string_origin(search->string, offset)->start : (uint32_t)offset;
+}
+
+static uint32_t end_in_file(const Search *search, size_t end)
+{
+    return search->string ? cuda_string_origin(search->string, end - 1)->end : (uint32_t)end;
+}
+
+// Whether text can be inserted after that byte.
+static bool has_room_after(const Search *search, size_t end)
+{
+    return search->string && string_may_be_edited(search->file) &&
+           cuda_string_origin(search->string, end - 1)->part >= 0;
+}
+
+// NULL if the analysis knows the site.
+static EmbeddedSite *report(const Search *search, RuleId rule, size_t start, size_t end, const char *advice)
+{
+    const uint32_t offset = start_in_file(search, start);
     const Site *site = g_hash_table_lookup(search->sites->by_byte, search->file->text + offset);
     if (site && !site->tentative)
-        return;
-    const char *where = search->file->language == LANGUAGE_PTX
-                            ? "in a PTX file, which is best generated again"
-                            : "in a string, where its lanes cannot be worked out";
-    char *message = g_strdup_printf("%.*s is %s; %s", (int)length, search->text->str + index, where, advice);
-    Finding *finding = finding_new(rule, SEVERITY_ERROR, (Span){search->file, offset, length}, message);
-    finding->verdict = VERDICT_MANUAL;
-    g_ptr_array_add(search->findings, finding);
+        return NULL;
+    const char *where = !search->string ? "in a PTX file, which is best generated again"
+                        : memchr(search->text + start, '$', end - start)
+                            ? "a name that a placeholder completes"
+                        : !string_may_be_edited(search->file)
+                            ? "in a string of a language that shflsync does not edit"
+                            : "in a string that holds no whole function, so its lanes are not known";
+    const Span span = {search->file, offset, end_in_file(search, end) - offset};
+    EmbeddedSite found = {.finding =
+                              finding_new(rule, SEVERITY_ERROR, span,
+                                          g_strdup_printf("%.*s is %s; %s", (int)span.length,
+                                                          search->file->text + offset, where, advice))};
+    found.finding->verdict = VERDICT_MANUAL;
+    g_array_append_val(search->found, found);
+    return &g_array_index(search->found, EmbeddedSite, search->found->len - 1);
 }
 
-static bool names_primitive(const char *text)
+static void search_calls(const Search *search, Outline *outline, bool holds_cuda, bool is_unit)
 {
-    return strstr(text, "shfl") || strstr(text, "vote.") || strstr(text, "__any") || strstr(text, "__all") ||
-           strstr(text, "__ballot");
-}
-
-static void search_text(const Search *search, bool holds_cuda)
-{
-    const char *text = search->text->str;
-    if (!names_primitive(text))
-        return;
-    Sources *sources = search->sites->sources;
-    Outline *outline = search->file->language == LANGUAGE_PTX ? NULL : sources_outline_text(sources, text);
-    for (uint32_t at = 0; outline && at < outline->count; at++) {
-        const Token *token = &outline->tokens[at];
-        const Primitive *primitive = primitive_find(token->text);
-        // Prose may name a call too, but has no statements.
-        if (primitive && primitive->sync_name && !primitive->bare && token_is(outline, at + 1, "(") &&
-            (holds_cuda || strchr(text + token->offset, ';')) &&
-            !arm_kept_because(sources, outline, token->arm))
-            report(search, operation_shuffles(primitive->operation) ? RULE_LEGACY_SHUFFLE : RULE_LEGACY_VOTE,
-                   token->offset, token->length,
-                   "use the `_sync` form, with the mask of the lanes that reach it");
-    }
-    g_autoptr(GArray) instructions = ptx_read(text, search->text->len);
-    EACH_ITEM (PtxInstruction, instruction, instructions)
-        if (!instruction->sync && instruction->mode[0] && instruction->operand_count >= 2 &&
-            instruction->terminated &&
-            !(outline &&
-              arm_kept_because(sources, outline,
-                               token_at(outline, token_at_offset(outline, instruction->start))->arm)))
-            report(search, RULE_LEGACY_PTX, instruction->start, instruction->opcode_end - instruction->start,
-                   "add `.sync` and, as the last operand, the mask of the lanes that reach it");
-}
-
-static void clear(const Search *search)
-{
-    g_string_truncate(search->text, 0);
-    g_array_set_size(search->offsets, 0);
-}
-
-static void append(const Search *search, char c, size_t offset)
-{
-    uint32_t where = (uint32_t)offset;
-    g_string_append_c(search->text, c ? c : ' ');
-    g_array_append_val(search->offsets, where);
-}
-
-static void search_c(const Search *search)
-{
-    Outline *outline = sources_outline(search->sites->sources, search->file);
-    bool holds_cuda = false;
-    for (uint32_t at = 0; at < outline->count; at++)
-        holds_cuda |=
-            outline->tokens[at].kind == TOKEN_STRING && (strstr(outline->tokens[at].text, "__global__") ||
-                                                         strstr(outline->tokens[at].text, "__device__"));
     for (uint32_t at = 0; at < outline->count; at++) {
         const Token *token = &outline->tokens[at];
-        if (token->kind != TOKEN_STRING)
+        const Primitive *primitive = primitive_find(token->text);
+        const bool is_completed = g_str_has_prefix(token->text, "__shfl") && strchr(token->text, '$') &&
+                                  !strstr(token->text, "_sync");
+        // Prose may name a call too, but has no statements.
+        if (!(is_completed || (!is_unit && primitive && primitive->sync_name && !primitive->bare)) ||
+            !token_is(outline, at + 1, "(") || !(holds_cuda || strchr(search->text + token->offset, ';')) ||
+            arm_kept_because(search->sites->sources, outline, token->arm))
             continue;
-        guint known = search->offsets->len;
-        string_literal_decode(outline->text + token->offset, token->length, search->text, search->offsets);
-        while (known < search->offsets->len)
-            g_array_index(search->offsets, uint32_t, known++) += token->offset;
-        if (token[1].kind == TOKEN_STRING)
-            continue;
-        if (names_primitive(search->text->str) &&
-            !arm_kept_because(search->sites->sources, outline, token->arm))
-            search_text(search, holds_cuda);
-        clear(search);
-    }
-}
-
-// Returns the offset after the Python string that opens at `at`.
-static size_t read_python_string(const Search *search, size_t at)
-{
-    const char *text = search->file->text;
-    size_t quotes = text[at + 1] == text[at] && text[at + 2] == text[at] ? 3 : 1, size = search->file->size;
-    const char *closer = text + at;
-    for (at += quotes;
-         at < size && strncmp(text + at, closer, quotes) != 0 && (quotes == 3 || text[at] != '\n'); at++) {
-        bool escaped = text[at] == '\\' && at + 1 < size;
-        at += escaped;
-        append(search,
-               (char)(escaped && text[at] == 'n'   ? '\n'
-                      : escaped && text[at] == 't' ? ' '
-                                                   : text[at]),
-               at);
-    }
-    return at + quotes;
-}
-
-static void search_python(const Search *search)
-{
-    const char *text = search->file->text;
-    bool holds_cuda = strstr(text, "__global__") || strstr(text, "__device__");
-    for (size_t at = 0; at < search->file->size;) {
-        if (text[at] == '"' || text[at] == '\'') {
-            at = read_python_string(search, at);
-            search_text(search, holds_cuda);
-            clear(search);
-        } else {
-            at += text[at] == '#' ? strcspn(text + at, "\r\n") : 1;
+        EmbeddedSite *site = report(
+            search,
+            is_completed || operation_shuffles(primitive->operation) ? RULE_LEGACY_SHUFFLE : RULE_LEGACY_VOTE,
+            token->offset, token_end(token),
+            "use the `_sync` form, with the mask of the lanes that reach it");
+        if (site && !is_completed && has_room_after(search, token_end(&token[1]))) {
+            site->name_end = end_in_file(search, token_end(token));
+            site->mask_at = end_in_file(search, token_end(&token[1]));
         }
     }
 }
 
-void find_embedded_sites(Sites *sites, SourceFile *file, GPtrArray *findings)
+static void search_instructions(const Search *search, Outline *outline)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
-    g_autoptr(GArray) offsets = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    Search search = {sites, file, findings, text, offsets};
+    g_autoptr(GArray) instructions = ptx_read(search->text, search->size);
+    EACH_ITEM (PtxInstruction, instruction, instructions) {
+        if (instruction->sync || !instruction->mode[0] || instruction->operand_count < 2 ||
+            !instruction->terminated ||
+            (outline &&
+             arm_kept_because(search->sites->sources, outline,
+                              token_at(outline, token_at_offset(outline, instruction->start))->arm)))
+            continue;
+        EmbeddedSite *site =
+            report(search, RULE_LEGACY_PTX, instruction->start, instruction->opcode_end,
+                   "add `.sync` and, as the last operand, the mask of the lanes that reach it");
+        if (site && !instruction->malformed &&
+            instruction->operand_count == ptx_operands_expected(instruction) &&
+            has_room_after(search, instruction->end)) {
+            site->name_end = end_in_file(search, instruction->opcode_end);
+            site->mask_at = end_in_file(search, instruction->end);
+        }
+    }
+}
+
+static bool names_primitive(const char *text, size_t size)
+{
+    static const char *const words[] = {"shfl", "vote.", "__any", "__all", "__ballot"};
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+        if (memmem(text, size, words[i], strlen(words[i])))
+            return true;
+    return false;
+}
+
+// Only such a file is worth cutting into literals.
+static bool has_string_with_primitive(const Outline *outline, bool *holds_cuda)
+{
+    bool found = false;
+    for (const Token *token = outline->tokens; token < outline->tokens + outline->count; token++) {
+        if (token->kind != TOKEN_STRING)
+            continue;
+        *holds_cuda |= strstr(token->text, "__global__") || strstr(token->text, "__device__");
+        found |= token[1].kind == TOKEN_STRING || names_primitive(token->text, strlen(token->text));
+    }
+    return found;
+}
+
+static void search_strings(Search *search)
+{
+    Sources *sources = search->sites->sources;
+    SourceFile *file = search->file;
+    Outline *host = file->language == LANGUAGE_C_FAMILY ? sources_outline(sources, file) : NULL;
+    bool holds_cuda = !host && (strstr(file->text, "__global__") || strstr(file->text, "__device__"));
+    g_autoptr(GPtrArray) literals =
+        !host || has_string_with_primitive(host, &holds_cuda) ? literals_find(file) : NULL;
+    EACH (CudaString, string, literals) {
+        const uint32_t first = g_array_index(string->parts, Quoted, 0).first;
+        if ((string->parts->len == 1 &&
+             !names_primitive(file->text + first, g_array_index(string->parts, Quoted, 0).last - first)) ||
+            (host && arm_kept_because(sources, host, token_at(host, token_at_offset(host, first))->arm)))
+            continue;
+        cuda_string_decode(string);
+        if (!names_primitive(string->text->str, string->text->len))
+            continue;
+        search->string = string;
+        search->text = string->text->str;
+        search->size = string->text->len;
+        Outline *outline = sources_outline_text(sources, search->text);
+        const bool is_unit = string_is_unit(sources->tree, string);
+        search_calls(search, outline, holds_cuda, is_unit);
+        if (!is_unit)
+            search_instructions(search, outline);
+    }
+}
+
+void find_embedded_sites(Sites *sites, SourceFile *file, GArray *found)
+{
     if (file->language == LANGUAGE_BUILD || !tree_read(sites->sources->tree, file))
         return;
-    if (file->language == LANGUAGE_PTX) {
-        for (size_t at = 0; at < file->size; at++)
-            append(&search, file->text[at], at);
-        search_text(&search, true);
-    } else {
-        (file->language == LANGUAGE_PYTHON ? search_python : search_c)(&search);
-    }
+    Search search = {sites, file, NULL, file->text, file->size, found};
+    if (file->language == LANGUAGE_PTX)
+        search_instructions(&search, NULL);
+    else
+        search_strings(&search);
 }

@@ -2,13 +2,15 @@
 #include "lib/cuda/prefilter.h"
 #include "lib/pp/suppression.h"
 #include "lib/pp/worlds.h"
+#include "lib/strings/strings.h"
 #include "rules/hazard_rules.h"
 #include "rules/reasons.h"
 #include "rules/text_rules.h"
 
 static bool reports(const Review *r, RuleId rule, Span span)
 {
-    return r->request->settings->enabled_rules >> rule & 1 && !is_suppressed(rule, span);
+    return r->request->settings->enabled_rules >> rule & 1 && !is_suppressed(rule, span) &&
+           !(span.file->string && is_suppressed(rule, span_on_disk(span)));
 }
 
 static bool reports_at(const Review *r, RuleId rule, Use use)
@@ -70,6 +72,34 @@ static void choose_files(Review *r)
     }
 }
 
+// A migration tells what else is wrong in the files that it edits. The rest of the tree is for `check`.
+static void choose_audited_files(Review *r)
+{
+    const Request *request = r->request;
+    const bool only_migrates = request->edits_only && !request->skips_asides && !request->settings->repair &&
+                               !request->settings->pedantic;
+    EACH (SourceFile, file, r->files) {
+        sites_scan(r->program->sites, file->outline);
+        if (!only_migrates)
+            g_hash_table_add(r->audited, file);
+    }
+    EACH (Site, site, only_migrates ? r->program->sites->all : NULL)
+        if (!site->has_mask && !site->kept && !site->tentative && site->span.file->named)
+            g_hash_table_add(r->audited, site->span.file);
+}
+
+bool review_leaves_files_out(const Review *r)
+{
+    EACH (SourceFile, file, r->shared_memory ? r->files : NULL)
+        if (file->hints & HINT_SHARED && !g_hash_table_contains(r->audited, file))
+            return true;
+    EACH (Site, site, r->audits_masks ? r->program->sites->all : NULL)
+        if (site->has_mask && !site->kept && site->span.file->named &&
+            !g_hash_table_contains(r->audited, site->span.file))
+            return true;
+    return false;
+}
+
 static bool spells_warp_primitive(const Outline *outline)
 {
     for (const Token *token = outline->tokens; token < outline->tokens + outline->count; token++) {
@@ -87,8 +117,9 @@ static void check_guards(Review *r)
     EACH (SourceFile, file, r->files)
         uses_warps = uses_warps || (file->named && spells_warp_primitive(file->outline));
     EACH (SourceFile, file, uses_warps ? r->program->sources->tree->files : NULL)
-        if (file->named && file->language == LANGUAGE_C_FAMILY && file->hints & HINT_VERSION &&
-            sources_outline(r->program->sources, file) && file->outline->conflict == NOWHERE)
+        if (file->named && file->language == LANGUAGE_C_FAMILY && !file->string &&
+            file->hints & HINT_VERSION && sources_outline(r->program->sources, file) &&
+            file->outline->conflict == NOWHERE)
             find_broken_guards(r->program->sources, file->outline, r->guards);
     for (guint i = r->guards->len; i-- > 0;) {
         const BrokenGuard *guard = r->guards->pdata[i];
@@ -357,25 +388,47 @@ static void report_the_rest(Review *r)
         if (site->has_mask && site_means(r->program, site, MEANS_CUDA) &&
             !g_hash_table_contains(r->blamed, site))
             add_finding(r, note_for_sound_site(r, site), site);
-    g_autoptr(GPtrArray) embedded = g_ptr_array_new();
+}
+
+// A fragment has no place for a guard.
+static void fall_back(const Review *r, Rewriter *rewriter, const EmbeddedSite *site)
+{
+    Finding *finding = site->finding;
+    const Fallback fallback = r->request->settings->fallback;
+    const bool is_ptx = finding->rule == RULE_LEGACY_PTX;
+    if (!fallback || !site->mask_at || (is_ptx && fallback != FALLBACK_FULL))
+        return;
+    Outline *outline = sources_outline(r->program->sources, finding->span.file);
+    rewriter_replace(rewriter, outline, site->name_end, 0, is_ptx ? ".sync" : "_sync");
+    rewriter_replace(rewriter, outline, site->mask_at, 0,
+                     is_ptx                      ? ", 0xffffffff"
+                     : fallback == FALLBACK_FULL ? FULL_MASK ", "
+                                                 : "__activemask(), ");
+    g_free(finding->message);
+    finding->message =
+        g_strdup_printf("%.*s takes %s, with no version guard, only because --fallback says so: its string "
+                        "holds no whole function",
+                        (int)finding->span.length, finding->span.file->text + finding->span.offset,
+                        fallback == FALLBACK_FULL ? "the full mask" : "`__activemask()`");
+    finding->verdict = VERDICT_ASSUMED;
+    finding->severity = SEVERITY_WARNING;
+    finding->fixed = true;
+}
+
+static void report_embedded_sites(Review *r, Rewriter *rewriter)
+{
+    g_autoptr(GArray) embedded = g_array_new(FALSE, FALSE, sizeof(EmbeddedSite));
     EACH (SourceFile, file, r->program->sources->tree->files)
         if (file->named && file->hints & HINT_WARP)
             find_embedded_sites(r->program->sites, file, embedded);
-    EACH (Finding, finding, embedded) {
-        if (reports(r, finding->rule, finding->span))
-            add_finding(r, finding, NULL);
-        else
-            finding_free(finding);
+    EACH_ITEM (EmbeddedSite, site, embedded) {
+        if (!reports(r, site->finding->rule, site->finding->span)) {
+            finding_free(site->finding);
+            continue;
+        }
+        fall_back(r, rewriter, site);
+        add_finding(r, site->finding, NULL);
     }
-}
-
-static gint finding_order(gconstpointer a, gconstpointer b)
-{
-    const Finding *x = *(Finding *const *)a, *y = *(Finding *const *)b;
-    if (x->span.file != y->span.file)
-        return strcmp(x->span.file->path, y->span.file->path);
-    return x->span.offset != y->span.offset ? (x->span.offset < y->span.offset ? -1 : 1)
-                                            : (int)x->rule - (int)y->rule;
 }
 
 Review *review_new(Program *program, const Request *request, GPtrArray *findings)
@@ -388,6 +441,7 @@ Review *review_new(Program *program, const Request *request, GPtrArray *findings
 
                   .audit = audit_new(program, rules),
                   .files = g_ptr_array_new(),
+                  .audited = g_hash_table_new(NULL, NULL),
                   .guards = g_ptr_array_new_with_free_func(broken_guard_free),
                   .demands = g_ptr_array_new_with_free_func(g_free),
                   .doubted = g_ptr_array_new(),
@@ -401,6 +455,7 @@ Review *review_new(Program *program, const Request *request, GPtrArray *findings
     }
     choose_files(r);
     check_guards(r);
+    choose_audited_files(r);
     return r;
 }
 
@@ -409,6 +464,7 @@ void review_free(Review *r)
     GPtrArray *arrays[] = {r->files, r->guards, r->demands, r->doubted, r->problems};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_ptr_array_unref(arrays[i]);
+    g_hash_table_unref(r->audited);
     g_hash_table_unref(r->blamed);
     g_hash_table_unref(r->unproved);
     audit_free(r->audit);
@@ -471,5 +527,6 @@ void review_report(Review *r, Rewriter *rewriter)
     if (r->hazards)
         report_hazards(r);
     report_the_rest(r);
+    report_embedded_sites(r, rewriter);
     g_ptr_array_sort(r->findings, finding_order);
 }

@@ -15,6 +15,7 @@ typedef struct {
     Audit *audit;
     GPtrArray *findings;
     GPtrArray *files;     // SourceFile *: those whose sites are looked at
+    GHashTable *audited;  // those of them in which more than legacy sites is looked for
     bool audits_masks;    // some rule looks at `_sync` sites
     bool shared_memory;   // some rule needs the functions that use __shared__
     GPtrArray *guards;    // BrokenGuard *
@@ -31,6 +32,9 @@ typedef struct {
 // Chooses the files and checks their guards. Each Finding * goes to `findings`.
 Review *review_new(Program *program, const Request *request, GPtrArray *findings);
 void review_free(Review *r);
+
+// Whether a file that is not audited has something for the rules.
+bool review_leaves_files_out(const Review *r);
 
 // Fills `hazards` and `barriers`, and returns the routines (Routine *) that would get a barrier.
 GPtrArray *review_find_hazards(Review *r, const Lanes *lanes, GHashTable *hazard_memo);

@@ -19,6 +19,11 @@ void broken_guard_free(gpointer data);
 // Makes all later stages see the arms' conditions as the replacements leave them.
 void mend_guards(Sources *sources, const GPtrArray *guards);
 
-// Appends a `manual` Finding * for each legacy call in source that is compiled at run time, and in a .ptx
-// file. Ask once the program is linked, so that strings which turned out to be asm text are left out.
-void find_embedded_sites(Sites *sites, SourceFile *file, GPtrArray *findings);
+typedef struct {
+    Finding *finding;           // a `manual` one
+    uint32_t name_end, mask_at; // where --fallback can write; 0 if it cannot
+} EmbeddedSite;
+
+// Appends one for each legacy call in a fragment of source that is compiled at run time, and in a .ptx file.
+// Ask once the program is linked, so that strings which turned out to be asm text are left out.
+void find_embedded_sites(Sites *sites, SourceFile *file, GArray *found);

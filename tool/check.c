@@ -65,7 +65,7 @@ static bool is_gate(const Options *options)
 static bool names_only_ptx(const Tree *tree)
 {
     EACH (SourceFile, file, tree->files)
-        if (file->named && file->language == LANGUAGE_C_FAMILY)
+        if (file->named && file->language == LANGUAGE_C_FAMILY && !file->string)
             return false;
     return true;
 }
@@ -98,7 +98,7 @@ static Status check(const Options *options)
     if (!run_analyse(&run, run_paths(options),
                      (Request){.audit_all_files = is_gate(options), .rehearses_repair = !options->quiet}))
         return STATUS_TROUBLE;
-    if (options->run && !run_kernels(&run))
+    if ((options->run && !run_kernels(&run)) || !run_leave_strings(&run))
         return STATUS_TROUBLE;
     run.advice = verify_build_files(run.tree, &options->settings);
     return options->since ? finish_on_changed_lines(&run) : run_finish(&run, CHANNEL_OUT, NULL);

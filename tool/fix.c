@@ -18,7 +18,7 @@ static Status fix_locked(const Options *options)
     GError *error = NULL;
     if (!write_check(run.result->edits, &error))
         refuse_edits(&run, error);
-    else if (!run_verify_edits(&run, true))
+    if (!(run.fate == EDITS_REFUSED ? run_leave_strings(&run) : run_verify_edits(&run, true)))
         return STATUS_TROUBLE;
     const GPtrArray *edits = run.result->edits;
     if (run.fate != EDITS_REFUSED && edits->len && !write_files(run.tree, edits, &error))

@@ -4,6 +4,8 @@
 #include "lib/cuda/prefilter.h"
 #include "lib/edit/write.h"
 #include "lib/files/paths.h"
+#include "lib/strings/strings.h"
+#include "tool/strings.h"
 #include "tool/witnesses.h"
 
 #include <string.h>
@@ -36,6 +38,7 @@ bool run_analyse(Run *run, const char *const *paths, Request request)
     request.settings = &run->options->settings;
     request.progress = console_progress();
     run->tree = tree_open(paths, request.settings, prefilter);
+    strings_join_tree(run->tree);
     GError *error = NULL;
     run->result = engine_run(run->tree, &request, &error);
     EACH (char, reason, run->tree->skipped)
@@ -120,7 +123,7 @@ bool run_nvcc_worked(const Run *run)
     return false;
 }
 
-bool run_verify_edits(Run *run, bool by_default)
+static bool verify_planned_edits(Run *run, bool by_default)
 {
     const Options *options = run->options;
     const bool required = options->verify == VERIFY_REQUIRED;
@@ -142,6 +145,20 @@ bool run_verify_edits(Run *run, bool by_default)
     if (run->verification->rejected)
         run->fate = EDITS_REFUSED;
     return true;
+}
+
+bool run_leave_strings(Run *run)
+{
+    GError *error = NULL;
+    if (strings_return_to_hosts(run->result, run->verification, &error))
+        return true;
+    run_fail(error);
+    return false;
+}
+
+bool run_verify_edits(Run *run, bool by_default)
+{
+    return verify_planned_edits(run, by_default) && run_leave_strings(run);
 }
 
 bool run_outputs_to_file(const Run *run)
@@ -181,6 +198,8 @@ Report run_report(const Run *run)
                     .edits = run->result->edits,
                     .problems = run->result->problems,
                     .masks = run->result->masks,
+                    .partly_audited = run->result->partly_audited,
+                    .repair_is_untried = run->result->repair_is_untried,
                     .advice = run->advice,
                     .verification = run->verification,
                     .fate = run->fate,

@@ -26,7 +26,12 @@ bool run_analyse(Run *run, const char *const *paths, Request request);
 // The same for the operands, and for a command that wants edits.
 bool run_plan_edits(Run *run);
 
-// Compiles the edits if the flags or `by_default` say so. If nvcc rejects them, the fate is EDITS_REFUSED.
+// Moves findings and edits from the CUDA in strings to the files that hold them. It comes after all
+// compiling.
+bool run_leave_strings(Run *run);
+
+// Compiles the edits if the flags or `by_default` say so, and leaves the strings. If nvcc rejects them, the
+// fate is EDITS_REFUSED.
 bool run_verify_edits(Run *run, bool by_default);
 
 // False if nvcc itself failed on every unit, as it does without a host compiler.

@@ -71,6 +71,23 @@ static Lines lines_around(const Patch *patch)
     return lines_between(outline, first, last);
 }
 
+void refuse_moved_placeholders(Rewriter *r)
+{
+    EACH (Patch, patch, r->patches) {
+        const CudaString *string = patch->outline->file->string;
+        if (!string || !string->has_placeholders || !patch->change)
+            continue;
+        const Lines repeated = is_guarded(r, patch) && !patch->whole_lines
+                                   ? lines_around(patch)
+                                   : (Lines){patch->offset, patch->offset + patch->length};
+        if (strchr(patch->text, '$') ||
+            memchr(patch->outline->text + repeated.start, '$', repeated.end - repeated.start))
+            rewriter_refuse(
+                r, patch->change,
+                "its edit would repeat or move a placeholder of the string; write the mask by hand");
+    }
+}
+
 static void append_clean(GString *text, const char *marked)
 {
     for (; *marked; marked++)

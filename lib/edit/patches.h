@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/edit/rewrite.h"
+#include "lib/files/cuda_string.h"
 
 // At one offset, ends of earlier code come first, then starts of later code, then a replacement.
 typedef enum { SIDE_CLOSES, SIDE_OPENS, SIDE_REPLACES } Side;
@@ -89,6 +90,8 @@ GuardStyle style_of(const Rewriter *r, const Outline *outline);
 // guards.c
 const char *guard_condition(const Rewriter *r, const Outline *outline);
 void guard_duplicates(Rewriter *r);
+// A string takes as many values as it has placeholders, so no edit may repeat or drop one.
+void refuse_moved_placeholders(Rewriter *r);
 // `patches` are those of one file, in order.
 GArray *guarded_edits(Rewriter *r, const GPtrArray *patches);
 

@@ -42,7 +42,7 @@ gint patch_order(gconstpointer a, gconstpointer b)
 {
     const Patch *x = *(Patch *const *)a, *y = *(Patch *const *)b;
     if (x->outline != y->outline)
-        return strcmp(x->outline->file->path, y->outline->file->path);
+        return source_order(x->outline->file, y->outline->file);
     if (x->offset != y->offset)
         return x->offset < y->offset ? -1 : 1;
     if (x->side != y->side)
@@ -401,5 +401,6 @@ const GArray *rewriter_place(Rewriter *r, const GPtrArray *changes)
         write_unfolded(r);
         merge_patches(r);
     } while (r->again);
+    refuse_moved_placeholders(r);
     return r->refusals;
 }

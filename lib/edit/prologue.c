@@ -143,6 +143,13 @@ static size_t top_of(const Outline *outline, size_t first_edit)
     }
     if (top)
         return top;
+    // Not on the line of the opening quotes, if the string starts below that.
+    const CudaString *string = outline->file->string;
+    if (string)
+        return string->top +
+               (outline->tokens[0].offset > string->top && strchr("\r\n", outline->text[string->top])
+                    ? strlen(line_end_of(outline, string->top))
+                    : 0);
     top = bom_length(outline->text, outline->tokens[outline->count].offset);
     EACH_ITEM (Comment, comment, outline->comments) {
         const char *after = outline->text + comment->offset + comment->length;
@@ -159,7 +166,9 @@ static size_t top_of(const Outline *outline, size_t first_edit)
 
 static void insert_at(Rewriter *r, Outline *outline, size_t offset, const char *lines)
 {
-    bool at_start = offset == bom_length(outline->text, outline->tokens[outline->count].offset);
+    const CudaString *string = outline->file->string;
+    bool at_start = string ? !string->follows_text && strspn(outline->text, "\r\n") >= offset
+                           : offset == bom_length(outline->text, outline->tokens[outline->count].offset);
     bool blank_follows =
         strchr("\r\n", outline->text[offset + strspn(outline->text + offset, " \t")]) != NULL;
     if (!*lines)
@@ -312,7 +321,9 @@ static bool include_guard_header(Rewriter *r, GArray *all, GHashTable *enclosed,
 {
     Outline *header = NULL;
     EACH_ITEM (Needs, needs, all) {
-        if (!needs_prologue(needs) || g_hash_table_contains(enclosed, needs->outline))
+        // No path leads from a string to the header.
+        if (!needs_prologue(needs) || g_hash_table_contains(enclosed, needs->outline) ||
+            needs->outline->file->string)
             continue;
         SourceFile *file =
             header ? header->file

@@ -12,6 +12,7 @@
 #include "lib/edit/write.h"
 
 #include "lib/edit/write_journal.h"
+#include "lib/files/cuda_string.h"
 #include "lib/files/paths.h"
 #include "lib/interrupt.h"
 
@@ -115,7 +116,7 @@ static void add_to_message(GError **error, const char *outcome)
 bool write_check(const GPtrArray *edits, GError **error)
 {
     EACH (FileEdits, file_edits, edits) {
-        if (!check_writable(file_edits->file, error)) {
+        if (!check_writable(source_on_disk(file_edits->file), error)) {
             add_to_message(error, "nothing was written");
             return false;
         }
@@ -127,7 +128,7 @@ bool write_check(const GPtrArray *edits, GError **error)
 static bool check_unchanged(const Tree *tree, GError **error)
 {
     EACH (SourceFile, file, tree->files)
-        if (file->text && file->language == LANGUAGE_C_FAMILY && !source_matches_disk(file))
+        if (file->text && file->language == LANGUAGE_C_FAMILY && !file->string && !source_matches_disk(file))
             return write_fail(error, file->real_path, "changed during the run");
     return true;
 }

@@ -1,4 +1,5 @@
 // The table of files, keyed by real path. tree_walk.c fills it, and tree_read.c loads the texts.
+#include "lib/files/cuda_string.h"
 #include "lib/files/git.h"
 #include "lib/files/paths.h"
 #include "lib/files/tree_state.h"
@@ -61,6 +62,7 @@ static void free_file(gpointer data)
 {
     SourceFile *file = data;
     g_clear_pointer(&file->line_starts, g_array_unref);
+    cuda_string_free(file->string);
     g_free(file->path);
     g_free(file->real_path);
     g_free(file->cuda_name);

@@ -52,9 +52,17 @@ typedef struct SourceFile {
     unsigned hints; // valid for named files, and for others once read
     char *text;     // raw bytes and a closing NUL; NULL until tree_read
     size_t size;
-    struct Outline *outline; // set and freed by the engine
-    GArray *line_starts;     // built on demand by source_position
+    struct Outline *outline;   // set and freed by the engine
+    struct CudaString *string; // if it is the text of a string in another file
+    GArray *line_starts;       // built on demand by source_position
 } SourceFile;
+
+// By path. The strings of a file have its path.
+static inline int source_order(const SourceFile *a, const SourceFile *b)
+{
+    const int order = strcmp(a->path, b->path);
+    return order ? order : (int)a->id - (int)b->id;
+}
 
 typedef struct Tree {
     GPtrArray *files;    // SourceFile *: named files in path order, then the others as they were added

@@ -124,7 +124,7 @@ static void visit_file(Walk *walk, const char *path, const char *shown, bool is_
 {
     Language language = LANGUAGE_C_FAMILY;
     bool has_language = is_link || language_of(path, &language) || is_header_without_extension(path);
-    if (!walk->named && language != LANGUAGE_C_FAMILY)
+    if (!walk->named && language != LANGUAGE_C_FAMILY && language != LANGUAGE_PYTHON)
         return;
     if (walk->named && is_excluded(walk->tree, path, false))
         return;

@@ -15,6 +15,9 @@ typedef struct {
     bool skips_first_warp;
     bool scatters; // a store to places that the data chose lane by lane
     bool collides; // a store in which lanes give one place different values
+    bool bounded_by_argument;
+    const Node *array;
+    LaneSet passed_on; // lanes that have since given what they loaded to a shuffle
 } Act;
 
 // The part of an act that falls on one word.
@@ -41,6 +44,7 @@ typedef struct Memory {
     ArraySet read, written; // by those, and since the last barrier of the block
     GPtrArray *owned;
     Touch *spare;
+    Act *last_load;
     GPtrArray *clashes;
     GHashTable *clash_hashes;
     GHashTable
@@ -81,6 +85,22 @@ static bool is_accident(const Act *earlier, const Act *now)
            (earlier->access.kind == MOMENT_STORE || earlier->statement == now->statement);
 }
 
+static const Node *indexed_variable(Access access)
+{
+    const Node *node = access.use.node;
+    return node->kind == NODE_INDEX && node->kids[0]->kind == NODE_VARIABLE ? node->kids[0] : NULL;
+}
+
+// An argument that we made too large lets a store run out of its part of a buffer, and into the next one's.
+static bool is_overrun(const Act *earlier, const Act *now)
+{
+    const Node *first = indexed_variable(earlier->access), *second = indexed_variable(now->access);
+    return earlier->access.kind == MOMENT_STORE && now->access.kind == MOMENT_STORE &&
+           (earlier->bounded_by_argument || now->bounded_by_argument) && first && second &&
+           earlier->access.use.function == now->access.use.function && first->value != second->value &&
+           first->type.step != 1 && earlier->array->type.step == 1;
+}
+
 static bool is_guess(const Memory *memory, const Touch *load, const Touch *other)
 {
     return other->act->access.kind == MOMENT_ATOMIC &&
@@ -93,10 +113,12 @@ static LaneSet unordered(const Memory *memory, const Touch *earlier, const Touch
     MomentKind first = earlier->act->access.kind, second = now->act->access.kind;
     if (!(earlier->bytes & now->bytes) || (first == second && first != MOMENT_STORE) ||
         store_the_same(earlier, now) || is_accident(earlier->act, now->act) ||
-        is_guess(memory, earlier, now) || is_guess(memory, now, earlier))
+        is_overrun(earlier->act, now->act) || is_guess(memory, earlier, now) ||
+        is_guess(memory, now, earlier))
         return 0;
     LaneSet near = earlier->lanes & warp_of(lane), others = earlier->lanes & ~near;
-    EACH_LANE (other, near & ~lane_bit(lane))
+    LaneSet done = earlier->act->passed_on & lane_bit(lane) ? earlier->act->passed_on : 0;
+    EACH_LANE (other, near & ~lane_bit(lane) & ~done)
         others |= memory->ordered[lane][other % WARP] < earlier->act->time ? lane_bit(other) : 0;
     // One store is enough to see, where all stored the same.
     return first == MOMENT_STORE && second == MOMENT_LOAD && earlier->agree && near & ~others ? 0 : others;
@@ -314,9 +336,16 @@ static void watch_access(Watch *w)
     const Moment *now = w->now;
     Memory *memory = w->memory;
     Act *act = own(memory, sizeof *act);
-    *act = (Act){
-        {now->kind, blamed_use(w)}, now->statement.node,          w->scope,    ++w->time, now->value->made,
-        now->address->made,         !(now->present & warp_of(0)), scatters(w), false};
+    *act = (Act){{now->kind, blamed_use(w)},
+                 now->statement.node,
+                 w->scope,
+                 ++w->time,
+                 now->value->made,
+                 now->address->made,
+                 !(now->present & warp_of(0)),
+                 scatters(w),
+                 .bounded_by_argument = now->bounded_by_argument,
+                 .array = now->array};
     Reach reach = {
         act, now->lanes, lockstep_arrays(now->address, now->lanes), now->size ? now->size : WORD, {0}};
     memcpy(reach.address, now->address->at, sizeof reach.address);
@@ -324,6 +353,7 @@ static void watch_access(Watch *w)
         find_collisions(w, act);
     if (now->kind == MOMENT_LOAD) {
         g_array_append_val(memory->waiting, reach);
+        memory->last_load = act;
         memory->read |= reach.arrays;
     } else {
         if (memory->read & reach.arrays)
@@ -415,6 +445,9 @@ void exchanges_watch(Watch *w)
     case MOMENT_PRIMITIVE:
         if (w->now->operation == OPERATION_SYNCWARP)
             order_lanes(w);
+        else if (operation_shuffles(w->now->operation) && memory->last_load)
+            memory->last_load->passed_on |=
+                handovers_of(w->now, memory->last_load->access.use.function, memory->last_load->statement);
         break;
     case MOMENT_BARRIER:
     case MOMENT_UNSEEN:

@@ -59,6 +59,9 @@ GPtrArray *gaps_since(const Watch *w, const Scope *scope, unsigned time, LaneSet
 
 uint64_t gaps_hash(const GPtrArray *gaps);
 
+// The lanes that give what `statement` has loaded to the shuffle `now`, if that is one of whole warps.
+LaneSet handovers_of(const Moment *now, const Function *function, const Node *statement);
+
 static inline bool rests_on_arguments(int made)
 {
     return (made & (MADE_ARGUMENT | MADE_DATA | MADE_UNBOUNDED)) == (MADE_ARGUMENT | MADE_UNBOUNDED);

@@ -93,8 +93,10 @@ typedef struct {
     Frame *frame;
     int calls_deep;
     unsigned clock;
-    long fuel;           // statements left before loops stop being unrolled
-    long candidates_run; // by calls that have many
+    long fuel;            // statements left before loops stop being unrolled
+    long candidates_run;  // by calls that have many
+    uint64_t kind_of_run; // a hash of the block's shape and of all else that is fixed at the start
+    GHashTable *worst_cases, *past_worst_cases; // of this run and of earlier ones; see invoke.c
     bool lanes_have_exited;
     unsigned kept_addresses; // counts the constructors that may have kept the address of their object
     Threads callers;         // those that can be in the current call, whatever its widened context says
@@ -103,6 +105,7 @@ typedef struct {
     bool migrates;                // the run reaches a legacy site
     bool is_unwatched;            // the run counts for the masks, but its block is none that the tree shows
     GHashTable *wrapped_launches; // like `launches`; see launchers.c
+    GHashTable *held_kernels;     // Function * -> those of each variable; see launchers.c
     bool shares;                  // see Root
     GPtrArray *steps;             // those of this run
     GHashTable *summaries;        // the interned key of a call -> Summary *
@@ -231,6 +234,6 @@ void add_launches(Interpreter *in, GHashTable *launches, const GPtrArray *kernel
 
 // launchers.c
 
-// The kernels (Function *) that a call takes as arguments. Free with g_ptr_array_unref.
-GPtrArray *launcher_kernels(const Function *function, const Node *call);
+// The kernels (Function *) that a call takes as arguments; may be NULL. Free with g_ptr_array_unref.
+GPtrArray *launcher_kernels(Interpreter *in, const Function *function, const Node *call);
 void note_launcher_call(Interpreter *in, const Node *call);

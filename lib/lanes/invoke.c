@@ -6,6 +6,8 @@
 enum { MOST_SHARP_CONTEXTS = 48, MOST_CONTEXTS = 96, LARGE_RUN_SHARE = 8, DEEPEST_CALL = 2000 };
 // Overloads that may each call any other, as for vector types, make few statements and very many calls.
 enum { MOST_TARGETS = 8, MOST_CANDIDATES_RUN = 1000 };
+// A run that migrates nothing stops telling calls apart this many statements past its fuel, and this deep.
+enum { AUDIT_OVERDRAFT = 10000, DEEPEST_AUDITED_CALL = 40 };
 
 typedef struct {
     const Value *value;
@@ -219,6 +221,30 @@ static int placed_operands(const Interpreter *in, const Node *node, int count)
     return placed;
 }
 
+static bool assumes_the_worst(const Interpreter *in, const Call *call)
+{
+    return (call->targets->len > MOST_TARGETS && in->candidates_run > MOST_CANDIDATES_RUN) ||
+           (!in->migrates && !in->on_host &&
+            (in->fuel < -AUDIT_OVERDRAFT || in->calls_deep > DEEPEST_AUDITED_CALL));
+}
+
+static gpointer worst_case_key(const Interpreter *in, const Function *function)
+{
+    const State *state = &in->frame->state;
+    const uint64_t place =
+        (uint64_t)state->assumes << 3 | (uint64_t)state->liveness << 1 | state->route->partial;
+    return GSIZE_TO_POINTER(hash_mix(hash_mix(in->kind_of_run, place), GPOINTER_TO_SIZE(function)));
+}
+
+// A function that has run with nothing known of its arguments, lanes and memory can show no more in the same
+// kind of run, and so counts as unknown code.
+static bool shows_no_more(const Interpreter *in, const Call *call, const Function *target)
+{
+    return assumes_the_worst(in, call) &&
+           (g_hash_table_contains(in->worst_cases, worst_case_key(in, target)) ||
+            g_hash_table_contains(in->past_worst_cases, worst_case_key(in, target)));
+}
+
 static const Value *call_function(Interpreter *in, const Node *node, const Function *function,
                                   const Passed *operands, int count)
 {
@@ -243,9 +269,14 @@ static const Value *call_function(Interpreter *in, const Node *node, const Funct
                  (node->call->expands_pack && (i >= placed || function->variables[i].type.is_reference)) ||
                      (node->call->is_unspelled && node->name != function->declaration->class_name));
     g_autofree Argument *passed = g_memdup2(context->arguments, size - sizeof(Context));
-    if (node->call->targets->len > MOST_TARGETS && in->candidates_run > MOST_CANDIDATES_RUN)
+    const bool is_worst_case = assumes_the_worst(in, node->call),
+               is_spent = shows_no_more(in, node->call, function);
+    if (is_worst_case && !is_spent) {
+        g_hash_table_add(in->worst_cases, worst_case_key(in, function));
         widen(in, context, true);
-    const Summary *summary = summarise(in, context, size, node);
+        note_unknown_stores(in);
+    }
+    const Summary *summary = is_spent ? NULL : summarise(in, context, size, node);
     for (int i = 0; i < count; i++) {
         const Location *location = &operands[i].location;
         bool declared = i <= function->parameter_count;
@@ -270,7 +301,7 @@ static const Value *call_function(Interpreter *in, const Node *node, const Funct
             store(in, location, summary->outputs[i].value, node);
         }
     }
-    if (!summary)
+    if (!summary || is_worst_case)
         note_unknown_stores(in);
     in->kept_addresses += summary ? summary->keeps_address ||
                                         (node->call->constructs && summary->outputs[0].mode == SLOT_ESCAPED)
@@ -301,6 +332,8 @@ static bool is_worth_running(const Interpreter *in, const Call *call, const Func
     enum { DEEPEST_HOST_CALL = 3, MOST_TARGETS_IN_LARGE_RUN = 2 };
     if (in->on_host)
         return in->calls_deep < DEEPEST_HOST_CALL && call->targets->len <= MOST_TARGETS;
+    if (shows_no_more(in, call, target))
+        return false;
     return target->reaches_site ||
            call->targets->len <= (in->fuel < 0 ? MOST_TARGETS_IN_LARGE_RUN : MOST_TARGETS);
 }

@@ -10,6 +10,7 @@ static void begin_run(Interpreter *in, int threads)
     in->summaries = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     in->contexts = g_hash_table_new(NULL, NULL);
     in->steps = g_ptr_array_new();
+    in->worst_cases = g_hash_table_new(NULL, NULL);
     in->fuel = FUEL;
     in->candidates_run = 0;
     races_begin(in);
@@ -30,6 +31,11 @@ static bool end_run(Interpreter *in)
         else
             g_free(step);
     }
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, in->worst_cases);
+    for (gpointer key; !again && g_hash_table_iter_next(&iterator, &key, NULL);)
+        g_hash_table_add(in->past_worst_cases, key);
+    g_hash_table_unref(in->worst_cases);
     g_ptr_array_unref(in->steps);
     g_hash_table_unref(in->summaries);
     g_hash_table_unref(in->contexts);
@@ -79,6 +85,7 @@ void note_launch(Interpreter *in, const Node *launch, const Value *block)
 }
 
 typedef struct {
+    Interpreter *in;
     const Function *function;
     bool found;
 } LaunchSearch;
@@ -89,7 +96,7 @@ static bool find_launch(Node *node, void *context)
     const Declaration *declaration = search->function->declaration;
     g_autoptr(GPtrArray) handed_over =
         node->kind == NODE_CALL && !declaration->is_device && !declaration->is_kernel
-            ? launcher_kernels(search->function, node)
+            ? launcher_kernels(search->in, search->function, node)
             : NULL;
     search->found |= (node->call && node->call->launches) || (handed_over && handed_over->len);
     return !search->found;
@@ -159,6 +166,11 @@ static void run(Interpreter *in, const Function *function, Step start, bool read
         g_hash_table_add(in->result->ragged, function->declaration->routine);
     start.lanes = threads_first(threads);
     in->is_ragged = product % WARP != 0;
+    const int kind[] = {size[0], size[1],       size[2],         start.shape.x_align,
+                        assumes, in->in_kernel, in->is_unwatched};
+    in->kind_of_run = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(kind); i++)
+        in->kind_of_run = hash_mix(in->kind_of_run, (uint64_t)kind[i]);
     do {
         begin_run(in, threads);
         set_thread_values(in, start.shape, assumes);
@@ -219,10 +231,12 @@ static void run_kernel(Interpreter *in, const Function *kernel, bool reads_y_or_
 
 static void find_launches(Interpreter *in)
 {
+    g_autoptr(GHashTable) held_kernels = in->held_kernels =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
     in->on_host = true;
     EACH (Routine, routine, in->program->routines) {
         EACH (Function, function, routine->functions) {
-            LaunchSearch search = {function, false};
+            LaunchSearch search = {in, function, false};
             function_walk(function, find_launch, &search);
             if (!search.found)
                 continue;
@@ -233,6 +247,7 @@ static void find_launches(Interpreter *in)
         }
     }
     in->on_host = false;
+    in->held_kernels = NULL;
 }
 
 static void start_from(Interpreter *in, const Function *function, GHashTable *all_traits)
@@ -269,7 +284,9 @@ Lanes *lanes_analyse(Program *program, Observer observer)
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) entered = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) waiting = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) past_worst_cases = g_hash_table_new(NULL, NULL);
     Interpreter in = {.program = program,
+                      .past_worst_cases = past_worst_cases,
                       .result = lanes,
                       .observer = observer,
                       .launches = launches,

@@ -2,25 +2,13 @@
 // `__launch_bounds__`. They are read from names and conventions, so they only add runs for the rules to
 // watch. The run with an unknown block is still made, and no mask gets bolder.
 #include "lib/lanes/interpreter.h"
+#include "lib/model/index.h"
 #include "lib/pp/condition.h"
 
 typedef struct {
-    const Function *function;
-    int64_t variable; // whose assignments are being searched, or -1
+    GHashTable *held; // the index of a local variable -> GPtrArray of the kernels that it is ever given
     GPtrArray *kernels;
 } KernelSearch;
-
-static bool find_kernels(Node *node, void *context);
-
-static bool find_assignments(Node *node, void *context)
-{
-    KernelSearch *search = context;
-    bool assigns = node->kind == NODE_ASSIGN && node->kids[0]->kind == NODE_VARIABLE &&
-                   node->kids[0]->value == search->variable;
-    if (assigns || (node->kind == NODE_DECLARE && node->value == search->variable && node->count))
-        node_walk(node->kids[assigns], find_kernels, search);
-    return true;
-}
 
 static bool find_kernels(Node *node, void *context)
 {
@@ -28,20 +16,37 @@ static bool find_kernels(Node *node, void *context)
     EACH (Function, target, node->kind == NODE_FUNCTION ? node->call->targets : NULL)
         if (target->declaration->is_kernel)
             g_ptr_array_add(search->kernels, target);
-    bool may_hold_kernel = node->type.kind == TYPE_POINTER || node->type.kind == TYPE_UNKNOWN;
-    if (node->kind == NODE_VARIABLE && may_hold_kernel && search->variable < 0 &&
-        node->value > search->function->parameter_count)
-        function_walk(search->function, find_assignments,
-                      &(KernelSearch){search->function, node->value, search->kernels});
+    if (search->held && node->kind == NODE_VARIABLE &&
+        (node->type.kind == TYPE_POINTER || node->type.kind == TYPE_UNKNOWN))
+        EACH (Function, kernel, g_hash_table_lookup(search->held, GINT_TO_POINTER(node->value)))
+            g_ptr_array_add(search->kernels, kernel);
     return node->kind != NODE_CALL && node->kind != NODE_LAMBDA;
 }
 
-GPtrArray *launcher_kernels(const Function *function, const Node *call)
+static bool find_assignments(Node *node, void *held)
 {
-    KernelSearch search = {function, -1, g_ptr_array_new()};
-    if (!call->call->launches && !call->call->site && builtin_find(call->name) != BUILTIN_CONFIGURE)
-        EACH_CHILD (argument, call)
-            node_walk(argument, find_kernels, &search);
+    const bool assigns = node->kind == NODE_ASSIGN && node->kids[0]->kind == NODE_VARIABLE;
+    if (!assigns && !(node->kind == NODE_DECLARE && node->count))
+        return true;
+    g_autoptr(GPtrArray) kernels = g_ptr_array_new();
+    node_walk(node->kids[assigns], find_kernels, &(KernelSearch){NULL, kernels});
+    EACH (Function, kernel, kernels)
+        multimap_add(held, GINT_TO_POINTER(assigns ? node->kids[0]->value : node->value), kernel);
+    return true;
+}
+
+GPtrArray *launcher_kernels(Interpreter *in, const Function *function, const Node *call)
+{
+    if (!function->names_kernel || call->call->launches || call->call->site ||
+        builtin_find(call->name) == BUILTIN_CONFIGURE)
+        return NULL;
+    KernelSearch search = {g_hash_table_lookup(in->held_kernels, function), g_ptr_array_new()};
+    if (!search.held) {
+        g_hash_table_insert(in->held_kernels, (Function *)function, search.held = multimap_new());
+        function_walk(function, find_assignments, search.held);
+    }
+    EACH_CHILD (argument, call)
+        node_walk(argument, find_kernels, &search);
     return search.kernels;
 }
 
@@ -91,7 +96,7 @@ static const Value *block_among(Interpreter *in, const Node *call, int depth)
 void note_launcher_call(Interpreter *in, const Node *call)
 {
     g_autoptr(GPtrArray) kernels =
-        in->on_host && !in->calls_deep ? launcher_kernels(in->frame->function, call) : NULL;
+        in->on_host && !in->calls_deep ? launcher_kernels(in, in->frame->function, call) : NULL;
     const Value *block = kernels && kernels->len ? block_among(in, call, 0) : NULL;
     if (block)
         add_launches(in, in->wrapped_launches, kernels, call, block, block->kind != VALUE_RECORD);

@@ -7,6 +7,9 @@
 // Every build is parsed if there are this few, and they have this few pieces in all.
 enum { MOST_BUILDS = 32, MOST_PIECES = 24 << 10 };
 
+// In a template library, the host code around a launch may need all the rest.
+enum { MOST_PIECES_WITH_HOST_CODE = 100000 };
+
 typedef struct {
     Closure *closure;
     GPtrArray *choices;
@@ -74,12 +77,12 @@ static Closure *affordable_closure(Loader *loader, const PlannedPass *planned, S
     enum { MOST_NAMES = 2000 };
     Closure *closure = closure_of(loader, planned, stream, loader->shared_memory, false);
     const bool may_shrink =
-        loader->only_audits || (loader->shared_memory && g_hash_table_size(planned->pass.forced));
+        loader->program->only_audits || (loader->shared_memory && g_hash_table_size(planned->pass.forced));
     if (!may_shrink || g_hash_table_size(closure->slice.path_names) <= MOST_NAMES)
         return closure;
     closure_free(closure);
-    return closure_of(loader, planned, stream, loader->shared_memory && loader->only_audits,
-                      loader->only_audits);
+    return closure_of(loader, planned, stream, loader->shared_memory && loader->program->only_audits,
+                      loader->program->only_audits);
 }
 
 // NULL if it gives no stream that could compile. `failure` may be NULL.
@@ -99,6 +102,8 @@ static Build *build_open(const Search *search, const PlannedPass *planned, char 
 
     g_autoptr(GHashTable) defaults = g_hash_table_new(NULL, NULL);
     Build build = {affordable_closure(loader, planned, stream), NULL};
+    if (loader->seen && build.closure->size > MOST_PIECES_WITH_HOST_CODE)
+        closure_leave_host_code(build.closure);
     build.closure->standard = planned->pass.flags->standard;
     build.choices = find_choices(build.closure, search->start->pass.forced, defaults);
     mark_defaults(build.closure, defaults);
@@ -386,11 +391,14 @@ static void note_unseen_arm(const Search *search, const Closure *closure, const 
 }
 
 // Arms that hold a site still get their passes. Where others change code, nothing counts as proved.
-static bool is_audited_in_one_build(const Search *search, const Build *build)
+static bool is_last_build_of_audit(const Search *search, const Build *build)
 {
-    enum { MOST_PIECES_FOR_EVERY_ARM = 100000 };
+    enum { MOST_PIECES_OF_A_UNIT = 200000 };
     const Closure *closure = build->closure;
-    if (!search->loader->only_audits || closure->size <= MOST_PIECES_FOR_EVERY_ARM)
+    GHashTable *spent = search->loader->pieces_spent;
+    const size_t total = GPOINTER_TO_SIZE(g_hash_table_lookup(spent, closure->stream->main)) + closure->size;
+    g_hash_table_insert(spent, closure->stream->main, GSIZE_TO_POINTER(total));
+    if (!search->loader->program->only_audits || total + closure->size <= MOST_PIECES_OF_A_UNIT)
         return false;
     EACH (Choice, choice, build->choices)
         if (choice->calls || choice->reshapes->len) {
@@ -407,7 +415,7 @@ static void cover(Search *search, const PlannedPass *base, Build *build, GHashTa
     mark_choices(closure, build->choices);
     closure_hash(closure);
     g_ptr_array_add(search->result, closure);
-    if (is_audited_in_one_build(search, build)) {
+    if (is_last_build_of_audit(search, build)) {
         build->closure = NULL;
         return;
     }

@@ -104,7 +104,7 @@ static void read_mentions(Closure *c)
         g_hash_table_add(c->entered, visit->outline);
     EACH (Item, item, c->index->items) {
         c->mentioned[item->id] =
-            (Mentioned){g_ptr_array_new(), g_ptr_array_new(), g_ptr_array_new(), NULL, false};
+            (Mentioned){g_ptr_array_new(), g_ptr_array_new(), g_ptr_array_new(), NULL, false, false};
         read_pieces(c, item);
     }
     for (guint i = 1; i < c->stream->expansions->len; i++)
@@ -373,20 +373,35 @@ bool closure_needs_body(const Closure *c, const Item *item)
            (facts->launches && c->has_nameless_callees);
 }
 
+static bool is_member(const Closure *c, const Item *item)
+{
+    EACH (Item, owner, item->owner ? index_definers(c->index, item->owner) : NULL)
+        if (owner->kind == ITEM_CLASS)
+            return true;
+    return item->parent;
+}
+
 void closure_providers(const Closure *c, const char *name, GPtrArray *items)
 {
     // A member comes with its class, which some type names, unless a template calls it on an unknown one.
     EACH (Item, definer, index_definers(c->index, name)) {
-        bool stands_alone = !definer->parent ||
+        bool stands_alone = (!definer->parent && (name == definer->owner || definer->kind != ITEM_FUNCTION ||
+                                                  !is_member(c, definer))) ||
                             (definer->is_static && definer->kind == ITEM_FUNCTION &&
                              piece_find(c->stream, definer->first, definer->name, "friend") < definer->name);
         if (stands_alone || (definer->kind == ITEM_FUNCTION && facts_of(&c->slice, definer)->on_path))
-            g_ptr_array_add(items, item_outermost(definer));
+            g_ptr_array_add(items, closure_unit_of(c, definer));
     }
 }
 
 void closure_dependencies(const Closure *c, const Item *item, GPtrArray *names)
 {
+    if (c->mentioned[item->id].by_tokens) {
+        EACH (const char, name, c->mentioned[item->id].body)
+            if (g_hash_table_contains(c->slice.path_names, name))
+                g_ptr_array_add(names, (char *)name);
+        return;
+    }
     g_ptr_array_extend(names, c->mentioned[item->id].head, NULL, NULL);
     if (closure_needs_body(c, item))
         g_ptr_array_extend(names, c->mentioned[item->id].body, NULL, NULL);
@@ -397,7 +412,7 @@ void closure_dependencies(const Closure *c, const Item *item, GPtrArray *names)
 static void need(Closure *c, const Item *item)
 {
     c->mentioned[item->id].needed = true;
-    c->size += item->parent ? 0 : item->last - item->first + 1;
+    c->size += item->parent || c->mentioned[item->id].by_tokens ? 0 : item->last - item->first + 1;
     EACH (Item, member, item->members)
         need(c, member);
 }
@@ -411,7 +426,7 @@ void closure_descend(Closure *c, const GPtrArray *roots)
     EACH (Item, item, c->index->items)
         c->mentioned[item->id].needed = false;
     EACH (Item, root, roots)
-        g_ptr_array_add(items, item_outermost(root));
+        g_ptr_array_add(items, closure_unit_of(c, root));
     if (roots->len)
         g_ptr_array_extend(items, c->everywhere, NULL, NULL);
     EACH_ITEM (FileVisit, visit, c->stream->files)
@@ -427,6 +442,33 @@ void closure_descend(Closure *c, const GPtrArray *roots)
             if (g_hash_table_add(c->needed_names, (char *)name))
                 closure_providers(c, name, items);
     }
+}
+
+static void descend_from_paths(Closure *c)
+{
+    g_autoptr(GPtrArray) roots = g_ptr_array_new();
+    EACH (Item, item, c->index->items)
+        if (facts_of(&c->slice, item)->on_path)
+            g_ptr_array_add(roots, item);
+    closure_descend(c, roots);
+}
+
+static bool only_leads_to_launch(const Closure *c, const Item *item)
+{
+    if (!item->is_plain_host || item->is_constant || !c->mentioned[item->id].raised_by ||
+        item_is_called_implicitly(c->index, item))
+        return false;
+    for (uint32_t at = item->body; at < item->last; at++)
+        if (piece_is(c->stream, at, "__device__"))
+            return false;
+    return item->kind == ITEM_FUNCTION;
+}
+
+void closure_leave_host_code(Closure *c)
+{
+    EACH (Item, item, c->index->items)
+        c->mentioned[item->id].by_tokens = only_leads_to_launch(c, item);
+    descend_from_paths(c);
 }
 
 Closure *closure_new(Sources *sources, ArmTexts *texts, Index *index, const GArray *wanted, GHashTable *names,
@@ -460,11 +502,7 @@ Closure *closure_new(Sources *sources, ArmTexts *texts, Index *index, const GArr
     ascend(c, wanted, names);
     find_instantiated(c);
     find_launchers(c);
-    g_autoptr(GPtrArray) roots = g_ptr_array_new();
-    EACH (Item, item, index->items)
-        if (facts_of(&c->slice, item)->on_path)
-            g_ptr_array_add(roots, item);
-    closure_descend(c, roots);
+    descend_from_paths(c);
     return c;
 }
 

@@ -13,6 +13,7 @@ typedef struct {
     GPtrArray *unseen;      // those in its skipped arms, and in arguments of macros
     const char *raised_by;  // the name that put it on a path; NULL if it holds a site
     bool needed;
+    bool by_tokens; // see closure_leave_host_code
 } Mentioned;
 
 typedef struct {
@@ -59,6 +60,16 @@ void closure_dependencies(const Closure *closure, const Item *item, GPtrArray *n
 
 // Sets `needed` for the items (Item *) and all that they depend on, and clears it for the rest.
 void closure_descend(Closure *closure, const GPtrArray *roots);
+
+// Takes the host functions that only lead to a launch away from libclang, and with them all that they alone
+// need. They are read from their tokens, and the kernels that they launch are analysed as written.
+void closure_leave_host_code(Closure *closure);
+
+// What comes into the closure with the item: its outermost class, as a rule.
+static inline Item *closure_unit_of(const Closure *closure, Item *item)
+{
+    return closure->mentioned[item->id].by_tokens ? item : item_outermost(item);
+}
 
 // A non-template host function has all its types, so its callers add nothing.
 static inline bool item_is_root(const Item *item)

@@ -31,6 +31,7 @@ Loader *loader_new(Program *program, Progress progress, GPtrArray *problems)
         .on_paths = g_hash_table_new(NULL, NULL),
         .asked = g_hash_table_new(NULL, NULL),
         .parsed_bodies = g_hash_table_new(NULL, NULL),
+        .pieces_spent = g_hash_table_new(NULL, NULL),
         .failed = g_hash_table_new(NULL, NULL),
     };
     return loader;
@@ -38,9 +39,9 @@ Loader *loader_new(Program *program, Progress progress, GPtrArray *problems)
 
 void loader_free(Loader *loader)
 {
-    GHashTable *tables[] = {loader->files,  loader->attempts, loader->failed,
-                            loader->asked,  loader->seen,     loader->covered,
-                            loader->edited, loader->on_paths, loader->parsed_bodies};
+    GHashTable *tables[] = {loader->files,         loader->attempts,     loader->failed, loader->asked,
+                            loader->seen,          loader->covered,      loader->edited, loader->on_paths,
+                            loader->parsed_bodies, loader->pieces_spent, loader->audited};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_clear_pointer(&tables[i], g_hash_table_unref);
     mentions_free(loader->mentions);
@@ -69,9 +70,10 @@ GArray *wanted_pieces(Loader *loader, const Stream *stream, bool shared_memory)
             continue;
         // A macro may make a member's name of its argument, as in `matrix.all()`.
         bool is_member = piece->text[0] != '_' && among(piece_text(stream, at - 1), ". ->");
-        bool wants = (!is_member && wants_site(loader, site_of_piece(sites, piece))) ||
-                     (shared_memory && shows_sharing(piece->text) && piece->outline->file &&
-                      piece->outline->file->named);
+        bool wants =
+            (!is_member && wants_site(loader, site_of_piece(sites, piece))) ||
+            (shared_memory && shows_sharing(piece->text) && piece->outline->file &&
+             piece->outline->file->named && g_hash_table_contains(loader->audited, piece->outline->file));
         g_autoptr(Asm) statement = is_asm_keyword(piece->text) ? asm_read(stream, at) : NULL;
         for (guint i = 0; statement && i < statement->instructions->len; i++)
             wants |= wants_site(
@@ -208,14 +210,14 @@ void doubt_paths(Loader *loader, const Closure *closure)
 // out such a build as soon as they all say so.
 static bool skip_huge_build(Loader *loader, const Closure *closure)
 {
-    enum { HUGE_BUILD_PIECES = 300000, MOST_HUGE_BUILDS = 16 };
+    enum { HUGE_BUILD_PIECES = 300000, MOST_HUGE_BUILDS = 4 };
     g_autoptr(GPtrArray) bodies = bodies_on_paths(closure);
     bool has_new_function = false, is_doubted = true;
     EACH (Token, body, bodies) {
         has_new_function |= g_hash_table_add(loader->parsed_bodies, body);
         is_doubted &= g_hash_table_contains(loader->program->in_skipped_builds, body);
     }
-    if (loader->only_audits && is_doubted && bodies->len && !has_new_function)
+    if (loader->program->only_audits && is_doubted && bodies->len && !has_new_function)
         return true;
     if (!loader->seen || closure->size <= HUGE_BUILD_PIECES || ++loader->huge_builds <= MOST_HUGE_BUILDS ||
         has_new_function)
@@ -326,8 +328,9 @@ bool loader_parse(Loader *loader, GError **error)
     return true;
 }
 
-void loader_start(Loader *loader, const GPtrArray *files, bool shared_memory, bool masks)
+void loader_start(Loader *loader, const GPtrArray *files, GHashTable *audited, bool shared_memory, bool masks)
 {
+    loader->audited = g_hash_table_ref(audited);
     loader->shared_memory = shared_memory;
     loader->masks = masks;
     EACH (SourceFile, file, files)

@@ -19,6 +19,7 @@ struct Loader {
     GPtrArray *streams;
     GHashTable *files; // SourceFile *: those whose sites are wanted
 
+    GHashTable *audited;  // see loader_start
     GHashTable *attempts; // Token * -> how often a pass was planned for it
     GHashTable *asked;    // Token *: those for which one was in this round
     GHashTable *failed;   // SourceFile *
@@ -28,9 +29,9 @@ struct Loader {
     GHashTable
         *on_paths; // see unit_key: the names and the `{` that a unit has had on a path, or was asked for
     GHashTable *parsed_bodies; // Token *: the `{` of each function that some parse has had on a path
+    GHashTable *pieces_spent;  // SourceFile * -> how many were needed in its builds with forced arms
     int templated_units, huge_builds;
     bool shared_memory, masks; // see loader_start
-    bool only_audits;          // no site is certain to need migrating, so lower limits of work apply
 };
 
 // wants.c

@@ -14,26 +14,23 @@ typedef struct {
     GPtrArray *stack;     // Vertex *
 } Walk;
 
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
-    return hash ^ hash >> 29;
-}
-
 // Only on a path does it matter where a token is spelled, since edits go there.
 static uint64_t hash_text(const Closure *c, const Item *item)
 {
     const ItemFacts *facts = facts_of(&c->slice, item);
-    uint64_t hash = mix(item->scope, 8U * facts->on_path + 4U * facts->instantiated + 2U * facts->is_variant +
-                                         facts->incomplete);
+    uint64_t hash =
+        hash_mix(item->scope, 8U * facts->on_path + 4U * facts->instantiated + 2U * facts->is_variant +
+                                  facts->incomplete + 16U * c->mentioned[item->id].by_tokens);
     uint32_t last = closure_needs_body(c, item) ? item->last : item->body;
     for (uint32_t at = item->first; at <= last; at++) {
         const Piece *piece = piece_at(c->stream, at);
-        hash = mix(hash, piece->kind == TOKEN_NAME ? GPOINTER_TO_SIZE(piece->text) : g_str_hash(piece->text));
-        hash = mix(hash, c->slice.marks[at] ^ (facts->on_path ? GPOINTER_TO_SIZE(piece_token(piece)) : 0));
+        hash = hash_mix(hash,
+                        piece->kind == TOKEN_NAME ? GPOINTER_TO_SIZE(piece->text) : g_str_hash(piece->text));
+        hash =
+            hash_mix(hash, c->slice.marks[at] ^ (facts->on_path ? GPOINTER_TO_SIZE(piece_token(piece)) : 0));
     }
     EACH (Item, member, item->members)
-        hash = mix(hash, hash_text(c, member));
+        hash = hash_mix(hash, hash_text(c, member));
     return hash;
 }
 
@@ -57,13 +54,13 @@ static Vertex *visit(Walk *walk, const void *key, bool is_item)
         if (below->on_stack)
             vertex->lowest = MIN(vertex->lowest, below->lowest);
         else
-            vertex->hash += mix(1, below->hash);
+            vertex->hash += hash_mix(1, below->hash);
     }
     if (vertex->lowest < number)
         return vertex;
     uint64_t shared = 0;
     for (guint i = depth; i < walk->stack->len; i++)
-        shared += mix(2, ((Vertex *)walk->stack->pdata[i])->hash);
+        shared += hash_mix(2, ((Vertex *)walk->stack->pdata[i])->hash);
     while (walk->stack->len > depth)
         *(Vertex *)g_ptr_array_steal_index(walk->stack, walk->stack->len - 1) = (Vertex){0, 0, false, shared};
     return vertex;
@@ -76,11 +73,11 @@ void closure_hash(Closure *c)
     Walk walk = {c, vertices, stack};
     uint64_t common = 0;
     EACH (Item, item, c->everywhere)
-        common += mix(3, visit(&walk, item, true)->hash);
+        common += hash_mix(3, visit(&walk, item, true)->hash);
     EACH (Item, item, c->index->items)
         if (c->mentioned[item->id].needed)
-            facts_of(&c->slice, item)->meaning =
-                mix(mix(common, visit(&walk, item_outermost(item), true)->hash), hash_text(c, item));
+            facts_of(&c->slice, item)->meaning = hash_mix(
+                hash_mix(common, visit(&walk, closure_unit_of(c, item), true)->hash), hash_text(c, item));
 }
 
 static void omit(Closure *c, uint32_t first, uint32_t last)
@@ -127,7 +124,7 @@ GArray *closure_cut(Closure *c, GHashTable *seen)
     EACH (Item, item, roots->len ? c->index->items : NULL) {
         ItemFacts *facts = facts_of(&c->slice, item);
         facts->parsed = !seen || c->mentioned[item->id].needed;
-        if (!facts->parsed || item->instantiates)
+        if (!facts->parsed || item->instantiates || c->mentioned[item->id].by_tokens)
             omit(c, item->first, item->last);
         else if (seen && item->kind == ITEM_FUNCTION && !closure_needs_body(c, item))
             omit(c, item->body + 1, item->last - 1);

@@ -237,23 +237,66 @@ static bool is_arithmetic(const Closure *c, const Outline *outline, uint32_t at)
     return token_is(outline, at + 1, "<") || definers || g_hash_table_contains(c->macros, token->text);
 }
 
+// Whether the statement that a keyword at `at` controls ends before token `end`, or with the macro's use.
+static bool controls_only_its_own(const Closure *c, const Outline *outline, uint32_t at, uint32_t end)
+{
+    if (token_is(outline, at, "while") && token_is(outline, at - 1, "}") &&
+        token_is(outline, token_partner(outline, at - 1) - 1, "do"))
+        return true;
+    const uint32_t body =
+        token_is(outline, at, "else") ? at + 1 : MIN(token_partner(outline, at + 1), end) + 1;
+    if (body >= end || token_at(outline, body)->in_directive != token_at(outline, at)->in_directive)
+        return false;
+    if (among(token_at(outline, body)->text, "{ if"))
+        return true;
+    for (uint32_t last = body; last < end && token_at(outline, last)->arm == token_at(outline, at)->arm;
+         last++)
+        if (token_is(outline, last, ";"))
+            return !among(token_at(outline, body)->text, "for while do switch");
+    return token_is(outline, body + 1, "(") && token_partner(outline, body + 1) == end - 1 &&
+           !is_keyword(token_at(outline, body)->text) &&
+           !g_hash_table_contains(c->macros, token_at(outline, body)->text);
+}
+
+// Whether branches and loops in the tokens may decide who runs code outside them. Those of an assert do not.
+static bool may_control_others(const Closure *c, Place first, uint32_t end, bool starts_statement)
+{
+    const Outline *outline = first.outline;
+    bool branches = false, is_contained = starts_statement;
+    int depth = 0;
+    for (uint32_t at = first.token; at < end; at++) {
+        const Token *token = token_at(outline, at);
+        const bool is_head = among(token->text, "if else for while") && !token_is(outline, at - 1, "#");
+        depth += bracket_step(token->text);
+        branches |= is_head;
+        is_contained &= depth >= 0 && !(depth && token->starts_line && token->in_directive) &&
+                        (!is_head || depth || controls_only_its_own(c, outline, at, end));
+    }
+    return branches && (!is_contained || depth);
+}
+
 static void find_unsteady(Closure *c, const Item *item, Changes *changes)
 {
     const Stream *stream = c->stream;
     GHashTable *names = facts_of(&c->slice, item)->unsteady = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
-    bool jumps = false;
+    bool jumps = false, branches = false, returns = false, are_statements = true;
+    EACH_ITEM (uint32_t, place, changes->places)
+        are_statements &= among(piece_text(stream, *place - 1), "; { }");
     for (guint i = 0; i < changes->ranges->len; i += 2) {
         Place first = g_array_index(changes->ranges, Place, i);
+        jumps |=
+            !item->is_plain_host &&
+            may_control_others(c, first, g_array_index(changes->ranges, Place, i + 1).token, are_statements);
         for (uint32_t at = first.token, end = g_array_index(changes->ranges, Place, i + 1).token; at < end;
              at++) {
             const Token *token = token_at(first.outline, at);
             facts_of(&c->slice, item)->has_unseen_code |= !is_arithmetic(c, first.outline, at);
             if (token->kind != TOKEN_NAME)
                 continue;
-            jumps |= among(token->text, "break continue goto") ||
-                     (among(token->text, "if else for while") && !item->is_plain_host &&
-                      !token_is(first.outline, at - 1, "#"));
+            jumps |= among(token->text, "break continue goto");
+            branches |= among(token->text, "if else for while") && !token_is(first.outline, at - 1, "#");
+            returns |= same(token->text, "return");
             add_macro_bodies(c, changes, token->text, done);
             if (may_be_written(token_at(first.outline, at - 3)->text, token_at(first.outline, at - 1)->text,
                                token_at(first.outline, at + 1)->text) &&
@@ -261,6 +304,7 @@ static void find_unsteady(Closure *c, const Item *item, Changes *changes)
                 g_hash_table_add(names, (char *)token->text);
         }
     }
+    jumps |= branches && returns && !item->is_plain_host;
     // Other control flow changes who runs the assignments outside it.
     for (uint32_t at = item->body; jumps && at < item->last; at++)
         if (piece_at(stream, at)->kind == TOKEN_NAME && piece_at(stream, at - 1)->kind != TOKEN_NAME &&

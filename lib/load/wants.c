@@ -3,12 +3,14 @@
 #include "lib/cuda/prefilter.h"
 #include "lib/load/loading.h"
 #include "lib/pp/search.h"
+#include "lib/strings/strings.h"
 
 enum { ATTEMPTS_THROUGH_INCLUDERS = 2, MOST_ATTEMPTS = 3 };
 
 bool wants_site(const Loader *loader, const Site *site)
 {
-    return site && !site->kept && (loader->masks || !site->has_mask) &&
+    return site && !site->kept &&
+           (!site->has_mask || (loader->masks && g_hash_table_contains(loader->audited, site->span.file))) &&
            g_hash_table_contains(loader->files, site->span.file);
 }
 
@@ -134,6 +136,14 @@ static Reach reach_of_audit(const Loader *loader, const GArray *mentions, Source
     return g_hash_table_size(unrelated) > MOST_UNRELATED_FILES ? FOLLOW_IN_SHARED_UNITS : FOLLOW_ALL;
 }
 
+// Where a string that is no unit may use what the file defines; `file` is NULL if none may.
+static Span use_in_fragment(const Loader *loader, const char *name, SourceFile *file)
+{
+    return file && (file->string || !is_cuda_source(loader->sources, file))
+               ? strings_find_mention(loader->sources->tree, name, !file->string)
+               : (Span){0};
+}
+
 static void want_callers(Loader *loader, const Routine *routine)
 {
     const Declaration *declaration = routine->declaration;
@@ -157,7 +167,8 @@ static void want_callers(Loader *loader, const Routine *routine)
         if (!file || !g_hash_table_add(files, file))
             continue;
         const GArray *mentions = mentions_of(loader->mentions, name, file);
-        const Reach reach = loader->only_audits ? reach_of_audit(loader, mentions, file) : FOLLOW_ALL;
+        const Reach reach =
+            loader->program->only_audits ? reach_of_audit(loader, mentions, file) : FOLLOW_ALL;
         if (reach != FOLLOW_ALL)
             program_doubt_callers(loader->program, family, (Span){0},
                                   "its name is too common for all uses to be followed");
@@ -168,6 +179,12 @@ static void want_callers(Loader *loader, const Routine *routine)
     }
     if (inquiry.lost.outline)
         note_lost(loader, family, inquiry.lost);
+    const Span fragment = declaration->is_kernel || !declaration->is_device
+                              ? (Span){0}
+                              : use_in_fragment(loader, name, declaration_file(declaration));
+    if (fragment.file)
+        program_doubt_callers(loader->program, family, fragment,
+                              "%s names it in a string that holds no whole function", fragment.file->path);
     g_autoptr(GPtrArray) unreadable = search_unreadable(loader->sources, name);
     EACH (SourceFile, file, unreadable)
         program_doubt_callers(loader->program, family, (Span){0}, "%s may name it, and cannot be read (%s)",
@@ -185,6 +202,7 @@ static void want_site(Loader *loader, Site *site)
     SourceFile *file = unreadable && unreadable->len ? unreadable->pdata[0]
                        : inquiry.lost.outline        ? inquiry.lost.outline->file
                                                      : NULL;
+    file = macro && !file ? use_in_fragment(loader, macro_name(macro), site->span.file).file : file;
     if (macro && file)
         g_hash_table_insert(loader->program->unseen_uses, site, file);
     else
@@ -273,13 +291,14 @@ void plan_first_round(Loader *loader, const GPtrArray *files)
     EACH (Site, site, loader->program->sites->all)
         if (wants_site(loader, site) && !(site->is_ptx && site->tentative))
             g_hash_table_add(site->span.file->named ? with_sites : others_with_sites, site->span.file);
-    loader->only_audits = loader->seen != NULL;
+    loader->program->only_audits = loader->seen != NULL;
     EACH (Site, site, loader->program->sites->all)
-        loader->only_audits &= !wants_site(loader, site) || site->has_mask || site->tentative;
+        loader->program->only_audits &= !wants_site(loader, site) || site->has_mask || site->tentative;
     EACH (SourceFile, file, files) {
         if (g_hash_table_contains(with_sites, file))
             schedule_units_above(loader, file);
-        else if (loader->shared_memory && file->named && file->hints & HINT_SHARED)
+        else if (loader->shared_memory && file->named && file->hints & HINT_SHARED &&
+                 g_hash_table_contains(loader->audited, file))
             schedule_through_includers(&loader->schedule, (Place){file->outline, 0});
     }
     EACH (SourceFile, file, g_hash_table_size(others_with_sites) ? loader->sources->tree->files : NULL)

@@ -16,6 +16,7 @@ static void enter(Machine *m, Activation *frame)
     m->statement.split = NULL;
     m->in_expression = 0;
     m->calls_deep++;
+    m->fuel -= frame->function->declaration->is_constructor; // they may call each other without a statement
     EACH_CHILD (initialiser, frame->function->initialisers ? frame->function->initialisers : &(Node){0})
         machine_value(m, initialiser);
     machine_run_scope(m, NULL, frame->function->body);
@@ -74,7 +75,8 @@ Vector machine_call(Machine *m, Node *node, bool *is_address)
     const Call *call = node->call;
     if (call->site && call->site->primitive)
         return machine_primitive(m, node, call->site->primitive);
-    const Function *function = call->launches || m->calls_deep > DEEPEST_CALL ? NULL : choose_target(node);
+    const Function *function =
+        call->launches || m->calls_deep > DEEPEST_CALL || m->fuel < 0 ? NULL : choose_target(node);
     if (!function)
         return machine_unseen_call(m, node);
     g_autofree Object **variables = zeroed_array((size_t)function->variable_count + 1, sizeof(Object *));

@@ -2,6 +2,8 @@
 // all load before any stores.
 #include "lib/lockstep/machine.h"
 
+enum { MOST_VALUES = 400000 }; // in one run; generated code has statements of thousands
+
 static Vector thread_value(const Machine *m, const Node *node)
 {
     int axis = (int)node->value;
@@ -166,7 +168,8 @@ Vector machine_value(Machine *m, Node *node)
 {
     if (!m->present)
         return vector_of(0, 0);
-    m->values++;
+    if (++m->values > MOST_VALUES)
+        m->fuel = -1;
     const KnownValue *stated = lanes_stated_value(m->lanes, m->frame->function, node);
     if (stated)
         return vector_of(stated->value, 0);

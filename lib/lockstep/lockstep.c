@@ -4,7 +4,7 @@
 // Fuel counts statements. A small kernel gets more runs, as they are cheap.
 enum { FUEL = 20000, FEWEST_RUNS = 2, RUNS_WITHOUT_INPUTS = 4, MOST_RUNS = 40, STEERED_RUNS = 6 };
 enum { FURTHER_RUNS = 200, FURTHER_EFFORT = 80000, STEERED_SHARE = 3 };
-enum { EFFORT = 8000, WITNESS_EFFORT = 40000, VALUES_IN_A_STATEMENT = 8 };
+enum { EFFORT = 8000, WITNESS_EFFORT = 40000, VALUES_IN_A_STATEMENT = 8, VALUES_IN_A_LONG_STATEMENT = 16 };
 
 static const Sample samples[] = {
     {.data_range = 256},
@@ -28,6 +28,7 @@ void machine_tell(const Machine *m, Moment moment)
     moment.callers = m->callers;
     moment.blindly_split = m->blindly_split;
     moment.parted_blindly = m->parted_blindly;
+    moment.bounded_by_argument = m->bounded_by_argument;
     m->watcher.watch(m->watcher.context, &moment);
 }
 
@@ -128,7 +129,8 @@ static void run_once(Series *series, Phase phase, size_t run)
     machine_tell(&m, (Moment){.kind = MOMENT_START});
     machine_start(&m, setup.root.function);
     machine_tell(&m, (Moment){.kind = MOMENT_END});
-    series->spent += MAX(FUEL - m.fuel, setup.seeks_witness ? 0 : m.values / VALUES_IN_A_STATEMENT);
+    series->spent += MAX(
+        FUEL - m.fuel, m.values / (setup.seeks_witness ? VALUES_IN_A_LONG_STATEMENT : VALUES_IN_A_STATEMENT));
     series->inputs_matter |= m.met_made_up;
 }
 

@@ -146,10 +146,11 @@ typedef struct {
     const Vector *arguments; // of a primitive: mask (full at a legacy site), value, lane and width
 
     const Setup *setup;
-    Use statement;           // the innermost one; its node may be NULL
-    LaneSet present, living; // lanes that the block lacks, or that have left the kernel, are not living
-    bool parted_blindly;     // so it is not known who is present
-    bool blindly_split;      // the same, but only until the warps are whole again
+    Use statement;            // the innermost one; its node may be NULL
+    LaneSet present, living;  // lanes that the block lacks, or that have left the kernel, are not living
+    bool parted_blindly;      // so it is not known who is present
+    bool blindly_split;       // the same, but only until the warps are whole again
+    bool bounded_by_argument; // inside a branch whose test is of a made-up argument
 } Moment;
 
 typedef struct {

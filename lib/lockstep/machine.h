@@ -59,6 +59,7 @@ typedef struct {
 
     bool met_made_up; // a test or a shared address depends on the sample
     bool parted_blindly;
+    bool bounded_by_argument;
     bool blindly_split; // the same, but only until the warps are whole again
     bool split_by_data; // until then too
     bool is_first_trip;

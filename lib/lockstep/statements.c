@@ -111,8 +111,11 @@ static void run_if(Machine *m, Node *node)
         g_hash_table_insert(
             m->outcomes, node,
             GINT_TO_POINTER(GPOINTER_TO_INT(g_hash_table_lookup(m->outcomes, node)) | outcomes));
+    const bool was_bounded = m->bounded_by_argument;
+    m->bounded_by_argument |= test.made & MADE_ARGUMENT;
     m->present = yes;
     machine_run_scope(m, node, node->kids[PART_BODY]);
+    m->bounded_by_argument = was_bounded;
     LaneSet through = m->present;
     m->present = all & ~yes;
     machine_run_scope(m, node, node->kids[PART_ELSE]);

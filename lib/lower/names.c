@@ -12,7 +12,8 @@ bool is_unknown_name(const Lowering *l, uint32_t at)
         index_definers(l->parse->index, piece->text))
         return false;
     bool undeclared = g_hash_table_contains(l->parse->stubbed, piece->text);
-    return undeclared && (l->stream->missing->len || !strpbrk(piece->text, G_CSET_a_2_z));
+    return undeclared &&
+           (l->stream->missing->len || strchr(piece->text, '$') || !strpbrk(piece->text, G_CSET_a_2_z));
 }
 
 static bool is_in_hierarchy(const Item *class, GHashTable *bases, const Stream *stream)

@@ -14,16 +14,63 @@ typedef struct {
     bool judges; // the tracing is done
 } Tracing;
 
-// The owner is a Declaration for what a lambda has captured, and otherwise comes from `variables_of`.
-static GPtrArray *held_by(Linker *linker, const void *owner, const char *name, bool create)
+// An owner is a Declaration for what a lambda has captured, and otherwise comes from `variables_of`.
+typedef struct {
+    GHashTable *variables; // name -> GPtrArray of Declaration *
+    GPtrArray *readers;    // Function *: those that must be traced again if it comes to hold more
+} Owner;
+
+struct Callables {
+    GHashTable *owners;
+    GHashTable *settled; // Function *: nothing that they read has changed since they were traced
+    GHashTable *lambdas; // the Piece * that opens a body -> Declaration *
+    GHashTable *blind;   // Module * -> what module_has_blind_call has found
+};
+
+static void owner_free(gpointer data)
 {
-    char key[2 * sizeof "0x0123456789abcdef"];
-    g_snprintf(key, sizeof key, "%p%p", owner, (const void *)name);
-    GPtrArray *callables =
-        create || g_hash_table_size(linker->held) ? g_hash_table_lookup(linker->held, key) : NULL;
-    if (!callables && create)
-        g_hash_table_insert(linker->held, g_strdup(key), callables = g_ptr_array_new());
-    return callables;
+    Owner *owner = data;
+    g_clear_pointer(&owner->variables, g_hash_table_unref);
+    g_ptr_array_unref(owner->readers);
+    g_free(owner);
+}
+
+Callables *callables_new(const Program *program)
+{
+    Callables *all = g_new(Callables, 1);
+    *all = (Callables){g_hash_table_new_full(NULL, NULL, NULL, owner_free), g_hash_table_new(NULL, NULL),
+                       g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)};
+    EACH (Module, module, program->modules)
+        for (Declaration *d = module->declarations; d; d = d->next)
+            if (d->is_lambda && !g_hash_table_contains(all->lambdas, piece_at(module->stream, d->body)))
+                g_hash_table_insert(all->lambdas, (Piece *)piece_at(module->stream, d->body), d);
+    return all;
+}
+
+void callables_free(Callables *all)
+{
+    GHashTable *tables[] = {all->owners, all->settled, all->lambdas, all->blind};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        g_hash_table_unref(tables[i]);
+    g_free(all);
+}
+
+static Owner *owner_for(const Linker *linker, const void *key)
+{
+    Owner *owner = g_hash_table_lookup(linker->callables->owners, key);
+    if (!owner) {
+        owner = g_memdup2(&(Owner){NULL, g_ptr_array_new()}, sizeof *owner);
+        g_hash_table_insert(linker->callables->owners, (void *)key, owner);
+    }
+    return owner;
+}
+
+static GPtrArray *held_by(const Linker *linker, const void *key, const char *name)
+{
+    Owner *owner = owner_for(linker, key);
+    if (!owner->readers->len || owner->readers->pdata[owner->readers->len - 1] != linker->function)
+        g_ptr_array_add(owner->readers, linker->function);
+    return owner->variables ? g_hash_table_lookup(owner->variables, name) : NULL;
 }
 
 // A template as written does not get what its real instances get.
@@ -32,12 +79,10 @@ static const void *variables_of(const Function *function)
     return function->is_pattern ? (const void *)function : &function->declaration->functions;
 }
 
-static Declaration *lambda_at(const Function *function, const Node *node)
+static Declaration *lambda_at(const Linker *linker, const Node *node)
 {
-    for (Declaration *d = function->declaration->module->declarations; d; d = d->next)
-        if (d->is_lambda && d->body == node->at)
-            return d;
-    return NULL;
+    return g_hash_table_lookup(linker->callables->lambdas,
+                               piece_at(function_stream(linker->function), node->at));
 }
 
 static Node *unwrapped(Node *node)
@@ -54,9 +99,9 @@ static GPtrArray *callables_in(Linker *linker, Node *node)
 {
     const Function *function = linker->function;
     node = unwrapped(node);
-    if (node && node->kind == NODE_LAMBDA && lambda_at(function, node)) {
+    if (node && node->kind == NODE_LAMBDA && lambda_at(linker, node)) {
         GPtrArray *one = g_ptr_array_new();
-        g_ptr_array_add(one, lambda_at(function, node));
+        g_ptr_array_add(one, lambda_at(linker, node));
         return one;
     }
     GPtrArray *found = NULL;
@@ -68,20 +113,28 @@ static GPtrArray *callables_in(Linker *linker, Node *node)
              (node->kind == NODE_FIELD && node->kids[0]->kind == NODE_VARIABLE && !node->kids[0]->value &&
               function->declaration->is_lambda))
         found = node->kind == NODE_FIELD
-                    ? held_by(linker, function->declaration, node->name, false)
-                    : held_by(linker, variables_of(function), function->variables[node->value].name, false);
+                    ? held_by(linker, function->declaration, node->name)
+                    : held_by(linker, variables_of(function), function->variables[node->value].name);
     return found && found->len ? g_ptr_array_ref(found) : NULL;
 }
 
-static void hold(Tracing *t, const void *owner, const char *name, const GPtrArray *callables)
+static void hold(Tracing *t, const void *key, const char *name, const GPtrArray *callables)
 {
-    GPtrArray *held = held_by(t->linker, owner, name, true);
-    EACH (Declaration, callable, callables) {
-        if (!g_ptr_array_find(held, callable, NULL)) {
+    Owner *owner = owner_for(t->linker, key);
+    owner->variables = owner->variables ? owner->variables : list_table(NULL, NULL);
+    GPtrArray *held = g_hash_table_lookup(owner->variables, name);
+    if (!held)
+        g_hash_table_insert(owner->variables, (char *)name, held = g_ptr_array_new());
+    const guint known = held->len;
+    EACH (Declaration, callable, callables)
+        if (!g_ptr_array_find(held, callable, NULL))
             g_ptr_array_add(held, callable);
-            t->changed = true;
-        }
-    }
+    if (held->len == known)
+        return;
+    t->changed = true;
+    EACH (Function, reader, owner->readers)
+        g_hash_table_remove(t->linker->callables->settled, reader);
+    g_ptr_array_set_size(owner->readers, 0);
 }
 
 static bool has_blind_call(Node *node, void *found)
@@ -95,12 +148,16 @@ static bool has_blind_call(Node *node, void *found)
 }
 
 // libclang finds every call of a lambda by its type, but only in code that it could resolve.
-static bool module_has_blind_call(const Module *module)
+static bool module_has_blind_call(const Linker *linker, const Module *module)
 {
+    gpointer known;
+    if (g_hash_table_lookup_extended(linker->callables->blind, module, NULL, &known))
+        return known != NULL;
     bool found = false;
     for (const Function *function = module->functions; function && !found; function = function->next)
         if (function->used && !function->declaration->is_plain_host)
             function_walk(function, has_blind_call, &found);
+    g_hash_table_insert(linker->callables->blind, (Module *)module, GINT_TO_POINTER(found));
     return found;
 }
 
@@ -115,17 +172,18 @@ static void lose(Tracing *t, const Declaration *callable, const Node *node, Fate
         return;
     Span span = visible_span(function_stream(function), node->first, node->first);
     if (!function->declaration->is_device && !function->declaration->is_kernel && callable->is_lambda)
-        family->handed_over_at =
-            fate == GIVEN_AWAY || module_has_blind_call(callable->module) ? span : family->handed_over_at;
+        family->handed_over_at = fate == GIVEN_AWAY || module_has_blind_call(t->linker, callable->module)
+                                     ? span
+                                     : family->handed_over_at;
     else if (fate == GIVEN_AWAY && callable->on_path)
         program_doubt_callers(program, family, span, "it is given to code that is not in the tree");
-    else if (callable->on_path && (!callable->is_lambda || module_has_blind_call(callable->module)))
+    else if (callable->on_path &&
+             (!callable->is_lambda || module_has_blind_call(t->linker, callable->module)))
         program_doubt_callers(program, family, span,
                               "it is kept here, and could not be followed to its calls");
     // What it has captured goes with it.
     for (uint32_t at = callable->first; callable->is_lambda && at < callable->last; at++)
-        EACH (Declaration, captured,
-              held_by(t->linker, callable, piece_text(callable->module->stream, at), false))
+        EACH (Declaration, captured, held_by(t->linker, callable, piece_text(callable->module->stream, at)))
             if (captured != &something_else &&
                 !g_hash_table_contains(program->loose_lambdas, captured->routine) && captured->is_lambda)
                 lose(t, captured, node, fate);
@@ -147,6 +205,7 @@ static void call_through(Tracing *t, Node *node, const GPtrArray *callables)
         if (callable->on_path || is_alone)
             add_definition(t->linker, node, callable);
         t->changed = true;
+        g_hash_table_remove(t->linker->callables->settled, t->linker->function);
     }
 }
 
@@ -157,10 +216,9 @@ static void pass_on(Tracing *t, const Node *node, int position)
     g_autoptr(GPtrArray) others = NULL;
     EACH (Function, target, call->targets) {
         const char *name = target->variables[MIN(position + 1, target->parameter_count)].name;
-        if (!callables && !others && target->is_pattern &&
-            held_by(t->linker, variables_of(target), name, false))
+        if (!callables && !others && target->is_pattern && held_by(t->linker, variables_of(target), name))
             g_ptr_array_add(others = g_ptr_array_new(), &something_else);
-        if (callables || (others && held_by(t->linker, variables_of(target), name, false)))
+        if (callables || (others && held_by(t->linker, variables_of(target), name)))
             hold(t, variables_of(target), name, callables ? callables : others);
     }
     bool is_followed = call->targets->len > 0 || call->site || builtin_find(node->name);
@@ -179,7 +237,7 @@ static void trace_call(Tracing *t, Node *node)
     call_through(t, node, callees);
     const void *owners[] = {caller, variables_of(t->linker->function)};
     for (size_t i = 0; may_be_capture && i < G_N_ELEMENTS(owners); i++)
-        call_through(t, node, held_by(t->linker, owners[i], node->name, false));
+        call_through(t, node, held_by(t->linker, owners[i], node->name));
     // No call can be followed through a lambda's conversion to a pointer.
     g_autoptr(GPtrArray) converted =
         call->kind == CALL_EXTERNAL ? callables_in(t->linker, call->object) : NULL;
@@ -211,13 +269,13 @@ static void trace(Tracing *t, Node *node, bool is_followed)
         return;
     }
     EACH_CHILD (kid, node) {
-        bool holds = node->kind == NODE_DECLARE || (node->kind == NODE_LAMBDA && lambda_at(function, node));
+        bool holds = node->kind == NODE_DECLARE || (node->kind == NODE_LAMBDA && lambda_at(t->linker, node));
         Node *value = node->kind == NODE_LAMBDA ? kid->kids[0] : kid;
         g_autoptr(GPtrArray) callables = holds ? callables_in(t->linker, value) : NULL;
         if (callables && node->kind == NODE_DECLARE)
             hold(t, variables_of(function), function->variables[node->value].name, callables);
         else if (callables)
-            hold(t, lambda_at(function, node), kid->name, callables);
+            hold(t, lambda_at(t->linker, node), kid->name, callables);
         trace(t, value, holds);
     }
 }
@@ -227,6 +285,8 @@ static void trace_all(Tracing *t)
     // Functions that become used on the way have no resolved calls yet.
     for (guint i = 0, resolved = t->linker->resolved; i < resolved; i++) {
         Function *function = t->linker->function = t->linker->used->pdata[i];
+        if (!g_hash_table_add(t->linker->callables->settled, function) && !t->judges)
+            continue;
         trace(t, function->initialisers, false);
         trace(t, function->body, false);
     }

@@ -63,7 +63,7 @@ static guint variant_of(Program *program, const Declaration *declaration)
 static void add_routine(Program *program, GHashTable *routines, Declaration *declaration)
 {
     const Token *brace = piece_token(piece_at(declaration->module->stream, declaration->body));
-    declaration->variant = variant_of(program, declaration);
+    declaration->variant = declaration->variant ? declaration->variant : variant_of(program, declaration);
     declaration->routine = is_probe(declaration) ? NULL : g_hash_table_lookup(routines, brace);
     if (declaration->routine)
         return;

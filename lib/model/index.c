@@ -163,6 +163,15 @@ static void read_keyword(const Stream *stream, Reading *r, uint32_t at)
         r->key = at;
 }
 
+// As in `bool (isnan)(float x)`, which keeps a macro of that name from expanding.
+static bool opens_bracketed_name(const Stream *stream, uint32_t open)
+{
+    const Piece *before = piece_at(stream, open - 1);
+    return piece_is(stream, open, "(") && piece_at(stream, open + 1)->kind == TOKEN_NAME &&
+           piece_is(stream, open + 2, ")") && piece_is(stream, open + 3, "(") &&
+           (is_builtin_type_word(before->text) || among(before->text, "> >> & *"));
+}
+
 // Returns the last piece that it has read.
 static uint32_t read_name(const Index *index, Reading *r, uint32_t at, uint32_t end)
 {
@@ -185,7 +194,7 @@ static uint32_t read_name(const Index *index, Reading *r, uint32_t at, uint32_t 
         return last;
     if (r->key != NOWHERE && !same(next, "("))
         r->type_name = at;
-    if (!among(next, "; , = [ ( { : final __attribute__"))
+    if (!among(next, "; , = [ ( { : final __attribute__") || opens_bracketed_name(stream, last + 1))
         return last;
     define(item, word);
     read_owner(stream, item, at);
@@ -253,6 +262,8 @@ static uint32_t read_item(Index *index, uint32_t first, uint32_t end, Scope scop
             item->bases = MIN(item->bases, at);
         } else if (same(piece->text, "(") && !r.in_value && !r.has_parameters) {
             read_nested_declarator(index, item, at);
+            r.has_parameters = !item->is_alias && opens_bracketed_name(stream, at);
+            item->name = r.has_parameters ? at + 1 : item->name;
         }
     }
     item->last = MIN(at, end - 1);
@@ -300,8 +311,8 @@ static bool is_plain_host(const Index *index, const Item *item)
         return false;
     for (uint32_t at = item->first; at < item->name; at = arguments_end(index, at, item->name) + 1) {
         const char *word = piece_text(stream, at);
-        bool like_macro =
-            word[0] == '_' || (word[1] && g_ascii_isupper(word[0]) && !strpbrk(word, G_CSET_a_2_z));
+        bool like_macro = word[0] == '_' || strchr(word, '$') ||
+                          (word[1] && g_ascii_isupper(word[0]) && !strpbrk(word, G_CSET_a_2_z));
         if (like_macro && !is_keyword(word) && !index_definers(index, word))
             return false;
     }

@@ -3,14 +3,17 @@
 
 #include "lib/model/program.h"
 
+typedef struct Callables Callables;
+
 typedef struct {
     Program *program;
     GHashTable *by_identity; // of external definitions -> GPtrArray of Declaration *
     GHashTable *by_name;     // Module * -> name -> GPtrArray of Declaration *
     GHashTable *everywhere;  // name -> GPtrArray of Declaration *, of all modules
-    GHashTable *held;        // see callables.c
-    GHashTable *variants;    // a callee and a number of arguments -> GPtrArray of Declaration *
-    GPtrArray *used;         // Function *
+    Callables *callables;
+    GHashTable *variants;   // a callee and a number of arguments -> GPtrArray of Declaration *
+    GHashTable *unfollowed; // the lists of `everywhere` that calls by name leave alone
+    GPtrArray *used;        // Function *
 
     guint resolved;           // how many of those have had their calls resolved
     Function *function;       // the one being resolved
@@ -33,6 +36,9 @@ void add_meaning(Program *program, Site *site, int meaning);
 bool resolve_node(Node *node, void *context);
 
 // callables.c
+
+Callables *callables_new(const Program *program);
+void callables_free(Callables *all);
 
 // Gives calls through parameters and variables the lambdas and functions that those may hold.
 void trace_callables(Linker *linker);

@@ -211,14 +211,17 @@ void program_link(Program *program)
     g_autoptr(GHashTable) by_name =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
     g_autoptr(GPtrArray) used = g_ptr_array_new();
-    g_autoptr(GHashTable) held =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+
     g_autoptr(GHashTable) variants =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
-    Linker linker = {program, by_identity, by_name, everywhere, held, variants, used, 0, NULL, NULL, 0};
+    g_autoptr(GHashTable) unfollowed = g_hash_table_new(NULL, NULL);
+    Linker linker = {program,    by_identity, by_name, everywhere, NULL, variants,
+                     unfollowed, used,        0,       NULL,       NULL, 0};
     group_declarations(&linker);
     choose_functions(&linker);
+    linker.callables = callables_new(program);
     resolve_calls(&linker);
+    callables_free(linker.callables);
     EACH (Module, module, program->modules)
         account_for_strays(&linker, module);
     spread_reach(&linker);

@@ -182,6 +182,25 @@ static void use_site(Linker *linker, Site *site, Node *node)
     linker->function->reaches_site |= !site->kept;
 }
 
+// An argument whose type is a guess fits CUDA's `all(bool)`. In a file that has been migrated, it is far more
+// likely that the project's own function of that name is meant.
+static bool means_own_vote(const Linker *linker, const Site *vote, const Node *node)
+{
+    const Declaration *caller = linker->function->declaration;
+    if (!caller->has_unsure_text ||
+        !g_hash_table_contains(g_hash_table_lookup(linker->by_name, caller->module), node->name))
+        return false;
+    bool is_migrated = false;
+    EACH (Site, site, linker->program->sites->all) {
+        if (site->span.file != vote->span.file || site->kept || site->tentative)
+            continue;
+        if (!site->has_mask)
+            return false;
+        is_migrated = true;
+    }
+    return is_migrated;
+}
+
 static void resolve_site(Linker *linker, Node *node)
 {
     Call *call = node->call;
@@ -197,7 +216,7 @@ static void resolve_site(Linker *linker, Node *node)
 
     if (site->primitive && site->primitive->bare)
         projects |= call->declarations->len || node->count != 1 || node->kids[0]->type.kind == TYPE_RECORD ||
-                    caller->is_plain_host;
+                    caller->is_plain_host || means_own_vote(linker, site, node);
     if (projects || call->declarations->len)
         add_meaning(linker->program, site, MEANS_PROJECT);
     if (!projects) {
@@ -245,9 +264,10 @@ bool resolve_node(Node *node, void *context)
             add_variants(linker, node, ((Function *)call->targets->pdata[i])->declaration);
     if (node->kind == NODE_CALL)
         resolve_site(linker, node);
-    else
-        EACH (Function, target, call->targets)
-            family_of(target->declaration)->address_taken = true;
+    EACH (Function, target, node->kind == NODE_CALL ? NULL : call->targets) {
+        family_of(target->declaration)->address_taken = true;
+        linker->function->names_kernel |= target->declaration->is_kernel;
+    }
     if (builtin_find(node->name) != BUILTIN_CONFIGURE)
         return true;
     EACH_CHILD (argument, node) {

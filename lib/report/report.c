@@ -10,7 +10,7 @@ Tally report_tally(const Report *report)
 {
     Tally tally = {0};
     EACH (SourceFile, file, report->tree->files)
-        tally.named_files += file->named;
+        tally.named_files += file->named && !file->string;
     EACH (Finding, finding, report->findings) {
         tally.verdicts[finding->verdict]++;
         if (finding->verdict == VERDICT_KEPT)

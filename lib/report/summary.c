@@ -103,6 +103,12 @@ static unsigned count_repairable(const Report *report)
     return count;
 }
 
+static void suggest_trying_repair(Page *page, const NextSteps *next)
+{
+    page_add(page, STYLE_PLAIN, " To see which have an exact edit, run: shflsync diff --repair%s",
+             next->arguments);
+}
+
 static void sum_up_findings(const Report *report, const Tally *tally, const NextSteps *next, Page *page)
 {
     g_autoptr(GString) found = g_string_new(NULL);
@@ -130,6 +136,8 @@ static void sum_up_findings(const Report *report, const Tally *tally, const Next
     else if (count_repairable(report))
         page_add(page, STYLE_PLAIN, " To mend what has an exact edit, run: shflsync fix --repair%s",
                  next->arguments);
+    else if (report->repair_is_untried)
+        suggest_trying_repair(page, next);
     else if (open && !open->only_witnessed)
         suggest_explain(page, open);
 }
@@ -191,8 +199,9 @@ static void sum_up_edits(const Report *report, const Tally *tally, const NextSte
     if (*left)
         page_add(page, STYLE_WARNING, " Left: %s.", left);
     else if (saw_everything(report))
-        page_add(page, STYLE_GOOD,
-                 edited && next->apply ? " It leaves nothing to do." : " Nothing is left to do.");
+        page_add(page, STYLE_GOOD, " %s to %s.",
+                 edited && next->apply ? "It leaves nothing" : "Nothing is left",
+                 report->partly_audited ? "migrate" : "do");
 
     const Finding *open = first_open_finding(report);
     const unsigned repairable = count_repairable(report);
@@ -203,8 +212,13 @@ static void sum_up_edits(const Report *report, const Tally *tally, const NextSte
     else if (repairable)
         page_add(page, STYLE_PLAIN, " To mend %u of them, run: shflsync fix --repair%s", repairable,
                  next->arguments);
+    else if (report->repair_is_untried)
+        suggest_trying_repair(page, next);
     else if (open)
         suggest_explain(page, open);
+    else if (report->partly_audited)
+        page_add(page, STYLE_PLAIN, " To audit the files without legacy sites, run: shflsync check%s",
+                 next->arguments);
 }
 
 static void sum_up_refusal(const Report *report, const NextSteps *next, Page *page)

@@ -1,6 +1,7 @@
 // For edits, every unit that holds one; otherwise every unit that holds a named file.
 #include "lib/verify/units.h"
 
+#include "lib/files/cuda_string.h"
 #include "lib/files/paths.h"
 
 static void free_subject(gpointer data)
@@ -63,7 +64,8 @@ static void choose_edited_units(GPtrArray *subjects, const Result *result)
             add_edited_subject(subjects, result, unit->main, files);
     }
     EACH (FileEdits, edits, result->edits) {
-        if (edits->creates || g_hash_table_contains(included, edits->file))
+        if (edits->creates || edits->file->language != LANGUAGE_C_FAMILY ||
+            g_hash_table_contains(included, edits->file))
             continue;
         g_autoptr(GHashTable) files = g_hash_table_new(NULL, NULL);
         g_hash_table_add(files, edits->file);
@@ -113,6 +115,12 @@ GPtrArray *units_choose(Tree *tree, const Result *result, Purpose purpose, Build
         choose_edited_units(subjects, result);
     else
         choose_named_units(subjects, tree, result, database);
+    // A string may rest on text that is put before it at run time, so its errors are no fault of the tree.
+    for (guint i = subjects->len; i-- > 0;) {
+        const CudaString *string = ((Subject *)subjects->pdata[i])->main->string;
+        if (string && (string->has_placeholders || purpose == PURPOSE_TREE))
+            g_ptr_array_remove_index(subjects, i);
+    }
     add_timed_out_units(subjects, earlier);
     return subjects;
 }

@@ -115,5 +115,23 @@ class Statements(support.Case):
             self.assertRegex(self.shflsync("check", status=2).stderr, r"\.shflsync\.ini:[23]: ")
 
 
+class OwnVotes(support.Case):
+    def test_an_argument_of_unknown_type_is_not_taken_for_a_legacy_vote_in_a_migrated_file(self):
+        source = """#include "not-here.h"
+template <class T, int N> struct Vec { T at[N]; };
+template <int N> __device__ bool all(const Vec<bool, N> &v) { return v.at[0] && v.at[N - 1]; }
+__global__ void k(int *data)
+{
+    const Rows low = load_rows(data), high = load_rows(data + 1);
+    if (all(low <= high))
+        data[0] = 1;
+    data[threadIdx.x] = %s;
+}
+"""
+        for shuffle, lines in (("__shfl_sync(0xffffffffu, data[1], 0)", []), ("__shfl(data[1], 0)", [7, 9])):
+            self.write("k.cu", source % shuffle)
+            self.assertEqual([finding["line"] for finding in self.report()["findings"]], lines)
+
+
 if __name__ == "__main__":
     support.main()
