@@ -131,6 +131,10 @@ static char *describe_verdict(const Demand *demand, const char *name, const Sett
                                       : g_strdup_printf("nothing in the tree calls '%s'", uncalled->name);
     if (demand->verdict == VERDICT_MANUAL)
         return g_strdup_printf("%s needs a mask written by hand: %s", name, demand->obstacle->reason);
+    if (demand->tests_for_whole_warp)
+        return g_strdup_printf("%s takes its mask from `__activemask()`: it only tests for a whole warp, and "
+                               "its callers' lanes are not known",
+                               name);
     if (demand->obstacle)
         return g_strdup_printf("%s takes %s only because --fallback says so: %s", name,
                                settings->fallback == FALLBACK_FULL ? "the full mask" : "`__activemask()`",

@@ -13,7 +13,7 @@ const Value *value_derive(Values *values, const Value *result, const Value *a, c
     Value derived = *result;
     derived.places |= a->places | b->places;
     derived.assumes |= a->assumes | b->assumes;
-    derived.origin |= (a->origin | b->origin) & ~FROM_WARP_COUNT;
+    derived.origin |= (a->origin | b->origin) & ~(FROM_WARP_COUNT | FROM_ARGUMENT);
     derived.culprit = a->culprit ? a->culprit : b->culprit;
     derived.garbage = a->garbage ? a->garbage : b->garbage;
     if (a->garbage && b->garbage) {

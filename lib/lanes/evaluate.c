@@ -102,7 +102,7 @@ static const Value *assign(Interpreter *in, Node *node)
         value = operate(in, node, old, value);
     }
     value = value_convert(&in->values, value, node->kids[0]->type, here(in));
-    store(in, &location, value, node->kids[0]);
+    store(in, &location, value_without_argument(&in->values, value), node->kids[0]);
     escape_if_kept(in, &location, node->kids[0]->type, kept);
     if (!old)
         remember_mirror(in, &location, node->kids[1]);

@@ -129,9 +129,10 @@ typedef struct {
     int slot;
     const char *path[DEEPEST_FIELD];
     int length;
-    bool blurred;      // a part that is not tracked, such as a member of a union
-    bool in_array;     // an element of a local array
-    const char *field; // the last one on the way to a place in memory, or NULL
+    bool blurred;       // a part that is not tracked, such as a member of a union
+    bool in_array;      // an element of a local array
+    const Value *index; // as uniform as all the indices on the way there
+    const char *field;  // the last one on the way to a place in memory, or NULL
     bool is_volatile;
     const Value *value; // the address, or the temporary
 } Location;

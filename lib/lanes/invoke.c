@@ -59,9 +59,11 @@ void invoke_root(Interpreter *in, const Function *function, const Value *argumen
         const Variable *parameter = &function->variables[i];
         bool may_point =
             in->in_kernel && (parameter->type.kind == TYPE_POINTER || parameter->type.kind == TYPE_UNKNOWN);
-        slot_set(in, i,
-                 may_point ? value_in(&in->values, argument, place_named(in, parameter->name)) : argument,
-                 SLOT_PLAIN);
+        const Value *value =
+            may_point ? value_in(&in->values, argument, place_named(in, parameter->name)) : argument;
+        const bool is_object = in->in_kernel && !function->is_pattern && !parameter->type.is_reference &&
+                               parameter->type.kind == TYPE_RECORD;
+        slot_set(in, i, is_object ? value_from(&in->values, value, FROM_ARGUMENT) : value, SLOT_PLAIN);
     }
     execute_body(in, &frame);
     g_free(frame.state.slots);

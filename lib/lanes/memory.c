@@ -93,7 +93,11 @@ static Location locate_element(Interpreter *in, Node *node)
     // In a template an object may stand where an array is expected, and hand out its own parts.
     bool may_be_object = base->type.kind == TYPE_UNKNOWN || base->type.kind == TYPE_RECORD;
     if (location.kind == PLACE_LOCAL && (base->type.kind == TYPE_ARRAY || may_be_object)) {
-        evaluate(in, node->kids[1]);
+        const Value *index = evaluate(in, node->kids[1]);
+        location.index = may_be_object ? in->values.varying
+                         : location.index
+                             ? value_binary(&in->values, "|", location.index, index, &in->frame->state.lanes)
+                             : index;
         location.in_array = true;
         return location;
     }
@@ -171,6 +175,17 @@ static const Value *load_from_memory(Interpreter *in, const Location *location, 
     return value_assuming(values, values->uniform, location->value->assumes | ASSUMES_SEPARATE_MEMORY);
 }
 
+static const Value *element_of_argument(Interpreter *in, const Location *location, const Value *array)
+{
+    const Threads *lanes = &in->frame->state.lanes;
+    const bool is_intact = array->kind == VALUE_OFFSET && array->origin & FROM_ARGUMENT;
+    return is_intact && location->length && !location->blurred &&
+                   value_is_uniform(&in->values, array, lanes) &&
+                   value_is_uniform(&in->values, location->index, lanes)
+               ? value_assuming(&in->values, in->values.uniform, array->assumes | location->index->assumes)
+               : in->values.varying;
+}
+
 static const Value *load_from_variable(Interpreter *in, const Location *location, const Node *node)
 {
     Values *values = &in->values;
@@ -178,12 +193,23 @@ static const Value *load_from_variable(Interpreter *in, const Location *location
     // The address of an array in a union reaches the union's other members.
     if (node->type.kind == TYPE_ARRAY && location->blurred && !node->captured)
         escape(in, &(Location){.kind = PLACE_LOCAL, .slot = location->slot});
+    for (int i = 0; i < location->length; i++)
+        value = value_field(values, value, location->path[i]);
+    // In a template, a field of unknown type may be an array too.
+    const bool may_decay =
+        node->type.kind == TYPE_ARRAY || (node->type.kind == TYPE_UNKNOWN && location->length);
+    const Value *lent = may_decay ? value_without_argument(values, value) : value;
+    if (lent != value) {
+        Location whole = *location;
+        whole.in_array = false;
+        store(in, &whole, lent, node);
+    }
     if (node->type.kind == TYPE_ARRAY)
         return value_in(values, values->varying, PLACE_OF_LOCALS);
     if (location->in_array)
-        return values->varying;
-    for (int i = 0; i < location->length; i++)
-        value = value_field(values, value, location->path[i]);
+        return element_of_argument(in, location, value);
+    if (node->type.kind != TYPE_RECORD && node->type.kind != TYPE_UNKNOWN)
+        value = value_without_argument(values, value);
     if (location->blurred)
         value = node->captured ? value_field(values, value, node->name)
                                : value_in(values, value_blur(values, value, &in->frame->state.lanes), 0);

@@ -183,8 +183,10 @@ const Value *value_field(const Values *values, const Value *record, const char *
             return record->field;
     if (record->kind == VALUE_VARYING)
         return record->places ? value_in((Values *)values, record, 0) : record;
-    return record->table ? values->by_thread
-                         : value_assuming((Values *)values, values->uniform, record->assumes);
+    if (record->table)
+        return values->by_thread;
+    const Value *field = value_assuming((Values *)values, values->uniform, record->assumes);
+    return record->origin & FROM_ARGUMENT ? value_from((Values *)values, field, FROM_ARGUMENT) : field;
 }
 
 const Value *value_with_field(Values *values, const Value *record, const char *name, const Value *field)
@@ -203,6 +205,21 @@ const Value *value_with_field(Values *values, const Value *record, const char *n
                          .rest = value_with_field(values, record->rest, name, field)};
     result.nesting = (uint8_t)MAX(result.field->nesting + 1, result.rest->nesting);
     return value_intern(values, result);
+}
+
+const Value *value_without_argument(Values *values, const Value *value)
+{
+    if (value->kind != VALUE_RECORD && !(value->origin & FROM_ARGUMENT))
+        return value;
+    Value plain = *value;
+    plain.origin &= ~FROM_ARGUMENT;
+    if (value->kind == VALUE_RECORD) {
+        plain.field = value_without_argument(values, value->field);
+        plain.rest = value_without_argument(values, value->rest);
+        if (plain.field == value->field && plain.rest == value->rest)
+            return value;
+    }
+    return value_intern(values, plain);
 }
 
 static const Value *join_records(Values *values, const Value *a, const Threads *a_lanes, const Value *b,
@@ -272,7 +289,8 @@ const Value *value_join(Values *values, const Value *a, const Threads *a_lanes, 
     result.assumes = a->assumes | b->assumes;
     result.places =
         (a->places || value_is_exact(a)) && (b->places || value_is_exact(b)) ? a->places | b->places : 0;
-    result.origin =
-        (a->origin | b->origin | (parted || a->table || b->table ? FROM_THREAD : 0)) & ~FROM_WARP_COUNT;
+    result.origin = (a->origin | b->origin | (parted || a->table || b->table ? FROM_THREAD : 0)) &
+                    ~(FROM_WARP_COUNT | FROM_ARGUMENT);
+    result.origin |= a->origin & b->origin & FROM_ARGUMENT;
     return value_intern(values, result);
 }

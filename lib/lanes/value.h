@@ -27,6 +27,10 @@ enum {
     FROM_SUBSET_VOTE = 8, // a vote among the lanes that happened to be active; see `culprit`
     FROM_WARP_COUNT = 16, // an unknown block size divided by the warp size
     FROM_THREAD = 32,     // it varies with the thread, and not merely for all that is known
+    // An array in an object is followed only while it is as the kernel got it, and no pointer to it can
+    // exist.
+    FROM_ARGUMENT = 64,
+
 };
 
 typedef struct Value {
@@ -96,6 +100,9 @@ const Value *value_blur(Values *values, const Value *value, const Threads *lanes
 
 const Value *value_field(const Values *values, const Value *record, const char *name);
 const Value *value_with_field(Values *values, const Value *record, const char *name, const Value *field);
+
+// For an object that a pointer may lead into; see FROM_ARGUMENT.
+const Value *value_without_argument(Values *values, const Value *value);
 
 // The value where two paths meet. If `parted`, lanes that took different paths are together again.
 const Value *value_join(Values *values, const Value *a, const Threads *a_lanes, const Value *b,

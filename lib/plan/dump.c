@@ -15,7 +15,7 @@ void dump_plan(const Planner *p)
 {
     EACH (Routine, routine, dump_is_wanted("plan") ? p->program->routines : NULL) {
         const RoutinePlan *plan = g_hash_table_lookup(p->plans, routine);
-        if (!plan || !plan->needs)
+        if (!plan || !plan->is_wanted)
             continue;
         const Signature *signature = g_hash_table_lookup(p->signatures, family_of(routine->declaration));
         g_autofree char *place = dump_place(routine->declaration->module->stream, routine->declaration->at);

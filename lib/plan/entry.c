@@ -10,12 +10,7 @@ typedef struct {
 static bool find_lane_question(Node *node, void *context)
 {
     Question *question = context;
-    const Site *site = node->kind == NODE_CALL ? node->call->site : NULL;
-    const Node *argument = site && !site->kept && !site->has_mask && node->count == 1 ? node->kids[0] : NULL;
-    while (argument && argument->kind == NODE_CAST)
-        argument = argument->kids[0];
-    question->found |= argument && site->primitive && site->primitive->operation == OPERATION_BALLOT &&
-                       argument->kind == NODE_CONSTANT && argument->value;
+    question->found |= is_lane_question(node);
     EACH (Function, callee, node->kind == NODE_CALL && !node->call->launches ? node->call->targets : NULL)
         if (callee->reaches_site && g_hash_table_add(question->seen, callee))
             function_walk(callee, find_lane_question, question);

@@ -109,9 +109,9 @@ RoutinePlan *plan_of(Planner *p, Routine *routine)
 
 void replan(Planner *p, RoutinePlan *plan)
 {
-    if (!plan->queued && plan->needs)
+    if (!plan->queued && plan->is_wanted)
         g_queue_push_tail(&p->queue, plan);
-    plan->queued |= plan->needs;
+    plan->queued |= plan->is_wanted;
 }
 
 bool plan_diverges(const void *planner, const Function *function, const Node *node)
@@ -135,12 +135,24 @@ static Flow *root_of(Planner *p, RoutinePlan *plan)
     return plan->root;
 }
 
+static void mark_user(Planner *p, Use use)
+{
+    Routine *routine = use.function->declaration->routine;
+    RoutinePlan *plan = plan_of(p, routine);
+    if (plan->needs || plan->runs_in_place || !lies_in_whole_warp_body(use)) {
+        mark_needed(p, routine);
+        return;
+    }
+    plan->is_wanted = true;
+    replan(p, plan);
+}
+
 void mark_needed(Planner *p, Routine *routine)
 {
     RoutinePlan *plan = plan_of(p, routine);
     if (plan->needs || !routine->functions->len)
         return;
-    plan->needs = true;
+    plan->is_wanted = plan->needs = true;
     replan(p, plan);
     if (plan->runs_in_place) {
         mark_needed(p, plan->creator);
@@ -148,13 +160,13 @@ void mark_needed(Planner *p, Routine *routine)
     }
     EACH_ITEM (Use, caller, routine->callers)
         if (!caller->node->call->launches)
-            mark_needed(p, caller->function->declaration->routine);
+            mark_user(p, *caller);
 }
 
 static void mark_needs(Flow *flow, void *context)
 {
     Planner *p = context;
-    flow->needs = flow->declares = false;
+    flow->needs = flow->declares = flow->holds_whole_warps = false;
     EACH_ITEM (Use, use, flow->calls) {
         const Asm *statement =
             flow->kind == FLOW_ASM ? program_asm(p->program, use->function, use->node) : NULL;
@@ -169,8 +181,11 @@ static void mark_needs(Flow *flow, void *context)
                    (lambda && lambda->needs && lambda->runs_in_place);
     flow_each(flow, mark_needs, p);
     mark_barriers(p, flow);
-    if (flow->parent)
-        flow->parent->needs |= flow->needs;
+    if (!flow->parent)
+        return;
+    const bool is_whole = flow->needs && !flow->parent->diverges && is_whole_warp_body(flow);
+    flow->parent->needs |= flow->needs && !is_whole;
+    flow->parent->holds_whole_warps |= flow->holds_whole_warps || is_whole;
 }
 
 static void find_lambdas(Flow *flow, void *context)
@@ -201,7 +216,11 @@ static void plan_routine(Planner *p, RoutinePlan *plan)
         g_hash_table_remove_all(p->names);
         g_hash_table_remove_all(p->lines);
         g_ptr_array_set_size(plan->changes, 0);
-        plan_body(p, entry_mask(p));
+        plan_body(p, plan->needs
+                         ? entry_mask(p)
+                         : unknown_mask(obstacle_at(
+                               p, (Span){0},
+                               "its test for a whole warp could not be relied on; write the mask by hand")));
     } while (p->again);
     flush_lines(p);
     signature_mark_used(p);
@@ -253,7 +272,7 @@ static void start_run(Planner *p)
         const GArray *uses =
             demand->obstacle ? NULL : g_hash_table_lookup(p->program->site_uses, demand->site);
         for (guint i = 0; uses && i < uses->len; i++)
-            mark_needed(p, g_array_index(uses, Use, i).function->declaration->routine);
+            mark_user(p, g_array_index(uses, Use, i));
     }
 }
 
@@ -276,6 +295,17 @@ static void share_divergence(Planner *p)
             else if (spreading && g_hash_table_contains(diverging, token))
                 p->unsettled |= g_hash_table_add(p->shared_tests, use.node);
         }
+    }
+}
+
+// With `__activemask()`, a test for the whole warp can only fail more often, and the code has a way for that.
+static void edit_without_lanes(Planner *p, Demand *demand)
+{
+    if (!p->settings->strict && only_tests_for_whole_warp(p, demand->site)) {
+        plan_fallback(p, demand, "__activemask()");
+        demand->tests_for_whole_warp = demand->verdict == VERDICT_ASSUMED;
+    } else if (p->settings->fallback) {
+        plan_fallback(p, demand, p->settings->fallback == FALLBACK_FULL ? FULL_NAME : "__activemask()");
     }
 }
 
@@ -317,9 +347,8 @@ const GPtrArray *planner_run(Planner *p)
         else if (demand->from_active_mask ||
                  ((demand->assumed || demand->doubt) && demand->verdict == VERDICT_FULL))
             demand->verdict = VERDICT_ASSUMED;
-        if (demand->obstacle && demand->kind == DEMAND_MIGRATE && p->settings->fallback &&
-            !g_hash_table_contains(p->refused, demand))
-            plan_fallback(p, demand);
+        if (demand->obstacle && demand->kind == DEMAND_MIGRATE && !g_hash_table_contains(p->refused, demand))
+            edit_without_lanes(p, demand);
     }
     return p->changes;
 }

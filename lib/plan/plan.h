@@ -36,6 +36,7 @@ typedef struct Demand {
     bool is_predicated;         // its asm text has a vote of its own
     bool never_runs;
     bool from_active_mask;
+    bool tests_for_whole_warp; // so it takes `__activemask()` in spite of its obstacle
     bool planned;
 } Demand;
 

@@ -57,7 +57,8 @@ typedef struct {
 typedef struct {
     Routine *routine;
     Flow *root;
-    bool needs;
+    bool is_wanted; // something in it takes a mask
+    bool needs;     // and that mask depends on who enters
     bool queued;
     const Obstacle *obstacle;     // to knowing the lanes at its entry
     const Obstacle *unstructured; // to voting inside it
@@ -188,6 +189,14 @@ void wrap_test(Planner *p, Flow *flow, const char *mask);
 bool vote_plainly(Planner *p, Flow *flow, Flow *statement, Mask outer, const bool wanted[2], Mask masks[2]);
 bool take_literals(Planner *p, const Flow *flow, Mask outer, const bool wanted[2], Mask masks[2]);
 
+// whole_warps.c
+
+bool is_lane_question(const Node *node); // a legacy `__ballot(1)`
+bool is_whole_warp_body(const Flow *flow);
+bool lies_in_whole_warp_body(Use use);
+Mask whole_warp_mask(Planner *p, const Flow *branch);
+bool only_tests_for_whole_warp(const Planner *p, const Site *site);
+
 // jumps.c
 Stop *open_stop(Stop *stop, Flow *flow, Region region);
 void close_stop(Planner *p, Stop *stop, Region region);
@@ -217,7 +226,7 @@ void plan_site(Planner *p, Flow *flow, Mask mask);
 void plan_asm(Planner *p, Flow *flow, Mask mask);
 // Migrates a site in `decltype` or the like, which never runs. False if it is no such site.
 bool plan_unevaluated(Planner *p, Demand *demand);
-void plan_fallback(Planner *p, Demand *demand);
+void plan_fallback(Planner *p, Demand *demand, const char *mask);
 void give_up_site(Planner *p, Demand *demand, const Obstacle *obstacle);
 
 // repairs.c

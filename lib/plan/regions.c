@@ -74,6 +74,7 @@ static void plan_if(Planner *p, Flow *flow, Region region)
     plan_barrier(p, flow, GAP_IN_TEST, region.mask);
     Mask masks[] = {region.mask, region.mask};
     Stop stop = {0};
+
     int gone = !yes->falls ? 0 : no && !no->falls ? 1 : -1;
     if (flow->diverges && (leaves_kernel(yes) || leaves_kernel(no))) {
         gone = !leaves_kernel(yes);
@@ -92,6 +93,9 @@ static void plan_if(Planner *p, Flow *flow, Region region)
         arms[0] = arms[1] = (Region){masks[0], false, open_stop(&stop, flow, region)};
         arms[1].mask = masks[1];
     }
+    // Lanes that jump out must still be taken off the outer mask, if that is needed later.
+    if (!flow->diverges && is_whole_warp_body(yes) && !(region.live && flow_is_left(yes)))
+        arms[0].mask = whole_warp_mask(p, flow);
     plan_flow(p, yes, arms[0]);
     plan_flow(p, no, arms[1]);
     close_stop(p, &stop, region);
@@ -284,7 +288,7 @@ static bool is_default_argument(const Flow *flow)
 
 void plan_flow(Planner *p, Flow *flow, Region region)
 {
-    if (!flow || (!flow->needs && !flow_is_left(flow)))
+    if (!flow || (!flow->needs && !flow->holds_whole_warps && !flow_is_left(flow)))
         return;
     if (flow->irregular && flow->splits && !region.mask.obstacle)
         region.mask = unknown_mask(

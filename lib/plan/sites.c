@@ -305,9 +305,8 @@ void plan_asm(Planner *p, Flow *flow, Mask mask)
             write_asm(p, *use, mask, NULL);
 }
 
-void plan_fallback(Planner *p, Demand *demand)
+void plan_fallback(Planner *p, Demand *demand, const char *mask)
 {
-    const char *mask = p->settings->fallback == FALLBACK_FULL ? FULL_NAME : "__activemask()";
     const GArray *uses = g_hash_table_lookup(p->program->site_uses, demand->site);
     guint before = p->changes->len;
     const Obstacle *obstacle = demand->obstacle;
