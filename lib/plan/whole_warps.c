@@ -109,11 +109,13 @@ static bool find_comparison(Node *node, void *context)
 bool only_tests_for_whole_warp(const Planner *p, const Site *site)
 {
     GArray *uses = g_hash_table_lookup(p->program->site_uses, site);
+    if (!uses || !uses->len || g_hash_table_contains(p->program->unseen_uses, site))
+        return false;
     EACH_ITEM (Use, use, uses) {
         Search search = {*use, false};
         function_walk(use->function, find_comparison, &search);
         if (!search.found)
             return false;
     }
-    return uses && uses->len && !g_hash_table_contains(p->program->unseen_uses, site);
+    return true;
 }
