@@ -183,14 +183,14 @@ static BrokenGuard judge(const Test *test)
         if (!is_projects_macro(test->sources, test->outline->file, name))
             guard.replacement = rescaled_comparison(test, name, meant);
         guard.message = g_strdup_printf(
-            "this compares `defined %s`, which is 0 or 1, with %d, so every toolkit takes the same arm", name,
-            (int)test->number);
+            "this compares `defined %s`, which is 0 or 1, with %d, so every toolkit takes the same branch",
+            name, (int)test->number);
     } else if (!test->op || asks_defined || is_projects_macro(test->sources, test->outline->file, name)) {
         return guard;
     } else if (!is_on_scale && number > 1) {
         guard.replacement = rescaled_comparison(test, name, meant);
         guard.message =
-            g_strdup_printf("`%s` is %d for CUDA %d.%d, so comparing it with %d picks the wrong arm", name,
+            g_strdup_printf("`%s` is %d for CUDA %d.%d, so comparing it with %d picks the wrong branch", name,
                             is_major ? meant.major : meant.major * 1000 + meant.minor * 10, meant.major,
                             meant.minor, (int)number);
     } else if (same(name, "CUDA_VERSION") && !guards_by_version &&
@@ -203,8 +203,9 @@ static BrokenGuard judge(const Test *test)
                !condition_mentions(test, "CUDA_VERSION CUDART_VERSION __clang__ __NVCC__")) {
         guard.severity = SEVERITY_WARNING;
         guard.replacement = condition_mentions(test, "defined") ? NULL : portable_comparison(test, number);
-        guard.message = g_strdup("clang does not define `__CUDACC_VER_MAJOR__`, so it takes the legacy arm; "
-                                 "also test `CUDA_VERSION`");
+        guard.message =
+            g_strdup("clang does not define `__CUDACC_VER_MAJOR__`, so it takes the legacy branch; "
+                     "also test `CUDA_VERSION`");
     } else if (!is_major && number % 100 == 0 && meant.minor) {
         // Nobody has built the other arm with the toolkits in between, so there is no edit.
         guard.severity = SEVERITY_WARNING;
@@ -283,8 +284,8 @@ const Rule broken_guard_rule = {
     .name = "broken-guard",
     .severity = SEVERITY_ERROR,
     .repairable = true,
-    .summary = "A version test picks the wrong arm, or fails",
-    .help = "An unknown name counts as 0 in `#if`, so a faulty test picks an arm without a word. "
+    .summary = "A version test picks the wrong branch, or fails",
+    .help = "An unknown name counts as 0 in `#if`, so a faulty test picks a branch without a word. "
             "`CUDA_VERSION` exists only after `#include <cuda.h>`; `__CUDACC_VER__` is no number since "
             "CUDA 9; `defined X < 9` compares 0 or 1; and 9.0 is 9 to `__CUDACC_VER_MAJOR__` but 9000 to "
             "`CUDA_VERSION`. These are errors. A test that is right under nvcc alone is a warning, since "

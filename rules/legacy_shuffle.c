@@ -8,7 +8,7 @@ const Rule legacy_shuffle_rule = {
     .summary = "A warp shuffle without _sync",
     .help = "`__shfl`, `__shfl_up`, `__shfl_down` and `__shfl_xor` do not compile for sm_70 or newer. "
             "Their `_sync` forms take a mask of the lanes that make the call together.\n\n"
-            "`shflsync fix` writes the full mask where the whole warp arrives, and votes for the mask "
+            "`shflsync fix` writes the full mask where the whole warp arrives, and takes a ballot for the mask "
             "where it may not.",
     .before = "__global__ void spread(int *cells, int count)\n"
               "{\n"

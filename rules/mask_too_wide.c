@@ -199,7 +199,7 @@ const Rule mask_too_wide_rule = {
     .help = "A `_sync` call waits for every lane in its mask. If one of them skips the call and goes on "
             "to a barrier or another warp operation, each waits for the other, or the wrong calls pair "
             "up. The mask is followed through helpers, default arguments and macros.\n\n"
-            "Vote on the condition before the branch, and pass the result down to the call. `--pedantic` "
+            "Take a ballot of the condition before the branch, and pass the result down to the call. `--pedantic` "
             "also reports masks that cannot be proved right.",
     .before = "__global__ void lead(int *cells)\n"
               "{\n"

@@ -114,7 +114,7 @@ static Problem *report(const Run *run, RuleId rule, const Meeting *meeting, cons
     problem->launch = run->setup->launch;
     if (split)
         add_note(problem, split->test, split->test.node->first, split->test.node->last,
-                 g_strdup("the lanes of the warp part at this test"));
+                 g_strdup("the lanes of the warp diverge at this test"));
     for (const Use *call = meeting->calls; call < meeting->calls + DEEPEST_CALLS && call->node; call++)
         add_note(problem, *call, call->node->at, call->node->at,
                  g_strdup_printf("called here, in '%s'", call->function->declaration->name));

@@ -28,7 +28,7 @@ static char *describe_branch(const Step *step)
             return g_strdup_printf("only %s of warp %d go this way at %s", which, warp, what);
         }
     }
-    return g_strdup_printf("the lanes of a warp may part at %s", what);
+    return g_strdup_printf("the lanes of a warp may diverge at %s", what);
 }
 
 static void add_step(GPtrArray *notes, const Step *step)
@@ -152,7 +152,7 @@ static char *describe_verdict(const Demand *demand, const char *name, const Sett
         return g_strdup_printf("%s takes the full mask: the whole warp arrives", name);
     return g_strdup_printf("%s needs a mask that %s%s%s", name,
                            demand->from_callers ? "depends on the caller"
-                           : demand->is_voted   ? "is voted: only some lanes may arrive"
+                           : demand->is_voted   ? "comes from a ballot: only some lanes may arrive"
                                                 : "is constant: the same few lanes arrive in every warp",
                            assumption ? "; whole warps are assumed to start, as " : "",
                            assumption ? assumption : "");

@@ -12,7 +12,7 @@ typedef struct {
     Severity severity;
 } BrokenGuard;
 
-// Appends a BrokenGuard * for each version test that picks the wrong arm or fails.
+// Appends a BrokenGuard * for each version test that picks the wrong branch or fails.
 void find_broken_guards(Sources *sources, Outline *outline, GPtrArray *found);
 void broken_guard_free(gpointer data);
 

@@ -277,7 +277,7 @@ enum {
 // clang-format off
 const Option option_table[] = {
     {"strict", 0, NULL, ANALYSING, SETTING, set_switch, AT(settings.strict),
-     "assume less: vote instead, or leave the site manual"},
+     "assume less: take a ballot instead, or leave the site manual"},
     {"whole-warps", 0, NULL, ANALYSING, SETTING, set_switch, AT(settings.whole_warps),
      "take an unknown blockDim.x for a multiple of 32"},
     {"mask-params", 0, NULL, ANALYSING, SETTING, set_switch, AT(settings.mask_params),

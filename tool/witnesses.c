@@ -109,7 +109,7 @@ bool setbacks_add(Setbacks *setbacks, const Verification *verification, GPtrArra
         if (g_ptr_array_find_with_equal_func(setbacks->evidence, site, same_site, &earlier)) {
             g_ptr_array_remove_index(setbacks->evidence, earlier);
             note_add(withheld, site->span,
-                     g_strdup("it fails the trial run even with a vote at every branch"));
+                     g_strdup("it fails the trial run even with a ballot at every branch"));
         } else {
             note_add(setbacks->voted, site->span,
                      g_strdup("the trial run disproved the mask that the analysis chose"));
@@ -129,7 +129,7 @@ void setbacks_report(const Setbacks *setbacks, Result *result)
             continue;
         Finding *site = result->findings->pdata[index];
         const char *outcome =
-            site->fixed ? "it now has a vote at every branch, and passes" : "the site is left as it is";
+            site->fixed ? "it now has a ballot at every branch, and passes" : "the site is left as it is";
         console_warning(
             "%s:%u: the trial run disproved the mask that shflsync planned, which is a fault of its "
             "analysis unless the kernel was already broken; %s",

@@ -285,7 +285,7 @@ static void place(Rewriter *r, const Change *change)
     } else if (found && crosses_directive(change, from, to)) {
         rewriter_refuse(
             r, change,
-            "its vote would open and close in different #if branches; move the #if out of the statement");
+            "its ballot would open and close in different #if branches; move the #if out of the statement");
     } else if (found) {
         write_at(r, change, from, to, context);
     } else if (!passes_default(change) && !unfold(r, change, change->key) &&
@@ -305,7 +305,7 @@ static void report_conflict(Rewriter *r, const Patch *patch)
     if (patch->change && !unfold(r, patch->change, patch->change->key))
         rewriter_refuse(
             r, patch->change,
-            "the same text is reached with different masks, through a macro or #if arms; give each its "
+            "the same text is reached with different masks, through a macro or #if branches; give each its "
             "own copy");
 }
 

@@ -231,7 +231,7 @@ static void choice_free(gpointer data)
     g_free(choice);
 }
 
-// NULL if every build takes the same arm.
+// NULL if every build takes the same branch.
 static Choice *read_chain(Replay *r, const ArmVisit *first, GHashTable *fixed)
 {
     const Closure *c = r->closure;

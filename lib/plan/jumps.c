@@ -200,9 +200,10 @@ static const char *result_variable(Planner *p, const Flow *jump)
     RoutinePlan *plan = p->plan;
     const Function *written = as_written(jump);
     if (!written->result_spelling && !plan->unstructured) {
-        plan->unstructured = obstacle_at(p, flow_span(jump),
-                                         "this `return` must wait for a vote, but its result cannot be kept "
-                                         "in a variable; give the function one exit");
+        plan->unstructured =
+            obstacle_at(p, flow_span(jump),
+                        "this `return` must wait for a ballot, but its result cannot be kept "
+                        "in a variable; give the function one exit");
         p->again = true;
     }
     if (!p->result_name && written->result_spelling) {

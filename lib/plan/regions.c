@@ -118,7 +118,7 @@ static void plan_loop(Planner *p, Flow *flow, Region region)
         if (flow->diverges && !is_range && (node->unvotable || declares_in_for))
             trips.mask = unknown_mask(obstacle_at(p, flow_span(flow),
                                                   "lanes may leave this loop at different times, and its "
-                                                  "test cannot take a vote; write the test out"));
+                                                  "test cannot take a ballot; write the test out"));
         else if (inside && (!may_narrow_in_place(flow, region) || p->plan->unstructured))
             trips.mask = copy_mask(p, flow, region.mask, "loop_mask");
         trips.mask.is_local = true;
@@ -176,7 +176,7 @@ static void plan_conditional(Planner *p, Flow *flow, Region region)
         if (!statement || flow_node(flow)->unvotable || (repeats && !runs_once(flow))) {
             operands.mask = unknown_mask(obstacle_at(
                 p, flow_span(flow),
-                "only some lanes evaluate this operand, and no vote can be added here; make it an `if`"));
+                "only some lanes evaluate this operand, and no ballot can be added here; make it an `if`"));
         } else if (runs_once(flow) || obstacle_to_voting(p, region.mask)) {
             operands.mask = copy_mask(p, statement, region.mask, "operand_mask");
             if (!operands.mask.obstacle)
@@ -199,10 +199,10 @@ static Mask after_unvoted_jump(Planner *p, const Flow *flow, Mask mask)
 {
     if (mask.obstacle)
         return mask;
-    return unknown_mask(
-        p->plan->unstructured
-            ? p->plan->unstructured
-            : obstacle_at(p, flow_span(flow), "lanes may jump out of this code, where no vote can be added"));
+    return unknown_mask(p->plan->unstructured
+                            ? p->plan->unstructured
+                            : obstacle_at(p, flow_span(flow),
+                                          "lanes may jump out of this code, where no ballot can be added"));
 }
 
 static void find_partial_jump(Flow *flow, void *context)
@@ -293,7 +293,7 @@ void plan_flow(Planner *p, Flow *flow, Region region)
     if (flow->irregular && flow->splits && !region.mask.obstacle)
         region.mask = unknown_mask(
             obstacle_at(p, flow_span(flow),
-                        "a `case` inside another statement or under an #if leaves no place for a vote"));
+                        "a `case` inside another statement or under an #if leaves no place for a ballot"));
     switch (flow->kind) {
     case FLOW_BLOCK:
     case FLOW_ARM:
@@ -358,6 +358,6 @@ void plan_body(Planner *p, Mask entry)
     if (root->irregular && !entry.obstacle)
         entry = unknown_mask(obstacle_at(
             p, flow_span(root),
-            "lanes part in a function whose `goto` leads backwards or into a block; make it a loop"));
+            "lanes diverge in a function whose `goto` leads backwards or into a block; make it a loop"));
     plan_statements(p, root, (Region){entry, root->loops_back, NULL});
 }

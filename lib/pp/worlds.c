@@ -203,16 +203,16 @@ const char *arm_kept_because(Sources *sources, Outline *outline, uint32_t arm)
 {
     static const char *const reasons[] = {
         [WORLD_HOST] = "it is never compiled for a GPU that has `_sync` forms",
-        [WORLD_OLD_TOOLKIT] = "it is in the arm for toolkits before CUDA 9",
-        [WORLD_OLD_GPU] = "it is in an arm for GPUs that no toolkit pairs with `_sync` forms",
-        [WORLD_HIP] = "it is in an arm for HIP",
-        [WORLD_EDITOR] = "only editors and documentation tools read its arm",
-        [WORLD_NOT_CUDA] = "its arm is not compiled as CUDA",
+        [WORLD_OLD_TOOLKIT] = "it is in the #if branch for toolkits before CUDA 9",
+        [WORLD_OLD_GPU] = "it is in an #if branch for GPUs that no toolkit pairs with `_sync` forms",
+        [WORLD_HIP] = "it is in an #if branch for HIP",
+        [WORLD_EDITOR] = "only editors and documentation tools read its #if branch",
+        [WORLD_NOT_CUDA] = "its #if branch is not compiled as CUDA",
     };
     WorldSet possible = arm_worlds(sources, outline, arm);
     if (possible & worlds_of(WORLD_DEVICE))
         return NULL;
-    return possible ? reasons[worlds[__builtin_ctz(possible)].kind] : "its arm is never compiled";
+    return possible ? reasons[worlds[__builtin_ctz(possible)].kind] : "its #if branch is never compiled";
 }
 
 WorldSet chain_skipping_worlds(Sources *sources, Outline *outline, uint32_t last)

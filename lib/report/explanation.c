@@ -11,7 +11,7 @@ enum { WARP_SIZE = 32, LANES_IN_GROUP = 8, PROSE_WIDTH = 80, ROW_LABEL_WIDTH = 1
 
 static const char *const verdict_meanings[] = {
     [VERDICT_FULL] = "the whole warp arrives, from every caller, so the mask is 0xffffffffu",
-    [VERDICT_COMPUTED] = "some lanes may stay away, so the mask is voted where they part and carried here",
+    [VERDICT_COMPUTED] = "some lanes may stay away, so a ballot gives the mask where they diverge",
     [VERDICT_ASSUMED] = "the tree cannot tell which lanes arrive, so the mask rests on an assumption",
     [VERDICT_KEPT] = "this call must stay as it is",
     [VERDICT_MANUAL] = "no safe edit is known, so it is left to you",

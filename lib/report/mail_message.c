@@ -194,8 +194,9 @@ static void add_guards(Draft *draft)
     if (draft->settings->guard == GUARD_NONE)
         add_paragraph(draft, "The code now needs CUDA 9 or newer.");
     else
-        add_paragraph(draft, "Version guards keep the old forms for toolkits before CUDA 9. Those arms were "
-                             "not compiled.");
+        add_paragraph(draft,
+                      "Version guards keep the old forms for toolkits before CUDA 9. Those branches were "
+                      "not compiled.");
 }
 
 static void add_what_is_left(Draft *draft)

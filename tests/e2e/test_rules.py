@@ -1,5 +1,6 @@
 """Each rule's documented example is true: the before draws it, and the after is clean and compiles."""
 
+import difflib
 import json
 import re
 
@@ -67,7 +68,10 @@ class Rules(Case):
     def test_explain_and_the_docs_say_the_same(self):
         document = " ".join((ROOT / "docs/rules.md").read_text().split())
         for name, markdown in self.help.items():
-            self.assertIn(" ".join(f"## {name} {markdown}".split()), document)
+            before, after = (example.splitlines() for example in self.examples[name])
+            change = [line for line in difflib.unified_diff(before, after, n=1) if not line.startswith(("@@", "---", "+++"))]
+            section = f"## {name} {markdown.split('Before:')[0]} ```diff {' '.join(change)} ```"
+            self.assertIn(" ".join(section.split()), document)
             self.assertIn(" ".join(re.sub(r"```(cuda)?", "", markdown).split()),
                           " ".join(self.shflsync("explain", name).stdout.split()))
 
