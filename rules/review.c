@@ -72,6 +72,11 @@ static void choose_files(Review *r)
     }
 }
 
+static bool may_be_shim(const Review *r, const Site *site)
+{
+    return site->primitive && sources_definitions(r->program->sources, site->primitive->name)->len;
+}
+
 // A migration tells what else is wrong in the files that it edits. The rest of the tree is for `check`.
 static void choose_audited_files(Review *r)
 {
@@ -84,7 +89,8 @@ static void choose_audited_files(Review *r)
             g_hash_table_add(r->audited, file);
     }
     EACH (Site, site, only_migrates ? r->program->sites->all : NULL)
-        if (!site->has_mask && !site->kept && !site->tentative && site->span.file->named)
+        if (!site->has_mask && !site->kept && !site->tentative && site->span.file->named &&
+            !may_be_shim(r, site))
             g_hash_table_add(r->audited, site->span.file);
 }
 

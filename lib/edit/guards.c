@@ -60,12 +60,12 @@ static Lines lines_around(const Patch *patch)
         first = use->name.token;
         last = use->close.token;
     }
-    bool in_macro = token_at(outline, first)->in_directive;
+    const bool needs_no_more = token_at(outline, first)->in_directive || patch->change->guards_own_line;
     first = line_first(outline, first);
     last = line_after(outline, last) - 1;
-    while (!in_macro && first > 0 && !ends_statement(outline, first - 1))
+    while (!needs_no_more && first > 0 && !ends_statement(outline, first - 1))
         first = line_first(outline, first - 1);
-    while (!in_macro && last + 1 < outline->count && !ends_statement(outline, last) &&
+    while (!needs_no_more && last + 1 < outline->count && !ends_statement(outline, last) &&
            !token_at(outline, last + 1)->in_directive)
         last = line_after(outline, last + 1) - 1;
     return lines_between(outline, first, last);

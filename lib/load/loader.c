@@ -155,7 +155,10 @@ static void give_up_unit(Loader *loader, SourceFile *main, const char *failure)
 {
     if (!g_hash_table_add(loader->failed, main))
         return;
-    g_ptr_array_add(loader->problems, g_strdup_printf("%s: not analysed: %s", main->path, failure));
+    // Nested dispatch macros in host code must not close a gate. What the unit includes counts as not judged.
+    if (!loader->program->only_audits || main->hints & (HINT_WARP | HINT_SHARED) ||
+        !same(failure, TOO_MANY_TOKENS))
+        g_ptr_array_add(loader->problems, g_strdup_printf("%s: not analysed: %s", main->path, failure));
     g_autoptr(GPtrArray) included = sources_below(loader->sources, main);
     EACH (SourceFile, file, included)
         g_hash_table_insert(loader->program->in_failed_units, file, main);

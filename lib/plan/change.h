@@ -37,6 +37,7 @@ typedef struct Change {
     const char *old;       // what old toolkits get in place of `before`; NULL for the source as it was
     Guarding guarding;     // whether it needs a toolkit with `_sync`
     int depth;             // orders changes that start or end together
+    bool guards_own_line;  // and not its whole statement
     bool is_mask;          // it only passes a mask; nothing about the control flow changes
     bool optional;         // it passes the default, and so matters only if another use of its macro does not
     bool braces;           // a statement that must become a block

@@ -270,10 +270,27 @@ static void write_predicated(Planner *p, Demand *demand, Use use, const Asm *sta
     edit_text(p, demand, use, statement, (size_t)(end - all), (size_t)(end - all) + 1, "; }");
 }
 
+// Such a statement is not written twice: old toolkits get another instruction, and ignore the mask operand.
+static bool has_line_for_each_instruction(const Stream *stream, const Asm *statement)
+{
+    guint lines = 0;
+    for (uint32_t at = statement->open; at <= statement->close; at++) {
+        const Piece *piece = piece_at(stream, at);
+        if (piece->context || piece->outermost ||
+            piece->outline != piece_at(stream, statement->open)->outline ||
+            piece_token(piece)->arm != piece_token(piece_at(stream, statement->open))->arm)
+            return false;
+        lines += piece->kind == TOKEN_STRING && piece_token(piece)->starts_line && at < statement->colons[0];
+    }
+    return lines > statement->instructions->len + 1;
+}
+
 static void write_asm(Planner *p, Use use, Mask mask, Demand *only)
 {
     const Asm *statement = program_asm(p->program, use.function, use.node);
     Demand *with_input = NULL;
+    GPtrArray *changes = p->plan ? p->plan->changes : p->changes;
+    const guint first = changes->len;
     EACH_ITEM (PtxInstruction, instruction, statement->instructions) {
         const Site *site = site_of_instruction(p->program->sites, statement, instruction);
         Demand *demand = only ? (only->site == site ? only : NULL) : open_demand(p, site);
@@ -295,6 +312,13 @@ static void write_asm(Planner *p, Use use, Mask mask, Demand *only)
     }
     if (with_input)
         add_input(p, with_input, use, statement, mask.name);
+    if (only || !has_line_for_each_instruction(function_stream(use.function), statement))
+        return;
+    for (guint i = first; i < changes->len; i++) {
+        Change *change = changes->pdata[i];
+        change->guards_own_line = change->kind == CHANGE_IN_STRING;
+        change->guarding = change->guards_own_line ? change->guarding : GUARD_NEVER;
+    }
 }
 
 void plan_asm(Planner *p, Flow *flow, Mask mask)

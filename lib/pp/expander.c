@@ -74,7 +74,7 @@ Piece piece_of(Outline *outline, uint32_t token, uint32_t context)
 void expander_spend(Expander *e, size_t work)
 {
     if ((e->produced += work) > MOST_PIECES)
-        e->stream->failure = "it expands to more than 8 million tokens";
+        e->stream->failure = TOO_MANY_TOKENS;
 }
 
 static bool take(Expander *e, Piece *piece)

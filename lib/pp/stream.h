@@ -110,6 +110,8 @@ void stream_pass_on_fork(Stream *stream, bool passes);
 
 void stream_free(Stream *stream);
 
+#define TOO_MANY_TOKENS "it expands to more than 8 million tokens"
+
 // Prints `PATH:LINE: pieces` for each source line that gave any, and then the failure if there is one.
 void stream_dump(const Stream *stream, FILE *out);
 

@@ -38,6 +38,26 @@ class AuditLimits(support.Case):
                        f"#ifdef SOMETIMES\n    if (n)\n#endif\n        d[0] = {SITE};\n}}\n")
             self.assertEqual(self.proved(), proved)
 
+    def test_host_code_that_expands_too_far_leaves_its_headers_not_judged(self):
+        self.write("k.cuh", f"__device__ inline int lead(int v) {{ return {SITE}; }}\n"
+                   "__global__ void k(int *d) { d[0] = lead(d[0]); }\n")
+        for depth, proved in ((2, 1), (40, 0)):
+            self.write("host.cu", '#include "k.cuh"\n#define M0 ;\n'
+                       + "".join(f"#define M{i + 1} M{i} M{i}\n" for i in range(depth))
+                       + f"void start(int *d) {{ M{depth} k<<<1, 32>>>(d); }}\n")
+            self.assertEqual(self.proved(), proved)
+            self.shflsync("check")
+
+    def test_a_migration_audits_only_the_files_with_legacy_sites(self):
+        race = ("__global__ void %s(int *d) { __shared__ int s[32]; s[threadIdx.x] = d[0];\n"
+                "d[threadIdx.x] = s[threadIdx.x ^ 1]; %s }\n")
+        self.write("old.cu", race % ("old", "d[0] = __shfl(d[0], 0);"))
+        self.write("other.cu", race % ("other", ""))
+        for options, audited in (([], False), (["--deny-warnings"], True)):
+            said = self.shflsync("diff", *options, status=1).stderr
+            self.assertIn("old.cu:2", said)
+            self.assertEqual("other.cu:2" in said, audited)
+
     def test_a_path_through_a_whole_library_is_cut_short(self):
         for callers, proved in ((40, 1), (2001, 0)):
             self.write("k.cu", f"__device__ int lead(int v) {{ return {SITE}; }}\n" + "".join(
