@@ -33,4 +33,4 @@ void start(int *cells) { spread<<<1, 64>>>(cells); }
 }
 
 # A site in a string, on line 1, which is always left to the user.
-IN_A_STRING = 'const char *source = "__global__ void k(int *c) { *c = __shfl(*c, 0); }";\n'
+IN_A_STRING = 'const char *fragment = "*c = __shfl(*c, 0);";\n'

@@ -123,6 +123,10 @@ class Reports(Stored):
                     for finding in report["findings"]]
 
         old, new = json.loads((STORED / "configured.json").read_text()), support.report(".", cwd=self.stage("configured"))
+        # That release left a whole kernel in a string to the user.
+        in_string, = (finding for finding in old["findings"] if (finding["file"], finding["line"]) == ("src/kernels.cu", 46))
+        in_string.update(verdict="full", function="k", fixable=True)
+        old["summary"].update(full=old["summary"]["full"] + 1, manual=old["summary"]["manual"] - 1)
         self.assertEqual(essence(new), essence(old))
         self.assertEqual(new["summary"], {**new["summary"], **old["summary"]})
         self.assert_keeps_fields(old, new)

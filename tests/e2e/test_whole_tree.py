@@ -8,7 +8,7 @@ from support import Case, main, need_nvcc, run, snapshot, write_files
 TREE = {
     **PARTIAL_WARP,
     "src/rotate.cu": WHOLE_WARP,
-    "python/kernels.py": f'SOURCE = """\n{WHOLE_WARP}"""\n',
+    "python/kernels.py": 'FRAGMENT = "v = __shfl(v, 0);"\n',
     "CMakeLists.txt": 'project(old CUDA)\nset(CMAKE_CUDA_FLAGS "-gencode arch=compute_30,code=sm_30")\n',
     ".gitignore": "/generated/\n",
     "generated/copy.cu": WHOLE_WARP,
