@@ -265,6 +265,9 @@ const Value *value_join(Values *values, const Value *a, const Threads *a_lanes, 
 {
     if (a == b && (!parted || a->kind == VALUE_EXACT))
         return a;
+    // The commonest case in nested loops.
+    if ((a == values->by_thread || a == values->varying) && (b == values->by_thread || b == values->varying))
+        return values->by_thread;
     if (a->kind == VALUE_RECORD || b->kind == VALUE_RECORD)
         return join_records(values, a, a_lanes, b, b_lanes, parted);
     Threads both = threads_and(a_lanes, b_lanes, false);

@@ -43,6 +43,23 @@ def arms(count):
         f"#ifdef OPTION{n}\n    if (v & 1)\n        v += __ballot(v);\n#else\n    v += __any(v);\n#endif\n" for n in range(count)))}
 
 
+def functions(count):
+    helpers = "".join(f"__device__ int helper{n}(int v)\n{{\n    return __ballot(v > {n});\n}}\n\n" for n in range(count))
+    calls = "".join(f"        v += helper{n}(v);\n" for n in range(count))
+    return {"main.cu": program(helpers, f"    if (v & 1) {{\n{calls}    }}\n")}
+
+
+def kernels(count):
+    one = program("", "    if (v & 1)\n        v += __ballot(v > 0);\n")
+    return {"main.cu": "".join(one.replace("kernel", f"kernel{n}").replace("launch", f"launch{n}") for n in range(count))}
+
+
+def nested_loops(count):
+    opening = "".join(f"for (int i{n} = 0; i{n} < v; i{n}++) {{\n" for n in range(count))
+    return {"main.cu": program("", opening + "v += __ballot(v > 0);\n" + "}\n" * count)}
+
+
 # What grows, how to make it, and the smaller of two sizes.
 AXES = [("files", files, 40), ("sites", sites, 300), ("call depth", call_depth, 50), ("call paths", call_paths, 20),
-        ("branch depth", branch_depth, 10), ("#if arms", arms, 20)]
+        ("branch depth", branch_depth, 10), ("#if branches", arms, 20), ("functions", functions, 300),
+        ("kernels", kernels, 300), ("nested loops", nested_loops, 10)]
