@@ -156,7 +156,8 @@ static void note_guard(Masks *masks, MaskRecord *record, const Step *step)
     TestSurvey survey = {step->node, -1, false};
     function_walk(step->function, find_counter, &survey);
     node_walk((Node *)step->node, find_lane_operand, &survey);
-    g_hash_table_insert(masks->tests, token, GINT_TO_POINTER(survey.may_differ ? 0 : TEST_PASSED));
+    g_hash_table_insert(masks->tests, token,
+                        GINT_TO_POINTER(survey.may_differ && test_reads_lane(step) ? 0 : TEST_PASSED));
 }
 
 static void start_run(Masks *masks, const Event *event)

@@ -56,5 +56,8 @@ static inline bool mask_is_full(const MaskRecord *record)
 // the thread and no run has shown a warp to pass it as one.
 bool masks_lanes_may_lack(const Masks *masks, const MaskRecord *record);
 
+// lane_tests.c
+bool test_reads_lane(const Step *branch);
+
 // What identifies a test or a call across units and instances.
 Token *masks_test_token(const Function *function, const Node *test);
