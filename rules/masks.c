@@ -160,6 +160,14 @@ static void note_guard(Masks *masks, MaskRecord *record, const Step *step)
                         GINT_TO_POINTER(survey.may_differ && test_reads_lane(step) ? 0 : TEST_PASSED));
 }
 
+// In a template, any operator or functor may be meant. The tests before such a call cast no doubt.
+static bool is_guessed_call(const Step *step)
+{
+    const Call *call = step->kind == STEP_CALL ? step->node->call : NULL;
+    return call && (call->is_unspelled || call->kind == CALL_INDIRECT ||
+                    (call->kind == CALL_BY_NAME && same(step->node->name, "operator")));
+}
+
 static void start_run(Masks *masks, const Event *event)
 {
     const Step *start = event->route;
@@ -197,7 +205,7 @@ void masks_observe(Masks *masks, const Event *event)
     record->suits_all &= is_right;
     for (int warp = 0; is_constant && !event->certain && warp < MOST_WARPS; warp++)
         record->may_omit |= (event->lanes->warps[warp] & ~constant) != 0;
-    for (const Step *step = event->route; step; step = step->previous)
+    for (const Step *step = event->route; step && !is_guessed_call(step); step = step->previous)
         if (step->kind == STEP_BRANCH && step->origin & FROM_THREAD)
             note_guard(masks, record, step);
     consider_running(masks, event, is_constant && constant == UINT32_MAX);

@@ -1,5 +1,6 @@
 #include "rules/review.h"
 #include "lib/cuda/prefilter.h"
+#include "lib/edit/in_strings.h"
 #include "lib/pp/suppression.h"
 #include "lib/pp/worlds.h"
 #include "lib/strings/strings.h"

@@ -1,5 +1,6 @@
 #include "tool/strings.h"
 
+#include "lib/edit/in_strings.h"
 #include "lib/strings/strings.h"
 
 static void move_notes(const GPtrArray *notes)

@@ -157,7 +157,7 @@ static void give_up_unit(Loader *loader, SourceFile *main, const char *failure)
         return;
     // Nested dispatch macros in host code must not close a gate. What the unit includes counts as not judged.
     if (!loader->program->only_audits || main->hints & (HINT_WARP | HINT_SHARED) ||
-        !same(failure, TOO_MANY_TOKENS))
+        g_strcmp0(failure, TOO_MANY_TOKENS))
         g_ptr_array_add(loader->problems, g_strdup_printf("%s: not analysed: %s", main->path, failure));
     g_autoptr(GPtrArray) included = sources_below(loader->sources, main);
     EACH (SourceFile, file, included)

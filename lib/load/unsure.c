@@ -275,18 +275,6 @@ static bool may_control_others(const Closure *c, Place first, uint32_t end, bool
     return branches && (!is_contained || depth);
 }
 
-// Whether the name stands in the head of a `for` that declares it, after token `first`.
-static bool is_own_counter(const Outline *outline, uint32_t at, uint32_t first)
-{
-    for (uint32_t open = at; open-- > first + 1 && !among(token_at(outline, open)->text, "{ }");)
-        if (token_is(outline, open - 1, "for") && token_is(outline, open, "("))
-            return token_partner(outline, open) > at &&
-                   among(token_at(outline, open + 1)->text, "int unsigned size_t") &&
-                   token_is(outline, open + 2, token_at(outline, at)->text) &&
-                   token_is(outline, open + 3, "=");
-    return false;
-}
-
 static void find_unsteady(Closure *c, const Item *item, Changes *changes)
 {
     const Stream *stream = c->stream;
@@ -312,8 +300,7 @@ static void find_unsteady(Closure *c, const Item *item, Changes *changes)
             add_macro_bodies(c, changes, token->text, done);
             if (may_be_written(token_at(first.outline, at - 3)->text, token_at(first.outline, at - 1)->text,
                                token_at(first.outline, at + 1)->text) &&
-                !is_only_read(first.outline, at, first.token) &&
-                !is_own_counter(first.outline, at, first.token))
+                !is_only_read(first.outline, at, first.token))
                 g_hash_table_add(names, (char *)token->text);
         }
     }

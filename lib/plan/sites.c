@@ -289,7 +289,7 @@ static void write_asm(Planner *p, Use use, Mask mask, Demand *only)
 {
     const Asm *statement = program_asm(p->program, use.function, use.node);
     Demand *with_input = NULL;
-    GPtrArray *changes = p->plan ? p->plan->changes : p->changes;
+    GPtrArray *changes = only ? p->changes : p->plan->changes;
     const guint first = changes->len;
     EACH_ITEM (PtxInstruction, instruction, statement->instructions) {
         const Site *site = site_of_instruction(p->program->sites, statement, instruction);

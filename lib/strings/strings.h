@@ -3,7 +3,6 @@
 // of the code that will stand around it.
 #pragma once
 
-#include "lib/edit/edits.h"
 #include "lib/files/cuda_string.h"
 #include "lib/finding.h"
 
@@ -31,11 +30,3 @@ bool string_is_unit(const Tree *tree, const CudaString *string);
 // The first fragment that spells the name; `file` is NULL if there is none. With `as_call`, only a statement
 // in a script that calls it counts.
 Span strings_find_mention(Tree *tree, const char *name, bool as_call);
-
-// spell.c
-
-// The span itself, unless it lies in a string.
-Span span_on_disk(Span span);
-
-// Appends the edits (Edit) that the host needs for those of a string.
-void cuda_string_spell_edits(const FileEdits *edits, GArray *host_edits);

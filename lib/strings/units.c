@@ -74,8 +74,8 @@ static bool may_quote_kernel(const SourceFile *file)
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
         for (const char *word = file->text; (word = strstr(word, words[i])); word++) {
             bool is_quoted = false;
-            for (const char *at = word; at > file->text && !strchr("\r\n", *--at);)
-                is_quoted ^= *at == '"' && (at == file->text || at[-1] != '\\');
+            for (const char *at = word; at > file->text && !strchr("\r\n", at[-1]); at--)
+                is_quoted ^= at[-1] == '"' && (at - 1 == file->text || at[-2] != '\\');
             if (is_quoted)
                 return true;
         }

@@ -1,6 +1,6 @@
 // Writes a string's edits in its host's own notation. They stay inside the quotes, except that a new line
 // among literals of one line each becomes such a literal.
-#include "lib/strings/strings.h"
+#include "lib/edit/in_strings.h"
 
 Span span_on_disk(Span span)
 {
