@@ -89,9 +89,9 @@ static bool declared_inside(const MacroEdit *e, const char *name)
 // What the macro's body says for a mask, given what each use means by it.
 static const char *parameter_for(MacroEdit *e, GPtrArray *masks)
 {
-    bool constant = true;
+    bool constant = same(masks->pdata[0], FULL_MASK) || same(masks->pdata[0], ACTIVE_MASK);
     EACH (const char, mask, masks)
-        constant &= same(mask, FULL_MASK);
+        constant &= same(mask, masks->pdata[0]);
     if (constant || declared_inside(e, masks->pdata[0]))
         return rewriter_text(e->r, NAME_START "%s" NAME_END, (char *)masks->pdata[0]);
     for (guint i = 0; i < e->arguments->len; i++)
@@ -323,7 +323,13 @@ void settle_macros(Rewriter *r)
             if (patch->context && (!deepest || depth_of(patch) > depth_of(deepest)))
                 deepest = patch;
         if (!deepest)
-            return;
+            break;
         settle(r, expansion_of(deepest)->macro);
+    }
+    EACH (Patch, patch, r->patches) {
+        if (patch->guarding == GUARD_NEVER && strstr(patch->text, ACTIVE_NAME)) {
+            patch->guarding = GUARD_IF_INLINE;
+            patch->old = for_old_toolkits(r, patch->text);
+        }
     }
 }

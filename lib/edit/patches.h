@@ -58,6 +58,7 @@ Patch *patch_add(Rewriter *r, const Change *change, Outline *outline, size_t off
                  const char *text);
 void rewriter_refuse(Rewriter *r, const Change *change, const char *why);
 int rank_of(const Change *change);
+const char *for_old_toolkits(Rewriter *r, const char *text);
 gint patch_order(gconstpointer a, gconstpointer b);
 
 // layout.c

@@ -86,10 +86,10 @@ static bool is_padded_bracket(Place place)
            place.outline->text[token_end(left)] == ' ';
 }
 
-static const char *for_old_toolkits(Rewriter *r, const char *text)
+const char *for_old_toolkits(Rewriter *r, const char *text)
 {
     g_autoptr(GString) old = g_string_new(text);
-    g_string_replace(old, "__activemask()", "__ballot(1)", 0);
+    g_string_replace(old, ACTIVE_MASK, "__ballot(1)", 0);
     return rewriter_text(r, "%s", old->str);
 }
 

@@ -4,6 +4,7 @@
 #include "lib/model/program.h"
 
 #define FULL_MASK "0xffffffffu"
+#define ACTIVE_MASK "__activemask()"
 
 // In a change's text a mask's name stands between NAME_START and NAME_END, so that a macro can take it as an
 // argument. NAME_DECLARED goes before its declaration. Each _HELPER stands for a helper's name.
@@ -14,6 +15,7 @@
 #define BARRIER_HELPER "\005"
 #define LOOP_HELPER "\006"
 #define FULL_NAME NAME_START FULL_MASK NAME_END
+#define ACTIVE_NAME NAME_START ACTIVE_MASK NAME_END
 
 typedef enum {
     CHANGE_WRAP,      // `before` and `after` go around the pieces

@@ -29,7 +29,6 @@ bool asks_for_lanes(const Routine *routine)
 // A mask that the routine works out for itself, before anything else.
 static Mask opening_mask(Planner *p, const char *first_lines, const char *value, const char *old_value)
 {
-
     const char *name = marked(p, fresh_name(p, NULL, "entry_mask"));
     EACH_ITEM (Use, use, p->plan->root->spellings) {
         Change *change =
@@ -183,6 +182,32 @@ static const Obstacle *obstacle_to_callers(Planner *p, const Routine *routine)
     return same(declaration->name, "operator") ? operator_in_template(p, declaration) : NULL;
 }
 
+// Code outside the tree can call it.
+static bool is_in_header(const Planner *p, const Family *family)
+{
+    EACH (Declaration, declaration, family->declarations) {
+        SourceFile *file = declaration_file(declaration);
+        if (file && declaration->is_public && !sources_is_cuda_unit(p->program->sources, file))
+            return true;
+    }
+    return false;
+}
+
+// A library's function that asks `__ballot(1)`, but whose mask cannot default to `__activemask()`.
+static const Obstacle *outside_callers(Planner *p, const Declaration *declaration)
+{
+    const Signature *signature = signature_of(p, family_of(declaration));
+    if (signature->defaults_to_active || signature->existing || p->plan->from_active_mask ||
+        declaration->is_lambda || !p->plan->routine->callers->len || !is_in_header(p, signature->family) ||
+        !asks_for_lanes(p->plan->routine))
+        return NULL;
+    return obstacle_at(
+        p, name_span(declaration),
+        "'%s' asks which lanes are present, and callers outside the tree are not known to bring all",
+        declaration->class_name && same(declaration->name, "operator") ? declaration->class_name
+                                                                       : declaration->name);
+}
+
 // Callers that the tree may have, although none of its text shows them. NULL if there are none.
 static const Obstacle *unseen_callers(Planner *p, const Declaration *declaration)
 {
@@ -205,17 +230,6 @@ static const Obstacle *unseen_callers(Planner *p, const Declaration *declaration
                                   "this template is analysed as written, and may call '%s'",
                                   declaration->class_name ? declaration->class_name : "the operator")
                     : NULL;
-}
-
-// Code outside the tree can call it.
-static bool is_in_header(const Planner *p, const Family *family)
-{
-    EACH (Declaration, declaration, family->declarations) {
-        SourceFile *file = declaration_file(declaration);
-        if (file && declaration->is_public && !sources_is_cuda_unit(p->program->sources, file))
-            return true;
-    }
-    return false;
 }
 
 static Mask mask_from_callers(Planner *p)
@@ -259,16 +273,18 @@ static Mask mask_from_callers(Planner *p)
             "pass a mask",
             is_probe(declaration) ? "uses its macro" : plan_text(p, "calls '%s'", declaration->name)));
     plan->assumed = declaration;
-    if (!is_probe(declaration) && !plan->unstructured)
+    if (!plan->unstructured)
         plan->from_active_mask = asks_for_lanes(plan->routine);
+    // A macro has no start of its own; plan_statements() names the mask where it is needed twice.
+    if (plan->from_active_mask && is_probe(declaration))
+        return (Mask){.name = ACTIVE_NAME};
     if (plan->from_active_mask && plan->root->parts[PART_INIT] && plan->root->parts[PART_INIT]->needs)
         return unknown_mask(obstacle_at(p, name_span(declaration),
                                         "nothing in the tree calls '%s', whose initialisers come before any "
                                         "mask that it could take; --mask-params lets callers pass one",
                                         declaration->name));
-    return plan->from_active_mask && !plan->unstructured
-               ? opening_mask(p, "", "__activemask()", "__ballot(1)")
-               : (Mask){.name = FULL_NAME};
+    return plan->from_active_mask && !plan->unstructured ? opening_mask(p, "", ACTIVE_MASK, "__ballot(1)")
+                                                         : (Mask){.name = FULL_NAME};
 }
 
 Mask plan_doubt(Planner *p, Mask mask, const Obstacle *why)
@@ -297,6 +313,8 @@ Mask entry_mask(Planner *p)
     const Obstacle *unseen = declaration->is_kernel || mask.obstacle || p->plan->runs_in_place
                                  ? NULL
                                  : unseen_callers(p, declaration);
+    if (!unseen && !declaration->is_kernel && !mask.obstacle && !p->plan->runs_in_place)
+        unseen = outside_callers(p, declaration);
     // Such callers can pass a mask too, where the user has asked for parameters.
     return unseen && !(p->settings->mask_params && !same(mask.name, FULL_NAME)) ? plan_doubt(p, mask, unseen)
                                                                                 : mask;

@@ -302,10 +302,10 @@ static void share_divergence(Planner *p)
 static void edit_without_lanes(Planner *p, Demand *demand)
 {
     if (!p->settings->strict && only_tests_for_whole_warp(p, demand->site)) {
-        plan_fallback(p, demand, "__activemask()");
+        plan_fallback(p, demand, ACTIVE_MASK);
         demand->tests_for_whole_warp = demand->verdict == VERDICT_ASSUMED;
     } else if (p->settings->fallback) {
-        plan_fallback(p, demand, p->settings->fallback == FALLBACK_FULL ? FULL_NAME : "__activemask()");
+        plan_fallback(p, demand, p->settings->fallback == FALLBACK_FULL ? FULL_NAME : ACTIVE_MASK);
     }
 }
 

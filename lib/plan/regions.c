@@ -260,6 +260,8 @@ void plan_statements(Planner *p, Flow *flow, Region region)
         Flow *kid = flow->kids->pdata[i];
         if (kid->may_jump && (i < last_need || kid->needs || region.live))
             region.mask = plan_doubt(p, region.mask, hidden_jump(p, kid));
+        if (same(region.mask.name, ACTIVE_NAME) && i < last_need && (kid->needs || flow_is_left(kid)))
+            region.mask = copy_mask(p, kid, region.mask, "entry_mask");
         if (loses_lanes_unseen(p, kid))
             region.mask = after_unvoted_jump(p, kid, region.mask);
         if (!region.mask.writable && (!region.mask.anchor || !region.live))

@@ -68,13 +68,24 @@ static bool mask_may_pass_for_argument(const GPtrArray *overloads, const Family 
     return with_mask & accepted;
 }
 
-// A default is evaluated by host code too, and by the calls that C++ makes without a name.
+// Every call in the tree must then pass a mask, so it needs a list of arguments.
+static bool can_default_to_active(const Family *family)
+{
+    // A default is evaluated by host code too.
+    EACH (Declaration, declaration, family->declarations)
+        if (declaration->is_host || is_symbol(declaration) || primitive_find(declaration->name) ||
+            (declaration->is_lambda && same(declaration->name, "operator")))
+            return false;
+    EACH (Routine, routine, family->routines)
+        EACH_ITEM (Use, caller, routine->callers)
+            if (caller->node->call->constructs &&
+                (caller->node->call->is_unspelled || caller->node->open == NOWHERE))
+                return false;
+    return true;
+}
+
 static bool is_meant_for_any_lanes(const Family *family)
 {
-    EACH (Declaration, declaration, family->declarations)
-        if (declaration->is_host || declaration->is_constructor || same(declaration->name, "operator") ||
-            primitive_find(declaration->name))
-            return false;
     EACH (Routine, routine, family->routines)
         if (asks_for_lanes(routine))
             return true;
@@ -116,7 +127,8 @@ static void choose_form(Signature *signature)
             signature->is_distinct || mask_may_pass_for_argument(overloads, signature->family);
     }
     signature->is_distinct |= signature->is_first;
-    signature->defaults_to_active = is_meant_for_any_lanes(signature->family);
+    signature->defaults_to_active =
+        can_default_to_active(signature->family) && is_meant_for_any_lanes(signature->family);
     signature->every_call |= signature->is_first || signature->family->has_pointer;
 }
 
@@ -275,7 +287,7 @@ void write_signature(Planner *p, const Signature *signature)
                       !(declaration->routine && plan_of(p, declaration->routine)->needs);
         bool has_default = !signature->every_call && (declaration->is_first || declaration->is_lambda);
         const char *full = plan_text(p, signature->is_distinct ? " = make_uint1(%s)" : " = %s",
-                                     signature->defaults_to_active ? "__activemask()" : FULL_MASK);
+                                     signature->defaults_to_active ? ACTIVE_MASK : FULL_MASK);
         const char *parameter =
             plan_text(p, unused ? "%s /*%s*/%s" : "%s %s%s", signature->is_distinct ? "uint1" : "unsigned",
                       signature->name, has_default ? full : "");
