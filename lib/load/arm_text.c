@@ -66,10 +66,15 @@ static void add_declared(ArmTexts *texts, ArmText *text, const Index *index, con
                         !item->is_alias && !item->is_static && item->defines->len);
     text->uses_namespace |= piece_is(index->stream, item->first, "using") &&
                             piece_is(index->stream, item->first + 1, "namespace");
-    if (item->name != item->first || item->parent ||
-        !sources_definitions(texts->sources, piece_text(index->stream, item->name))->len)
+    // After such a macro without a semicolon, a class passes for a function's body.
+    bool hides_items =
+        item->kind == ITEM_FUNCTION &&
+        piece_find(index->stream, item->name, item->body, "struct class union enum extern") < item->body;
+    const char *name = piece_text(index->stream, item->name);
+    if (!hides_items && (item->name != item->first ||
+                         (!sources_definitions(texts->sources, name)->len && strpbrk(name, G_CSET_a_2_z))))
         return;
-    for (uint32_t at = item->first; at <= item->last && at != item->body; at++)
+    for (uint32_t at = item->first; at <= item->last && (hides_items || at != item->body); at++)
         if (piece_at(index->stream, at)->kind == TOKEN_NAME && !is_keyword(piece_text(index->stream, at)))
             g_ptr_array_add(text->declared, (char *)piece_text(index->stream, at));
 }
@@ -130,6 +135,10 @@ static ArmText *read_arm(ArmTexts *texts, Outline *outline, uint32_t arm)
     Piece end = piece_of(outline, outline->count, 0);
     g_array_append_val(pieces, end);
     Stream stream = {.pieces = (Piece *)(void *)pieces->data, .count = pieces->len - 1};
+    stream_match_brackets(&stream);
+    // Brackets that do not pair up may enclose anything, so then every name counts as if it stood outside.
+    for (uint32_t at = 0; stream.unbalanced != NOWHERE && at < stream.count; at++)
+        stream.pieces[at].partner = NOWHERE;
     Index *index = index_new(&stream);
     EACH (Item, item, index->items)
         add_declared(texts, text, index, item);

@@ -13,7 +13,7 @@ typedef struct {
     Choice *choice;
 } Replay;
 
-static MacroRole role_of(const Closure *c, const char *name, int depth)
+static MacroRole role_of(const Closure *c, const char *name, bool minds_qualifiers, int depth)
 {
     MacroRole role = MACRO_DECORATES;
     int qualifiers = -1;
@@ -37,7 +37,7 @@ static MacroRole role_of(const Closure *c, const char *name, int depth)
                      among(token->text, "true false sizeof warpSize") || g_str_has_suffix(token->text, "_t"))
                 role = MACRO_CONSTANT_OR_TYPE;
             else if (g_hash_table_contains(c->macros, token->text) && token->text != name) {
-                MacroRole inner = role_of(c, token->text, depth + 1);
+                MacroRole inner = role_of(c, token->text, minds_qualifiers, depth + 1);
                 role = MAX(role, inner);
             } else {
                 const GPtrArray *definers = index_definers(c->index, token->text);
@@ -48,7 +48,7 @@ static MacroRole role_of(const Closure *c, const char *name, int depth)
                            : MACRO_CODE;
             }
         }
-        role = qualifiers >= 0 && qualifiers != own ? MACRO_CODE : role;
+        role = minds_qualifiers && qualifiers >= 0 && qualifiers != own ? MACRO_CODE : role;
         qualifiers = own;
     }
     // Where the macro is not defined, the name means something else.
@@ -57,7 +57,12 @@ static MacroRole role_of(const Closure *c, const char *name, int depth)
 
 MacroRole macro_role(const Closure *closure, const char *name)
 {
-    return role_of(closure, name, 0);
+    return role_of(closure, name, true, 0);
+}
+
+MacroRole macro_role_in(const Closure *closure, const Item *item, const char *name)
+{
+    return role_of(closure, name, item->kind != ITEM_FUNCTION || facts_of(&closure->slice, item)->on_path, 0);
 }
 
 static void add_switch(Choice *choice, const char *name, unsigned settings)

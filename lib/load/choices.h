@@ -37,6 +37,8 @@ typedef enum { MACRO_DECORATES, MACRO_CONSTANT_OR_TYPE, MACRO_CODE } MacroRole;
 GPtrArray *find_choices(const Closure *closure, GHashTable *fixed, GHashTable *defaults);
 
 MacroRole macro_role(const Closure *closure, const char *name);
+// A helper computes the same whether or not another build makes it `__device__`.
+MacroRole macro_role_in(const Closure *closure, const Item *item, const char *name);
 
 // Whether the arm is one that a build may take.
 static inline bool choice_allows(const Closure *closure, const ArmVisit *arm)

@@ -312,6 +312,7 @@ static void find_unsteady(Closure *c, const Item *item, Changes *changes)
             may_be_written("", piece_text(stream, at - 1), piece_text(stream, at + 1)))
             g_hash_table_add(names, (char *)piece_text(stream, at));
     EACH_ITEM (uint32_t, place, changes->places) {
+        c->slice.marks[*place] |= MARK_CHANGE;
         if (!among(piece_text(stream, *place - 1), "; { }")) {
             c->slice.marks[*place - 1] |= MARK_VARIANT;
             c->slice.marks[*place] |= MARK_VARIANT;
@@ -352,7 +353,7 @@ static void mark_names(Closure *c, GHashTable *causes, GHashTable *all_changes)
         const GPtrArray *own = g_hash_table_lookup(causes, use->name.text);
         Item *item = own ? closure_item_using(c, use) : NULL;
         MacroRole role =
-            item && c->mentioned[item->id].needed ? macro_role(c, use->name.text) : MACRO_DECORATES;
+            item && c->mentioned[item->id].needed ? macro_role_in(c, item, use->name.text) : MACRO_DECORATES;
         marks[i] = role == MACRO_DECORATES ? 0 : MARK_UNSURE;
         if (role != MACRO_CODE)
             continue;

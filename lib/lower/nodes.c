@@ -79,13 +79,34 @@ static bool declaration_may_call_back(const Lowering *l, uint32_t at)
     return range_may_call_back(l, first, last);
 }
 
+// The counter of a `for` with braces that is alike in every build which has it at all.
+static bool is_counter_of_steady_loop(const Lowering *l, uint32_t name)
+{
+    const Stream *stream = l->stream;
+    uint32_t open = name;
+    while (open > 0 && open < stream->count && !among(piece_text(stream, open), "; { } ( )"))
+        open--;
+    const uint32_t close = piece_is(stream, open, "(") && piece_is(stream, open - 1, "for")
+                               ? piece_partner(stream, open)
+                               : NOWHERE;
+    const uint32_t end =
+        close != NOWHERE && piece_is(stream, close + 1, "{") ? piece_partner(stream, close + 1) : NOWHERE;
+    if (end == NOWHERE)
+        return false;
+    const Piece *first = piece_at(stream, open - 1), *last = piece_at(stream, end);
+    return !first->context && !last->context && first->outline == last->outline &&
+           piece_token(first)->arm == piece_token(last)->arm &&
+           !slice_marked(l->parse->slice, open, end, MARK_CHANGE);
+}
+
 int variable_declare(Lowering *l, uint32_t at, Type type)
 {
     type.is_const &= l->parse->trusts_const || (!type.is_reference && type.kind != TYPE_RECORD);
     Variable variable = {.name = piece_text(l->stream, at), .at = at, .type = type};
     // The parameters of a pack share one name, so a use of it stands for any of them.
     variable.untracked = piece_is(l->stream, at - 1, "...") ||
-                         (l->unsteady && g_hash_table_contains(l->unsteady, variable.name));
+                         (l->unsteady && g_hash_table_contains(l->unsteady, variable.name) &&
+                          !is_counter_of_steady_loop(l, at));
     variable.may_call_back = g_hash_table_size(l->parse->holders) && declaration_may_call_back(l, at);
     int index = (int)l->variables->len;
     g_array_append_val(l->variables, variable);

@@ -12,7 +12,7 @@ static size_t pages_for(const Stream *stream)
     return (stream->count + 1) * sizeof(Piece) / page_size() + 1;
 }
 
-static void match_brackets(Stream *stream)
+void stream_match_brackets(Stream *stream)
 {
     g_autoptr(GArray) open = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     stream->unbalanced = NOWHERE;
@@ -42,7 +42,7 @@ void stream_set_pieces(Stream *stream, const Piece *pieces, uint32_t count)
     stream->count = count;
     stream->pieces = g_aligned_alloc(pages_for(stream), page_size(), page_size());
     memcpy(stream->pieces, pieces, (count + 1) * sizeof(Piece));
-    match_brackets(stream);
+    stream_match_brackets(stream);
 }
 
 void stream_pass_on_fork(Stream *stream, bool passes)

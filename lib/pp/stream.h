@@ -146,6 +146,8 @@ static inline int bracket_step(const char *text)
     return (*text == '(' || *text == '[' || *text == '{') - (*text == ')' || *text == ']' || *text == '}');
 }
 
+void stream_match_brackets(Stream *stream);
+
 // The partner of a bracket, in either direction; NOWHERE if it has none.
 static inline uint32_t piece_partner(const Stream *stream, uint32_t bracket)
 {
