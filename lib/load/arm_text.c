@@ -1,7 +1,7 @@
 // An arm's tokens are indexed as if they were a stream, with its inner arms one after another.
 #include "lib/load/arm_text.h"
 #include "lib/cuda/primitives.h"
-#include "lib/model/index.h"
+#include "lib/load/macro_declared.h"
 #include "lib/pp/expander.h"
 #include "lib/pp/worlds.h"
 
@@ -53,7 +53,12 @@ static void add_operands(ArmText *text, const Stream *stream, const Item *item)
             g_ptr_array_add(text->declared, (char *)piece_text(stream, at));
 }
 
-// A macro that is used outside a function may declare any name that it is given.
+// As in `Flag (isnan)(float x)`.
+static bool is_bracketed_name(const Stream *stream, uint32_t at)
+{
+    return piece_is(stream, at - 1, "(") && piece_is(stream, at + 1, ")") && piece_is(stream, at + 2, "(");
+}
+
 static void add_declared(ArmTexts *texts, ArmText *text, const Index *index, const Item *item)
 {
     g_ptr_array_extend(text->declared, item->defines, NULL, NULL);
@@ -66,17 +71,17 @@ static void add_declared(ArmTexts *texts, ArmText *text, const Index *index, con
                         !item->is_alias && !item->is_static && item->defines->len);
     text->uses_namespace |= piece_is(index->stream, item->first, "using") &&
                             piece_is(index->stream, item->first + 1, "namespace");
-    // After such a macro without a semicolon, a class passes for a function's body.
-    bool hides_items =
+    text->shapes_class |=
+        add_macro_declared(texts->sources, index->stream, item, text->declared) && !item->parent;
+    // After a macro's use without a semicolon, a class passes for a function's body.
+    const Stream *stream = index->stream;
+    const bool hides_items =
         item->kind == ITEM_FUNCTION &&
-        piece_find(index->stream, item->name, item->body, "struct class union enum extern") < item->body;
-    const char *name = piece_text(index->stream, item->name);
-    if (!hides_items && (item->name != item->first ||
-                         (!sources_definitions(texts->sources, name)->len && strpbrk(name, G_CSET_a_2_z))))
-        return;
-    for (uint32_t at = item->first; at <= item->last && (hides_items || at != item->body); at++)
-        if (piece_at(index->stream, at)->kind == TOKEN_NAME && !is_keyword(piece_text(index->stream, at)))
-            g_ptr_array_add(text->declared, (char *)piece_text(index->stream, at));
+        piece_find(stream, item->name, item->body, "struct class union enum extern") < item->body;
+    for (uint32_t at = item->first; at <= item->last && (hides_items || at < item->body); at++)
+        if (piece_at(stream, at)->kind == TOKEN_NAME && !is_keyword(piece_text(stream, at)) &&
+            (hides_items || (at < item->value && is_bracketed_name(stream, at))))
+            g_ptr_array_add(text->declared, (char *)piece_text(stream, at));
 }
 
 static void read_directive(ArmText *text, const Outline *outline, uint32_t hash)

@@ -199,8 +199,8 @@ static uint32_t read_name(const Index *index, Reading *r, uint32_t at, uint32_t 
     define(item, word);
     read_owner(stream, item, at);
     // In `struct ALIGNED(8) Name {` the brackets are those of a macro from a missing header.
-    if (same(next, "(") && at != r->key + 1 && !among(piece_text(stream, last + 2), "* &") &&
-        !item->is_alias) {
+    if (same(next, "(") && (r->key == NOWHERE || at != r->key + 1) &&
+        !among(piece_text(stream, last + 2), "* &") && !item->is_alias) {
         item->name = piece_is(stream, at - 1, "~") ? at - 1 : at;
         r->has_parameters = true;
     }
