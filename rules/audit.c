@@ -107,6 +107,12 @@ void problem_add_cause(Problem *problem, const Function *function, const Node *n
         problem->cause = (Note){span, g_strdup(message)};
 }
 
+char *describe_call_in(const Declaration *caller)
+{
+    return is_probe(caller) ? g_strdup("called here, in a macro that nothing in the tree uses")
+                            : g_strdup_printf("called here, in '%s'", caller->name);
+}
+
 char *describe_lanes(uint32_t lanes)
 {
     int first = __builtin_ctz(lanes), last = WARP - 1 - __builtin_clz(lanes),

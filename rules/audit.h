@@ -63,6 +63,7 @@ void problem_add_cause(Problem *problem, const Function *function, const Node *n
 
 // "lanes 8 to 31" and the like.
 char *describe_lanes(uint32_t lanes);
+char *describe_call_in(const Declaration *caller);
 
 // Whether the event is at a site that has a mask and may be judged.
 static inline bool has_own_mask(const Event *event)

@@ -117,7 +117,7 @@ static Problem *report(const Run *run, RuleId rule, const Meeting *meeting, cons
                  g_strdup("the lanes of the warp diverge at this test"));
     for (const Use *call = meeting->calls; call < meeting->calls + DEEPEST_CALLS && call->node; call++)
         add_note(problem, *call, call->node->at, call->node->at,
-                 g_strdup_printf("called here, in '%s'", call->function->declaration->name));
+                 describe_call_in(call->function->declaration));
     if (problem->launch.node)
         add_note(problem, problem->launch, problem->launch.node->at, problem->launch.node->at,
                  g_strdup("launched here"));

@@ -1,5 +1,5 @@
 #include "rules/reasons.h"
-#include "lib/rule.h"
+#include "rules/audit.h"
 
 enum { LONGEST_QUOTE = 60 };
 
@@ -46,7 +46,7 @@ static void add_step(GPtrArray *notes, const Step *step)
     else
         note_add(notes, visible_span(stream, step->node->at, step->node->at),
                  step->kind == STEP_LAUNCH ? describe_launch(step)
-                                           : g_strdup_printf("called here, in '%s'", declaration->name));
+ : describe_call_in(declaration));
 }
 
 // A loop's trips each add a step at the same test.

@@ -2,6 +2,7 @@
 // or, where no setting explains a chain, which of its arms is taken. A build may show further dimensions, so
 // the product is taken again until it grows no more.
 #include "lib/load/builds.h"
+#include "lib/cuda/primitives.h"
 #include "lib/load/choices.h"
 
 // Every build is parsed if there are this few, and they have this few pieces in all.
@@ -338,6 +339,7 @@ typedef struct {
     const Choice *choice;
     guint outcome;
     bool planned;
+    bool hides_sites; // see redefines_primitive()
 } Gap;
 
 // False if the pass has settled the chain, or is for other GPUs.
@@ -363,7 +365,18 @@ static bool add_to_pass(const Search *search, PlannedPass *planned, const Gap *g
 
 static void cover(Search *search, const PlannedPass *base, Build *build, GHashTable *asked);
 
-// Makes a pass for the first gap and, unless it goes `alone`, for all later ones that fit in.
+// As a project's shim for HIP does. In a pass that takes such an arm, the sites of other arms are not CUDA's.
+static bool redefines_primitive(const Choice *choice)
+{
+    EACH (const char, name, choice->defines) {
+        const Primitive *primitive = primitive_find(name);
+        if (primitive && !primitive->bare)
+            return true;
+    }
+    return false;
+}
+
+// Makes a pass for the first gap, and for all later ones that fit in.
 static void fill_gaps(Search *search, const PlannedPass *base, Gap *first, const Gap *end, GHashTable *asked)
 {
     PlannedPass *planned = planned_pass_copy(base);
@@ -371,7 +384,8 @@ static void fill_gaps(Search *search, const PlannedPass *base, Gap *first, const
     add_to_pass(search, planned, first, settled);
     first->planned = true;
     for (Gap *gap = first + 1; gap < end; gap++)
-        gap->planned = gap->planned || add_to_pass(search, planned, gap, settled);
+        gap->planned = gap->planned ||
+                       (gap->hides_sites == first->hides_sites && add_to_pass(search, planned, gap, settled));
     Build *build = build_open(search, planned, NULL);
     if (build) {
         cover(search, planned, build, asked);
@@ -382,7 +396,6 @@ static void fill_gaps(Search *search, const PlannedPass *base, Gap *first, const
 
 static void note_unseen_arm(const Search *search, const Closure *closure, const Choice *choice)
 {
-
     const Token *hash =
         token_at(choice->arms->outline, arm_at(choice->arms->outline, choice->arms->arm)->hash);
     EACH (Item, item, choice->reshapes)
@@ -431,9 +444,9 @@ static void cover(Search *search, const PlannedPass *base, Build *build, GHashTa
             g_hash_table_add(search->seen, visit->taken ? (void *)arm : &arm->end);
     }
     EACH (Choice, choice, build->choices) {
-
         uint64_t context = choice_context(closure, choice);
-        for (Gap gap = {choice, 0, false}; context && gap.outcome <= choice->count; gap.outcome++) {
+        for (Gap gap = {choice, 0, false, redefines_primitive(choice)};
+             context && gap.outcome <= choice->count; gap.outcome++) {
             void *key = outcome_key(choice, gap.outcome);
             // Another unit may have had the arm in the same code.
             bool is_new = !search->loader->seen ||
@@ -444,9 +457,10 @@ static void cover(Search *search, const PlannedPass *base, Build *build, GHashTa
                 g_array_append_val(gaps, gap);
         }
     }
-    EACH_ITEM (Gap, gap, gaps)
-        if (!gap->planned)
-            fill_gaps(search, base, gap, &g_array_index(gaps, Gap, gaps->len), asked);
+    for (int hiding = 0; hiding <= 1; hiding++)
+        EACH_ITEM (Gap, gap, gaps)
+            if (!gap->planned && gap->hides_sites == hiding)
+                fill_gaps(search, base, gap, &g_array_index(gaps, Gap, gaps->len), asked);
     // One arm may have hidden another, or the two may not compile together.
     EACH_ITEM (Gap, gap, gaps) {
         if (!g_hash_table_contains(search->seen, outcome_key(gap->choice, gap->outcome)))

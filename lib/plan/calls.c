@@ -150,6 +150,20 @@ static void write_argument(Planner *p, const Flow *flow, Use use, const Signatur
     change->optional = !obliged;
 }
 
+// Only a use of a variadic macro shows how many arguments a call in it has.
+static bool may_omit_arguments(Use use, const GPtrArray *callees)
+{
+    const Stream *stream = function_stream(use.function);
+    const uint32_t outermost = piece_at(stream, use.node->at)->outermost;
+    if (!is_probe(use.function->declaration) || !outermost ||
+        !expansion_at(stream, outermost)->macro->variadic)
+        return false;
+    EACH (Declaration, callee, callees)
+        if (has_default_arguments(callee))
+            return true;
+    return false;
+}
+
 static const Obstacle *obstacle_to_passing(Planner *p, const Flow *flow, const GPtrArray *callees)
 {
     Use use = flow_use(flow);
@@ -187,6 +201,10 @@ static const Obstacle *obstacle_to_passing(Planner *p, const Flow *flow, const G
         if (other->node->call->kind == CALL_EXTERNAL && !other->node->call->site)
             return obstacle_at(p, flow_span(flow),
                                "in some instance this call is to a library's function, which takes no mask");
+    if (may_omit_arguments(use, callees))
+        return obstacle_at(
+            p, flow_span(flow),
+            "the users of this macro may leave out arguments before the mask; pass it by hand");
     if (!defaults_before_mask(p, flow, use, callees))
         return obstacle_at(
             p, flow_span(flow),
@@ -210,12 +228,23 @@ static bool must_be_passed(const Signature *signature)
     return signature->takes_mask && (signature->every_call || signature->defaults_to_active);
 }
 
+static bool finds_its_own_lanes(const Flow *flow, Mask mask)
+{
+    bool all = same(mask.name, ACTIVE_NAME);
+    EACH_ITEM (Use, use, flow->calls)
+        EACH (Function, target, all ? use->node->call->targets : NULL)
+            all &= asks_for_lanes_of_macros(target->declaration->routine);
+    return all;
+}
+
 void plan_call(Planner *p, Flow *flow, Mask mask)
 {
     if (!call_needs_mask(p, flow))
         return;
     g_autoptr(GPtrArray) callees = callees_of(flow);
-    bool is_site = false, partial = !same(mask.name, FULL_NAME) || flow->diverges, obliged = false;
+    bool is_site = false,
+         partial = flow->diverges || !(same(mask.name, FULL_NAME) || finds_its_own_lanes(flow, mask)),
+         obliged = false;
     EACH_ITEM (Use, use, flow->calls)
         is_site |= open_demand(p, use->node->call->site) != NULL;
     EACH (Declaration, callee, callees)

@@ -26,6 +26,14 @@ bool asks_for_lanes(const Routine *routine)
     return question.found;
 }
 
+bool asks_for_lanes_of_macros(const Routine *routine)
+{
+    EACH_ITEM (Use, caller, routine->callers)
+        if (!is_probe(caller->function->declaration))
+            return false;
+    return routine->callers->len && !routine->declaration->is_lambda && asks_for_lanes(routine);
+}
+
 // A mask that the routine works out for itself, before anything else.
 static Mask opening_mask(Planner *p, const char *first_lines, const char *value, const char *old_value)
 {
@@ -250,7 +258,7 @@ static Mask mask_from_callers(Planner *p)
         return plan->captured;
     }
     Signature *signature = signature_of(p, family_of(declaration));
-    bool uncalled = !plan->routine->callers->len;
+    bool uncalled = !plan->routine->callers->len || asks_for_lanes_of_macros(plan->routine);
     if (p->settings->mask_params && (uncalled || unseen_callers(p, declaration)) && !signature->obstacle &&
         !is_probe(declaration))
         require_mask(p, signature);
@@ -272,7 +280,9 @@ static Mask mask_from_callers(Planner *p)
             "nothing in the tree %s, and --strict does not assume whole warps; --mask-params lets callers "
             "pass a mask",
             is_probe(declaration) ? "uses its macro" : plan_text(p, "calls '%s'", declaration->name)));
-    plan->assumed = declaration;
+    plan->assumed = plan->routine->callers->len
+                        ? g_array_index(plan->routine->callers, Use, 0).function->declaration
+                        : declaration;
     if (!plan->unstructured)
         plan->from_active_mask = asks_for_lanes(plan->routine);
     // A macro has no start of its own; plan_statements() names the mask where it is needed twice.

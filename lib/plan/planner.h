@@ -128,6 +128,8 @@ bool plan_diverges(const void *planner, const Function *function, const Node *no
 
 // Whether the routine, or one below it, asks `__ballot(1)`, and so is meant for any set of lanes.
 bool asks_for_lanes(const Routine *routine);
+// Whether it does, and only unused macros call it: then it takes `__activemask()` itself.
+bool asks_for_lanes_of_macros(const Routine *routine);
 // The mask with which the routine at hand starts.
 Mask entry_mask(Planner *p);
 
@@ -271,6 +273,7 @@ guint heads_count(const Flow *block, guint first);
 void heads_plan(Planner *p, Flow *block, guint first, guint count, Region region);
 
 // signatures.c
+bool has_default_arguments(const Declaration *declaration);
 Change *head_change(Planner *p, const Declaration *declaration, ChangeKind kind, uint32_t first,
                     uint32_t last);
 Signature *signature_of(Planner *p, Family *family);

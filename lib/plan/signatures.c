@@ -18,6 +18,15 @@ static bool is_variadic(const Declaration *declaration)
                                                       declaration->close, "...") < declaration->close;
 }
 
+bool has_default_arguments(const Declaration *declaration)
+{
+    g_autoptr(GArray) list = parameters(declaration);
+    EACH_ITEM (Parameter, parameter, list)
+        if (parameter->equals != parameter->end)
+            return true;
+    return false;
+}
+
 // An operator other than `()`.
 static bool is_symbol(const Declaration *declaration)
 {
@@ -132,6 +141,18 @@ static void choose_form(Signature *signature)
     signature->every_call |= signature->is_first || signature->family->has_pointer;
 }
 
+// A last parameter without a default cannot follow one that has one.
+static const Obstacle *default_before_mask(Planner *p, const Family *family)
+{
+    EACH (Declaration, declaration, family->declarations)
+        if (has_default_arguments(declaration))
+            return obstacle_at(p, visible_span(declaration->module->stream, declaration->at, declaration->at),
+                               "only some lanes may call '%s', whose mask can have no default, as its other "
+                               "parameters do; add an `unsigned mask` parameter before them",
+                               declaration->name);
+    return NULL;
+}
+
 Signature *signature_of(Planner *p, Family *family)
 {
     Signature *signature = g_hash_table_lookup(p->signatures, family);
@@ -148,6 +169,8 @@ Signature *signature_of(Planner *p, Family *family)
         signature->obstacle = obstacle_to_parameter(p, signature);
     if (!signature->existing)
         choose_form(signature);
+    if (!signature->obstacle && signature->every_call && !signature->is_first)
+        signature->obstacle = default_before_mask(p, family);
     return signature;
 }
 
