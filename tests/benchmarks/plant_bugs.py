@@ -20,6 +20,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 import support
 
 MASKED_CALL = re.compile(r"(__(?:shfl(?:_up|_down|_xor)?|ballot|any|all)_sync\s*\(\s*)(\w+|uint32_t\(-1\))(?=\s*,)")
+NO_CALL = re.compile(r"\s*(//|/?\*|#\s*define\s+__)")  # a comment, or a shim
 ASSIGNMENT = re.compile(r"^(\s*)([\w\[\].]+ [-+*|&]?= .*;)\s*$")
 SUFFIXES = {".cu", ".cuh", ".h", ".hpp"}
 
@@ -59,7 +60,7 @@ def masked_calls(tree):
     return [(path.relative_to(tree), number, line)
             for path in sorted(tree.rglob("*")) if path.suffix in SUFFIXES and path.is_file()
             for number, line in enumerate(read_lines(path), 1)
-            if MASKED_CALL.search(line) and not line.lstrip().startswith(("//", "*", "/*"))]
+            if MASKED_CALL.search(line) and not NO_CALL.match(line)]
 
 
 def choose(tree, count, chance):
