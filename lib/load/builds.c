@@ -106,7 +106,12 @@ static Build *build_open(const Search *search, const PlannedPass *planned, char 
     if (loader->seen && build.closure->size > MOST_PIECES_WITH_HOST_CODE)
         closure_leave_host_code(build.closure);
     build.closure->standard = planned->pass.flags->standard;
-    build.choices = find_choices(build.closure, search->start->pass.forced, defaults);
+    build.choices = find_choices(build.closure, search->start->common, defaults);
+    // No setting of a switch undoes what the pass forces.
+    EACH (Choice, choice, build.choices)
+        for (const ArmVisit *visit = choice->arms; visit < choice->arms + choice->count; visit++)
+            choice->by_number |=
+                g_hash_table_contains(search->start->pass.forced, arm_at(visit->outline, visit->arm));
     mark_defaults(build.closure, defaults);
     return g_memdup2(&build, sizeof build);
 }
@@ -146,8 +151,11 @@ static bool is_possible(const Search *search, const Build *build, const Choice *
 
 static void force(PlannedPass *planned, Place chain, guint outcome)
 {
-    for (uint32_t arm = chain.token; arm; arm = arm_at(chain.outline, arm)->next, outcome--)
+    for (uint32_t arm = chain.token; arm; arm = arm_at(chain.outline, arm)->next, outcome--) {
         g_hash_table_add(outcome ? planned->pass.dropped : planned->pass.forced, arm_at(chain.outline, arm));
+        g_hash_table_remove(outcome ? planned->pass.forced : planned->pass.dropped,
+                            arm_at(chain.outline, arm));
+    }
 }
 
 static void dimension_free(gpointer data)

@@ -88,6 +88,20 @@ static void add_operands(Reading *r, const Macro *macro, uint32_t at)
             g_ptr_array_add(r->declared, (char *)token_at(outline, at)->text);
 }
 
+// Whether the tokens around a name are those of a declaration.
+static bool is_declared_at(const Macro *macro, uint32_t at)
+{
+    const Outline *outline = macro->outline;
+    const char *before = token_at(outline, at - 1)->text, *next = token_at(outline, at + 1)->text,
+               *after = token_at(outline, at + 2)->text;
+    bool specialises = among(before, "struct class");
+    for (uint32_t earlier = macro->body; earlier < at && same(next, "<"); earlier++)
+        specialises |= token_is(outline, earlier, "template") && token_is(outline, earlier + 2, ">");
+    return among(next, "( = { ; [ :") || (among(before, "{ ,") && among(next, ", }")) ||
+           (same(next, ")") && among(after, "( [")) || (same(next, "::") && same(after, "operator")) ||
+           (same(next, "<") && specialises);
+}
+
 static bool read_definition(Reading *r, const Macro *macro)
 {
     const Outline *outline = macro->outline;
@@ -111,7 +125,7 @@ static bool read_definition(Reading *r, const Macro *macro)
             shows_arguments |= read_inner_use(r, macro, at) && !macro->parameters;
         } else if (same(token->text, "operator")) {
             add_operands(r, macro, at);
-        } else if (is_plain_name(token) && among(next, "( = { ; [ :")) {
+        } else if (is_plain_name(token) && is_declared_at(macro, at)) {
             g_ptr_array_add(r->declared, (char *)token->text);
         }
     }

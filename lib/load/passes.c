@@ -8,18 +8,21 @@ void planned_pass_free(gpointer data)
     g_hash_table_unref(planned->pass.dropped);
     g_ptr_array_unref(planned->pass.probes);
     g_hash_table_unref(planned->pass.includes);
+    g_hash_table_unref(planned->common);
     g_hash_table_unref(planned->names);
     g_free((char *)planned->pass.preamble);
     g_free(planned);
 }
 
+static void add_to(gpointer key, G_GNUC_UNUSED gpointer value, gpointer set)
+{
+    g_hash_table_add(set, key);
+}
+
 static GHashTable *set_copy(GHashTable *set)
 {
     GHashTable *copy = g_hash_table_new(NULL, NULL);
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, set);
-    for (gpointer key; g_hash_table_iter_next(&iterator, &key, NULL);)
-        g_hash_table_add(copy, key);
+    g_hash_table_foreach(set, add_to, copy);
     return copy;
 }
 
@@ -31,6 +34,7 @@ PlannedPass *planned_pass_copy(const PlannedPass *planned)
     copy->pass.dropped = set_copy(planned->pass.dropped);
     copy->pass.includes = set_copy(planned->pass.includes);
     g_ptr_array_ref(copy->pass.probes);
+    g_hash_table_ref(copy->common);
     g_hash_table_ref(copy->names);
     return copy;
 }
@@ -81,6 +85,11 @@ static bool conflicts(const PlannedPass *planned, Place place)
     return false;
 }
 
+static gboolean is_missing_from(gpointer key, G_GNUC_UNUSED gpointer value, gpointer set)
+{
+    return !g_hash_table_contains(set, key);
+}
+
 PlannedPass *schedule_pass(Schedule *schedule, SourceFile *main, const Place *places, guint count)
 {
     WorldSet allowed = worlds_of(WORLD_DEVICE);
@@ -90,9 +99,14 @@ PlannedPass *schedule_pass(Schedule *schedule, SourceFile *main, const Place *pl
             allowed & arm_worlds(schedule->sources, outline, token_at(outline, places[i].token)->arm);
         allowed = narrower ? narrower : allowed;
     }
+    g_autoptr(GHashTable) arms = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < count; i++)
+        for (uint32_t arm = token_at(places[i].outline, places[i].token)->arm; arm;
+             arm = arm_at(places[i].outline, arm)->parent)
+            g_hash_table_add(arms, arm_at(places[i].outline, arm));
     PlannedPass *chosen = NULL;
     EACH (PlannedPass, planned, schedule->planned) {
-        bool fits = !chosen && planned->pass.main == main && planned->worlds & allowed;
+        bool fits = !chosen && planned->pass.main == main && planned->worlds == allowed;
         for (guint i = 0; i < count && fits; i++)
             fits = !conflicts(planned, places[i]);
         chosen = fits ? planned : chosen;
@@ -105,14 +119,13 @@ PlannedPass *schedule_pass(Schedule *schedule, SourceFile *main, const Place *pl
                                  .probes = g_ptr_array_new(),
                                  .includes = g_hash_table_new(NULL, NULL)},
                                 allowed,
+                                set_copy(arms),
                                 g_hash_table_new(NULL, NULL)};
         g_ptr_array_add(schedule->planned, chosen);
     }
     planned_pass_narrow(chosen, allowed);
-    for (guint i = 0; i < count; i++)
-        for (uint32_t arm = token_at(places[i].outline, places[i].token)->arm; arm;
-             arm = arm_at(places[i].outline, arm)->parent)
-            g_hash_table_add(chosen->pass.forced, arm_at(places[i].outline, arm));
+    g_hash_table_foreach_remove(chosen->common, is_missing_from, arms);
+    g_hash_table_foreach(arms, add_to, chosen->pass.forced);
     return chosen;
 }
 

@@ -5,8 +5,9 @@
 
 typedef struct {
     Pass pass;
-    WorldSet worlds;   // those that allow all its forced arms
-    GHashTable *names; // those that may lead to a site of another unit
+    WorldSet worlds;    // those that allow all its forced arms
+    GHashTable *common; // Arm *: the forced ones that hold all its places. Other builds may skip the rest
+    GHashTable *names;  // those that may lead to a site of another unit
 } PlannedPass;
 
 typedef struct {

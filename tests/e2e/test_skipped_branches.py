@@ -20,6 +20,8 @@ __device__ int lane() { return threadIdx.x; }
 #define BOUNDED(threads) __launch_bounds__(threads)
 typedef int Count;
 struct Plain {};
+struct Functor { __device__ int operator()(); };
+template <class T> __device__ int last_of() { return 3; }
 template <class T> struct Traits { __device__ static int last() { return 3; } };
 """
 FUNCTION = "__device__ int last() { return 3; }"
@@ -33,6 +35,7 @@ REDEFINED = [
         "NOTHING(a) DEFINE(last)", "DEFINE_LAST", "int count = 1; DEFINE_LAST", "DEFINE_PASTED(a, st)",
         "DEFINE_JOINED(la)", "DEFINE_NESTED", "DEFINE_ALIAS(last)", "EACH_NAME(DEFINE)", "SAME(DEFINE_LAST)",
         "SAME(__device__ int last() { return lane(); })", "FROM_A_MISSING_HEADER(last)",
+        "#define POINTER __device__ int (*const last)() = lane;\nPOINTER",
         "#ifdef WIDE\n__device__ int last(int = 0) {\n#else\n__device__ int last() {\n#endif\nreturn lane(); }"]),
     (f"struct Limits {{ {FUNCTION} }};", "Limits().last()", [
         "struct Limits { DEFINE(last) };", "struct Limits { DEFINE_LAST };", "DEFINE_CLASS",
@@ -46,6 +49,10 @@ REDEFINED = [
         "__device__ int operator+(Plain, int) { return lane(); }",
         "#define ADD(T) __device__ int operator+(T, int) { return lane(); }\nADD(Plain)",
         "#define ADD __device__ int operator+(Plain, int) { return lane(); }\nADD"]),
+    ("__device__ int Functor::operator()() { return 3; }", "Functor()()", [
+        "#define CALL __device__ int Functor::operator()() { return lane(); }\nCALL"]),
+    ("", "last_of<int>()", ["#define OF_INT template <> __device__ int last_of<int>() { return lane(); }\nOF_INT"]),
+    ("enum { WIDTH = 32 };", "(threadIdx.x < WIDTH)", ["#define WIDTHS enum { NONE, WIDTH, WIDER };\nWIDTHS"]),
     ("", "Traits<int>::last()", [
         "template <> struct Traits<int> { __device__ static int last() { return lane(); } };",
         "template <> __device__ int Traits<int>::last() { return lane(); }",
