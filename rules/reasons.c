@@ -122,9 +122,20 @@ void add_routes(Finding *finding, const Site *site, const Lanes *lanes)
     }
 }
 
-static char *describe_verdict(const Demand *demand, const char *name, const Settings *settings)
+static bool is_below_kernel(const GArray *uses, GHashTable *seen)
+{
+    for (guint i = 0; uses && i < uses->len; i++) {
+        const Declaration *user = g_array_index(uses, Use, i).function->declaration;
+        if (user->is_kernel || (g_hash_table_add(seen, user->routine) && is_below_kernel(user->routine->callers, seen)))
+            return true;
+    }
+    return false;
+}
+
+static char *describe_verdict(const Demand *demand, const char *name, const Settings *settings, const GArray *uses)
 {
     const Declaration *uncalled = demand->assumed;
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autofree char *assumption = !uncalled ? g_strdup(demand->doubt ? demand->doubt->reason : NULL)
                                   : is_probe(uncalled)
                                       ? g_strdup("nothing in the tree uses its macro")
@@ -144,8 +155,8 @@ static char *describe_verdict(const Demand *demand, const char *name, const Sett
             "%s takes its mask from `__activemask()`: %s, which asks which lanes are present", name,
             assumption);
     if (demand->verdict == VERDICT_ASSUMED)
-        return g_strdup_printf("%s takes the full mask, assuming that whole warps arrive: %s", name,
-                               assumption);
+        return g_strdup_printf("%s takes the full mask, assuming that whole warps arrive: %s%s", name,
+                               assumption, uncalled && !demand->doubt && is_below_kernel(uses, seen) ? "; from the tree's kernels they do" : "");
     if (demand->never_runs)
         return g_strdup_printf("%s takes the full mask: only its type is used", name);
     if (demand->verdict == VERDICT_FULL)
@@ -165,7 +176,7 @@ Finding *finding_for_demand(const Demand *demand, Program *program, const Lanes 
     const char *name = site->is_ptx ? (site->is_vote ? "PTX vote" : "PTX shfl")
                                     : token_at(site->place.outline, site->place.token)->text;
     Finding *finding = finding_new(site_rule(site), SEVERITY_ERROR, site->span,
-                                   describe_verdict(demand, name, program->sources->settings));
+                                   describe_verdict(demand, name, program->sources->settings, uses));
     finding->verdict = demand->verdict;
     if (!demand->obstacle)
         finding->assumptions = GPOINTER_TO_INT(g_hash_table_lookup(lanes->assumed, site));

@@ -89,6 +89,10 @@ static const Value *by_constant(Values *values, const char *op, const Value *a, 
         return apply(values, op, a, b);
     if (same(op, "&") && in_one_cell(values, a, trailing_zeros(c), lanes))
         return value_unknown(values, trailing_zeros(c), a->non_negative || c >= 0);
+    // As in `((n - 1) | 31) + 1`, which rounds up.
+    const int ones = c > 0 && c < INT32_MAX ? trailing_zeros(c + 1) : 0;
+    if (same(op, "|") && ones && in_one_cell(values, a, ones, lanes))
+        return with_unknown(values, value_constant(values, ((int64_t)1 << ones) - 1), ones, a->non_negative);
     if (same(op, "%") && power_of_two && a->non_negative && trailing_zeros(c) <= a->align)
         return apply(values, "&", a, value_constant(values, c - 1));
     // Division rounds a negative number towards zero, out of its cell.

@@ -50,6 +50,26 @@ guint heads_count(const Flow *block, guint first)
     return splits && count > 1 ? count : 0;
 }
 
+void heads_hoist_declarations(const Planner *p, Flow *flow)
+{
+    while (flow->kind == FLOW_SCOPE && flow->kids->len)
+        flow = flow->kids->pdata[0];
+    const uint32_t chain = flow->spellings->len ? chain_of_head(flow) : 0;
+    if (!chain)
+        return;
+    const Piece *first = end_of(flow, false);
+    bool has_kept_head = false;
+    for (uint32_t arm = chain; arm; arm = arm_at(first->outline, arm)->next) {
+        if (arm == piece_token(first)->arm)
+            continue;
+        if (!arm_kept_because(p->program->sources, first->outline, arm))
+            return;
+        has_kept_head = true;
+    }
+    if (has_kept_head)
+        flow->directive = (Place){first->outline, arm_at(first->outline, chain)->hash};
+}
+
 static void copy_name(gpointer name, gpointer value, gpointer table)
 {
     g_hash_table_insert(table, name, value);

@@ -270,6 +270,8 @@ void range_write_out(Planner *p, Flow *loop, const char *mask);
 // heads.c
 // How many kids from `first` on are one body under different heads, some of which split the lanes; or 0.
 guint heads_count(const Flow *block, guint first);
+// A guard's legacy head shares the body, so what the body uses must be declared before the #if.
+void heads_hoist_declarations(const Planner *p, Flow *flow);
 void heads_plan(Planner *p, Flow *block, guint first, guint count, Region region);
 
 // signatures.c

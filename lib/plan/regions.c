@@ -258,6 +258,7 @@ void plan_statements(Planner *p, Flow *flow, Region region)
         last_need = needs(flow->kids->pdata[i]) ? i : last_need;
     for (guint i = 0; i < flow->kids->len; i++) {
         Flow *kid = flow->kids->pdata[i];
+        heads_hoist_declarations(p, kid);
         if (kid->may_jump && (i < last_need || kid->needs || region.live))
             region.mask = plan_doubt(p, region.mask, hidden_jump(p, kid));
         if (same(region.mask.name, ACTIVE_NAME) && i < last_need && (kid->needs || flow_is_left(kid)))

@@ -31,7 +31,8 @@ Mask narrowable(Planner *p, Mask mask)
 static bool votes_plainly(const Planner *p, const Flow *statement)
 {
     const Declaration *declaration = p->plan->routine->declaration;
-    return !has_inline_guards(p, statement) && !declaration->is_host && !in_macro(statement);
+    return !has_inline_guards(p, statement) && !declaration->is_host && !in_macro(statement) &&
+           !statement->directive.outline;
 }
 
 Mask vote_before(Planner *p, Flow *statement, Mask outer, const char *base, const char *condition,

@@ -85,6 +85,30 @@ class OldArm(support.Case):
 
         self.check_each(check, ["--guard=block", "--guard-header=guard.cuh", "--guard=inline", "--guard=none"])
 
+    def test_repair_below_a_guarded_head(self):
+        self.nvcc = support.need_nvcc12()
+        path = self.write("kernel.cu", """\
+__global__ void swap(int *cells, int limit)
+{
+    __shared__ int staged[32];
+#if __CUDACC_VER_MAJOR__ >= 9 || CUDA_VERSION >= 9000
+    if (__shfl_xor_sync(0xffffffffu, cells[threadIdx.x], 2) < limit) {
+#else
+    if (__shfl_xor(cells[threadIdx.x], 2) < limit) {
+#endif
+        staged[threadIdx.x] = limit;
+        cells[threadIdx.x] = staged[threadIdx.x ^ 1];
+    }
+    __syncthreads();
+}
+
+void start(int *cells) { swap<<<1, 32>>>(cells, 9); }
+""")
+        self.shflsync("fix", "--repair", "--no-verify", "--guard=inline")
+        self.assertIn("WARP_BARRIER(branch_mask);", path.read_text())
+        path.write_text(VERSION_TEST.sub(r"8\2", path.read_text()))
+        self.assertEqual(self.instructions(self.folder), {"shfl.bfly.b32"})
+
 
 if __name__ == "__main__":
     support.main()

@@ -85,5 +85,18 @@ class WholeTree(Case):
                 self.assertFalse(mark.exists(), key + text)
 
 
+class UnusedCallers(support.Case):
+    def test_message_tells_the_proved_callers_from_the_assumed(self):
+        helpers = """__device__ int once(int v) { return __shfl_xor(v, 1); }
+__device__ int twice(int v) { return once(once(v)); }
+"""
+        for kernel, ending in [("", "calls 'twice'"),
+                               ("__global__ void all(int *d) { *d = once(*d); }\n", "from the tree's kernels they do")]:
+            self.write("a.cu", helpers + kernel)
+            (finding,) = self.report(".")["findings"]
+            self.assertEqual(finding["verdict"], "assumed")
+            self.assertTrue(finding["message"].endswith(ending), finding["message"])
+
+
 if __name__ == "__main__":
     main()
