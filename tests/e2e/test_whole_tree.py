@@ -85,7 +85,7 @@ class WholeTree(Case):
                 self.assertFalse(mark.exists(), key + text)
 
 
-class UnusedCallers(support.Case):
+class UnusedCallers(Case):
     def test_message_tells_the_proved_callers_from_the_assumed(self):
         helpers = """__device__ int once(int v) { return __shfl_xor(v, 1); }
 __device__ int twice(int v) { return once(once(v)); }
