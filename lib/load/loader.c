@@ -30,7 +30,7 @@ Loader *loader_new(Program *program, Progress progress, GPtrArray *problems)
         .edited = g_hash_table_new(NULL, NULL),
         .on_paths = g_hash_table_new(NULL, NULL),
         .asked = g_hash_table_new(NULL, NULL),
-        .parsed_bodies = g_hash_table_new(NULL, NULL),
+        .parsed_tokens = g_hash_table_new(NULL, NULL),
         .pieces_spent = g_hash_table_new(NULL, NULL),
         .failed = g_hash_table_new(NULL, NULL),
     };
@@ -41,7 +41,7 @@ void loader_free(Loader *loader)
 {
     GHashTable *tables[] = {loader->files,         loader->attempts,     loader->failed, loader->asked,
                             loader->seen,          loader->covered,      loader->edited, loader->on_paths,
-                            loader->parsed_bodies, loader->pieces_spent, loader->audited};
+                            loader->parsed_tokens, loader->pieces_spent, loader->audited};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_clear_pointer(&tables[i], g_hash_table_unref);
     mentions_free(loader->mentions);
@@ -208,22 +208,37 @@ void doubt_paths(Loader *loader, const Closure *closure)
         g_hash_table_insert(loader->program->in_skipped_builds, body, closure->stream->main);
 }
 
+static bool brings_new_site(Loader *loader, const Closure *closure)
+{
+    bool is_new = false;
+    EACH (Item, item, closure->index->items) {
+        for (uint32_t at = item->first;
+             item->kind == ITEM_FUNCTION && facts_of(&closure->slice, item)->on_path && at <= item->last;
+             at++) {
+            const Piece *piece = piece_at(closure->stream, at);
+            if (g_str_has_prefix(piece->text, "__") && site_of_piece(loader->program->sites, piece))
+                is_new |= g_hash_table_add(loader->parsed_tokens, (Token *)piece_token(piece));
+        }
+    }
+    return is_new;
+}
+
 // Each test of a library such as Eigen needs nearly all of it, in a configuration of its own. Past the limit,
-// a build that brings no new function is left out, and the verdicts in its functions say so. An audit leaves
-// out such a build as soon as they all say so.
+// a build that brings no new function or site is left out, and the verdicts in its functions say so. An audit
+// leaves out such a build as soon as they all say so.
 static bool skip_huge_build(Loader *loader, const Closure *closure)
 {
     enum { HUGE_BUILD_PIECES = 300000, MOST_HUGE_BUILDS = 4 };
     g_autoptr(GPtrArray) bodies = bodies_on_paths(closure);
-    bool has_new_function = false, is_doubted = true;
+    bool has_news = brings_new_site(loader, closure), is_doubted = true;
     EACH (Token, body, bodies) {
-        has_new_function |= g_hash_table_add(loader->parsed_bodies, body);
+        has_news |= g_hash_table_add(loader->parsed_tokens, body);
         is_doubted &= g_hash_table_contains(loader->program->in_skipped_builds, body);
     }
-    if (loader->program->only_audits && is_doubted && bodies->len && !has_new_function)
+    if (loader->program->only_audits && is_doubted && bodies->len && !has_news)
         return true;
     if (!loader->seen || closure->size <= HUGE_BUILD_PIECES || ++loader->huge_builds <= MOST_HUGE_BUILDS ||
-        has_new_function)
+        has_news)
         return false;
     doubt_paths(loader, closure);
     return true;

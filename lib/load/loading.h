@@ -28,8 +28,9 @@ struct Loader {
     GHashTable *edited;   // Token *: the `{` of each function that the plan changes
     GHashTable
         *on_paths; // see unit_key: the names and the `{` that a unit has had on a path, or was asked for
-    GHashTable *parsed_bodies; // Token *: the `{` of each function that some parse has had on a path
-    GHashTable *pieces_spent;  // SourceFile * -> how many were needed in its builds with forced arms
+    GHashTable
+        *parsed_tokens; // Token *: each site, and the `{` of each function, that some parse has had on a path
+    GHashTable *pieces_spent; // SourceFile * -> how many were needed in its builds with forced arms
     int templated_units, huge_builds;
     bool shared_memory, masks; // see loader_start
 };

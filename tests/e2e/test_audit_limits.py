@@ -38,6 +38,14 @@ class AuditLimits(support.Case):
                        f"#ifdef SOMETIMES\n    if (n)\n#endif\n        d[0] = {SITE};\n}}\n")
             self.assertEqual(self.proved(), proved)
 
+    def test_a_large_unit_still_gets_a_build_for_a_site(self):
+        self.write("k.cu", "__device__ const char table[] = {" + "1," * 51000 + "};\n"
+                   f"__device__ int lead(int v) {{ return {SITE}; }}\n"
+                   "__global__ void k(int *d, int n)\n{\n    d[0] = lead(table[n]);\n"
+                   "#ifdef SOMETIMES\n    d[1] = __shfl_sync(0x1f, n, 0);\n#endif\n}\n")
+        self.assertEqual([(finding["rule"], finding["line"]) for finding in self.report()["findings"]],
+                         [("mask-omits-caller", 7)])
+
     def test_host_code_that_expands_too_far_leaves_its_headers_not_judged(self):
         self.write("k.cuh", f"__device__ inline int lead(int v) {{ return {SITE}; }}\n"
                    "__global__ void k(int *d) { d[0] = lead(d[0]); }\n")
