@@ -63,7 +63,7 @@ static Problem *add_problem(Audit *audit, RuleId rule, Severity severity, const 
         blame_calls(audit, event);
     g_autofree char *key = g_strdup_printf("%d %u %zu", rule, span.file->id, span.offset);
     Problem *earlier = g_hash_table_lookup(audit->reported, key);
-    if (earlier && earlier->severity >= severity)
+    if (earlier && earlier->severity >= severity && !(earlier->awaits_witness && !event->route))
         return NULL;
     if (earlier)
         g_ptr_array_remove(audit->problems, earlier);

@@ -20,6 +20,7 @@ typedef struct {
     bool repairable;
     DemandKind repair;
     int misplaced;
+    bool awaits_witness; // a run that shows the same fault has more to say
 } Problem;
 
 typedef struct Audit Audit;

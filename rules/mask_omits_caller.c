@@ -9,7 +9,7 @@ static bool may_pick_lanes(const Step *route)
 {
     for (; route; route = route->previous)
         if (route->kind == STEP_BRANCH && !route->is_exact &&
-            (route->origin & (FROM_THREAD | FROM_DATA)) == FROM_THREAD)
+            (route->origin & (FROM_THREAD | FROM_DATA)) == FROM_THREAD && test_may_read_lane(route))
             return true;
     return false;
 }
@@ -46,8 +46,10 @@ static void report(Audit *audit, const Event *event, uint32_t mask, uint32_t omi
                                                     "the mask 0x%x leaves out %s, and no test on the way is "
                                                     "known to keep them from this call%s",
                                                     mask, which, hint);
-    if (problem)
-        problem->repairable = mask_may_widen(event->operation, mask);
+    if (!problem)
+        return;
+    problem->repairable = mask_may_widen(event->operation, mask);
+    problem->awaits_witness = !is_certain;
 }
 
 static void watch(Audit *audit, const Event *event, G_GNUC_UNUSED void **state)
@@ -60,8 +62,6 @@ static void watch(Audit *audit, const Event *event, G_GNUC_UNUSED void **state)
         event->certain ||
         (is_constant &&
          (!event->mask->constant || (event->mask->constant == LANE_NUMBER_BITS && !event->route->partial)));
-    if (!is_certain && may_pick_lanes(event->route) && !(is_constant && suits_nobody(event)))
-        return;
     for (int warp = 0; warp * WARP < event->values->threads; warp++) {
         uint32_t omitted = 0, mask = 0;
         for (int lane = WARP; lane-- > 0;) {
@@ -72,7 +72,8 @@ static void watch(Audit *audit, const Event *event, G_GNUC_UNUSED void **state)
             }
         }
         if (omitted) {
-            report(audit, event, mask, omitted, is_certain);
+            if (is_certain || !may_pick_lanes(event->route) || (is_constant && suits_nobody(event)))
+                report(audit, event, mask, omitted, is_certain);
             return;
         }
     }

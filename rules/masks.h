@@ -58,6 +58,7 @@ bool masks_lanes_may_lack(const Masks *masks, const MaskRecord *record);
 
 // lane_tests.c
 bool test_reads_lane(const Step *branch);
+bool test_may_read_lane(const Step *branch);
 
 // What identifies a test or a call across units and instances.
 Token *masks_test_token(const Function *function, const Node *test);

@@ -141,6 +141,14 @@ static const Value *vote(Interpreter *in, const Event *event)
     return value_intern(values, result);
 }
 
+// All constants are unsure in an #if branch that declares some, but digits at a call are what they say.
+static bool is_spelled_number(const Interpreter *in, const Node *node)
+{
+    const Piece *piece = piece_at(function_stream(in->frame->function), node->first);
+    return node_uncast(node)->has_usual_value && node->first == node->last && piece->kind == TOKEN_NUMBER &&
+           !piece->context;
+}
+
 const Value *evaluate_primitive(Interpreter *in, Node *node, const Primitive *primitive)
 {
     Values *values = &in->values;
@@ -152,6 +160,8 @@ const Value *evaluate_primitive(Interpreter *in, Node *node, const Primitive *pr
         if (first + i < (int)G_N_ELEMENTS(arguments))
             arguments[first + i] = argument;
     }
+    if (!first && node->count && is_spelled_number(in, node->kids[0]))
+        arguments[0] = value_constant(values, (uint32_t)node_uncast(node->kids[0])->value);
     Event event = {.node = node,
                    .site = node->call->site,
                    .operation = primitive->operation,
