@@ -113,9 +113,9 @@ static bool gives_warp_number(const Search *search, const Node *node)
 static bool hides_its_source(const Node *node)
 {
     return node->kind == NODE_VARYING ||
-           (node->kind == NODE_CALL &&
-            (node->call->site || (node->call->kind != CALL_PROJECT && builtin_find(node->name) != BUILTIN_PURE &&
-                                  builtin_find(node->name) != BUILTIN_SYMMETRIC)));
+           (node->kind == NODE_CALL && (node->call->site || (node->call->kind != CALL_PROJECT &&
+                                                             builtin_find(node->name) != BUILTIN_PURE &&
+                                                             builtin_find(node->name) != BUILTIN_SYMMETRIC)));
 }
 
 static bool find_lane_index(Node *node, void *context)

@@ -45,8 +45,7 @@ static void add_step(GPtrArray *notes, const Step *step)
         note_add(notes, visible_span(stream, step->node->first, step->node->last), describe_branch(step));
     else
         note_add(notes, visible_span(stream, step->node->at, step->node->at),
-                 step->kind == STEP_LAUNCH ? describe_launch(step)
- : describe_call_in(declaration));
+                 step->kind == STEP_LAUNCH ? describe_launch(step) : describe_call_in(declaration));
 }
 
 // A loop's trips each add a step at the same test.
@@ -126,13 +125,15 @@ static bool is_below_kernel(const GArray *uses, GHashTable *seen)
 {
     for (guint i = 0; uses && i < uses->len; i++) {
         const Declaration *user = g_array_index(uses, Use, i).function->declaration;
-        if (user->is_kernel || (g_hash_table_add(seen, user->routine) && is_below_kernel(user->routine->callers, seen)))
+        if (user->is_kernel ||
+            (g_hash_table_add(seen, user->routine) && is_below_kernel(user->routine->callers, seen)))
             return true;
     }
     return false;
 }
 
-static char *describe_verdict(const Demand *demand, const char *name, const Settings *settings, const GArray *uses)
+static char *describe_verdict(const Demand *demand, const char *name, const Settings *settings,
+                              const GArray *uses)
 {
     const Declaration *uncalled = demand->assumed;
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
@@ -155,8 +156,10 @@ static char *describe_verdict(const Demand *demand, const char *name, const Sett
             "%s takes its mask from `__activemask()`: %s, which asks which lanes are present", name,
             assumption);
     if (demand->verdict == VERDICT_ASSUMED)
-        return g_strdup_printf("%s takes the full mask, assuming that whole warps arrive: %s%s", name,
-                               assumption, uncalled && !demand->doubt && is_below_kernel(uses, seen) ? "; from the tree's kernels they do" : "");
+        return g_strdup_printf(
+            "%s takes the full mask, assuming that whole warps arrive: %s%s", name, assumption,
+            uncalled && !demand->doubt && is_below_kernel(uses, seen) ? "; from the tree's kernels they do"
+                                                                      : "");
     if (demand->never_runs)
         return g_strdup_printf("%s takes the full mask: only its type is used", name);
     if (demand->verdict == VERDICT_FULL)
