@@ -7,7 +7,7 @@ typedef struct {
     Sources *sources;
     GPtrArray *declared;
     GPtrArray *words; // of the use's arguments, and of those of the macros that it uses
-    GHashTable *read; // the names of macros
+    GHashTable *read; // the name of a macro -> one more than the number of words with which it was read
     bool has_operator;
 } Reading;
 
@@ -56,15 +56,17 @@ static bool read_inner_use(Reading *r, const Macro *macro, uint32_t at)
     const Outline *outline = macro->outline;
     const uint32_t close =
         token_is(outline, at + 1, "(") ? MIN(token_partner(outline, at + 1), macro->end) : at;
-    const guint known = r->words->len;
+    g_autoptr(GPtrArray) given = g_ptr_array_new();
     for (uint32_t word = at + 2; word < close; word++)
         if (is_plain_name(token_at(outline, word)) &&
             macro_parameter(macro, token_at(outline, word)->text) < 0)
-            g_ptr_array_add(r->words, (char *)token_at(outline, word)->text);
-    const guint given = r->words->len;
+            g_ptr_array_add(given, (char *)token_at(outline, word)->text);
+    EACH (char, word, given)
+        if (!g_ptr_array_find(r->words, word, NULL))
+            g_ptr_array_add(r->words, word);
     const bool shows_arguments = read_macro(r, token_at(outline, at)->text);
-    for (guint i = known; shows_arguments && i < given; i++)
-        g_ptr_array_add(r->declared, r->words->pdata[i]);
+    if (shows_arguments)
+        g_ptr_array_extend(r->declared, given, NULL, NULL);
     return shows_arguments;
 }
 
@@ -135,8 +137,10 @@ static bool read_definition(Reading *r, const Macro *macro)
 static bool read_macro(Reading *r, const char *name)
 {
     const GPtrArray *definitions = sources_definitions(r->sources, name);
-    if (!definitions->len || !g_hash_table_add(r->read, (char *)name))
+    // With further words, it may paste further names.
+    if (!definitions->len || GPOINTER_TO_UINT(g_hash_table_lookup(r->read, name)) > r->words->len)
         return true;
+    g_hash_table_insert(r->read, (char *)name, GUINT_TO_POINTER(r->words->len + 1));
     bool shows_arguments = false;
     EACH (Macro, macro, definitions)
         shows_arguments |= read_definition(r, macro);

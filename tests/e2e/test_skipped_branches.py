@@ -36,6 +36,8 @@ REDEFINED = [
         "DEFINE_JOINED(la)", "DEFINE_NESTED", "DEFINE_ALIAS(last)", "EACH_NAME(DEFINE)", "SAME(DEFINE_LAST)",
         "SAME(__device__ int last() { return lane(); })", "FROM_A_MISSING_HEADER(last)",
         "#define POINTER __device__ int (*const last)() = lane;\nPOINTER",
+        "#define BOTH __device__ int JOIN(fir, st)() BODY __device__ int JOIN(la, st)() BODY\nBOTH",
+        "#define TWO_JOINED DEFINE_JOINED(fir) DEFINE_JOINED(la)\nTWO_JOINED",
         "#ifdef WIDE\n__device__ int last(int = 0) {\n#else\n__device__ int last() {\n#endif\nreturn lane(); }"]),
     (f"struct Limits {{ {FUNCTION} }};", "Limits().last()", [
         "struct Limits { DEFINE(last) };", "struct Limits { DEFINE_LAST };", "DEFINE_CLASS",
