@@ -29,18 +29,21 @@ endif()
 
 include(cmake/dependencies.cmake)
 
-set(prelude ${PROJECT_SOURCE_DIR}/lib/cuda/prelude.cuh)
-add_custom_command(
-    OUTPUT prelude.c
-    COMMAND ${CMAKE_COMMAND} -DINPUT=${prelude} -DOUTPUT=prelude.c -DSYMBOL=shflsync_prelude
-            -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
-    DEPENDS ${prelude} cmake/embed.cmake
-    VERBATIM)
+foreach(header cuda/prelude verify/preamble)
+    cmake_path(GET header FILENAME name)
+    set(input ${PROJECT_SOURCE_DIR}/lib/${header}.cuh)
+    add_custom_command(
+        OUTPUT ${name}.c
+        COMMAND ${CMAKE_COMMAND} -DINPUT=${input} -DOUTPUT=${name}.c -DSYMBOL=shflsync_${name}
+                -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+        DEPENDS ${input} cmake/embed.cmake
+        VERBATIM)
+endforeach()
 
 # Everything but main(), so that tests and fuzzers link the same code as the program.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS lib/*.c rules/*.c tool/*.c)
 list(REMOVE_ITEM sources ${PROJECT_SOURCE_DIR}/tool/main.c)
-add_library(shflsync_core STATIC ${sources} prelude.c)
+add_library(shflsync_core STATIC ${sources} prelude.c preamble.c)
 target_include_directories(shflsync_core PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(shflsync_core SYSTEM PUBLIC ${LIBCLANG_INCLUDE_DIR})
 target_compile_definitions(shflsync_core PUBLIC _GNU_SOURCE SHFLSYNC_VERSION="${PROJECT_VERSION}")

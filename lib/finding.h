@@ -77,6 +77,7 @@ typedef struct {
     GPtrArray *routes;   // Route *; filled only when Request.explain is set
     Witness *witness;    // from the trial run, or NULL
     bool only_witnessed; // the analysis does not know of it
+    bool is_new;         // the old code lacks what the witness shows
 } Finding;
 
 const char *verdict_name(Verdict verdict);

@@ -16,7 +16,8 @@
     X(READS_ABSENT_LANE, reads_absent_lane) \
     X(IMPLICIT_WARP_SYNC, implicit_warp_sync) \
     X(BROKEN_GUARD, broken_guard) \
-    X(DIVERGENT_BARRIER, divergent_barrier)
+    X(DIVERGENT_BARRIER, divergent_barrier) \
+    X(CHANGED_RESULT, changed_result)
 // clang-format on
 
 #define RULE_ID(ID, name) RULE_##ID,

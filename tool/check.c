@@ -4,14 +4,14 @@
 #include "tool/run.h"
 #include "tool/witnesses.h"
 
-static bool span_changed(const ChangedLines *changed, Span span)
+static bool span_changed(GHashTable *changed, Span span)
 {
     const size_t last = span.offset + MAX(span.length, 1) - 1;
-    return changed_lines_overlap(changed, span.file->real_path, source_position(span.file, span.offset).line,
-                                 source_position(span.file, last).line);
+    return git_changes_overlap(changed, span.file->real_path, source_position(span.file, span.offset).line,
+                               source_position(span.file, last).line);
 }
 
-static bool finding_changed(const ChangedLines *changed, const Finding *finding)
+static bool finding_changed(GHashTable *changed, const Finding *finding)
 {
     EACH (Note, note, finding->notes)
         if (span_changed(changed, note->span))
@@ -27,8 +27,8 @@ static Status finish_on_changed_lines(const Run *run)
 {
     const Options *options = run->options;
     GError *error = NULL;
-    ChangedLines *changed =
-        git_changed_lines(run->tree->root, options->since, options->settings.staged, &error);
+    g_autoptr(GHashTable) changed =
+        git_changes_since(run->tree->root, options->since, options->settings.staged, &error);
     if (!changed) {
         g_prefix_error(&error, "--since: ");
         return run_fail(error);
@@ -41,7 +41,6 @@ static Status finish_on_changed_lines(const Run *run)
     EACH (Note, note, run->advice)
         if (span_changed(changed, note->span))
             g_ptr_array_add(advice, note);
-    changed_lines_free(changed);
 
     Result narrowed_result = *run->result;
     narrowed_result.findings = findings;

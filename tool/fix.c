@@ -49,7 +49,8 @@ const Command fix_command = {
     .summary = "migrate in place",
     .description = "Gives each legacy shuffle and vote its _sync form and its mask. If there is an nvcc, a "
                    "copy with the edits is compiled first, and nothing is written if they add an error. Its "
-                   "kernels are then run on the CPU, and a mask that fails there is never written. Only "
+                   "kernels are then run on the CPU, and an edit that fails there, or changes a result, is "
+                   "never written. Only "
                    "the named paths are written; the default is the working folder.",
     .examples = "  shflsync fix .\n"
                 "  shflsync fix --guard=none -p build src\n"

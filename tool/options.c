@@ -56,6 +56,7 @@ void options_clear(Options *options)
     g_ptr_array_unref(options->operands);
     g_string_free(options->repeated, true);
     g_free(options->since);
+    g_free(options->against);
     g_free(options->output);
     g_free(options->config);
 }
@@ -302,6 +303,8 @@ const Option option_table[] = {
      "read git's index, not the work tree"},
     {"since", 0, "REV", COMMAND_CHECK, 0, set_text, AT(since),
      "report only what involves a line changed since REV"},
+    {"against", 0, "REV", COMMAND_VERIFY, 0, set_text, AT(against),
+     "compare the kernels' results with those at REV; blame only what REV lacks"},
     {"exclude", 0, "GLOB", EVERY, SETTING, add_exclude, 0,
      "pass over these files and folders, as .gitignore would"},
     {"include-dir", 'I', "DIR", EVERY, SETTING, add_include_dir, 0,

@@ -24,7 +24,7 @@ typedef struct {
     Format format;
     ColourChoice colour;
     VerifyChoice verify;
-    char *since, *output, *config;
+    char *since, *against, *output, *config;
     bool run, no_config, deny_warnings, signoff, verbose, quiet, help;
 } Options;
 

@@ -148,7 +148,7 @@ static Status patch(const Options *options)
     if (!run_plan_edits(&run))
         return STATUS_TROUBLE;
     if (!run.result->edits->len)
-        return run_leave_strings(&run) ? run_finish(&run, CHANNEL_ERR, NULL) : STATUS_TROUBLE;
+        return run_verify_edits(&run, true) ? run_finish(&run, CHANNEL_ERR, NULL) : STATUS_TROUBLE;
 
     g_auto(Repository) repository = {.author.signoff = options->signoff};
     if (!open_repository(&run, &repository) || !run_verify_edits(&run, true))

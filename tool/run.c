@@ -107,8 +107,10 @@ static bool replan_until_verified(Run *run, GError **error)
         if (!verification)
             return false;
     }
-    setbacks_report(&setbacks, run->result);
     witnesses_report(run->result, run->verification, request.settings, request.edits_only);
+    // Not every edit can be left out by itself.
+    run->verification->rejected |= run->verification->disproved->len || witnesses_show_new_fault(run->result);
+    setbacks_report(&setbacks, run->result, run->verification->rejected);
     return true;
 }
 
@@ -123,18 +125,35 @@ bool run_nvcc_worked(const Run *run)
     return false;
 }
 
+// Whoever asks for repairs wants to know of a fault that only the run can show, too.
+static bool verify_or_run(Run *run, GError **error)
+{
+    const Settings *settings = &run->options->settings;
+    if (run->result->edits->len) {
+        run->verification = verify_edits(run->tree, run->result, settings, console_progress(), error);
+        return run->verification && replan_until_verified(run, error);
+    }
+    if (!settings->repair || settings->no_run)
+        return true;
+    run->verification = verify_by_running(run->tree, run->result, settings, console_progress(), error);
+    if (run->verification)
+        witnesses_report(run->result, run->verification, settings, false);
+    return run->verification;
+}
+
 static bool verify_planned_edits(Run *run, bool by_default)
 {
     const Options *options = run->options;
     const bool required = options->verify == VERIFY_REQUIRED;
-    if (!run->result->edits->len || !(required || (by_default && options->verify != VERIFY_NEVER)))
+    if (!(required || (by_default && options->verify != VERIFY_NEVER)))
         return true;
     GError *error = NULL;
-    run->verification = verify_edits(run->tree, run->result, &options->settings, console_progress(), &error);
-    if (!run->verification || !replan_until_verified(run, &error)) {
+    if (!verify_or_run(run, &error)) {
         run_fail(error);
         return false;
     }
+    if (!run->verification)
+        return true;
     if (required && !run->verification->nvcc_version) {
         console_error("--verify needs nvcc, and there is none on PATH; install the CUDA toolkit, or name one "
                       "with --nvcc");

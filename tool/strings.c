@@ -88,5 +88,7 @@ bool strings_return_to_hosts(Result *result, Verification *verification, GError 
         g_ptr_array_sort(result->findings, finding_order);
     EACH (Span, span, verification ? verification->unexecuted : NULL)
         *span = span_on_disk(*span);
+    EACH (Span, span, verification ? verification->uncompared : NULL)
+        *span = span_on_disk(*span);
     return move_edits(result->edits, error);
 }

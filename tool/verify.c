@@ -4,15 +4,25 @@
 #include "tool/run.h"
 #include "tool/witnesses.h"
 
+// There was something to compare, and none of it could be.
+static bool lacks_comparison(const Verification *verification)
+{
+    const bool all_compile = compilation_count(verification, UNIT_COMPILES) == verification->units->len;
+    return verification->ran && !verification->compared_kernels &&
+           (verification->kernels > verification->new_kernels || !all_compile);
+}
+
 static Status status_of(const Run *run, const Report *report)
 {
-    if (run->verification->rejected)
+    if (run->verification->rejected || witnesses_show_new_fault(run->result))
         return STATUS_REJECTED;
     if (run->tree->problems->len || compilation_count(run->verification, UNIT_TIMED_OUT))
         return STATUS_TROUBLE;
     EACH (Finding, finding, run->options->deny_warnings ? report->findings : NULL)
         if (finding->witness)
             return STATUS_WORK_LEFT;
+    if (run->options->against && lacks_comparison(run->verification))
+        return STATUS_WORK_LEFT;
     // nvcc does not see a site in a template or a helper that nothing uses.
     const Tally tally = report_tally(report);
     return tally.migrated_sites + tally.unmigrated_sites + run->result->problems->len ? STATUS_WORK_LEFT
@@ -49,7 +59,10 @@ static Status verify(const Options *options)
                      (Request){.audit_all_files = true, .edits_only = true, .skips_asides = true}))
         return STATUS_TROUBLE;
     GError *error = NULL;
-    run.verification = verify_tree(run.tree, run.result, &options->settings, console_progress(), &error);
+    run.verification =
+        options->against ? verify_against(run.tree, run.result, options->against, &options->settings,
+                                          console_progress(), &error)
+                         : verify_tree(run.tree, run.result, &options->settings, console_progress(), &error);
     if (!run.verification)
         return run_fail(error);
     if (!run.verification->nvcc_version) {
@@ -74,8 +87,12 @@ const Command verify_command = {
     .description =
         "Compiles the named CUDA files with nvcc, through ptxas and the host pass, and writes "
         "nothing. A header with warp primitives is compiled through a file that includes it. The "
-        "kernels are then run on the CPU with made-up inputs, and a fault that shows is a warning.",
+        "kernels are then run on the CPU with made-up inputs, and a fault that shows is a warning. "
+        "With --against, they are also run as they were at a git revision, and a result that differs, or a "
+        "fault or an "
+        "error that the revision lacks, gives exit status 3.",
     .examples = "  shflsync verify .\n"
+                "  shflsync verify --against origin/main .\n"
                 "  shflsync verify --arch=sm_80,sm_90 -Iinclude src/scan.cu\n",
     .run = verify,
 };

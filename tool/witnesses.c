@@ -1,4 +1,4 @@
-// A witness against a mask that shflsync planned is a fault of the analysis: the site is planned again with
+// A witness against an edit that shflsync planned is a fault of the analysis: the site is planned again with
 // votes everywhere, and left alone if that fails too. Any other witness is a warning.
 #include "tool/witnesses.h"
 
@@ -52,13 +52,18 @@ static void report_warning(Result *result, const Finding *warning)
     EACH (Finding, known, result->findings) {
         if (known->fixed || !says_the_same(known, warning))
             continue;
-        if (!known->witness)
+        if (!known->witness || warning->is_new > known->is_new) {
+            witness_unref(known->witness);
             known->witness = witness_ref(warning->witness);
+        }
+        known->is_new |= warning->is_new;
+        known->severity = known->is_new ? SEVERITY_ERROR : known->severity;
         return;
     }
     Finding *finding =
         finding_new(warning->rule, warning->severity, warning->span, g_strdup(warning->message));
     finding->only_witnessed = true;
+    finding->is_new = warning->is_new;
     finding->witness = witness_ref(warning->witness);
     insert_in_order(result->findings, finding);
 }
@@ -68,8 +73,16 @@ void witnesses_report(Result *result, const Verification *verification, const Se
 {
     EACH (Finding, warning, verification->warnings)
         if (settings->enabled_rules >> warning->rule & 1 && !is_suppressed(warning->rule, warning->span) &&
-            (!edits_only || is_on_edited_line(result, warning->span)))
+            (!edits_only || warning->is_new || is_on_edited_line(result, warning->span)))
             report_warning(result, warning);
+}
+
+bool witnesses_show_new_fault(const Result *result)
+{
+    EACH (Finding, finding, result->findings)
+        if (finding->is_new)
+            return true;
+    return false;
 }
 
 Setbacks setbacks_new(void)
@@ -121,15 +134,16 @@ bool setbacks_add(Setbacks *setbacks, const Verification *verification, GPtrArra
     return handled->len > 0;
 }
 
-void setbacks_report(const Setbacks *setbacks, Result *result)
+void setbacks_report(const Setbacks *setbacks, Result *result, bool is_refused)
 {
     EACH (Finding, evidence, setbacks->evidence) {
         guint index;
         if (!g_ptr_array_find_with_equal_func(result->findings, evidence, same_site, &index))
             continue;
         Finding *site = result->findings->pdata[index];
-        const char *outcome =
-            site->fixed ? "it now has a ballot at every branch, and passes" : "the site is left as it is";
+        const char *outcome = !site->fixed ? "the site is left as it is"
+                              : is_refused ? "nothing is written"
+                                           : "it now has a ballot at every branch, and passes";
         console_warning(
             "%s:%u: the trial run disproved the mask that shflsync planned, which is a fault of its "
             "analysis unless the kernel was already broken; %s",

@@ -9,6 +9,9 @@
 void witnesses_report(Result *result, const Verification *verification, const Settings *settings,
                       bool edits_only);
 
+// Whether one of the reported witnesses is of a fault that the old code lacks.
+bool witnesses_show_new_fault(const Result *result);
+
 // The sites whose planned masks the run has disproved.
 typedef struct {
     GPtrArray *evidence; // Finding *: the latest for each
@@ -24,4 +27,4 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Setbacks, setbacks_clear)
 bool setbacks_add(Setbacks *setbacks, const Verification *verification, GPtrArray *withheld);
 
 // Says what happened, on standard error and in the findings of the last plan.
-void setbacks_report(const Setbacks *setbacks, Result *result);
+void setbacks_report(const Setbacks *setbacks, Result *result, bool is_refused);

@@ -16,11 +16,27 @@ bool git_is_linked_worktree(const char *folder);
 // NULL. NULL with git's own message as the error if git is missing or fails.
 GString *git_run(const char *folder, const char *const *arguments, const GString *input, GError **error);
 
-typedef struct ChangedLines ChangedLines;
+// Lines that stand in place of others.
+typedef struct {
+    unsigned first, count; // a count of 0 means that the old lines came after line `first`
+    GString *old_text;
+} Hunk;
 
-// The lines of the work tree, or of the index if `staged`, that are new or changed since `revision`. If the
-// revision is not an ancestor of HEAD, their merge base stands for it. An untracked file is new throughout,
-// and a deletion counts as a change to the lines on both sides of it.
-ChangedLines *git_changed_lines(const char *folder, const char *revision, bool staged, GError **error);
-bool changed_lines_overlap(const ChangedLines *changed, const char *real_path, unsigned first, unsigned last);
-void changed_lines_free(ChangedLines *changed);
+typedef struct {
+    GArray *hunks;  // Hunk, in order
+    char *old_path; // absolute; NULL if the file is new
+    bool is_gone;
+} FileChange;
+
+// These give the absolute path of each changed file -> FileChange *. They look into submodules, and an
+// untracked file is new throughout.
+
+// What differs from the revision in the work tree. A file that was renamed is there twice: it is gone under
+// its old path, and has no hunks under the new one.
+GHashTable *git_changes_from(const char *folder, const char *revision, GError **error);
+
+// What is new in the work tree, or in the index if `staged`, since the merge base of the revision and HEAD.
+GHashTable *git_changes_since(const char *folder, const char *revision, bool staged, GError **error);
+
+// A deletion counts as a change to the lines on both sides of it.
+bool git_changes_overlap(GHashTable *changes, const char *real_path, unsigned first, unsigned last);

@@ -1,4 +1,4 @@
-// Reads the changed lines out of the hunk headers of `git diff -U0`.
+// Reads what has changed out of `git diff -U0`.
 #include "lib/files/git.h"
 #include "lib/files/paths.h"
 
@@ -6,22 +6,32 @@
 #include <string.h>
 
 typedef struct {
-    unsigned first, last;
-} LineRange;
+    GHashTable *changes;
+    bool staged;
+    bool follows_renames; // the hunks of a renamed file then lead from its old text
+} Query;
 
-struct ChangedLines {
-    char *top;
-    GHashTable *files; // path below the top -> GArray of LineRange
-};
-
-static void add_range(ChangedLines *changed, const char *path, LineRange range)
+static void hunk_clear(gpointer hunk)
 {
-    GArray *ranges = g_hash_table_lookup(changed->files, path);
-    if (!ranges) {
-        ranges = g_array_new(false, false, sizeof(LineRange));
-        g_hash_table_insert(changed->files, g_strdup(path), ranges);
-    }
-    g_array_append_val(ranges, range);
+    g_string_free(((Hunk *)hunk)->old_text, true);
+}
+
+static void change_free(gpointer data)
+{
+    FileChange *change = data;
+    g_array_unref(change->hunks);
+    g_free(change->old_path);
+    g_free(change);
+}
+
+// Takes `path`.
+static FileChange *add_change(GHashTable *changes, char *path, const char *old_path)
+{
+    FileChange *change = g_new(FileChange, 1);
+    *change = (FileChange){g_array_new(false, false, sizeof(Hunk)), g_strdup(old_path), false};
+    g_array_set_clear_func(change->hunks, hunk_clear);
+    g_hash_table_insert(changes, path, change);
+    return change;
 }
 
 // git puts a name with unusual bytes in C quotes, and a tab after a name with spaces.
@@ -45,32 +55,52 @@ static char *parse_name(const char *name)
     return g_strcompress(escaped->str);
 }
 
+// NULL for the side of a diff on which the file is missing.
+static char *parse_path(const char *top, const char *line)
+{
+    g_autofree char *name = parse_name(line + strlen("+++ "));
+    return same(name, "/dev/null") ? NULL : g_build_filename(top, name, NULL);
+}
+
 // "@@ -a,b +first,count @@", where the count is left out if it is 1.
-static LineRange parse_hunk(const char *line)
+static Hunk parse_hunk(const char *line)
 {
     char *end;
     unsigned first = strtoul(line + strcspn(line, "+"), &end, 10);
-    unsigned count = *end == ',' ? strtoul(end + 1, NULL, 10) : 1;
-    return (LineRange){first, count ? first + count - 1 : first + 1};
+    return (Hunk){first, *end == ',' ? strtoul(end + 1, NULL, 10) : 1, g_string_new(NULL)};
 }
 
-static void parse_diff(ChangedLines *changed, GString *diff)
+static bool add_changes(Query query, const char *top, const char *base, GError **error);
+
+static bool parse_diff(Query query, const char *top, GString *diff, GError **error)
 {
-    g_autofree char *path = NULL;
-    bool in_header = false;
+    static const char submodule[] = "-Subproject commit ";
+    g_autofree char *old_path = NULL;
+    FileChange *change = NULL;
     char *stop = diff->str + diff->len;
     for (char *line = diff->str, *end; (end = memchr(line, '\n', stop - line)); line = end + 1) {
         *end = '\0';
         if (g_str_has_prefix(line, "diff --git ")) {
-            in_header = true;
-        } else if (in_header && g_str_has_prefix(line, "+++ ")) {
-            g_free(path);
-            path = parse_name(line + strlen("+++ "));
-            in_header = false;
-        } else if (path && g_str_has_prefix(line, "@@ ")) {
-            add_range(changed, path, parse_hunk(line));
+            change = NULL;
+        } else if (!change && g_str_has_prefix(line, "--- ")) {
+            g_free(old_path);
+            old_path = parse_path(top, line);
+        } else if (!change && g_str_has_prefix(line, "+++ ")) {
+            char *path = parse_path(top, line);
+            change = add_change(query.changes, path ? path : g_strdup(old_path), old_path);
+            change->is_gone = !path;
+        } else if (change && g_str_has_prefix(line, "@@ ")) {
+            const Hunk hunk = parse_hunk(line);
+            g_array_append_val(change->hunks, hunk);
+        } else if (change && g_str_has_prefix(line, submodule) && g_file_test(old_path, G_FILE_TEST_IS_DIR)) {
+            if (!query.staged && !add_changes(query, old_path, line + strlen(submodule), error))
+                return false;
+        } else if (change && change->hunks->len && *line == '-') {
+            GString *text = g_array_index(change->hunks, Hunk, change->hunks->len - 1).old_text;
+            g_string_append_c(g_string_append(text, line + 1), '\n');
         }
     }
+    return true;
 }
 
 static char *first_line_of(const char *top, const char *const *arguments)
@@ -79,7 +109,7 @@ static char *first_line_of(const char *top, const char *const *arguments)
     return output ? g_strndup(output->str, strcspn(output->str, "\n")) : NULL;
 }
 
-static char *find_base(const char *top, const char *revision, GError **error)
+static char *find_base(const char *top, const char *revision, bool merge_base, GError **error)
 {
     g_autoptr(GString) found = git_run(
         top, (const char *[]){"rev-parse", "--verify", "--end-of-options", revision, NULL}, NULL, error);
@@ -98,23 +128,61 @@ static char *find_base(const char *top, const char *revision, GError **error)
         return NULL;
     }
     const char *object = g_strchomp(found->str);
-    char *base = first_line_of(top, (const char *[]){"merge-base", object, "HEAD", NULL});
+    char *base = merge_base ? first_line_of(top, (const char *[]){"merge-base", object, "HEAD", NULL}) : NULL;
     return base ? base : g_strdup(object);
 }
 
-static bool add_untracked(ChangedLines *changed, GError **error)
+static const char *next_name(const char *name)
 {
-    g_autoptr(GString) names =
-        git_run(changed->top, (const char *[]){"ls-files", "-z", "--others", "--exclude-standard", NULL},
-                NULL, error);
-    if (!names)
-        return false;
-    for (const char *name = names->str; name < names->str + names->len; name += strlen(name) + 1)
-        add_range(changed, name, (LineRange){0, G_MAXUINT});
-    return true;
+    return name + strlen(name) + 1;
 }
 
-ChangedLines *git_changed_lines(const char *folder, const char *revision, bool staged, GError **error)
+static bool add_untracked(GHashTable *changes, const char *top, GError **error)
+{
+    g_autoptr(GString) names =
+        git_run(top, (const char *[]){"ls-files", "-z", "--others", "--exclude-standard", NULL}, NULL, error);
+    for (const char *name = names ? names->str : NULL; names && name < names->str + names->len;
+         name = next_name(name)) {
+        const Hunk all = {1, G_MAXUINT - 1, g_string_new(NULL)};
+        g_array_append_val(add_change(changes, g_build_filename(top, name, NULL), NULL)->hunks, all);
+    }
+    return names;
+}
+
+// Each record is a status, the old path and the new one.
+static bool add_renames(GHashTable *changes, const char *top, const char *base, GError **error)
+{
+    const char *arguments[] = {"diff-index",      "-M", "-z", "--name-status",
+                               "--diff-filter=R", base, "--", NULL};
+    g_autoptr(GString) records = git_run(top, arguments, NULL, error);
+    for (const char *at = records ? records->str : NULL; records && at < records->str + records->len;
+         at = next_name(at)) {
+        g_autofree char *old_path = g_build_filename(top, at = next_name(at), NULL);
+        add_change(changes, g_build_filename(top, at = next_name(at), NULL), old_path);
+    }
+    return records;
+}
+
+static bool add_changes(Query query, const char *top, const char *base, GError **error)
+{
+    // Plumbing, so that the user's diff settings change nothing.
+    const char *arguments[] = {"diff-index",
+                               "-p",
+                               "-U0",
+                               query.follows_renames ? "-M" : "--no-renames",
+                               "--text",
+                               "--no-prefix",
+                               query.staged ? "--cached" : "--no-ext-diff",
+                               base,
+                               "--",
+                               NULL};
+    g_autoptr(GString) diff = git_run(top, arguments, NULL, error);
+    return diff && parse_diff(query, top, diff, error) &&
+           (query.follows_renames || add_renames(query.changes, top, base, error)) &&
+           (query.staged || add_untracked(query.changes, top, error));
+}
+
+static GHashTable *ask(Query query, const char *folder, const char *revision, GError **error)
 {
     g_autofree char *real_folder = path_resolve(folder);
     g_autofree char *top = git_top_folder(real_folder);
@@ -122,43 +190,29 @@ ChangedLines *git_changed_lines(const char *folder, const char *revision, bool s
         g_set_error(error, SHFLSYNC_ERROR, 0, "%s is not in a git repository", folder);
         return NULL;
     }
-    g_autofree char *base = find_base(top, revision, error);
-    if (!base)
-        return NULL;
-    // Plumbing, so that the user's diff settings change nothing.
-    const char *arguments[] = {
-        "diff-index", "-p", "-U0", "-M", "--text", "--no-prefix", staged ? "--cached" : "--no-ext-diff",
-        base,         "--", NULL};
-    g_autoptr(GString) diff = git_run(top, arguments, NULL, error);
-    if (!diff)
-        return NULL;
-
-    ChangedLines *changed = g_new(ChangedLines, 1);
-    changed->top = g_steal_pointer(&top);
-    changed->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
-    parse_diff(changed, diff);
-    if (!staged && !add_untracked(changed, error))
-        g_clear_pointer(&changed, changed_lines_free);
-    return changed;
+    g_autofree char *base = find_base(top, revision, query.follows_renames, error);
+    g_autoptr(GHashTable) changes = query.changes =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, change_free);
+    return base && add_changes(query, top, base, error) ? g_steal_pointer(&changes) : NULL;
 }
 
-bool changed_lines_overlap(const ChangedLines *changed, const char *real_path, unsigned first, unsigned last)
+GHashTable *git_changes_from(const char *folder, const char *revision, GError **error)
 {
-    const char *path = path_below(changed->top, real_path);
-    GArray *ranges = path ? g_hash_table_lookup(changed->files, path) : NULL;
-    if (!ranges)
+    return ask((Query){0}, folder, revision, error);
+}
+
+GHashTable *git_changes_since(const char *folder, const char *revision, bool staged, GError **error)
+{
+    return ask((Query){.staged = staged, .follows_renames = true}, folder, revision, error);
+}
+
+bool git_changes_overlap(GHashTable *changes, const char *real_path, unsigned first, unsigned last)
+{
+    const FileChange *change = g_hash_table_lookup(changes, real_path);
+    if (!change)
         return false;
-    EACH_ITEM (LineRange, range, ranges)
-        if (range->first <= last && first <= range->last)
+    EACH_ITEM (Hunk, hunk, change->hunks)
+        if (hunk->first <= last && first <= (hunk->count ? hunk->first + hunk->count - 1 : hunk->first + 1))
             return true;
     return false;
-}
-
-void changed_lines_free(ChangedLines *changed)
-{
-    if (!changed)
-        return;
-    g_hash_table_unref(changed->files);
-    g_free(changed->top);
-    g_free(changed);
 }

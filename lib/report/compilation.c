@@ -1,5 +1,5 @@
-// "Verified" is said only of sites that were compiled and executed, so every wording here starts from those
-// counts and not from whether nvcc was content.
+// "Verified" is said only of sites that were compiled, executed and compared, so every wording here starts
+// from those counts and not from whether nvcc was content.
 #include "lib/report/compilation.h"
 
 enum { LISTED_ERRORS = 3, LISTED_REJECTIONS = 20 };
@@ -106,6 +106,11 @@ void compilation_details(const Verification *verification, bool detailed, bool v
         page_add(page, STYLE_PLAIN, "compiled, but the trial run did not get here");
         page_newline(page);
     }
+    EACH (Span, span, verbose ? verification->uncompared : NULL) {
+        page_heading(page, *span, STYLE_NOTE, "note");
+        page_add(page, STYLE_PLAIN, "executed, but its results were not compared with the old code's");
+        page_newline(page);
+    }
 }
 
 static void add_failures(GString *clause, const Verification *verification)
@@ -138,7 +143,7 @@ char *compilation_clause(const Verification *verification)
     else if (edited)
         g_string_printf(clause, "%s with nvcc %s for %s (%u of %u site%s reached",
                         !verification->executed_sites            ? "compiled, but not run,"
-                        : verification->executed_sites == edited ? "verified"
+                        : verification->compared_sites == edited ? "verified"
                                                                  : "partly verified",
                         verification->nvcc_version, targets, reached, edited, plural(edited));
     else
@@ -147,8 +152,9 @@ char *compilation_clause(const Verification *verification)
     add_failures(clause, verification);
     g_string_append_c(clause, ')');
     if (verification->executed_sites)
-        g_string_append_printf(clause, " and a trial run (%u executed, %u in a diverged warp)",
-                               verification->executed_sites, verification->diverged_sites);
+        g_string_append_printf(
+            clause, " and a trial run (%u executed, %u in a diverged warp), %u compared with the old code",
+            verification->executed_sites, verification->diverged_sites, verification->compared_sites);
     return g_string_free(clause, false);
 }
 

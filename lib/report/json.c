@@ -95,15 +95,28 @@ static json_t *unit_entry(const UnitReport *unit)
                      "partial", unit->partial, "errors", errors);
 }
 
+static json_t *place_list(const GPtrArray *spans)
+{
+    json_t *places = json_array();
+    EACH (Span, span, spans)
+        json_array_append_new(places, place(*span));
+    return places;
+}
+
 static json_t *run_entry(const Verification *verification)
 {
-    json_t *unexecuted = json_array();
-    EACH (Span, span, verification->unexecuted)
-        json_array_append_new(unexecuted, place(*span));
-    return json_pack("{si si si si so so}", "kernels", verification->kernels, "compiled_sites",
+    json_t *comparison =
+        verification->compares
+            ? json_pack("{so* si si so}", "against",
+                        verification->revision ? json_text(verification->revision) : NULL, "kernels",
+                        verification->compared_kernels, "compared_sites", verification->compared_sites,
+                        "uncompared", place_list(verification->uncompared))
+            : NULL;
+    return json_pack("{si si si si so so so*}", "kernels", verification->kernels, "compiled_sites",
                      verification->compiled_sites, "executed_sites", verification->executed_sites,
-                     "diverged_sites", verification->diverged_sites, "unexecuted", unexecuted, "notes",
-                     add_texts(json_array(), verification->notes));
+                     "diverged_sites", verification->diverged_sites, "unexecuted",
+                     place_list(verification->unexecuted), "notes",
+                     add_texts(json_array(), verification->notes), "comparison", comparison);
 }
 
 static json_t *verification_entry(const Verification *verification)

@@ -232,7 +232,7 @@ static void add_verification(Draft *draft)
         draft, "The change is %s. %s, and nothing was run on a GPU.", clause,
         verification->executed_sites
             ? "The trial run executed the compiled kernels on a CPU with made-up inputs, and found no fault "
-              "in these masks. That is no proof"
+              "in these masks, and no difference in the results that it compared. That is no proof"
             : "A compiler cannot check masks");
     page_newline(&draft->page);
     EACH (UnitReport, unit, verification->units) {
@@ -252,6 +252,11 @@ static void add_verification(Draft *draft)
         g_autofree char *site = place(draft->base, *span);
         if (next_item(draft))
             add_item(draft, "%s was compiled, but not executed", site);
+    }
+    EACH (Span, span, verification->uncompared) {
+        g_autofree char *site = place(draft->base, *span);
+        if (next_item(draft))
+            add_item(draft, "%s was executed, but not compared", site);
     }
     end_list(draft);
 }

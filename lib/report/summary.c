@@ -194,6 +194,8 @@ static void sum_up_edits(const Report *report, const Tally *tally, const NextSte
                  plural(tally->named_files));
     add_kept(page, tally);
     add_problems(page, report);
+    if (report->verification && report->verification->only_ran && report->verification->nvcc_version)
+        add_trial(page, report->verification);
 
     g_autofree char *left = summary_of_what_is_left(report);
     if (*left)
@@ -229,8 +231,11 @@ static void sum_up_refusal(const Report *report, const NextSteps *next, Page *pa
         return;
     }
     const unsigned rejected = compilation_count(report->verification, UNIT_REJECTED);
-    page_add(page, STYLE_ERROR, "nvcc %s rejected the edits in %u file%s, so nothing was written.",
-             report->verification->nvcc_version, rejected, plural(rejected));
+    if (rejected)
+        page_add(page, STYLE_ERROR, "nvcc %s rejected the edits in %u file%s, so nothing was written.",
+                 report->verification->nvcc_version, rejected, plural(rejected));
+    else
+        page_add(page, STYLE_ERROR, "The edits fail the trial run, so nothing was written.");
     page_add(page, STYLE_PLAIN, " To see them, run: shflsync diff%s", next->arguments);
 }
 
@@ -246,6 +251,28 @@ void summary_line(const Report *report, const NextSteps *next, Page *page)
     page_newline(page);
 }
 
+static void add_comparison(Page *page, const Report *report)
+{
+    const Verification *verification = report->verification;
+    unsigned differences = 0, others = 0;
+    EACH (Finding, finding, report->findings)
+        if (finding->witness && finding->is_new)
+            ++*(finding->rule == RULE_CHANGED_RESULT ? &differences : &others);
+    g_autoptr(GString) found = g_string_new(NULL);
+    list_count(found, differences, "difference", true);
+    list_count(found, others, "new fault", true);
+    page_add(page, found->len || !verification->compared_kernels ? STYLE_ERROR : STYLE_GOOD,
+             " Compared %u of %u kernel%s with %s", verification->compared_kernels, verification->kernels,
+             plural(verification->kernels), verification->revision);
+    if (found->len)
+        page_add(page, STYLE_ERROR, ": %s.", found->str);
+    else if (verification->compared_kernels)
+        page_add(page, STYLE_GOOD, " (%u of %u site%s): no difference.", verification->compared_sites,
+                 verification->compiled_sites, plural(verification->compiled_sites));
+    else
+        page_add(page, STYLE_ERROR, ".");
+}
+
 void summary_of_verify(const Report *report, const NextSteps *next, Page *page)
 {
     const Verification *verification = report->verification;
@@ -259,13 +286,15 @@ void summary_of_verify(const Report *report, const NextSteps *next, Page *page)
         page_add(page, STYLE_WARNING, "Not verified: there is no CUDA file to compile.");
     add_problems(page, report);
 
-    if (good)
+    if (good || verification->kernels)
         add_trial(page, verification);
+    if (verification->revision && verification->ran && !verification->rejected)
+        add_comparison(page, report);
 
     const Tally tally = report_tally(report);
     unsigned witnesses = 0;
     EACH (Finding, finding, report->findings)
-        witnesses += finding->witness != NULL;
+        witnesses += finding->witness && !finding->is_new;
     if (witnesses)
         page_add(page, STYLE_WARNING, " %u warning%s.", witnesses, plural(witnesses));
     const unsigned sites = tally.migrated_sites + tally.unmigrated_sites;
@@ -274,7 +303,7 @@ void summary_of_verify(const Report *report, const NextSteps *next, Page *page)
                  tally.migrated_sites ? "fix" : "check", next->arguments);
     else if (good < units)
         page_add(page, STYLE_PLAIN, " If nvcc lacks the build's flags, give them with -p, -I or -D.");
-    else if (units)
+    else if (units && !verification->revision)
         page_add(page, STYLE_PLAIN, " To have the masks analysed for all inputs, run: shflsync check%s",
                  next->arguments);
     page_newline(page);

@@ -50,6 +50,11 @@ static Datum load_for(const Transfer *transfer, const Operand *target)
 {
     const Expected expected = {transfer->type, usage_of(transfer->thread, target)};
     Datum value = memory_load(transfer->block, transfer->thread, transfer->address, expected);
+    const Form *form = transfer->thread->at->form;
+    const bool polls =
+        form->opcode == OP_ATOM || HAS(form, volatile) || HAS(form, relaxed) || HAS(form, acquire);
+    if (polls && !in_window(transfer->address, LOCAL_WINDOW))
+        thread_polls(transfer->thread, transfer->address, value.bits);
     return datum(extended(value.bits, transfer->type), MAX(value.mark, derived_mark(transfer->mark)));
 }
 
@@ -57,17 +62,25 @@ static Datum load_for(const Transfer *transfer, const Operand *target)
 static void store(const Transfer *transfer, Datum value, bool is_atomic)
 {
     Block *block = transfer->block;
-    const bool is_global =
-        !in_window(transfer->address, SHARED_WINDOW) && !in_window(transfer->address, LOCAL_WINDOW);
-    thread_uses(block, transfer->thread, MAX(transfer->mark, is_global ? value.mark : MARK_NONE),
+    Thread *thread = transfer->thread;
+    const uint64_t address = transfer->address;
+    block->was_steered_by_absent_lane |= transfer->mark >= MARK_ABSENT;
+    thread_uses(block, thread, MAX(transfer->mark, is_global(address) ? value.mark : MARK_NONE),
                 ROLE_STORES_IT);
-    if (!memory_is_in_bounds(block, transfer->thread, transfer->address)) {
+    if (!memory_is_in_bounds(block, thread, address)) {
         block->plan.doubtful = true;
         return;
     }
-    const bool changed =
-        memory_store(block, transfer->thread, transfer->address, transfer->type.bits / 8, value);
+    const bool changed = memory_store(block, thread, address, transfer->type.bits / 8, value);
+    if (in_window(address, LOCAL_WINDOW))
+        return;
+    block->idle_polls = changed ? 0 : block->idle_polls;
+    masks_note_effect(block, thread);
     watch(transfer, is_atomic ? TOUCH_ATOMIC : changed ? TOUCH_STORE : TOUCH_SAME_VALUE);
+    if (block->stores && is_global(address) && block_reserve(block, sizeof(GlobalStore)))
+        g_array_append_vals(block->stores,
+                            &(GlobalStore){address, value, transfer->type, thread->number, spot_of(thread)},
+                            1);
 }
 
 static void load_all(Transfer transfer, const Operand *targets)

@@ -101,6 +101,7 @@ static void release(Block *block, BlockBarrier *barrier)
         if (must_be_same_call(leader, thread) && spots_differ(spot_of(leader), spot_of(thread)))
             report(block, first, &block->warps[number]);
     }
+    block->plan.doubtful |= block->plan.first_warp_only; // what the others would have stored is missing
     if (HAS(leader->at->form, red))
         reduce(block, barrier->waiting);
     EACH_LANE (number, barrier->waiting)
@@ -132,12 +133,12 @@ void barriers_report_hang(Block *block)
         first = first || !warp->at_barrier ? first : warp;
         last = warp->at_barrier ? warp : last;
     }
-    if (first && !block->plan.shape_is_guessed)
+    if (first && !block->plan.shape_is_guessed && !block->plan.first_warp_only)
         report(block, first, last);
 }
 
 // An mbarrier keeps its state in its own word. Copies take no time here, so their bytes need no count.
-bool mbarrier_execute(Block *block, Thread *thread)
+void mbarrier_execute(Block *block, Thread *thread)
 {
     enum { FIELD = 24, PHASE = 2 * FIELD };
     const Form *form = thread->at->form;
@@ -153,7 +154,8 @@ bool mbarrier_execute(Block *block, Thread *thread)
     if (HAS(form, test_wait) || HAS(form, try_wait)) {
         const bool is_over = phase != ((HAS(form, parity) ? operand : operand >> PHASE) & 1);
         thread_write(thread, thread_operand(thread, 0), datum(is_over, MARK_NONE));
-        return is_over;
+        thread_polls(thread, address, state);
+        return;
     }
     if (HAS(form, init)) {
         pending = expected = low_bits(operand, FIELD);
@@ -168,5 +170,5 @@ bool mbarrier_execute(Block *block, Thread *thread)
             thread_write(thread, thread_operand(thread, 0), datum(state, MARK_NONE));
     }
     memory_store(block, thread, address, 8, datum(phase << PHASE | expected << FIELD | pending, MARK_NONE));
-    return true;
+    block->idle_polls = 0;
 }

@@ -1,6 +1,6 @@
-// One run of one block. block.c is the scheduler; thread.c runs a thread until it must wait; warp.c and
-// barriers.c let waiting threads meet; memory.c and inputs.c supply values; races.c watches shared memory;
-// and witness.c puts a fault into words.
+// One run of one block. block.c and lockstep.c are the two schedulers; thread.c executes instructions; warp.c
+// and barriers.c let waiting threads meet; memory.c and inputs.c supply values; races.c watches shared
+// memory; and witness.c puts a fault into words.
 #pragma once
 
 #include "lib/trial/arithmetic.h"
@@ -12,7 +12,7 @@ enum {
     MARK_DERIVED, // computed from made-up inputs
     MARK_ACTIVEMASK,
     MARK_INPUT,  // a made-up input itself
-    MARK_ABSENT, // read from an absent lane; the excess is an index into Block.absent_reads
+    MARK_ABSENT, // read from an absent lane; the excess is an index into Block.scenes
 };
 
 typedef struct __attribute__((packed, aligned(4))) {
@@ -34,6 +34,8 @@ typedef struct StackFrame {
     const Spot *call;
     struct StackFrame *outer;
     unsigned depth;
+    uint8_t *bytes; // of its parameters and variables
+    Mark *marks;
     Datum registers[];
 } StackFrame;
 
@@ -44,6 +46,9 @@ typedef struct {
     Datum mask;            // of that warp operation
     bool carry;
     uint64_t clock;
+    uint64_t polls,
+        earlier_polls;    // hashes of what it has polled in this trip of a loop, and in the one before
+    unsigned missed_call; // one more than the index in Block.scenes of a call that named it in vain
 } Thread;
 
 typedef enum {
@@ -57,6 +62,7 @@ typedef enum {
     ROLE_BRANCHES_ON_IT,
     ROLE_LOADS,
     ROLE_STORES,
+    ROLE_GOES_ON,
 } Role;
 
 // Lanes of one warp that do the same thing at the same place.
@@ -67,7 +73,7 @@ typedef struct {
     Spot spot; // without an instruction if the role has no place
 } Party;
 
-enum { MAX_PARTIES = 6, BARRIER_COUNT = 16 };
+enum { MAX_PARTIES = 6, MAX_SCENES = 4096, MAX_TRACE = 64, BARRIER_COUNT = 16 };
 
 typedef struct {
     Party parties[MAX_PARTIES];
@@ -86,6 +92,7 @@ typedef struct {
     Thread *threads;
     uint32_t running, at_operation, at_convergence, at_barrier, stuck;
     uint32_t existing;
+    bool yields; // a lane waits in a loop, perhaps for another warp
 
     Scene crossing;   // the latest meeting of lanes at different calls
     uint32_t crossed; // the lanes for which that was their latest operation
@@ -95,11 +102,24 @@ typedef struct {
     uint32_t awaiting_exchange; // the lanes with a TOUCH_EXCHANGED_LOAD since their latest shuffle or vote
 } Warp;
 
+typedef struct Memory Memory;
+
+// What has been made up so far. Runs that share it see the same.
+typedef struct {
+    Memory *memory;
+    GHashTable *arguments; // address -> char *: the value that was read there
+} Inputs;
+
 typedef struct {
     const CodeFunction *entry;
     int shape[3];
     bool shape_is_guessed, doubtful;
-    unsigned number; // chooses the inputs and the schedule
+    bool in_lockstep, logs_stores;
+    bool first_warp_only; // the others count as having exited, which makes a long run shorter
+    Inputs *inputs;
+    GHashTable
+        *known_masks; // Block.inexact_masks of the old code, which are no fault in the new; may be NULL
+    unsigned number;  // chooses the inputs and the schedule
     int64_t steps;
     const GArray *constants; // LaunchArgument: those that are not made up; may be NULL
 } RunPlan;
@@ -109,12 +129,14 @@ typedef enum {
     END_FINISHED, // or hung
     END_OUT_OF_STEPS,
     END_OUT_OF_MEMORY,
+    END_POLLING,
     END_MISSING_CODE,
     END_TRAPPED,
     END_MADE_UP_MASK,
+    END_COUNT,
 } RunEnd;
 
-enum { WAS_EXECUTED = 1, WAS_DIVERGED = 2 };
+enum { WAS_EXECUTED = 1, WAS_DIVERGED = 2, WAS_COMPARED = 4 };
 
 typedef struct {
     uint32_t threads;  // that it waits for; 0 for the whole block
@@ -122,7 +144,13 @@ typedef struct {
     uint32_t waiting;  // those of them that have not gone on
 } BlockBarrier;
 
-typedef struct Memory Memory;
+typedef struct {
+    uint64_t address;
+    Datum value;
+    DataType type;
+    uint16_t thread;
+    Spot spot;
+} GlobalStore;
 
 typedef struct {
     const Code *code;
@@ -133,16 +161,23 @@ typedef struct {
     Thread *threads;
     BlockBarrier barriers[BARRIER_COUNT];
     Memory *memory;
-    size_t bytes;          // held by registers and memory
-    GHashTable *calls;     // Spot *
-    GArray *absent_reads;  // Scene
-    GHashTable *arguments; // address -> char *: the made-up value that was read there
-    bool races_unknown;    // threads may order themselves in ways that are not followed
-    bool masks_unknown;    // a legacy operation has run, with lanes that nothing defines
+    size_t bytes;        // held by registers and memory
+    GHashTable *spots;   // Spot *
+    GArray *scenes;      // Scene: what becomes a fault if a value is used, or a lane goes on
+    unsigned idle_polls; // since memory last changed
+    bool races_unknown;  // threads may order themselves in ways that are not followed
+    bool masks_unknown;  // a legacy operation has run, with lanes that nothing defines
 
     GPtrArray *faults;    // Fault *
-    GPtrArray *blamed;    // Instruction *: the place of each fault
-    GHashTable *executed; // Instruction * -> WAS_ flags
+    GPtrArray *blamed;    // Spot *: the place of each fault
+    GHashTable *executed; // Spot * -> WAS_ flags
+
+    // What a comparison needs.
+    GArray *stores;            // GlobalStore; NULL if the run is not one of a comparison
+    GHashTable *inexact_masks; // the lanes at a call and a mask that differs from them, as one number
+    unsigned absent_reads, legacy_operations, active_masks;
+    bool was_steered_by_absent_lane; // such a value decided a branch or an address
+    bool overran_variable;           // what it then touched depends on how nvcc laid out the frame
 } Block;
 
 #define EACH_LANE(lane, lanes)                                                                               \
@@ -175,6 +210,12 @@ static inline uint32_t living_lanes(const Warp *warp)
     return warp->running | warp->at_operation | warp->at_convergence | warp->at_barrier | warp->stuck;
 }
 
+// It has read what another thread may change at any time.
+static inline void thread_polls(Thread *thread, uint64_t address, uint64_t value)
+{
+    thread->polls = mixed(thread->polls ^ address, value);
+}
+
 static inline Spot spot_of(const Thread *thread)
 {
     return (Spot){thread->at, thread->frame->call};
@@ -188,10 +229,21 @@ static inline const Operand *thread_operand(const Thread *thread, unsigned index
 // block.c. The caller reads `end`, `plan.steps`, `faults` and `executed`.
 Block *block_run(const Code *code, RunPlan plan);
 void block_free(Block *block);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Block, block_free)
 bool block_reserve(Block *block, size_t bytes); // false if that ends the run
+bool block_has_ended_whole(const Block *block); // every thread has exited
+const Spot *block_keep_spot(Block *block, Spot spot);
+
+// lockstep.c
+void lockstep_run_warp(Block *block, Warp *warp);
+
+// masks.c
+void masks_check(Block *block, Warp *warp); // of the lanes that have come to a warp operation in lockstep
+void masks_note_effect(Block *block, Thread *thread); // it does something that other threads may notice
 
 // thread.c
 void thread_run(Block *block, Thread *thread);
+bool thread_step(Block *block, Thread *thread); // false if its turn ends
 void thread_clear(Block *block, Thread *thread);
 Datum thread_read(const Block *block, Thread *thread, const Operand *operand);
 void thread_write(Thread *thread, const Operand *operand, Datum value);
@@ -207,6 +259,9 @@ uint64_t access_address(const Block *block, Thread *thread, const Operand *opera
 // calls.c
 bool call_start(Block *block, Thread *thread); // false if that ends the run
 void call_leave(Block *block, Thread *thread);
+// The frame that holds a generic address, or NULL.
+StackFrame *call_frame_at(const Thread *thread, uint64_t address);
+bool call_offset_leaves_variable(const Thread *thread, uint64_t address, Datum offset);
 void call_execute(Block *block, Thread *thread);
 const Operand *call_target(const CodeFunction *function, const Instruction *call);
 void call_return(Block *block, Thread *thread);
@@ -214,13 +269,16 @@ void call_return(Block *block, Thread *thread);
 // warp.c. Each returns whether some lane may go on.
 bool warp_complete_operations(Block *block, Warp *warp);
 bool warp_converge(Block *block, Warp *warp);
+uint32_t warp_lanes_outside_mask(const Warp *warp);
+uint32_t warp_first_group(const Warp *warp, uint32_t waiting); // the lanes that may meet the first of those
+void warp_complete_in_lockstep(Block *block, Warp *warp);
 void warp_report_hang(Block *block, Warp *warp);
 
 // barriers.c
 void barrier_arrive(Block *block, Warp *warp);
 void barriers_release(Block *block);
 void barriers_report_hang(Block *block);
-bool mbarrier_execute(Block *block, Thread *thread); // false if the thread is waiting for it
+void mbarrier_execute(Block *block, Thread *thread);
 
 // memory.c. Addresses are generic, and sizes at most 8.
 typedef struct {
@@ -234,8 +292,7 @@ Memory *memory_new(void);
 void memory_free(Memory *memory);
 Datum memory_load(Block *block, const Thread *thread, uint64_t address, Expected expected);
 bool memory_store(Block *block, const Thread *thread, uint64_t address, unsigned size,
-                  Datum value); // changed?
-void memory_copy(Block *block, const Thread *thread, uint64_t to, uint64_t from, uint64_t size);
+                  Datum value);                             // changed?
 SharedWord **memory_shadow(Block *block, uint64_t address); // of its page; NULL if memory has run out
 bool memory_is_in_bounds(const Block *block, const Thread *thread, uint64_t address);
 
@@ -246,12 +303,21 @@ static inline bool in_window(uint64_t address, uint64_t window)
     return address - window < WINDOW_SIZE;
 }
 
+static inline bool is_global(uint64_t address)
+{
+    return !in_window(address, SHARED_WINDOW) && !in_window(address, LOCAL_WINDOW);
+}
+
 // inputs.c
-uint64_t input_at(Block *block, uint64_t address, Expected expected);
+Inputs *inputs_new(void);
+void inputs_free(Inputs *inputs);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Inputs, inputs_free)
+uint64_t input_at(const RunPlan *plan, uint64_t address, Expected expected);
 uint64_t input_region(uint64_t hash);
 uint64_t input_number(const RunPlan *plan, uint64_t hash, DataType type);
 unsigned input_block_index(const RunPlan *plan); // the grid has twice as many blocks, and one more
 char *input_memory_text(const RunPlan *plan);
+char *input_address_text(const RunPlan *plan, uint64_t address);
 
 // races.c
 typedef enum {
@@ -271,6 +337,10 @@ void scene_add(Scene *scene, Party party);
 void scene_add_lanes(Scene *scene, const Warp *warp, uint32_t lanes, Role role); // one party for each place
 void scene_put_first(Scene *scene, unsigned index);
 void scene_put_earliest_first(Scene *scene);
+unsigned spot_origins(Spot spot, const Origin **origins); // up to MAX_TRACE, the innermost first
+Witness *witness_of_run(const Block *block);
+void witness_add_party(Witness *witness, const Code *code, const Party *party,
+                       char *action); // takes `action`
 void block_add_fault(Block *block, FaultKind kind, const Scene *scene);
 void fault_free(gpointer data);
 SourceStep origin_step(const Code *code, const Origin *origin);

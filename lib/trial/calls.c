@@ -1,5 +1,6 @@
-// Calls and returns. A frame's parameters and local variables lie in the thread's local memory, and a call
-// copies its arguments there. A function that the file only declares returns a hash of its arguments.
+// Calls and returns. A frame's parameters and local variables start as zeros, so that nothing depends on
+// earlier calls, and a call copies its arguments there. A function that the file only declares returns a hash
+// of its arguments.
 #include "lib/trial/block.h"
 
 enum { MAX_CALL_DEPTH = 200, FRAME_ALIGNMENT = 128 };
@@ -10,7 +11,8 @@ typedef struct {
 
 static size_t frame_bytes(const CodeFunction *function)
 {
-    return sizeof(StackFrame) + function->registers * sizeof(Datum);
+    return sizeof(StackFrame) + function->registers * sizeof(Datum) +
+           function->frame_size * (sizeof(Mark) + 1);
 }
 
 static bool enter(Block *block, Thread *thread, const CodeFunction *function, const Spot *call)
@@ -22,6 +24,8 @@ static bool enter(Block *block, Thread *thread, const CodeFunction *function, co
     if (block->end || !block_reserve(block, frame_bytes(function)))
         return false;
     thread->frame = g_malloc0(frame_bytes(function));
+    thread->frame->marks = (Mark *)(thread->frame->registers + function->registers);
+    thread->frame->bytes = (uint8_t *)(thread->frame->marks + function->frame_size);
     thread->frame->function = function;
     thread->frame->base = (top / FRAME_ALIGNMENT + 1) * FRAME_ALIGNMENT;
     thread->frame->call = call;
@@ -30,9 +34,26 @@ static bool enter(Block *block, Thread *thread, const CodeFunction *function, co
     return true;
 }
 
-bool call_start(Block *block, Thread *thread)
+StackFrame *call_frame_at(const Thread *thread, uint64_t address)
 {
-    return enter(block, thread, block->plan.entry, NULL);
+    StackFrame *frame = thread->frame;
+    while (frame && frame->base > address - LOCAL_WINDOW)
+        frame = frame->outer;
+    return frame && address - LOCAL_WINDOW - frame->base < frame->function->frame_size ? frame : NULL;
+}
+
+// A pointer may stand just past its variable, unless a made-up index put it there.
+bool call_offset_leaves_variable(const Thread *thread, uint64_t address, Datum offset)
+{
+    const StackFrame *frame = call_frame_at(thread, address);
+    if (!frame)
+        return false;
+    const int64_t from = (int64_t)(address - LOCAL_WINDOW - frame->base);
+    const int64_t to = (int64_t)(from + offset.bits - (!offset.mark && (int64_t)offset.bits > 0));
+    EACH_ITEM (uint64_t, start, frame->function->variable_starts)
+        if ((int64_t)*start > MIN(from, to))
+            return (int64_t)*start <= MAX(from, to);
+    return false;
 }
 
 void call_leave(Block *block, Thread *thread)
@@ -81,14 +102,36 @@ static void deliver(Block *block, const Thread *thread, StackFrame *frame, const
         memory_store(block, thread, address_in(frame, to), MIN(to->index, 8), value);
 }
 
+// The parameters of a probe are pointers.
+bool call_start(Block *block, Thread *thread)
+{
+    const CodeFunction *entry = block->plan.entry;
+    if (!enter(block, thread, entry, NULL))
+        return false;
+    for (guint i = 0; !entry->is_kernel && i < entry->parameters->len; i++)
+        deliver(block, thread, thread->frame, &g_array_index(entry->parameters, Operand, i),
+                datum(input_region(i + 1), MARK_NONE));
+    return true;
+}
+
+static bool lies_in_frame(const StackFrame *frame, const Operand *variable)
+{
+    const uint32_t size = frame->function->frame_size;
+    return variable->kind == OPERAND_FRAME && variable->number <= size &&
+           variable->index <= size - variable->number;
+}
+
 static void pass(Block *block, const Thread *thread, const StackFrame *source, const Operand *from,
                  StackFrame *target, const Operand *to)
 {
-    if (from->kind == OPERAND_FRAME && to->kind == OPERAND_FRAME)
-        memory_copy(block, thread, address_in(target, to), address_in(source, from),
-                    MIN(from->index, to->index));
-    else
+    if (!lies_in_frame(source, from) || !lies_in_frame(target, to)) {
         deliver(block, thread, target, to, fetch(block, thread, source, from));
+        return;
+    }
+    const size_t size = MIN(from->index, to->index);
+    block->plan.steps -= (int64_t)(size / 64);
+    memcpy(target->bytes + to->number, source->bytes + from->number, size);
+    memcpy(target->marks + to->number, source->marks + from->number, size * sizeof(Mark));
 }
 
 static void call_unknown(Block *block, Thread *thread, const char *name, CallOperands call)
@@ -100,20 +143,14 @@ static void call_unknown(Block *block, Thread *thread, const char *name, CallOpe
         block->end = END_MISSING_CODE;
     block->races_unknown |= !among(name, "vprintf malloc free");
     uint64_t hash = 0;
-    for (unsigned i = 0; i < call.arguments->count; i++)
-        hash = mixed(hash, fetch(block, thread, frame, element_of(frame->function, call.arguments, i)).bits);
+    for (unsigned i = 0; i < call.arguments->count; i++) {
+        const Datum argument = fetch(block, thread, frame, element_of(frame->function, call.arguments, i));
+        hash = in_window(argument.bits, LOCAL_WINDOW) ? hash : mixed(hash, argument.bits);
+    }
     const uint64_t value =
         same(name, "malloc") ? input_region(mixed(thread->number, thread->clock++)) : hash & 1;
     for (unsigned i = 0; i < call.results->count; i++)
         deliver(block, thread, frame, element_of(frame->function, call.results, i), datum(value, MARK_INPUT));
-}
-
-static const Spot *intern_call(Block *block, Spot spot)
-{
-    Spot *known = g_hash_table_lookup(block->calls, &spot);
-    if (!known && block_reserve(block, 4 * sizeof spot))
-        g_hash_table_add(block->calls, known = g_memdup2(&spot, sizeof spot));
-    return known;
 }
 
 void call_execute(Block *block, Thread *thread)
@@ -125,7 +162,7 @@ void call_execute(Block *block, Thread *thread)
         call_unknown(block, thread, callee ? callee->name : "", call);
         return;
     }
-    if (!enter(block, thread, callee, intern_call(block, spot_of(thread))))
+    if (!enter(block, thread, callee, block_keep_spot(block, spot_of(thread))))
         return;
     for (unsigned i = 0; i < MIN(call.arguments->count, callee->parameters->len); i++)
         pass(block, thread, caller, element_of(caller->function, call.arguments, i), thread->frame,

@@ -9,6 +9,7 @@ CodeFunction *code_function_new(bool is_kernel)
                                .results = g_array_new(false, false, sizeof(Operand)),
                                .instructions = g_array_new(false, false, sizeof(Instruction)),
                                .operands = g_array_new(false, false, sizeof(Operand)),
+                               .variable_starts = g_array_new(false, false, sizeof(uint64_t)),
                                .registers = NO_REGISTER + 1};
     return function;
 }
@@ -20,6 +21,7 @@ void code_function_free(gpointer data)
     g_array_unref(function->results);
     g_array_unref(function->instructions);
     g_array_unref(function->operands);
+    g_array_unref(function->variable_starts);
     g_free(function->usage);
     g_free(function->name);
     g_free(function);
@@ -37,10 +39,23 @@ static void form_free(gpointer form)
     g_free(form);
 }
 
-Code *code_new(void)
+static Addresses *addresses_new(void)
+{
+    Addresses empty = {g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), VARIABLES_BASE, 0};
+    return g_rc_box_dup(sizeof empty, &empty);
+}
+
+static void addresses_clear(gpointer addresses)
+{
+    g_hash_table_unref(((Addresses *)addresses)->addresses);
+}
+
+Code *code_new(const Code *sibling)
 {
     Code *code = g_new(Code, 1);
-    *code = (Code){.functions = g_ptr_array_new_with_free_func(code_function_free),
+    *code = (Code){.addresses = sibling ? g_rc_box_acquire(sibling->addresses) : addresses_new(),
+                   .by_name = g_hash_table_new(g_str_hash, g_str_equal),
+                   .functions = g_ptr_array_new_with_free_func(code_function_free),
                    .initial = g_array_new(false, false, sizeof(InitialData)),
                    .shared_sizes = g_array_new(false, true, sizeof(uint64_t)),
                    .files = g_hash_table_new(NULL, NULL),
@@ -57,6 +72,8 @@ void code_free(Code *code)
         return;
     EACH_ITEM (InitialData, data, code->initial)
         g_byte_array_unref(data->bytes);
+    g_rc_box_release_full(code->addresses, addresses_clear);
+    g_hash_table_unref(code->by_name);
     g_ptr_array_unref(code->functions);
     g_array_unref(code->initial);
     g_array_unref(code->shared_sizes);

@@ -40,7 +40,8 @@ typedef enum {
     X(and) X(or) X(xor) X(add) X(min) X(max) X(inc) X(dec) X(cas) X(exch) X(popc) X(po) X(shr7) X(shr15) \
     X(up) X(down) X(bfly) X(all) X(any) X(uni) X(ballot) X(sync) X(arrive) X(red) X(warp) X(aligned) \
     X(to) X(l) X(clamp) X(shiftamt) X(f4e) X(b4e) X(rc8) X(ecl) X(ecr) X(rc16) \
-    X(async) X(bulk) X(cluster) X(mbarrier) X(noinc) X(init) X(arrive_drop) X(test_wait) X(try_wait) X(parity)
+    X(async) X(bulk) X(cluster) X(mbarrier) X(noinc) X(init) X(arrive_drop) X(test_wait) X(try_wait) X(parity) \
+    X(volatile) X(relaxed) X(acquire)
 // clang-format on
 
 #define MODIFIER_ID(name) MODIFIER_##name,
@@ -86,7 +87,8 @@ typedef enum {
 typedef enum {
     SPECIAL_TID = 0, SPECIAL_NTID = 3, SPECIAL_CTAID = 6, SPECIAL_NCTAID = 9, // each with x, y and z
     SPECIAL_LANEID = 12, SPECIAL_WARPID, SPECIAL_LANEMASK_EQ, SPECIAL_LANEMASK_LT, SPECIAL_LANEMASK_LE,
-    SPECIAL_LANEMASK_GT, SPECIAL_LANEMASK_GE, SPECIAL_CLOCK, SPECIAL_SHARED_SIZE, SPECIAL_ONE, SPECIAL_ZERO,
+    SPECIAL_LANEMASK_GT, SPECIAL_LANEMASK_GE, SPECIAL_CLOCK, SPECIAL_SHARED_SIZE, SPECIAL_GRID_WORKSPACE,
+    SPECIAL_ONE, SPECIAL_ZERO,
 } Special;
 // clang-format on
 
@@ -120,7 +122,8 @@ typedef struct {
     uint32_t ptx_line;
     uint16_t count;
     uint8_t opcode; // that of the form, unless the operands rule it out
-    bool guard_negated;
+    bool guard_negated : 1;
+    bool has_label : 1;
 } Instruction;
 
 enum { USED_AS_ADDRESS = 1, USED_AS_NUMBER = 2, USED_IN_EXCHANGE = 4 };
@@ -133,7 +136,8 @@ typedef struct {
     GArray *instructions;         // Instruction
     GArray *operands;             // Operand
     uint32_t registers, frame_size;
-    uint8_t *usage;                          // USED_ flags for each register
+    GArray *variable_starts; // uint64_t, ascending: where in the frame a variable is known to begin
+    uint8_t *usage;          // USED_ flags for each register
     int required_block[3], largest_block[3]; // .reqntid and .maxntid, or 0
 } CodeFunction;
 
@@ -142,13 +146,22 @@ typedef struct {
     GByteArray *bytes; // the rest is zero
 } InitialData;
 
+// Where the variables of a module lie. Compilations of one unit share it, so that they read the same inputs.
+typedef struct {
+    GHashTable *addresses; // a variable's name, size and rank among its namesakes -> its address
+    uint64_t next_global;
+    size_t shared_count;
+} Addresses;
+
 struct Code {
+    Addresses *addresses;
+    GHashTable *by_name;  // CodeFunction *
     GPtrArray *functions; // CodeFunction *
     GArray *initial;      // InitialData, by address
     GArray *shared_sizes; // uint64_t for each SHARED_STRIDE of shared memory
     GHashTable *files;    // number -> interned name
     GHashTable *forms, *origins;
-    size_t instruction_count, shared_count;
+    size_t instruction_count;
 };
 
 static inline const Operand *pooled_operand(const CodeFunction *function, uint32_t index)
@@ -185,7 +198,7 @@ static inline bool type_is_float(DataType type)
 }
 
 // code.c
-Code *code_new(void);
+Code *code_new(const Code *sibling);
 CodeFunction *code_function_new(bool is_kernel);
 void code_function_free(gpointer data);
 // NULL if the address is not that of a function.
@@ -199,5 +212,5 @@ GHashTable *origins_new_by_line(void);
 const Form *form_for(Code *code, const char *name);
 bool data_type_named(const char *name, DataType *type);
 
-// usage.c: fills the function's `usage`.
+// usage.c: fills the function's `usage` and `variable_starts`.
 void find_usage(CodeFunction *function);

@@ -19,6 +19,19 @@ static const Recipe recipes[] = {
 // clang-format on
 static const int varied_arguments[] = {0, 1, 1, 2, 3, 4, 5, 8, 16, 21, 32, 37, 64, 100, 128, 300, 1000};
 
+Inputs *inputs_new(void)
+{
+    const Inputs inputs = {memory_new(), g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    return g_memdup2(&inputs, sizeof inputs);
+}
+
+void inputs_free(Inputs *inputs)
+{
+    memory_free(inputs->memory);
+    g_hash_table_unref(inputs->arguments);
+    g_free(inputs);
+}
+
 static Recipe recipe_of(const RunPlan *plan)
 {
     Recipe recipe = recipes[plan->number % G_N_ELEMENTS(recipes)];
@@ -81,11 +94,31 @@ static const LaunchArgument *constant_at(const RunPlan *plan, uint64_t address)
     return NULL;
 }
 
-uint64_t input_at(Block *block, uint64_t address, Expected expected)
+static uint64_t hash_at(const RunPlan *plan, uint64_t address)
 {
-    const RunPlan *plan = &block->plan;
+    return mixed(mixed(plan->number, 0), address);
+}
+
+char *input_address_text(const RunPlan *plan, uint64_t address)
+{
+    const GArray *parameters = plan->entry->parameters;
+    for (guint i = 0; plan->entry->is_kernel && i < parameters->len; i++) {
+        const Operand *parameter = &g_array_index(parameters, Operand, i);
+        for (uint32_t at = 0; at < parameter->index; at += sizeof address) {
+            const uint64_t start = input_region(hash_at(plan, parameter->number + at));
+            if (start >> REGION_BITS == address >> REGION_BITS)
+                return g_strdup_printf("byte %" G_GINT64_FORMAT " of %sargument %u",
+                                       (int64_t)(address - start),
+                                       parameter->index > sizeof address ? "a pointer in " : "", i + 1);
+        }
+    }
+    return g_strdup(address < REGIONS_BASE ? "a __device__ variable" : "a place in global memory");
+}
+
+uint64_t input_at(const RunPlan *plan, uint64_t address, Expected expected)
+{
     const DataType type = expected.type;
-    const uint64_t hash = mixed(mixed(plan->number, 0), address);
+    const uint64_t hash = hash_at(plan, address);
     // A word that is only handed on may be either, so it is a pointer in half of the runs.
     bool is_pointer =
         type.bits == 64 && !type_is_float(type) &&
@@ -94,7 +127,7 @@ uint64_t input_at(Block *block, uint64_t address, Expected expected)
         const LaunchArgument *constant = constant_at(plan, address);
         const int64_t number = constant ? constant->value : argument_number(plan, hash, type);
         is_pointer &= !constant;
-        g_hash_table_insert(block->arguments, GSIZE_TO_POINTER(address),
+        g_hash_table_insert(plan->inputs->arguments, GSIZE_TO_POINTER(address),
                             is_pointer ? g_strdup("pointer") : g_strdup_printf("%" G_GINT64_FORMAT, number));
         return is_pointer ? input_region(hash) : as_type(number, type);
     }

@@ -1,7 +1,7 @@
-// A kernel is run if own code that it can reach has a warp operation, a barrier or shared memory. Its block
+// A kernel is run if own code that it can reach has a warp operation, a barrier or shared memory, or if a
+// change may have touched it. Its block
 // shapes come from .reqntid, its launches or .maxntid, in that order; what they leave open is guessed.
 #include "lib/trial/kernels.h"
-#include "lib/trial/block.h"
 
 #include <stdlib.h>
 
@@ -13,7 +13,7 @@ typedef struct {
     Kernel *kernel;
     GPtrArray *functions; // CodeFunction *: those reached so far
     GHashTable *reached;
-    bool synchronizes, reads_y, calls_by_pointer;
+    bool synchronizes, has_legacy_operation, reads_y, calls_by_pointer;
 } Survey;
 
 char *plain_name(const char *mangled)
@@ -37,12 +37,13 @@ char *plain_name(const char *mangled)
     return g_strndup(name, length);
 }
 
-SourceStep own_place(const Code *code, const TrialRequest *request, const Instruction *instruction)
+SourceStep own_place(const Code *code, const TrialRequest *request, Spot spot)
 {
     if (!request->own_files)
-        return (SourceStep){.line = instruction->ptx_line};
-    for (const Origin *origin = instruction->origin; origin; origin = origin->inlined_at) {
-        const SourceStep step = origin_step(code, origin);
+        return (SourceStep){.line = spot.instruction->ptx_line};
+    const Origin *origins[MAX_TRACE];
+    for (unsigned i = 0, count = spot_origins(spot, origins); i < count; i++) {
+        const SourceStep step = origin_step(code, origins[i]);
         if (step.line && g_hash_table_contains(request->own_files, step.file))
             return step;
     }
@@ -76,9 +77,10 @@ static void survey_function(Survey *survey, const CodeFunction *function)
     EACH_ITEM (Instruction, at, function->instructions) {
         if (at->opcode == OP_CALL)
             follow_call(survey, call_target(function, at));
+        survey->has_legacy_operation |= is_warp_operation(at) && !HAS(at->form, sync);
         if (!is_warp_operation(at) && at->opcode != OP_BARRIER && at->form->space != SPACE_SHARED)
             continue;
-        if (!own_place(survey->code, survey->request, at).line)
+        if (!own_place(survey->code, survey->request, (Spot){at, NULL}).line)
             continue;
         survey->synchronizes = true;
         if (is_warp_operation(at))
@@ -196,6 +198,46 @@ static void kernel_free(gpointer data)
     g_free(kernel);
 }
 
+static Kernel *kernel_new(const CodeFunction *entry, const TrialRequest *request)
+{
+    const Kernel kernel = {.entry = entry,
+                           .operations = g_ptr_array_new(),
+                           .shapes = g_array_new(false, false, sizeof(BlockShape)),
+                           .constants = constants_for(entry, request)};
+    return g_memdup2(&kernel, sizeof kernel);
+}
+
+static Survey survey_kernel(const Code *code, const TrialRequest *request, Kernel *kernel)
+{
+    g_autoptr(GPtrArray) functions = g_ptr_array_new();
+    g_autoptr(GHashTable) reached = g_hash_table_new(NULL, NULL);
+    Survey survey = {
+        .code = code, .request = request, .kernel = kernel, .functions = functions, .reached = reached};
+    reach(&survey, kernel->entry);
+    EACH (CodeFunction, function, functions)
+        survey_function(&survey, function);
+    survey.functions = NULL;
+    survey.reached = NULL;
+    return survey;
+}
+
+// A wrong edit may leave the new code with no warp operation at all.
+static bool may_have_changed(const Kernel *kernel, const TrialRequest *request)
+{
+    if (!kernel->old_entry || request->by_hand)
+        return kernel->old_entry;
+    Kernel *old = kernel_new(kernel->old_entry, request);
+    const bool had_site = survey_kernel(request->old_code, request, old).has_legacy_operation;
+    kernel_free(old);
+    return had_site;
+}
+
+static const CodeFunction *twin_in(const Code *code, const CodeFunction *entry)
+{
+    const CodeFunction *twin = code ? g_hash_table_lookup(code->by_name, entry->name) : NULL;
+    return twin && twin->has_body ? twin : NULL;
+}
+
 GPtrArray *kernels_choose(const Code *code, const TrialRequest *request)
 {
     GPtrArray *kernels = g_ptr_array_new_with_free_func(kernel_free);
@@ -203,18 +245,13 @@ GPtrArray *kernels_choose(const Code *code, const TrialRequest *request)
         if (!entry->has_body ||
             !(entry->is_kernel || (request->probe_prefix && strstr(entry->name, request->probe_prefix))))
             continue;
-        Kernel *kernel = g_new(Kernel, 1);
-        *kernel = (Kernel){entry, g_ptr_array_new(), g_array_new(false, false, sizeof(BlockShape)), 0,
-                           constants_for(entry, request)};
-        g_autoptr(GPtrArray) functions = g_ptr_array_new();
-        g_autoptr(GHashTable) reached = g_hash_table_new(NULL, NULL);
-        Survey survey = {
-            .code = code, .request = request, .kernel = kernel, .functions = functions, .reached = reached};
-        reach(&survey, entry);
-        EACH (CodeFunction, function, functions)
-            survey_function(&survey, function);
+        Kernel *kernel = kernel_new(entry, request);
+        kernel->old_entry = twin_in(request->old_code, entry);
+        kernel->new_entry = twin_in(request->new_code, entry);
+        const Survey survey = survey_kernel(code, request, kernel);
         choose_shapes(&survey);
-        if (kernel->operations->len || (survey.synchronizes && entry->is_kernel && !request->masks_only))
+        if (kernel->operations->len || (survey.synchronizes && entry->is_kernel && !request->masks_only) ||
+            may_have_changed(kernel, request))
             g_ptr_array_add(kernels, kernel);
         else
             kernel_free(kernel);

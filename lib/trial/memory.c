@@ -1,6 +1,6 @@
-// Memory is total: the first load of a byte that was never written makes up its value, and keeps it. Pages
-// exist once they are touched. A thread has its own pages for local memory, and in a probe for global memory
-// too, since a helper's references may well be to variables of its caller.
+// Memory is total: the first load of a byte that was never written takes its value from the inputs, which
+// make one up if they have none. Pages exist once they are touched. In a probe each thread has its own, since
+// a helper's references may well be to variables of its caller. Local memory lies in the frames.
 #include "lib/trial/block.h"
 
 enum { CACHED_PAGES = 1024, EVERY_THREAD = MAX_THREADS, UNWRITTEN = G_MAXUINT16 };
@@ -20,7 +20,7 @@ typedef struct {
 struct Memory {
     GHashTable *pages;
     MemoryPage *cache[CACHED_PAGES];
-    MemoryPage spare; // stands in once memory has run out
+    MemoryPage spare; // stands in once memory has run out, and outside the frames
 };
 
 static guint hash_key(gconstpointer data)
@@ -74,12 +74,8 @@ static void initialize(const Code *code, MemoryPage *page)
     }
 }
 
-static MemoryPage *page_at(Block *block, const Thread *thread, uint64_t address)
+static MemoryPage *page_in(Block *block, Memory *memory, PageKey key)
 {
-    Memory *memory = block->memory;
-    const bool is_own =
-        in_window(address, LOCAL_WINDOW) || (!block->plan.entry->is_kernel && address >= REGIONS_BASE);
-    const PageKey key = {address / PAGE_BYTES, is_own && thread ? thread->number : EVERY_THREAD};
     MemoryPage **cached = &memory->cache[hash_key(&key) % CACHED_PAGES];
     if (*cached && same_key(*cached, &key))
         return *cached;
@@ -91,73 +87,99 @@ static MemoryPage *page_at(Block *block, const Thread *thread, uint64_t address)
     page = g_new0(MemoryPage, 1);
     page->key = key;
     memset(page->marks, 0xff, sizeof page->marks);
-    initialize(block->code, page);
+    if (memory == block->memory)
+        initialize(block->code, page);
     g_hash_table_add(memory->pages, page);
     return *cached = page;
+}
+
+// Bytes that lie together.
+typedef struct {
+    uint8_t *bytes;
+    Mark *marks;
+    uint64_t count;
+} Cells;
+
+static Cells cells_in(MemoryPage *page, uint64_t address)
+{
+    const unsigned at = address % PAGE_BYTES;
+    return (Cells){page->bytes + at, page->marks + at, PAGE_BYTES - at};
+}
+
+static inline Cells cells_at(Block *block, const Thread *thread, uint64_t address)
+{
+    if (!in_window(address, LOCAL_WINDOW)) {
+        const bool is_own = !block->plan.entry->is_kernel && address >= REGIONS_BASE;
+        const PageKey key = {address / PAGE_BYTES, is_own ? thread->number : EVERY_THREAD};
+        return cells_in(page_in(block, block->memory, key), address);
+    }
+    const StackFrame *frame = call_frame_at(thread, address);
+    if (!frame) {
+        block->overran_variable = true;
+        return cells_in(&block->memory->spare, 0);
+    }
+    const uint64_t at = address - LOCAL_WINDOW - frame->base;
+    return (Cells){frame->bytes + at, frame->marks + at, frame->function->frame_size - at};
+}
+
+// Fills in byte `index` of a value at `address`.
+static void take_input(Block *block, Cells cell, uint64_t address, unsigned index, Expected expected)
+{
+    const PageKey key = {(address + index) / PAGE_BYTES, EVERY_THREAD};
+    const Cells given = cells_in(page_in(block, block->plan.inputs->memory, key), address + index);
+    if (*given.marks == UNWRITTEN) {
+        *given.bytes = input_at(&block->plan, address, expected) >> index * 8;
+        // A made-up pointer stands for any real one, so what is computed from it is not in doubt.
+        *given.marks = expected.type.bits == 64 && expected.usage & USED_AS_ADDRESS ? MARK_NONE : MARK_INPUT;
+    }
+    *cell.bytes = *given.bytes;
+    *cell.marks = *given.marks;
+}
+
+static inline Cells next_cell(Block *block, const Thread *thread, Cells cells, uint64_t address)
+{
+    return cells.count > 1 ? (Cells){cells.bytes + 1, cells.marks + 1, cells.count - 1}
+                           : cells_at(block, thread, address);
 }
 
 Datum memory_load(Block *block, const Thread *thread, uint64_t address, Expected expected)
 {
     const unsigned size = CLAMP(expected.type.bits / 8, 1, 8);
-    MemoryPage *page = NULL;
+    Cells cell = {0};
     Datum value = {0};
-    uint64_t input = 0;
-    bool has_input = false;
     for (unsigned i = 0; i < size; i++) {
-        const unsigned at = (address + i) % PAGE_BYTES;
-        if (!page || !at)
-            page = page_at(block, thread, address + i);
-        if (page->marks[at] == UNWRITTEN) {
-            input = has_input ? input : input_at(block, address, expected);
-            has_input = true;
-            page->bytes[at] = input >> i * 8;
-            // A made-up pointer stands for any real one, so what is computed from it is not in doubt.
-            page->marks[at] = size == 8 && expected.usage & USED_AS_ADDRESS ? MARK_NONE : MARK_INPUT;
-        }
-        value.bits |= (uint64_t)page->bytes[at] << i * 8;
-        value.mark = MAX(value.mark, page->marks[at]);
+        cell = next_cell(block, thread, cell, address + i);
+        if (*cell.marks == UNWRITTEN)
+            take_input(block, cell, address, i, expected);
+        value.bits |= (uint64_t)*cell.bytes << i * 8;
+        value.mark = MAX(value.mark, *cell.marks);
     }
     return value;
 }
 
 bool memory_store(Block *block, const Thread *thread, uint64_t address, unsigned size, Datum value)
 {
-    MemoryPage *page = NULL;
+    Cells cell = {0};
     bool changed = false;
     for (unsigned i = 0; i < size; i++) {
-        const unsigned at = (address + i) % PAGE_BYTES;
-        if (!page || !at)
-            page = page_at(block, thread, address + i);
-        changed |= page->marks[at] == UNWRITTEN || page->bytes[at] != (uint8_t)(value.bits >> i * 8);
-        page->bytes[at] = value.bits >> i * 8;
-        page->marks[at] = value.mark;
+        cell = next_cell(block, thread, cell, address + i);
+        changed |= *cell.marks == UNWRITTEN || *cell.bytes != (uint8_t)(value.bits >> i * 8);
+        *cell.bytes = value.bits >> i * 8;
+        *cell.marks = value.mark;
     }
     return changed;
 }
 
-void memory_copy(Block *block, const Thread *thread, uint64_t to, uint64_t from, uint64_t size)
-{
-    block->plan.steps -= (int64_t)(size / 4);
-    for (uint64_t i = 0; i < size && block->plan.steps > 0 && !block->end; i++) {
-        const MemoryPage *source = page_at(block, thread, from + i);
-        MemoryPage *target = page_at(block, thread, to + i);
-        target->bytes[(to + i) % PAGE_BYTES] = source->bytes[(from + i) % PAGE_BYTES];
-        target->marks[(to + i) % PAGE_BYTES] = source->marks[(from + i) % PAGE_BYTES];
-    }
-    if (block->plan.steps <= 0 && !block->end)
-        block->end = END_OUT_OF_STEPS;
-}
-
 SharedWord **memory_shadow(Block *block, uint64_t address)
 {
-    MemoryPage *page = page_at(block, NULL, address);
+    MemoryPage *page = page_in(block, block->memory, (PageKey){address / PAGE_BYTES, EVERY_THREAD});
     return page == &block->memory->spare ? NULL : &page->shadow;
 }
 
 bool memory_is_in_bounds(const Block *block, const Thread *thread, uint64_t address)
 {
     if (in_window(address, LOCAL_WINDOW))
-        return address - LOCAL_WINDOW < thread->frame->base + thread->frame->function->frame_size;
+        return call_frame_at(thread, address);
     if (!in_window(address, SHARED_WINDOW))
         return address >= ARGUMENTS_BASE;
     const GArray *sizes = block->code->shared_sizes;

@@ -14,6 +14,7 @@ static bool find_special(const char *name, Operand *operand)
         [SPECIAL_LANEMASK_GE] = "%lanemask_ge",
         [SPECIAL_CLOCK] = "%clock %clock64 %globaltimer %globaltimer_lo",
         [SPECIAL_SHARED_SIZE] = "%dynamic_smem_size %total_smem_size %aggr_smem_size",
+        [SPECIAL_GRID_WORKSPACE] = "%envreg1",
         [SPECIAL_ONE] = "%nsmid %nwarpid %cluster_nctaid %cluster_nctarank",
         [SPECIAL_ZERO] = ("%smid %gridid %clock_hi %globaltimer_hi %cluster_ctaid %cluster_ctarank "
                           "%is_explicit_cluster %current_graph_exec"),

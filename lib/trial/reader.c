@@ -36,7 +36,9 @@ static void read_statement(PtxReader *reader)
     }
     g_string_assign(reader->mnemonic, reader->word->str);
     scan_next(reader);
-    if (scan_accept(reader, ":"))
+    instruction.has_label = reader->follows_label;
+    reader->follows_label = scan_accept(reader, ":");
+    if (reader->follows_label)
         ptx_symbol_define(reader, reader->mnemonic->str,
                           (Operand){.kind = OPERAND_LABEL, .index = reader->function->instructions->len});
     else
@@ -104,7 +106,7 @@ static void read_function(PtxReader *reader, bool is_kernel)
     ptx_read_parameters(reader, function->parameters);
     read_attributes(reader);
     if (is_kernel)
-        function->frame_size = 0;
+        function->frame_size = reader->frame_used = 0;
     function->has_body = scan_accept(reader, "{");
     if (function->has_body)
         read_body(reader);
@@ -160,8 +162,15 @@ static void label_use_clear(gpointer use)
     g_free(((LabelUse *)use)->name);
 }
 
-Code *code_read(const char *text, size_t size, GError **error)
+static gint by_address(gconstpointer a, gconstpointer b)
 {
+    const uint64_t left = ((const InitialData *)a)->address, right = ((const InitialData *)b)->address;
+    return (left > right) - (left < right);
+}
+
+Code *code_read(const char *text, size_t size, const Code *sibling, GError **error)
+{
+    g_autoptr(GHashTable) namesakes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GString) word = g_string_new(NULL);
     g_autoptr(GString) mnemonic = g_string_new(NULL);
     g_autoptr(GArray) scopes = g_array_new(false, false, sizeof(PtxScope));
@@ -174,9 +183,9 @@ Code *code_read(const char *text, size_t size, GError **error)
                         .end = text + size,
                         .word = word,
                         .next_line = 1,
-                        .code = code_new(),
+                        .code = code_new(sibling),
                         .scopes = scopes,
-                        .next_variable = VARIABLES_BASE,
+                        .namesakes = namesakes,
                         .label_uses = label_uses,
                         .open_uses = open_uses,
                         .mnemonic = mnemonic,
@@ -189,9 +198,13 @@ Code *code_read(const char *text, size_t size, GError **error)
     while (reader.kind != WORD_END)
         read_directive(&reader);
     ptx_scope_close(&reader);
-    if (!reader.error)
-        return reader.code;
-    g_propagate_error(error, reader.error);
-    code_free(reader.code);
-    return NULL;
+    if (reader.error) {
+        g_propagate_error(error, reader.error);
+        code_free(reader.code);
+        return NULL;
+    }
+    g_array_sort(reader.code->initial, by_address);
+    EACH (CodeFunction, function, reader.code->functions)
+        g_hash_table_insert(reader.code->by_name, function->name, function);
+    return reader.code;
 }

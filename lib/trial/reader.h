@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     GHashTable *symbols; // name -> PtxSymbol *; NULL while there are none
     guint first_use;     // in PtxReader.open_uses
+    uint32_t frame_used; // before it
 } PtxScope;
 
 typedef struct {
@@ -34,13 +35,15 @@ typedef struct {
     int depth; // of brackets in an operand
 
     Code *code;
-    GArray *scopes; // PtxScope
-    uint64_t next_variable;
+    GArray *scopes;        // PtxScope
+    GHashTable *namesakes; // the key of a variable -> how many have had it
 
     CodeFunction *function;
-    GArray *label_uses; // LabelUse
-    GArray *open_uses;  // guint: those not yet resolved
+    uint32_t frame_used; // by the variables that are in sight
+    GArray *label_uses;  // LabelUse
+    GArray *open_uses;   // guint: those not yet resolved
     GString *mnemonic;
+    bool follows_label;
     const Origin *origin;
     GHashTable *latest_origins;  // for each file, line and column, the Origin that a .loc last gave it
     GHashTable *repeated_places; // those of them that have had more than one

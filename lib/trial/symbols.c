@@ -8,7 +8,7 @@ enum { MAX_SCOPES = 256, MAX_REGISTERS = 1 << 22 };
 
 void ptx_scope_open(PtxReader *reader)
 {
-    const PtxScope scope = {NULL, reader->open_uses->len};
+    const PtxScope scope = {NULL, reader->open_uses->len, reader->frame_used};
     g_array_append_val(reader->scopes, scope);
     if (reader->scopes->len > MAX_SCOPES)
         scan_fail(reader, "braces nest too deeply");
@@ -26,6 +26,7 @@ void ptx_scope_close(PtxReader *reader)
             g_array_remove_index_fast(reader->open_uses, i);
         }
     }
+    reader->frame_used = scope->frame_used;
     g_clear_pointer(&scope->symbols, g_hash_table_unref);
     g_array_set_size(reader->scopes, reader->scopes->len - 1);
 }

@@ -46,6 +46,8 @@ static uint64_t special_value(const Block *block, Thread *thread, Special specia
         return thread->clock += CLOCK_TICK;
     case SPECIAL_SHARED_SIZE:
         return DYNAMIC_SHARED_SIZE;
+    case SPECIAL_GRID_WORKSPACE: // the upper half of its address, which grid.sync() insists on
+        return input_region(0) >> 32;
     default:
         return 0;
     }
@@ -82,7 +84,8 @@ void thread_uses(Block *block, const Thread *thread, Mark mark, Role use)
 {
     if (mark < MARK_ABSENT)
         return;
-    Scene scene = g_array_index(block->absent_reads, Scene, mark - MARK_ABSENT);
+    block->was_steered_by_absent_lane |= use == ROLE_BRANCHES_ON_IT;
+    Scene scene = g_array_index(block->scenes, Scene, mark - MARK_ABSENT);
     scene_add(&scene, (Party){use, thread->number / WARP_SIZE, lane_bit(thread), 0, spot_of(thread)});
     block_add_fault(block, scene.from_activemask ? FAULT_ACTIVEMASK : FAULT_ABSENT_LANE, &scene);
 }
@@ -170,7 +173,7 @@ static bool is_in_space(uint64_t address, Space space)
     return !in_window(address, SHARED_WINDOW) && !in_window(address, LOCAL_WINDOW);
 }
 
-static void compute(const Block *block, Thread *thread, const Operand *operands)
+static void compute(Block *block, Thread *thread, const Operand *operands)
 {
     const Instruction *at = thread->at;
     const Form *form = at->form;
@@ -182,6 +185,9 @@ static void compute(const Block *block, Thread *thread, const Operand *operands)
         in[i] = data[i].bits ^= operands[i + 1].negated && form->types[0].bits == 1;
         mark = MAX(mark, derived_mark(data[i].mark));
     }
+    if (at->opcode == OP_ADD && in_window(in[0], LOCAL_WINDOW) && operands[2].kind == OPERAND_REGISTER &&
+        block->plan.logs_stores)
+        block->overran_variable |= call_offset_leaves_variable(thread, in[0], data[1]);
     Datum result = datum(0, mark);
     if (mark >= MARK_ABSENT) {
         result.sound_bits = MIN(sound_bits_of_result(at, data), 64);
@@ -223,12 +229,23 @@ static void compute(const Block *block, Thread *thread, const Operand *operands)
     thread_write(thread, &operands[0], result);
 }
 
-static void jump(Block *block, Thread *thread, const Operand *label)
+// False if it goes round a loop that has polled the same values twice, and so waits for another thread.
+static bool jump(Block *block, Thread *thread, const Operand *label)
 {
-    if (label->kind == OPERAND_LABEL)
-        thread->frame->next = label->index;
-    else
+    if (label->kind != OPERAND_LABEL) {
         block->end = END_TRAPPED;
+        return false;
+    }
+    const bool goes_back = label->index < thread->frame->next;
+    thread->frame->next = label->index;
+    if (!goes_back || !thread->polls)
+        return true;
+    const bool waits = thread->polls == thread->earlier_polls;
+    thread->earlier_polls = thread->polls;
+    thread->polls = 0;
+    warp_of(block, thread)->yields |= waits;
+    block->idle_polls += waits;
+    return !waits;
 }
 
 static void jump_by_table(Block *block, Thread *thread)
@@ -245,14 +262,15 @@ static void jump_by_table(Block *block, Thread *thread)
         block->end = END_TRAPPED;
 }
 
-static void wait_in(const Block *block, const Thread *thread, uint32_t *lanes)
+static void wait_in(Block *block, Thread *thread, uint32_t *lanes)
 {
+    masks_note_effect(block, thread);
     warp_of(block, thread)->running &= ~lane_bit(thread);
     *lanes |= lane_bit(thread);
 }
 
 // The mask is the last operand. Legacy operations and `activemask` take whoever comes.
-static void wait_for_lanes(const Block *block, Thread *thread)
+static void wait_for_lanes(Block *block, Thread *thread)
 {
     Warp *warp = warp_of(block, thread);
     if (!HAS(thread->at->form, sync) || thread->at->opcode == OP_ACTIVEMASK) {
@@ -283,8 +301,7 @@ static bool execute(Block *block, Thread *thread)
         hash_operands(block, thread);
         return true;
     case OP_BRA:
-        jump(block, thread, operands);
-        return true;
+        return jump(block, thread, operands);
     case OP_BRX:
         jump_by_table(block, thread);
         return true;
@@ -292,7 +309,8 @@ static bool execute(Block *block, Thread *thread)
         access_execute(block, thread);
         return true;
     case OP_MBARRIER:
-        return mbarrier_execute(block, thread);
+        mbarrier_execute(block, thread);
+        return true;
     case OP_CALL:
         call_execute(block, thread);
         return true;
@@ -306,6 +324,7 @@ static bool execute(Block *block, Thread *thread)
         block->end = END_TRAPPED;
         return false;
     case OP_SLEEP:
+        warp_of(block, thread)->yields = true;
         return false;
     case OP_BARRIER:
         wait_in(block, thread, &warp_of(block, thread)->at_barrier);
@@ -337,21 +356,27 @@ static bool execute_guarded(Block *block, Thread *thread)
     return goes_on;
 }
 
+bool thread_step(Block *block, Thread *thread)
+{
+    StackFrame *frame = thread->frame;
+    bool goes_on = true;
+    if (frame->next < frame->function->instructions->len) {
+        thread->at = &g_array_index(frame->function->instructions, Instruction, frame->next++);
+        goes_on = thread->at->guard ? execute_guarded(block, thread) : execute(block, thread);
+    } else {
+        call_return(block, thread);
+    }
+    if (!thread->frame)
+        warp_of(block, thread)->running &= ~lane_bit(thread);
+    return goes_on && thread->frame && !block->end;
+}
+
 void thread_run(Block *block, Thread *thread)
 {
     if (!thread->frame && !call_start(block, thread))
         return;
-    int steps = 0;
-    for (bool goes_on = true; goes_on && thread->frame && !block->end && steps < TURN_STEPS; steps++) {
-        StackFrame *frame = thread->frame;
-        if (frame->next >= frame->function->instructions->len) {
-            call_return(block, thread);
-            continue;
-        }
-        thread->at = &g_array_index(frame->function->instructions, Instruction, frame->next++);
-        goes_on = thread->at->guard ? execute_guarded(block, thread) : execute(block, thread);
-    }
+    int steps = 1;
+    while (thread_step(block, thread) && steps < TURN_STEPS)
+        steps++;
     block->plan.steps -= steps;
-    if (!thread->frame)
-        warp_of(block, thread)->running &= ~lane_bit(thread);
 }

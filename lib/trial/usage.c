@@ -94,8 +94,37 @@ static void follow_exchange(Visit visit)
         add_flags(visit, i, USED_IN_EXCHANGE);
 }
 
+static gint ascending(gconstpointer a, gconstpointer b)
+{
+    return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+// nvcc packs all variables into one array, and takes the address of each by adding a constant to the array's.
+static void find_variable_starts(CodeFunction *function)
+{
+    const Operand *array = NULL;
+    uint32_t local = NO_REGISTER, generic = NO_REGISTER;
+    EACH_ITEM (Instruction, at, function->instructions) {
+        const Visit visit = {function, at};
+        const Operand *source = operand_of(function, at, 1), *offset = operand_of(function, at, 2);
+        if (!array && at->opcode == OP_MOV && source->kind == OPERAND_FRAME) {
+            array = source;
+            local = slot_of(visit, 0);
+            g_array_append_vals(function->variable_starts, &(uint64_t){array->number + array->index}, 1);
+        } else if (!array || source->kind != OPERAND_REGISTER) {
+            continue;
+        } else if (at->opcode == OP_CVTA && source->index == local) {
+            generic = slot_of(visit, 0);
+        } else if (at->opcode == OP_ADD && source->index == generic && offset->kind == OPERAND_NUMBER) {
+            g_array_append_vals(function->variable_starts, &(uint64_t){array->number + offset->number}, 1);
+        }
+    }
+    g_array_sort(function->variable_starts, ascending);
+}
+
 void find_usage(CodeFunction *function)
 {
+    find_variable_starts(function);
     function->usage = g_new0(uint8_t, function->registers);
     EACH_ITEM (Instruction, at, function->instructions)
         follow_forwards((Visit){function, at});

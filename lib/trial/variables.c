@@ -119,24 +119,53 @@ static GByteArray *read_initializer(PtxReader *reader, DataType type)
     return bytes;
 }
 
-// One that has no initializer may be filled by the host, so its contents are made up.
+// The name of a function's static variable holds the function's parameters, which a migration changes. So
+// only what follows the last `E` counts of it.
+static char *variable_key(PtxReader *reader, const char *name, Space space, uint64_t size)
+{
+    const char *own_name = g_str_has_prefix(name, "_ZZ") ? strrchr(name, 'E') : NULL;
+    char *key = g_strdup_printf("%s %d %" G_GUINT64_FORMAT, own_name ? own_name : name, space, size);
+    const unsigned rank = GPOINTER_TO_UINT(g_hash_table_lookup(reader->namesakes, key));
+    char *ranked = g_strdup_printf("%s %u", key, rank);
+    g_hash_table_insert(reader->namesakes, key, GUINT_TO_POINTER(rank + 1));
+    return ranked;
+}
+
+static uint64_t place_variable(PtxReader *reader, const char *name, Space space, uint64_t size)
+{
+    Addresses *known = reader->code->addresses;
+    char *key = variable_key(reader, name, space, size);
+    uint64_t address = GPOINTER_TO_SIZE(g_hash_table_lookup(known->addresses, key));
+    if (!address && space == SPACE_SHARED) {
+        address = (2 + known->shared_count++ % MAX_SHARED_SLOTS) * SHARED_STRIDE;
+    } else if (!address) {
+        address = known->next_global;
+        known->next_global += (size / SHARED_STRIDE + 2) * SHARED_STRIDE;
+    }
+    g_hash_table_insert(known->addresses, key, GSIZE_TO_POINTER(address));
+    return address;
+}
+
+// One that has no initializer may be filled by the host, so its contents are made up. But the host cannot
+// name a function's static variable, nor a temporary of nvcc's, which has a `$`.
 static void define_global(PtxReader *reader, const char *name, const Specifiers *specifiers, uint64_t size)
 {
-    const uint64_t address = reader->next_variable;
+    const uint64_t address = place_variable(reader, name, SPACE_GLOBAL, size);
     ptx_symbol_define(reader, name, (Operand){.kind = OPERAND_NUMBER, .number = address});
-    if (scan_accept(reader, "=")) {
-        GByteArray *bytes = read_initializer(reader, specifiers->type);
+    const bool has_initializer = scan_accept(reader, "=");
+    if (has_initializer || g_str_has_prefix(name, "_ZZ") || strchr(name, '$')) {
+        GByteArray *bytes = has_initializer ? read_initializer(reader, specifiers->type) : g_byte_array_new();
         const InitialData data = {address, size = MAX(size, bytes->len), bytes};
         g_array_append_val(reader->code->initial, data);
     }
-    reader->next_variable += (size / SHARED_STRIDE + 2) * SHARED_STRIDE;
 }
 
-static Operand place_shared(Code *code, const Specifiers *specifiers, uint64_t size)
+static Operand place_shared(PtxReader *reader, const char *name, const Specifiers *specifiers, uint64_t size)
 {
     if (specifiers->is_extern && !size)
         return (Operand){.kind = OPERAND_NUMBER, .number = DYNAMIC_SHARED};
-    const guint slot = 2 + code->shared_count++ % MAX_SHARED_SLOTS;
+    const Code *code = reader->code;
+    const guint slot = place_variable(reader, name, SPACE_SHARED, size) / SHARED_STRIDE;
     g_array_set_size(code->shared_sizes, MAX(code->shared_sizes->len, slot + 1));
     uint64_t *known = &g_array_index(code->shared_sizes, uint64_t, slot);
     *known = MAX(*known, size);
@@ -147,11 +176,12 @@ static Operand place_in_frame(PtxReader *reader, const Specifiers *specifiers, u
 {
     CodeFunction *function = reader->function;
     const uint64_t alignment = MAX(specifiers->alignment, type_bytes(specifiers->type));
-    const uint64_t offset = (function->frame_size + alignment - 1) / alignment * alignment;
+    const uint64_t offset = (reader->frame_used + alignment - 1) / alignment * alignment;
     if (offset + size > (uint64_t)MAX_FRAME * 64)
         scan_fail(reader, "the variables of a function are too large");
     else
-        function->frame_size = offset + size;
+        reader->frame_used = offset + size;
+    function->frame_size = MAX(function->frame_size, reader->frame_used);
     return (Operand){.kind = OPERAND_FRAME, .index = size, .number = offset};
 }
 
@@ -183,7 +213,7 @@ static Operand read_declarator(PtxReader *reader, const Specifiers *specifiers, 
         define_global(reader, name, specifiers, size);
         return (Operand){0};
     }
-    Operand operand = specifiers->space == SPACE_SHARED ? place_shared(reader->code, specifiers, size)
+    Operand operand = specifiers->space == SPACE_SHARED ? place_shared(reader, name, specifiers, size)
                                                         : place_in_frame(reader, specifiers, size);
     if (of_kernel)
         operand = (Operand){.kind = OPERAND_NUMBER, .index = size, .number = ARGUMENTS_BASE + operand.number};

@@ -2,8 +2,6 @@
 // the same kind with the same mask. As on sm_70 and newer, that need not be the same call.
 #include "lib/trial/block.h"
 
-enum { MAX_ABSENT_READS = 4096 };
-
 // The lanes that complete an operation together, and their first operands.
 typedef struct {
     Block *block;
@@ -40,8 +38,9 @@ static int source_lane(const Form *form, int lane, uint64_t b, uint64_t c)
 
 static void mark_absent_reads(const Meeting *meeting, uint32_t readers, uint32_t absent)
 {
-    GArray *reads = meeting->block->absent_reads;
-    if (!readers || reads->len == MAX_ABSENT_READS)
+    GArray *reads = meeting->block->scenes;
+    meeting->block->absent_reads += __builtin_popcount(readers);
+    if (!readers || reads->len == MAX_SCENES)
         return;
     Scene scene = {.from_activemask = first_thread(meeting->warp, readers)->mask.mark == MARK_ACTIVEMASK};
     scene_add_lanes(&scene, meeting->warp, readers, ROLE_READS_ABSENT);
@@ -123,13 +122,14 @@ static void note_execution(const Meeting *meeting)
     GHashTable *executed = meeting->block->executed;
     const Instruction *previous = NULL;
     EACH_LANE (lane, meeting->lanes) {
-        const Instruction *at = meeting->warp->threads[lane].at;
-        if (at == previous)
+        const Thread *thread = &meeting->warp->threads[lane];
+        if (thread->at == previous)
             continue;
+        const Spot *at = block_keep_spot(meeting->block, spot_of(thread));
         const unsigned flags = WAS_EXECUTED | (meeting->lanes != meeting->warp->existing ? WAS_DIVERGED : 0);
         g_hash_table_insert(executed, (gpointer)at,
                             GUINT_TO_POINTER(flags | GPOINTER_TO_UINT(g_hash_table_lookup(executed, at))));
-        previous = at;
+        previous = thread->at;
     }
 }
 
@@ -145,7 +145,8 @@ static void meet(Block *block, Warp *warp, uint32_t lanes)
         meeting.values[lane] = thread_read(block, thread, thread_operand(thread, 1));
         meeting.mark = MAX(meeting.mark, derived_mark(meeting.values[lane].mark));
     }
-    block->masks_unknown |= is_legacy && lanes != living_lanes(warp);
+    block->masks_unknown |= is_legacy && lanes != living_lanes(warp) && !block->plan.in_lockstep;
+    block->legacy_operations += is_legacy;
     block->plan.steps -= 2 * (int64_t)__builtin_popcount(lanes);
     if (!block->masks_unknown)
         note_execution(&meeting);
@@ -222,11 +223,41 @@ static bool same_operation(const Form *a, const Form *b)
            (a->opcode == b->opcode && a->modifiers == b->modifiers && a->types[0].bits == b->types[0].bits);
 }
 
-bool warp_complete_operations(Block *block, Warp *warp)
+uint32_t warp_lanes_outside_mask(const Warp *warp)
 {
-    uint32_t outside = 0, completed = 0;
+    uint32_t outside = 0;
     EACH_LANE (lane, warp->at_operation)
         outside |= ~warp->threads[lane].mask.bits & 1U << lane;
+    return outside;
+}
+
+uint32_t warp_first_group(const Warp *warp, uint32_t waiting)
+{
+    const Thread *first = first_thread(warp, waiting);
+    uint32_t lanes = 0;
+    EACH_LANE (lane, waiting)
+        if (warp->threads[lane].mask.bits == first->mask.bits &&
+            same_operation(warp->threads[lane].at->form, first->at->form))
+            lanes |= 1U << lane;
+    return lanes;
+}
+
+// Nobody waits for an absent lane. If one is outside its own mask, no result is defined.
+void warp_complete_in_lockstep(Block *block, Warp *warp)
+{
+    const uint32_t present = warp->at_operation, outside = warp_lanes_outside_mask(warp);
+    for (uint32_t left = present, lanes; left; left &= ~lanes)
+        meet(block, warp, lanes = warp_first_group(warp, left));
+    if (outside)
+        mark_absent_reads(&(Meeting){.block = block, .warp = warp}, present, outside);
+    warp->at_operation = 0;
+    warp->running |= present;
+}
+
+bool warp_complete_operations(Block *block, Warp *warp)
+{
+    uint32_t completed = 0;
+    const uint32_t outside = warp_lanes_outside_mask(warp);
     if (outside) {
         Scene scene = {0};
         scene_add_lanes(&scene, warp, outside, ROLE_CALLS);
@@ -235,11 +266,7 @@ bool warp_complete_operations(Block *block, Warp *warp)
     }
     for (uint32_t left = warp->at_operation; left;) {
         const Thread *first = first_thread(warp, left);
-        uint32_t lanes = 0;
-        EACH_LANE (lane, left)
-            if (warp->threads[lane].mask.bits == first->mask.bits &&
-                same_operation(warp->threads[lane].at->form, first->at->form))
-                lanes |= 1U << lane;
+        const uint32_t lanes = warp_first_group(warp, left);
         left &= ~lanes;
         if (lanes != (first->mask.bits & living_lanes(warp)))
             continue;
@@ -272,9 +299,11 @@ bool warp_converge(Block *block, Warp *warp)
             lanes |= 1U << lane;
     if (first->at->opcode != OP_ACTIVEMASK)
         meet(block, warp, lanes);
+    else
+        block->active_masks++;
+    const bool is_alone = block->plan.number % 2 && !block->plan.in_lockstep;
     EACH_LANE (lane, first->at->opcode == OP_ACTIVEMASK ? lanes : 0)
-        set_results(&warp->threads[lane], datum(block->plan.number % 2 ? 1U << lane : lanes, MARK_ACTIVEMASK),
-                    (Datum){0});
+        set_results(&warp->threads[lane], datum(is_alone ? 1U << lane : lanes, MARK_ACTIVEMASK), (Datum){0});
     warp->at_convergence &= ~lanes;
     warp->running |= lanes;
     return true;

@@ -3,10 +3,9 @@
 #include "lib/trial/block.h"
 #include "lib/trial/kernels.h"
 
-enum { MAX_FAULTS = 64, MAX_TRACE = 64, MAX_LISTED_RANGES = 4, MAX_FIELDS = 12, MAX_STRUCT_BYTES = 4096 };
+enum { MAX_FAULTS = 64, MAX_LISTED_RANGES = 4, MAX_FIELDS = 12, MAX_STRUCT_BYTES = 4096 };
 
-// Returns how many places it has written, the innermost first.
-static unsigned list_origins(Spot spot, const Origin **origins)
+unsigned spot_origins(Spot spot, const Origin **origins)
 {
     unsigned count = 0;
     for (const Spot *level = &spot; level && level->instruction; level = level->caller)
@@ -22,7 +21,7 @@ static int compare_spots(Spot a, Spot b)
     if (a.caller == b.caller && a.instruction->origin == b.instruction->origin)
         return 0;
     const Origin *left[MAX_TRACE], *right[MAX_TRACE];
-    for (unsigned i = list_origins(a, left), k = list_origins(b, right); i-- > 0 && k-- > 0;) {
+    for (unsigned i = spot_origins(a, left), k = spot_origins(b, right); i-- > 0 && k-- > 0;) {
         if (!left[i]->line || !right[k]->line)
             return 0;
         if (left[i]->file != right[k]->file || left[i]->line != right[k]->line)
@@ -39,7 +38,7 @@ bool spots_differ(Spot a, Spot b)
     if (!compare_spots(a, b))
         return false;
     const Origin *left[MAX_TRACE], *right[MAX_TRACE];
-    const unsigned left_count = list_origins(a, left), right_count = list_origins(b, right);
+    const unsigned left_count = spot_origins(a, left), right_count = spot_origins(b, right);
     for (unsigned i = 0; i < MIN(left_count, right_count); i++) {
         if (left[i]->file != right[i]->file || left[i]->line != right[i]->line ||
             left[i]->column != right[i]->column)
@@ -121,9 +120,10 @@ static char *describe_fault(FaultKind kind, const Scene *scene)
 {
     const Party *first = &scene->parties[0];
     const bool is_absent = kind == FAULT_ABSENT_LANE || kind == FAULT_ACTIVEMASK;
-    const uint32_t others = other_lanes(scene, is_absent            ? ROLE_ABSENT
-                                               : kind == FAULT_RACE ? ROLE_STORES
-                                                                    : first->role);
+    const uint32_t others = other_lanes(scene, is_absent                 ? ROLE_ABSENT
+                                               : kind == FAULT_RACE      ? ROLE_STORES
+                                               : kind == FAULT_WIDE_MASK ? ROLE_GOES_ON
+                                                                         : first->role);
     g_autofree char *who = lanes_text(first->lanes);
     g_autofree char *whom =
         lanes_text(kind == FAULT_HANG && others & first->mask ? others & first->mask : others);
@@ -131,6 +131,12 @@ static char *describe_fault(FaultKind kind, const Scene *scene)
     switch (kind) {
     case FAULT_OUTSIDE_MASK:
         return g_strdup_printf("the mask 0x%08x leaves out %s, which make%s this call", first->mask, who, s);
+    case FAULT_NARROW_MASK:
+        return g_strdup_printf("the mask 0x%08x leaves out %s, which in lockstep make this call too",
+                               first->mask, whom);
+    case FAULT_WIDE_MASK:
+        return g_strdup_printf("the mask 0x%08x names %s, which in lockstep pass this call by", first->mask,
+                               whom);
     case FAULT_HANG:
         return g_strdup_printf("%s wait%s here forever: the mask names %s, waiting elsewhere", who, s, whom);
     case FAULT_CALL_BEHIND:
@@ -164,12 +170,14 @@ static char *describe_action(const Party *party)
         [ROLE_BRANCHES_ON_IT] = "branching on that value at",
         [ROLE_LOADS] = "reading with",
         [ROLE_STORES] = "writing with",
+        [ROLE_GOES_ON] = "elsewhere, and going on to",
     };
     const Instruction *at = party->spot.instruction;
     GString *text = g_string_new(actions[party->role]);
     if (at)
         g_string_append_printf(text, " %s", at->form->name);
-    if (at && is_warp_operation(at) && HAS(at->form, sync) && party->role != ROLE_BRANCHES_ON_IT)
+    if (at && is_warp_operation(at) && HAS(at->form, sync) && party->role != ROLE_BRANCHES_ON_IT &&
+        party->role != ROLE_GOES_ON)
         g_string_append_printf(text, ", mask 0x%08x", party->mask);
     return g_string_free(text, false);
 }
@@ -181,23 +189,23 @@ SourceStep origin_step(const Code *code, const Origin *origin)
         .file = file ? file : g_intern_static_string("?"), .line = origin->line, .column = origin->column};
 }
 
-static LaneGroup *describe_party(const Code *code, const Party *party)
+void witness_add_party(Witness *witness, const Code *code, const Party *party, char *action)
 {
     const Instruction *at = party->spot.instruction;
     LaneGroup *group = g_new(LaneGroup, 1);
     *group = (LaneGroup){party->warp,
                          party->lanes,
-                         describe_action(party),
-                         at && is_warp_operation(at),
+                         action,
+                         at && is_warp_operation(at) && party->role != ROLE_GOES_ON,
                          at ? at->ptx_line : 0,
                          g_array_new(false, false, sizeof(SourceStep))};
     const Origin *origins[MAX_TRACE];
-    for (unsigned i = 0, count = list_origins(party->spot, origins); i < count; i++) {
+    for (unsigned i = 0, count = spot_origins(party->spot, origins); i < count; i++) {
         const SourceStep step = origin_step(code, origins[i]);
         if (step.line)
             g_array_append_val(group->trace, step);
     }
-    return group;
+    g_ptr_array_add(witness->groups, group);
 }
 
 static char *describe_argument(const Block *block, const Operand *parameter)
@@ -205,7 +213,8 @@ static char *describe_argument(const Block *block, const Operand *parameter)
     g_autoptr(GPtrArray) fields = g_ptr_array_new();
     for (uint32_t offset = 0; offset < MIN(parameter->index, MAX_STRUCT_BYTES) && fields->len <= MAX_FIELDS;
          offset++) {
-        char *field = g_hash_table_lookup(block->arguments, GSIZE_TO_POINTER(parameter->number + offset));
+        char *field =
+            g_hash_table_lookup(block->plan.inputs->arguments, GSIZE_TO_POINTER(parameter->number + offset));
         if (field)
             g_ptr_array_add(fields, fields->len < MAX_FIELDS ? field : "...");
     }
@@ -217,7 +226,7 @@ static char *describe_argument(const Block *block, const Operand *parameter)
     return is_struct ? g_strdup_printf("{%s}", list) : g_steal_pointer(&list);
 }
 
-static Witness *describe_run(const Block *block, const Scene *scene)
+Witness *witness_of_run(const Block *block)
 {
     const RunPlan *plan = &block->plan;
     Witness *witness = witness_new();
@@ -229,9 +238,14 @@ static Witness *describe_run(const Block *block, const Scene *scene)
     EACH_ITEM (Operand, parameter, plan->entry->parameters)
         if (plan->entry->is_kernel)
             g_ptr_array_add(witness->arguments, describe_argument(block, parameter));
-    for (unsigned i = 0; i < scene->count; i++)
-        g_ptr_array_add(witness->groups, describe_party(block->code, &scene->parties[i]));
     return witness;
+}
+
+static bool is_same_place(const Spot *a, const Spot *b)
+{
+    const Origin *origin = a->instruction->origin;
+    return a->caller == b->caller &&
+           (origin ? origin == b->instruction->origin : a->instruction == b->instruction);
 }
 
 void block_add_fault(Block *block, FaultKind kind, const Scene *scene)
@@ -240,16 +254,15 @@ void block_add_fault(Block *block, FaultKind kind, const Scene *scene)
     if (block->masks_unknown || block->faults->len == MAX_FAULTS)
         return;
     for (guint i = 0; i < block->faults->len; i++) {
-        const Instruction *known = block->blamed->pdata[i];
-        if (((Fault *)block->faults->pdata[i])->kind == kind &&
-            (known->origin ? known->origin == spot.instruction->origin : known == spot.instruction))
+        if (((Fault *)block->faults->pdata[i])->kind == kind && is_same_place(block->blamed->pdata[i], &spot))
             return;
     }
     Fault *fault = g_new(Fault, 1);
-    *fault =
-        (Fault){.kind = kind, .message = describe_fault(kind, scene), .witness = describe_run(block, scene)};
+    *fault = (Fault){.kind = kind, .message = describe_fault(kind, scene), .witness = witness_of_run(block)};
+    for (const Party *party = scene->parties; party < scene->parties + scene->count; party++)
+        witness_add_party(fault->witness, block->code, party, describe_action(party));
     g_ptr_array_add(block->faults, fault);
-    g_ptr_array_add(block->blamed, (gpointer)spot.instruction);
+    g_ptr_array_add(block->blamed, (gpointer)block_keep_spot(block, spot));
 }
 
 void fault_free(gpointer data)

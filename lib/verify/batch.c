@@ -19,9 +19,12 @@ void batch_plan(Batch *batch, const Nvcc *nvcc, BuildDatabase *database, const R
                                        result->include_dirs,
                                        architecture,
                                        .ptx_only = workspace->purpose == PURPOSE_KERNELS};
-            Job job = {compilation,       &subject->sites,
-                       subject->helpers,  subject->timed_out_before ? UNIT_TIMED_OUT : UNIT_COMPILES,
-                       g_ptr_array_new(), .notes = g_ptr_array_new_with_free_func(g_free)};
+            Job job = {compilation,
+                       &subject->sites,
+                       subject->helpers,
+                       .outcome = subject->timed_out_before ? UNIT_TIMED_OUT : UNIT_COMPILES,
+                       .errors = g_ptr_array_new(),
+                       .notes = g_ptr_array_new_with_free_func(g_free)};
             g_array_append_val(batch->jobs, job);
         }
     }
@@ -61,9 +64,7 @@ static gpointer work(gpointer data)
 static void collect_trials(Verification *verification, const Batch *batch)
 {
     EACH_ITEM (Job, job, batch->jobs) {
-        if (job->compilation.only_probes)
-            continue;
-        EACH (char, note, job->notes) {
+        EACH (char, note, job->compilation.only_probes ? NULL : job->notes) {
             g_autofree char *text = g_strdup_printf("%s: %s", job->compilation.main->path, note);
             if (!g_ptr_array_find_with_equal_func(verification->notes, text, g_str_equal, NULL))
                 g_ptr_array_add(verification->notes, g_steal_pointer(&text));
@@ -71,13 +72,18 @@ static void collect_trials(Verification *verification, const Batch *batch)
         if (!job->trial)
             continue;
         const TrialScope scope = {batch->workspace.tree,
-                                  job->compilation.main->named && batch->workspace.purpose != PURPOSE_EDITS};
+                                  job->compilation.main->named && batch->workspace.purpose != PURPOSE_EDITS,
+                                  (SourceFile *)job->compilation.main, verification->revision};
         trial_add_faults(verification, scope, job->trial, job->files, batch->workspace.stage,
                          job->sites->edited, job->macros);
         if (batch->workspace.purpose != PURPOSE_EDITS)
             trial_add_operations(verification, scope, job->trial, job->files);
-        if (job->compilation.architecture == verification->architectures->pdata[0])
-            verification->kernels += job->trial->kernels;
+        if (job->compilation.architecture != verification->architectures->pdata[0] ||
+            job->compilation.only_probes)
+            continue;
+        verification->kernels += job->trial->kernels;
+        verification->new_kernels += job->trial->new_kernels;
+        verification->compared_kernels += job->trial->compared_kernels;
     }
 }
 

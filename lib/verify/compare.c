@@ -62,9 +62,11 @@ static bool was_there_before(const Diagnostic *error, const Attempt *before)
 {
     LineOrigin origin = origin_of(error);
     EACH (Diagnostic, old, before->errors) {
+        if (old->file && old->file->file->missing && say_the_same(old->message, error->message))
+            return true; // its file has been renamed since
         if (g_strcmp0(old->real_path, error->real_path) != 0)
             continue;
-        long distance = labs((long)old->line - (long)origin.original);
+        long distance = labs((long)origin_of(old).original - (long)origin.original);
         if (origin.edited ? distance <= NEARBY_LINES && say_the_same(old->message, error->message)
                           : distance == 0)
             return true;
@@ -79,7 +81,7 @@ static bool follows_derailment(const Diagnostic *error, const UnitSites *sites, 
     EACH (Diagnostic, old, before->errors) {
         bool is_earlier_syntax_error = g_str_has_prefix(old->message, "expected ") && old->file &&
                                        error->file && old->file->file == error->file->file &&
-                                       old->line <= origin_of(error).original;
+                                       origin_of(old).original <= origin_of(error).original;
         if (!old->is_legacy && !old->from_ptxas && (sites->is_header || is_earlier_syntax_error))
             return true;
     }

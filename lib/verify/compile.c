@@ -3,10 +3,16 @@
 #include "lib/verify/compile.h"
 
 #include "lib/files/headers.h"
+#include "lib/files/paths.h"
 #include "lib/verify/probes.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/statvfs.h>
+
+#define MODULE_NAME "shflsync"
+
+extern const char shflsync_preamble[];
 
 static bool write_in(const char *folder, const char *name, const GString *text, GError **error)
 {
@@ -37,7 +43,10 @@ static bool append_include(GString *text, Stage *stage, const char *path, GError
 static bool write_unit(const Compilation *compilation, Stage *stage, const GPtrArray *probes,
                        const char *folder, GError **error)
 {
-    g_autoptr(GString) text = g_string_new(compilation->preamble);
+    // nvcc names what has internal linkage after the first thing that has not.
+    g_autoptr(GString) text = g_string_new("int " MODULE_NAME " = 1;\n");
+    g_string_append(text, compilation->only_runs ? shflsync_preamble : "");
+    g_string_append(text, compilation->textures ? compilation->textures : "");
     if (compilation->posed_architecture)
         g_string_append_printf(text, "#undef __CUDA_ARCH__\n#define __CUDA_ARCH__ %d\n",
                                compilation->posed_architecture);
@@ -71,17 +80,6 @@ static bool add_folders(GStrvBuilder *arguments, Stage *stage, const GPtrArray *
     return true;
 }
 
-// Newer toolkits refuse what is older than C++11, and no toolkit knows the gnu++ names.
-static void add_standard(GStrvBuilder *arguments, const char *standard)
-{
-    static const char *const years[][2] = {{"11", "c++11"}, {"0x", "c++11"}, {"14", "c++14"},
-                                           {"1y", "c++14"}, {"17", "c++17"}, {"1z", "c++17"},
-                                           {"20", "c++20"}, {"2a", "c++20"}};
-    for (size_t i = 0; standard && i < G_N_ELEMENTS(years); i++)
-        if (g_str_has_suffix(standard, years[i][0]))
-            g_strv_builder_add_many(arguments, "-std", years[i][1], NULL);
-}
-
 // What nvcc is given as unit.cu: an excerpt, or else the unit and its probes.
 typedef struct {
     const GPtrArray *probes;
@@ -103,11 +101,26 @@ static bool add_input(GStrvBuilder *arguments, const Compilation *compilation, S
         !add_folders(arguments, stage, compilation->inferred_dirs, true, error))
         return false;
     if (compilation->stand_ins) {
-        g_autofree char *last =
-            g_strconcat("-idirafter,..", strrchr(compilation->stand_ins, '/'), "/" STAND_IN_FOLDER, NULL);
+        // They may lie in another stage.
+        g_autofree char *relative = path_relative(folder, compilation->stand_ins);
+        g_autofree char *last = g_strconcat("-idirafter,", relative, "/" STAND_IN_FOLDER, NULL);
         g_strv_builder_add_many(arguments, "-Xcompiler", last, NULL);
     }
     return true;
+}
+
+// Not every program of nvcc's says why it could not write, and some remove what they had written.
+static bool has_run_out_of_space(const Attempt *attempt)
+{
+    enum { LEAST_FREE_BYTES = 64 << 10 };
+    struct statvfs disk;
+    if (statvfs(attempt->folder, &disk) == 0 && disk.f_blocks &&
+        disk.f_bavail * disk.f_frsize < LEAST_FREE_BYTES)
+        return true;
+    return attempt->status == RUN_FAILED &&
+           g_regex_match_simple(
+               "^[^\"\n]*(No space left on device|File too large|Disk quota exceeded|File size limit)",
+               attempt->output, G_REGEX_RAW | G_REGEX_MULTILINE, 0);
 }
 
 // Runs nvcc with `mode` among its arguments, in a new folder. The two --expt options only allow more.
@@ -119,7 +132,9 @@ static Attempt *run_nvcc(const Compilation *compilation, Stage *stage, Input inp
     g_strv_builder_addv(builder, (const char **)words);
     g_strv_builder_add_many(builder, "-arch", compilation->architecture, "-w", "--expt-relaxed-constexpr",
                             "--expt-extended-lambda", "unit.cu", NULL);
-    add_standard(builder, compilation->flags->standard);
+    const char *standard = nvcc_standard(compilation->nvcc, compilation->flags->standard);
+    if (standard)
+        g_strv_builder_add_many(builder, "-std", standard, NULL);
     g_autofree char *folder = stage_work_folder(stage, error);
     if (!folder)
         return NULL;
@@ -135,6 +150,11 @@ static Attempt *run_nvcc(const Compilation *compilation, Stage *stage, Input inp
     attempt->status = nvcc_run(compilation->nvcc, (const char *const *)arguments, attempt->folder, output);
     g_mutex_lock(compilation->lock);
     attempt->output = g_string_free(output, false);
+    if (has_run_out_of_space(attempt)) {
+        g_set_error(error, SHFLSYNC_ERROR, 0,
+                    "nvcc has no room for its files in %s; free some, or set TMPDIR", g_get_tmp_dir());
+        return NULL;
+    }
     return g_steal_pointer(&attempt);
 }
 
@@ -169,12 +189,22 @@ static bool ptxas_accepted(const Attempt *attempt)
            (attempt->status == RUN_FAILED && strstr(attempt->output, "\n#$ ptxas"));
 }
 
+// Those names also hold a hash of the work folder, which would keep two compilations from being compared.
+static void forget_folder(char *ptx)
+{
+    enum { HASH_DIGITS = 8 };
+    for (char *at = ptx; at && (at = strstr(at, "_7_unit_cu_" MODULE_NAME)); at++)
+        if (at - ptx >= HASH_DIGITS)
+            memset(at - HASH_DIGITS, '0', HASH_DIGITS);
+}
+
 static Attempt *compile_input(const Compilation *compilation, Stage *stage, Input input, const char *phase,
                               GError **error)
 {
+    if (compilation->unoptimised || compilation->ptx_only)
+        phase = compilation->unoptimised ? "-ptx -rdc=true -Xcicc -O0" : "-ptx -rdc=true";
     // The front end would stop at 100 errors, and hide the rest.
-    g_autofree char *mode = g_strconcat(compilation->ptx_only ? "-ptx -rdc=true" : phase,
-                                        " -lineinfo --keep -v -Xcudafe --error_limit=10000", NULL);
+    g_autofree char *mode = g_strconcat(phase, " -lineinfo --keep -v -Xcudafe --error_limit=10000", NULL);
     Attempt *attempt = run_nvcc(compilation, stage, input, mode, error);
     if (!attempt)
         return NULL;
@@ -183,6 +213,7 @@ static Attempt *compile_input(const Compilation *compilation, Stage *stage, Inpu
         g_strconcat("unit.compute", strchr(compilation->architecture, '_'), ".ptx", NULL);
     if (!read_product(attempt, specific))
         read_product(attempt, "unit.ptx");
+    forget_folder(attempt->product);
     g_autoptr(LineTable) table = line_table_read(stage, attempt->folder, attempt->product);
     attempt->steps = count_steps(attempt->output);
     read_errors(attempt, stage, table);
@@ -192,15 +223,17 @@ static Attempt *compile_input(const Compilation *compilation, Stage *stage, Inpu
     return attempt;
 }
 
-// -dc goes through ptxas and the host compiler, and unlike -c also emits functions that nothing calls.
+// -dc goes through ptxas and the host compiler, and unlike -c also emits functions that nothing calls. Only
+// their errors are wanted, and not good code.
 Attempt *compile(const Compilation *compilation, Stage *stage, const GPtrArray *probes, GError **error)
 {
-    return compile_input(compilation, stage, (Input){.probes = probes}, "-dc", error);
+    return compile_input(compilation, stage, (Input){.probes = probes},
+                         "-dc -Xptxas -O0 -Xcompiler -fsyntax-only", error);
 }
 
 Attempt *compile_excerpt(const Compilation *compilation, Stage *stage, const char *text, GError **error)
 {
-    return compile_input(compilation, stage, (Input){.excerpt = text}, "-cubin -rdc=true", error);
+    return compile_input(compilation, stage, (Input){.excerpt = text}, "-cubin -rdc=true -Xptxas -O0", error);
 }
 
 static Attempt *preprocess(const Compilation *compilation, Stage *stage, const GPtrArray *probes,
@@ -222,17 +255,22 @@ Attempt *compile_preprocess(const Compilation *compilation, Stage *stage, const 
     return preprocess(compilation, stage, probes, "-E -rdc=true -o unit.ii", error);
 }
 
+void attempt_remove_files(Attempt *attempt)
+{
+    if (attempt->folder)
+        stage_remove_work_folder(attempt->folder);
+    g_clear_pointer(&attempt->folder, g_free);
+    g_clear_pointer(&attempt->product, g_free);
+}
+
 void attempt_free(Attempt *attempt)
 {
     if (!attempt)
         return;
-    if (attempt->folder)
-        stage_remove_work_folder(attempt->folder);
+    attempt_remove_files(attempt);
     g_clear_pointer(&attempt->errors, g_ptr_array_unref);
     g_clear_pointer(&attempt->reached, g_array_unref);
     g_free(attempt->output);
-    g_free(attempt->product);
-    g_free(attempt->folder);
     g_free(attempt);
 }
 

@@ -13,11 +13,13 @@ typedef struct {
     const GPtrArray *inferred_dirs; // char *: searched after those of `flags`
     const char *architecture;
     bool ptx_only;    // ptxas and the host compiler need not see it
+    bool unoptimised; // for a run in lockstep; only PTX is made
+    bool only_runs;   // it starts with preamble.cuh
     bool only_probes; // an extra one, for sites that the tree's own calls did not lead to
 
     // For a unit that does not compile as it is. The pointers may be NULL.
     char *stand_ins;        // a work folder, below which STAND_IN_FOLDER is searched after all others
-    const char *preamble;   // CUDA to put before the unit
+    const char *textures;   // CUDA that stands in for texture references
     int posed_architecture; // what the unit sees as __CUDA_ARCH__, or 0
 } Compilation;
 
@@ -46,6 +48,7 @@ Attempt *compile_preprocess(const Compilation *compilation, Stage *stage, const 
 // Only the device pass, on a text that came from compile_preprocess.
 Attempt *compile_excerpt(const Compilation *compilation, Stage *stage, const char *text, GError **error);
 
+void attempt_remove_files(Attempt *attempt); // its product too
 void attempt_free(Attempt *attempt);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Attempt, attempt_free)
 

@@ -29,6 +29,7 @@ typedef struct {
 } Word;
 
 struct Excerpt {
+    Stage *stage;
     char *text;
     GStringChunk *strings;
     GArray *words; // Word: the tokens outside directives
@@ -102,6 +103,7 @@ static void list_words(Excerpt *excerpt, const GArray *tokens, Stage *stage, con
 Excerpt *excerpt_new(char *text, size_t size, Stage *stage, const char *work_folder)
 {
     Excerpt *excerpt = g_new0(Excerpt, 1);
+    excerpt->stage = stage;
     excerpt->text = text;
     excerpt->strings = g_string_chunk_new(1 << 16);
     excerpt->words = g_array_new(false, false, sizeof(Word));
@@ -357,6 +359,19 @@ bool excerpt_cut_probes(Excerpt *excerpt, const char *output)
     return excerpt->changed;
 }
 
+static void add_error_lines(GHashTable *lines, const Excerpt *excerpt, const Diagnostic *error)
+{
+    const StagedFile *own = error->file ? stage_file(excerpt->stage, error->real_path) : NULL;
+    if (!own || own == error->file || (!own->edits && !error->file->edits)) {
+        g_hash_table_add(lines, GUINT_TO_POINTER(error->line));
+        return;
+    }
+    const unsigned original = staged_file_origin(error->file, error->line).original;
+    for (unsigned line = 1; line < own->origins->len; line++)
+        if (staged_file_origin(own, line).original == original)
+            g_hash_table_add(lines, GUINT_TO_POINTER(line));
+}
+
 bool excerpt_cut(Excerpt *excerpt, const GPtrArray *errors, bool whole_functions)
 {
     g_autoptr(GHashTable) lines = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
@@ -365,7 +380,7 @@ bool excerpt_cut(Excerpt *excerpt, const GPtrArray *errors, bool whole_functions
         if (path && !g_hash_table_contains(lines, path))
             g_hash_table_insert(lines, (char *)path, g_hash_table_new(NULL, NULL));
         if (path)
-            g_hash_table_add(g_hash_table_lookup(lines, path), GUINT_TO_POINTER(error->line));
+            add_error_lines(g_hash_table_lookup(lines, path), excerpt, error);
     }
     EACH_ITEM (Word, word, excerpt->words) {
         GHashTable *in_file = g_hash_table_lookup(lines, word->real_path);

@@ -19,7 +19,7 @@ void excerpt_cut_host_code(Excerpt *excerpt);
 bool excerpt_cut_probes(Excerpt *excerpt, const char *output);
 
 // Cuts what holds the errors (Diagnostic *); with `whole_functions`, nothing less than a function. False if
-// there was nothing to cut.
+// there was nothing to cut. The errors may be those of the same unit in another stage.
 bool excerpt_cut(Excerpt *excerpt, const GPtrArray *errors, bool whole_functions);
 
 // Removes the places (SourceLine) inside device functions whose bodies were cut: the code there is not the

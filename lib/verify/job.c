@@ -5,7 +5,6 @@
 #include "lib/verify/job.h"
 
 #include "lib/files/paths.h"
-#include "lib/verify/partial.h"
 #include "lib/verify/probes.h"
 #include "lib/verify/reach.h"
 
@@ -47,41 +46,14 @@ static bool count_reach(Job *job, Workspace *workspace, const Attempt *attempt, 
     return true;
 }
 
-static void count_executed(const Job *job, Workspace *workspace)
+bool job_old_compilation(const Job *job, Workspace *workspace, Compilation *compilation, GError **error)
 {
-    g_autoptr(GArray) executed = g_array_new(false, false, sizeof(SourceLine));
-    g_autoptr(GArray) diverged = g_array_new(false, false, sizeof(SourceLine));
-    EACH_ITEM (TrialSite, site, job->trial->sites) {
-        const SourceLine place = {g_hash_table_lookup(job->files, site->place.file), site->place.line};
-        g_array_append_vals(executed, &place, site->executed);
-        g_array_append_vals(diverged, &place, site->diverged);
-    }
-    reach_add(workspace->executed, job->sites->edited, workspace->stage, executed, job->macros);
-    reach_add(workspace->diverged, job->sites->edited, workspace->stage, diverged, job->macros);
-}
-
-static void run_kernels(Job *job, Workspace *workspace, Attempt *attempt)
-{
-    g_autoptr(GError) error = NULL;
-    g_mutex_unlock(&workspace->lock);
-    g_autoptr(Code) code = code_read(attempt->product, attempt->product_size, &error);
-    g_clear_pointer(&attempt->product, g_free);
-    g_mutex_lock(&workspace->lock);
-    if (!code) {
-        g_ptr_array_add(job->notes,
-                        g_strdup_printf("not run: shflsync cannot read its PTX at line %s", error->message));
-        return;
-    }
-    TrialRequest request = workspace->trial;
-    request.own_files = job->files = trial_files(code, workspace->stage, attempt->folder);
-    request.probe_prefix = PROBE_PREFIX;
-    request.callers_are_made_up = job->compilation.only_probes;
-    g_mutex_unlock(&workspace->lock);
-    job->trial = trial_run(code, &request);
-    g_mutex_lock(&workspace->lock);
-    EACH (char, note, job->trial->notes)
-        g_ptr_array_add(job->notes, g_strdup(note));
-    count_executed(job, workspace);
+    const Revision *revision = workspace->revision;
+    *compilation = job->compilation;
+    compilation->main = revision ? revision_file(revision, compilation->main) : compilation->main;
+    if (!workspace->original)
+        workspace->original = stage_new(workspace->tree, revision ? revision->reverts : NULL, error);
+    return workspace->original;
 }
 
 static bool may_be_added(const Job *job, const Diagnostic *error, bool only_in_edits)
@@ -98,11 +70,11 @@ static bool compare_with_original(Job *job, Workspace *workspace, const Attempt 
     EACH (Diagnostic, diagnostic, after->errors) {
         if (!may_be_added(job, diagnostic, only_in_edits))
             continue;
-        if (!workspace->original && !(workspace->original = stage_new(workspace->tree, NULL, error)))
+        Compilation old;
+        if (!job_old_compilation(job, workspace, &old, error) ||
+            (old.main && !before && !(before = compile(&old, workspace->original, probes, error))))
             return false;
-        if (!before && !(before = compile(&job->compilation, workspace->original, probes, error)))
-            return false;
-        if (error_is_added(diagnostic, job->sites, after, before)) {
+        if (!before || error_is_added(diagnostic, job->sites, after, before)) {
             report(job, diagnostic, true);
             job->outcome = UNIT_REJECTED;
         }
@@ -155,7 +127,7 @@ static bool blames_no_line(const Attempt *attempt)
 // Returns the last attempt, or NULL with an error.
 static Attempt *compile_whole(Job *job, Workspace *workspace, GError **error)
 {
-    g_autoptr(GPtrArray) probes = g_ptr_array_copy((GPtrArray *)job->helpers, NULL, NULL);
+    GPtrArray *probes = job->probes = g_ptr_array_copy((GPtrArray *)job->helpers, NULL, NULL);
     for (int round = 1;; round++) {
         g_autoptr(Attempt) after = compile(&job->compilation, workspace->stage, probes, error);
         if (!after)
@@ -164,7 +136,7 @@ static Attempt *compile_whole(Job *job, Workspace *workspace, GError **error)
             job->outcome = after->status == RUN_SUCCEEDED ? UNIT_COMPILES : UNIT_TIMED_OUT;
             return g_steal_pointer(&after);
         }
-        if (workspace->purpose != PURPOSE_EDITS) {
+        if (!has_old_code(workspace)) {
             report_all_errors(job, after);
             return g_steal_pointer(&after);
         }
@@ -194,7 +166,8 @@ bool job_run(Job *job, Workspace *workspace, GError **error)
     if (!attempt || (attempt->status == RUN_FAILED && !attempt->accepted && !is_final(job, workspace) &&
                      !job->nvcc_broke)) {
         g_clear_pointer(&attempt, attempt_free);
-        if (!compile_partly(&job->compilation, workspace->stage, job->helpers, &attempt, error))
+        if (!compile_partly(&job->compilation, workspace->stage, job->helpers, NULL, &job->cuts, &attempt,
+                            error))
             return false;
         job->partial = attempt != NULL;
     }
@@ -202,15 +175,18 @@ bool job_run(Job *job, Workspace *workspace, GError **error)
         return true;
     if (!count_reach(job, workspace, attempt, error))
         return false;
-    if (workspace->runs && !is_final(job, workspace))
-        run_kernels(job, workspace, attempt);
-    return true;
+    const bool succeeded =
+        !workspace->runs || is_final(job, workspace) || job_run_kernels(job, workspace, attempt, error);
+    cuts_clear(&job->cuts);
+    return succeeded;
 }
 
 void job_clear(gpointer data)
 {
     Job *job = data;
     g_free(job->compilation.stand_ins);
+    g_clear_pointer(&job->probes, g_ptr_array_unref);
+    cuts_clear(&job->cuts);
     g_ptr_array_unref(job->notes);
     trial_free(job->trial);
     g_clear_pointer(&job->files, g_hash_table_unref);

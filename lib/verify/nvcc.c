@@ -72,7 +72,7 @@ RunStatus nvcc_run(const Nvcc *nvcc, const char *const *arguments, const char *f
     g_strv_builder_add(builder, nvcc->program);
     g_strv_builder_addv(builder, (const char **)arguments);
     g_auto(GStrv) command = g_strv_builder_end(builder);
-    g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LC_ALL", "C", true);
+    g_auto(GStrv) environment = g_strdupv(nvcc->environment);
     if (folder)
         environment = g_environ_setenv(environment, "TMPDIR", ".", true);
 
@@ -90,21 +90,25 @@ RunStatus nvcc_run(const Nvcc *nvcc, const char *const *arguments, const char *f
     return status;
 }
 
-// char *: the first group of each match in what nvcc prints for `option`. NULL with an error if there is
-// none.
-static GPtrArray *ask(const Nvcc *nvcc, const char *option, const char *pattern, GError **error)
+// char *: the first group of each match.
+static GPtrArray *all_matches(const char *pattern, const char *text)
 {
-    g_autoptr(GString) output = g_string_new(NULL);
-    interrupt_defer();
-    RunStatus status = nvcc_run(nvcc, (const char *[]){option, NULL}, NULL, output);
-    interrupt_resume();
-
-    g_autoptr(GPtrArray) answers = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *matches = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
-    for (g_regex_match(regex, output->str, 0, &match); g_match_info_matches(match);
-         g_match_info_next(match, NULL))
-        g_ptr_array_add(answers, g_match_info_fetch(match, 1));
+    for (g_regex_match(regex, text, 0, &match); g_match_info_matches(match); g_match_info_next(match, NULL))
+        g_ptr_array_add(matches, g_match_info_fetch(match, 1));
+    return matches;
+}
+
+// The matches in what nvcc prints for `option`. NULL with an error if there is none.
+static GPtrArray *ask(const Nvcc *nvcc, const char *option, const char *pattern, GString *output,
+                      GError **error)
+{
+    interrupt_defer();
+    RunStatus status = nvcc_run(nvcc, (const char *[]){option, NULL}, NULL, g_string_truncate(output, 0));
+    interrupt_resume();
+    g_autoptr(GPtrArray) answers = all_matches(pattern, output->str);
     if (status == RUN_SUCCEEDED && answers->len > 0)
         return g_steal_pointer(&answers);
 
@@ -113,6 +117,30 @@ static GPtrArray *ask(const Nvcc *nvcc, const char *option, const char *pattern,
                 status == RUN_TIMED_OUT ? "hangs on" : "does not answer like nvcc to", option,
                 output->len ? ": " : "", output->str);
     return NULL;
+}
+
+// nvcc takes the last of each option. These would change the target, hide the PTX, or leave it without
+// inlining.
+static void take_over_options(Nvcc *nvcc, const char *variable)
+{
+    static const char ours[] =
+        "(?:^|\\s)--?((?:arch|gpu-architecture|code|gpu-code|gencode|generate-code|std|keep-dir|Ofc|"
+        "Ofast-compile)[=\\s]+\\S+|(?:G|device-debug)(?!\\S))";
+    const char *flags = g_getenv(variable);
+    if (!flags)
+        return;
+    g_autoptr(GPtrArray) options = all_matches(ours, flags);
+    EACH (char, option, options) {
+        g_ptr_array_extend_and_steal(
+            nvcc->wanted, all_matches("(?:arch|architecture)[=\\s]+(?:sm|compute)_(\\w+)", option));
+        if (g_str_has_prefix(option, "std")) {
+            g_free(nvcc->wanted_standard);
+            nvcc->wanted_standard = g_strdup(option);
+        }
+    }
+    g_autoptr(GRegex) regex = g_regex_new(ours, G_REGEX_RAW, 0, NULL);
+    g_autofree char *rest = g_regex_replace_literal(regex, flags, -1, 0, "", 0, NULL);
+    nvcc->environment = g_environ_setenv(nvcc->environment, variable, rest, true);
 }
 
 static bool read_timeout(int *seconds, GError **error)
@@ -130,12 +158,14 @@ static bool read_timeout(int *seconds, GError **error)
 
 static bool ask_abilities(Nvcc *nvcc, GError **error)
 {
-    g_autoptr(GPtrArray) versions = ask(nvcc, "--version", "release [0-9.]+, V([0-9.]+)", error);
+    g_autoptr(GString) output = g_string_new(NULL);
+    g_autoptr(GPtrArray) versions = ask(nvcc, "--version", "release [0-9.]+, V([0-9.]+)", output, error);
     if (!versions)
         return false;
     nvcc->version = g_strdup(versions->pdata[0]);
     // --list-gpu-code is missing before CUDA 11, and leaves out names such as sm_90a.
-    nvcc->supported = ask(nvcc, "--help", "',\\s*'(sm_[0-9]+[a-z]?)(?=')", error);
+    nvcc->supported = ask(nvcc, "--help", "',\\s*'(sm_[0-9]+[a-z]?)(?=')", output, error);
+    nvcc->standards = all_matches("'(c\\+\\+[1-8][0-9])'", output->str);
     return nvcc->supported != NULL;
 }
 
@@ -149,6 +179,10 @@ Nvcc *nvcc_find(const Settings *settings, GError **error)
     }
     Nvcc *nvcc = g_new0(Nvcc, 1);
     nvcc->program = g_canonicalize_filename(found, NULL);
+    nvcc->environment = g_environ_setenv(g_get_environ(), "LC_ALL", "C", true);
+    nvcc->wanted = g_ptr_array_new_with_free_func(g_free);
+    take_over_options(nvcc, "NVCC_PREPEND_FLAGS");
+    take_over_options(nvcc, "NVCC_APPEND_FLAGS");
     if (!read_timeout(&nvcc->timeout, error) || !ask_abilities(nvcc, error))
         g_clear_pointer(&nvcc, nvcc_free);
     return nvcc;
@@ -159,6 +193,10 @@ void nvcc_free(Nvcc *nvcc)
     if (!nvcc)
         return;
     g_clear_pointer(&nvcc->supported, g_ptr_array_unref);
+    g_clear_pointer(&nvcc->standards, g_ptr_array_unref);
+    g_ptr_array_unref(nvcc->wanted);
+    g_strfreev(nvcc->environment);
+    g_free(nvcc->wanted_standard);
     g_free(nvcc->program);
     g_free(nvcc->version);
     g_free(nvcc);
@@ -167,6 +205,25 @@ void nvcc_free(Nvcc *nvcc)
 bool nvcc_supports(const Nvcc *nvcc, const char *architecture)
 {
     return g_ptr_array_find_with_equal_func(nvcc->supported, architecture, g_str_equal, NULL);
+}
+
+// The two digits of its year; 0 for one before C++11, which newer toolkits refuse.
+static long year_of(const char *standard)
+{
+    static const char *const drafts[] = {"0x", "1y", "1z", "2a", "2b", "2c"};
+    const char *name = strrchr(standard, '+') ? strrchr(standard, '+') + 1 : "";
+    for (size_t i = 0; i < G_N_ELEMENTS(drafts); i++)
+        if (same(name, drafts[i]))
+            return 11 + 3 * (long)i;
+    return among(name, "98 03") ? 0 : strtol(name, NULL, 10);
+}
+
+const char *nvcc_standard(const Nvcc *nvcc, const char *of_build)
+{
+    const char *wanted = nvcc->wanted_standard ? nvcc->wanted_standard : of_build, *nearest = NULL;
+    EACH (char, standard, wanted ? nvcc->standards : NULL)
+        nearest = year_of(standard) <= year_of(wanted) ? standard : nearest;
+    return nearest;
 }
 
 static long number_of(const char *architecture)
@@ -211,6 +268,13 @@ GPtrArray *nvcc_architectures(const Nvcc *nvcc, const Settings *settings, GError
             return NULL;
         }
         if (!g_ptr_array_find_with_equal_func(chosen, name, g_str_equal, NULL))
+            g_ptr_array_add(chosen, g_steal_pointer(&name));
+    }
+    // An old project's environment may well ask for what this nvcc has dropped.
+    EACH (char, given, chosen->len ? NULL : nvcc->wanted) {
+        g_autofree char *name = spell_architecture(given);
+        if (nvcc_supports(nvcc, name) && number_of(name) >= 70 &&
+            !g_ptr_array_find_with_equal_func(chosen, name, g_str_equal, NULL))
             g_ptr_array_add(chosen, g_steal_pointer(&name));
     }
     if (chosen->len == 0)

@@ -5,10 +5,14 @@
 #include "lib/settings.h"
 
 typedef struct {
-    char *program;        // absolute
-    char *version;        // such as "13.0.88"
-    GPtrArray *supported; // char *, such as "sm_75"
-    int timeout;          // seconds for one run
+    char *program;         // absolute
+    char *version;         // such as "13.0.88"
+    GPtrArray *supported;  // char *, such as "sm_75"
+    GPtrArray *standards;  // char *, such as "c++17", the oldest first
+    GStrv environment;     // the user's, less the options in it that would override ours
+    GPtrArray *wanted;     // char *: the architectures that those options named
+    char *wanted_standard; // or NULL
+    int timeout;           // seconds for one run
 } Nvcc;
 
 // NULL without an error if the settings name no nvcc and PATH holds none.
@@ -21,7 +25,12 @@ bool nvcc_supports(const Nvcc *nvcc, const char *architecture);
 // The oldest supported architecture whose number is `least` or more; NULL if there is none.
 const char *nvcc_oldest_from(const Nvcc *nvcc, int least);
 
-// char *: the architectures to compile for. NULL with an error if nvcc lacks one that the settings name.
+// The nearest that it knows to the standard of the environment, or else of the build, which may be NULL. NULL
+// for its default.
+const char *nvcc_standard(const Nvcc *nvcc, const char *of_build);
+
+// char *: the architectures to compile for: those of the settings, of the environment, or the default.
+// NULL with an error if nvcc lacks one that the settings name.
 GPtrArray *nvcc_architectures(const Nvcc *nvcc, const Settings *settings, GError **error);
 
 typedef enum { RUN_SUCCEEDED, RUN_FAILED, RUN_TIMED_OUT, RUN_INTERRUPTED } RunStatus;

@@ -68,15 +68,18 @@ static int compare_reports(gconstpointer a, gconstpointer b)
     return strcmp((*(UnitReport *const *)a)->path, (*(UnitReport *const *)b)->path);
 }
 
-static void count_site(Verification *verification, Span *span, bool executed, bool diverged)
+static void count_site(Verification *verification, Span *span, OperationLine fate)
 {
     if (!verification->ran)
         return;
     verification->compiled_sites++;
-    verification->executed_sites += executed;
-    verification->diverged_sites += diverged;
-    if (!executed)
+    verification->executed_sites += fate.executed;
+    verification->diverged_sites += fate.diverged;
+    verification->compared_sites += fate.executed && fate.compared;
+    if (!fate.executed)
         g_ptr_array_add(verification->unexecuted, span);
+    else if (!fate.compared && verification->compares)
+        g_ptr_array_add(verification->uncompared, span);
 }
 
 void outcome_add_batch(Verification *verification, const Batch *batch, const Result *result)
@@ -105,8 +108,10 @@ void outcome_add_batch(Verification *verification, const Batch *batch, const Res
             continue;
         }
         verification->reached_sites++;
-        count_site(verification, &finding->span, g_hash_table_contains(batch->workspace.executed, finding),
-                   g_hash_table_contains(batch->workspace.diverged, finding));
+        const OperationLine fate = {finding->span, g_hash_table_contains(batch->workspace.executed, finding),
+                                    g_hash_table_contains(batch->workspace.diverged, finding),
+                                    g_hash_table_contains(batch->workspace.compared, finding)};
+        count_site(verification, &finding->span, fate);
     }
 }
 
@@ -128,10 +133,11 @@ void outcome_count_operations(Verification *verification)
             g_array_index(lines, OperationLine, count++) = *line;
         g_array_index(lines, OperationLine, count - 1).executed |= line->executed;
         g_array_index(lines, OperationLine, count - 1).diverged |= line->diverged;
+        g_array_index(lines, OperationLine, count - 1).compared |= line->compared;
     }
     g_array_set_size(lines, count);
     EACH_ITEM (OperationLine, line, lines)
-        count_site(verification, &line->span, line->executed, line->diverged);
+        count_site(verification, &line->span, *line);
 }
 
 Verification *verification_new(GPtrArray *architectures)
@@ -142,6 +148,7 @@ Verification *verification_new(GPtrArray *architectures)
                                    .unreached = g_ptr_array_new(),
                                    .operations = g_array_new(false, false, sizeof(OperationLine)),
                                    .unexecuted = g_ptr_array_new(),
+                                   .uncompared = g_ptr_array_new(),
                                    .disproved = g_ptr_array_new_with_free_func(finding_free),
                                    .warnings = g_ptr_array_new_with_free_func(finding_free),
                                    .notes = g_ptr_array_new_with_free_func(g_free),
@@ -158,6 +165,7 @@ void verification_free(Verification *verification)
     g_ptr_array_unref(verification->unreached);
     g_array_unref(verification->operations);
     g_ptr_array_unref(verification->unexecuted);
+    g_ptr_array_unref(verification->uncompared);
     g_ptr_array_unref(verification->disproved);
     g_ptr_array_unref(verification->warnings);
     g_ptr_array_unref(verification->notes);

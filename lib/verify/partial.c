@@ -89,29 +89,49 @@ static bool lacks_texture_references(const Attempt *attempt)
     return false;
 }
 
-bool compile_partly(Compilation *compilation, Stage *stage, const GPtrArray *probes, Attempt **attempt,
-                    GError **error)
+void cuts_clear(Cuts *cuts)
+{
+    g_clear_pointer(&cuts->failures, g_ptr_array_unref);
+    g_clear_pointer(&cuts->text, g_free);
+}
+
+static bool cut_errors(Excerpt *excerpt, const Attempt *failure, guint round)
+{
+    return excerpt_cut_probes(excerpt, failure->output) ||
+           excerpt_cut(excerpt, failure->errors, round >= ROUNDS_BY_STATEMENT);
+}
+
+bool compile_partly(Compilation *compilation, Stage *stage, const GPtrArray *probes, const Cuts *like,
+                    Cuts *cuts, Attempt **attempt, GError **error)
 {
     *attempt = NULL;
-    if (!(compilation->stand_ins = stage_work_folder(stage, error)))
+    compilation->only_runs = true;
+    cuts->failures = g_ptr_array_new_with_free_func((GDestroyNotify)attempt_free);
+    if (!compilation->stand_ins && !(compilation->stand_ins = stage_work_folder(stage, error)))
         return false;
     GError *failure = NULL;
     g_autoptr(Excerpt) excerpt = preprocess(compilation, stage, probes, &failure);
+    for (guint i = 0; excerpt && like && like->failures && i < like->failures->len; i++)
+        cut_errors(excerpt, like->failures->pdata[i], i);
     for (int round = 0; excerpt && round < MAX_ROUNDS && !interrupt_pending(); round++) {
         g_autofree char *text = excerpt_text(excerpt);
         g_autoptr(Attempt) tried = compile_excerpt(compilation, stage, text, &failure);
-        if (!tried || tried->accepted || tried->status != RUN_FAILED) {
-            if (tried)
-                excerpt_drop_stub_lines(excerpt, tried->reached);
-            *attempt = tried && tried->accepted ? g_steal_pointer(&tried) : NULL;
-            break;
+        if (tried && tried->accepted) {
+            excerpt_drop_stub_lines(excerpt, tried->reached);
+            *attempt = g_steal_pointer(&tried);
+            cuts->text = g_steal_pointer(&text);
         }
-        if (!compilation->preamble && lacks_texture_references(tried)) {
-            compilation->preamble = texture_references;
+        if (!tried || tried->status != RUN_FAILED)
+            break;
+        if (!compilation->textures && lacks_texture_references(tried)) {
+            compilation->textures = texture_references;
+            g_ptr_array_set_size(cuts->failures, 0);
             excerpt_free(excerpt);
             excerpt = preprocess(compilation, stage, probes, &failure);
-        } else if (!excerpt_cut_probes(excerpt, tried->output) &&
-                   !excerpt_cut(excerpt, tried->errors, round >= ROUNDS_BY_STATEMENT)) {
+        } else if (cut_errors(excerpt, tried, cuts->failures->len)) {
+            attempt_remove_files(tried);
+            g_ptr_array_add(cuts->failures, g_steal_pointer(&tried));
+        } else {
             break;
         }
     }

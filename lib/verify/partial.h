@@ -3,7 +3,17 @@
 
 #include "lib/verify/compile.h"
 
-// `probes` holds Helper *. Sets `*attempt` to NULL if nothing could be saved, and leaves in the compilation
-// the folder with the stand-ins that it made. False with an error if the stage cannot be written.
-bool compile_partly(Compilation *compilation, Stage *stage, const GPtrArray *probes, Attempt **attempt,
-                    GError **error);
+// What it took to get a unit compiled.
+typedef struct {
+    GPtrArray *failures; // Attempt *: those whose errors were cut, in order
+    char *text;          // what was left; NULL if that did not compile either
+} Cuts;
+
+void cuts_clear(Cuts *cuts);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Cuts, cuts_clear)
+
+// `probes` holds Helper *. It first makes the cuts of `like`, which may be NULL, and notes its own in `cuts`.
+// Sets `*attempt` to NULL if nothing could be saved, and leaves in the compilation what stands in for missing
+// parts. False with an error if the stage cannot be written.
+bool compile_partly(Compilation *compilation, Stage *stage, const GPtrArray *probes, const Cuts *like,
+                    Cuts *cuts, Attempt **attempt, GError **error);

@@ -95,9 +95,11 @@ static bool add_text(Stage *stage, SourceFile *file, const FileEdits *edits, GEr
 
 static bool fill(Stage *stage, const GPtrArray *edits, GError **error)
 {
-    EACH (FileEdits, file_edits, edits)
+    EACH (FileEdits, file_edits, edits) {
+        g_hash_table_insert(stage->known, file_edits->file->real_path, file_edits->file);
         if (!add_text(stage, file_edits->file, file_edits, error))
             return false;
+    }
     EACH (SourceFile, file, stage->tree->files) {
         g_hash_table_insert(stage->known, file->real_path, file);
         if (file->language != LANGUAGE_C_FAMILY || g_hash_table_contains(stage->files, file))
@@ -218,7 +220,7 @@ char *stage_real_path(const Stage *stage, const char *work_folder, const char *n
 StagedFile *stage_file(Stage *stage, const char *real_path)
 {
     SourceFile *file = real_path ? g_hash_table_lookup(stage->known, real_path) : NULL;
-    if (!file || !tree_read(stage->tree, file))
+    if (!file || !(file->text || tree_read(stage->tree, file)))
         return NULL;
     if (!g_hash_table_contains(stage->files, file))
         g_hash_table_insert(stage->files, file, staged_file_new(file, NULL));

@@ -27,7 +27,7 @@ static Lines staged_lines(StagedFile *file, size_t offset, size_t length)
 // An inline guard replaces whole lines with "#if", their migrated form, "#else", themselves and "#endif".
 static bool is_guard(const Edit *edit)
 {
-    return edit->length > 0 && g_str_has_prefix(edit->text, "#if");
+    return edit->length > 0 && g_str_has_prefix(edit->text, "#if") && strlen(edit->text) > 2 * edit->length;
 }
 
 // The staged lines stand for the original ones in order, after `lead` lines that stand for none.

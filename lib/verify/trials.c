@@ -5,9 +5,8 @@
 #include "lib/files/paths.h"
 #include "lib/verify/reach.h"
 
-GHashTable *trial_files(const Code *code, Stage *stage, const char *work_folder)
+void trial_add_files(GHashTable *files, const Code *code, Stage *stage, const char *work_folder)
 {
-    GHashTable *files = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) names = code_file_names(code);
     EACH (char, name, names) {
         g_autofree char *real_path = stage_real_path(stage, work_folder, name);
@@ -15,7 +14,6 @@ GHashTable *trial_files(const Code *code, Stage *stage, const char *work_folder)
         if (file)
             g_hash_table_insert(files, name, file);
     }
-    return files;
 }
 
 // The line's warp primitive or barrier if it has just one, as PTX gives only the column of a statement.
@@ -68,32 +66,50 @@ static void locate(Witness *witness, GHashTable *files)
         for (guint i = group->trace->len; i-- > 0;) {
             SourceStep *step = &g_array_index(group->trace, SourceStep, i);
             step->span = step_span(files, step);
-            if (!step->span.file)
+            if (!g_hash_table_contains(files, step->file))
                 g_array_remove_index(group->trace, i);
         }
 }
 
-// A vote that an edit inserted is no site itself, and stands for all the sites of its kernel.
+// A line that only the revision has goes by git's name for it.
+static void name_old_lines(Witness *witness, GHashTable *files, Stage *stage, const char *revision)
+{
+    EACH (LaneGroup, group, witness->groups)
+        EACH_ITEM (SourceStep, step, group->trace) {
+            const StagedFile *file = g_hash_table_lookup(files, step->file);
+            if (file == stage_file(stage, file->file->real_path) ||
+                !staged_file_origin(file, step->line).edited)
+                continue;
+            g_autofree char *name = g_strconcat(revision, ":", file->file->path, NULL);
+            *step = (SourceStep){.file = g_intern_string(name), .line = step->line};
+        }
+}
+
+// A vote that an edit inserted is no site itself, and stands for all the sites of its kernel. So does a
+// difference, and if the kernel has no site left, for those of the unit.
 static void find_disproved(GHashTable *disproved, const Fault *fault, GHashTable *files, Stage *stage,
                            const GPtrArray *edited, GHashTable *macros)
 {
     g_autoptr(GArray) places = g_array_new(false, false, sizeof(SourceLine));
-    bool at_edit = false;
+    bool blames_kernel = fault->kind == FAULT_DIFFERENCE;
     EACH (LaneGroup, group, fault->witness->groups) {
         const SourceStep *step =
             group->names_lanes && group->trace->len ? (SourceStep *)group->trace->data : NULL;
         if (!step)
             continue;
         const SourceLine place = {g_hash_table_lookup(files, step->file), step->line};
-        at_edit |= staged_file_origin(place.file, place.line).edited;
+        blames_kernel |= staged_file_origin(place.file, place.line).edited;
         g_array_append_val(places, place);
     }
     reach_add(disproved, edited, stage, places, macros);
-    if (g_hash_table_size(disproved) || !at_edit)
+    if (g_hash_table_size(disproved) || !blames_kernel)
         return;
     EACH_ITEM (SourceStep, step, fault->sites)
         g_array_append_vals(places, &(SourceLine){g_hash_table_lookup(files, step->file), step->line}, 1);
     reach_add(disproved, edited, stage, places, macros);
+    if (!g_hash_table_size(disproved) && fault->kind == FAULT_DIFFERENCE)
+        EACH (Finding, site, edited)
+            g_hash_table_add(disproved, site);
 }
 
 // The innermost line that may be reported, or else the innermost of all.
@@ -118,13 +134,19 @@ static void add_warning(Verification *verification, TrialScope scope, Fault *fau
         [FAULT_OUTSIDE_MASK] = RULE_MASK_OMITS_CALLER, [FAULT_HANG] = RULE_MASK_TOO_WIDE,
         [FAULT_CALL_BEHIND] = RULE_MASK_TOO_WIDE,      [FAULT_ABSENT_LANE] = RULE_READS_ABSENT_LANE,
         [FAULT_ACTIVEMASK] = RULE_ACTIVEMASK_AS_MASK,  [FAULT_BARRIER] = RULE_DIVERGENT_BARRIER,
-        [FAULT_RACE] = RULE_IMPLICIT_WARP_SYNC,
+        [FAULT_RACE] = RULE_IMPLICIT_WARP_SYNC,        [FAULT_DIFFERENCE] = RULE_CHANGED_RESULT,
     };
-    const Span span = blamed_span(fault->witness);
-    if (fault->doubtful || fault->kind == FAULT_CROSSED_CALLS || !is_in_scope(scope, span.file))
+    const bool is_error = scope.revision ? fault->is_new : fault->kind == FAULT_DIFFERENCE;
+    const bool is_legal = fault->kind >= FAULT_NARROW_MASK && fault->kind <= FAULT_CROSSED_CALLS;
+    Span span = blamed_span(fault->witness);
+    if (is_legal ||
+        (is_error ? fault->doubtful && scope.revision : fault->doubtful || !is_in_scope(scope, span.file)))
         return;
-    Finding *finding = finding_new(rules[fault->kind], SEVERITY_WARNING, span, g_strdup(fault->message));
+    span = span.file && !span.file->missing ? span : (Span){scope.main, 0, 0};
+    Finding *finding = finding_new(rules[fault->kind], is_error ? SEVERITY_ERROR : SEVERITY_WARNING, span,
+                                   g_strdup(fault->message));
     finding->witness = witness_ref(fault->witness);
+    finding->is_new = is_error;
     g_ptr_array_add(verification->warnings, finding);
 }
 
@@ -134,10 +156,12 @@ void trial_add_faults(Verification *verification, TrialScope scope, Trial *trial
     EACH (Fault, fault, trial->faults) {
         g_autoptr(GHashTable) disproved = g_hash_table_new(NULL, NULL);
         locate(fault->witness, files);
-        if (fault_is_about_mask(fault))
+        if (fault_is_about_mask(fault) || fault->kind == FAULT_DIFFERENCE)
             find_disproved(disproved, fault, files, stage, edited, macros);
         if (!g_hash_table_size(disproved))
             add_warning(verification, scope, fault);
+        if (scope.revision)
+            name_old_lines(fault->witness, files, stage, scope.revision);
         EACH (Finding, site, edited) {
             if (!g_hash_table_contains(disproved, site))
                 continue;
@@ -150,7 +174,7 @@ void trial_add_faults(Verification *verification, TrialScope scope, Trial *trial
 
 static void add_operation(Verification *verification, TrialScope scope, Span span, const TrialSite *site)
 {
-    const OperationLine line = {span, site->executed, site->diverged};
+    const OperationLine line = {span, site->executed, site->diverged, site->compared};
     if (is_in_scope(scope, span.file))
         g_array_append_val(verification->operations, line);
 }
@@ -173,7 +197,7 @@ static void shorten_paths(GArray *trace)
 void trial_add_ptx_file(Verification *verification, SourceFile *file, TrialRequest request)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Code) code = code_read(file->text, file->size, &error);
+    g_autoptr(Code) code = code_read(file->text, file->size, NULL, &error);
     if (!code) {
         g_ptr_array_add(verification->problems, g_strdup_printf("%s:%s", file->path, error->message));
         return;

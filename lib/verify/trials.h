@@ -5,18 +5,21 @@
 #include "lib/verify/stage.h"
 #include "lib/verify/verify.h"
 
-// The PTX's names for the files of the tree: interned name -> StagedFile *.
-GHashTable *trial_files(const Code *code, Stage *stage, const char *work_folder);
+// Adds the PTX's names for the files of the tree: interned name -> StagedFile *.
+void trial_add_files(GHashTable *files, const Code *code, Stage *stage, const char *work_folder);
 
 // Which files may be reported on: the named ones, and the headers elsewhere that a named unit brings in. What
 // was excluded from a named folder stays quiet.
 typedef struct {
     const Tree *tree;
     bool unit_is_named;
+    SourceFile *main;     // blamed for a difference that has no other line
+    const char *revision; // the name of the old code; NULL if that is the tree as it stands
 } TrialScope;
 
-// Adds to `verification` a warning for each fault. A fault of a mask at one of the `edited` sites (Finding *)
-// disproves that site instead. `macros` is as for reach_add.
+// Adds to `verification` a warning for each fault, or an error if the revision lacks it. A fault of a mask at
+// one of the `edited` sites (Finding *) disproves that site instead, and a difference all those of its
+// kernel. `macros` is as for reach_add.
 void trial_add_faults(Verification *verification, TrialScope scope, Trial *trial, GHashTable *files,
                       Stage *stage, const GPtrArray *edited, GHashTable *macros);
 

@@ -118,7 +118,7 @@ GPtrArray *units_choose(Tree *tree, const Result *result, Purpose purpose, Build
     // A string may rest on text that is put before it at run time, so its errors are no fault of the tree.
     for (guint i = subjects->len; i-- > 0;) {
         const CudaString *string = ((Subject *)subjects->pdata[i])->main->string;
-        if (string && (string->has_placeholders || purpose == PURPOSE_TREE))
+        if (string && (string->has_placeholders || purpose == PURPOSE_TREE || purpose == PURPOSE_REVISION))
             g_ptr_array_remove_index(subjects, i);
     }
     add_timed_out_units(subjects, earlier);

@@ -13,8 +13,13 @@ static bool compile_units(Verification *verification, Batch *batch, const Nvcc *
     const Purpose purpose = batch->workspace.purpose;
     batch->subjects = units_choose(batch->workspace.tree, result, purpose, database, earlier);
     batch_plan(batch, nvcc, database, result, verification->architectures);
+    const Revision *revision = batch->workspace.revision;
     if (batch->jobs->len > 0)
-        batch_run(batch, purpose == PURPOSE_EDITS ? result->edits : NULL, verification);
+        batch_run(batch,
+                  purpose == PURPOSE_EDITS ? result->edits
+                  : revision               ? revision->changed
+                                           : NULL,
+                  verification);
     outcome_add_batch(verification, batch, result);
     g_clear_pointer(&batch->subjects, g_ptr_array_unref);
     build_database_free(database);
@@ -38,9 +43,16 @@ static void run_ptx_files(Verification *verification, Tree *tree, TrialRequest r
             trial_add_ptx_file(verification, file, request);
 }
 
-static Verification *verify(Tree *tree, const Result *result, Purpose purpose, const Verification *earlier,
-                            const Settings *settings, Progress progress, GError **error)
+typedef struct {
+    Purpose purpose;
+    const Verification *earlier; // may be NULL
+    const Revision *revision;    // may be NULL
+} Task;
+
+static Verification *verify(Tree *tree, const Result *result, Task task, const Settings *settings,
+                            Progress progress, GError **error)
 {
+    const Purpose purpose = task.purpose;
     GError *failure = NULL;
     g_autoptr(Nvcc) nvcc = nvcc_find(settings, &failure);
     GPtrArray *architectures = nvcc ? nvcc_architectures(nvcc, settings, &failure) : NULL;
@@ -56,6 +68,7 @@ static Verification *verify(Tree *tree, const Result *result, Purpose purpose, c
     const TrialRequest trial = {.launches = launches,
                                 .arguments = result->arguments,
                                 .masks_only = purpose == PURPOSE_EDITS,
+                                .by_hand = purpose == PURPOSE_REVISION,
                                 .whole_warps = settings->whole_warps,
                                 .jobs = settings->jobs,
                                 .progress = progress};
@@ -65,20 +78,25 @@ static Verification *verify(Tree *tree, const Result *result, Purpose purpose, c
     g_autoptr(GHashTable) reached = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) executed = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) diverged = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) compared = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) jobs = g_array_new(false, false, sizeof(Job));
     g_array_set_clear_func(jobs, job_clear);
     Batch batch = {{.tree = tree,
                     .purpose = purpose,
+                    .revision = task.revision,
                     .runs = verification->ran,
                     .trial = trial,
                     .reached = reached,
                     .executed = executed,
-                    .diverged = diverged},
+                    .diverged = diverged,
+                    .compared = compared},
                    .progress = progress,
                    .jobs = jobs,
                    .cores = settings->jobs};
+    verification->compares = has_old_code(&batch.workspace);
+    verification->revision = task.revision ? task.revision->name : NULL;
     g_mutex_init(&batch.workspace.lock);
-    if (!nvcc || compile_units(verification, &batch, nvcc, result, earlier, settings, error))
+    if (!nvcc || compile_units(verification, &batch, nvcc, result, task.earlier, settings, error))
         outcome_count_operations(verification);
     else
         g_clear_pointer(&verification, verification_free);
@@ -89,23 +107,31 @@ static Verification *verify(Tree *tree, const Result *result, Purpose purpose, c
 Verification *verify_edits(Tree *tree, const Result *result, const Settings *settings, Progress progress,
                            GError **error)
 {
-    return verify(tree, result, PURPOSE_EDITS, NULL, settings, progress, error);
+    return verify(tree, result, (Task){.purpose = PURPOSE_EDITS}, settings, progress, error);
 }
 
 Verification *verify_edits_again(Tree *tree, const Result *result, const Verification *earlier,
                                  const Settings *settings, Progress progress, GError **error)
 {
-    return verify(tree, result, PURPOSE_EDITS, earlier, settings, progress, error);
+    return verify(tree, result, (Task){PURPOSE_EDITS, .earlier = earlier}, settings, progress, error);
 }
 
 Verification *verify_tree(Tree *tree, const Result *result, const Settings *settings, Progress progress,
                           GError **error)
 {
-    return verify(tree, result, PURPOSE_TREE, NULL, settings, progress, error);
+    return verify(tree, result, (Task){.purpose = PURPOSE_TREE}, settings, progress, error);
+}
+
+Verification *verify_against(Tree *tree, const Result *result, const char *revision, const Settings *settings,
+                             Progress progress, GError **error)
+{
+    g_autoptr(Revision) old = revision_open(tree, revision, error);
+    return old ? verify(tree, result, (Task){PURPOSE_REVISION, .revision = old}, settings, progress, error)
+               : NULL;
 }
 
 Verification *verify_by_running(Tree *tree, const Result *result, const Settings *settings, Progress progress,
                                 GError **error)
 {
-    return verify(tree, result, PURPOSE_KERNELS, NULL, settings, progress, error);
+    return verify(tree, result, (Task){.purpose = PURPOSE_KERNELS}, settings, progress, error);
 }

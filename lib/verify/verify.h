@@ -36,7 +36,7 @@ typedef struct {
 // A line with a warp operation, in the code that was compiled.
 typedef struct {
     Span span;
-    bool executed, diverged;
+    bool executed, diverged, compared;
 } OperationLine;
 
 typedef struct {
@@ -53,20 +53,24 @@ typedef struct {
 
     // The trial run. From verify_edits the sites are those that were reached, and otherwise `operations`.
     bool ran;
-    bool only_ran; // from verify_by_running: a unit that "compiles" has only been taken as far as PTX
-    unsigned kernels;
-    unsigned compiled_sites, executed_sites, diverged_sites;
+    bool only_ran;        // from verify_by_running: a unit that "compiles" has only been taken as far as PTX
+    bool compares;        // there is old code
+    const char *revision; // that of verify_against
+    unsigned kernels, compared_kernels, new_kernels;
+    unsigned compiled_sites, executed_sites, diverged_sites, compared_sites;
     GArray *operations;    // OperationLine, by path and offset
     GPtrArray *unexecuted; // Span *, into findings of the Result or into `operations`
-    GPtrArray *disproved;  // Finding *: for an edited site, at its span, a witness against its mask
-    GPtrArray *warnings;   // Finding *: the other witnesses
+    GPtrArray *uncompared; // the same: those that were executed, but not compared with the old code
+    GPtrArray *disproved;  // Finding *: for an edited site, at its span, a witness against its edit
+    GPtrArray *warnings;   // Finding *: the other witnesses; those that the old code lacks are errors
     GPtrArray *notes;      // char *: "PATH: text" about kernels that could not be run to their end
     GPtrArray *problems;   // char *: "PATH:LINE: cause" for each named .ptx file that is malformed
 } Verification;
 
-// Compiles the units that hold an edit. No nvcc on PATH is not an error. NULL with an error if the settings
-// name an nvcc that does not run or an architecture that it lacks, or if the copy cannot be staged.
-// On Ctrl-C it ends its compilers, removes its files and lets the signal take its course.
+// Compiles the units that hold an edit, and compares their results with those of the tree as it stands. No
+// nvcc on PATH is not an error. NULL with an error if the settings name an nvcc that does not run or an
+// architecture that it lacks, or if the copy cannot be staged. On Ctrl-C it ends its compilers, removes its
+// files and lets the signal take its course.
 Verification *verify_edits(Tree *tree, const Result *result, const Settings *settings, Progress progress,
                            GError **error);
 
@@ -78,6 +82,11 @@ Verification *verify_edits_again(Tree *tree, const Result *result, const Verific
 // header. Legacy sites count as errors like any other.
 Verification *verify_tree(Tree *tree, const Result *result, const Settings *settings, Progress progress,
                           GError **error);
+
+// The same, but only what the git revision lacks counts as an error, and the kernels' results are compared
+// with the revision's. NULL with an error if git does not know it.
+Verification *verify_against(Tree *tree, const Result *result, const char *revision, const Settings *settings,
+                             Progress progress, GError **error);
 
 // Only runs the tree as it stands, and its named .ptx files. A unit that does not compile is no rejection.
 Verification *verify_by_running(Tree *tree, const Result *result, const Settings *settings, Progress progress,

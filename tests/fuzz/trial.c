@@ -5,11 +5,18 @@
 
 #include <stdlib.h>
 
-enum { STEPS = 20000, RUNS = 2 };
+enum { STEPS = 20000, RUNS = 3 };
 
 static void run_briefly(const Code *code, const Kernel *kernel, unsigned number)
 {
-    RunPlan plan = {.entry = kernel->entry, .number = number, .steps = STEPS};
+    g_autoptr(Inputs) inputs = inputs_new();
+    const bool in_lockstep = number == RUNS - 1;
+    RunPlan plan = {.entry = kernel->entry,
+                    .in_lockstep = in_lockstep,
+                    .logs_stores = in_lockstep,
+                    .inputs = inputs,
+                    .number = number,
+                    .steps = STEPS};
     memcpy(plan.shape, g_array_index(kernel->shapes, BlockShape, 0).extents, sizeof plan.shape);
     Block *block = block_run(code, plan);
     g_assert_cmpint(block->end, !=, END_NOT_YET);
@@ -25,7 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     g_autofree char *text = fuzz_text(data, size);
     g_autoptr(GError) error = NULL;
-    g_autoptr(Code) code = code_read(text, size, &error);
+    g_autoptr(Code) code = code_read(text, size, NULL, &error);
     if (!code) {
         g_assert_cmpuint(strtoul(error->message, NULL, 10), >, 0);
         return 0;
