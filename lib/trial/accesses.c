@@ -11,7 +11,8 @@ typedef struct {
     DataType type;
 } Transfer;
 
-uint64_t access_address(const Block *block, Thread *thread, const Operand *operand, Space space, Mark *mark)
+inline uint64_t access_address(const Block *block, Thread *thread, const Operand *operand, Space space,
+                               Mark *mark)
 {
     const Datum base = thread_read(block, thread, operand);
     const uint64_t address = base.bits + (operand->kind == OPERAND_REGISTER ? operand->number : 0);
@@ -24,17 +25,16 @@ uint64_t access_address(const Block *block, Thread *thread, const Operand *opera
     return operand->kind == OPERAND_NUMBER && address < WINDOW_SIZE ? SHARED_WINDOW + address : address;
 }
 
-static Transfer transfer_at(Block *block, Thread *thread, unsigned operand, Space space)
+static inline Transfer transfer_at(Block *block, Thread *thread, unsigned operand, Space space)
 {
-    Transfer transfer = {block, thread, .type = thread->at->form->types[0]};
-    transfer.type.bits = CLAMP(transfer.type.bits, 8, 64); // 128 bits are two registers
-    transfer.address = access_address(block, thread, thread_operand(thread, operand), space, &transfer.mark);
-    return transfer;
+    Mark mark;
+    const uint64_t address = access_address(block, thread, thread_operand(thread, operand), space, &mark);
+    return (Transfer){block, thread, address, mark, thread->at->form->stored_type};
 }
 
 // Made-up indices collide where real ones would not, so only addresses that no input had a part in are
 // watched.
-static void watch(const Transfer *transfer, Touch touch)
+static inline void watch(const Transfer *transfer, Touch touch)
 {
     if (in_window(transfer->address, SHARED_WINDOW) && transfer->mark == MARK_NONE &&
         memory_is_in_bounds(transfer->block, transfer->thread, transfer->address))
@@ -46,7 +46,7 @@ static unsigned usage_of(const Thread *thread, const Operand *target)
     return target->kind == OPERAND_REGISTER ? thread->frame->function->usage[target->index] : 0;
 }
 
-static Datum load_for(const Transfer *transfer, const Operand *target)
+static inline Datum load_for(const Transfer *transfer, const Operand *target)
 {
     const Expected expected = {transfer->type, usage_of(transfer->thread, target)};
     Datum value = memory_load(transfer->block, transfer->thread, transfer->address, expected);
@@ -83,8 +83,10 @@ static void store(const Transfer *transfer, Datum value, bool is_atomic)
                             1);
 }
 
-static void load_all(Transfer transfer, const Operand *targets)
+static void load_all(Block *block, Thread *thread)
 {
+    const Operand *targets = thread_operand(thread, 0);
+    Transfer transfer = transfer_at(block, thread, 1, thread->at->form->space);
     for (unsigned i = 0; i < element_count(targets); i++, transfer.address += transfer.type.bits / 8) {
         const Operand *target = element_of(transfer.thread->frame->function, targets, i);
         watch(&transfer,
@@ -93,8 +95,10 @@ static void load_all(Transfer transfer, const Operand *targets)
     }
 }
 
-static void store_all(Transfer transfer, const Operand *sources)
+static void store_all(Block *block, Thread *thread)
 {
+    const Operand *sources = thread_operand(thread, 1);
+    Transfer transfer = transfer_at(block, thread, 0, thread->at->form->space);
     for (unsigned i = 0; i < element_count(sources); i++, transfer.address += transfer.type.bits / 8) {
         const Operand *source = element_of(transfer.thread->frame->function, sources, i);
         store(&transfer, thread_read(transfer.block, transfer.thread, source), false);
@@ -155,9 +159,9 @@ void access_execute(Block *block, Thread *thread)
     const Instruction *at = thread->at;
     block->plan.steps--; // it takes about twice as long as other instructions
     if (at->opcode == OP_LD)
-        load_all(transfer_at(block, thread, 1, at->form->space), thread_operand(thread, 0));
+        load_all(block, thread);
     else if (at->opcode == OP_ST)
-        store_all(transfer_at(block, thread, 0, at->form->space), thread_operand(thread, 1));
+        store_all(block, thread);
     else if (at->opcode == OP_CP_ASYNC)
         copy_to_shared(block, thread);
     else

@@ -119,6 +119,7 @@ Block *block_run(const Code *code, RunPlan plan)
                      .spots = g_hash_table_new_full(hash_spot, same_spot, g_free, NULL),
                      .scenes = g_array_new(false, false, sizeof(Scene)),
                      .stores = plan.logs_stores ? g_array_new(false, false, sizeof(GlobalStore)) : NULL,
+                     .exchanges = plan.logs_stores ? g_array_new(false, false, sizeof(uint64_t)) : NULL,
                      .inexact_masks = g_hash_table_new(NULL, NULL),
                      .faults = g_ptr_array_new_with_free_func(fault_free),
                      .blamed = g_ptr_array_new(),
@@ -147,6 +148,7 @@ void block_free(Block *block)
     g_hash_table_unref(block->spots);
     g_array_unref(block->scenes);
     g_clear_pointer(&block->stores, g_array_unref);
+    g_clear_pointer(&block->exchanges, g_array_unref);
     g_hash_table_unref(block->inexact_masks);
     g_ptr_array_unref(block->faults);
     g_ptr_array_unref(block->blamed);

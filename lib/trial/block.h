@@ -15,10 +15,11 @@ enum {
     MARK_ABSENT, // read from an absent lane; the excess is an index into Block.scenes
 };
 
+// Without padding, so that it is passed in two whole registers.
 typedef struct __attribute__((packed, aligned(4))) {
     uint64_t bits;
     Mark mark;
-    uint8_t sound_bits; // with MARK_ABSENT: the low ones that do not depend on that lane
+    uint16_t sound_bits; // with MARK_ABSENT: the low ones that do not depend on that lane
 } Datum;
 
 // An instruction, and the calls that led to it. Equal chains of calls share one `caller`.
@@ -116,6 +117,7 @@ typedef struct {
     bool shape_is_guessed, doubtful;
     bool in_lockstep, logs_stores;
     bool first_warp_only; // the others count as having exited, which makes a long run shorter
+    uint64_t last_trip;   // in lockstep it ends there, and not for lack of steps; or 0
     Inputs *inputs;
     GHashTable
         *known_masks; // Block.inexact_masks of the old code, which are no fault in the new; may be NULL
@@ -128,6 +130,7 @@ typedef enum {
     END_NOT_YET,
     END_FINISHED, // or hung
     END_OUT_OF_STEPS,
+    END_AT_TRIP, // the same in lockstep, at a point that `trips` names
     END_OUT_OF_MEMORY,
     END_POLLING,
     END_MISSING_CODE,
@@ -173,7 +176,9 @@ typedef struct {
     GHashTable *executed; // Spot * -> WAS_ flags
 
     // What a comparison needs.
-    GArray *stores;            // GlobalStore; NULL if the run is not one of a comparison
+    GArray *stores;    // GlobalStore; NULL if the run is not one of a comparison
+    GArray *exchanges; // uint64_t: a hash of the lanes and results of each warp operation; NULL as well
+    uint64_t trips;    // round loops, of all threads: a clock that an edit does not change
     GHashTable *inexact_masks; // the lanes at a call and a mask that differs from them, as one number
     unsigned absent_reads, legacy_operations, active_masks;
     bool was_steered_by_absent_lane; // such a value decided a branch or an address
@@ -245,9 +250,30 @@ void masks_note_effect(Block *block, Thread *thread); // it does something that 
 void thread_run(Block *block, Thread *thread);
 bool thread_step(Block *block, Thread *thread); // false if its turn ends
 void thread_clear(Block *block, Thread *thread);
-Datum thread_read(const Block *block, Thread *thread, const Operand *operand);
-void thread_write(Thread *thread, const Operand *operand, Datum value);
+uint64_t thread_special_value(const Block *block, Thread *thread, Special special);
 void thread_uses(Block *block, const Thread *thread, Mark mark, Role use); // a fault if it is MARK_ABSENT
+
+static inline Datum thread_read(const Block *block, Thread *thread, const Operand *operand)
+{
+    switch (operand->kind) {
+    case OPERAND_REGISTER:
+        return thread->frame->registers[operand->index];
+    case OPERAND_NUMBER:
+        return datum(operand->number, MARK_NONE);
+    case OPERAND_SPECIAL:
+        return datum(thread_special_value(block, thread, operand->index), MARK_NONE);
+    case OPERAND_FRAME:
+        return datum(thread->frame->base + operand->number, MARK_NONE);
+    default:
+        return datum(0, MARK_NONE);
+    }
+}
+
+static inline void thread_write(Thread *thread, const Operand *operand, Datum value)
+{
+    if (operand->kind == OPERAND_REGISTER)
+        thread->frame->registers[operand->index] = value;
+}
 
 // sound_bits.c. `data` holds the first three sources.
 unsigned sound_bits_of_result(const Instruction *at, const Datum *data);

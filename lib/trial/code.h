@@ -51,7 +51,7 @@ enum { MODIFIERS(MODIFIER_ID) MODIFIER_COUNT };
 typedef enum { SPACE_GENERIC, SPACE_GLOBAL, SPACE_SHARED, SPACE_LOCAL, SPACE_PARAM } Space;
 typedef enum { TYPE_BITS, TYPE_UNSIGNED, TYPE_SIGNED, TYPE_FLOAT, TYPE_BFLOAT, TYPE_EXOTIC } TypeKind;
 
-typedef struct {
+typedef struct __attribute__((aligned(4))) {
     uint8_t kind;  // TypeKind
     uint8_t bits;  // of the whole; 1 for a predicate
     uint8_t parts; // 2 for a pair such as .f16x2
@@ -64,7 +64,8 @@ enum { IS_LESS = 1, IS_EQUAL = 2, IS_GREATER = 4, IS_UNORDERED = 8 };
 typedef struct {
     char *name;
     Opcode opcode;
-    DataType types[3]; // in the order of the name; the last one fills the rest
+    DataType types[3];    // in the order of the name; the last one fills the rest
+    DataType stored_type; // what one register of it is in memory
     Space space;
     uint8_t comparison;
     uint8_t simd_parts; // of a video instruction

@@ -1,6 +1,8 @@
 // Both versions run in lockstep, which defines what legacy code means, and which is one legal schedule for
 // `_sync` code. As they share the schedule, the inputs and nvcc's options, atomics and floating point agree
-// exactly. Only lanes that meet across the arms of a branch need the schedule of newer GPUs.
+// exactly. Only lanes that meet across the arms of a branch need the schedule of newer GPUs. If the old code
+// does not come to its end, the new is stopped at the same point, and what their warp operations gave is
+// compared too.
 #include "lib/trial/comparison.h"
 
 // A ballot at every branch makes a tight loop several times as long, but no longer than this.
@@ -64,12 +66,30 @@ static void run_crossed_calls(Comparison *comparison, RunPlan plan, Block **befo
     *after = run_version(comparison, comparison->request->new_code, plan);
 }
 
-// A person may add an `assert`, or a lock that only lockstep cannot pass.
-static bool has_had_its_chance(const Comparison *comparison, const Block *after)
+static bool were_stopped_alike(const Block *before, const Block *after)
 {
-    if (after->end == END_OUT_OF_STEPS || after->end == END_POLLING)
-        return comparison->scheduled->end == after->end;
-    return after->end == END_FINISHED || (after->end == END_TRAPPED && !comparison->request->by_hand);
+    return before->end != END_FINISHED && before->end == after->end && before->trips == after->trips;
+}
+
+// The new code has ballots of its own in between.
+static bool exchanged_alike(const Block *before, const Block *after)
+{
+    guint matched = 0;
+    EACH_ITEM (uint64_t, exchange, after->exchanges)
+        matched += matched < before->exchanges->len &&
+                   *exchange == g_array_index(before->exchanges, uint64_t, matched);
+    return matched == before->exchanges->len;
+}
+
+// Whether other results are the new code's fault. A person may change a loop, or add an `assert` or a lock.
+static bool has_had_its_chance(const Comparison *comparison, const Block *before, const Block *after)
+{
+    const bool by_hand = comparison->request->by_hand;
+    if (before->end != END_FINISHED)
+        return !by_hand && were_stopped_alike(before, after);
+    if (after->end == END_AT_TRIP || after->end == END_POLLING)
+        return comparison->scheduled->end == END_OUT_OF_STEPS || comparison->scheduled->end == END_POLLING;
+    return after->end == END_FINISHED || (after->end == END_TRAPPED && !by_hand);
 }
 
 static void take_mask_faults(GPtrArray *faults, Block *after)
@@ -88,14 +108,19 @@ static GPtrArray *judge(Comparison *comparison, RunPlan plan, Block **before, Bl
     GPtrArray *faults = g_ptr_array_new_with_free_func(fault_free);
     if (!by_hand)
         take_mask_faults(faults, *after);
-    run_crossed_calls(comparison, plan, before, after);
+    if ((*before)->end == END_FINISHED)
+        run_crossed_calls(comparison, plan, before, after);
     // Both read the same from an absent lane. That matters only if the new code may have mended it.
     const bool skips_undefined = by_hand || (*before)->absent_reads > (*after)->absent_reads;
-    Fault *difference =
-        has_had_its_chance(comparison, *after) ? difference_between(*before, *after, skips_undefined) : NULL;
-    if (difference)
+    Fault *difference = difference_between(*before, *after, skips_undefined);
+    const bool is_covered = (*before)->end == END_FINISHED
+                                ? block_has_ended_whole(*after)
+                                : were_stopped_alike(*before, *after) && exchanged_alike(*before, *after);
+    if (difference && has_had_its_chance(comparison, *before, *after))
         g_ptr_array_add(faults, difference);
-    if (!faults->len && block_has_ended_whole(*after))
+    else if (difference)
+        fault_free(difference);
+    else if (is_covered && !faults->len)
         comparison->same = g_steal_pointer(after);
     if ((*before)->overran_variable || (skips_undefined && (*before)->was_steered_by_absent_lane))
         g_ptr_array_set_size(faults, 0);
@@ -110,15 +135,16 @@ void comparison_run(Comparison *comparison)
     plan.steps = comparison->steps / 2;
     g_autoptr(Block) before = run_version(comparison, comparison->request->old_code, plan);
     comparison->end = before->end;
-    if (before->end != END_FINISHED)
+    if (before->end != END_FINISHED && before->end != END_AT_TRIP && before->end != END_MISSING_CODE)
         return;
+    plan.last_trip = before->end == END_AT_TRIP ? before->trips : 0;
     plan.steps = LONGEST_SLOWDOWN * (plan.steps - before->plan.steps) + LEAST_STEPS;
     plan.known_masks = before->inexact_masks;
     g_autoptr(Block) after = run_version(comparison, comparison->request->new_code, plan);
     plan.known_masks = NULL;
-    EACH (Fault, fault, scheduled->faults)
+    EACH (Fault, fault, before->end == END_FINISHED ? scheduled->faults : NULL)
         fault->is_new = is_new(fault->kind, before, after);
-    if (!block_has_ended_whole(before))
+    if (before->end == END_FINISHED && !block_has_ended_whole(before))
         return;
     const bool is_doubtful = before->plan.doubtful || plan.first_warp_only;
     GPtrArray *faults = judge(comparison, plan, &before, &after);

@@ -10,8 +10,9 @@ typedef struct {
     RunPlan plan;         // as that run began
     int64_t steps;        // counts down
 
-    RunEnd end;  // of the old code's run
-    Block *same; // the new code's run, if it came to its end with the same results; the caller frees it
+    RunEnd end; // of the old code's run
+    Block
+        *same; // the new code's run, if it came as far as the old, with the same results; the caller frees it
 } Comparison;
 
 void comparison_run(Comparison *comparison);

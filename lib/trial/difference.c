@@ -66,11 +66,9 @@ static void add_store(Witness *witness, const Block *block, const GlobalStore *s
 static Fault *describe(const Block *before, const GlobalStore *old, const Block *after,
                        const GlobalStore *new)
 {
-    static const char *const ends[END_COUNT] = {
-        [END_FINISHED] = "",
-        [END_OUT_OF_STEPS] = "; the new code had not ended after many times the steps of the old",
-        [END_POLLING] = "; the new code keeps polling memory",
-        [END_TRAPPED] = "; the new code traps"};
+    const char *end = before->end == after->end   ? ""
+                      : after->end == END_TRAPPED ? "; the new code traps"
+                                                  : "; only the old code came to its end";
     const GlobalStore *shown = new ? new : old;
     g_autofree char *place = input_address_text(&before->plan, shown->address);
     g_autofree char *new_value = new ? value_text(new) : g_strdup("nothing");
@@ -78,7 +76,7 @@ static Fault *describe(const Block *before, const GlobalStore *old, const Block 
     Fault *fault = g_new(Fault, 1);
     *fault = (Fault){.kind = FAULT_DIFFERENCE,
                      .message = g_strdup_printf("thread %u stores %s in %s, where the old code stores %s%s",
-                                                shown->thread, new_value, place, old_value, ends[after->end]),
+                                                shown->thread, new_value, place, old_value, end),
                      .witness = witness_of_run(after)};
     if (new)
         add_store(fault->witness, after, new, "new", new_value);

@@ -155,6 +155,8 @@ const Form *form_for(Code *code, const char *name)
     }
     while (count < G_N_ELEMENTS(form->types))
         form->types[count++] = type;
+    form->stored_type = form->types[0];
+    form->stored_type.bits = CLAMP(form->types[0].bits, 8, 64); // 128 bits are two registers
     refine_opcode(form);
     return form;
 }

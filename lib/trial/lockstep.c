@@ -63,15 +63,27 @@ static void run_together(Block *block, Warp *warp, uint32_t lanes)
     }
 }
 
+// Only at the end of a trip can the other version be stopped at the same point.
+static bool must_stop(const Block *block, bool ends_trip)
+{
+    enum { OVERDRAFT = 20000000 };
+    const RunPlan *plan = &block->plan;
+    if (plan->last_trip)
+        return block->trips >= plan->last_trip || plan->steps <= 0;
+    return plan->steps <= (ends_trip ? 0 : -OVERDRAFT);
+}
+
 void lockstep_run_warp(Block *block, Warp *warp)
 {
     EACH_LANE (lane, warp->running)
         if (!warp->threads[lane].frame && !call_start(block, &warp->threads[lane]))
             return;
     while (warp->running && !warp->yields && !block->end) {
+        const uint64_t trips = block->trips;
         run_together(block, warp, hindmost_lanes(warp));
-        if (block->plan.steps <= 0 && !block->end)
-            block->end = END_OUT_OF_STEPS;
+        if (must_stop(block, block->trips > trips) && !block->end)
+            block->end = block->trips > trips && block->trips >= block->plan.last_trip ? END_AT_TRIP
+                                                                                       : END_OUT_OF_STEPS;
         if (block->end || warp_converge(block, warp))
             continue;
         if (warp->at_operation) {

@@ -146,15 +146,16 @@ Datum memory_load(Block *block, const Thread *thread, uint64_t address, Expected
 {
     const unsigned size = CLAMP(expected.type.bits / 8, 1, 8);
     Cells cell = {0};
-    Datum value = {0};
+    uint64_t bits = 0;
+    Mark mark = MARK_NONE;
     for (unsigned i = 0; i < size; i++) {
         cell = next_cell(block, thread, cell, address + i);
         if (*cell.marks == UNWRITTEN)
             take_input(block, cell, address, i, expected);
-        value.bits |= (uint64_t)*cell.bytes << i * 8;
-        value.mark = MAX(value.mark, *cell.marks);
+        bits |= (uint64_t)*cell.bytes << i * 8;
+        mark = MAX(mark, *cell.marks);
     }
-    return value;
+    return datum(bits, mark);
 }
 
 bool memory_store(Block *block, const Thread *thread, uint64_t address, unsigned size, Datum value)

@@ -56,10 +56,19 @@ static void apply_suffix(PtxReader *reader, Operand *operand)
     scan_next(reader);
 }
 
+static const PtxSymbol *find_symbol(PtxReader *reader)
+{
+    const char *name = reader->word->str;
+    const PtxSymbol *symbol = ptx_symbol_find(reader, name);
+    if (symbol || !reader->is_unchecked || *name != '%' || find_special(name, &(Operand){0}))
+        return symbol;
+    return ptx_symbol_define(reader, name, ptx_new_registers(reader, 1));
+}
+
 static Operand read_name(PtxReader *reader)
 {
     Operand operand = {.kind = OPERAND_NONE};
-    const PtxSymbol *symbol = ptx_symbol_find(reader, reader->word->str);
+    const PtxSymbol *symbol = find_symbol(reader);
     if (symbol && symbol->operand.kind != OPERAND_LABEL)
         operand = symbol->operand;
     else if (!scan_is(reader, "_") &&
@@ -125,7 +134,7 @@ static Operand read_operand(PtxReader *reader, bool in_call)
 
 static uint32_t read_predicate(PtxReader *reader)
 {
-    const PtxSymbol *symbol = ptx_symbol_find(reader, reader->word->str);
+    const PtxSymbol *symbol = find_symbol(reader);
     const bool is_register = symbol && symbol->operand.kind == OPERAND_REGISTER;
     if (!is_register && !scan_is(reader, "_"))
         scan_unexpected(reader, "a predicate register");

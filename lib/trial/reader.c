@@ -186,6 +186,7 @@ Code *code_read(const char *text, size_t size, const Code *sibling, GError **err
                         .code = code_new(sibling),
                         .scopes = scopes,
                         .namesakes = namesakes,
+                        .is_unchecked = sibling != NULL,
                         .label_uses = label_uses,
                         .open_uses = open_uses,
                         .mnemonic = mnemonic,

@@ -44,6 +44,7 @@ typedef struct {
     GArray *open_uses;   // guint: those not yet resolved
     GString *mnemonic;
     bool follows_label;
+    bool is_unchecked; // ptxas has not seen it, and its dead code may use registers that nothing declares
     const Origin *origin;
     GHashTable *latest_origins;  // for each file, line and column, the Origin that a .loc last gave it
     GHashTable *repeated_places; // those of them that have had more than one

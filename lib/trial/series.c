@@ -12,6 +12,7 @@ enum {
     SEARCH_RUNS = 64,
     SEARCH_RUN_SHARE = 2,
     COMPARISON_COST = 8, // about how many steps the two unoptimised runs take for each optimised one
+    LEAST_COMPARING_STEPS = 20000,
     EVIDENCE_STEPS = 200000000,
 };
 
@@ -122,7 +123,9 @@ static void run_comparison(Series *series, Block *block, RunPlan plan, int64_t s
     comparison_run(&comparison);
     series->comparing_steps -= steps - comparison.steps;
     series->comparison_ends[comparison.end]++;
-    series->comparisons += comparison.same || block->faults->len > faults;
+    series->comparisons += (comparison.same && (comparison.end == END_FINISHED ||
+                                                g_hash_table_size(comparison.same->executed))) ||
+                           block->faults->len > faults;
     if (comparison.same)
         note_sites(series, comparison.same, WAS_COMPARED);
     g_clear_pointer(&comparison.same, block_free);
@@ -135,11 +138,10 @@ static void compare(Series *series, Block *block, RunPlan plan)
         run_comparison(series, block, plan, EVIDENCE_STEPS);
         return;
     }
-    // Where the new code does not end, only an old one that ends soon says anything.
-    const bool has_ended = block->end != END_OUT_OF_STEPS;
-    const int64_t steps = has_ended ? series->comparing_steps : MIN(series->comparing_steps, steps_taken / 4);
-    const int64_t cost = has_ended ? steps_taken * COMPARISON_COST : 0;
-    if (steps <= cost / block->warp_count || (series->sought->len && !comes_to_sought_site(series, block)))
+    // A run that does not end would take all that it is given.
+    const int64_t cost = steps_taken * COMPARISON_COST;
+    const int64_t steps = block->end == END_FINISHED ? series->comparing_steps : series->comparing_steps / 2;
+    if (steps < LEAST_COMPARING_STEPS || (series->sought->len && !comes_to_sought_site(series, block)))
         return;
     const guint faults = block->faults->len;
     plan.first_warp_only |= cost * 2 > steps && block->warp_count > 1;
@@ -182,8 +184,7 @@ static void run_once(Series *series, unsigned number, int64_t most_steps)
     series->ends[block->end]++;
     series->is_long |=
         (block->end == END_OUT_OF_STEPS || block->end == END_OUT_OF_MEMORY) && !series->ends[END_FINISHED];
-    const bool is_of_no_use =
-        block->end == END_MADE_UP_MASK || block->end == END_MISSING_CODE || block->end == END_OUT_OF_MEMORY;
+    const bool is_of_no_use = block->end == END_MADE_UP_MASK || block->end == END_OUT_OF_MEMORY;
     if (series_compares(series) && !is_of_no_use)
         compare(series, block, plan);
     // Inputs that fail an assertion are not the program's, so nothing that followed from them counts.
@@ -200,7 +201,7 @@ static void run_once(Series *series, unsigned number, int64_t most_steps)
 
 static bool seeks_more(Series *series)
 {
-    const bool compares = series_compares(series) && series->comparing_steps > 0;
+    const bool compares = series_compares(series) && series->comparing_steps > 2 * LEAST_COMPARING_STEPS;
     for (guint i = series->sought->len; i-- > 0;) {
         const KnownSite *known = series->sought->pdata[i];
         const unsigned flags = GPOINTER_TO_UINT(g_hash_table_lookup(series->reached, known));
@@ -230,6 +231,7 @@ static const char *usual_cause(const unsigned *ends)
 {
     static const char *const causes[] = {
         [END_OUT_OF_STEPS] = "the trial run's budget of steps ended first, which is no sign of a hang",
+        [END_AT_TRIP] = "the trial run's budget of steps ended first",
         [END_OUT_OF_MEMORY] = "it needs more memory than a run may take",
         [END_POLLING] = "it waits for a value that one block alone does not store",
         [END_MISSING_CODE] = "it calls code that did not compile",

@@ -4,7 +4,7 @@
 
 enum { TURN_STEPS = 1 << 13, CLOCK_TICK = 1000, DYNAMIC_SHARED_SIZE = 48 << 10 };
 
-static uint64_t special_value(const Block *block, Thread *thread, Special special)
+uint64_t thread_special_value(const Block *block, Thread *thread, Special special)
 {
     const int *shape = block->plan.shape;
     const uint32_t bit = lane_bit(thread);
@@ -53,33 +53,6 @@ static uint64_t special_value(const Block *block, Thread *thread, Special specia
     }
 }
 
-static inline Datum read_operand(const Block *block, Thread *thread, const Operand *operand)
-{
-    switch (operand->kind) {
-    case OPERAND_REGISTER:
-        return thread->frame->registers[operand->index];
-    case OPERAND_NUMBER:
-        return datum(operand->number, MARK_NONE);
-    case OPERAND_SPECIAL:
-        return datum(special_value(block, thread, operand->index), MARK_NONE);
-    case OPERAND_FRAME:
-        return datum(thread->frame->base + operand->number, MARK_NONE);
-    default:
-        return datum(0, MARK_NONE);
-    }
-}
-
-Datum thread_read(const Block *block, Thread *thread, const Operand *operand)
-{
-    return read_operand(block, thread, operand);
-}
-
-void thread_write(Thread *thread, const Operand *operand, Datum value)
-{
-    if (operand->kind == OPERAND_REGISTER)
-        thread->frame->registers[operand->index] = value;
-}
-
 void thread_uses(Block *block, const Thread *thread, Mark mark, Role use)
 {
     if (mark < MARK_ABSENT)
@@ -98,14 +71,14 @@ static void move(const Block *block, Thread *thread, const Operand *to, const Op
     if (targets == sources) {
         for (unsigned i = 0; i < targets; i++)
             thread_write(thread, element_of(function, to, i),
-                         read_operand(block, thread, element_of(function, from, i)));
+                         thread_read(block, thread, element_of(function, from, i)));
         return;
     }
     const unsigned bits = thread->at->form->types[0].bits;
     unsigned __int128 whole = 0;
     Mark mark = MARK_NONE;
     for (unsigned i = 0; i < sources; i++) {
-        const Datum part = read_operand(block, thread, element_of(function, from, i));
+        const Datum part = thread_read(block, thread, element_of(function, from, i));
         whole |= (unsigned __int128)low_bits(part.bits, bits / sources) << i * (bits / sources);
         mark = MAX(mark, part.mark);
     }
@@ -124,8 +97,7 @@ static void hash_operands(const Block *block, Thread *thread)
     Datum hash = datum(g_str_hash(at->form->name), MARK_DERIVED);
     for (unsigned i = 1; i < at->count; i++)
         for (unsigned k = 0; k < element_count(thread_operand(thread, i)); k++) {
-            const Datum part =
-                read_operand(block, thread, element_of(function, thread_operand(thread, i), k));
+            const Datum part = thread_read(block, thread, element_of(function, thread_operand(thread, i), k));
             hash = datum(mixed(hash.bits, (uint32_t)part.bits), MAX(hash.mark, derived_mark(part.mark)));
         }
     for (unsigned i = 0; i < element_count(results); i++)
@@ -181,7 +153,7 @@ static void compute(Block *block, Thread *thread, const Operand *operands)
     uint64_t in[4] = {0};
     Mark mark = MARK_NONE;
     for (unsigned i = 0; i + 1 < at->count && i < G_N_ELEMENTS(in); i++) {
-        data[i] = read_operand(block, thread, &operands[i + 1]);
+        data[i] = thread_read(block, thread, &operands[i + 1]);
         in[i] = data[i].bits ^= operands[i + 1].negated && form->types[0].bits == 1;
         mark = MAX(mark, derived_mark(data[i].mark));
     }
@@ -238,6 +210,7 @@ static bool jump(Block *block, Thread *thread, const Operand *label)
     }
     const bool goes_back = label->index < thread->frame->next;
     thread->frame->next = label->index;
+    block->trips += goes_back;
     if (!goes_back || !thread->polls)
         return true;
     const bool waits = thread->polls == thread->earlier_polls;
@@ -251,7 +224,7 @@ static bool jump(Block *block, Thread *thread, const Operand *label)
 static void jump_by_table(Block *block, Thread *thread)
 {
     const CodeFunction *function = thread->frame->function;
-    const Datum index = read_operand(block, thread, thread_operand(thread, 0));
+    const Datum index = thread_read(block, thread, thread_operand(thread, 0));
     const Operand *table = thread_operand(thread, 1);
     thread_uses(block, thread, index.mark, ROLE_BRANCHES_ON_IT);
     if (table->kind == OPERAND_LABEL && table->index < function->instructions->len)
@@ -277,7 +250,7 @@ static void wait_for_lanes(Block *block, Thread *thread)
         wait_in(block, thread, &warp->at_convergence);
         return;
     }
-    thread->mask = read_operand(block, thread, thread_operand(thread, thread->at->count - 1U));
+    thread->mask = thread_read(block, thread, thread_operand(thread, thread->at->count - 1U));
     thread->mask.bits = (uint32_t)thread->mask.bits;
     wait_in(block, thread, &warp->at_operation);
 }

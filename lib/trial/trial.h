@@ -70,7 +70,7 @@ typedef struct {
     SourceStep place;
     bool executed;
     bool diverged; // it was executed by only a part of some warp
-    bool compared; // in a run that came to its end, and left the same results as the old code
+    bool compared; // in a run that gave the same results as the old code
 } TrialSite;
 
 typedef struct {

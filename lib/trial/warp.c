@@ -133,6 +133,19 @@ static void note_execution(const Meeting *meeting)
     }
 }
 
+// A legacy `__ballot(1)` says no more than the check of masks does, and each legacy shuffle takes one.
+static void log_exchange(Block *block, Warp *warp, uint32_t lanes)
+{
+    uint64_t hash = mixed(warp->number, lanes), result = 0;
+    EACH_LANE (lane, lanes) {
+        Thread *thread = &warp->threads[lane];
+        hash = mixed(hash, result = (uint32_t)thread_read(block, thread, thread_operand(thread, 0)).bits);
+    }
+    const Form *form = first_thread(warp, lanes)->at->form;
+    if ((HAS(form, sync) || !HAS(form, ballot) || result != lanes) && block_reserve(block, sizeof hash))
+        g_array_append_val(block->exchanges, hash);
+}
+
 static void meet(Block *block, Warp *warp, uint32_t lanes)
 {
     const Thread *first = first_thread(warp, lanes);
@@ -171,7 +184,10 @@ static void meet(Block *block, Warp *warp, uint32_t lanes)
         break;
     default:
         races_order(warp, lanes);
+        return;
     }
+    if (block->exchanges)
+        log_exchange(block, warp, lanes);
 }
 
 // Lanes that meet across the two arms of a branch stay in step. If instead one of them is a call behind, it
