@@ -23,12 +23,17 @@ static bool singles_out(const Step *branch)
     return found && branch->taken;
 }
 
+static bool is_chosen_from_mask(const Step *step)
+{
+    return step->kind == STEP_BRANCH && step->origin & FROM_ACTIVE_MASK && singles_out(step);
+}
+
 // Under `if (lane == 0)` the lane that keeps the result was not chosen from the mask.
 static bool has_fixed_leader(const Step *route)
 {
     bool is_fixed = false;
     for (; route; route = route->previous) {
-        if (route->kind == STEP_BRANCH && route->origin & FROM_ACTIVE_MASK && singles_out(route))
+        if (is_chosen_from_mask(route))
             return false;
         is_fixed |=
             route->kind == STEP_BRANCH &&
@@ -60,9 +65,11 @@ static void watch(Audit *audit, const Event *event, G_GNUC_UNUSED void **state)
                event->value->origin & FROM_SUBSET_VOTE && !event->value->garbage && event->value->culprit &&
                !(event->address && event->address->origin & FROM_ACTIVE_MASK)) {
         bool elects = false;
-        for (const Step *step = event->route; step; step = step->previous)
+        for (const Step *step = event->route; step; step = step->previous) {
+            elects |= is_chosen_from_mask(step);
             if (step->function)
                 function_walk(step->function, find_leader_election, &elects);
+        }
         function_walk(event->function, find_leader_election, &elects);
         Event vote = *event;
         vote.site = event->value->culprit;

@@ -201,6 +201,8 @@ void masks_observe(Masks *masks, const Event *event)
     }
     bool is_right = suits(event);
     record->is_constant &= is_constant && constant == record->constant;
+    record->may_be_group |=
+        (event->mask->origin & (FROM_ACTIVE_MASK | FROM_ACTIVE_MASK_ALONE)) == FROM_ACTIVE_MASK;
     record->suits_some |= is_right;
     record->suits_all &= is_right;
     for (int warp = 0; is_constant && !event->certain && warp < MOST_WARPS; warp++)

@@ -9,6 +9,7 @@ typedef struct {
     uint32_t constant;
     bool suits_some,
         suits_all;            // visits at which it is known to name just the lanes that come, group by group
+    bool may_be_group;        // at some visit it is worked out from `__activemask()` and something else
     bool may_omit;            // a constant that lacks lanes of which it is not known whether they come
     GHashTable *guards;       // Token *: tests on the way that follow the thread
     GHashTable *blamed_calls; // Token *: calls on the way to a fault

@@ -164,12 +164,10 @@ static char *describe_verdict(const Demand *demand, const char *name, const Sett
         return g_strdup_printf("%s takes the full mask: only its type is used", name);
     if (demand->verdict == VERDICT_FULL)
         return g_strdup_printf("%s takes the full mask: the whole warp arrives", name);
-    return g_strdup_printf("%s needs a mask that %s%s%s", name,
-                           demand->from_callers ? "depends on the caller"
-                           : demand->is_voted   ? "comes from a ballot: only some lanes may arrive"
-                                                : "is constant: the same few lanes arrive in every warp",
-                           assumption ? "; whole warps are assumed to start, as " : "",
-                           assumption ? assumption : "");
+    return g_strdup_printf(
+        "%s needs a mask that %s%s%s", name,
+        demand->from_callers ? "depends on the caller" : "comes from a ballot: only some lanes may arrive",
+        assumption ? "; whole warps are assumed to start, as " : "", assumption ? assumption : "");
 }
 
 Finding *finding_for_demand(const Demand *demand, Program *program, const Lanes *lanes)

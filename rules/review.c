@@ -152,6 +152,22 @@ static void add_finding(Review *r, Finding *finding, const Site *site)
     g_ptr_array_add(r->findings, finding);
 }
 
+// Whether it lies in a legacy overload that has its `_sync` form already, and that nothing else calls.
+static bool is_superseded(const Review *r, const Site *site)
+{
+    const GArray *uses = g_hash_table_lookup(r->program->site_uses, site);
+    for (guint i = 0; uses && i < uses->len; i++) {
+        const Declaration *overload = g_array_index(uses, Use, i).function->declaration;
+        if (!primitive_find(overload->name) || family_of(overload)->unknown_callers ||
+            !has_sync_twin(overload))
+            return false;
+        EACH_ITEM (Use, caller, overload->routine->callers)
+            if (!same(caller->function->declaration->name, overload->name))
+                return false;
+    }
+    return uses && uses->len;
+}
+
 static void sort_legacy_sites(Review *r)
 {
     EACH (Site, site, r->program->sites->all) {
@@ -164,7 +180,10 @@ static void sort_legacy_sites(Review *r)
             !reports(r, site_rule(site), site->span))
             continue;
         const char *kept =
-            site->kept || to_cuda                         ? site->kept
+            site->kept ? site->kept
+            : is_superseded(r, site)
+                ? "it is in an overload that has a `_sync` form, and that no CUDA build calls"
+            : to_cuda                                     ? NULL
             : site_means(r->program, site, MEANS_PROJECT) ? "it calls the project's own function of that name"
             : site_means(r->program, site, MEANS_DECLARATION) ? "it declares the project's own function"
             : g_hash_table_contains(r->program->macro_sites, site)
@@ -255,6 +274,10 @@ static void demand_repair(Review *r, Problem *problem)
     if (record->pairs || (varies && problem->rule == RULE_MASK_OMITS_CALLER && record->suits_some &&
                           !takes_parameter(r, problem->site)))
         return;
+    EACH_ITEM (Use, use, (GArray *)g_hash_table_lookup(r->program->site_uses, problem->site))
+        if (problem->rule == RULE_ACTIVEMASK_AS_MASK &&
+            !repairs_can_replace_active_mask(*use, record->may_be_group))
+            return;
     Demand *demand = add_demand(r->demands, problem->site, problem->repair);
     demand->misplaced = problem->misplaced;
     demand->needs_callers = problem->rule == RULE_ACTIVEMASK_AS_MASK;

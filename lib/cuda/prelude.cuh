@@ -1,5 +1,5 @@
 // Stands in for the CUDA toolkit's headers, so that parsing needs no toolkit. Only shapes matter: nothing here
-// is compiled. A name that is missing gets a stub.
+// is compiled. A name that is missing gets a stub. Vectors and halves have their true layout; see slice.c for the rest.
 #define __device__ __attribute__((device))
 #define __host__ __attribute__((host))
 #define __global__ __attribute__((global))
@@ -35,8 +35,8 @@ typedef unsigned long uint64_t;
 typedef __int128 shflsync_unknown;
 
 #define SHFLSYNC_VECTORS(name, T) \
-    struct name##1 { T x; }; struct name##2 { T x, y; }; struct name##3 { T x, y, z; }; \
-    struct name##4 { T x, y, z, w; }; \
+    struct name##1 { T x; }; struct __align__(2 * sizeof(T)) name##2 { T x, y; }; struct name##3 { T x, y, z; }; \
+    struct __align__(sizeof(T) > 4 ? 16 : 4 * sizeof(T)) name##4 { T x, y, z, w; }; \
     SHFLSYNC_ANYWHERE name##1 make_##name##1(T); SHFLSYNC_ANYWHERE name##2 make_##name##2(T, T); \
     SHFLSYNC_ANYWHERE name##3 make_##name##3(T, T, T); SHFLSYNC_ANYWHERE name##4 make_##name##4(T, T, T, T);
 SHFLSYNC_VECTORS(char, signed char) SHFLSYNC_VECTORS(uchar, unsigned char) SHFLSYNC_VECTORS(short, short)
@@ -55,7 +55,7 @@ struct __half {
     SHFLSYNC_ANYWHERE __half(float);
     SHFLSYNC_ANYWHERE operator float() const;
 };
-struct __half2 { __half x, y; };
+struct __align__(4) __half2 { __half x, y; };
 struct __half_raw { unsigned short x; };
 typedef __half half;
 typedef __half2 half2;

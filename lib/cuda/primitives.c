@@ -108,6 +108,21 @@ Builtin builtin_find(const char *name)
     return g_str_has_prefix(name, "atomic") ? BUILTIN_ATOMIC : BUILTIN_UNKNOWN;
 }
 
+bool toolkit_may_declare(const char *name)
+{
+    static const char *const maths =
+        "acos acosh asin asinh atan atan2 atanh cbrt copysign cosh cospi erf erfc erfcinv erfcx erfinv exp10 "
+        "expm1 "
+        "fdim fdivide frexp hypot ilogb j0 j1 jn ldexp lgamma llrint llround log1p logb lrint lround modf "
+        "nan "
+        "nearbyint nextafter norm norm3d norm4d normcdf normcdfinv rcbrt remainder remquo rhypot rnorm "
+        "rnorm3d "
+        "rnorm4d saturate scalbln scalbn signbit sincos sincospi sinh sinpi tgamma y0 y1 yn";
+    g_autofree char *stem = g_strndup(name, strlen(name) - g_str_has_suffix(name, "f"));
+    return builtin_find(name) || among(name, maths) || among(stem, maths) || g_str_has_prefix(name, "__") ||
+           among(name, "malloc free memcpy memset printf clock mul24 umul24 mulhi mul64hi");
+}
+
 bool name_suggests_thread(const char *name)
 {
     return strcasestr(name, "lane") || g_str_has_prefix(name, "elect") ||

@@ -55,6 +55,9 @@ typedef enum {
 
 Builtin builtin_find(const char *name);
 
+// Whether device code sees a function of that name without an #include.
+bool toolkit_may_declare(const char *name);
+
 // Whether a function that we do not have tells threads apart, going by its name: `lane_id`, `thread_rank`.
 bool name_suggests_thread(const char *name);
 

@@ -13,7 +13,7 @@ const Value *value_derive(Values *values, const Value *result, const Value *a, c
     Value derived = *result;
     derived.places |= a->places | b->places;
     derived.assumes |= a->assumes | b->assumes;
-    derived.origin |= (a->origin | b->origin) & ~(FROM_WARP_COUNT | FROM_ARGUMENT);
+    derived.origin |= (a->origin | b->origin) & ~(FROM_WARP_COUNT | FROM_ARGUMENT | FROM_ACTIVE_MASK_ALONE);
     derived.culprit = a->culprit ? a->culprit : b->culprit;
     derived.garbage = a->garbage ? a->garbage : b->garbage;
     if (a->garbage && b->garbage) {
@@ -169,6 +169,11 @@ const Value *value_binary(Values *values, const char *op, const Value *a, const 
         return value_derive(values, result, without_masked_garbage(values, a, b, lanes),
                             without_masked_garbage(values, b, a, lanes));
     return value_derive(values, result, a, b);
+}
+
+const Value *value_of_both(Values *values, const Value *a, const Value *b, const Threads *lanes)
+{
+    return value_binary(values, "|", value_blur(values, a, lanes), value_blur(values, b, lanes), lanes);
 }
 
 static const Value *wrap(Values *values, const Value *value, Type type)

@@ -34,12 +34,36 @@ static bool is_dependent(const Node *node)
     return node->type.kind == TYPE_UNKNOWN && (node->kind >= NODE_VARIABLE || node->kind == NODE_CALL);
 }
 
+// The type of an operator's result is unknown in a template and in damaged code. It may be unsigned, and then
+// a negative number stands for a large one.
+static const Value *fit(Interpreter *in, const Value *value, Type type)
+{
+    if (type.kind != TYPE_UNKNOWN)
+        return value_convert(&in->values, value, type, here(in));
+    bool may_wrap = false;
+    for (int thread = 0; value_is_exact(value) && value->table && thread < in->values.threads; thread++)
+        may_wrap |= value_at(value, thread) < 0 || value_at(value, thread) > UINT32_MAX;
+    return may_wrap ? value_blur(&in->values, value, here(in)) : value;
+}
+
+// The usual arithmetic conversions. libclang shows them for `a % b`, but not for `a %= b` or in a template.
+static const Value *as_operand(Interpreter *in, const Value *value, Type own, Type other)
+{
+    if (own.kind == TYPE_FLOAT || other.kind == TYPE_FLOAT)
+        return value_blur(&in->values, value, here(in));
+    if (own.kind == TYPE_UNKNOWN || other.kind == TYPE_UNKNOWN)
+        return fit(in, value, (Type){.kind = TYPE_UNKNOWN});
+    const bool turns_unsigned = own.kind == TYPE_INTEGER && other.kind == TYPE_INTEGER && own.is_signed &&
+                                !other.is_signed && other.bits >= MAX(own.bits, 32);
+    return turns_unsigned ? value_convert(&in->values, value, other, here(in)) : value;
+}
+
 static const Value *operate(Interpreter *in, const Node *node, const Value *a, const Value *b)
 {
     Values *values = &in->values;
-    if (node->kids[0]->type.kind == TYPE_FLOAT || node->kids[1]->type.kind == TYPE_FLOAT) {
-        a = value_blur(values, a, here(in));
-        b = value_blur(values, b, here(in));
+    if (!among(node->name, "<< >>")) {
+        a = as_operand(in, a, node->kids[0]->type, node->kids[1]->type);
+        b = as_operand(in, b, node->kids[1]->type, node->kids[0]->type);
     }
     const Value *result = value_binary(values, node->name, a, b, here(in));
     if (in->frame->function->is_pattern && (is_dependent(node->kids[0]) || is_dependent(node->kids[1])))
@@ -53,18 +77,6 @@ static const Value *operate(Interpreter *in, const Node *node, const Value *a, c
         return value_from(values, result, FROM_WARP_COUNT);
     return among(node->name, "+ * & | ^") ? symmetric_result(in, result, node->kids[0], node->kids[1])
                                           : result;
-}
-
-// The type of an operator's result is unknown in a template and in damaged code. It may be unsigned, and then
-// a negative number stands for a large one.
-static const Value *fit(Interpreter *in, const Value *value, Type type)
-{
-    if (type.kind != TYPE_UNKNOWN)
-        return value_convert(&in->values, value, type, here(in));
-    bool may_wrap = false;
-    for (int thread = 0; value_is_exact(value) && value->table && thread < in->values.threads; thread++)
-        may_wrap |= value_at(value, thread) < 0 || value_at(value, thread) > UINT32_MAX;
-    return may_wrap ? value_blur(&in->values, value, here(in)) : value;
 }
 
 static const Value *unary(Interpreter *in, Node *node)
@@ -181,8 +193,7 @@ static const Value *conditional(Interpreter *in, Node *node)
     state_join(in, &frame->state, arms[1], parted);
     construct_leave(in, &construct);
     result = value_assuming(values, result, test->assumes);
-    return node->unvotable ? value_blur(values, value_binary(values, "|", result, test, here(in)), here(in))
-                           : result;
+    return node->unvotable ? value_of_both(values, result, test, here(in)) : result;
 }
 
 static const Value *thread_value(Interpreter *in, const Node *node)
@@ -195,8 +206,11 @@ static const Value *thread_value(Interpreter *in, const Node *node)
 static const Value *cast(Interpreter *in, Node *node)
 {
     const Value *value = evaluate(in, node->kids[0]);
-    // Another type of pointer has elements of another size.
-    if (node->type.kind == TYPE_POINTER && (value->table || value->constant))
+    // An address is counted in elements, which have another size in another type and none in an integer.
+    const TypeKind from = node->kids[0]->type.kind;
+    const bool is_address = node->type.kind == TYPE_POINTER || from == TYPE_POINTER || from == TYPE_ARRAY ||
+                            (from == TYPE_UNKNOWN && value->kind == VALUE_OFFSET && node->type.bits == 64);
+    if (is_address && (value->table || value->constant || value->align))
         return value_blur(&in->values, value, here(in));
     return value_convert(&in->values, value, node->type, here(in));
 }
@@ -243,6 +257,7 @@ static const Value *evaluate_by_kind(Interpreter *in, Node *node)
     case NODE_CLOBBER:
         location = locate_to_write(in, node->kids[0]);
         result = escape(in, &location);
+        in->kept_addresses += node->kind == NODE_CLOBBER && location.kind == PLACE_LOCAL && !location.slot;
         return node->kind == NODE_ADDRESS ? result : values->varying;
     case NODE_IMPLIED:
         if (node->value >= IMPLIED_BY_LIBRARY) {

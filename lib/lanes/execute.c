@@ -154,7 +154,6 @@ static void run_if(Interpreter *in, Node *node)
     execute(in, node->kids[PART_DECLARE]);
     const Value *test = evaluate(in, node->kids[PART_TEST]);
     bool parted;
-    note_pattern(in, node, test);
     Construct construct = construct_enter(in);
     State others = branch(in, node, node->kids[PART_TEST], test, &parted);
     execute(in, node->kids[PART_BODY]);

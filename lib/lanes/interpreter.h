@@ -89,7 +89,8 @@ typedef struct {
     bool exact_block; // Values.threads is the real number of threads
     bool is_ragged;   // the block is known to end in a partial warp
     bool in_kernel, strict;
-    bool on_host; // only launches are of interest
+    bool on_host;      // only launches are of interest
+    bool finds_writes; // not even those: a variable of the run's function that is written becomes untracked
     Frame *frame;
     int calls_deep;
     unsigned clock;
@@ -132,7 +133,6 @@ typedef struct {
     bool blurred;       // a part that is not tracked, such as a member of a union
     bool in_array;      // an element of a local array
     const Value *index; // as uniform as all the indices on the way there
-    const char *field;  // the last one on the way to a place in memory, or NULL
     bool is_volatile;
     const Value *value; // the address, or the temporary
 } Location;
@@ -175,7 +175,7 @@ void races_begin(Interpreter *in);
 bool races_end(Interpreter *in);
 uint64_t place_named(Interpreter *in, const char *name);
 void note_load(Interpreter *in, const Location *location, const Node *node);
-void note_store(Interpreter *in, const Value *address, const char *field);
+void note_store(Interpreter *in, const Value *address);
 
 // Code that we do not have may store to any variable outside a function.
 void note_unknown_stores(Interpreter *in);
@@ -211,9 +211,6 @@ const Value *evaluate_call(Interpreter *in, Node *node);
 // Runs a function as the start of everything, with each parameter set to `argument`.
 void invoke_root(Interpreter *in, const Function *function, const Value *argument, const Step *route);
 
-// patterns.c
-void note_pattern(Interpreter *in, const Node *branch, const Value *test);
-
 // barriers.c
 // Whether the test of `construct` must be the same in all lanes, although nothing is known of its value.
 bool barrier_vouches_for(Interpreter *in, const Node *construct, const Value *test);
@@ -227,6 +224,8 @@ void meet(Interpreter *in, const Node *node, bool fences);
 enum { READS_Y_OR_Z = 1, USES_SHARED = 2, HAS_LEGACY_SITE = 4 };
 // Function * -> those flags.
 GHashTable *traits_of_functions(Program *program);
+// Whether it has no statements but blocks, `if`, loops, `switch`, and the jumps out of them.
+bool has_plain_control_flow(const Function *function);
 
 // lanes.c
 void note_launch(Interpreter *in, const Node *launch, const Value *block);

@@ -333,7 +333,8 @@ static bool is_worth_running(const Interpreter *in, const Call *call, const Func
 {
     enum { DEEPEST_HOST_CALL = 3, MOST_TARGETS_IN_LARGE_RUN = 2 };
     if (in->on_host)
-        return in->calls_deep < DEEPEST_HOST_CALL && call->targets->len <= MOST_TARGETS;
+        return in->calls_deep < DEEPEST_HOST_CALL && call->targets->len <= MOST_TARGETS &&
+               has_plain_control_flow(target);
     if (shows_no_more(in, call, target))
         return false;
     return target->reaches_site ||
@@ -382,13 +383,13 @@ static void call_unknown(Interpreter *in, const Node *node, const Passed *operan
     for (int i = through_pointer; i < count; i++)
         if (operands[i].node && (operands[i].node->may_be_written || (unresolved && !i) || lends_all)) {
             if (operands[i].location.kind == PLACE_MEMORY)
-                note_store(in, operands[i].location.value, NULL);
+                note_store(in, operands[i].location.value);
             escape_alternatives(in, operands[i].node);
             escape(in, &operands[i].location);
         }
     for (int i = 0; i < count && !same(node->name, "printf"); i++)
         if (operands[i].node && (operands[i].value->places || operands[i].node->type.kind == TYPE_POINTER))
-            note_store(in, operands[i].value, NULL);
+            note_store(in, operands[i].value);
     if (call->kind != CALL_EXTERNAL) {
         in->fenced = true;
         note_unknown_stores(in);
@@ -421,7 +422,7 @@ static const Value *pure_result(Interpreter *in, const Node *node, const Passed 
     }
     const Value *result = values->uniform;
     for (int i = 1; i < count; i++)
-        result = value_binary(values, "|", result, value_blur(values, operands[i].value, lanes), lanes);
+        result = value_of_both(values, result, operands[i].value, lanes);
     return result;
 }
 
@@ -446,7 +447,7 @@ static const Value *call_builtin(Interpreter *in, Node *node, const Passed *oper
         if (count < 2 || (node->call->kind != CALL_EXTERNAL && operands[1].node->type.kind != TYPE_POINTER &&
                           operands[1].node->kind != NODE_ADDRESS && operands[1].node->kind != NODE_BINARY))
             return NULL;
-        note_store(in, operands[1].value, NULL);
+        note_store(in, operands[1].value);
         notify(in, (Event){.kind = EVENT_ATOMIC, .node = node, .value = operands[count - 1].value});
         return values->by_thread;
     case BUILTIN_BARRIER:
@@ -455,7 +456,7 @@ static const Value *call_builtin(Interpreter *in, Node *node, const Passed *oper
         meet(in, node, true);
         return values->uniform;
     case BUILTIN_ACTIVE_MASK:
-        return value_from(values, values->varying, FROM_ACTIVE_MASK);
+        return value_from(values, values->varying, FROM_ACTIVE_MASK | FROM_ACTIVE_MASK_ALONE);
     default:
         return NULL;
     }

@@ -79,7 +79,7 @@ void add_launches(Interpreter *in, GHashTable *launches, const GPtrArray *kernel
 
 void note_launch(Interpreter *in, const Node *launch, const Value *block)
 {
-    if (in->on_host && !in->calls_deep)
+    if (in->on_host && !in->calls_deep && !in->finds_writes)
         add_launches(in, in->launches, launch->call->targets, launch, block,
                      launch->call->block->type.kind == TYPE_INTEGER || value_is_constant(block));
 }
@@ -229,6 +229,15 @@ static void run_kernel(Interpreter *in, const Function *kernel, bool reads_y_or_
     in->is_unwatched = false;
 }
 
+static void run_on_host(Interpreter *in, const Function *function, bool finds_writes)
+{
+    in->finds_writes = finds_writes;
+    begin_run(in, 1);
+    invoke_root(in, function, in->values.uniform,
+                step_new(in, (Step){.kind = STEP_ENTRY, .lanes = threads_first(1)}));
+    end_run(in);
+}
+
 static void find_launches(Interpreter *in)
 {
     g_autoptr(GHashTable) held_kernels = in->held_kernels =
@@ -240,10 +249,10 @@ static void find_launches(Interpreter *in)
             function_walk(function, find_launch, &search);
             if (!search.found)
                 continue;
-            begin_run(in, 1);
-            invoke_root(in, function, in->values.uniform,
-                        step_new(in, (Step){.kind = STEP_ENTRY, .lanes = threads_first(1)}));
-            end_run(in);
+            // Where control may come from anywhere, a variable has a value only if nothing changes it.
+            if (!has_plain_control_flow(function))
+                run_on_host(in, function, true);
+            run_on_host(in, function, false);
         }
     }
     in->on_host = false;
@@ -270,7 +279,6 @@ Lanes *lanes_analyse(Program *program, Observer observer)
                      .visits = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
                      .ragged = g_hash_table_new(NULL, NULL),
                      .diverging = g_hash_table_new(NULL, NULL),
-                     .patterns = g_hash_table_new_full(NULL, NULL, NULL, g_free),
                      .from_memory = g_hash_table_new(NULL, NULL),
                      .assumed = g_hash_table_new(NULL, NULL),
                      .commented = g_hash_table_new(NULL, NULL),
@@ -322,7 +330,6 @@ void lanes_free(Lanes *lanes)
     g_hash_table_unref(lanes->ragged);
     g_hash_table_unref(lanes->diverging);
     g_hash_table_unref(lanes->from_memory);
-    g_hash_table_unref(lanes->patterns);
     g_hash_table_unref(lanes->assumed);
     g_hash_table_unref(lanes->commented);
     g_ptr_array_unref(lanes->steps);

@@ -91,7 +91,6 @@ typedef struct {
     GHashTable *visits;      // Site * -> GArray of Visit: a few, with different routes
     GHashTable *ragged;      // Routine *: kernels whose last warp may lack lanes
     GHashTable *diverging;   // Node *: lanes that arrive together may part there
-    GHashTable *patterns;    // Node * of an `if` -> Patterns *
     GHashTable *from_memory; // Node *: fields that were seen to lie in memory, which other lanes may write
     GHashTable *assumed;     // Site * -> the Assumption flags that it rests on
 
@@ -105,8 +104,6 @@ static inline bool lanes_diverge(const Lanes *lanes, const Node *node)
     return g_hash_table_contains(lanes->diverging, node);
 }
 
-// The lanes that take an arm of the `if`, where they are the same in every warp that has any; else 0.
-uint32_t lanes_fixed_pattern(const Lanes *lanes, const Node *branch, bool taken);
 // Whether evaluating it twice changes nothing and gives the same value.
 bool lanes_may_repeat(const Lanes *lanes, const Node *test);
 

@@ -41,10 +41,6 @@ static Location locate_field(Interpreter *in, Node *node)
     if (location.kind == PLACE_MEMORY) {
         g_hash_table_add(in->result->from_memory, node);
         location.value = enter_row(in, location.value, node->name);
-        // Only fields that hold no others tell the parts of an object apart.
-        location.field = is_tracked && node->type.kind != TYPE_RECORD && node->type.kind != TYPE_UNKNOWN
-                             ? node->name
-                             : NULL;
     } else if (location.kind == PLACE_TEMPORARY) {
         location.value = is_tracked ? value_field(&in->values, location.value, node->name)
                                     : value_blur(&in->values, location.value, &in->frame->state.lanes);
@@ -68,8 +64,7 @@ static const Value *constant_element(Interpreter *in, const Node *node, const Va
             index->assumes);
     const Value *any = value_blur(values, index, &state->lanes);
     for (int i = 0; i < count; i++)
-        any = value_binary(values, "|", any, value_blur(values, elements[i].value, &state->lanes),
-                           &state->lanes);
+        any = value_of_both(values, any, elements[i].value, &state->lanes);
     return any;
 }
 
@@ -96,7 +91,7 @@ static Location locate_element(Interpreter *in, Node *node)
         const Value *index = evaluate(in, node->kids[1]);
         location.index = may_be_object ? in->values.varying
                          : location.index
-                             ? value_binary(&in->values, "|", location.index, index, &in->frame->state.lanes)
+                             ? value_of_both(&in->values, location.index, index, &in->frame->state.lanes)
                              : index;
         location.in_array = true;
         return location;
@@ -106,13 +101,8 @@ static Location locate_element(Interpreter *in, Node *node)
                              : load(in, &location, base);
     const Value *address =
         value_binary(&in->values, "+", start, evaluate(in, node->kids[1]), &in->frame->state.lanes);
-    Location element = in_memory(node->type.kind == TYPE_ARRAY ? enter_row(in, address, NULL) : address,
-                                 base->type.is_volatile);
-    element.field =
-        base->type.kind == TYPE_ARRAY && node->type.kind != TYPE_RECORD && node->type.kind != TYPE_UNKNOWN
-            ? location.field
-            : NULL;
-    return element;
+    return in_memory(node->type.kind == TYPE_ARRAY ? enter_row(in, address, NULL) : address,
+                     base->type.is_volatile);
 }
 
 Location locate(Interpreter *in, Node *node)
@@ -252,19 +242,27 @@ static const Value *with_path(Values *values, const Value *record, const char *c
     return value_with_field(values, record, path[0], field);
 }
 
+static void note_write(Interpreter *in, const Location *location)
+{
+    if (in->finds_writes && !in->calls_deep && location->kind == PLACE_LOCAL)
+        in->frame->function->variables[location->slot].untracked = true;
+}
+
 void store(Interpreter *in, const Location *location, const Value *value, const Node *node)
 {
+    if (!node || node->kind != NODE_DECLARE)
+        note_write(in, location);
     if (location->kind == PLACE_MEMORY)
         notify(in, (Event){.kind = EVENT_STORE, .node = node, .address = location->value, .value = value});
     for (const Value *part = value; location->kind == PLACE_MEMORY && part; part = part->rest)
         in->races.stored |= (part->field ? part->field : part)->places & ~(uint64_t)PLACE_WITH_A_NAME;
     // A temporary that is assigned to is a reference, which may name any place in memory.
     if (location->kind == PLACE_TEMPORARY)
-        note_store(in, in->values.varying, NULL);
+        note_store(in, in->values.varying);
     // In a template, what is indexed may be a pointer.
     const Value *whole = location->in_array ? in->frame->state.slots[location->slot].value : NULL;
     if (location->kind == PLACE_MEMORY || (whole && whole->places))
-        note_store(in, whole ? whole : location->value, location->field);
+        note_store(in, whole ? whole : location->value);
     Slot *slot = &in->frame->state.slots[location->kind == PLACE_LOCAL ? location->slot : 0];
     if (location->kind != PLACE_LOCAL || slot->mode == SLOT_ESCAPED)
         return;
@@ -287,6 +285,8 @@ const Value *escape(Interpreter *in, const Location *location)
         store(in, location, in->values.varying, NULL);
     else if (location->kind == PLACE_LOCAL && (!type->is_const || type->is_reference))
         slot_set(in, location->slot, NULL, SLOT_ESCAPED);
+    if (!type->is_const)
+        note_write(in, location);
     return value_in(&in->values, in->values.varying,
                     location->kind == PLACE_LOCAL && !location->in_array ? PLACE_OF_LOCALS : 0);
 }

@@ -1,7 +1,7 @@
 // A load from one address is uniform only if no lane may store there between the same barriers: without
 // lockstep, one lane could store before another has loaded. An interval starts at each barrier, and intervals
 // that meet at a join become one. Objects are told apart by the name of a variable, a kernel's parameter or a
-// field.
+// field that points to them. Their parts are not, as a cast may lay any field over any other.
 #include "lib/lanes/interpreter.h"
 #include "lib/model/index.h"
 
@@ -10,7 +10,6 @@ enum { RESERVED_BITS = 2, BITS = 64 };
 typedef struct {
     size_t interval;
     uint64_t places;
-    const char *field;
     const Node *load; // NULL for a store
 } Access;
 
@@ -54,9 +53,9 @@ void pass_barrier(Interpreter *in)
     in->races.activity++;
 }
 
-static void note(Interpreter *in, uint64_t places, const char *field, const Node *load)
+static void note(Interpreter *in, uint64_t places, const Node *load)
 {
-    Access access = {in->frame->state.interval, places, field, load};
+    Access access = {in->frame->state.interval, places, load};
     if (in->on_host || places == PLACE_OF_LOCALS)
         return;
     in->races.activity++;
@@ -65,17 +64,17 @@ static void note(Interpreter *in, uint64_t places, const char *field, const Node
 
 void note_load(Interpreter *in, const Location *location, const Node *node)
 {
-    note(in, location->value->places ? location->value->places : UINT64_MAX, location->field, node);
+    note(in, location->value->places ? location->value->places : UINT64_MAX, node);
 }
 
-void note_store(Interpreter *in, const Value *address, const char *field)
+void note_store(Interpreter *in, const Value *address)
 {
-    note(in, address->places ? address->places & ~(uint64_t)PLACE_WITH_A_NAME : UINT64_MAX, field, NULL);
+    note(in, address->places ? address->places & ~(uint64_t)PLACE_WITH_A_NAME : UINT64_MAX, NULL);
 }
 
 void note_unknown_stores(Interpreter *in)
 {
-    note(in, PLACE_WITH_A_NAME, NULL, NULL);
+    note(in, PLACE_WITH_A_NAME, NULL);
 }
 
 // A pointer that was loaded may be any that was stored.
@@ -101,8 +100,7 @@ bool races_end(Interpreter *in)
     EACH (Access, load, loads)
         EACH (Access, store,
               g_hash_table_lookup(stores, GUINT_TO_POINTER(root_of(races, (guint)load->interval))))
-            if (reach_of(races, load) & reach_of(races, store) &&
-                (!load->field || !store->field || same(load->field, store->field)))
+            if (reach_of(races, load) & reach_of(races, store))
                 again |= g_hash_table_add(in->racy, (Node *)load->load);
     g_array_unref(races->intervals);
     g_hash_table_unref(races->accesses);

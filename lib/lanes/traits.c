@@ -110,3 +110,40 @@ GHashTable *traits_of_functions(Program *program)
     }
     return traits;
 }
+
+typedef struct {
+    const Stream *stream;
+    bool is_plain;
+} FlowSurvey;
+
+static bool survey_flow(Node *node, void *context)
+{
+    FlowSurvey *survey = context;
+    switch (node->kind) {
+    case NODE_BLOCK:
+        survey->is_plain &= !piece_is(survey->stream, node->first, "try");
+        break;
+    case NODE_CALL:
+        survey->is_plain &= !strstr(node->name, "setjmp") && !g_str_has_suffix(node->name, "context");
+        break;
+    case NODE_EXPRESSION:
+    case NODE_IF:
+    case NODE_LOOP:
+    case NODE_SWITCH:
+    case NODE_CASE:
+    case NODE_BREAK:
+    case NODE_CONTINUE:
+    case NODE_RETURN:
+        break;
+    default:
+        survey->is_plain &= node->kind < NODE_BLOCK && node->kind != NODE_ASM;
+    }
+    return survey->is_plain;
+}
+
+bool has_plain_control_flow(const Function *function)
+{
+    FlowSurvey survey = {function_stream(function), true};
+    function_walk(function, survey_flow, &survey);
+    return survey.is_plain;
+}

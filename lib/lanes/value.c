@@ -293,7 +293,7 @@ const Value *value_join(Values *values, const Value *a, const Threads *a_lanes, 
     result.places =
         (a->places || value_is_exact(a)) && (b->places || value_is_exact(b)) ? a->places | b->places : 0;
     result.origin = (a->origin | b->origin | (parted || a->table || b->table ? FROM_THREAD : 0)) &
-                    ~(FROM_WARP_COUNT | FROM_ARGUMENT);
-    result.origin |= a->origin & b->origin & FROM_ARGUMENT;
+                    ~(FROM_WARP_COUNT | FROM_ARGUMENT | FROM_ACTIVE_MASK_ALONE);
+    result.origin |= a->origin & b->origin & (FROM_ARGUMENT | FROM_ACTIVE_MASK_ALONE);
     return value_intern(values, result);
 }

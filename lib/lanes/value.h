@@ -30,7 +30,7 @@ enum {
     // An array in an object is followed only while it is as the kernel got it, and no pointer to it can
     // exist.
     FROM_ARGUMENT = 64,
-
+    FROM_ACTIVE_MASK_ALONE = 128, // no operator has touched it
 };
 
 typedef struct Value {
@@ -111,6 +111,8 @@ const Value *value_join(Values *values, const Value *a, const Threads *a_lanes, 
 // arithmetic.c
 const Value *value_binary(Values *values, const char *op, const Value *a, const Value *b,
                           const Threads *lanes);
+// Some function of the two, and so uniform if both are.
+const Value *value_of_both(Values *values, const Value *a, const Value *b, const Threads *lanes);
 const Value *value_convert(Values *values, const Value *value, Type type, const Threads *lanes);
 // `result`, with the origins and the garbage of the operands.
 const Value *value_derive(Values *values, const Value *result, const Value *a, const Value *b);

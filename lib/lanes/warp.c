@@ -124,7 +124,8 @@ static const Value *vote(Interpreter *in, const Event *event)
     bool one_group =
         event->operation != OPERATION_MATCH && (!mask || value_is_uniform(values, mask, &state->lanes));
     Value result = one_group ? *values->uniform : *values->varying;
-    if (event->operation == OPERATION_BALLOT && state->certain && in->exact_block &&
+    // Code that is not understood may end a lane, so a migration does not rest on which lanes vote.
+    if (event->operation == OPERATION_BALLOT && !in->migrates && state->certain && in->exact_block &&
         value_is_exact(event->value) && (!mask || value_is_exact(mask))) {
         Threads passing = threads_where(values, event->value);
         int64_t table[MOST_THREADS];
@@ -197,7 +198,7 @@ static const Value *special_register(Interpreter *in, const char *text)
                                         "%lanemask_gt", "%lanemask_ge", "%lanemask_eq"};
     const char *semicolon = strchr(text, ';');
     if (strstr(text, "activemask"))
-        return value_from(&in->values, in->values.varying, FROM_ACTIVE_MASK);
+        return value_from(&in->values, in->values.varying, FROM_ACTIVE_MASK | FROM_ACTIVE_MASK_ALONE);
     if (!strstr(text, "mov.") || strchr(text, '@') || (semicolon && strchr(semicolon + 1, ';')))
         return NULL;
     if (strstr(text, "%warpid"))
@@ -227,11 +228,11 @@ static void note_asm_stores(Interpreter *in, const Asm *statement, const Value *
     bool has_address = false;
     for (int i = 0; i < count; i++) {
         if (inputs[i]->places)
-            note_store(in, inputs[i], NULL);
+            note_store(in, inputs[i]);
         has_address |= inputs[i]->places != 0;
     }
     if (!has_address)
-        note_store(in, in->values.varying, NULL);
+        note_store(in, in->values.varying);
 }
 
 void evaluate_asm(Interpreter *in, Node *node)
@@ -271,6 +272,7 @@ void evaluate_asm(Interpreter *in, Node *node)
     }
     if (!statement->instructions->len && strstr(statement->text->str, "bar"))
         meet(in, node, true);
+    in->lanes_have_exited |= strstr(statement->text->str, "exit") != NULL;
     note_asm_stores(in, statement, inputs, node->count);
     for (int i = 0; i < node->count; i++)
         if (g_array_index(statement->operands, AsmOperand, i).output)

@@ -143,15 +143,15 @@ static bool has_plain_fields(const Lowering *l, CXType type, const GArray *field
            !slice_marked(l->parse->slice, first, last, MARK_UNSURE | MARK_VARIANT);
 }
 
-// Such text means the same in the function at hand as in its class.
-static bool is_thread_arithmetic(const Stream *stream, uint32_t first, uint32_t last)
+bool is_thread_arithmetic(const Stream *stream, uint32_t first, uint32_t last)
 {
     for (uint32_t at = first; at <= last; at++) {
         const Piece *piece = piece_at(stream, at);
         if (among(piece->text, "threadIdx blockIdx blockDim gridDim") && piece_is(stream, at + 1, "."))
             at += 2;
         else if (piece->kind != TOKEN_NUMBER &&
-                 !among(piece->text, "( ) { } + - * / % & | ^ ~ << >> int unsigned warpSize"))
+                 !among(piece->text,
+                        "( ) { } + - * / % & | ^ ~ << >> int unsigned warpSize true false nullptr __null"))
             return false;
     }
     return true;

@@ -224,17 +224,41 @@ static Node *read_of_y(Gathering *g)
     return node;
 }
 
+// Whether the initialiser may call something, write to something or take an address.
+static bool may_reach_its_object(const Lowering *l, uint32_t first, uint32_t end)
+{
+    for (uint32_t at = first; at < end; at++) {
+        const GPtrArray *definers = index_definers(l->parse->index, piece_text(l->stream, at));
+        bool is_constant = definers && !piece_is(l->stream, at + 1, "(");
+        EACH (Item, definer, definers)
+            is_constant &= definer->is_constant && definer->kind != ITEM_FUNCTION;
+        const uint32_t last = piece_is(l->stream, at + 1, ".") ? at + 2 : at;
+        if (!is_constant && !piece_is(l->stream, at, ",") && !is_thread_arithmetic(l->stream, at, last))
+            return true;
+        at = last;
+    }
+    return false;
+}
+
 static void add_field(Gathering *g, const Item *field, Special special)
 {
     const Stream *stream = g->l->stream;
     const ItemFacts *facts = facts_of(g->l->parse->slice, field);
     uint32_t end = MIN(field->value, field->last);
     bool initialised = field->value != NOWHERE && special != SPECIAL_COPY && special != SPECIAL_ASSIGN;
-    if (initialised && facts->on_path)
+    bool has_effects = false;
+    for (uint32_t at = initialised ? field->value : NOWHERE, comma; at < field->last;
+         at = piece_find(stream, comma, field->last, "= {")) {
+        comma = piece_find(stream, at, field->last, ",");
+        has_effects |= may_reach_its_object(g->l, at + 1, comma);
+    }
+    if (initialised && (facts->on_path || has_effects))
         node_add(g->l, g->node,
                  lower_elsewhere(g->l, field->value + piece_is(stream, field->value, "="), field->last));
-    else if (initialised && facts->reads_y_or_z)
+    if (initialised && !facts->on_path && facts->reads_y_or_z)
         node_add(g->l, g->node, read_of_y(g));
+    if (has_effects && !facts->on_path)
+        node_add(g->l, g->node, node_around(g->l, NODE_CLOBBER, variable_node(g->l, 0, g->node->first)));
     if (piece_find(stream, field->first, end, "* &") == end)
         add_types(g, field->first, end,
                   initialised                          ? SPECIAL_ANY_CONSTRUCTOR

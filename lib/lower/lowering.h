@@ -140,6 +140,8 @@ Node *lower_list(Lowering *l, CXType type, Node *list);
 // If the NODE_INDEX reads a constant array of integers, gives each element a hidden variable.
 void track_elements(Lowering *l, Node *element);
 // These give NULL where they know no more than that anything may be there.
+// Such text has no effect, and means the same in the function at hand as in its class.
+bool is_thread_arithmetic(const Stream *stream, uint32_t first, uint32_t last);
 Node *lower_member_defaults(Lowering *l, CXType type, uint32_t first, uint32_t last);
 Node *lower_binding(Lowering *l, CXCursor declaration, uint32_t first, uint32_t last);
 

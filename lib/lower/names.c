@@ -16,39 +16,46 @@ bool is_unknown_name(const Lowering *l, uint32_t at)
            (l->stream->missing->len || strchr(piece->text, '$') || !strpbrk(piece->text, G_CSET_a_2_z));
 }
 
-static bool is_in_hierarchy(const Item *class, GHashTable *bases, const Stream *stream)
-{
-    return class->bases != NOWHERE || g_hash_table_contains(bases, piece_text(stream, class->name)) ||
-           g_hash_table_contains(bases, NULL);
-}
-
-// Fields are told apart by name alone, but two bases of one object may each have one.
-void find_overlapping_fields(Parse *parse)
+// Fills Parse.bases; NULL there stands for any class. True if some class has several.
+static bool find_bases(Parse *parse)
 {
     const Stream *stream = parse->stream;
-    GHashTable *bases = parse->bases = g_hash_table_new(NULL, NULL);
+    bool has_several = false;
+    parse->bases = g_hash_table_new(NULL, NULL);
+    EACH (Item, item, parse->index->items) {
+        if (!item->members || item->bases == NOWHERE || !facts_of(parse->slice, item)->parsed)
+            continue;
+        for (uint32_t first = item->bases + 1, end; first < item->body; first = end + 1) {
+            end = piece_next_comma(stream, first, item->body);
+            has_several |= end < item->body || piece_is(stream, end - 1, "...");
+            const char *name = piece_text(stream, called_name(stream, end));
+            const GPtrArray *definers = index_definers(parse->index, name);
+            bool is_class = definers != NULL;
+            EACH (Item, definer, definers)
+                is_class &= !definer->is_alias;
+            g_hash_table_add(parse->bases, is_class ? (char *)name : NULL);
+        }
+    }
+    return has_several;
+}
+
+// Fields are told apart by name alone. But an object may hold two classes with a field of one name, one class
+// twice, or a class that the index lacks.
+void find_overlapping_fields(Parse *parse)
+{
+    const bool has_several = find_bases(parse), has_any = g_hash_table_contains(parse->bases, NULL);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     parse->overlapping = g_hash_table_new(NULL, NULL);
     EACH (Item, item, parse->index->items) {
-        for (uint32_t at = item->bases;
-             item->members && facts_of(parse->slice, item)->parsed && at < item->body; at++) {
-            const GPtrArray *definers = index_definers(parse->index, piece_text(stream, at));
-            bool is_base = piece_at(stream, at)->kind == TOKEN_NAME && !is_keyword(piece_text(stream, at)) &&
-                           among(piece_text(stream, at + 1), ", { ...") &&
-                           among(piece_text(stream, at - 1), ": , public private protected virtual ::");
-            g_hash_table_add(bases, (char *)piece_text(stream, at));
-            // A parameter or an alias may stand for any class.
-            if (is_base && (!definers || ((Item *)definers->pdata[0])->is_alias))
-                g_hash_table_add(bases, NULL);
-        }
-    }
-    EACH (Item, item, parse->index->items) {
-        if (!item_is_field(item) || !facts_of(parse->slice, item)->parsed ||
-            !is_in_hierarchy(item->parent, bases, stream))
+        if (!item_is_field(item) || !facts_of(parse->slice, item)->parsed)
             continue;
-        bool may_come_twice = item->is_template && g_hash_table_contains(bases, item->owner);
-        EACH (const char, name, item->defines)
-            if (!g_hash_table_add(seen, (char *)name) || may_come_twice)
+        const bool is_derived = item->parent->bases != NOWHERE;
+        const bool is_base =
+            has_any || g_hash_table_contains(parse->bases, piece_text(parse->stream, item->parent->name));
+        const bool may_clash =
+            (is_base && (has_several || (is_derived && item->is_template))) || (is_derived && has_any);
+        EACH (const char, name, is_base || is_derived ? item->defines : NULL)
+            if (!g_hash_table_add(seen, (char *)name) || may_clash)
                 g_hash_table_add(parse->overlapping, (char *)name);
     }
 }

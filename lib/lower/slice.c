@@ -29,7 +29,9 @@ static void mark_sizes(const Slice *slice, unsigned mark)
 {
     const Stream *stream = slice->index->stream;
     for (uint32_t at = 0; at < stream->count; at++) {
-        if (!is_live_name(slice, at) || !among(piece_text(stream, at), "sizeof alignof __alignof__"))
+        if (!is_live_name(slice, at) ||
+            !among(piece_text(stream, at),
+                   "sizeof alignof __alignof__ __alignof __builtin_offsetof offsetof"))
             continue;
         uint32_t word = at + 2;
         while (is_builtin_type_word(piece_text(stream, word)) || piece_is(stream, word, "*"))
@@ -149,9 +151,22 @@ static void spread_in_function(const Slice *slice, const Item *item, unsigned ma
     }
 }
 
+// libclang gets no pragma, and only the prelude's sketch of the toolkit's larger classes.
+static bool may_lay_out_otherwise(const Slice *slice)
+{
+    const Stream *stream = slice->index->stream;
+    EACH_ITEM (FileVisit, visit, stream->files)
+        if (visit->outline->has_layout_pragma)
+            return true;
+    for (uint32_t at = 0; at < stream->count; at++)
+        if (piece_is(stream, at, "fragment") && piece_is(stream, at + 1, "<"))
+            return true;
+    return false;
+}
+
 void slice_spread(const Slice *slice, unsigned mark)
 {
-    bool any = false;
+    bool any = mark == MARK_UNSURE && may_lay_out_otherwise(slice);
     for (uint32_t at = 0; at < slice->index->stream->count && !any; at++)
         any = (slice->marks[at] & (mark | MARK_OMITTED)) == mark;
     if (!any)

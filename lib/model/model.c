@@ -46,3 +46,28 @@ bool nodes_spelled_alike(const Stream *stream, const Node *a, const Node *b)
         alike = piece_is(stream, a->first + i, piece_text(stream, b->first + i));
     return alike;
 }
+
+// Without its name and qualifiers; empty if there is no such parameter.
+static char *parameter_type(const Declaration *declaration, guint index)
+{
+    const Stream *stream = declaration->module->stream;
+    g_autoptr(GArray) list = parameters_of(stream, declaration->open, declaration->close);
+    const Parameter parameter = index < list->len ? g_array_index(list, Parameter, index) : (Parameter){0};
+    GString *type = g_string_new(NULL);
+    for (uint32_t at = parameter.first; at < parameter.equals; at++)
+        if (at != parameter.name && !among(piece_text(stream, at), "const &"))
+            g_string_append(type, piece_text(stream, at));
+    return g_string_free(type, FALSE);
+}
+
+bool has_sync_twin(const Declaration *legacy)
+{
+    g_autofree char *name = g_strconcat(legacy->name, "_sync", NULL), *type = parameter_type(legacy, 0);
+    for (const Declaration *other = legacy->module->declarations; other; other = other->next) {
+        g_autofree char *others =
+            same(other->name, name) && same(other->scope, legacy->scope) ? parameter_type(other, 1) : NULL;
+        if (others && same(others, type))
+            return true;
+    }
+    return false;
+}

@@ -275,5 +275,8 @@ typedef struct {
     uint32_t name;        // NOWHERE if it has none
 } Parameter;
 
+// Of a project's `__shfl(T, ...)`: whether its unit has `__shfl_sync(unsigned, T, ...)` in the same scope.
+bool has_sync_twin(const Declaration *legacy);
+
 // An array of Parameter.
 GArray *parameters_of(const Stream *stream, uint32_t open, uint32_t close);

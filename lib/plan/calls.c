@@ -350,7 +350,7 @@ void plan_lambda(Planner *p, Flow *flow, Mask mask)
         uint32_t open = use->node->first, close = piece_partner(stream, open);
         bool by_default =
             among(piece_text(stream, open + 1), "& =") && among(piece_text(stream, open + 2), ", ]");
-        if (by_default || mask_is_literal(mask) || same(mask.name, ACTIVE_NAME))
+        if (by_default || same(mask.name, FULL_NAME) || same(mask.name, ACTIVE_NAME))
             continue;
         g_autofree char *variable = g_strndup(mask.name + 1, strcspn(mask.name + 1, "." NAME_END));
         change_at(p, *use, CHANGE_WRAP, close, close, flow->depth)->before =

@@ -216,6 +216,17 @@ static const char *result_variable(Planner *p, const Flow *jump)
     return p->result_name ? p->result_name : "";
 }
 
+// Only a comma binds less tightly than an assignment, and a macro may hold one in another build.
+static bool needs_parentheses(Use jump)
+{
+    const Stream *stream = function_stream(jump.function);
+    const uint32_t first = jump.node->first + 1, end = jump.node->last;
+    bool has_macro = false;
+    for (uint32_t at = first; at < end; at++)
+        has_macro |= piece_at(stream, at)->context != piece_at(stream, end)->context;
+    return !piece_is(stream, first, "{") && (has_macro || piece_find(stream, first, end, ",") < end);
+}
+
 void plan_jump(Planner *p, Flow *flow, Region region)
 {
     Use first = flow_use(flow);
@@ -244,14 +255,15 @@ void plan_jump(Planner *p, Flow *flow, Region region)
             replace_pieces(p, *use, node->first, node->last, flow,
                            alone || in_macro(flow) ? as_one_statement(p, statements) : statements);
         } else if (statements) {
+            const bool encloses = !result || by_address || needs_parentheses(*use);
             replace_pieces(p, *use, node->first, node->first, flow,
                            plan_text(p, "%s%s%s", alone ? "{ " : "", result ? result : "(void)",
                                      by_address ? " = &("
-                                     : result   ? " ="
-                                                : "("));
-            replace_pieces(
-                p, *use, node->last, node->last, flow,
-                plan_text(p, "%s; %s%s", result && !by_address ? "" : ")", statements, alone ? " }" : ""));
+                                     : !result  ? "("
+                                     : encloses ? " = ("
+                                                : " ="));
+            replace_pieces(p, *use, node->last, node->last, flow,
+                           plan_text(p, "%s; %s%s", encloses ? ")" : "", statements, alone ? " }" : ""));
         }
     }
 }

@@ -240,7 +240,7 @@ static GPtrArray *shared_overloads(Planner *p)
             Use use = g_array_index(uses, Use, i);
             for (Declaration *d = use.function->declaration->module->declarations; d; d = d->next)
                 if (d->body != NOWHERE && d->family && !d->class_name && same(d->name, use.node->name) &&
-                    g_hash_table_add(seen, family_of(d)))
+                    !has_sync_twin(d) && g_hash_table_add(seen, family_of(d)))
                     g_ptr_array_add(overloads, d);
         }
     }

@@ -32,7 +32,6 @@ typedef struct Demand {
     const Declaration *assumed; // the function without callers that the verdict rests on
     const Obstacle *doubt;      // something else that it rests on and that the tree cannot show
     bool from_callers;          // a computed mask comes in through a parameter
-    bool is_voted;              // a computed mask is not a literal everywhere
     bool is_predicated;         // its asm text has a vote of its own
     bool never_runs;
     bool from_active_mask;
@@ -48,6 +47,9 @@ static inline Token *call_token(Use call)
 
 // Whether the site's mask is simply a parameter of its function.
 bool repairs_is_parameter(Use use);
+// Whether the lanes that come can stand for the `__activemask()` in the site's mask, with no group lost and
+// no other code left with the old value.
+bool repairs_can_replace_active_mask(Use use, bool may_be_group);
 
 typedef struct Planner Planner;
 

@@ -17,11 +17,6 @@ typedef struct {
     const Obstacle *obstacle; // if the lanes are not known
 } Mask;
 
-static inline bool mask_is_literal(Mask mask)
-{
-    return g_ascii_isdigit(mask.name[1]);
-}
-
 typedef struct {
     Flow *target;
     const char *statement; // the jump itself
@@ -189,7 +184,6 @@ void wrap_test(Planner *p, Flow *flow, const char *mask);
 // These give the `wanted` arms of a branch their masks, first the body and then the `else`. False if they
 // cannot.
 bool vote_plainly(Planner *p, Flow *flow, Flow *statement, Mask outer, const bool wanted[2], Mask masks[2]);
-bool take_literals(Planner *p, const Flow *flow, Mask outer, const bool wanted[2], Mask masks[2]);
 
 // whole_warps.c
 

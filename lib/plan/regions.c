@@ -48,9 +48,8 @@ static void split_arms(Planner *p, Flow *flow, Region region, const bool wanted[
     while (same(region.mask.name, FULL_NAME) && !in_macro(flow) && is_else_if(head) &&
            !in_macro(head->parent->parent))
         head = head->parent->parent;
-    if (take_literals(p, flow, region.mask, wanted, masks) ||
-        (head == flow && !flow->shares_body && !starts_chain(flow) && !(is_else_if(flow) && in_place) &&
-         vote_plainly(p, flow, flow, region.mask, wanted, masks)))
+    if (head == flow && !flow->shares_body && !starts_chain(flow) && !(is_else_if(flow) && in_place) &&
+        vote_plainly(p, flow, flow, region.mask, wanted, masks))
         return;
     Mask mask = in_place ? region.mask : copy_mask(p, head, region.mask, "branch_mask");
     if (!mask.obstacle)

@@ -42,6 +42,42 @@ static Change *rewrite_mask(Planner *p, Use use, uint32_t first, uint32_t last, 
     return change;
 }
 
+// The call in `__activemask() & group`; NULL if the mask has another form.
+static const Node *active_mask_in(const Node *mask)
+{
+    mask = node_uncast(mask);
+    if (mask->kind == NODE_CALL && builtin_find(mask->name) == BUILTIN_ACTIVE_MASK)
+        return mask;
+    if (mask->kind != NODE_BINARY || !same(mask->name, "&"))
+        return NULL;
+    const Node *left = active_mask_in(mask->kids[0]);
+    return left ? left : active_mask_in(mask->kids[1]);
+}
+
+typedef struct {
+    int64_t variable;
+    int uses; // other than as the mask of a site
+} UseCount;
+
+static bool count_other_uses(Node *node, void *context)
+{
+    UseCount *count = context;
+    const Node *mask = node->call && node->call->site && node->count ? node_uncast(node->kids[0]) : NULL;
+    count->uses += node->kind == NODE_VARIABLE && node->value == count->variable;
+    count->uses -= mask && mask->kind == NODE_VARIABLE && mask->value == count->variable;
+    return true;
+}
+
+bool repairs_can_replace_active_mask(Use use, bool may_be_group)
+{
+    const Node *mask = use.node->kind == NODE_CALL && use.node->count ? node_uncast(use.node->kids[0]) : NULL;
+    if (!mask || mask->kind != NODE_VARIABLE || parameter_of(use.function, mask))
+        return !may_be_group || (mask && active_mask_in(mask));
+    UseCount count = {mask->value, 0};
+    function_walk(use.function, count_other_uses, &count);
+    return !may_be_group && !count.uses;
+}
+
 void repairs_write_site(Planner *p, Demand *demand, Use use, const char *mask)
 {
     const Node *node = use.node;
@@ -49,9 +85,11 @@ void repairs_write_site(Planner *p, Demand *demand, Use use, const char *mask)
     bool is_own = is_own_mask(p, use, node->kids[0]);
     if (is_own && same(mask, marked(p, use.function->variables[node_uncast(node->kids[0])->value].name)))
         return;
+    const Node *part = node_uncast(node->kids[0])->kind == NODE_BINARY ? active_mask_in(node->kids[0]) : NULL;
     // A vote among the lanes of the function's own mask is an intersection already.
     Change *change =
-        rewrite_mask(p, use, node->open + 1, last, INT_MAX / 4, mask, demand->narrows && !is_own);
+        part ? rewrite_mask(p, use, part->first, part->last, INT_MAX / 4, mask, false)
+             : rewrite_mask(p, use, node->open + 1, last, INT_MAX / 4, mask, demand->narrows && !is_own);
     change->demand = demand;
     change->optional = demand->kind == DEMAND_PROVE;
 }

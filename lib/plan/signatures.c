@@ -115,19 +115,20 @@ static void choose_form(Signature *signature)
                             GINT_TO_POINTER(declaration->is_first || declaration->is_lambda));
         // With a plain mask, a default constructor would convert from every integer.
         g_autoptr(GArray) own = parameters(declaration);
-        signature->is_distinct |=
-            primitive_find(declaration->name) || (declaration->is_constructor && !own->len);
+        signature->is_distinct |= primitive_find(declaration->name) ||
+                                  (!declaration->class_name && toolkit_may_declare(declaration->name)) ||
+                                  (declaration->is_constructor && !own->len);
         // A friend declaration can have no default.
         signature->every_call |= declaration->is_first && declaration->body == NOWHERE &&
                                  piece_find(declaration->module->stream, declaration->first, declaration->at,
                                             "friend") < declaration->at;
         signature->is_first |= is_variadic(declaration);
-        if (declaration->is_lambda || same(declaration->name, "operator") ||
+        if (declaration->is_lambda || is_symbol(declaration) ||
             !g_hash_table_add(modules, declaration->module))
             continue;
         g_autoptr(GPtrArray) overloads = g_ptr_array_new();
         for (Declaration *other = declaration->module->declarations; other; other = other->next) {
-            if (!same(other->name, declaration->name))
+            if (!same(other->name, declaration->name) || is_symbol(other) || other->is_lambda)
                 continue;
             g_ptr_array_add(overloads, other);
             signature->is_first |= is_variadic(other) && same(other->scope, declaration->scope);

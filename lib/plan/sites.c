@@ -32,7 +32,6 @@ static bool accept_mask(Planner *p, Demand *demand, Mask mask)
     demand->assumed = demand->assumed ? demand->assumed : p->plan->assumed;
     demand->doubt = demand->doubt ? demand->doubt : p->plan->doubt;
     demand->from_active_mask |= p->plan->from_active_mask;
-    demand->is_voted |= !mask_is_literal(mask);
     demand->from_callers |= computed && !mask.is_local;
     if (computed && demand->verdict != VERDICT_COMPUTED) {
         demand->verdict = VERDICT_COMPUTED;

@@ -266,22 +266,3 @@ bool vote_plainly(Planner *p, Flow *flow, Flow *statement, Mask outer, const boo
     }
     return true;
 }
-
-bool take_literals(Planner *p, const Flow *flow, Mask outer, const bool wanted[2], Mask masks[2])
-{
-    if (!mask_is_literal(outer) || obstacle_to_voting(p, outer) || in_macro(flow) || flow_is_left(flow) ||
-        g_hash_table_contains(p->distrusted, p->plan->routine))
-        return false;
-    uint32_t lanes[2] = {0, 0};
-    for (int arm = 0; arm < 2; arm++) {
-        EACH_ITEM (Use, use, flow->tests) {
-            uint32_t pattern = lanes_fixed_pattern(p->lanes, use->node, !arm);
-            if (wanted[arm] && (!pattern || (lanes[arm] && lanes[arm] != pattern)))
-                return false;
-            lanes[arm] = pattern;
-        }
-    }
-    for (int arm = 0; arm < 2; arm++)
-        masks[arm] = (Mask){.name = marked(p, plan_text(p, "0x%08xu", lanes[arm])), .is_local = true};
-    return true;
-}

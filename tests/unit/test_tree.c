@@ -198,10 +198,10 @@ static void counts_lines_and_columns(void **state)
     g_array_unref(file.line_starts);
 }
 
-static bool changed(ChangedLines *lines, const char *path, unsigned line)
+static bool changed(GHashTable *lines, const char *path, unsigned line)
 {
     g_autofree char *absolute = g_build_filename(scratch, path, NULL);
-    return changed_lines_overlap(lines, absolute, line, line);
+    return git_changes_overlap(lines, absolute, line, line);
 }
 
 static void finds_changed_lines(void **state)
@@ -218,20 +218,20 @@ static void finds_changed_lines(void **state)
     put("with space.cu", "1\n2\n3\n5\n6\n7\n8\n");
     put("untracked.cu", "1\n");
 
-    ChangedLines *lines = git_changed_lines(".", "HEAD", false, NULL);
+    GHashTable *lines = git_changes_since(".", "HEAD", false, NULL);
     for (unsigned line = 1; line <= 7; line++) {
         assert_int_equal(changed(lines, odd, line), line == 2 || line == 4);
         assert_int_equal(changed(lines, "with space.cu", line), line == 3 || line == 4);
     }
     assert_true(changed(lines, "untracked.cu", 1));
     assert_false(changed(lines, "moved.cu", 1));
-    changed_lines_free(lines);
+    g_hash_table_unref(lines);
 
-    lines = git_changed_lines(".", "main", true, NULL);
+    lines = git_changes_since(".", "main", true, NULL);
     assert_true(changed(lines, odd, 2));
     assert_false(changed(lines, "with space.cu", 3) || changed(lines, "untracked.cu", 1));
-    changed_lines_free(lines);
-    assert_null(git_changed_lines(".", "--all", false, NULL));
+    g_hash_table_unref(lines);
+    assert_null(git_changes_since(".", "--all", false, NULL));
 }
 
 int main(void)
