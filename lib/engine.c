@@ -1,7 +1,7 @@
 // The pipeline; `run_stages` shows the whole of it.
 #include "lib/engine.h"
 #include "lib/cuda/conflicts.h"
-#include "lib/load/loader.h"
+#include "lib/edit/reparse.h"
 #include "lib/verify/subjects.h"
 #include "rules/review.h"
 
@@ -29,6 +29,7 @@ typedef struct {
     GHashTable *hazard_memo; // see hazards_find
     Rewriter *rewriter;
     Planner *planner;
+    GPtrArray *withheld; // Note *: the request's, and those that the second parse adds
 } Engine;
 
 // A round may find callers in units that no round has parsed yet.
@@ -52,7 +53,7 @@ static void plan_and_place(Engine *e)
     e->planner = planner_new(e->program, e->lanes, demands, rewriter_inline_files(e->rewriter));
     planner_add_barriers(e->planner, barriers);
     planner_distrust(e->planner, e->request->vote_everywhere);
-    planner_withhold(e->planner, e->request->withheld);
+    planner_withhold(e->planner, e->withheld);
     for (;;) {
         const GPtrArray *changes = planner_run(e->planner);
         dump_plan(e->planner);
@@ -129,6 +130,30 @@ static bool rehearse_repair(Engine *e)
     return succeeded;
 }
 
+// Plans until the edited code parses as well as the old.
+static bool make_edits(Engine *e)
+{
+    while (judge(e)) {
+        review_report(e->review, e->rewriter);
+        e->result->edits = rewriter_finish(e->rewriter, e->error);
+        g_autoptr(GArray) breakages = e->result->edits && e->request->reparses_edits
+                                          ? reparse_edits(e->program, e->loader, e->result->edits)
+                                          : NULL;
+        if (!breakages || !breakages->len)
+            return e->result->edits != NULL;
+        if (!blame_edits(breakages, e->result->findings, e->withheld)) {
+            const Breakage *first = &g_array_index(breakages, Breakage, 0);
+            g_set_error(e->error, SHFLSYNC_ERROR, 0, "the edits would break %s: %s",
+                        first->module->stream->main->path, first->reason);
+            return false;
+        }
+        g_clear_pointer(&e->result->edits, g_ptr_array_unref);
+        g_ptr_array_set_size(e->result->findings, 0);
+        start_over(e, e->request, e->result->findings);
+    }
+    return false;
+}
+
 static bool run_stages(Engine *e)
 {
     e->sites = sites_new(e->sources);
@@ -138,21 +163,22 @@ static bool run_stages(Engine *e)
     e->loader = loader_new(e->program, e->request->progress, e->result->problems);
     loader_start(e->loader, e->review->files, e->review->audited, e->review->shared_memory,
                  e->review->audits_masks);
-    if (!judge(e))
+    if (!make_edits(e))
         return false;
     note_conflicts(e->sources, e->result->problems);
-    review_report(e->review, e->rewriter);
     e->result->masks = e->review->counts;
     e->result->partly_audited = review_leaves_files_out(e->review);
     list_subjects(e->result, e->program, e->lanes, e->review->demands);
-    e->result->edits = rewriter_finish(e->rewriter, e->error);
-    return e->result->edits && (!review_needs_rehearsal(e->review) || rehearse_repair(e));
+    return !review_needs_rehearsal(e->review) || rehearse_repair(e);
 }
 
 static void *run_on_own_stack(void *context)
 {
     Engine *e = context;
     g_autoptr(GHashTable) hazard_memo = e->hazard_memo = hazards_memo_new();
+    g_autoptr(GPtrArray) withheld = e->withheld = notes_new();
+    EACH (Note, note, e->request->withheld)
+        note_add(withheld, note->span, g_strdup(note->message));
     e->succeeded = run_stages(e);
     forget_analysis(e);
     program_free(e->program);

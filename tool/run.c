@@ -60,6 +60,7 @@ bool run_plan_edits(Run *run)
     if (!run_analyse(run, run_paths(options),
                      (Request){.edits_only = !options->deny_warnings,
                                .rehearses_repair = !options->quiet,
+                               .reparses_edits = true,
                                .applies_edits = run->fate != EDITS_SHOWN}))
         return false;
     run->advice = verify_build_files(run->tree, options->verify == VERIFY_NEVER ? NULL : &options->settings);
@@ -88,6 +89,7 @@ static bool replan_until_verified(Run *run, GError **error)
                              .progress = console_progress(),
                              .edits_only = !run->options->deny_warnings,
                              .rehearses_repair = !run->options->quiet,
+                             .reparses_edits = true,
                              .applies_edits = run->fate != EDITS_SHOWN,
                              .withheld = withheld,
                              .vote_everywhere = setbacks.voted};

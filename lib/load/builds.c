@@ -105,7 +105,7 @@ static Build *build_open(const Search *search, const PlannedPass *planned, char 
     Build build = {affordable_closure(loader, planned, stream), NULL};
     if (loader->seen && build.closure->size > MOST_PIECES_WITH_HOST_CODE)
         closure_leave_host_code(build.closure);
-    build.closure->standard = planned->pass.flags->standard;
+    build.closure->planned = planned_pass_copy(planned);
     build.choices = find_choices(build.closure, search->start->common, defaults);
     // No setting of a switch undoes what the pass forces.
     EACH (Choice, choice, build.choices)

@@ -1,5 +1,6 @@
 // Names are compared as pointers: the lexer keeps one copy of each.
 #include "lib/load/closure.h"
+#include "lib/cuda/primitives.h"
 #include "lib/pp/worlds.h"
 
 bool closure_skips(const Closure *c, const ArmVisit *visit)
@@ -54,6 +55,11 @@ static void read_pieces(Closure *c, Item *item)
         if (piece->kind == TOKEN_NAME &&
             (!in_body || at < item->body || g_hash_table_add(in_body, (char *)piece->text)))
             mention(c, item, part_at(c, item, at), piece->text);
+        // The edit will name the `_sync` form, of which the project may have overloads.
+        const Primitive *primitive = piece->text[0] == '_' ? primitive_find(piece->text) : NULL;
+        if (primitive && primitive->sync_name)
+            mention(c, item, part_at(c, item, at),
+                    g_string_chunk_insert_const(c->sources->strings, primitive->sync_name));
     }
 }
 
@@ -520,6 +526,7 @@ void closure_free(Closure *c)
         g_hash_table_unref(tables[i]);
     g_ptr_array_unref(c->everywhere);
     g_free(c->mentioned);
+    g_clear_pointer(&c->planned, planned_pass_free);
     g_free(c->slice.marks);
     g_free(c->slice.facts);
     index_free(c->index);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "lib/load/arm_text.h"
+#include "lib/load/passes.h"
 #include "lib/lower/slice.h"
 
 // The names in an item's own text; a class's members are items of their own.
@@ -31,7 +32,7 @@ typedef struct {
     GPtrArray *everywhere;     // Item *: those that are always needed
     bool has_nameless_callees; // a path runs through a functor, a constructor or a lambda of host code
     bool stops_short;          // names with many users are not followed upwards, so callers are missing
-    const char *standard;      // of C++, as the build names it; may be NULL
+    PlannedPass *planned;      // what gave the stream; may be NULL
     size_t size;               // pieces that are needed
 } Closure;
 

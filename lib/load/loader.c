@@ -1,5 +1,6 @@
 // Each round parses the builds of the planned passes, less what earlier ones had alike.
 #include "lib/load/builds.h"
+#include "lib/load/recipe.h"
 
 enum { MOST_HELPERS_ON_PATHS = 100, MOST_INSTANTIATED_UNITS = 1, MOST_KERNEL_INSTANCES = 200 };
 
@@ -20,8 +21,8 @@ Loader *loader_new(Program *program, Progress progress, GPtrArray *problems)
         .problems = problems,
         .schedule = {program->sources, g_ptr_array_new_with_free_func(planned_pass_free)},
         .streams = g_ptr_array_new_with_free_func((GDestroyNotify)stream_free),
+        .recipes = g_ptr_array_new_with_free_func(recipe_free),
         .files = g_hash_table_new(NULL, NULL),
-
         .attempts = g_hash_table_new(NULL, NULL),
         .mentions = mentions_new(program->sources),
         .texts = arm_texts_new(program->sources),
@@ -49,6 +50,7 @@ void loader_free(Loader *loader)
     g_clear_pointer(&loader->pool, workers_free);
     g_ptr_array_unref(loader->schedule.planned);
     g_ptr_array_unref(loader->streams);
+    g_ptr_array_unref(loader->recipes);
     g_free(loader);
 }
 
@@ -267,7 +269,9 @@ static Parsing *start_parsing(Loader *loader, Closure *closure)
     dump_build(closure, true);
     g_ptr_array_add(loader->streams, closure->stream);
     Parsing *parsing = g_new(Parsing, 1);
-    *parsing = (Parsing){{.stream = closure->stream, .slice = &closure->slice, .standard = closure->standard},
+    *parsing = (Parsing){{.stream = closure->stream,
+                          .slice = &closure->slice,
+                          .standard = closure->planned->pass.flags->standard},
                          closure,
                          g_steal_pointer(&meanings)};
     workers_start(loader->pool, &parsing->job);
@@ -287,7 +291,7 @@ static void finish_parsing(Loader *loader, Parsing *parsing, GArray *lost)
     if (job->module) {
         g_ptr_array_add(loader->program->modules, job->module);
         account_for_build(loader->program, parsing->closure, true);
-
+        g_ptr_array_add(loader->recipes, recipe_of(parsing->closure, job->module));
     } else {
         give_up_unit(loader, job->stream->main, job->failure);
         g_array_append_vals(lost, parsing->meanings->data, parsing->meanings->len);
@@ -361,4 +365,14 @@ void loader_start(Loader *loader, const GPtrArray *files, GHashTable *audited, b
 bool loader_has_work(const Loader *loader)
 {
     return loader->schedule.planned->len > 0;
+}
+
+const GPtrArray *loader_recipes(const Loader *loader)
+{
+    return loader->recipes;
+}
+
+Workers *loader_workers(const Loader *loader)
+{
+    return loader->pool;
 }

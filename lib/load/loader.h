@@ -2,6 +2,7 @@
 // every token that names a function on the way to one, and every #if arm that bears on them has been seen.
 #pragma once
 
+#include "lib/lower/workers.h"
 #include "lib/model/program.h"
 
 typedef struct Loader Loader;
@@ -28,6 +29,10 @@ void loader_follow_edits(Loader *loader, const GPtrArray *routines);
 // Treats these functions (Routine *) as if each held a site. If that is new for one, it links the program
 // again, plans a round for their callers and launches, and returns true.
 bool loader_add_barrier_hosts(Loader *loader, const GPtrArray *routines);
+
+// A Recipe * for each module, and the pool that made them; NULL if there was nothing to parse.
+const GPtrArray *loader_recipes(const Loader *loader);
+Workers *loader_workers(const Loader *loader);
 
 // The modules live as long as the loader.
 void loader_free(Loader *loader);

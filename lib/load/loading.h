@@ -17,7 +17,8 @@ struct Loader {
     Mentions *mentions;
     ArmTexts *texts;
     GPtrArray *streams;
-    GHashTable *files; // SourceFile *: those whose sites are wanted
+    GPtrArray *recipes; // Recipe *
+    GHashTable *files;  // SourceFile *: those whose sites are wanted
 
     GHashTable *audited;  // see loader_start
     GHashTable *attempts; // Token * -> how often a pass was planned for it

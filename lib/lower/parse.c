@@ -172,12 +172,17 @@ bool parse_stream(Parse *parse, const char *stubs)
     parse->main_file = clang.getFile(parse->ast, main_path);
     parse->stub_file = clang.getFile(parse->ast, stub_path);
     parse->errors = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    Module *module = &parse->arena->module;
+    module->stubs = arena_text(parse, stubs);
+    module->errors = NULL;
     for (unsigned i = 0, count = clang.getNumDiagnostics(parse->ast); i < count; i++) {
         uint32_t at;
         g_autofree char *message = error_at(parse, i, &at);
         if (!message || is_harmless(message))
             continue;
         g_array_append_val(parse->errors, at);
+        const ParseError error = {module->errors, at, arena_text(parse, message)};
+        module->errors = memcpy(arena_new(parse, sizeof error), &error, sizeof error);
         const Piece *piece = piece_at(parse->stream, at);
         if (piece->outline->file && dump_is_wanted("parse"))
             g_printerr("libclang: %s:%u: %s\n", piece->outline->file->path,

@@ -272,12 +272,13 @@ void lower_unit(const ParseJob *job, Arena *arena)
     parse.stubbed = g_hash_table_new(NULL, NULL);
     parse.destroyed = g_hash_table_new(NULL, NULL);
     parse.claimed = g_new0(bool, job->stream->count + 1);
-    g_autoptr(GString) stubs = g_string_new("\n");
-    add_known_stubs(&parse, stubs);
+    g_autoptr(GString) stubs = g_string_new(job->stubs ? job->stubs : "\n");
+    if (!job->stubs)
+        add_known_stubs(&parse, stubs);
     for (int repairs = 0;; repairs++) {
         if (!parse_stream(&parse, stubs->str))
             give_up(&parse, "libclang could not parse it");
-        if (repairs == MOST_REPAIRS || !add_stubs(&parse, stubs))
+        if (job->stubs || repairs == MOST_REPAIRS || !add_stubs(&parse, stubs))
             break;
         if (dump_is_wanted("parse"))
             g_printerr("stubs:%s", stubs->str);

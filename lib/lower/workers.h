@@ -11,6 +11,7 @@ typedef struct {
     Stream *stream;
     const Slice *slice; // the functions on its paths are lowered, with all that they call
     const char *standard;
+    const char *stubs;   // the only ones to use; NULL to make them as needed
     Module *module;      // the result; NULL on failure
     const char *failure; // why
     bool running, timed_out;

@@ -247,7 +247,15 @@ typedef struct DefaultName {
     bool is_unique;        // the unit declares it in one scope only
 } DefaultName;
 
+typedef struct ParseError {
+    struct ParseError *next;
+    uint32_t at;
+    const char *message;
+} ParseError;
+
 typedef struct Module {
+    ParseError *errors; // what libclang could not accept
+    const char *stubs;  // what it was given for unknown names
     DefaultName *default_names;
     Stray *strays;
     Binding *bindings;

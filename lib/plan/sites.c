@@ -261,7 +261,7 @@ static void write_predicated(Planner *p, Demand *demand, Use use, const Asm *sta
                                  "the result as the mask"));
         return;
     }
-    demand->is_predicated = demand->is_voted = true;
+    demand->is_predicated = true;
     edit_text(p, demand, use, statement, (size_t)(guard - all), (size_t)(guard - all) + 1,
               plan_text(p, "{ .reg .b32 taking_part; vote.sync.ballot.b32 taking_part, %s, %s; @", predicate,
                         operand));

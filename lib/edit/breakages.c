@@ -1,0 +1,175 @@
+// Compares a module with its remake from the edited text, and finds the edits that are to blame.
+#include "lib/cuda/primitives.h"
+#include "lib/edit/reparse.h"
+
+// One of the two modules.
+typedef struct {
+    const Index *index;
+    const Item *const *old_items; // NULL in the old module
+    guint *ordinals;              // by piece: how often its item has had that name up to there
+    GHashTable *counts;           // see name_key: the same for the whole item
+} Side;
+
+typedef struct {
+    Side side;
+    const Module *old;
+    GHashTable *calls; // hashes of each resolved call of the old module, and of it with its callee
+    GArray *breakages; // NULL while the old module is read
+} Comparison;
+
+static const Item *old_item_at(const Side *side, uint32_t at)
+{
+    const Item *item = index_item_at(side->index, at);
+    return item && side->old_items ? side->old_items[item->id] : item;
+}
+
+static gpointer name_key(const Side *side, uint32_t at)
+{
+    return GSIZE_TO_POINTER(
+        hash_mix(GPOINTER_TO_SIZE(old_item_at(side, at)), g_str_hash(piece_text(side->index->stream, at))));
+}
+
+static void add_breakage(const Comparison *c, const Item *item, char *reason)
+{
+    const Breakage breakage = {c->old, item ? item->first : NOWHERE, item ? item->last : NOWHERE, reason};
+    g_array_append_val(c->breakages, breakage);
+}
+
+// A call is known by the name before its bracket: which of those in its item it is, and of how many.
+static bool compare_call(Node *node, void *context)
+{
+    Comparison *c = context;
+    const Stream *stream = c->side.index->stream;
+    const Call *call = node->kind == NODE_CALL ? node->call : NULL;
+    const uint32_t at = node->at - piece_is(stream, node->at, "(");
+    if (!call || call->kind > CALL_EXTERNAL || call->is_unspelled || at >= stream->count ||
+        !c->side.ordinals[at] || primitive_find(node->name))
+        return true;
+    const gpointer name = name_key(&c->side, at);
+    const uint64_t place = hash_mix(
+        hash_mix(GPOINTER_TO_SIZE(name), c->side.ordinals[at]),
+        hash_mix(GPOINTER_TO_SIZE(g_hash_table_lookup(c->side.counts, name)), g_str_hash(node->name)));
+    const Item *callee = call->declaration ? old_item_at(&c->side, call->declaration->at) : NULL;
+    const gpointer resolution = GSIZE_TO_POINTER(hash_mix(place, GPOINTER_TO_SIZE(callee)));
+    if (!c->breakages)
+        g_hash_table_add(c->calls, GSIZE_TO_POINTER(place));
+    if (g_hash_table_add(c->calls, resolution) && c->breakages &&
+        g_hash_table_contains(c->calls, GSIZE_TO_POINTER(place)))
+        add_breakage(c, old_item_at(&c->side, at),
+                     g_strdup_printf("a call of '%s' would name another function", piece_text(stream, at)));
+    return true;
+}
+
+static void compare_calls(Comparison *c, const Module *module, const Index *index,
+                          const Item *const *old_items)
+{
+    g_autofree guint *ordinals = zeroed_array(index->stream->count + 1, sizeof(guint));
+    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) counted = g_hash_table_new(NULL, NULL);
+    c->side = (Side){index, old_items, ordinals, counts};
+    for (const Function *function = module->functions; function; function = function->next) {
+        Item *item = index_item_at(index, function->declaration->body);
+        if (!item || !old_item_at(&c->side, item->first))
+            continue;
+        for (uint32_t at = g_hash_table_add(counted, item) ? item->first : NOWHERE; at <= item->last; at++) {
+            if (piece_at(index->stream, at)->kind != TOKEN_NAME)
+                continue;
+            ordinals[at] = GPOINTER_TO_UINT(g_hash_table_lookup(counts, name_key(&c->side, at))) + 1;
+            g_hash_table_insert(counts, name_key(&c->side, at), GUINT_TO_POINTER(ordinals[at]));
+        }
+        function_walk(function, compare_call, c);
+    }
+}
+
+// Where libclang could not follow the old code, an edit changes its complaints, so only these count there.
+static bool is_certain(const char *message)
+{
+    return g_str_has_prefix(message, "redefinition") || strstr(message, "cannot be redeclared");
+}
+
+static void compare_errors(const Comparison *c, const Remake *remake, const Module *new)
+{
+    g_autoptr(GHashTable) flawed = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
+    for (const ParseError *error = c->old->errors; error; error = error->next) {
+        g_hash_table_add(flawed, index_item_at(remake->old_index, error->at));
+        g_hash_table_add(known, (char *)error->message);
+    }
+    for (const ParseError *error = new->errors; error; error = error->next) {
+        const Item *item = old_item_at(&c->side, error->at);
+        if (!g_hash_table_contains(known, error->message) &&
+            ((item && !g_hash_table_contains(flawed, item)) || is_certain(error->message)))
+            add_breakage(c, item, g_strdup(error->message));
+    }
+}
+
+void find_breakages(const Module *old, const Remake *remake, const Module *new, GArray *breakages)
+{
+    g_autoptr(GHashTable) calls = g_hash_table_new(NULL, NULL);
+    Comparison comparison = {.old = old, .calls = calls};
+    compare_calls(&comparison, old, remake->old_index, NULL);
+    comparison.breakages = breakages;
+    compare_calls(&comparison, new, remake->index, remake->old_items);
+    compare_errors(&comparison, remake, new);
+}
+
+typedef struct {
+    GHashTable *functions; // Function *
+    GHashTable *places;    // see place_key: of the sites that they reach
+} Reach;
+
+static gpointer place_key(Span span)
+{
+    return GSIZE_TO_POINTER(hash_mix(GPOINTER_TO_SIZE(span.file), span.offset));
+}
+
+static bool reach_sites(Node *node, void *context)
+{
+    Reach *reach = context;
+    if (node->call && node->call->site)
+        g_hash_table_add(reach->places, place_key(node->call->site->span));
+    EACH (Function, callee, node->call ? node->call->targets : NULL)
+        if (callee->reaches_site && g_hash_table_add(reach->functions, callee))
+            function_walk(callee, reach_sites, reach);
+    return true;
+}
+
+static bool is_in_stream(const Stream *stream, const SourceFile *file)
+{
+    EACH_ITEM (FileVisit, visit, stream->files)
+        if (visit->outline->file == file)
+            return true;
+    return false;
+}
+
+// First the sites that the harmed declaration reaches; if none of those has an edit, all of its unit.
+static void blame(const Breakage *breakage, const GPtrArray *findings, GHashTable *blamed,
+                  GPtrArray *withheld)
+{
+    g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
+    for (const Function *function = breakage->module->functions; function; function = function->next)
+        if (function->declaration->at >= breakage->first && function->declaration->at <= breakage->last)
+            function_walk(function, reach_sites, &(Reach){functions, places});
+    bool reaches_edit = false;
+    EACH (Finding, finding, findings)
+        reaches_edit |= finding->fixed && g_hash_table_contains(places, place_key(finding->span));
+    EACH (Finding, finding, findings) {
+        const bool is_suspect = reaches_edit ? g_hash_table_contains(places, place_key(finding->span))
+                                             : is_in_stream(breakage->module->stream, finding->span.file);
+        if (finding->fixed && is_suspect && g_hash_table_add(blamed, place_key(finding->span)))
+            note_add(withheld, finding->span,
+                     g_strdup_printf("the edit would break the code: %s", breakage->reason));
+    }
+}
+
+bool blame_edits(const GArray *breakages, const GPtrArray *findings, GPtrArray *withheld)
+{
+    g_autoptr(GHashTable) blamed = g_hash_table_new(NULL, NULL);
+    const guint known = withheld->len;
+    EACH (Note, note, withheld)
+        g_hash_table_add(blamed, place_key(note->span));
+    EACH_ITEM (Breakage, breakage, (GArray *)breakages)
+        blame(breakage, findings, blamed, withheld);
+    return withheld->len > known;
+}

@@ -1,0 +1,87 @@
+#include "lib/load/recipe.h"
+
+Recipe *recipe_of(Closure *closure, const Module *module)
+{
+    const Recipe recipe = {module,
+                           g_steal_pointer(&closure->planned),
+                           {NULL, g_steal_pointer(&closure->slice.marks),
+                            g_memdup2(closure->slice.facts, closure->index->items->len * sizeof(ItemFacts)),
+                            g_hash_table_ref(closure->slice.path_names)}};
+    EACH (Item, item, closure->index->items)
+        facts_of(&recipe.slice, item)->unsteady = NULL;
+    return g_memdup2(&recipe, sizeof recipe);
+}
+
+void recipe_free(gpointer data)
+{
+    Recipe *recipe = data;
+    planned_pass_free(recipe->planned);
+    g_free(recipe->slice.marks);
+    g_free(recipe->slice.facts);
+    g_hash_table_unref(recipe->slice.path_names);
+    g_free(recipe);
+}
+
+// Its name, and how many namesakes came before. Edits add items, but none under a name that is in use.
+static gpointer next_key(const Index *index, const Item *item, GHashTable *counts)
+{
+    const char *name = item->defines->len ? item->defines->pdata[0] : piece_text(index->stream, item->first);
+    const uint64_t kind = hash_mix(hash_mix(g_str_hash(name), item->scope), GPOINTER_TO_SIZE(item->owner));
+    const guint earlier = GPOINTER_TO_UINT(g_hash_table_lookup(counts, GSIZE_TO_POINTER(kind)));
+    g_hash_table_insert(counts, GSIZE_TO_POINTER(kind), GUINT_TO_POINTER(earlier + 1));
+    return GSIZE_TO_POINTER(hash_mix(kind, earlier));
+}
+
+static void match_items(Remake *remake)
+{
+    g_autoptr(GHashTable) by_key = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) old_counts = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
+    EACH (Item, item, remake->old_index->items)
+        g_hash_table_insert(by_key, next_key(remake->old_index, item, old_counts), item);
+    EACH (Item, item, remake->index->items) {
+        const gpointer key = next_key(remake->index, item, counts);
+        remake->old_items[item->id] = g_hash_table_lookup(by_key, key);
+    }
+}
+
+static void omit_like(Remake *remake, const Item *item, const Item *old, const uint8_t *old_marks)
+{
+    uint8_t *marks = remake->slice.marks;
+    if (old_marks[old->first] & MARK_OMITTED)
+        memset(marks + item->first, MARK_OMITTED, item->last - item->first + 1);
+    else if (old->kind == ITEM_FUNCTION && item->kind == ITEM_FUNCTION && item->last > item->body &&
+             old_marks[old->body + 1] & MARK_OMITTED)
+        memset(marks + item->body + 1, MARK_OMITTED, item->last - item->body - 1);
+}
+
+Remake *remake_new(const Recipe *recipe, Stream *stream)
+{
+    Remake *remake = g_new(Remake, 1);
+    Index *index = index_new(stream);
+    *remake = (Remake){stream,
+                       index,
+                       index_new(recipe->module->stream),
+                       {index, zeroed_array(stream->count + 1, 1),
+                        zeroed_array(index->items->len + 1, sizeof(ItemFacts)), recipe->slice.path_names},
+                       zeroed_array(index->items->len + 1, sizeof(Item *))};
+    match_items(remake);
+    EACH (Item, item, index->items) {
+        const Item *old = remake->old_items[item->id];
+        *facts_of(&remake->slice, item) = old ? *facts_of(&recipe->slice, old) : (ItemFacts){.parsed = true};
+        if (old)
+            omit_like(remake, item, old, recipe->slice.marks);
+    }
+    return remake;
+}
+
+void remake_free(Remake *remake)
+{
+    g_free(remake->old_items);
+    g_free(remake->slice.marks);
+    g_free(remake->slice.facts);
+    index_free(remake->old_index);
+    index_free(remake->index);
+    stream_free(remake->stream);
+    g_free(remake);
+}

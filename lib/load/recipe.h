@@ -1,0 +1,27 @@
+// How a module was made, so that the same can be done to the edited text.
+#pragma once
+
+#include "lib/load/closure.h"
+#include "lib/model/model.h"
+
+typedef struct {
+    const Module *module;
+    PlannedPass *planned;
+    Slice slice; // without its index
+} Recipe;
+
+// Takes what it needs out of the closure.
+Recipe *recipe_of(Closure *closure, const Module *module);
+void recipe_free(gpointer data);
+
+// A recipe's stream after some edits, cut as the first one was.
+typedef struct {
+    Stream *stream;
+    Index *index, *old_index;
+    Slice slice;
+    const Item **old_items; // by Item.id; NULL for one that the edits have added
+} Remake;
+
+// Takes the stream.
+Remake *remake_new(const Recipe *recipe, Stream *stream);
+void remake_free(Remake *remake);
