@@ -13,8 +13,10 @@ typedef struct {
 typedef struct {
     Side side;
     const Module *old;
-    GHashTable *calls; // hashes of each resolved call of the old module, and of it with its callee
-    GArray *breakages; // NULL while the old module is read
+    GHashTable *range_users; // Item *: those with a range-based `for`, which an edit may write out
+    const Item *caller;      // the old item of the function at hand
+    GHashTable *calls;       // hashes of each resolved call of the old module, and of it with its callee
+    GArray *breakages;       // NULL while the old module is read
 } Comparison;
 
 static const Item *old_item_at(const Side *side, uint32_t at)
@@ -35,6 +37,20 @@ static void add_breakage(const Comparison *c, const Item *item, char *reason)
     g_array_append_val(c->breakages, breakage);
 }
 
+// An edit's own `==`, `=`, `!` or `&` must not find an operator of the project's.
+static void compare_operator(Comparison *c, const Node *node)
+{
+    const Declaration *declaration = node->call->declaration;
+    const Item *callee =
+        declaration && same(declaration->name, "operator") ? old_item_at(&c->side, declaration->at) : NULL;
+    const gpointer use = GSIZE_TO_POINTER(hash_mix(GPOINTER_TO_SIZE(c->caller), GPOINTER_TO_SIZE(callee)));
+    if (!callee || !node->call->is_operator || !g_hash_table_add(c->calls, use) || !c->breakages)
+        return;
+    const char *symbol = piece_text(c->side.index->stream, declaration->at + 1);
+    if (!among(symbol, "* ++ !=") || !g_hash_table_contains(c->range_users, c->caller))
+        add_breakage(c, c->caller, g_strdup_printf("its `%s` would call an overloaded operator", symbol));
+}
+
 // A call is known by the name before its bracket: which of those in its item it is, and of how many.
 static bool compare_call(Node *node, void *context)
 {
@@ -42,6 +58,10 @@ static bool compare_call(Node *node, void *context)
     const Stream *stream = c->side.index->stream;
     const Call *call = node->kind == NODE_CALL ? node->call : NULL;
     const uint32_t at = node->at - piece_is(stream, node->at, "(");
+    if (node->kind == NODE_LOOP && node->unvotable)
+        g_hash_table_add(c->range_users, (Item *)c->caller);
+    if (call)
+        compare_operator(c, node);
     if (!call || call->kind > CALL_EXTERNAL || call->is_unspelled || at >= stream->count ||
         !c->side.ordinals[at] || primitive_find(node->name))
         return true;
@@ -69,7 +89,8 @@ static void compare_calls(Comparison *c, const Module *module, const Index *inde
     c->side = (Side){index, old_items, ordinals, counts};
     for (const Function *function = module->functions; function; function = function->next) {
         Item *item = index_item_at(index, function->declaration->body);
-        if (!item || !old_item_at(&c->side, item->first))
+        c->caller = item ? old_item_at(&c->side, item->first) : NULL;
+        if (!c->caller)
             continue;
         for (uint32_t at = g_hash_table_add(counted, item) ? item->first : NOWHERE; at <= item->last; at++) {
             if (piece_at(index->stream, at)->kind != TOKEN_NAME)
@@ -106,7 +127,8 @@ static void compare_errors(const Comparison *c, const Remake *remake, const Modu
 void find_breakages(const Module *old, const Remake *remake, const Module *new, GArray *breakages)
 {
     g_autoptr(GHashTable) calls = g_hash_table_new(NULL, NULL);
-    Comparison comparison = {.old = old, .calls = calls};
+    g_autoptr(GHashTable) range_users = g_hash_table_new(NULL, NULL);
+    Comparison comparison = {.old = old, .range_users = range_users, .calls = calls};
     compare_calls(&comparison, old, remake->old_index, NULL);
     comparison.breakages = breakages;
     compare_calls(&comparison, new, remake->index, remake->old_items);

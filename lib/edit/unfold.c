@@ -121,6 +121,13 @@ static bool put_under_condition(Rewriter *r, Patch *patch, const Expansion *use,
     return true;
 }
 
+static bool may_join(char left, char right)
+{
+    static const char operators[] = "+-*/%&|^<>=!:.";
+    return (is_name_byte(left) && is_name_byte(right)) ||
+           (strchr(operators, left) && strchr(operators, right));
+}
+
 static void write_use(Rewriter *r, const GPtrArray *ends)
 {
     const Change *change = ((Folded *)ends->pdata[0])->change;
@@ -133,7 +140,7 @@ static void write_use(Rewriter *r, const GPtrArray *ends)
     guint next = 0;
     Guarding guarding = GUARD_NEVER;
     const Macro *configured = NULL;
-    bool several = false;
+    bool several = false, is_painted = false;
     for (uint32_t at = first; piece_at(stream, at)->outermost == outermost; at++) {
         const Piece *piece = piece_at(stream, at);
         uint32_t intact = intact_macro(stream, at, ends);
@@ -148,7 +155,10 @@ static void write_use(Rewriter *r, const GPtrArray *ends)
         const char *spelling = !intact           ? piece->text
                                : intact == shown ? ""
                                                  : expansion_at(stream, intact)->name.text;
-        bool would_join = text->len && is_name_byte(text->str[text->len - 1]) && is_name_byte(spelling[0]);
+        is_painted |= !intact && piece->flags & PIECE_PAINTED;
+        const bool would_join = text->len && may_join(text->str[text->len - 1], spelling[0]) &&
+                                (piece->token != piece[-1].token + 1 || piece->context != piece[-1].context ||
+                                 is_name_byte(spelling[0]));
         if (at > first && *spelling && (piece->flags & PIECE_SPACE || would_join))
             g_string_append_c(text, ' ');
         shown = intact;
@@ -174,8 +184,12 @@ static void write_use(Rewriter *r, const GPtrArray *ends)
         MAX(token_end(token_at(to.outline, to.token)), token_end(piece_token(&use->close))) - patch->offset;
     patch->guarding = guarding;
     patch->written_out = true;
-    if (configured && (several || guarding != GUARD_NEVER ||
-                       !put_under_condition(r, patch, use, condition_of(r, stream, configured))))
+    if (is_painted)
+        rewriter_refuse(r, change,
+                        "it needs an edit in one use of a macro that names itself, and that would expand "
+                        "again if it were written out");
+    else if (configured && (several || guarding != GUARD_NEVER ||
+                            !put_under_condition(r, patch, use, condition_of(r, stream, configured))))
         rewriter_refuse(
             r, change,
             "it is inside a macro that has several definitions, and needs an edit in this use alone; "

@@ -88,7 +88,7 @@ static const Value *by_constant(Values *values, const char *op, const Value *a, 
     if (same(op, "&") && c >= 0 && c >> a->align == 0)
         return apply(values, op, a, b);
     if (same(op, "&") && in_one_cell(values, a, trailing_zeros(c), lanes))
-        return value_unknown(values, trailing_zeros(c), a->non_negative || c >= 0);
+        return value_unknown(values, trailing_zeros(c), a->non_negative || (c >= 0 && c <= INT32_MAX));
     // As in `((n - 1) | 31) + 1`, which rounds up.
     const int ones = c > 0 && c < INT32_MAX ? trailing_zeros(c + 1) : 0;
     if (same(op, "|") && ones && in_one_cell(values, a, ones, lanes))

@@ -114,6 +114,10 @@ static const Value *assign(Interpreter *in, Node *node)
         value = operate(in, node, old, value);
     }
     value = value_convert(&in->values, value, node->kids[0]->type, here(in));
+    // A bit-field may hold less than its type.
+    value = node->kids[0]->kind == NODE_FIELD && node->kids[0]->overlaps
+                ? value_blur(&in->values, value, here(in))
+                : value;
     store(in, &location, value_without_argument(&in->values, value), node->kids[0]);
     escape_if_kept(in, &location, node->kids[0]->type, kept);
     if (!old)
@@ -210,7 +214,11 @@ static const Value *cast(Interpreter *in, Node *node)
     const TypeKind from = node->kids[0]->type.kind;
     const bool is_address = node->type.kind == TYPE_POINTER || from == TYPE_POINTER || from == TYPE_ARRAY ||
                             (from == TYPE_UNKNOWN && value->kind == VALUE_OFFSET && node->type.bits == 64);
-    if (is_address && (value->table || value->constant || value->align))
+    // Where an unsigned number has wrapped in some lanes, a wider type shows it.
+    const bool shows_wrap = from == TYPE_INTEGER && !node->kids[0]->type.is_signed &&
+                            node->type.bits > node->kids[0]->type.bits && value->kind == VALUE_OFFSET &&
+                            !value->non_negative;
+    if ((is_address || shows_wrap) && (value->table || value->constant || value->align))
         return value_blur(&in->values, value, here(in));
     return value_convert(&in->values, value, node->type, here(in));
 }

@@ -147,6 +147,14 @@ static void arrive(Interpreter *in, Target *target)
     *target = new_target(target->depth);
 }
 
+// The statements around the label now hold lanes that did not pass their heads.
+static void note_side_entry(Frame *frame, int depth)
+{
+    frame->side_entries++;
+    frame->farthest_jump = MIN(frame->farthest_jump, depth);
+    frame->farthest_partial_jump = MIN(frame->farthest_partial_jump, depth);
+}
+
 static void run_if(Interpreter *in, Node *node)
 {
     Frame *frame = in->frame;
@@ -154,13 +162,14 @@ static void run_if(Interpreter *in, Node *node)
     execute(in, node->kids[PART_DECLARE]);
     const Value *test = evaluate(in, node->kids[PART_TEST]);
     bool parted;
+    const unsigned side_entries = frame->side_entries;
     Construct construct = construct_enter(in);
     State others = branch(in, node, node->kids[PART_TEST], test, &parted);
     execute(in, node->kids[PART_BODY]);
     State taken = frame->state;
     frame->state = others;
     execute(in, node->kids[PART_ELSE]);
-    state_join(in, &frame->state, taken, parted);
+    state_join(in, &frame->state, taken, parted || frame->side_entries != side_entries);
     construct_leave(in, &construct);
 }
 
@@ -223,7 +232,7 @@ static void run_loop(Interpreter *in, Node *node)
     Construct construct = construct_enter(in);
     Target exit = new_target(frame->depth), *outer = frame->on_break;
     Liveness entered = frame->state.liveness;
-    unsigned started = in->clock;
+    const unsigned started = in->clock, side_entries = frame->side_entries;
     frame->on_break = &exit;
     bool unrolls = in->fuel > 0 && entered == LIVE && !in->on_host;
     for (int trip = 0; unrolls && trip < MOST_UNROLLED_TRIPS && frame->state.liveness == entered; trip++)
@@ -235,6 +244,7 @@ static void run_loop(Interpreter *in, Node *node)
         run_trip(in, node, &exit, true);
         changed = state_join(in, &head, state_copy(in, &frame->state), false);
     }
+    exit.parted |= frame->side_entries != side_entries;
     // Lanes may leave on different trips, with what each trip had assigned.
     for (int i = 0;
          exit.parted && head.liveness == entered && exit.state.slots && i < frame->function->variable_count;
@@ -285,6 +295,8 @@ static void enter_case(Interpreter *in, const Value *match, bool wanted)
     frame->state = state_copy(in, frame->switch_entry);
     narrow(in, frame->switch_test, match, value_is_exact(match) ? &passing : NULL, wanted, parted);
     state_join(in, &frame->state, falling, parted);
+    if (parted && frame->depth > frame->switch_depth)
+        note_side_entry(frame, frame->switch_depth);
 }
 
 static void run_switch(Interpreter *in, Node *node)
@@ -299,13 +311,15 @@ static void run_switch(Interpreter *in, Node *node)
     exit.parted = parts_lanes(in, node, frame->switch_key);
     State entry = state_copy(in, &frame->state);
     frame->switch_entry = &entry;
+    frame->switch_depth = frame->depth;
     frame->on_break = &exit;
     Cases cases = {in, value_constant(&in->values, 0), false};
     node_walk(node->kids[PART_BODY], collect_cases, &cases);
     frame->switch_matched = cases.matched;
     frame->state.liveness = JUMPED;
     execute(in, node->kids[PART_BODY]);
-    exit.parted |= frame->state.liveness < JUMPED && frame->state.split >= exit.depth;
+    exit.parted |= (frame->state.liveness < JUMPED && frame->state.split >= exit.depth) ||
+                   frame->side_entries != outer.side_entries;
     if (!cases.has_default)
         enter_case(in, cases.matched, false);
     arrive(in, &exit);
@@ -313,6 +327,7 @@ static void run_switch(Interpreter *in, Node *node)
     frame->on_break = outer.on_break;
     frame->switch_entry = outer.switch_entry;
     frame->switch_key = outer.switch_key;
+    frame->switch_depth = outer.switch_depth;
     frame->switch_test = outer.switch_test;
     frame->switch_matched = outer.switch_matched;
     construct_leave(in, &construct);
@@ -368,8 +383,11 @@ static bool is_target_of_backward_goto(const Frame *frame, const Node *label, ui
 static void run_label(Interpreter *in, Node *node)
 {
     Frame *frame = in->frame;
+    const bool is_behind = is_target_of_backward_goto(frame, node, node->first);
+    if (frame->depth > 1 && (is_behind || label_target(frame, node->name)->parted))
+        note_side_entry(frame, 1);
     arrive(in, label_target(frame, node->name));
-    if (!is_target_of_backward_goto(frame, node, node->first))
+    if (!is_behind)
         return;
     node_walk(frame->function->body, forget_assigned, in);
     frame->state.liveness = MIN(frame->state.liveness, frame->entered);

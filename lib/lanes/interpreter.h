@@ -58,6 +58,8 @@ typedef struct Frame {
     Target *on_break, *on_continue, on_return;
     const State *switch_entry;
     const Node *switch_test;
+    int switch_depth;
+    unsigned side_entries; // counts the labels at which parted lanes have come into a statement
     const Value *switch_key, *switch_matched;
     Liveness entered;
     Threads entry_lanes;

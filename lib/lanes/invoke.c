@@ -334,7 +334,7 @@ static bool is_worth_running(const Interpreter *in, const Call *call, const Func
     enum { DEEPEST_HOST_CALL = 3, MOST_TARGETS_IN_LARGE_RUN = 2 };
     if (in->on_host)
         return in->calls_deep < DEEPEST_HOST_CALL && call->targets->len <= MOST_TARGETS &&
-               has_plain_control_flow(target);
+               has_plain_control_flow(target) && !target->declaration->differs_on_host;
     if (shows_no_more(in, call, target))
         return false;
     return target->reaches_site ||
@@ -486,6 +486,9 @@ const Value *evaluate_call(Interpreter *in, Node *node)
     if (call->site && call->site->primitive)
         return evaluate_primitive(in, node, call->site->primitive);
     note_launcher_call(in, node);
+    execute(in, call->configuration);
+    if (call->launches)
+        note_launch(in, node, evaluate(in, call->block));
     int count = node->count + 1;
     g_autofree Passed *operands = zeroed_array(count, sizeof(Passed));
     for (int i = 0; i < count; i++) {
@@ -505,10 +508,8 @@ const Value *evaluate_call(Interpreter *in, Node *node)
         if (operands[i].node && operands[i].location.kind == PLACE_LOCAL &&
             load(in, &operands[i].location, operands[i].node) != operands[i].value)
             operands[i].value = in->values.by_thread;
-    if (call->launches) {
-        note_launch(in, node, evaluate(in, call->block));
+    if (call->launches)
         return in->values.varying;
-    }
     if (call->kind == CALL_INDIRECT && call->targets->len &&
         !((Function *)call->targets->pdata[0])->declaration->is_lambda && !in->on_host &&
         !value_is_uniform(&in->values, operands[0].value, &in->frame->state.lanes))

@@ -80,7 +80,8 @@ void add_launches(Interpreter *in, GHashTable *launches, const GPtrArray *kernel
 void note_launch(Interpreter *in, const Node *launch, const Value *block)
 {
     if (in->on_host && !in->calls_deep && !in->finds_writes)
-        add_launches(in, in->launches, launch->call->targets, launch, block,
+        add_launches(in, in->launches, launch->call->targets, launch,
+                     in->frame->function->declaration->differs_on_host ? in->values.varying : block,
                      launch->call->block->type.kind == TYPE_INTEGER || value_is_constant(block));
 }
 

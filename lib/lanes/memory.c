@@ -3,7 +3,7 @@
 #include "lib/lanes/interpreter.h"
 
 // Rows and members of a shared array get addresses far apart, as their real sizes are not known.
-enum { ROW_LENGTH = 4096 };
+enum { ROW_LENGTH = 1 << 18 }; // more than a block has bytes of shared memory
 
 static Location in_memory(const Value *address, bool is_volatile)
 {
@@ -13,7 +13,10 @@ static Location in_memory(const Value *address, bool is_volatile)
 static const Value *enter_row(Interpreter *in, const Value *address, const char *member)
 {
     Values *values = &in->values;
-    if (!address->array)
+    bool has_room = address->array != NULL;
+    for (int thread = 0; has_room && thread < (address->table ? values->threads : 1); thread++)
+        has_room = ABS(value_at(address, thread)) < INT64_MAX / 2 / ROW_LENGTH;
+    if (!has_room)
         return value_blur(values, address, &in->frame->state.lanes);
     Value index = *address;
     index.array = NULL;
@@ -27,7 +30,14 @@ static const Value *enter_row(Interpreter *in, const Value *address, const char 
 
 static Location locate_global(Interpreter *in, const Node *node)
 {
-    Value address = {.array = values_keep(&in->values, node->name, strlen(node->name) + 1)};
+    // Each instance of a template has its own variables.
+    const Function *function = in->frame->function;
+    const bool is_local =
+        node->value > function->declaration->body && node->value < function->declaration->last;
+    g_autofree char *name = node->shared ? g_strdup_printf("%s %" G_GINT64_FORMAT " %p", node->name,
+                                                           node->value, is_local ? (void *)function : NULL)
+                                         : NULL;
+    Value address = {.array = name ? values_keep(&in->values, name, strlen(name) + 1) : NULL};
     uint64_t places = PLACE_WITH_A_NAME | place_named(in, node->overlaps ? "extern __shared__" : node->name);
     return in_memory(
         value_in(&in->values, node->shared ? value_intern(&in->values, address) : in->values.uniform, places),
@@ -125,7 +135,9 @@ Location locate(Interpreter *in, Node *node)
         if (node->kids[0]->kind == NODE_ADDRESS && node->kids[0]->kids[0]->kind == NODE_VARIABLE &&
             !node->kids[0]->kids[0]->value)
             return locate(in, node->kids[0]->kids[0]); // *this
-        return in_memory(evaluate(in, node->kids[0]), node->kids[0]->type.is_volatile);
+        location = in_memory(evaluate(in, node->kids[0]), node->kids[0]->type.is_volatile);
+        location.value = node->type.kind == TYPE_ARRAY ? enter_row(in, location.value, NULL) : location.value;
+        return location;
     case NODE_ASSIGN:
         if (!node->postfix && node->kids[0]->kind == NODE_VARIABLE) {
             evaluate(in, node);

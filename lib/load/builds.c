@@ -113,6 +113,7 @@ static Build *build_open(const Search *search, const PlannedPass *planned, char 
             choice->by_number |=
                 g_hash_table_contains(search->start->pass.forced, arm_at(visit->outline, visit->arm));
     mark_defaults(build.closure, defaults);
+    mark_host_differences(build.closure);
     return g_memdup2(&build, sizeof build);
 }
 

@@ -50,6 +50,8 @@ static inline bool choice_allows(const Closure *closure, const ArmVisit *arm)
 
 // Marks what comes from a default that a build may override, or from a setting that we made up.
 void mark_defaults(Closure *closure, GHashTable *defaults);
+// Launches run on the host, but are read in a pass for the device.
+void mark_host_differences(Closure *c);
 
 // For a unit with too many builds to parse each: marks all that the choices can change.
 void mark_choices(Closure *closure, const GPtrArray *choices);

@@ -89,6 +89,30 @@ void mark_defaults(Closure *c, GHashTable *defaults)
     mark_expansions(c, marks);
 }
 
+void mark_host_differences(Closure *c)
+{
+    const Stream *stream = c->stream;
+    g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
+    EACH_ITEM (ArmVisit, visit, stream->arms) {
+        const WorldSet possible = arm_worlds(c->sources, visit->outline, visit->arm);
+        if (!(possible & worlds_of(WORLD_HOST)) == !(possible & worlds_of(WORLD_DEVICE)))
+            continue;
+        const uint32_t end =
+            visit->taken ? visit->end : visit->before + !!closure_item_around(c, visit->before);
+        for (uint32_t at = visit->before; at < MIN(end, stream->count); at++)
+            c->slice.marks[at] |= MARK_NOT_ON_HOST;
+        EACH (Macro, macro, visit->outline->macros)
+            if (arm_within(visit->outline, token_at(visit->outline, macro->name)->arm, visit->arm) &&
+                macro_role(c, macro_name(macro)) != MACRO_DECORATES)
+                g_hash_table_add(names, (char *)macro_name(macro));
+    }
+    g_autofree uint8_t *marks = zeroed_array(stream->expansions->len, 1);
+    for (guint i = 1; i < stream->expansions->len; i++)
+        marks[i] = g_hash_table_contains(names, expansion_at(stream, i)->name.text) ? MARK_NOT_ON_HOST : 0;
+    if (g_hash_table_size(names))
+        mark_expansions(c, marks);
+}
+
 // The code that choices change in one function.
 typedef struct {
     const Choice *first_cause;

@@ -56,20 +56,35 @@ static bool leaves_out_braces(const GArray *fields, const Node *list)
     return false;
 }
 
+static bool has_bases(const Lowering *l, CXType type)
+{
+    const uint32_t name = cursor_piece(l->parse, clang.getTypeDeclaration(clang.getCanonicalType(type)));
+    return name != NOWHERE &&
+           piece_is(l->stream, piece_find(l->stream, name, l->stream->count, ": { ;"), ":");
+}
+
+// An element of another kind may keep a reference to what it is made of.
+static bool holds_only_numbers(CXType type)
+{
+    while (type_from(type).kind == TYPE_ARRAY)
+        type = clang.getArrayElementType(clang.getCanonicalType(type));
+    return type_from(type).kind != TYPE_RECORD && type_from(type).kind != TYPE_UNKNOWN;
+}
+
 Node *lower_list(Lowering *l, CXType type, Node *list)
 {
     Type kind = type_from(type);
     g_autoptr(GArray) fields = fields_of(type);
     // Unless every field has its own element, braces were left out or a base class comes first.
     bool one_each = kind.kind == TYPE_RECORD && !has_untracked_field(l, fields) &&
-                    fields->len == (guint)list->count && !kind.is_union &&
+                    fields->len == (guint)list->count && !kind.is_union && !has_bases(l, type) &&
                     !piece_is(l->stream, list->first + 1, ".") && !leaves_out_braces(fields, list);
     int written = list->count;
     imply_element_constructors(l, type, fields, list);
     one_each &= list->count == written;
     for (int i = 0; i < written; i++) {
         Type field = one_each ? type_from(clang.getCursorType(cursor_at(fields, (guint)i))) : (Type){0};
-        if (field.is_reference || (!one_each && kind.kind != TYPE_ARRAY && kind.kind != TYPE_INTEGER))
+        if (field.is_reference || (!one_each && !holds_only_numbers(type)))
             list->kids[i] = node_around(l, NODE_CLOBBER, list->kids[i]);
         if (!one_each)
             continue;

@@ -109,12 +109,19 @@ static bool defaults_are_unsure(const Lowering *l, const Declaration *callee)
     return false;
 }
 
+// libclang does not get the bodies of most host functions, so Parse.trusts_const says nothing of them.
+static bool may_cast_const_away(const Lowering *l, const Node *call)
+{
+    return l->function->declaration->is_plain_host && call->call->declaration;
+}
+
 static void add_arguments(Lowering *l, Node *node, CXCursor cursor, CXCursor function, int from)
 {
     for (int i = from, count = clang.Cursor_getNumArguments(cursor); i < count; i++) {
         Node *argument = lower_expression(l, clang.Cursor_getArgument(cursor, (unsigned)i));
         Type parameter = type_from(clang.getArgType(clang.getCursorType(function), (unsigned)(i - from)));
-        argument->may_be_written = parameter.is_reference && !parameter.is_const;
+        argument->may_be_written =
+            parameter.is_reference && (!parameter.is_const || may_cast_const_away(l, node));
         node->call->written += argument->first != NOWHERE;
         const Declaration *callee = node->call->declaration;
         if (argument->first == NOWHERE && callee && defaults_are_unsure(l, callee))
@@ -275,6 +282,15 @@ Node *as_library_call(Lowering *l, Node *node)
     return node;
 }
 
+void add_to_configuration(Lowering *l, Node *launch, Node *argument)
+{
+    if (!l->function->declaration->is_plain_host)
+        return;
+    if (!launch->call->configuration)
+        launch->call->configuration = node_new(l, NODE_SEQUENCE, launch->first, launch->last);
+    node_add(l, launch->call->configuration, argument);
+}
+
 static void read_launch(Lowering *l, Node *node, const GArray *children)
 {
     if (node->open == NOWHERE || !piece_is(l->stream, node->open - 1, ">>>"))
@@ -285,6 +301,10 @@ static void read_launch(Lowering *l, Node *node, const GArray *children)
     node->call->block = clang.Cursor_getNumArguments(configuration) >= 2
                             ? lower_expression(l, clang.Cursor_getArgument(configuration, 1))
                             : node_new(l, NODE_VARYING, node->open, node->open);
+    for (int i = 0; i < clang.Cursor_getNumArguments(configuration); i++)
+        if (i != 1)
+            add_to_configuration(l, node,
+                                 lower_expression(l, clang.Cursor_getArgument(configuration, (unsigned)i)));
 }
 
 static Node *resolved_call(Lowering *l, Node *node, CXCursor cursor, CXCursor function,
@@ -306,8 +326,8 @@ static Node *resolved_call(Lowering *l, Node *node, CXCursor cursor, CXCursor fu
     else if (spelled_as_member)
         call->object = object_of(l, callee, cursor_piece(l->parse, callee));
     if (call->object)
-        call->object->may_be_written =
-            !clang.CXXMethod_isConst(function) && !clang.CXXMethod_isStatic(function);
+        call->object->may_be_written = (!clang.CXXMethod_isConst(function) || may_cast_const_away(l, node)) &&
+                                       !clang.CXXMethod_isStatic(function);
     add_arguments(l, node, cursor, function, object_first);
     if (same(name, "operator=") && call->kind == CALL_EXTERNAL && call->object && node->count == 1) {
         call->implied =

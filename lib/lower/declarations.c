@@ -42,6 +42,8 @@ Declaration *declaration_new(Parse *parse, uint32_t first, uint32_t at, CXCursor
         declaration->reads_y_or_z = facts->reads_y_or_z;
         declaration->waits = facts->waits;
         declaration->meaning = facts->meaning;
+        declaration->differs_on_host =
+            item->kind != ITEM_CLASS && slice_marked(parse->slice, item->first, item->last, MARK_NOT_ON_HOST);
         declaration->has_unsure_text =
             item->kind != ITEM_CLASS && slice_marked(parse->slice, item->first, item->last, MARK_UNSURE);
     }

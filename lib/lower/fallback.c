@@ -57,9 +57,14 @@ static Node *call(Lowering *l, uint32_t name, uint32_t open, uint32_t close)
         node->call->written++;
     }
     if (piece_is(l->stream, open - 1, ">>>")) {
-        uint32_t grid = find(l->stream, piece_find(l->stream, name, open, "<<<") + 1, open - 1, ",");
+        const uint32_t first = piece_find(l->stream, name, open, "<<<") + 1,
+                       grid = find(l->stream, first, open - 1, ","),
+                       block = find(l->stream, grid + 1, open - 1, ",");
         node->call->launches = true;
-        node->call->block = expression(l, grid + 1, find(l->stream, grid + 1, open - 1, ","));
+        node->call->block = expression(l, grid + 1, block);
+        add_to_configuration(l, node, expression(l, first, grid));
+        if (block + 1 < open - 1)
+            add_to_configuration(l, node, expression(l, block + 1, open - 1));
     }
     if (same(node->name, "dim3"))
         return dim3_of(l, node);

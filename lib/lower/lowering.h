@@ -154,6 +154,8 @@ void find_lent_parameters(Function *function);
 Node *lower_call(Lowering *l, CXCursor cursor, uint32_t first, uint32_t last);
 Node *lower_function_name(Lowering *l, CXCursor referenced, uint32_t at);
 Node *lower_lambda(Lowering *l, CXCursor cursor, uint32_t first, uint32_t last);
+// An argument of `<<<>>>` other than the block, which may write to what a later launch reads.
+void add_to_configuration(Lowering *l, Node *launch, Node *argument);
 Node *dim3_of(Lowering *l, Node *arguments);
 
 // A call by name in a member function may be to another member.

@@ -5,11 +5,12 @@
 
 // Of a piece.
 enum {
-    MARK_OMITTED = 1,   // libclang does not get it
-    MARK_UNSURE = 2,    // as a constant or a type, it may mean something else in another build
-    MARK_VARIANT = 4,   // another build has other code here, in a combination that no pass may see
-    MARK_WARP_SIZE = 8, // it rests on a default of 32 for the warp's size
-    MARK_CHANGE = 16,   // code that may write `unsteady` names starts here in some build
+    MARK_OMITTED = 1,      // libclang does not get it
+    MARK_UNSURE = 2,       // as a constant or a type, it may mean something else in another build
+    MARK_VARIANT = 4,      // another build has other code here, in a combination that no pass may see
+    MARK_WARP_SIZE = 8,    // it rests on a default of 32 for the warp's size
+    MARK_CHANGE = 16,      // code that may write `unsteady` names starts here in some build
+    MARK_NOT_ON_HOST = 32, // the compiler's pass for the host has other text here
 };
 
 // Of an item.

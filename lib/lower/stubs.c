@@ -126,4 +126,5 @@ void mark_guesses(Parse *parse)
         parse->slice->marks[*at] |= MARK_UNSURE;
     slice_spread(parse->slice, MARK_UNSURE);
     slice_spread(parse->slice, MARK_WARP_SIZE);
+    slice_spread(parse->slice, MARK_NOT_ON_HOST);
 }

@@ -6,6 +6,7 @@ void node_walk(Node *node, bool (*visit)(Node *node, void *context), void *conte
         return;
     if (node->call) {
         node_walk(node->call->object, visit, context);
+        node_walk(node->call->configuration, visit, context);
         node_walk(node->call->block, visit, context);
         node_walk(node->call->implied, visit, context);
     }

@@ -100,10 +100,11 @@ typedef enum {
 typedef struct {
     CallKind kind;
     Declaration *declaration;
-    Function *target; // its definition, if the unit has one
-    Node *object;     // or the pointer that is called
-    Node *block;      // of a launch
-    Node *implied;    // what else it runs: default arguments, members' constructors, callbacks
+    Function *target;    // its definition, if the unit has one
+    Node *object;        // or the pointer that is called
+    Node *block;         // of a launch
+    Node *configuration; // the other arguments of its `<<<>>>`; may be NULL
+    Node *implied;       // what else it runs: default arguments, members' constructors, callbacks
     bool launches, constructs, as_member, qualified, is_operator;
     bool expands_pack;       // so it may have any number of arguments
     bool resolves_otherwise; // another build may choose another overload or specialisation
@@ -189,6 +190,7 @@ struct Declaration {
     bool has_known_calls; // a destructor of which every call in this unit has a node
     bool has_unseen_code; // see ItemFacts
     bool has_unsure_text; // see MARK_UNSURE
+    bool differs_on_host; // see MARK_NOT_ON_HOST
     bool on_path, is_variant, incomplete, instantiated, reads_y_or_z, waits; // see ItemFacts
     uint64_t meaning;
     bool is_pointer;         // no function, but the type of a template parameter that stands for one

@@ -35,6 +35,20 @@ static bool caller_declares(const Function *function, const char *name)
     return false;
 }
 
+bool is_declared_between(const Stream *stream, uint32_t first, uint32_t end, uint32_t name)
+{
+    bool declares = false;
+    for (uint32_t at = first; at < end && piece_at(stream, name)->kind == TOKEN_NAME; at++) {
+        declares = among(piece_text(stream, at), "const constexpr enum typedef using struct class union") ||
+                   (declares && !piece_is(stream, at, ";"));
+        if (declares && piece_text(stream, at) == piece_text(stream, name) &&
+            !is_keyword(piece_text(stream, at)) && !is_builtin_type_word(piece_text(stream, at)) &&
+            among(piece_text(stream, at + 1), "= , ; { }"))
+            return true;
+    }
+    return false;
+}
+
 // What must stand before the name; NULL if nothing will do.
 static const char *qualifier_for(Planner *p, Use use, const Declaration *callee, const DefaultName *name)
 {
@@ -117,7 +131,7 @@ static const char *spell_default(Planner *p, const Flow *flow, Use use, const De
         const char *qualifier = name ? qualifier_for(p, use, callee, name) : "";
         const char *before = edits_at(p, flow, stream, at, true),
                    *after = edits_at(p, flow, stream, at, false);
-        if (!qualifier)
+        if (!qualifier || stream_has_macro_for(function_stream(use.function), stream, at))
             return NULL;
         as_written &= !*qualifier && !*before && !*after;
         g_string_append_printf(spelled, "%s%s%s%s%s",
@@ -142,7 +156,10 @@ static const char *spell_value(Planner *p, Use use, const Declaration *callee, c
     const char *first = piece_text(stream, parameter->equals + 1);
     bool makes_own_type = parameter->end == parameter->equals + 4 &&
                           piece_is(stream, parameter->equals + 2, "(") &&
-                          piece_find(stream, parameter->first, parameter->last, first) < parameter->last;
+                          piece_find(stream, parameter->first, parameter->equals, first) < parameter->equals;
+    for (uint32_t at = parameter->first; at < parameter->equals; at++)
+        makes_own_type &=
+            at == parameter->name || piece_is(stream, at, first) || among(piece_text(stream, at), "const &");
     if (makes_own_type)
         return "{}";
     const Node *value = index < use.node->count ? use.node->kids[index] : NULL;
@@ -153,13 +170,29 @@ static const char *spell_value(Planner *p, Use use, const Declaration *callee, c
     return is_sure ? plan_text(p, "%" G_GINT64_FORMAT, value->value) : NULL;
 }
 
+// An argument that is written takes part in deduction, and so may override a template's default.
+static bool would_deduce(const Declaration *callee, const Parameter *parameter)
+{
+    const Stream *stream = callee->module->stream;
+    const Declaration *first = callee;
+    EACH (Declaration, other, family_of(callee)->declarations)
+        first = other->module == callee->module && other->is_first ? other : first;
+    for (uint32_t head = first->first; head < first->at; head++)
+        for (uint32_t at = parameter->first; piece_is(stream, head + 1, "=") && at < parameter->equals; at++)
+            if (piece_text(stream, at) == piece_text(stream, head) &&
+                piece_at(stream, at)->kind == TOKEN_NAME)
+                return true;
+    return false;
+}
+
 const char *spell_defaults(Planner *p, const Flow *flow, Use use, const Declaration *callee, int end)
 {
     g_autoptr(GArray) parameters = parameters_of(callee->module->stream, callee->open, callee->close);
     const char *all = "";
     for (int i = use.node->call->written; i < end && all; i++) {
         const Parameter *parameter = &g_array_index(parameters, Parameter, i);
-        if (parameter->equals < parameter->end && !is_steady(callee, parameter, i))
+        if (parameter->equals < parameter->end &&
+            (!is_steady(callee, parameter, i) || would_deduce(callee, parameter)))
             return NULL;
         const char *one =
             parameter->equals < parameter->end ? spell_default(p, flow, use, callee, parameter) : NULL;

@@ -139,6 +139,8 @@ void plan_implied(Planner *p, Flow *flow, Region region);
 
 // The defaults that a call leaves out before parameter `end`, each with a comma after it, spelled so that
 // they mean the same at the call. NULL if that cannot be done.
+// Whether the pieces [first, end) may declare a constant or a type with the name of piece `name`.
+bool is_declared_between(const Stream *stream, uint32_t first, uint32_t end, uint32_t name);
 const char *spell_defaults(Planner *p, const Flow *flow, Use use, const Declaration *callee, int end);
 
 // Writes out the default arguments of the call around `implied`, with the mask in their calls. False if it

@@ -61,7 +61,9 @@ static const char *declared_type(const Split *s, const Node *place)
                   "* & const volatile extern static register __shared__ __device__ __restrict__ __restrict"))
             continue;
         if (piece->kind != TOKEN_NAME || piece->context != piece_at(s->stream, name)->context ||
-            same(piece->text, "auto"))
+            same(piece->text, "auto") ||
+            is_declared_between(s->stream, MAX(name, s->use.function->declaration->body),
+                                s->use.function->declaration->last, at - 1))
             return NULL;
         type = plan_text(s->p, *type ? "%s %s" : "%s", piece->text, type);
     }

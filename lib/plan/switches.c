@@ -22,7 +22,9 @@ static void gather_labels(Flow *flow, void *labels)
 static const char *quoted(Planner *p, Use use, uint32_t first, uint32_t last)
 {
     g_autofree char *spelling = stream_quote(function_stream(use.function), first, last);
-    bool simple = true;
+    // One name may be a macro for several tokens, in this build or another.
+    bool simple = !piece_at(function_stream(use.function), first)->context ||
+                  (first == last && !use.function->declaration->has_unsure_text);
     for (const char *c = spelling; *c; c++)
         simple &= is_name_byte(*c) || strchr(":.'", *c) || (c == spelling && *c == '-');
     return plan_text(p, simple ? "%s" : "(%s)", spelling);
@@ -91,6 +93,23 @@ static const char *arm_condition_text(Planner *p, const Voting *voting, Flow *ar
     return plan_text(p, "%s", condition->len ? condition->str : "true");
 }
 
+// Whether the votes before the switch can repeat its key and its labels, with the same meaning and no effect.
+static bool can_be_repeated(const Voting *voting)
+{
+    Use head = flow_use(voting->flow);
+    const Node *test = head.node->kids[PART_TEST];
+    if (head.node->kids[PART_DECLARE] && head.function->variables[test->value].type.kind != TYPE_INTEGER)
+        return false;
+    EACH (Flow, label, voting->labels) {
+        Use use = flow_use(label);
+        const Stream *stream = function_stream(use.function);
+        for (uint32_t at = use.node->first + 1; use.function == head.function && at < use.node->last; at++)
+            if (is_declared_between(stream, head.node->close, use.node->first, at))
+                return false;
+    }
+    return true;
+}
+
 void plan_case(Planner *p, Flow *flow, Region region)
 {
     Voting *voting = p->voting;
@@ -153,6 +172,10 @@ void plan_switch(Planner *p, Flow *flow, Region region)
     flow_each(body, gather_labels, labels);
     Voting voting = {flow, region.mask, NULL, labels, false}, *outer = p->voting;
     gsize votes_start = lines_of(p, flow)->before->len;
+    if (body->needs && !region.mask.obstacle && !can_be_repeated(&voting))
+        voting.outer = unknown_mask(obstacle_at(
+            p, flow_span(flow),
+            "no ballot before this `switch` can repeat its key and labels; declare them before it"));
     p->voting = &voting;
     EACH (Flow, arm, body->kids)
         plan_flow(p, arm, (Region){region.mask, false, inside.stop});

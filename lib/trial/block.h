@@ -120,8 +120,9 @@ typedef struct {
     uint64_t last_trip;   // in lockstep it ends there, and not for lack of steps; or 0
     Inputs *inputs;
     GHashTable
-        *known_masks; // Block.inexact_masks of the old code, which are no fault in the new; may be NULL
-    unsigned number;  // chooses the inputs and the schedule
+        *known_masks;  // Block.inexact_masks of the old code, which are no fault in the new; may be NULL
+    unsigned number;   // chooses the inputs and the schedule
+    int special_value; // that every number among the arguments has; or 0
     int64_t steps;
     const GArray *constants; // LaunchArgument: those that are not made up; may be NULL
 } RunPlan;

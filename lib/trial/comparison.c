@@ -66,6 +66,25 @@ static void run_crossed_calls(Comparison *comparison, RunPlan plan, Block **befo
     *after = run_version(comparison, comparison->request->new_code, plan);
 }
 
+// `_sync` code that asks which lanes are active may still give one result under every schedule. If the old
+// code gives it under both of ours, so must the new.
+static Fault *new_dependence_on_schedule(Comparison *comparison, RunPlan plan, Block *before)
+{
+    if (!before->active_masks || before->legacy_operations || before->end != END_FINISHED)
+        return NULL;
+    plan.in_lockstep = false;
+    g_autoptr(Block) old = run_version(comparison, comparison->request->old_code, plan);
+    if (!is_legal_on_new_gpus(old) || old->absent_reads)
+        return NULL;
+    Fault *of_old_code = difference_between(before, old, false);
+    if (of_old_code) {
+        fault_free(of_old_code);
+        return NULL;
+    }
+    g_autoptr(Block) new = run_version(comparison, comparison->request->new_code, plan);
+    return block_has_ended_whole(new) ? difference_between(old, new, false) : NULL;
+}
+
 static bool were_stopped_alike(const Block *before, const Block *after)
 {
     return before->end != END_FINISHED && before->end == after->end && before->trips == after->trips;
@@ -113,6 +132,7 @@ static GPtrArray *judge(Comparison *comparison, RunPlan plan, Block **before, Bl
     // Both read the same from an absent lane. That matters only if the new code may have mended it.
     const bool skips_undefined = by_hand || (*before)->absent_reads > (*after)->absent_reads;
     Fault *difference = difference_between(*before, *after, skips_undefined);
+    difference = difference ? difference : new_dependence_on_schedule(comparison, plan, *before);
     const bool is_covered = (*before)->end == END_FINISHED
                                 ? block_has_ended_whole(*after)
                                 : were_stopped_alike(*before, *after) && exchanged_alike(*before, *after);

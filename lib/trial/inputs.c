@@ -75,6 +75,8 @@ uint64_t input_number(const RunPlan *plan, uint64_t hash, DataType type)
 static int argument_number(const RunPlan *plan, uint64_t hash, DataType type)
 {
     const int argument = recipe_of(plan).argument;
+    if (plan->special_value)
+        return plan->special_value;
     if (type.bits == 8) // as a rule a bool
         return argument == VARIED ? (int)(hash & 1) : !(plan->number & 2);
     if (argument != VARIED)

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { MAX_SHAPES = 8 };
+enum { MAX_SHAPES = 8, MAX_SPECIAL_VALUES = 8 };
 
 typedef struct {
     const Code *code;
@@ -195,7 +195,31 @@ static void kernel_free(gpointer data)
     g_ptr_array_unref(kernel->operations);
     g_array_unref(kernel->shapes);
     g_array_unref(kernel->constants);
+    g_array_unref(kernel->special_values);
     g_free(kernel);
+}
+
+// As in `if (mode == 7)`, which the usual inputs would seldom pass.
+static GArray *special_values_of(const CodeFunction *entry)
+{
+    GArray *values = g_array_new(false, false, sizeof(int));
+    g_autoptr(GHashTable) arguments = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    EACH_ITEM (Instruction, at, entry->instructions) {
+        if (at->opcode == OP_LD && at->form->space == SPACE_PARAM)
+            g_hash_table_add(arguments, GUINT_TO_POINTER(operand_of(entry, at, 0)->index));
+        const uint8_t comparison = at->opcode == OP_SETP ? at->form->comparison : 0;
+        if (comparison != IS_EQUAL && comparison != (IS_LESS | IS_GREATER))
+            continue;
+        const Operand *left = operand_of(entry, at, 1), *right = operand_of(entry, at, 2);
+        const int value = (int)right->number;
+        if (left->kind == OPERAND_REGISTER && right->kind == OPERAND_NUMBER &&
+            !type_is_float(at->form->types[0]) &&
+            g_hash_table_contains(arguments, GUINT_TO_POINTER(left->index)) && value != 0 && value != 1 &&
+            values->len < MAX_SPECIAL_VALUES && g_hash_table_add(seen, GINT_TO_POINTER(value)))
+            g_array_append_val(values, value);
+    }
+    return values;
 }
 
 static Kernel *kernel_new(const CodeFunction *entry, const TrialRequest *request)
@@ -203,6 +227,7 @@ static Kernel *kernel_new(const CodeFunction *entry, const TrialRequest *request
     const Kernel kernel = {.entry = entry,
                            .operations = g_ptr_array_new(),
                            .shapes = g_array_new(false, false, sizeof(BlockShape)),
+                           .special_values = special_values_of(entry),
                            .constants = constants_for(entry, request)};
     return g_memdup2(&kernel, sizeof kernel);
 }

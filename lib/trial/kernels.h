@@ -12,10 +12,11 @@ typedef struct {
 typedef struct {
     const CodeFunction *entry;
     const CodeFunction *old_entry, *new_entry; // in the two codes of a comparison; NULL where it is missing
-    GPtrArray *operations; // Instruction *: the warp operations of own code that it can reach
-    GArray *shapes;        // BlockShape; never empty
-    size_t size;           // the instructions that it can reach
-    GArray *constants;     // LaunchArgument: those that every launch passes alike
+    GPtrArray *operations;  // Instruction *: the warp operations of own code that it can reach
+    GArray *shapes;         // BlockShape; never empty
+    size_t size;            // the instructions that it can reach
+    GArray *special_values; // int: numbers that it tests an argument for
+    GArray *constants;      // LaunchArgument: those that every launch passes alike
 } Kernel;
 
 // Kernel *, in the order of the file. The array frees them.

@@ -163,8 +163,12 @@ static RunPlan plan_run(const Series *series, unsigned number)
                     .doubtful = shape->doubtful,
                     .first_warp_only = series->is_long,
                     .number = number};
+    const GArray *special_values = series->kernel->special_values;
+    if (number >= FIRST_RUNS && number - FIRST_RUNS < special_values->len)
+        plan.special_value = g_array_index(special_values, int, number - FIRST_RUNS);
     // Other arguments than the tree's own reach more code, and a mask of ours must hold for them too.
-    const bool other_arguments = series->request->masks_only ? number % 3 != 0 : number % 3 == 1;
+    const bool other_arguments =
+        plan.special_value || (series->request->masks_only ? number % 3 != 0 : number % 3 == 1);
     if (series->kernel->constants->len && other_arguments)
         plan.doubtful = true;
     else
@@ -195,7 +199,8 @@ static void run_once(Series *series, unsigned number, int64_t most_steps)
         if (((Fault *)block->faults->pdata[i])->kind != FAULT_DIFFERENCE)
             g_ptr_array_remove_index(block->faults, i);
     faults_move_new(series->faults, block->faults);
-    if (!is_void)
+    // A warp that has passed a barrier alone shows no fault of the user's, so the search must go on.
+    if (!is_void && (series->request->masks_only || !plan.first_warp_only || !block->plan.doubtful))
         note_sites(series, block, 0);
 }
 
@@ -221,7 +226,8 @@ void series_run(Series *series)
         lacked_steps |= known->site.executed;
     series->runs = lacked_steps ? 0 : series->runs;
     series->is_long = false;
-    const unsigned last = searches ? series->runs + SEARCH_RUNS : FIRST_RUNS;
+    const unsigned last =
+        searches ? series->runs + SEARCH_RUNS : FIRST_RUNS + series->kernel->special_values->len;
     while (series->runs < last && series->steps > 0 && !interrupt_pending() &&
            (!searches || seeks_more(series)))
         run_once(series, series->runs++, series->is_long ? MAX(most_steps, series->steps / 2) : most_steps);

@@ -77,15 +77,44 @@ static bool add_arguments(Node *node, void *result)
     return true;
 }
 
+typedef struct {
+    Result *result;
+    const Call *launch;
+} ShapeSearch;
+
+// Where the analysis cannot tell which value a launch's variable has, the run tries each that is spelled.
+static bool add_spelled_shapes(Node *node, void *context)
+{
+    const ShapeSearch *search = context;
+    const Node *variable = node->kind == NODE_ASSIGN && !node->name[0] ? node->kids[0] : node;
+    const Node *value = node->count ? node_uncast(node->kids[node->count - 1]) : node;
+    if (variable->kind != (variable == node ? NODE_DECLARE : NODE_VARIABLE) ||
+        variable->value != node_uncast(search->launch->block)->value)
+        return true;
+    Shape shape = {{value->kind == NODE_CONSTANT ? (int)value->value : 0, 1, 1}, 0};
+    for (int axis = 0; value->kind == NODE_AGGREGATE && axis < MIN(value->count, 3); axis++) {
+        const Node *size = node_uncast(value->kids[axis]->kids[0]);
+        shape.size[axis] = size->kind == NODE_CONSTANT ? (int)size->value : 0;
+    }
+    EACH (Function, kernel, shape.size[0] && shape.size[1] && shape.size[2] ? search->launch->targets : NULL)
+        add_launch(search->result, kernel->declaration->name, shape);
+    return true;
+}
+
 void list_subjects(Result *result, const Program *program, const Lanes *lanes, const GPtrArray *demands)
 {
     EACH (Module, module, program->modules)
         add_unit(result, module->stream);
     EACH (char, folder, program->sources->include_dirs)
         g_ptr_array_add(result->include_dirs, g_strdup(folder));
-    EACH (Step, step, lanes->steps)
-        EACH (Function, kernel, step->kind == STEP_LAUNCH ? step->node->call->targets : NULL)
+    EACH (Step, step, lanes->steps) {
+        const Call *launch = step->kind == STEP_LAUNCH ? step->node->call : NULL;
+        const Node *block = launch && launch->block ? node_uncast(launch->block) : NULL;
+        EACH (Function, kernel, launch ? launch->targets : NULL)
             add_launch(result, kernel->declaration->name, step->shape);
+        if (block && block->kind == NODE_VARIABLE && step->function->variables[block->value].untracked)
+            function_walk(step->function, add_spelled_shapes, &(ShapeSearch){result, launch});
+    }
     EACH (Routine, routine, program->routines)
         EACH (Function, function, routine->functions)
             function_walk(function, add_arguments, result);

@@ -57,7 +57,7 @@ def main():
     parser.add_argument("trees", metavar="TREE", nargs="+", type=Path, help="a tree of legacy CUDA")
     parser.add_argument("--reports", type=Path, help="a folder for each tree's JSON report")
     arguments = parser.parse_args()
-    print("| Tree | Edited | Compiled | Executed | Diverged | Witnesses | nvcc | Run | Share | MB |\n" + "|---" * 10 + "|")
+    print("| Tree | Edited | Compiled | Executed | Diverged | Compared | Witnesses | nvcc | Run | Share | MB |\n" + "|---" * 11 + "|")
     for tree in arguments.trees:
         plain, _ = fix(tree, "--no-verify")
         usage, report = fix(tree, "--verify")
@@ -67,8 +67,8 @@ def main():
         nvcc, run = usage.children - plain.children, usage.own - plain.own
         witnesses = sum("witness" in finding for finding in report["findings"])
         print(f"| {tree.name} | {counts['edited_sites']} | {counts['reached_sites']} | {counts['run']['executed_sites']} "
-              f"| {counts['run']['diverged_sites']} | {witnesses} | {nvcc:.0f} s | {run:.1f} s | {run / nvcc:.1%} "
-              f"| {usage.megabytes} |", flush=True)
+              f"| {counts['run']['diverged_sites']} | {counts['run']['comparison']['compared_sites']} | {witnesses} "
+              f"| {nvcc:.0f} s | {run:.1f} s | {run / nvcc:.1%} | {usage.megabytes} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -110,6 +110,17 @@ def snapshot(folder):
     return {str(path): Path(folder, path).read_bytes() for path in sorted(paths) if ".git" not in path.parts}
 
 
+def commit(folder, message="Add files"):
+    """Commits everything in the folder, which becomes a repository if it is not one yet."""
+    git = need("git")
+    if not Path(folder, ".git").exists():
+        run([git, "init", "-q", "-b", "main"], cwd=folder)
+        run([git, "config", "user.name", "Test Author"], cwd=folder)
+        run([git, "config", "user.email", "author@example.com"], cwd=folder)
+    run([git, "add", "-A"], cwd=folder)
+    run([git, "commit", "-q", "--allow-empty", "-m", message], cwd=folder)
+
+
 class Case(unittest.TestCase):
     """Each test gets an empty folder, `self.folder`, in which the methods below work."""
 
@@ -139,14 +150,8 @@ class Case(unittest.TestCase):
     def git(self, *arguments, **options):
         return run([need("git"), *arguments], **{"cwd": self.folder, **options})
 
-    def commit(self, message="Add files"):
-        """Commits everything in the folder, which becomes a repository if it is not one yet."""
-        if not (self.folder / ".git").exists():
-            self.git("init", "-q", "-b", "main")
-            self.git("config", "user.name", "Test Author")
-            self.git("config", "user.email", "author@example.com")
-        self.git("add", "-A")
-        self.git("commit", "-q", "--allow-empty", "-m", message)
+    def commit(self, message="Add files", folder=None):
+        commit(folder or self.folder, message)
 
     def check_each(self, check, items):
         """Calls `check` on all items, using every core, and reports each failure as a subtest."""

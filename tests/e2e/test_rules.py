@@ -7,11 +7,12 @@ import re
 from support import ROOT, Case, main, need_nvcc, run, write_files
 
 REPAIRABLE = ("mask-too-wide", "mask-omits-caller", "not-a-mask", "activemask-as-mask", "broken-guard")
-WITNESSED_ONLY = ("divergent-barrier",)
+AGAINST = "--against=HEAD"
+NEEDS_NVCC = {"divergent-barrier": "--run", "changed-result": AGAINST}
 
 
 def options_for(name):
-    return ["--run", f"--nvcc={need_nvcc()}"] if name in WITNESSED_ONLY else []
+    return [NEEDS_NVCC[name], f"--nvcc={need_nvcc()}"] if name in NEEDS_NVCC else []
 
 
 class Rules(Case):
@@ -26,8 +27,17 @@ class Rules(Case):
         write_files(folder := self.new_folder(), {"k.cu": source})
         return folder
 
+    def findings(self, folder, *options):
+        if AGAINST not in options:
+            return self.report(*options, cwd=folder)["findings"]
+        source = (folder / "k.cu").read_text()
+        write_files(folder, {"k.cu": self.examples["changed-result"][1].replace("_sync(mask, ", "(")})
+        self.commit(folder=folder)
+        write_files(folder, {"k.cu": source})
+        return json.loads(self.shflsync("verify", "--format=json", *options, cwd=folder, status=(0, 3)).stdout)["findings"]
+
     def drawn(self, folder, *options):
-        return {f["rule"] for f in self.report(*options, cwd=folder)["findings"] if f.get("verdict") != "kept"}
+        return {f["rule"] for f in self.findings(folder, *options) if f.get("verdict") != "kept"}
 
     def test_before_draws_the_rule_and_after_draws_none(self):
         def check(name):
@@ -43,7 +53,7 @@ class Rules(Case):
             self.assertNotIn(name, self.drawn(self.tree_of(source), f"--ignore={name}", *options))
             self.assertNotIn(name, self.drawn(self.tree_of(f"// shflsync: ignore-file[{name}]\n{source}"), *options))
             lines = source.splitlines()
-            for finding in self.report(f"--select={name}", *options, cwd=self.tree_of(source))["findings"]:
+            for finding in self.findings(self.tree_of(source), f"--select={name}", *options):
                 lines[finding["line"] - 1] += f" // shflsync: ignore[{name}]"
             self.assertNotIn(name, self.drawn(self.tree_of("\n".join(lines)), *options))
         self.check_each(check, self.examples)

@@ -194,9 +194,9 @@ class Ptx(support.Case):
             self.assertEqual(bool(witnessed(self.report("--run", "k.ptx"))), blamed)
 
     def test_a_run_that_cannot_end_gets_a_note(self):
-        for body, cause in (("again: bra again;", "it spins"), ("trap;", "it traps"),
+        for body, cause in (("again: bra again;", "budget of steps ended"), ("trap;", "it traps"),
                             ("{ .reg .b64 d; mov.u64 d, 0x10000000000000;\n"
-                             "more: st.global.u32 [d], a; add.u64 d, d, 4096; bra more; }", "more memory|it spins")):
+                             "more: st.global.u32 [d], a; add.u64 d, d, 4096; bra more; }", "more memory|budget of steps ended")):
             self.write("k.ptx", PTX.format(f"{body}\nbar.warp.sync -1;"))
             output = self.shflsync("check", "--run", "-v", "k.ptx").stdout
             self.assertRegex(output, f"k.ptx: no run of 'k' came to its end: .*({cause})")

@@ -67,7 +67,8 @@ static void draws_the_lanes_of_each_warp(G_GNUC_UNUSED void **state)
                         "  12 of 100 threads reach the site (# arrives, . does not, - does not exist).\n");
 }
 
-static void assert_clause(unsigned reached, unsigned executed, UnitOutcome outcome, const char *expected)
+static void assert_clause(unsigned reached, unsigned executed, unsigned compared, UnitOutcome outcome,
+                          const char *expected)
 {
     UnitReport unit = {.outcome = outcome};
     g_autoptr(GPtrArray) units = g_ptr_array_new();
@@ -80,22 +81,27 @@ static void assert_clause(unsigned reached, unsigned executed, UnitOutcome outco
                                        .units = units,
                                        .edited_sites = 2,
                                        .reached_sites = reached,
-                                       .executed_sites = executed};
+                                       .executed_sites = executed,
+                                       .compared_sites = compared};
     g_autofree char *clause = compilation_clause(&verification);
     assert_string_equal(clause, expected);
 }
 
 static void claims_only_what_was_compiled_and_run(G_GNUC_UNUSED void **state)
 {
-    assert_clause(2, 2, UNIT_COMPILES,
+    assert_clause(
+        2, 2, 1, UNIT_COMPILES,
+        "partly verified with nvcc 13.0 for sm_75 and sm_90 (2 of 2 sites reached) and a trial run (2 "
+        "executed, 0 in a diverged warp), 1 compared with the old code");
+    assert_clause(2, 2, 2, UNIT_COMPILES,
                   "verified with nvcc 13.0 for sm_75 and sm_90 (2 of 2 sites reached) and a trial run (2 "
-                  "executed, 0 in a diverged warp)");
-    assert_clause(2, 1, UNIT_COMPILES,
+                  "executed, 0 in a diverged warp), 2 compared with the old code");
+    assert_clause(2, 1, 1, UNIT_COMPILES,
                   "partly verified with nvcc 13.0 for sm_75 and sm_90 (2 of 2 sites reached) and a trial run "
-                  "(1 executed, 0 in a diverged warp)");
-    assert_clause(1, 0, UNIT_COMPILES,
+                  "(1 executed, 0 in a diverged warp), 1 compared with the old code");
+    assert_clause(1, 0, 0, UNIT_COMPILES,
                   "compiled, but not run, with nvcc 13.0 for sm_75 and sm_90 (1 of 2 sites reached)");
-    assert_clause(0, 0, UNIT_FAILS_ANYWAY,
+    assert_clause(0, 0, 0, UNIT_FAILS_ANYWAY,
                   "not verified (nvcc 13.0 reached no edit; 1 of 1 file did not compile)");
 }
 
