@@ -18,7 +18,7 @@ static void add_exit_statuses(Page *page)
     g_string_append(page->text, "  0  nothing is left to do\n"
                                 "  1  errors or sites to migrate remain\n"
                                 "  2  wrong usage, or a file could not be read or written\n"
-                                "  3  nvcc rejected the code\n");
+                                "  3  nvcc or the trial run rejected the code\n");
 }
 
 void help_overview(Channel stream)

@@ -87,10 +87,10 @@ static bool add_spelled_shapes(Node *node, void *context)
 {
     const ShapeSearch *search = context;
     const Node *variable = node->kind == NODE_ASSIGN && !node->name[0] ? node->kids[0] : node;
-    const Node *value = node->count ? node_uncast(node->kids[node->count - 1]) : node;
-    if (variable->kind != (variable == node ? NODE_DECLARE : NODE_VARIABLE) ||
+    if (!node->count || variable->kind != (variable == node ? NODE_DECLARE : NODE_VARIABLE) ||
         variable->value != node_uncast(search->launch->block)->value)
         return true;
+    const Node *value = node_uncast(node->kids[node->count - 1]);
     Shape shape = {{value->kind == NODE_CONSTANT ? (int)value->value : 0, 1, 1}, 0};
     for (int axis = 0; value->kind == NODE_AGGREGATE && axis < MIN(value->count, 3); axis++) {
         const Node *size = node_uncast(value->kids[axis]->kids[0]);

@@ -54,7 +54,7 @@ class Against(Comparing):
         self.assertEqual(len(finding["witness"]["groups"]), 2)
 
     def test_a_value_that_the_kernel_tests_for_is_tried(self):
-        old, new = (text.replace("= v;", "= n == 777 ? v : 0;") for text in (LEGACY, MIGRATED.replace("> 2", "> 3")))
+        old, new = (text.replace("= v;", "= n == 777 ? v : 0;") for text in (LEGACY, MIGRATED.replace("> 2", "> 60")))
         self.assertIn("777", self.verify(old, new, status=3).stdout)
 
     def test_wrong_masks_are_rejected(self):
@@ -124,6 +124,18 @@ exit 0
 }
 """)
         self.assertIn("(1 executed, 0 in a diverged warp), 1 compared", self.shflsync("fix", "--arch=sm_80").stdout)
+
+    def test_a_full_disk_is_no_fault_of_the_source(self):
+        nvcc = self.new_folder() / "nvcc"
+        nvcc.write_text(f'''#!/bin/sh
+case $1 in --version|--help) exec "{self.nvcc}" "$1";; esac
+echo "cc1plus: fatal error: closing dependency file: No space left on device"
+exit 1
+''')
+        nvcc.chmod(0o755)
+        self.write("k.cu", LEGACY)
+        self.assertIn("no room for its files", self.shflsync("fix", f"--nvcc={nvcc}", status=2).stderr)
+        self.assertEqual(self.read("k.cu"), LEGACY)
 
     def test_flags_from_the_environment(self):
         for name in ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"):

@@ -33,7 +33,10 @@ class Rules(Case):
         source = (folder / "k.cu").read_text()
         write_files(folder, {"k.cu": self.examples["changed-result"][1].replace("_sync(mask, ", "(")})
         self.commit(folder=folder)
-        write_files(folder, {"k.cu": source})
+        # `verify` takes the choice of rules only from the config file.
+        keys = [option for option in options if option.startswith(("--select", "--ignore"))]
+        write_files(folder, {"k.cu": source, ".shflsync.ini": "\n".join(["[shflsync]", *(key[2:] for key in keys)])})
+        options = [option for option in options if option not in keys]
         return json.loads(self.shflsync("verify", "--format=json", *options, cwd=folder, status=(0, 3)).stdout)["findings"]
 
     def drawn(self, folder, *options):
