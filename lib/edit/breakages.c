@@ -51,8 +51,21 @@ static void compare_operator(Comparison *c, const Node *node)
         add_breakage(c, c->caller, g_strdup_printf("its `%s` would call an overloaded operator", symbol));
 }
 
+// A macro that declares a mask may be used within its own argument, and be handed that mask's name.
+static void compare_declaration(Comparison *c, const Node *node)
+{
+    const Stream *stream = c->side.index->stream;
+    const Node *value = node->count ? node_uncast(node->kids[0]) : node;
+    value = value->kind == NODE_CALL && value->count ? node_uncast(value->kids[0]) : value;
+    if (value->kind != NODE_VARIABLE || value->value != node->value)
+        return;
+    const char *name = piece_text(stream, value->first);
+    if (g_hash_table_add(c->calls, name_key(&c->side, value->first)) && c->breakages)
+        add_breakage(c, c->caller, g_strdup_printf("'%s' would be initialised with itself", name));
+}
+
 // A call is known by the name before its bracket: which of those in its item it is, and of how many.
-static bool compare_call(Node *node, void *context)
+static bool compare_node(Node *node, void *context)
 {
     Comparison *c = context;
     const Stream *stream = c->side.index->stream;
@@ -60,6 +73,8 @@ static bool compare_call(Node *node, void *context)
     const uint32_t at = node->at - piece_is(stream, node->at, "(");
     if (node->kind == NODE_LOOP && node->unvotable)
         g_hash_table_add(c->range_users, (Item *)c->caller);
+    if (node->kind == NODE_DECLARE)
+        compare_declaration(c, node);
     if (call)
         compare_operator(c, node);
     if (!call || call->kind > CALL_EXTERNAL || call->is_unspelled || at >= stream->count ||
@@ -98,7 +113,7 @@ static void compare_calls(Comparison *c, const Module *module, const Index *inde
             ordinals[at] = GPOINTER_TO_UINT(g_hash_table_lookup(counts, name_key(&c->side, at))) + 1;
             g_hash_table_insert(counts, name_key(&c->side, at), GUINT_TO_POINTER(ordinals[at]));
         }
-        function_walk(function, compare_call, c);
+        function_walk(function, compare_node, c);
     }
 }
 

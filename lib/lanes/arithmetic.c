@@ -50,6 +50,9 @@ static int whole_align(const Values *values, const Value *value)
 
 static const Value *with_unknown(Values *values, const Value *known, int align, bool non_negative)
 {
+    // So large a number is no index, and may be meant to overflow.
+    for (int thread = 0; non_negative && thread < (known->table ? values->threads : 1); thread++)
+        non_negative = value_at(known, thread) < INT32_MAX / 2;
     return value_intern(values, (Value){.kind = VALUE_OFFSET,
                                         .constant = known->constant,
                                         .table = known->table,
@@ -94,7 +97,8 @@ static const Value *by_constant(Values *values, const char *op, const Value *a, 
     if (same(op, "|") && ones && in_one_cell(values, a, ones, lanes))
         return with_unknown(values, value_constant(values, ((int64_t)1 << ones) - 1), ones, a->non_negative);
     if (same(op, "%") && power_of_two && a->non_negative && trailing_zeros(c) <= a->align)
-        return apply(values, "&", a, value_constant(values, c - 1));
+        return value_assuming(values, apply(values, "&", a, value_constant(values, c - 1)),
+                              ASSUMES_NO_OVERFLOW);
     // Division rounds a negative number towards zero, out of its cell.
     bool divides = same(op, "/") && c > 0 && (a->non_negative || !a->table);
     if ((divides || (same(op, ">>") && shift)) &&

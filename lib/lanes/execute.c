@@ -244,6 +244,14 @@ static void run_loop(Interpreter *in, Node *node)
         run_trip(in, node, &exit, true);
         changed = state_join(in, &head, state_copy(in, &frame->state), false);
     }
+    // Those that jump out of it may do so on different trips, so their target must see two.
+    if (frame->farthest_partial_jump < frame->depth && head.liveness == entered) {
+        state_replace(&frame->state, state_copy(in, &head));
+        for (int i = 0; i < frame->function->variable_count; i++)
+            if (head.slots[i].stamp > started)
+                slot_set(in, i, head.slots[i].value, head.slots[i].mode);
+        run_trip(in, node, &exit, true);
+    }
     exit.parted |= frame->side_entries != side_entries;
     // Lanes may leave on different trips, with what each trip had assigned.
     for (int i = 0;

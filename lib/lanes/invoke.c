@@ -175,6 +175,14 @@ static bool binds_reference(const Function *function, const Passed *operands, in
            (function->variables[index].type.is_reference || operands[index].is_lent) && (index || has_this);
 }
 
+static bool may_lead_to_variable(Type parameter, const Passed *operand)
+{
+    const bool is_number =
+        parameter.kind == TYPE_BOOL || parameter.kind == TYPE_INTEGER || parameter.kind == TYPE_FLOAT;
+    return !is_number ||
+           (parameter.is_reference && !parameter.is_const && operand->location.kind != PLACE_TEMPORARY);
+}
+
 static Argument pass(Interpreter *in, const Function *function, const Passed *operands, int count, int index,
                      bool expands_pack)
 {
@@ -194,9 +202,9 @@ static Argument pass(Interpreter *in, const Function *function, const Passed *op
         return (Argument){location->is_volatile ? in->values.varying : location->value, SLOT_MEMORY};
     // What a call or a `?:` gives may lie in any variable that the callee can write.
     for (int other = 0; other <= function->parameter_count && location->kind == PLACE_TEMPORARY; other++)
-        if (other != index && binds_reference(function, operands, count, other) &&
-            operands[other].location.kind != PLACE_TEMPORARY && (!function->variables[other].type.is_const) &&
-            may_be_reference(operands[index].node))
+        if (other != index && other < count && operands[other].node &&
+            may_be_reference(operands[index].node) &&
+            may_lead_to_variable(function->variables[other].type, &operands[other]))
             return (Argument){in->values.varying, SLOT_ESCAPED};
     bool aliased =
         location->kind == PLACE_LOCAL && in->frame->state.slots[location->slot].mode == SLOT_ESCAPED;

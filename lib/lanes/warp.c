@@ -194,17 +194,20 @@ static const Value *ptx_operand(Interpreter *in, const Asm *statement, const Ptx
 // An asm statement that only reads a special register.
 static const Value *special_register(Interpreter *in, const char *text)
 {
-    static const char *const names[] = {"%laneid",      "%lanemask_lt", "%lanemask_le",
-                                        "%lanemask_gt", "%lanemask_ge", "%lanemask_eq"};
-    const char *semicolon = strchr(text, ';');
+    static const char *const names[] = {"laneid",      "lanemask_lt", "lanemask_le",
+                                        "lanemask_gt", "lanemask_ge", "lanemask_eq"};
     if (strstr(text, "activemask"))
         return value_from(&in->values, in->values.varying, FROM_ACTIVE_MASK | FROM_ACTIVE_MASK_ALONE);
-    if (!strstr(text, "mov.") || strchr(text, '@') || (semicolon && strchr(semicolon + 1, ';')))
+    char name[sizeof "lanemask_lt"];
+    int end = 0;
+    text += strspn(text, "{ \t\n");
+    if (sscanf(text, "mov.%*1[ubs]32 %%0 , %*[%]%11[a-z_]%n", name, &end) != 1 ||
+        text[end + strspn(text + end, ";} \t\n")])
         return NULL;
-    if (strstr(text, "%warpid"))
+    if (same(name, "warpid"))
         return value_unknown(&in->values, 0, true);
     for (size_t which = 0; which < G_N_ELEMENTS(names); which++) {
-        if (!strstr(text, names[which]))
+        if (!same(name, names[which]))
             continue;
         int64_t table[MOST_THREADS];
         for (int thread = 0; thread < in->values.threads; thread++) {

@@ -75,10 +75,16 @@ Node *lower_list(Lowering *l, CXType type, Node *list)
 {
     Type kind = type_from(type);
     g_autoptr(GArray) fields = fields_of(type);
+    // `{x}` may bind a reference to x itself.
+    const Type only = list->count == 1 ? list->kids[0]->type : (Type){0};
+    if (kind.kind == TYPE_INTEGER && only.kind == kind.kind && only.bits == kind.bits &&
+        only.is_signed == kind.is_signed && list->kids[0]->kind >= NODE_VARIABLE)
+        return list->kids[0];
     // Unless every field has its own element, braces were left out or a base class comes first.
     bool one_each = kind.kind == TYPE_RECORD && !has_untracked_field(l, fields) &&
                     fields->len == (guint)list->count && !kind.is_union && !has_bases(l, type) &&
-                    !piece_is(l->stream, list->first + 1, ".") && !leaves_out_braces(fields, list);
+                    only.kind != TYPE_RECORD && !piece_is(l->stream, list->first + 1, ".") &&
+                    !leaves_out_braces(fields, list);
     int written = list->count;
     imply_element_constructors(l, type, fields, list);
     one_each &= list->count == written;

@@ -264,7 +264,8 @@ void find_default_names(Parse *parse)
             for (uint32_t at = parameter->equals + 1; at < parameter->end; at++) {
                 if (piece_at(stream, at)->kind != TOKEN_NAME || is_keyword(piece_text(stream, at)) ||
                     among(piece_text(stream, at - 1), ". -> ::") ||
-                    among(piece_text(stream, at), "NULL static_cast"))
+                    among(piece_text(stream, at), "NULL static_cast") ||
+                    g_str_has_prefix(piece_text(stream, at), "__builtin_"))
                     continue;
                 DefaultName *name = arena_new(parse, sizeof *name);
                 *name = (DefaultName){parse->arena->module.default_names, at, qualifier_of(parse, at),

@@ -269,6 +269,10 @@ static Node *cast(Lowering *l, CXCursor cursor, CXCursor operand, uint32_t first
 {
     Node *inner = lower_expression(l, operand);
     Type to = type_from(clang.getCursorType(cursor));
+    while (operand.kind == CXCursor_ParenExpr) {
+        g_autoptr(GArray) children = cursor_children(operand);
+        operand = children->len ? cursor_at(children, 0) : (CXCursor){.kind = CXCursor_InvalidFile};
+    }
     // Only a cast to a reference takes a variable as it is, without a conversion around it.
     bool is_place = operand.kind == CXCursor_DeclRefExpr || operand.kind == CXCursor_MemberRefExpr ||
                     operand.kind == CXCursor_ArraySubscriptExpr;
@@ -277,8 +281,14 @@ static Node *cast(Lowering *l, CXCursor cursor, CXCursor operand, uint32_t first
                          among(piece_text(l->stream, inner->first - 3), "& &&") ||
                          (is_place && inner->kind >= NODE_VARIABLE && to.kind != TYPE_UNKNOWN &&
                           inner->type.kind != TYPE_UNKNOWN && !l->function->is_pattern));
-    if (to_reference)
-        return node_around(l, NODE_DEREFERENCE, node_around(l, NODE_ADDRESS, inner));
+    if (to_reference) {
+        Node *address = node_around(l, NODE_ADDRESS, inner);
+        if (to.kind != TYPE_RECORD && to.size != inner->type.size) {
+            address = node_around(l, NODE_CAST, address);
+            address->type = (Type){.kind = TYPE_POINTER};
+        }
+        return node_around(l, NODE_DEREFERENCE, address);
+    }
     bool converts =
         to.kind != inner->type.kind || to.bits != inner->type.bits || to.is_signed != inner->type.is_signed;
     if (cursor.kind == CXCursor_UnexposedExpr && (!converts || inner->type.kind == TYPE_ARRAY))

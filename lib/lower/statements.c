@@ -44,7 +44,10 @@ static void read_test(Lowering *l, Node *node, uint32_t first, uint32_t end)
     Node *test = lower_range(l, first, end);
     if (test->kind == NODE_DECLARE) {
         node->kids[PART_DECLARE] = test;
-        test = variable_node(l, (int)test->value, g_array_index(l->variables, Variable, test->value).at);
+        Variable *variable = &g_array_index(l->variables, Variable, test->value);
+        // No node stands for the call of its conversion operator.
+        variable->untracked |= variable->type.kind == TYPE_RECORD || variable->type.kind == TYPE_UNKNOWN;
+        test = variable_node(l, (int)test->value, variable->at);
     } else {
         test->first = first;
         test->last = end - 1;

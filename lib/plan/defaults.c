@@ -10,7 +10,16 @@ static bool is_in_template_head(const Stream *stream, uint32_t at)
     return piece_is(stream, at, "template");
 }
 
-// Whether the caller, its class or a template head of either declares the name.
+// What follows one of these is not being declared.
+static bool is_only_a_use(const Stream *stream, uint32_t at)
+{
+    const char *before = piece_text(stream, at - 1), *after = piece_text(stream, at + 1);
+    return among(before, "= += -= + - / % < <= >= == != ? | ^ << ! ~ . -> return case") ||
+           (among(before, ":: : ( , [ * & && > >> ; { }") &&
+            among(after, "+ - * / % < <= > >= == != ? | ^ << >> . ::"));
+}
+
+// Whether the caller, its class or a template head of either may declare the name.
 static bool caller_declares(const Function *function, const char *name)
 {
     const Declaration *caller = function->declaration;
@@ -18,15 +27,9 @@ static bool caller_declares(const Function *function, const char *name)
     uint32_t first = caller->first;
     for (const Declaration *outer = caller->module->declarations; outer; outer = outer->next)
         first = outer->body < caller->first && caller->last < outer->last ? MIN(first, outer->first) : first;
-    for (uint32_t at = first; at < caller->last; at++) {
-        const Piece *before = piece_at(stream, at - 1);
-        bool after_type = before->kind == TOKEN_NAME ? !among(before->text, "return else case")
-                                                     : among(before->text, "> * & && :: { , [");
-        if (piece_text(stream, at) == name && after_type &&
-            (!same(before->text, "::") || piece_is(stream, at + 1, ";")) &&
-            (before->kind == TOKEN_NAME || among(piece_text(stream, at + 1), "= ; , ) ] } {")))
+    for (uint32_t at = first; at < caller->last; at++)
+        if (piece_text(stream, at) == name && !is_only_a_use(stream, at))
             return true;
-    }
     // A parameter of any template before the caller, since the classes around it are not known.
     for (uint32_t at = 1; caller->class_name && at < first; at++)
         if (piece_text(stream, at) == name && piece_at(stream, at - 1)->kind == TOKEN_NAME &&
@@ -39,7 +42,8 @@ bool is_declared_between(const Stream *stream, uint32_t first, uint32_t end, uin
 {
     bool declares = false;
     for (uint32_t at = first; at < end && piece_at(stream, name)->kind == TOKEN_NAME; at++) {
-        declares = among(piece_text(stream, at), "const constexpr enum typedef using struct class union") ||
+        declares = among(piece_text(stream, at),
+                         "const constexpr enum typedef using namespace struct class union") ||
                    (declares && !piece_is(stream, at, ";"));
         if (declares && piece_text(stream, at) == piece_text(stream, name) &&
             !is_keyword(piece_text(stream, at)) && !is_builtin_type_word(piece_text(stream, at)) &&
@@ -118,6 +122,18 @@ static bool is_steady(const Declaration *callee, const Parameter *parameter, int
     return true;
 }
 
+// The head saw only the functions before it, and the call may see more.
+static bool has_later_overload(const Module *module, const Declaration *callee, uint32_t name)
+{
+    int before = 0, all = 0;
+    for (const Declaration *other = module->declarations; other; other = other->next) {
+        const bool counts = other->is_first && other->name == piece_text(callee->module->stream, name);
+        all += counts;
+        before += counts && module == callee->module && other->at < name;
+    }
+    return all > MAX(before, 1);
+}
+
 static const char *spell_default(Planner *p, const Flow *flow, Use use, const Declaration *callee,
                                  const Parameter *parameter)
 {
@@ -131,6 +147,8 @@ static const char *spell_default(Planner *p, const Flow *flow, Use use, const De
         const char *qualifier = name ? qualifier_for(p, use, callee, name) : "";
         const char *before = edits_at(p, flow, stream, at, true),
                    *after = edits_at(p, flow, stream, at, false);
+        if (name && has_later_overload(use.function->declaration->module, callee, at))
+            return NULL;
         if (!qualifier || stream_has_macro_for(function_stream(use.function), stream, at))
             return NULL;
         as_written &= !*qualifier && !*before && !*after;

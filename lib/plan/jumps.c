@@ -145,7 +145,9 @@ static bool is_literal(const Use *use)
         if (piece_at(stream, at)->kind == TOKEN_NAME &&
             !among(piece_text(stream, at), "true false NULL nullptr"))
             return false;
-    return true;
+    // A constructor may turn it into the result.
+    const Node *result = node_uncast(use->node->kids[0]);
+    return result->kind != NODE_CALL || !result->call->targets->len;
 }
 
 // Whether the name means one variable in all of the function's body from `use` on, in any block.

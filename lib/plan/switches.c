@@ -39,6 +39,10 @@ static const char *key_type(const Voting *voting)
             piece_find(function_stream(use.function), use.node->first, use.node->last, "::") < use.node->last)
             return "auto";
     }
+    // A label above 2^63 would not fit.
+    EACH_ITEM (Use, use, voting->flow->tests)
+        if (use->node->kids[PART_TEST]->type.bits == 64 && !use->node->kids[PART_TEST]->type.is_signed)
+            return "auto";
     if (test->type.kind == TYPE_INTEGER && test->type.bits <= 32 &&
         !flow_use(voting->flow).function->declaration->is_template)
         return test->type.is_signed || test->type.bits < 32 ? "int" : "unsigned";

@@ -193,6 +193,14 @@ static bool find_statement_of(Node *node, void *context)
     return node->kind >= NODE_BLOCK;
 }
 
+static bool spells_name(const Stream *stream, const Node *node, const char *name)
+{
+    for (uint32_t at = node->first; at <= node->last; at++)
+        if (piece_text(stream, at) == name)
+            return true;
+    return false;
+}
+
 // Whether the test would come out the same just before its statement.
 static bool may_be_hoisted(const Flow *flow, const Flow *statement, const Use *use)
 {
@@ -206,6 +214,11 @@ static bool may_be_hoisted(const Flow *flow, const Flow *statement, const Use *u
         if (whole->function->declaration != use->function->declaration)
             continue;
         is_spelled = true;
+        for (int i = 1; i < use->function->variable_count; i++) {
+            const Variable *variable = &use->function->variables[i];
+            search.found |= variable->at >= whole->node->first && variable->at < use->node->first &&
+                            spells_name(stream, test_of(use), variable->name);
+        }
         for (uint32_t at = whole->node->first; at <= use->node->last; at++)
             search.found |= (at <= test_of(use)->first || at == test_of(use)->last + 1) &&
                             piece_at(stream, at)->outermost;

@@ -371,7 +371,7 @@ __global__ void k(int *c, int n)
     c[threadIdx.x] = __shfl(c[threadIdx.x], 0);
     if (c[64 + threadIdx.x] & 1)
         c[threadIdx.x] = __ballot(1);
-    if (n == 123456789)
+    if (n * n == 123456789)
         c[threadIdx.x] = __any(c[1]);
 }
 """)

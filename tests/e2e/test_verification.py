@@ -103,7 +103,7 @@ class Verification(support.Case):
         self.assertIn("1 manual site", done.stdout)
         self.assertEqual(self.read("a.cu"), samples.WHOLE_WARP)
         self.assertIn("__shfl_sync(mask, ", self.read("include/lead.cuh"))
-        self.assertIn("0x000000ffu)", self.read("src/spread.cu"))
+        self.assertIn("branch_mask)", self.read("src/spread.cu"))
         self.assert_nothing_left(temporary, pids)
 
     def test_signals_leave_nothing_behind(self):
