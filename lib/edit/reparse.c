@@ -14,7 +14,9 @@ static uint32_t token_after_edits(const EditedFile *file, uint32_t token)
 
 static void note_touched_tokens(const EditedFile *file, GHashTable *touched)
 {
-    EACH_ITEM (Edit, edit, file->before ? file->edits->edits : NULL)
+    if (!file->before)
+        return;
+    EACH_ITEM (Edit, edit, file->edits->edits)
         for (uint32_t at = token_at_offset(file->before, edit->offset);
              at <= token_at_offset(file->before, edit->offset + edit->length); at++)
             g_hash_table_add(touched, (Token *)token_at(file->before, at));

@@ -225,6 +225,16 @@ static void recall_head(Interpreter *in, const Node *node, State *head, bool rem
     }
 }
 
+// Lanes may leave a loop on different trips, with what each trip had assigned.
+static void part_by_trips(Interpreter *in, Target *target, const State *head, unsigned started)
+{
+    for (int i = 0; target->parted && target->state.slots && i <= in->frame->function->variable_count; i++) {
+        Slot *slot = &target->state.slots[i];
+        if (slot->stamp > started || head->slots[i].stamp > started)
+            slot_part_since(in, slot, &head->slots[i], started, &target->state.lanes);
+    }
+}
+
 static void run_loop(Interpreter *in, Node *node)
 {
     Frame *frame = in->frame;
@@ -244,22 +254,15 @@ static void run_loop(Interpreter *in, Node *node)
         run_trip(in, node, &exit, true);
         changed = state_join(in, &head, state_copy(in, &frame->state), false);
     }
-    // Those that jump out of it may do so on different trips, so their target must see two.
-    if (frame->farthest_partial_jump < frame->depth && head.liveness == entered) {
-        state_replace(&frame->state, state_copy(in, &head));
-        for (int i = 0; i < frame->function->variable_count; i++)
-            if (head.slots[i].stamp > started)
-                slot_set(in, i, head.slots[i].value, head.slots[i].mode);
-        run_trip(in, node, &exit, true);
-    }
     exit.parted |= frame->side_entries != side_entries;
-    // Lanes may leave on different trips, with what each trip had assigned.
-    for (int i = 0;
-         exit.parted && head.liveness == entered && exit.state.slots && i < frame->function->variable_count;
-         i++) {
-        Slot *slot = &exit.state.slots[i];
-        if (slot->stamp > started || head.slots[i].stamp > started)
-            slot_part_since(in, slot, &head.slots[i], started, &exit.state.lanes);
+    if (head.liveness == entered) {
+        const bool jumps_out = frame->farthest_partial_jump < frame->depth;
+        g_autoptr(GList) labels = jumps_out && frame->labels ? g_hash_table_get_values(frame->labels) : NULL;
+        part_by_trips(in, &exit, &head, started);
+        if (jumps_out)
+            part_by_trips(in, &frame->on_return, &head, started);
+        for (const GList *label = labels; label; label = label->next)
+            part_by_trips(in, label->data, &head, started);
     }
     recall_head(in, node, &head, true);
     g_free(head.slots);

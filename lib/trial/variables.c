@@ -155,7 +155,7 @@ static void define_global(PtxReader *reader, const char *name, const Specifiers 
     const bool has_initializer = scan_accept(reader, "=");
     if (has_initializer || g_str_has_prefix(name, "_ZZ") || strchr(name, '$')) {
         GByteArray *bytes = has_initializer ? read_initializer(reader, specifiers->type) : g_byte_array_new();
-        const InitialData data = {address, size = MAX(size, bytes->len), bytes};
+        const InitialData data = {address, MAX(size, bytes->len), bytes};
         g_array_append_val(reader->code->initial, data);
     }
 }

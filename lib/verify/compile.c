@@ -142,7 +142,7 @@ static Attempt *run_nvcc(const Compilation *compilation, Stage *stage, Input inp
         stage_remove_work_folder(folder);
         return NULL;
     }
-    g_autoptr(Attempt) attempt = g_new0(Attempt, 1);
+    Attempt *attempt = g_new0(Attempt, 1);
     attempt->folder = g_steal_pointer(&folder);
     g_auto(GStrv) arguments = g_strv_builder_end(builder);
     GString *output = g_string_new(NULL);
@@ -153,9 +153,9 @@ static Attempt *run_nvcc(const Compilation *compilation, Stage *stage, Input inp
     if (has_run_out_of_space(attempt)) {
         g_set_error(error, SHFLSYNC_ERROR, 0,
                     "nvcc has no room for its files in %s; free some, or set TMPDIR", g_get_tmp_dir());
-        return NULL;
+        g_clear_pointer(&attempt, attempt_free);
     }
-    return g_steal_pointer(&attempt);
+    return attempt;
 }
 
 static bool read_product(Attempt *attempt, const char *name)
