@@ -13,10 +13,11 @@ typedef struct {
 typedef struct {
     Side side;
     const Module *old;
-    GHashTable *range_users; // Item *: those with a range-based `for`, which an edit may write out
-    const Item *caller;      // the old item of the function at hand
-    GHashTable *calls;       // hashes of each resolved call of the old module, and of it with its callee
-    GArray *breakages;       // NULL while the old module is read
+    GHashTable *operator_uses; // a hash of a caller and an operator -> how many of the old uses are left
+    GHashTable *range_users;   // Item *: those with a range-based `for`, which an edit may write out
+    const Item *caller;        // the old item of the function at hand
+    GHashTable *calls;         // hashes of each resolved call of the old module, and of it with its callee
+    GArray *breakages;         // NULL while the old module is read
 } Comparison;
 
 static const Item *old_item_at(const Side *side, uint32_t at)
@@ -37,17 +38,23 @@ static void add_breakage(const Comparison *c, const Item *item, char *reason)
     g_array_append_val(c->breakages, breakage);
 }
 
-// An edit's own `==`, `=`, `!` or `&` must not find an operator of the project's.
+// An edit's own `==`, `=`, `!` or `&` must not find an operator of the project's: each use in the new code
+// takes up one of the old.
 static void compare_operator(Comparison *c, const Node *node)
 {
     const Declaration *declaration = node->call->declaration;
     const Item *callee =
-        declaration && same(declaration->name, "operator") ? old_item_at(&c->side, declaration->at) : NULL;
-    const gpointer use = GSIZE_TO_POINTER(hash_mix(GPOINTER_TO_SIZE(c->caller), GPOINTER_TO_SIZE(callee)));
-    if (!callee || !node->call->is_operator || !g_hash_table_add(c->calls, use) || !c->breakages)
+        declaration && node->call->is_operator ? old_item_at(&c->side, declaration->at) : NULL;
+    const uint64_t pair = hash_mix(GPOINTER_TO_SIZE(c->caller), GPOINTER_TO_SIZE(callee));
+    const uint64_t use =
+        hash_mix(hash_mix(pair, GPOINTER_TO_SIZE(c->side.index)), hash_mix(node->first, node->last));
+    if (!callee || !g_hash_table_add(c->calls, GSIZE_TO_POINTER(use)))
         return;
+    const int spare = GPOINTER_TO_INT(g_hash_table_lookup(c->operator_uses, GSIZE_TO_POINTER(pair))) +
+                      (c->breakages ? -1 : 1);
+    g_hash_table_insert(c->operator_uses, GSIZE_TO_POINTER(pair), GINT_TO_POINTER(spare));
     const char *symbol = piece_text(c->side.index->stream, declaration->at + 1);
-    if (!among(symbol, "* ++ !=") || !g_hash_table_contains(c->range_users, c->caller))
+    if (spare < 0 && (!among(symbol, "* ++ !=") || !g_hash_table_contains(c->range_users, c->caller)))
         add_breakage(c, c->caller, g_strdup_printf("its `%s` would call an overloaded operator", symbol));
 }
 
@@ -143,7 +150,9 @@ void find_breakages(const Module *old, const Remake *remake, const Module *new, 
 {
     g_autoptr(GHashTable) calls = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) range_users = g_hash_table_new(NULL, NULL);
-    Comparison comparison = {.old = old, .range_users = range_users, .calls = calls};
+    g_autoptr(GHashTable) operator_uses = g_hash_table_new(NULL, NULL);
+    Comparison comparison = {
+        .old = old, .operator_uses = operator_uses, .range_users = range_users, .calls = calls};
     compare_calls(&comparison, old, remake->old_index, NULL);
     comparison.breakages = breakages;
     compare_calls(&comparison, new, remake->index, remake->old_items);

@@ -3,6 +3,8 @@
 #include "lib/lanes/value.h"
 #include "lib/pp/condition.h"
 
+enum { LARGEST_STRIDE_BITS = 20 }; // a larger factor makes a hash, or moves a sign
+
 const Value *value_derive(Values *values, const Value *result, const Value *a, const Value *b)
 {
     if (result->kind == VALUE_VARYING && (a->table || b->table))
@@ -48,11 +50,18 @@ static int whole_align(const Values *values, const Value *value)
     return align;
 }
 
+// A larger number is no index, and may be meant to overflow.
+static bool is_small(const Values *values, const Value *known)
+{
+    for (int thread = 0; thread < (known->table ? values->threads : 1); thread++)
+        if (value_at(known, thread) > INT32_MAX / 2 || value_at(known, thread) < INT32_MIN / 2)
+            return false;
+    return true;
+}
+
 static const Value *with_unknown(Values *values, const Value *known, int align, bool non_negative)
 {
-    // So large a number is no index, and may be meant to overflow.
-    for (int thread = 0; non_negative && thread < (known->table ? values->threads : 1); thread++)
-        non_negative = value_at(known, thread) < INT32_MAX / 2;
+    non_negative = non_negative && is_small(values, known);
     return value_intern(values, (Value){.kind = VALUE_OFFSET,
                                         .constant = known->constant,
                                         .table = known->table,
@@ -84,10 +93,10 @@ static const Value *by_constant(Values *values, const char *op, const Value *a, 
 {
     int64_t c = b->constant;
     bool power_of_two = c > 0 && !(c & (c - 1)), shift = c >= 0 && c < 62;
-    if (same(op, "*") || (same(op, "<<") && shift))
-        return with_unknown(values, apply(values, op, a, b),
-                            a->align + (op[0] == '*' ? trailing_zeros(c) : (int)c),
-                            a->non_negative && c >= 0);
+    if ((same(op, "*") || (same(op, "<<") && shift)) && is_small(values, a))
+        return with_unknown(
+            values, apply(values, op, a, b), a->align + (op[0] == '*' ? trailing_zeros(c) : (int)c),
+            a->non_negative && c >= 0 && c < (op[0] == '*' ? 1 << LARGEST_STRIDE_BITS : LARGEST_STRIDE_BITS));
     if (same(op, "&") && c >= 0 && c >> a->align == 0)
         return apply(values, op, a, b);
     if (same(op, "&") && in_one_cell(values, a, trailing_zeros(c), lanes))

@@ -72,6 +72,14 @@ typedef struct Frame {
     bool is_kernel;
 } Frame;
 
+// What host code is run for.
+typedef enum {
+    NOT_ON_HOST,
+    HOST_WRITES,   // a variable of the run's function that is written becomes untracked
+    HOST_LAUNCHES, // masks rest on these, so only the function's own numbers and dim3s have values
+    HOST_WRAPPERS, // see launchers.c
+} HostRun;
+
 // The accesses to memory of one run.
 typedef struct {
     GArray *intervals;       // guint: another interval that it is joined to, or itself
@@ -91,8 +99,7 @@ typedef struct {
     bool exact_block; // Values.threads is the real number of threads
     bool is_ragged;   // the block is known to end in a partial warp
     bool in_kernel, strict;
-    bool on_host;      // only launches are of interest
-    bool finds_writes; // not even those: a variable of the run's function that is written becomes untracked
+    HostRun on_host;
     Frame *frame;
     int calls_deep;
     unsigned clock;

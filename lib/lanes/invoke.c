@@ -35,6 +35,7 @@ typedef struct {
     Location location;
     const Value *value;
     bool is_lent; // the argument is the address of `node`, which the callees use like a reference
+    bool is_kept; // a constructor in it may have kept its object's address
 } Passed;
 
 static Frame frame_new(Interpreter *in, const Function *function, const State *caller, const Step *route)
@@ -63,7 +64,9 @@ void invoke_root(Interpreter *in, const Function *function, const Value *argumen
             may_point ? value_in(&in->values, argument, place_named(in, parameter->name)) : argument;
         const bool is_object = in->in_kernel && !function->is_pattern && !parameter->type.is_reference &&
                                parameter->type.kind == TYPE_RECORD;
-        slot_set(in, i, is_object ? value_from(&in->values, value, FROM_ARGUMENT) : value, SLOT_PLAIN);
+        slot_set(in, i, is_object ? value_from(&in->values, value, FROM_ARGUMENT) : value,
+                 in->on_host == HOST_LAUNCHES && (!i || parameter->type.is_reference) ? SLOT_ESCAPED
+                                                                                      : SLOT_PLAIN);
     }
     execute_body(in, &frame);
     g_free(frame.state.slots);
@@ -194,6 +197,9 @@ static Argument pass(Interpreter *in, const Function *function, const Passed *op
                                                    : in->values.varying,
                           SLOT_PLAIN};
     const Location *location = &operands[index].location;
+    if (operands[index].is_kept &&
+        (parameter->type.kind == TYPE_RECORD || parameter->type.kind == TYPE_UNKNOWN))
+        return (Argument){in->values.varying, SLOT_ESCAPED};
     if (!parameter->type.is_reference && !operands[index].is_lent)
         return (Argument){
             value_convert(&in->values, operands[index].value, parameter->type, &in->frame->state.lanes),
@@ -504,9 +510,11 @@ const Value *evaluate_call(Interpreter *in, Node *node)
         operands[i].is_lent = i && lends_variable(in, node, i);
         operands[i].node = operands[i].is_lent ? operands[i].node->kids[0] : operands[i].node;
         if (operands[i].node) {
+            const unsigned kept = in->kept_addresses;
             operands[i].location =
                 (operands[i].node->may_be_written ? locate_to_write : locate)(in, operands[i].node);
             operands[i].value = load(in, &operands[i].location, operands[i].node);
+            operands[i].is_kept = in->kept_addresses != kept && operands[i].location.kind == PLACE_TEMPORARY;
         }
     }
     if (call->implied)

@@ -79,7 +79,7 @@ void add_launches(Interpreter *in, GHashTable *launches, const GPtrArray *kernel
 
 void note_launch(Interpreter *in, const Node *launch, const Value *block)
 {
-    if (in->on_host && !in->calls_deep && !in->finds_writes)
+    if (in->on_host == HOST_LAUNCHES && !in->calls_deep)
         add_launches(in, in->launches, launch->call->targets, launch,
                      in->frame->function->declaration->differs_on_host ? in->values.varying : block,
                      launch->call->block->type.kind == TYPE_INTEGER || value_is_constant(block));
@@ -230,9 +230,9 @@ static void run_kernel(Interpreter *in, const Function *kernel, bool reads_y_or_
     in->is_unwatched = false;
 }
 
-static void run_on_host(Interpreter *in, const Function *function, bool finds_writes)
+static void run_on_host(Interpreter *in, const Function *function, HostRun purpose)
 {
-    in->finds_writes = finds_writes;
+    in->on_host = purpose;
     begin_run(in, 1);
     invoke_root(in, function, in->values.uniform,
                 step_new(in, (Step){.kind = STEP_ENTRY, .lanes = threads_first(1)}));
@@ -243,7 +243,6 @@ static void find_launches(Interpreter *in)
 {
     g_autoptr(GHashTable) held_kernels = in->held_kernels =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
-    in->on_host = true;
     EACH (Routine, routine, in->program->routines) {
         EACH (Function, function, routine->functions) {
             LaunchSearch search = {in, function, false};
@@ -252,11 +251,13 @@ static void find_launches(Interpreter *in)
                 continue;
             // Where control may come from anywhere, a variable has a value only if nothing changes it.
             if (!has_plain_control_flow(function))
-                run_on_host(in, function, true);
-            run_on_host(in, function, false);
+                run_on_host(in, function, HOST_WRITES);
+            run_on_host(in, function, HOST_LAUNCHES);
+            if (function->names_kernel)
+                run_on_host(in, function, HOST_WRAPPERS);
         }
     }
-    in->on_host = false;
+    in->on_host = NOT_ON_HOST;
     in->held_kernels = NULL;
 }
 

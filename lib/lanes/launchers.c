@@ -95,7 +95,7 @@ static const Value *block_among(Interpreter *in, const Node *call, int depth)
 
 void note_launcher_call(Interpreter *in, const Node *call)
 {
-    g_autoptr(GPtrArray) kernels = in->on_host && !in->calls_deep && !in->finds_writes
+    g_autoptr(GPtrArray) kernels = in->on_host == HOST_WRAPPERS && !in->calls_deep
                                        ? launcher_kernels(in, in->frame->function, call)
                                        : NULL;
     const Value *block = kernels && kernels->len ? block_among(in, call, 0) : NULL;

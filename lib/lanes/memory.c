@@ -218,11 +218,20 @@ static const Value *load_from_variable(Interpreter *in, const Location *location
     return node->kind == NODE_FIELD && value->kind == VALUE_OFFSET ? named_by(in, value, node) : value;
 }
 
+static bool is_axis_of_dim3(const Location *location, const Node *field)
+{
+    const Type object = field->kids[0]->type;
+    return among(field->name, "x y z") && location->length <= 1 && field->kids[0]->kind != NODE_FIELD &&
+           (object.kind == TYPE_UNKNOWN || object.size == 3 * sizeof(uint32_t));
+}
+
 static const Value *load_in_this_build(Interpreter *in, const Location *location, const Node *node)
 {
     const KnownValue *stated = in->on_host ? NULL : lanes_stated_value(in->result, in->frame->function, node);
     if (stated)
         return value_assuming(&in->values, value_constant(&in->values, stated->value), ASSUMES_STATED);
+    if (in->on_host == HOST_LAUNCHES && node->kind == NODE_FIELD && !is_axis_of_dim3(location, node))
+        return in->values.uniform;
     if (location->kind == PLACE_TEMPORARY ||
         (location->kind == PLACE_MEMORY && node->type.kind == TYPE_ARRAY))
         return location->value;
@@ -256,7 +265,7 @@ static const Value *with_path(Values *values, const Value *record, const char *c
 
 static void note_write(Interpreter *in, const Location *location)
 {
-    if (in->finds_writes && !in->calls_deep && location->kind == PLACE_LOCAL)
+    if (in->on_host == HOST_WRITES && !in->calls_deep && location->kind == PLACE_LOCAL)
         in->frame->function->variables[location->slot].untracked = true;
 }
 

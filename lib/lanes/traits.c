@@ -37,7 +37,11 @@ static bool may_read_y_or_z(const Function *function, const Node *node)
 {
     const Declaration *declaration = function->declaration;
     const Call *call = node->call;
-    if (declaration->reads_y_or_z && (declaration->incomplete || declaration->is_variant))
+    // No node stands for a destructor off all paths, or for the conversion of what a head declares.
+    const bool declares =
+        node->kind >= NODE_IF && node->kind <= NODE_SWITCH && node->kids[PART_DECLARE] && !node->unvotable;
+    if (declaration->reads_y_or_z && (declaration->incomplete || declaration->is_variant || declares ||
+                                      declaration->module->has_destructors))
         return true;
     switch (node->kind) {
     case NODE_CALL:

@@ -228,7 +228,7 @@ static Node *construction(Lowering *l, Node *node, CXCursor cursor, CXCursor con
         spell_array(l, node);
     if (call->kind == CALL_PROJECT && !is_inherited)
         return finish_call(l, node, cursor, constructor);
-    if (same(node->name, "dim3"))
+    if (same(node->name, "dim3") && cursor_piece(l->parse, constructor) == NOWHERE)
         return dim3_of(l, node);
     bool copies = node->count == 1 && clang.CXXMethod_isDefaulted(constructor) && !is_inherited;
     Node *implied = imply_special(l,

@@ -237,6 +237,8 @@ static Node *unary_operator(Lowering *l, CXCursor cursor, Node *node)
         node->name = kind == CXUnaryOperator_PostInc || kind == CXUnaryOperator_PreInc ? "+" : "-";
         return node_add(l, node, one);
     }
+    if (kind == CXUnaryOperator_Extension)
+        return node->kids[0];
     node->name = piece_text(l->stream, node->first);
     node->kind = kind == CXUnaryOperator_AddrOf  ? NODE_ADDRESS
                  : kind == CXUnaryOperator_Deref ? NODE_DEREFERENCE

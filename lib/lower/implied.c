@@ -484,8 +484,7 @@ static uint32_t class_constructed(const Lowering *l, const Node *call)
     return names_own_class(l, name) ? name : NOWHERE;
 }
 
-// `size_t(x)` runs no library code.
-static Node *imply_conversion(Lowering *l, const Node *cast)
+Node *imply_conversion(Lowering *l, const Node *cast)
 {
     Gathering g = gathering_new(l, IMPLIED_BY_SYNTAX, cast->first, cast->last);
     EACH (Item, item, l->function->declaration->is_plain_host ? NULL : l->parse->nameless_callees)
@@ -520,6 +519,7 @@ void imply_callbacks(Lowering *l, Node *node, bool has_such_argument)
     if (!has_such_argument && (call->kind == CALL_EXTERNAL || node->open == NOWHERE ||
                                !range_may_call_back(l, node->first, node->close)))
         return;
+    // `size_t(x)` runs no library code.
     if (is_builtin_type_word(node->name) ||
         among(node->name, "size_t ptrdiff_t intptr_t uintptr_t int32_t uint32_t int64_t uint64_t")) {
         add_implied(l, node, imply_conversion(l, node));

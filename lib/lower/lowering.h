@@ -185,6 +185,7 @@ Node *imply_initialisers(Lowering *l);
 Node *imply_by_syntax(Lowering *l, const char *names, uint32_t first, uint32_t last);
 
 // The operators on a path that an expression with an error may mean, going by their symbols.
+Node *imply_conversion(Lowering *l, const Node *cast);
 Node *imply_operators(Lowering *l, uint32_t first, uint32_t last);
 // A call of the function, as if at that piece; NULL if libclang has not seen it.
 Node *imply_call(Lowering *l, const Item *function, uint32_t at);

@@ -45,8 +45,12 @@ static void read_test(Lowering *l, Node *node, uint32_t first, uint32_t end)
     if (test->kind == NODE_DECLARE) {
         node->kids[PART_DECLARE] = test;
         Variable *variable = &g_array_index(l->variables, Variable, test->value);
-        // No node stands for the call of its conversion operator.
-        variable->untracked |= variable->type.kind == TYPE_RECORD || variable->type.kind == TYPE_UNKNOWN;
+        // An object is tested through its conversion operator, which libclang does not show here.
+        const bool is_object = variable->type.kind == TYPE_RECORD || variable->type.kind == TYPE_UNKNOWN;
+        Node *conversion = is_object && test->count ? imply_conversion(l, test) : NULL;
+        variable->untracked |= is_object;
+        if (conversion)
+            test->kids[0] = node_add(l, node_around(l, NODE_SEQUENCE, conversion), test->kids[0]);
         test = variable_node(l, (int)test->value, variable->at);
     } else {
         test->first = first;

@@ -119,6 +119,21 @@ static void lower_initialisers_from_tokens(Lowering *l, Node *initialisers)
         node_add(l, initialisers, lower_tokens(l, colon + 1, declaration->body));
 }
 
+// Member initialisers are lowered as they are written, but run as the members are declared.
+static bool are_in_declared_order(const Lowering *l, const GArray *children)
+{
+    uint32_t last = 0;
+    EACH_ITEM (CXCursor, child, children) {
+        const uint32_t declared = child->kind == CXCursor_MemberRef
+                                      ? cursor_piece(l->parse, clang.getCursorReferenced(*child))
+                                      : last;
+        if (declared < last)
+            return false;
+        last = declared;
+    }
+    return true;
+}
+
 static void lower_head(Lowering *l)
 {
     const Declaration *declaration = l->function->declaration;
@@ -141,6 +156,8 @@ static void lower_head(Lowering *l)
 
     if (damaged)
         lower_initialisers_from_tokens(l, initialisers);
+    else if (!are_in_declared_order(l, children))
+        node_add(l, initialisers, node_around(l, NODE_CLOBBER, variable_node(l, 0, declaration->body)));
 
     CXType result = clang.getCursorResultType(l->cursor);
     l->function->result = type_from(result);

@@ -47,7 +47,7 @@ bool is_declared_between(const Stream *stream, uint32_t first, uint32_t end, uin
                    (declares && !piece_is(stream, at, ";"));
         if (declares && piece_text(stream, at) == piece_text(stream, name) &&
             !is_keyword(piece_text(stream, at)) && !is_builtin_type_word(piece_text(stream, at)) &&
-            among(piece_text(stream, at + 1), "= , ; { }"))
+            among(piece_text(stream, at + 1), "= , ; { } ("))
             return true;
     }
     return false;
@@ -70,11 +70,14 @@ static const char *qualifier_for(Planner *p, Use use, const Declaration *callee,
     }
     if (!shadowed && name->is_unique && g_str_has_prefix(caller->scope, name->qualifier))
         return "";
-    return *name->qualifier && !*caller->scope ? name->qualifier : plan_text(p, "::%s", name->qualifier);
+    bool has_alias = false;
+    for (uint32_t at = caller->first; at < caller->last; at++)
+        has_alias |= among(piece_text(caller->module->stream, at), "namespace using typedef struct");
+    return *name->qualifier && !*caller->scope && !has_alias ? name->qualifier
+                                                             : plan_text(p, "::%s", name->qualifier);
 }
 
-// Whether a macro in the pieces may have another definition at the call.
-static bool has_unsteady_macro(const Stream *stream, uint32_t first, uint32_t end)
+bool has_unsteady_macro(const Stream *stream, uint32_t first, uint32_t end)
 {
     for (uint32_t at = first; at < end; at++) {
         for (uint32_t context = piece_at(stream, at)->context; context;

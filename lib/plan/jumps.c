@@ -201,7 +201,10 @@ static const char *result_variable(Planner *p, const Flow *jump)
 {
     RoutinePlan *plan = p->plan;
     const Function *written = as_written(jump);
-    if (!written->result_spelling && !plan->unstructured) {
+    bool can_be_kept = written->result_spelling;
+    EACH_ITEM (Use, use, jump->tests)
+        can_be_kept &= use->function->result_spelling || use->function->result.kind != TYPE_RECORD;
+    if (!can_be_kept && !plan->unstructured) {
         plan->unstructured =
             obstacle_at(p, flow_span(jump),
                         "this `return` must wait for a ballot, but its result cannot be kept "

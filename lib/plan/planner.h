@@ -141,6 +141,8 @@ void plan_implied(Planner *p, Flow *flow, Region region);
 // they mean the same at the call. NULL if that cannot be done.
 // Whether the pieces [first, end) may declare a constant or a type with the name of piece `name`.
 bool is_declared_between(const Stream *stream, uint32_t first, uint32_t end, uint32_t name);
+// Whether a macro in the pieces may have another definition elsewhere in the unit.
+bool has_unsteady_macro(const Stream *stream, uint32_t first, uint32_t end);
 const char *spell_defaults(Planner *p, const Flow *flow, Use use, const Declaration *callee, int end);
 
 // Writes out the default arguments of the call around `implied`, with the mask in their calls. False if it

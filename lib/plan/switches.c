@@ -97,6 +97,18 @@ static const char *arm_condition_text(Planner *p, const Voting *voting, Flow *ar
     return plan_text(p, "%s", condition->len ? condition->str : "true");
 }
 
+static bool has_definition_in(Use statement)
+{
+    const Stream *stream = function_stream(statement.function);
+    const Piece *first = piece_seen_from(stream, piece_at(stream, statement.node->first), 0),
+                *last = piece_seen_from(stream, piece_at(stream, statement.node->last), 0);
+    for (uint32_t at = first->token; at < last->token; at++)
+        if (token_at(first->outline, at)->in_directive &&
+            among(token_at(first->outline, at)->text, "define include"))
+            return true;
+    return false;
+}
+
 // Whether the votes before the switch can repeat its key and its labels, with the same meaning and no effect.
 static bool can_be_repeated(const Voting *voting)
 {
@@ -107,6 +119,8 @@ static bool can_be_repeated(const Voting *voting)
     EACH (Flow, label, voting->labels) {
         Use use = flow_use(label);
         const Stream *stream = function_stream(use.function);
+        if (has_definition_in(head) && has_unsteady_macro(stream, use.node->first + 1, use.node->last))
+            return false;
         for (uint32_t at = use.node->first + 1; use.function == head.function && at < use.node->last; at++)
             if (is_declared_between(stream, head.node->close, use.node->first, at))
                 return false;

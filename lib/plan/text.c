@@ -28,6 +28,9 @@ static void collect_names(GHashTable *names, const Declaration *declaration)
             if (!same(parameter, "mask"))
                 g_hash_table_add(names, parameter);
     }
+    // A default argument may be copied into it.
+    for (const DefaultName *name = declaration->module->default_names; name; name = name->next)
+        g_hash_table_add(names, (char *)piece_text(stream, name->at));
     const Piece *first = piece_seen_from(stream, piece_at(stream, declaration->at), 0);
     const Piece *last = piece_seen_from(stream, piece_at(stream, declaration->last), 0);
     for (uint32_t at = first->token; first->outline == last->outline && at <= last->token; at++)

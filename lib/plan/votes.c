@@ -214,6 +214,8 @@ static bool may_be_hoisted(const Flow *flow, const Flow *statement, const Use *u
         if (whole->function->declaration != use->function->declaration)
             continue;
         is_spelled = true;
+        for (uint32_t at = test_of(use)->first; at <= test_of(use)->last; at++)
+            search.found |= is_declared_between(stream, whole->node->first, use->node->first, at);
         for (int i = 1; i < use->function->variable_count; i++) {
             const Variable *variable = &use->function->variables[i];
             search.found |= variable->at >= whole->node->first && variable->at < use->node->first &&

@@ -43,7 +43,7 @@ def is_migrated_whole(seed):
     """A few programs have a template that nothing calls, whose sites are `manual`."""
     with tempfile.TemporaryDirectory() as folder:
         programs.stage(folder, {"main.cu": generator.generate(seed).text()})
-        return support.shflsync("diff", "-j1", cwd=folder, status=(0, 1)).returncode == 0
+        return support.shflsync("fix", "--no-verify", "-j1", cwd=folder, status=(0, 1)).returncode == 0
 
 
 def verify(old, new):
