@@ -116,6 +116,7 @@ typedef struct {
     int shape[3];
     bool shape_is_guessed, doubtful;
     bool in_lockstep, logs_stores;
+    bool lanes_are_alone; // `__activemask()` names only its caller
     bool first_warp_only; // the others count as having exited, which makes a long run shorter
     uint64_t last_trip;   // in lockstep it ends there, and not for lack of steps; or 0
     Inputs *inputs;

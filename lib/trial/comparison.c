@@ -66,23 +66,22 @@ static void run_crossed_calls(Comparison *comparison, RunPlan plan, Block **befo
     *after = run_version(comparison, comparison->request->new_code, plan);
 }
 
-// `_sync` code that asks which lanes are active may still give one result under every schedule. If the old
-// code gives it under both of ours, so must the new.
-static Fault *new_dependence_on_schedule(Comparison *comparison, RunPlan plan, Block *before)
+// `__activemask()` may name fewer lanes than lockstep has. If the old result does not depend on that, the new
+// must not. In a migration of ours it is a guess that the verdict names.
+static Fault *new_dependence_on_schedule(Comparison *comparison, RunPlan plan, Block *before,
+                                         const Block *after)
 {
-    if (!before->active_masks || before->legacy_operations || before->end != END_FINISHED)
+    const TrialRequest *request = comparison->request;
+    if (!after->active_masks || before->end != END_FINISHED ||
+        (before->legacy_operations && !request->by_hand))
         return NULL;
-    plan.in_lockstep = false;
-    g_autoptr(Block) old = run_version(comparison, comparison->request->old_code, plan);
-    if (!is_legal_on_new_gpus(old) || old->absent_reads)
-        return NULL;
-    Fault *of_old_code = difference_between(before, old, false);
-    if (of_old_code) {
-        fault_free(of_old_code);
-        return NULL;
-    }
-    g_autoptr(Block) new = run_version(comparison, comparison->request->new_code, plan);
-    return block_has_ended_whole(new) ? difference_between(old, new, false) : NULL;
+    plan.lanes_are_alone = true;
+    g_autoptr(Block) old = before->active_masks ? run_version(comparison, request->old_code, plan) : NULL;
+    Fault *of_old_code = old ? difference_between(before, old, true) : NULL;
+    const bool was_independent = !old || (block_has_ended_whole(old) && !of_old_code);
+    g_clear_pointer(&of_old_code, fault_free);
+    g_autoptr(Block) new = was_independent ? run_version(comparison, request->new_code, plan) : NULL;
+    return new && block_has_ended_whole(new) ? difference_between(before, new, true) : NULL;
 }
 
 static bool were_stopped_alike(const Block *before, const Block *after)
@@ -132,7 +131,7 @@ static GPtrArray *judge(Comparison *comparison, RunPlan plan, Block **before, Bl
     // Both read the same from an absent lane. That matters only if the new code may have mended it.
     const bool skips_undefined = by_hand || (*before)->absent_reads > (*after)->absent_reads;
     Fault *difference = difference_between(*before, *after, skips_undefined);
-    difference = difference ? difference : new_dependence_on_schedule(comparison, plan, *before);
+    difference = difference ? difference : new_dependence_on_schedule(comparison, plan, *before, *after);
     const bool is_covered = (*before)->end == END_FINISHED
                                 ? block_has_ended_whole(*after)
                                 : were_stopped_alike(*before, *after) && exchanged_alike(*before, *after);

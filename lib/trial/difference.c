@@ -66,7 +66,8 @@ static void add_store(Witness *witness, const Block *block, const GlobalStore *s
 static Fault *describe(const Block *before, const GlobalStore *old, const Block *after,
                        const GlobalStore *new)
 {
-    const char *end = before->end == after->end   ? ""
+    const char *end = after->plan.lanes_are_alone ? ", if `__activemask()` names only its caller"
+                      : before->end == after->end ? ""
                       : after->end == END_TRAPPED ? "; the new code traps"
                                                   : "; only the old code came to its end";
     const GlobalStore *shown = new ? new : old;
@@ -96,6 +97,7 @@ static Fault *first_difference_at(const Block *before, const Block *after, const
     }
 }
 
+// Other groups of lanes add in another order, and so round otherwise.
 Fault *difference_between(Block *before, Block *after, bool skips_undefined)
 {
     const GArray *logs[] = {before->stores, after->stores};
@@ -103,7 +105,8 @@ Fault *difference_between(Block *before, Block *after, bool skips_undefined)
     for (size_t i = 0; i < G_N_ELEMENTS(logs); i++)
         EACH_ITEM (GlobalStore, store, logs[i]) {
             const Datum old = value_left(before, store);
-            if (old.bits == value_left(after, store).bits || (skips_undefined && old.mark >= MARK_ABSENT))
+            if (old.bits == value_left(after, store).bits || (skips_undefined && old.mark >= MARK_ABSENT) ||
+                (after->plan.lanes_are_alone && type_is_float(store->type)))
                 continue;
             Fault *fault = first_difference_at(before, after, store);
             if (fault)

@@ -317,7 +317,7 @@ bool warp_converge(Block *block, Warp *warp)
         meet(block, warp, lanes);
     else
         block->active_masks++;
-    const bool is_alone = block->plan.number % 2 && !block->plan.in_lockstep;
+    const bool is_alone = block->plan.lanes_are_alone || (block->plan.number % 2 && !block->plan.in_lockstep);
     EACH_LANE (lane, first->at->opcode == OP_ACTIVEMASK ? lanes : 0)
         set_results(&warp->threads[lane], datum(is_alone ? 1U << lane : lanes, MARK_ACTIVEMASK), (Datum){0});
     warp->at_convergence &= ~lanes;

@@ -58,7 +58,8 @@ class Against(Comparing):
         self.assertIn("777", self.verify(old, new, status=3).stdout)
 
     def test_wrong_masks_are_rejected(self):
-        for mask, rule in (("~0u", "mask-too-wide"), ("m & 0xffu << (T & 24)", "changed-result")):
+        for mask, rule in (("~0u", "mask-too-wide"), ("m & 0xffu << (T & 24)", "changed-result"),
+                           ("__activemask()", "changed-result")):
             with self.subTest(mask):
                 self.assertIn(f"[{rule}]", self.verify(LEGACY, MIGRATED.replace("(m, ", f"({mask}, "), status=3).stdout)
 
@@ -68,6 +69,10 @@ class Against(Comparing):
 
     def test_a_result_must_not_come_to_depend_on_the_schedule(self):
         self.assertIn("[changed-result]", self.verify(SUBTOTALS, SUBTOTALS.replace("_sync(together", "_sync(~0u"), status=3).stdout)
+
+    def test_an_aggregated_atomic_may_ask_for_the_active_lanes(self):
+        legacy = SUBTOTALS.replace("__activemask()", "__ballot(1)").replace("_sync(together, ", "(")
+        self.verify(legacy, SUBTOTALS, status=0)
 
     def test_each_shape_that_host_code_spells_is_tried(self):
         launch = "void f();\nvoid start(int *c) { dim3 b(8, 8); try { f(); b = dim3(32, 2); } catch (...) {} k<<<1, b>>>(c, c, 1); }\n"
