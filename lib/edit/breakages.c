@@ -20,6 +20,12 @@ typedef struct {
     GArray *breakages;         // NULL while the old module is read
 } Comparison;
 
+// hash_mix alone gives one hash to all pairs that differ in the same bits.
+static uint64_t hash_pair(uint64_t first, uint64_t second)
+{
+    return hash_mix(hash_mix(1, first), second);
+}
+
 static const Item *old_item_at(const Side *side, uint32_t at)
 {
     const Item *item = index_item_at(side->index, at);
@@ -29,13 +35,26 @@ static const Item *old_item_at(const Side *side, uint32_t at)
 static gpointer name_key(const Side *side, uint32_t at)
 {
     return GSIZE_TO_POINTER(
-        hash_mix(GPOINTER_TO_SIZE(old_item_at(side, at)), g_str_hash(piece_text(side->index->stream, at))));
+        hash_pair(GPOINTER_TO_SIZE(old_item_at(side, at)), g_str_hash(piece_text(side->index->stream, at))));
 }
 
 static void add_breakage(const Comparison *c, const Item *item, char *reason)
 {
     const Breakage breakage = {c->old, item ? item->first : NOWHERE, item ? item->last : NOWHERE, reason};
     g_array_append_val(c->breakages, breakage);
+}
+
+// Whether the old declaration has the operator between the same two tokens.
+static bool was_spelled(const Comparison *c, const Node *node, const char *symbol)
+{
+    const Stream *stream = c->side.index->stream, *old = c->old->stream;
+    const Node *left = node->call->object ? node->call->object : node->count ? node->kids[0] : node;
+    const uint32_t at = piece_is(stream, left->last + 1, symbol) ? left->last + 1 : node->first;
+    for (uint32_t there = c->caller->first; there < c->caller->last; there++)
+        if (piece_is(old, there - 1, piece_text(stream, at - 1)) && piece_is(old, there, symbol) &&
+            piece_is(old, there + 1, piece_text(stream, at + 1)))
+            return true;
+    return false;
 }
 
 // An edit's own `==`, `=`, `!` or `&` must not find an operator of the project's: each use in the new code
@@ -45,16 +64,17 @@ static void compare_operator(Comparison *c, const Node *node)
     const Declaration *declaration = node->call->declaration;
     const Item *callee =
         declaration && node->call->is_operator ? old_item_at(&c->side, declaration->at) : NULL;
-    const uint64_t pair = hash_mix(GPOINTER_TO_SIZE(c->caller), GPOINTER_TO_SIZE(callee));
+    const uint64_t pair = hash_pair(GPOINTER_TO_SIZE(c->caller), GPOINTER_TO_SIZE(callee));
     const uint64_t use =
-        hash_mix(hash_mix(pair, GPOINTER_TO_SIZE(c->side.index)), hash_mix(node->first, node->last));
+        hash_pair(hash_pair(pair, GPOINTER_TO_SIZE(c->side.index)), hash_pair(node->first, node->last));
     if (!callee || !g_hash_table_add(c->calls, GSIZE_TO_POINTER(use)))
         return;
     const int spare = GPOINTER_TO_INT(g_hash_table_lookup(c->operator_uses, GSIZE_TO_POINTER(pair))) +
                       (c->breakages ? -1 : 1);
     g_hash_table_insert(c->operator_uses, GSIZE_TO_POINTER(pair), GINT_TO_POINTER(spare));
     const char *symbol = piece_text(c->side.index->stream, declaration->at + 1);
-    if (spare < 0 && (!among(symbol, "* ++ !=") || !g_hash_table_contains(c->range_users, c->caller)))
+    const bool is_of_range = among(symbol, "* ++ !=") && g_hash_table_contains(c->range_users, c->caller);
+    if (spare < 0 && !is_of_range && !was_spelled(c, node, symbol))
         add_breakage(c, c->caller, g_strdup_printf("its `%s` would call an overloaded operator", symbol));
 }
 
@@ -88,11 +108,11 @@ static bool compare_node(Node *node, void *context)
         !c->side.ordinals[at] || primitive_find(node->name))
         return true;
     const gpointer name = name_key(&c->side, at);
-    const uint64_t place = hash_mix(
-        hash_mix(GPOINTER_TO_SIZE(name), c->side.ordinals[at]),
-        hash_mix(GPOINTER_TO_SIZE(g_hash_table_lookup(c->side.counts, name)), g_str_hash(node->name)));
+    const uint64_t place = hash_pair(
+        hash_pair(GPOINTER_TO_SIZE(name), c->side.ordinals[at]),
+        hash_pair(GPOINTER_TO_SIZE(g_hash_table_lookup(c->side.counts, name)), g_str_hash(node->name)));
     const Item *callee = call->declaration ? old_item_at(&c->side, call->declaration->at) : NULL;
-    const gpointer resolution = GSIZE_TO_POINTER(hash_mix(place, GPOINTER_TO_SIZE(callee)));
+    const gpointer resolution = GSIZE_TO_POINTER(hash_pair(place, GPOINTER_TO_SIZE(callee)));
     if (!c->breakages)
         g_hash_table_add(c->calls, GSIZE_TO_POINTER(place));
     if (g_hash_table_add(c->calls, resolution) && c->breakages &&
@@ -166,7 +186,7 @@ typedef struct {
 
 static gpointer place_key(Span span)
 {
-    return GSIZE_TO_POINTER(hash_mix(GPOINTER_TO_SIZE(span.file), span.offset));
+    return GSIZE_TO_POINTER(hash_pair(GPOINTER_TO_SIZE(span.file), span.offset));
 }
 
 static bool reach_sites(Node *node, void *context)

@@ -147,6 +147,7 @@ GArray *reparse_edits(const Program *program, const Loader *loader, const GPtrAr
         one->file->outline = file.after;
     }
     reparse_modules(program, loader, files, breakages);
+    g_hash_table_remove_all(program->sources->definitions); // some may lie in the outlines that go now
     EACH_ITEM (EditedFile, file, files) {
         hide_duplicates(file, program->sites->hidden, false);
         file->edits->file->outline = file->before;

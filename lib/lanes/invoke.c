@@ -494,11 +494,22 @@ static bool lends_variable(const Interpreter *in, const Node *node, int position
     return lends;
 }
 
+static bool escape_variables(Node *node, void *in)
+{
+    if (node->kind == NODE_VARIABLE)
+        escape(in, &(Location){.kind = PLACE_LOCAL, .slot = (int)node->value});
+    return true;
+}
+
 const Value *evaluate_call(Interpreter *in, Node *node)
 {
     const Call *call = node->call;
     if (call->site && call->site->primitive)
         return evaluate_primitive(in, node, call->site->primitive);
+    // The compiler may leave the operands of its own functions unevaluated.
+    if (g_str_has_prefix(node->name, "__builtin_") && in->on_host)
+        EACH_CHILD (operand, node)
+            node_walk(operand, escape_variables, in);
     note_launcher_call(in, node);
     execute(in, call->configuration);
     if (call->launches)

@@ -26,7 +26,8 @@ void recipe_free(gpointer data)
 static gpointer next_key(const Index *index, const Item *item, GHashTable *counts)
 {
     const char *name = item->defines->len ? item->defines->pdata[0] : piece_text(index->stream, item->first);
-    const uint64_t kind = hash_mix(hash_mix(g_str_hash(name), item->scope), GPOINTER_TO_SIZE(item->owner));
+    const uint64_t kind =
+        hash_mix(hash_mix(hash_mix(1, g_str_hash(name)), item->scope), GPOINTER_TO_SIZE(item->owner));
     const guint earlier = GPOINTER_TO_UINT(g_hash_table_lookup(counts, GSIZE_TO_POINTER(kind)));
     g_hash_table_insert(counts, GSIZE_TO_POINTER(kind), GUINT_TO_POINTER(earlier + 1));
     return GSIZE_TO_POINTER(hash_mix(kind, earlier));

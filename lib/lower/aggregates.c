@@ -182,7 +182,8 @@ Node *lower_member_defaults(Lowering *l, CXType type, uint32_t first, uint32_t l
 {
     g_autoptr(GArray) fields = fields_of(type);
     Node *object = node_new(l, NODE_AGGREGATE, first, last);
-    if (!has_plain_fields(l, type, fields))
+    // In host code, nothing stands for the effects of the other initialisers.
+    if (l->function->declaration->is_plain_host || !has_plain_fields(l, type, fields))
         return NULL;
     EACH_ITEM (CXCursor, field, fields) {
         g_autoptr(GArray) children = cursor_children(*field);

@@ -42,12 +42,14 @@ bool is_declared_between(const Stream *stream, uint32_t first, uint32_t end, uin
 {
     bool declares = false;
     for (uint32_t at = first; at < end && piece_at(stream, name)->kind == TOKEN_NAME; at++) {
-        declares = among(piece_text(stream, at),
-                         "const constexpr enum typedef using namespace struct class union") ||
+        declares = among(piece_text(stream, at), "const constexpr enum typedef using struct class union") ||
                    (declares && !piece_is(stream, at, ";"));
-        if (declares && piece_text(stream, at) == piece_text(stream, name) &&
-            !is_keyword(piece_text(stream, at)) && !is_builtin_type_word(piece_text(stream, at)) &&
-            among(piece_text(stream, at + 1), "= , ; { } ("))
+        const Piece *before = piece_at(stream, at - 1);
+        const bool follows_type = before->kind == TOKEN_NAME && !among(before->text, "return case else");
+        if (piece_is(stream, at, "namespace") ||
+            ((declares || follows_type) && piece_text(stream, at) == piece_text(stream, name) &&
+             !is_keyword(piece_text(stream, at)) && !is_builtin_type_word(piece_text(stream, at)) &&
+             among(piece_text(stream, at + 1), "= , ; : { } ( [")))
             return true;
     }
     return false;
@@ -134,6 +136,9 @@ static bool has_later_overload(const Module *module, const Declaration *callee, 
         all += counts;
         before += counts && module == callee->module && other->at < name;
     }
+    for (uint32_t at = module == callee->module ? name : 0; all > 1 && at < module->stream->count; at++)
+        if (piece_is(module->stream, at, "using") && !piece_is(module->stream, at + 2, "="))
+            return true;
     return all > MAX(before, 1);
 }
 

@@ -42,7 +42,7 @@ static const char *key_type(const Voting *voting)
     // A label above 2^63 would not fit.
     EACH_ITEM (Use, use, voting->flow->tests)
         if (use->node->kids[PART_TEST]->type.bits == 64 && !use->node->kids[PART_TEST]->type.is_signed)
-            return "auto";
+            return "unsigned long long";
     if (test->type.kind == TYPE_INTEGER && test->type.bits <= 32 &&
         !flow_use(voting->flow).function->declaration->is_template)
         return test->type.is_signed || test->type.bits < 32 ? "int" : "unsigned";
@@ -85,14 +85,9 @@ static const char *arm_condition_text(Planner *p, const Voting *voting, Flow *ar
         Use use = flow_use(label);
         if (!use.node->count || g_ptr_array_find(own, label, NULL) == is_default)
             continue;
-        uint32_t dots = piece_find(function_stream(use.function), use.node->first, use.node->last, "...");
-        const char *low = quoted(p, use, use.node->first + 1, dots - 1);
         g_string_append(condition, !condition->len ? "" : is_default ? " && " : " || ");
-        if (dots == use.node->last)
-            g_string_append_printf(condition, "%s %s %s", voting->key, is_default ? "!=" : "==", low);
-        else
-            g_string_append_printf(condition, "%s(%s >= %s && %s <= %s)", is_default ? "!" : "", voting->key,
-                                   low, voting->key, quoted(p, use, dots + 1, use.node->last - 1));
+        g_string_append_printf(condition, "%s %s %s", voting->key, is_default ? "!=" : "==",
+                               quoted(p, use, use.node->first + 1, use.node->last - 1));
     }
     return plan_text(p, "%s", condition->len ? condition->str : "true");
 }
@@ -119,6 +114,9 @@ static bool can_be_repeated(const Voting *voting)
     EACH (Flow, label, voting->labels) {
         Use use = flow_use(label);
         const Stream *stream = function_stream(use.function);
+        // In device code, nvcc 13.0 takes `case 4 ... 5` for `case 4`.
+        if (piece_find(stream, use.node->first, use.node->last, "...") < use.node->last)
+            return false;
         if (has_definition_in(head) && has_unsteady_macro(stream, use.node->first + 1, use.node->last))
             return false;
         for (uint32_t at = use.node->first + 1; use.function == head.function && at < use.node->last; at++)
@@ -191,9 +189,9 @@ void plan_switch(Planner *p, Flow *flow, Region region)
     Voting voting = {flow, region.mask, NULL, labels, false}, *outer = p->voting;
     gsize votes_start = lines_of(p, flow)->before->len;
     if (body->needs && !region.mask.obstacle && !can_be_repeated(&voting))
-        voting.outer = unknown_mask(obstacle_at(
-            p, flow_span(flow),
-            "no ballot before this `switch` can repeat its key and labels; declare them before it"));
+        voting.outer = unknown_mask(obstacle_at(p, flow_span(flow),
+                                                "no ballot before this `switch` can repeat its key and "
+                                                "labels; declare them before it, and write out ranges"));
     p->voting = &voting;
     EACH (Flow, arm, body->kids)
         plan_flow(p, arm, (Region){region.mask, false, inside.stop});
