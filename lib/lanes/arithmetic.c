@@ -93,10 +93,12 @@ static const Value *by_constant(Values *values, const char *op, const Value *a, 
 {
     int64_t c = b->constant;
     bool power_of_two = c > 0 && !(c & (c - 1)), shift = c >= 0 && c < 62;
-    if ((same(op, "*") || (same(op, "<<") && shift)) && is_small(values, a))
-        return with_unknown(
-            values, apply(values, op, a, b), a->align + (op[0] == '*' ? trailing_zeros(c) : (int)c),
-            a->non_negative && c >= 0 && c < (op[0] == '*' ? 1 << LARGEST_STRIDE_BITS : LARGEST_STRIDE_BITS));
+    if ((same(op, "*") || (same(op, "<<") && shift)) && is_small(values, a)) {
+        const int align = a->align + (op[0] == '*' ? trailing_zeros(c) : (int)c);
+        return with_unknown(values, apply(values, op, a, b), align,
+                            a->non_negative && c >= 0 && c >> LARGEST_STRIDE_BITS == 0 &&
+                                align < LARGEST_STRIDE_BITS);
+    }
     if (same(op, "&") && c >= 0 && c >> a->align == 0)
         return apply(values, op, a, b);
     if (same(op, "&") && in_one_cell(values, a, trailing_zeros(c), lanes))
@@ -136,7 +138,9 @@ static const Value *known_binary(Values *values, const char *op, const Value *a,
         int align = same(op, "*")    ? whole_align(values, a) + whole_align(values, b)
                     : same(op, "<<") ? whole_align(values, a)
                                      : 0;
-        return value_unknown(values, align, non_negative);
+        return value_unknown(values, align,
+                             non_negative && !same(op, "<<") && align < LARGEST_STRIDE_BITS &&
+                                 is_small(values, a) && is_small(values, b));
     }
     return among(op, "< > <= >= == !=") ? compare(values, op, a, b, lanes) : values->varying;
 }
@@ -222,7 +226,7 @@ const Value *value_convert(Values *values, const Value *value, Type type, const 
     // Our numbers are signed, so they would compare and divide wrongly above 2^63.
     bool too_large = type.bits == 64 && !type.is_signed && value->kind == VALUE_EXACT && !value->non_negative;
     if (type.kind != TYPE_INTEGER || value->array || value->kind == VALUE_RECORD || too_large ||
-        (value->kind == VALUE_OFFSET && type.bits < 32))
+        (value->kind == VALUE_OFFSET && (type.bits < 32 || (type.bits == 32 && !is_small(values, value)))))
         return value_blur(values, value, lanes);
     return value->kind == VALUE_EXACT ? wrap(values, value, type) : value;
 }

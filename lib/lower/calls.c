@@ -435,7 +435,7 @@ Node *lower_lambda(Lowering *l, CXCursor cursor, uint32_t first, uint32_t last)
     node->at = as_written ? as_written->declaration->body : first;
     uint32_t captures_end = piece_partner(l->stream, first);
     bool by_reference = piece_find(l->stream, first + 1, captures_end, "&") < captures_end;
-    bool renames = piece_find(l->stream, first + 2, captures_end, "=") < captures_end;
+    bool renames = piece_find(l->stream, first + 2, captures_end, "= ( {") < captures_end;
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (uint32_t at = first; at <= last; at++) {
         int index =

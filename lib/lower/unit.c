@@ -134,6 +134,20 @@ static bool are_in_declared_order(const Lowering *l, const GArray *children)
     return true;
 }
 
+// The result type of `T Owner::f()` is looked up outside the owner, and a variable's inside.
+static bool may_mean_another_type_inside(const Lowering *l, const char *spelling)
+{
+    const Declaration *declaration = l->function->declaration;
+    for (uint32_t at = declaration->first;
+         piece_is(l->stream, declaration->at - 1, "::") && at < declaration->at; at++) {
+        const GPtrArray *definers = index_definers(l->parse->index, piece_text(l->stream, at));
+        if (definers && definers->len > 1 && ((Item *)definers->pdata[0])->is_alias &&
+            strstr(spelling, piece_text(l->stream, at)))
+            return true;
+    }
+    return false;
+}
+
 static void lower_head(Lowering *l)
 {
     const Declaration *declaration = l->function->declaration;
@@ -169,7 +183,8 @@ static void lower_head(Lowering *l)
     l->function->result.is_const &= l->parse->trusts_const;
     bool storable = is_reference || ((type.kind != TYPE_RECORD || clang.isPODType(result)) &&
                                      !type.is_reference && !type.is_const);
-    if (*spelling && storable && !strstr(spelling, "auto") && !strchr(spelling, '('))
+    if (*spelling && storable && !strstr(spelling, "auto") && !strchr(spelling, '(') &&
+        !may_mean_another_type_inside(l, spelling))
         l->function->result_spelling = arena_text(l->parse, spelling);
 }
 

@@ -43,7 +43,10 @@ static const char *key_type(const Voting *voting)
     EACH_ITEM (Use, use, voting->flow->tests)
         if (use->node->kids[PART_TEST]->type.bits == 64 && !use->node->kids[PART_TEST]->type.is_signed)
             return "unsigned long long";
-    if (test->type.kind == TYPE_INTEGER && test->type.bits <= 32 &&
+    // A narrow bit-field is promoted to `int`, whatever its type.
+    const Node *place =
+        node_uncast(test)->kind == NODE_ASSIGN ? node_uncast(test)->kids[0] : node_uncast(test);
+    if (test->type.kind == TYPE_INTEGER && test->type.bits <= 32 && !place->overlaps &&
         !flow_use(voting->flow).function->declaration->is_template)
         return test->type.is_signed || test->type.bits < 32 ? "int" : "unsigned";
     return "long long";
