@@ -311,7 +311,8 @@ static const Value *call_function(Interpreter *in, const Node *node, const Funct
         bool read_only = declared && function->variables[i].type.is_const;
         if (!declared || passed[i].mode == SLOT_ESCAPED ||
             (summary ? summary->outputs[i].mode == SLOT_ESCAPED : !read_only)) {
-            if (!read_only)
+            // Whoever has its address may cast the `const` away.
+            if (!read_only || passed[i].mode != SLOT_ESCAPED)
                 escape(in, location);
         } else if (summary && summary->outputs[i].value) {
             store(in, location, summary->outputs[i].value, node);

@@ -134,7 +134,9 @@ void track_elements(Lowering *l, Node *element)
         clang.Cursor_isNull(l->cursor))
         return;
     EACH_CHILD (kid, list)
-        if (kid->type.kind != TYPE_INTEGER && kid->type.kind != TYPE_BOOL)
+        if ((kid->type.kind != TYPE_INTEGER && kid->type.kind != TYPE_BOOL) ||
+            (kid->type.kind == TYPE_INTEGER && !kid->type.is_signed && kid->kind != NODE_CONSTANT &&
+             kid->type.size < list->type.step))
             return;
     for (int i = 0; !list->value && i < list->count; i++) {
         Node *kid = list->kids[i], *copy = node_around(l, NODE_DECLARE, kid);

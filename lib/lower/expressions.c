@@ -285,7 +285,7 @@ static Node *cast(Lowering *l, CXCursor cursor, CXCursor operand, uint32_t first
                           inner->type.kind != TYPE_UNKNOWN && !l->function->is_pattern));
     if (to_reference) {
         Node *address = node_around(l, NODE_ADDRESS, inner);
-        if (to.kind != TYPE_RECORD && to.size != inner->type.size) {
+        if ((to.kind != TYPE_RECORD || inner->type.kind != TYPE_RECORD) && to.size != inner->type.size) {
             address = node_around(l, NODE_CAST, address);
             address->type = (Type){.kind = TYPE_POINTER};
         }

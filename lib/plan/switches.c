@@ -39,10 +39,13 @@ static const char *key_type(const Voting *voting)
             piece_find(function_stream(use.function), use.node->first, use.node->last, "::") < use.node->last)
             return "auto";
     }
-    // A label above 2^63 would not fit.
+    // A label above 2^63 would not fit. `auto` would keep an object that converts, but suits each instance.
     EACH_ITEM (Use, use, voting->flow->tests)
         if (use->node->kids[PART_TEST]->type.bits == 64 && !use->node->kids[PART_TEST]->type.is_signed)
-            return "unsigned long long";
+            return node_uncast(use->node->kids[PART_TEST])->kind == NODE_CALL &&
+                           !use->function->declaration->is_template
+                       ? "unsigned long long"
+                       : "auto";
     // A narrow bit-field is promoted to `int`, whatever its type.
     const Node *place =
         node_uncast(test)->kind == NODE_ASSIGN ? node_uncast(test)->kids[0] : node_uncast(test);
@@ -156,8 +159,14 @@ static void move_votes_after_key(Planner *p, const Voting *voting, gsize votes_s
     g_string_truncate(lines, votes_start);
     EACH_ITEM (Use, use, flow->spellings) {
         const Node *node = use->node;
+        const Node *key = node->kids[PART_TEST];
+        const bool has_comma =
+            !node->kids[PART_DECLARE] &&
+            piece_find(function_stream(use->function), key->first, key->last, ",") < key->last;
         const char *declaration =
-            node->kids[PART_DECLARE] ? "" : plan_text(p, "const %s %s = ", key_type(voting), voting->key);
+            node->kids[PART_DECLARE]
+                ? ""
+                : plan_text(p, "const %s %s = %s", key_type(voting), voting->key, has_comma ? "(" : "");
         replace_pieces(p, *use, node->at, node->open, flow,
                        plan_text(p, "{ %s", node->kids[PART_INIT] ? "" : declaration));
         if (node->kids[PART_INIT] && *declaration)
@@ -165,7 +174,7 @@ static void move_votes_after_key(Planner *p, const Voting *voting, gsize votes_s
                       flow->depth)
                 ->before = declaration;
         replace_pieces(p, *use, node->close, node->close, flow,
-                       plan_text(p, "; %sswitch (%s)", votes, voting->key));
+                       plan_text(p, "%s; %sswitch (%s)", has_comma ? ")" : "", votes, voting->key));
         Change *closer = change_at(p, *use, CHANGE_WRAP, node->first, node->last, flow->depth);
         closer->after = " }";
         closer->macro_holds_site = macro_holds_site(flow);
