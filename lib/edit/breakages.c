@@ -74,7 +74,8 @@ static void compare_operator(Comparison *c, const Node *node)
     g_hash_table_insert(c->operator_uses, GSIZE_TO_POINTER(pair), GINT_TO_POINTER(spare));
     const char *symbol = piece_text(c->side.index->stream, declaration->at + 1);
     const bool is_of_range = among(symbol, "* ++ !=") && g_hash_table_contains(c->range_users, c->caller);
-    if (spare < 0 && !is_of_range && !was_spelled(c, node, symbol))
+    // A conversion that a head made without a token is spelled once the head is taken apart.
+    if (spare < 0 && !is_of_range && !is_name_byte(symbol[0]) && !was_spelled(c, node, symbol))
         add_breakage(c, c->caller, g_strdup_printf("its `%s` would call an overloaded operator", symbol));
 }
 

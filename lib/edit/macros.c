@@ -199,6 +199,20 @@ static void change_definitions(MacroEdit *e, const Change *change, bool is_alias
     }
 }
 
+// With parameters, its name would count as 0 there.
+static bool is_read_by_condition(const MacroEdit *e)
+{
+    const char *name = macro_name(e->macro);
+    g_autoptr(GPtrArray) outlines = e->macro->parameters ? NULL : sources_mentioning(e->r->sources, name);
+    EACH (Outline, outline, outlines)
+        for (uint32_t at = 0; at < outline->count; at++)
+            if (outline->tokens[at].in_directive && token_is(outline, at, name) &&
+                among(token_at(outline, line_first(outline, at) + 1)->text, "if elif") &&
+                !token_is(outline, at - 1, "defined") && !token_is(outline, at - 2, "defined"))
+                return true;
+    return false;
+}
+
 // The places that name the macro and are none of the tabulated uses.
 static GArray *other_uses(MacroEdit *e)
 {
@@ -304,7 +318,7 @@ static void settle(Rewriter *r, Macro *macro)
             if (!patch->change->is_mask || !restructures)
                 rewriter_refuse(r, patch->change,
                                 "the uses of its macro need different edits; make the macro a function");
-    } else if (!agrees || (names->len && primitive_find(macro_name(macro)))) {
+    } else if (!agrees || (names->len && (primitive_find(macro_name(macro)) || is_read_by_condition(&e)))) {
         write_uses_out(&e, taken);
     } else {
         g_ptr_array_extend_and_steal(r->patches, g_steal_pointer(&settled));

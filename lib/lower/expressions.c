@@ -456,10 +456,17 @@ Node *lower_variable(Lowering *l, CXCursor declaration)
 {
     uint32_t first, last;
     cursor_range(l->parse, declaration, &first, &last);
-    if (clang.Cursor_hasVarDeclGlobalStorage(declaration) == 1)
-        return node_new(l, NODE_UNIFORM, first, last);
     CXType type = clang.getCursorType(declaration);
     CXCursor value = clang.Cursor_getVarDeclInitializer(declaration);
+    if (clang.Cursor_hasVarDeclGlobalStorage(declaration) == 1) {
+        // Only on the host can its initialiser have effects, and it has them in the first call alone.
+        if (clang.Cursor_isNull(value) || !l->function->declaration->is_plain_host)
+            return node_new(l, NODE_UNIFORM, first, last);
+        Node *once =
+            node_around(l, NODE_IMPLIED, node_around(l, NODE_CLOBBER, lower_construction(l, value, type)));
+        once->value = IMPLIED_BY_LIBRARY;
+        return once;
+    }
     Node *node = node_new(l, NODE_DECLARE, first, last);
     node->value = variable_declare(l, cursor_piece(l->parse, declaration), type_from(type));
     g_array_index(l->variables, Variable, node->value).may_call_back |= type_may_call_back(l, type);

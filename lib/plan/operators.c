@@ -154,20 +154,21 @@ static bool find_effect(Node *node, void *found)
     return true;
 }
 
-// An assignment evaluates its right side first, and a shift its left. nvcc keeps no order in a call, not even
-// for its object.
+// An assignment evaluates its right side first, and a shift or a subscript its left. nvcc keeps no order in a
+// call, not even for its object.
 static bool keeps_order(const Node *call)
 {
     const Declaration *callee = call->call->declaration;
     const char *symbol = symbol_of(callee);
     const bool assigns = g_str_has_suffix(symbol, "=") && !among(symbol, "== != <= >=");
-    if (!assigns && !among(symbol, "<< >>"))
+    if (!assigns && !among(symbol, "<< >>") && symbol[0] != '[')
         return true;
     Node *left = call->call->object ? call->call->object : call->kids[0];
     bool has_effect = false;
     node_walk(left, find_effect, &has_effect);
     node_walk(call->kids[call->count - 1], find_effect, &has_effect);
-    return !has_effect || (left->kind == NODE_VARIABLE && (assigns || callee->class_name));
+    const bool is_by_reference = callee->class_name || (assigns && left->may_be_written);
+    return !has_effect || (left->kind == NODE_VARIABLE && is_by_reference);
 }
 
 bool operator_call_can_be_named(const Flow *flow, const GPtrArray *callees)

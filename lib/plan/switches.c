@@ -39,13 +39,15 @@ static const char *key_type(const Voting *voting)
             piece_find(function_stream(use.function), use.node->first, use.node->last, "::") < use.node->last)
             return "auto";
     }
-    // A label above 2^63 would not fit. `auto` would keep an object that converts, but suits each instance.
-    EACH_ITEM (Use, use, voting->flow->tests)
-        if (use->node->kids[PART_TEST]->type.bits == 64 && !use->node->kids[PART_TEST]->type.is_signed)
-            return node_uncast(use->node->kids[PART_TEST])->kind == NODE_CALL &&
-                           !use->function->declaration->is_template
-                       ? "unsigned long long"
-                       : "auto";
+    // A label above 2^63 would not fit. `auto` suits each instance, but would keep an object that converts.
+    bool is_wide = false, converts = false;
+    EACH_ITEM (Use, use, voting->flow->tests) {
+        const Node *key = use->node->kids[PART_TEST];
+        is_wide |= key->type.bits == 64 && !key->type.is_signed;
+        converts |= node_uncast(key)->kind == NODE_CALL && node_uncast(key)->call->is_operator;
+    }
+    if (is_wide)
+        return converts ? "unsigned long long" : "auto";
     // A narrow bit-field is promoted to `int`, whatever its type.
     const Node *place =
         node_uncast(test)->kind == NODE_ASSIGN ? node_uncast(test)->kids[0] : node_uncast(test);
