@@ -84,11 +84,19 @@ typedef struct {
     ParseJob job;
 } Reparse;
 
+static void break_module(const Recipe *recipe, const char *reason, GArray *breakages)
+{
+    const Breakage breakage = {recipe->module, NOWHERE, NOWHERE, g_strdup(reason)};
+    g_array_append_val(breakages, breakage);
+}
+
 static void finish_reparse(Workers *pool, Reparse *reparse, GArray *breakages)
 {
     workers_wait_for(pool, &reparse->job);
     if (reparse->job.module)
         find_breakages(reparse->recipe->module, reparse->remake, reparse->job.module, breakages);
+    else
+        break_module(reparse->recipe, reparse->job.failure, breakages);
     remake_free(reparse->remake);
     g_free(reparse);
 }
@@ -102,17 +110,18 @@ static void reparse_modules(const Program *program, const Loader *loader, const 
     EACH_ITEM (EditedFile, file, files)
         note_touched_tokens(file, touched);
     EACH (Recipe, recipe, loader_recipes(loader)) {
-        Stream *stream =
-            shows_more(recipe->module, touched, covered) ? preprocess_again(program, recipe, files) : NULL;
-        if (stream && (stream->failure || stream->unbalanced != NOWHERE)) {
-            const Breakage breakage = {
-                recipe->module, NOWHERE, NOWHERE,
-                g_strdup(stream->failure ? stream->failure : "a bracket has no partner")};
-            g_array_append_val(breakages, breakage);
-            g_clear_pointer(&stream, stream_free);
-        }
-        if (!stream)
+        if (!shows_more(recipe->module, touched, covered))
             continue;
+        Stream *stream = preprocess_again(program, recipe, files);
+        if (!stream || stream->failure || stream->unbalanced != NOWHERE) {
+            break_module(recipe,
+                         !stream           ? "it moves an #if, so the same build cannot be parsed again"
+                         : stream->failure ? stream->failure
+                                           : "a bracket has no partner",
+                         breakages);
+            g_clear_pointer(&stream, stream_free);
+            continue;
+        }
         Reparse *reparse = g_new(Reparse, 1);
         Remake *remake = remake_new(recipe, stream);
         *reparse = (Reparse){
