@@ -67,6 +67,9 @@ class Faults(support.Case):
 
     def resume(self, process, status):
         process.send_signal(signal.SIGCONT)
+        return self.finish(process, status)
+
+    def finish(self, process, status):
         output = process.communicate(timeout=60)[0]
         self.assertEqual(process.returncode, status, output)
         return output
@@ -177,8 +180,10 @@ class Faults(support.Case):
         others = [self.start(), self.start(["fix", "--no-verify", "src"])]
         time.sleep(0.5)
         self.assertEqual([other.poll() for other in others], [None, None])
-        for process in (first, *others):
-            self.resume(process, 0)
+        self.resume(first, 0)
+        # A SIGCONT would cancel the stop for which the leak checker of an ending process waits.
+        for process in others:
+            self.finish(process, 0)
         self.assertEqual(snapshot(self.folder), self.new)
 
 
