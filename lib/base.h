@@ -41,7 +41,7 @@ static inline bool same(const char *a, const char *b)
 
 static inline uint64_t hash_mix(uint64_t hash, uint64_t word)
 {
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+    hash = (hash * 0xff51afd7ed558ccdU ^ word) * 0x9e3779b97f4a7c15U;
     return hash ^ hash >> 29;
 }
 

@@ -1,4 +1,4 @@
-// Compares a module with its remake from the edited text, and finds the edits that are to blame.
+// Compares a module with its remake from the edited text: its errors, and what its calls name.
 #include "lib/cuda/primitives.h"
 #include "lib/edit/reparse.h"
 
@@ -16,15 +16,9 @@ typedef struct {
     GHashTable *operator_uses; // a hash of a caller and an operator -> how many of the old uses are left
     GHashTable *range_users;   // Item *: those with a range-based `for`, which an edit may write out
     const Item *caller;        // the old item of the function at hand
-    GHashTable *calls;         // hashes of each resolved call of the old module, and of it with its callee
+    GHashTable *seen;          // hashes of each place in the old module, and of it with what it means
     GArray *breakages;         // NULL while the old module is read
 } Comparison;
-
-// hash_mix alone gives one hash to all pairs that differ in the same bits.
-static uint64_t hash_pair(uint64_t first, uint64_t second)
-{
-    return hash_mix(hash_mix(1, first), second);
-}
 
 static const Item *old_item_at(const Side *side, uint32_t at)
 {
@@ -35,7 +29,7 @@ static const Item *old_item_at(const Side *side, uint32_t at)
 static gpointer name_key(const Side *side, uint32_t at)
 {
     return GSIZE_TO_POINTER(
-        hash_pair(GPOINTER_TO_SIZE(old_item_at(side, at)), g_str_hash(piece_text(side->index->stream, at))));
+        hash_mix(GPOINTER_TO_SIZE(old_item_at(side, at)), g_str_hash(piece_text(side->index->stream, at))));
 }
 
 static void add_breakage(const Comparison *c, const Item *item, char *reason)
@@ -64,10 +58,10 @@ static void compare_operator(Comparison *c, const Node *node)
     const Declaration *declaration = node->call->declaration;
     const Item *callee =
         declaration && node->call->is_operator ? old_item_at(&c->side, declaration->at) : NULL;
-    const uint64_t pair = hash_pair(GPOINTER_TO_SIZE(c->caller), GPOINTER_TO_SIZE(callee));
+    const uint64_t pair = hash_mix(GPOINTER_TO_SIZE(c->caller), GPOINTER_TO_SIZE(callee));
     const uint64_t use =
-        hash_pair(hash_pair(pair, GPOINTER_TO_SIZE(c->side.index)), hash_pair(node->first, node->last));
-    if (!callee || !g_hash_table_add(c->calls, GSIZE_TO_POINTER(use)))
+        hash_mix(hash_mix(pair, GPOINTER_TO_SIZE(c->side.index)), hash_mix(node->first, node->last));
+    if (!callee || !g_hash_table_add(c->seen, GSIZE_TO_POINTER(use)))
         return;
     const int spare = GPOINTER_TO_INT(g_hash_table_lookup(c->operator_uses, GSIZE_TO_POINTER(pair))) +
                       (c->breakages ? -1 : 1);
@@ -88,7 +82,7 @@ static void compare_declaration(Comparison *c, const Node *node)
     if (value->kind != NODE_VARIABLE || value->value != node->value)
         return;
     const char *name = piece_text(stream, value->first);
-    if (g_hash_table_add(c->calls, name_key(&c->side, value->first)) && c->breakages)
+    if (g_hash_table_add(c->seen, name_key(&c->side, value->first)) && c->breakages)
         add_breakage(c, c->caller, g_strdup_printf("'%s' would be initialised with itself", name));
 }
 
@@ -109,22 +103,22 @@ static bool compare_node(Node *node, void *context)
         !c->side.ordinals[at] || primitive_find(node->name))
         return true;
     const gpointer name = name_key(&c->side, at);
-    const uint64_t place = hash_pair(
-        hash_pair(GPOINTER_TO_SIZE(name), c->side.ordinals[at]),
-        hash_pair(GPOINTER_TO_SIZE(g_hash_table_lookup(c->side.counts, name)), g_str_hash(node->name)));
+    const uint64_t place = hash_mix(
+        hash_mix(GPOINTER_TO_SIZE(name), c->side.ordinals[at]),
+        hash_mix(GPOINTER_TO_SIZE(g_hash_table_lookup(c->side.counts, name)), g_str_hash(node->name)));
     const Item *callee = call->declaration ? old_item_at(&c->side, call->declaration->at) : NULL;
-    const gpointer resolution = GSIZE_TO_POINTER(hash_pair(place, GPOINTER_TO_SIZE(callee)));
+    const gpointer resolution = GSIZE_TO_POINTER(hash_mix(place, GPOINTER_TO_SIZE(callee)));
     if (!c->breakages)
-        g_hash_table_add(c->calls, GSIZE_TO_POINTER(place));
-    if (g_hash_table_add(c->calls, resolution) && c->breakages &&
-        g_hash_table_contains(c->calls, GSIZE_TO_POINTER(place)))
+        g_hash_table_add(c->seen, GSIZE_TO_POINTER(place));
+    if (g_hash_table_add(c->seen, resolution) && c->breakages &&
+        g_hash_table_contains(c->seen, GSIZE_TO_POINTER(place)))
         add_breakage(c, old_item_at(&c->side, at),
                      g_strdup_printf("a call of '%s' would name another function", piece_text(stream, at)));
     return true;
 }
 
-static void compare_calls(Comparison *c, const Module *module, const Index *index,
-                          const Item *const *old_items)
+static void compare_functions(Comparison *c, const Module *module, const Index *index,
+                              const Item *const *old_items)
 {
     g_autofree guint *ordinals = zeroed_array(index->stream->count + 1, sizeof(guint));
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
@@ -169,74 +163,14 @@ static void compare_errors(const Comparison *c, const Remake *remake, const Modu
 
 void find_breakages(const Module *old, const Remake *remake, const Module *new, GArray *breakages)
 {
-    g_autoptr(GHashTable) calls = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) range_users = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) operator_uses = g_hash_table_new(NULL, NULL);
     Comparison comparison = {
-        .old = old, .operator_uses = operator_uses, .range_users = range_users, .calls = calls};
-    compare_calls(&comparison, old, remake->old_index, NULL);
+        .old = old, .operator_uses = operator_uses, .range_users = range_users, .seen = seen};
+    compare_functions(&comparison, old, remake->old_index, NULL);
     comparison.breakages = breakages;
-    compare_calls(&comparison, new, remake->index, remake->old_items);
+    compare_functions(&comparison, new, remake->index, remake->old_items);
     compare_errors(&comparison, remake, new);
-}
-
-typedef struct {
-    GHashTable *functions; // Function *
-    GHashTable *places;    // see place_key: of the sites that they reach
-} Reach;
-
-static gpointer place_key(Span span)
-{
-    return GSIZE_TO_POINTER(hash_pair(GPOINTER_TO_SIZE(span.file), span.offset));
-}
-
-static bool reach_sites(Node *node, void *context)
-{
-    Reach *reach = context;
-    if (node->call && node->call->site)
-        g_hash_table_add(reach->places, place_key(node->call->site->span));
-    EACH (Function, callee, node->call ? node->call->targets : NULL)
-        if (callee->reaches_site && g_hash_table_add(reach->functions, callee))
-            function_walk(callee, reach_sites, reach);
-    return true;
-}
-
-static bool is_in_stream(const Stream *stream, const SourceFile *file)
-{
-    EACH_ITEM (FileVisit, visit, stream->files)
-        if (visit->outline->file == file)
-            return true;
-    return false;
-}
-
-// First the sites that the harmed declaration reaches; if none of those has an edit, all of its unit.
-static void blame(const Breakage *breakage, const GPtrArray *findings, GHashTable *blamed,
-                  GPtrArray *withheld)
-{
-    g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
-    for (const Function *function = breakage->module->functions; function; function = function->next)
-        if (function->declaration->at >= breakage->first && function->declaration->at <= breakage->last)
-            function_walk(function, reach_sites, &(Reach){functions, places});
-    bool reaches_edit = false;
-    EACH (Finding, finding, findings)
-        reaches_edit |= finding->fixed && g_hash_table_contains(places, place_key(finding->span));
-    EACH (Finding, finding, findings) {
-        const bool is_suspect = reaches_edit ? g_hash_table_contains(places, place_key(finding->span))
-                                             : is_in_stream(breakage->module->stream, finding->span.file);
-        if (finding->fixed && is_suspect && g_hash_table_add(blamed, place_key(finding->span)))
-            note_add(withheld, finding->span,
-                     g_strdup_printf("the edit would break the code: %s", breakage->reason));
-    }
-}
-
-bool blame_edits(const GArray *breakages, const GPtrArray *findings, GPtrArray *withheld)
-{
-    g_autoptr(GHashTable) blamed = g_hash_table_new(NULL, NULL);
-    const guint known = withheld->len;
-    EACH (Note, note, withheld)
-        g_hash_table_add(blamed, place_key(note->span));
-    EACH_ITEM (Breakage, breakage, (GArray *)breakages)
-        blame(breakage, findings, blamed, withheld);
-    return withheld->len > known;
+    compare_constants(old, remake, new, breakages);
 }

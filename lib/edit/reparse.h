@@ -18,5 +18,9 @@ GArray *reparse_edits(const Program *program, const Loader *loader, const GPtrAr
 // breakages.c: adds what is wrong with the new module and was not with the old.
 void find_breakages(const Module *old, const Remake *remake, const Module *new, GArray *breakages);
 
-// Adds a Note for each finding (Finding *) whose edit may be the cause. False if `withheld` had them all.
+// constants.c: the part of that for the values of constants and the types of variables.
+void compare_constants(const Module *old, const Remake *remake, const Module *new, GArray *breakages);
+
+// blame.c: adds a Note for each finding (Finding *) whose edit may be the cause. False if `withheld` had them
+// all.
 bool blame_edits(const GArray *breakages, const GPtrArray *findings, GPtrArray *withheld);

@@ -62,6 +62,10 @@ static bool can_forward(const Declaration *declaration)
     for (uint32_t at = first->token; at < body->token; at++)
         if (first->outline != body->outline || token_at(first->outline, at)->in_directive)
             return false;
+    for (uint32_t at = declaration->body; at < declaration->last; at++)
+        if (among(piece_token(piece_seen_from(stream, piece_at(stream, at), 0))->text,
+                  "__func__ __FUNCTION__ __PRETTY_FUNCTION__"))
+            return false;
     g_autoptr(GArray) parameters = parameters_of(stream, declaration->open, declaration->close);
     EACH_ITEM (Parameter, parameter, parameters)
         if (parameter->name == NOWHERE)

@@ -199,14 +199,31 @@ static void kernel_free(gpointer data)
     g_free(kernel);
 }
 
-// As in `if (mode == 7)`, which the usual inputs would seldom pass.
+static bool comes_from_arguments(const CodeFunction *entry, const Instruction *at, GHashTable *arguments)
+{
+    bool has_argument = false;
+    for (unsigned i = 1; i < at->count; i++) {
+        const Operand *operand = operand_of(entry, at, i);
+        if (operand->kind == OPERAND_NUMBER)
+            continue;
+        if (operand->kind != OPERAND_REGISTER ||
+            !g_hash_table_contains(arguments, GUINT_TO_POINTER(operand->index)))
+            return false;
+        has_argument = true;
+    }
+    return has_argument;
+}
+
+// As in `if (mode == 7)` or `if (n % 8 == 7)`, which the usual inputs would seldom pass.
 static GArray *special_values_of(const CodeFunction *entry)
 {
     GArray *values = g_array_new(false, false, sizeof(int));
     g_autoptr(GHashTable) arguments = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     EACH_ITEM (Instruction, at, entry->instructions) {
-        if (at->opcode == OP_LD && at->form->space == SPACE_PARAM)
+        const bool is_computed = at->opcode >= OP_MOV && at->opcode < OP_LD && at->opcode != OP_SETP;
+        if ((at->opcode == OP_LD && at->form->space == SPACE_PARAM) ||
+            (is_computed && comes_from_arguments(entry, at, arguments)))
             g_hash_table_add(arguments, GUINT_TO_POINTER(operand_of(entry, at, 0)->index));
         const uint8_t comparison = at->opcode == OP_SETP ? at->form->comparison : 0;
         if (comparison != IS_EQUAL && comparison != (IS_LESS | IS_GREATER))

@@ -54,8 +54,10 @@ class Against(Comparing):
         self.assertEqual(len(finding["witness"]["groups"]), 2)
 
     def test_a_value_that_the_kernel_tests_for_is_tried(self):
-        old, new = (text.replace("= v;", "= n == 777 ? v : 0;") for text in (LEGACY, MIGRATED.replace("> 2", "> 60")))
-        self.assertIn("777", self.verify(old, new, status=3).stdout)
+        for test in ("n == 777", "n % 1001 == 777"):
+            old, new = (text.replace("= v;", f"= {test} ? v : 0;") for text in (LEGACY, MIGRATED.replace("> 2", "> 60")))
+            self.folder = self.new_folder()
+            self.assertIn("777", self.verify(old, new, status=3).stdout)
 
     def test_wrong_masks_are_rejected(self):
         for mask, rule in (("~0u", "mask-too-wide"), ("m & 0xffu << (T & 24)", "changed-result"),
