@@ -47,11 +47,19 @@ static bool may_jump_before_barrier(Interpreter *in, Node *node)
     return search.found;
 }
 
-static bool ends_in_jump(const Node *node)
+static bool find_goto(Node *node, void *found)
 {
+    return !(*(bool *)found |= node->kind == NODE_GOTO);
+}
+
+// The label of a `goto` may stand before the barrier.
+static bool ends_in_jump(Node *node)
+{
+    bool has_goto = false;
+    node_walk(node, find_goto, &has_goto);
     while (node && node->kind == NODE_BLOCK && node->count)
         node = node->kids[node->count - 1];
-    return node && is_jump(node);
+    return node && is_jump(node) && !has_goto;
 }
 
 static bool waits(Interpreter *in, const Function *function, Node *node, bool barrier_follows);
@@ -76,8 +84,9 @@ static bool choice_waits(Interpreter *in, const Function *function, Node *node, 
     bool yes_waits = waits(in, function, yes, barrier_follows),
          no_waits = waits(in, function, no, barrier_follows);
     // Lanes that leave the kernel are excused from its barriers.
-    bool skips =
-        barrier_follows && !function->declaration->is_kernel && ends_in_jump(yes) != ends_in_jump(no);
+    bool skips = barrier_follows && !function->declaration->is_kernel &&
+                 ((ends_in_jump(yes) && !may_jump_before_barrier(in, no)) ||
+                  (ends_in_jump(no) && !may_jump_before_barrier(in, yes)));
     set_mark(in, node, NODE_DECIDES, yes_waits || no_waits || skips);
     return waits(in, function, test, false) || (yes_waits && no_waits);
 }

@@ -452,6 +452,10 @@ static const Value *call_builtin(Interpreter *in, Node *node, const Passed *oper
     case BUILTIN_FIND_LANE:
         return pure_result(in, node, operands, count);
     case BUILTIN_SYMMETRIC:
+        // std::max keeps a NaN in its first argument only.
+        if (piece_is(function_stream(in->frame->function), node->at - 1, "::") &&
+            node->type.kind != TYPE_INTEGER)
+            return pure_result(in, node, operands, count);
         return count == 3 ? symmetric_result(in, pure_result(in, node, operands, count), node->kids[0],
                                              node->kids[1])
                           : NULL;

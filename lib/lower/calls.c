@@ -1,10 +1,18 @@
 // Lowers calls, constructions, launches and lambdas.
 #include "lib/lower/lowering.h"
 
+static bool is_number(const Node *node)
+{
+    if (node->type.kind == TYPE_UNKNOWN)
+        return node->kind == NODE_CONSTANT ||
+               (node->kind == NODE_BINARY && is_number(node->kids[0]) && is_number(node->kids[1]));
+    return node->type.kind <= TYPE_FLOAT;
+}
+
 Node *dim3_of(Lowering *l, Node *arguments)
 {
     static const char *const axes[] = {"x", "y", "z"};
-    if (arguments->count == 1 && arguments->kids[0]->type.kind == TYPE_RECORD)
+    if (arguments->count == 1 && !is_number(arguments->kids[0]))
         return arguments->kids[0];
     Node *shape = node_new(l, NODE_AGGREGATE, arguments->first, arguments->last);
     for (int i = 0; i < 3; i++) {
@@ -134,8 +142,9 @@ static void find_brackets(Lowering *l, Node *node)
 {
     uint32_t open =
         among(piece_text(l->stream, node->last), ") }") ? piece_partner(l->stream, node->last) : NOWHERE;
-    // A conversion has the extent of its operand, and so no brackets of its own.
-    if (open == NOWHERE || open < node->first || (node->count && node->kids[0]->first <= open))
+    // A conversion has the extent of its operand or its cast, and so no brackets of its own.
+    const bool is_cast = node->call->constructs && piece_is(l->stream, node->first, "static_cast");
+    if (open == NOWHERE || open < node->first || is_cast || (node->count && node->kids[0]->first <= open))
         return;
     node->open = open;
     node->close = node->last;

@@ -214,12 +214,7 @@ static Node *member_reference(Lowering *l, CXCursor cursor, const GArray *operan
     field->name = name;
     long long bits = referenced.kind == CXCursor_FieldDecl ? clang.Cursor_getOffsetOfField(referenced) : -1;
     field->value = bits < 0 ? 0 : bits / 8 + 1;
-    // Members of a union overlap, and a bit-field is narrower than its type, so neither holds what was
-    // stored.
-    uint32_t declared = referenced.kind == CXCursor_FieldDecl ? cursor_piece(l->parse, referenced) : NOWHERE;
-    field->overlaps = g_hash_table_contains(l->parse->overlapping, name) || object->type.is_union ||
-                      piece_is(l->stream, declared + 1, ":") ||
-                      clang.getCursorSemanticParent(referenced).kind == CXCursor_UnionDecl;
+    field->overlaps = object->type.is_union || field_may_overlap(l->parse, referenced, name);
     bool is_reference =
         referenced.kind == CXCursor_FieldDecl && type_from(clang.getCursorType(referenced)).is_reference;
     field->type.kind = is_reference ? TYPE_POINTER : field->type.kind;

@@ -29,7 +29,7 @@
     X(getDiagnosticSeverity) X(getDiagnosticLocation) X(getDiagnosticSpelling) \
     X(disposeDiagnostic) X(getClangVersion) X(saveTranslationUnit) \
     X(getCursor) X(getLocation) X(isDeclaration) \
-    X(getArrayElementType)        X(Cursor_getOffsetOfField)
+    X(getArrayElementType) X(Cursor_getOffsetOfField) X(Cursor_isAnonymousRecordDecl)
 // clang-format on
 
 typedef struct {

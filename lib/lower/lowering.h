@@ -207,6 +207,8 @@ void spell_initialiser(Lowering *l, Node *call, const Item *constructor, const I
 // names.c
 
 void find_overlapping_fields(Parse *parse);
+// Whether it may not hold what was last stored under its name.
+bool field_may_overlap(const Parse *parse, CXCursor field, const char *name);
 // Whether an object of the type may be only a part of another.
 bool may_be_base(const Parse *parse, CXType type);
 void bind_template_arguments(Parse *parse);

@@ -39,6 +39,20 @@ static bool find_bases(Parse *parse)
     return has_several;
 }
 
+// The index has no items for the members of a local class.
+static void add_fields_of_local_heirs(Parse *parse, const Item *function)
+{
+    const Stream *stream = parse->stream;
+    for (uint32_t at = function->body; at < function->last; at++) {
+        if (!among(piece_text(stream, at), "struct class"))
+            continue;
+        const uint32_t open = piece_find(stream, at, function->last, "{ ;");
+        const bool has_bases = piece_find(stream, at, open, ":") < open && piece_is(stream, open, "{");
+        for (uint32_t name = open; has_bases && name < piece_partner(stream, open); name++)
+            g_hash_table_add(parse->overlapping, (char *)piece_text(stream, name));
+    }
+}
+
 // Fields are told apart by name alone. But an object may hold two classes with a field of one name, one class
 // twice, or a class that the index lacks.
 void find_overlapping_fields(Parse *parse)
@@ -47,6 +61,8 @@ void find_overlapping_fields(Parse *parse)
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     parse->overlapping = g_hash_table_new(NULL, NULL);
     EACH (Item, item, parse->index->items) {
+        if (item->kind == ITEM_FUNCTION && facts_of(parse->slice, item)->parsed)
+            add_fields_of_local_heirs(parse, item);
         if (!item_is_field(item) || !facts_of(parse->slice, item)->parsed)
             continue;
         const bool is_derived = item->parent->bases != NOWHERE;
@@ -58,6 +74,16 @@ void find_overlapping_fields(Parse *parse)
             if (!g_hash_table_add(seen, (char *)name) || may_clash)
                 g_hash_table_add(parse->overlapping, (char *)name);
     }
+}
+
+// Members of a union overlap, also through anonymous structs, and a bit-field is narrower than its type.
+bool field_may_overlap(const Parse *parse, CXCursor field, const char *name)
+{
+    CXCursor class = clang.getCursorSemanticParent(field);
+    while (class.kind == CXCursor_StructDecl && clang.Cursor_isAnonymousRecordDecl(class))
+        class = clang.getCursorSemanticParent(class);
+    return class.kind == CXCursor_UnionDecl || g_hash_table_contains(parse->overlapping, name) ||
+           (field.kind == CXCursor_FieldDecl && piece_is(parse->stream, cursor_piece(parse, field) + 1, ":"));
 }
 
 bool may_be_base(const Parse *parse, CXType type)

@@ -99,10 +99,7 @@ static Node *lower_initialiser(Lowering *l, CXCursor member, CXCursor value)
     Node *field = node_around(l, NODE_FIELD, object), *assign = node_around(l, NODE_ASSIGN, field);
     CXType type = clang.getCursorType(member);
     field->name = piece_text(l->stream, cursor_piece(l->parse, member));
-    field->overlaps =
-        g_hash_table_contains(l->parse->overlapping, field->name) ||
-        clang.getCursorSemanticParent(clang.getCursorReferenced(member)).kind == CXCursor_UnionDecl ||
-        piece_is(l->stream, cursor_piece(l->parse, clang.getCursorReferenced(member)) + 1, ":");
+    field->overlaps = field_may_overlap(l->parse, clang.getCursorReferenced(member), field->name);
     field->type = type_from(type).is_reference ? (Type){.kind = TYPE_POINTER} : type_from(type);
     l->parse->claimed[MIN(cursor_piece(l->parse, member), l->stream->count)] = true;
     Node *initial = lower_construction(l, value, type);

@@ -150,16 +150,35 @@ static void write_argument(Planner *p, const Flow *flow, Use use, const Signatur
     change->optional = !obliged;
 }
 
-// Only a use of a variadic macro shows how many arguments a call in it has.
-static bool may_omit_arguments(Use use, const GPtrArray *callees)
+// Only a use of a variadic macro, or an instance, shows how many arguments such a call has.
+static bool may_omit_arguments(Planner *p, Use use, const GPtrArray *callees)
 {
     const Stream *stream = function_stream(use.function);
-    const uint32_t outermost = piece_at(stream, use.node->at)->outermost;
-    if (!is_probe(use.function->declaration) || !outermost ||
-        !expansion_at(stream, outermost)->macro->variadic)
+    const Node *call = use.node;
+    const uint32_t outermost = piece_at(stream, call->at)->outermost;
+    const bool expands_pack =
+        call->open != NOWHERE && piece_find(stream, call->open + 1, call->close, "...") < call->close;
+    if (!expands_pack && !(is_probe(use.function->declaration) && outermost &&
+                           expansion_at(stream, outermost)->macro->variadic))
         return false;
     EACH (Declaration, callee, callees)
-        if (has_default_arguments(callee))
+        if (has_default_arguments(callee) && !signature_of(p, family_of(callee))->is_first)
+            return true;
+    return false;
+}
+
+// In an instance where `T{v}` calls no constructor, a mask would initialise the next member.
+static bool may_be_aggregate(const Flow *flow)
+{
+    const Use use = flow_use(flow);
+    if (!piece_is(function_stream(use.function), use.node->open, "{"))
+        return false;
+    g_autoptr(GHashTable) constructing = g_hash_table_new(NULL, NULL);
+    EACH_ITEM (Use, call, flow->calls)
+        g_hash_table_add(constructing, call->function);
+    EACH (Function, instance, use.function->declaration->routine->functions)
+        if (!instance->is_pattern && instance->declaration->variant == use.function->declaration->variant &&
+            !g_hash_table_contains(constructing, instance))
             return true;
     return false;
 }
@@ -201,10 +220,13 @@ static const Obstacle *obstacle_to_passing(Planner *p, const Flow *flow, const G
         if (other->node->call->kind == CALL_EXTERNAL && !other->node->call->site)
             return obstacle_at(p, flow_span(flow),
                                "in some instance this call is to a library's function, which takes no mask");
-    if (may_omit_arguments(use, callees))
+    if (may_be_aggregate(flow))
+        return obstacle_at(p, flow_span(flow),
+                           "in some instance these braces call no constructor, and so take no mask");
+    if (may_omit_arguments(p, use, callees))
         return obstacle_at(
             p, flow_span(flow),
-            "the users of this macro may leave out arguments before the mask; pass it by hand");
+            "the users of this macro or template may leave out arguments before the mask; pass it by hand");
     if (!defaults_before_mask(p, flow, use, callees))
         return obstacle_at(
             p, flow_span(flow),

@@ -188,7 +188,10 @@ static const char *spell_value(Planner *p, Use use, const Declaration *callee, c
             at == parameter->name || piece_is(stream, at, first) || among(piece_text(stream, at), "const &");
     if (makes_own_type)
         return "{}";
-    const Node *value = index < use.node->count ? use.node->kids[index] : NULL;
+    const Declaration *called = use.node->call->declaration;
+    const Node *value = called && family_of(called) == family_of(callee) && index < use.node->count
+                            ? use.node->kids[index]
+                            : NULL;
     for (const Function *f = callee->functions; f && !value; f = f->sibling)
         value = index < f->parameter_count ? f->variables[index + 1].default_value : NULL;
     bool is_sure = value && value->kind == NODE_CONSTANT && !value->type.is_enum && !callee->is_template &&

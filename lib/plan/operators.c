@@ -137,7 +137,10 @@ static uint32_t symbol_piece(Use use, const Declaration *callee)
         piece_find(stream, node->first, node->last, "operator") < node->last)
         return NOWHERE;
     if (is_conversion(callee))
-        return left->first == node->first && left->last == node->last ? node->last + 1 : NOWHERE;
+        return left->first == node->first && left->last == node->last &&
+                       !piece_at(stream, node->last)->outermost
+                   ? node->last + 1
+                   : NOWHERE;
     uint32_t at = left->last + 1;
     while (at < node->last && piece_is(stream, at, ")"))
         at++;

@@ -23,8 +23,10 @@ static const char *quoted(Planner *p, Use use, uint32_t first, uint32_t last)
 {
     g_autofree char *spelling = stream_quote(function_stream(use.function), first, last);
     // One name may be a macro for several tokens, in this build or another.
-    bool simple = !piece_at(function_stream(use.function), first)->context ||
-                  (first == last && !use.function->declaration->has_unsure_text);
+    bool simple = true;
+    for (uint32_t at = first; at <= last; at++)
+        simple &= !piece_at(function_stream(use.function), at)->context;
+    simple |= first == last && !use.function->declaration->has_unsure_text;
     for (const char *c = spelling; *c; c++)
         simple &= is_name_byte(*c) || strchr(":.'", *c) || (c == spelling && *c == '-');
     return plan_text(p, simple ? "%s" : "(%s)", spelling);
@@ -51,8 +53,9 @@ static const char *key_type(const Voting *voting)
     // A narrow bit-field is promoted to `int`, whatever its type.
     const Node *place =
         node_uncast(test)->kind == NODE_ASSIGN ? node_uncast(test)->kids[0] : node_uncast(test);
+    const Declaration *around = flow_use(voting->flow).function->declaration;
     if (test->type.kind == TYPE_INTEGER && test->type.bits <= 32 && !place->overlaps &&
-        !flow_use(voting->flow).function->declaration->is_template)
+        !around->is_template && !around->is_lambda)
         return test->type.is_signed || test->type.bits < 32 ? "int" : "unsigned";
     return "long long";
 }

@@ -23,9 +23,9 @@ static void collect_names(GHashTable *names, const Declaration *declaration)
         uint32_t context = piece_at(stream, at)->context;
         g_hash_table_add(names, (char *)piece_text(stream, at));
         // A name that is written into a macro must not be one of its parameters. Masks become parameters
-        // anyway.
+        // anyway, of the macros that the function uses.
         EACH (char, parameter, context ? expansion_at(stream, context)->macro->parameters : NULL)
-            if (!same(parameter, "mask"))
+            if (!same(parameter, "mask") || context == piece_at(stream, declaration->last)->context)
                 g_hash_table_add(names, parameter);
     }
     // A default argument may be copied into it.

@@ -42,7 +42,9 @@ static Recipe recipe_of(const RunPlan *plan)
 
 unsigned input_block_index(const RunPlan *plan)
 {
-    return plan->number >= FIRST_BLOCK_RUNS && plan->number % 3 == 2;
+    static const unsigned later[] = {1, 2, 9};
+    const bool is_later = plan->number >= FIRST_BLOCK_RUNS && plan->number % 3 == 2;
+    return is_later ? later[plan->number / 3 % G_N_ELEMENTS(later)] : 0;
 }
 
 char *input_memory_text(const RunPlan *plan)
