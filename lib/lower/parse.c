@@ -175,6 +175,7 @@ bool parse_stream(Parse *parse, const char *stubs)
     Module *module = &parse->arena->module;
     module->stubs = arena_text(parse, stubs);
     module->errors = NULL;
+    module->parses++;
     for (unsigned i = 0, count = clang.getNumDiagnostics(parse->ast); i < count; i++) {
         uint32_t at;
         g_autofree char *message = error_at(parse, i, &at);

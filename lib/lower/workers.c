@@ -2,6 +2,7 @@
 // they are.
 #include "lib/lower/workers.h"
 #include "lib/lower/lowering.h"
+#include "lib/lower/tally.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -30,6 +31,7 @@ struct Workers {
     GHashTable *known_unknowns; // see Arena
     int library;                // the same
     int library_uses;           // by the jobs so far
+    Tally *tally;
 };
 
 static void unmap(gpointer arena)
@@ -47,13 +49,14 @@ Workers *workers_new(int workers, GError **error)
                       g_ptr_array_new_with_free_func(unmap),
                       g_hash_table_new(NULL, NULL),
                       -1,
-                      0};
+                      0,
+                      tally_new()};
     return pool;
 }
 
 void workers_free(Workers *pool)
 {
-
+    tally_print_and_free(pool->tally);
     if (pool->library >= 0)
         close(pool->library);
     g_hash_table_unref(pool->known_unknowns);
@@ -94,6 +97,7 @@ static void wait_for_one(Workers *pool)
     for (guint i = count; i-- > 0;) {
         if (pipes[i].revents) {
             finish(&g_array_index(pool->workers, Worker, i));
+            tally_add(pool->tally, g_array_index(pool->workers, Worker, i).job);
             g_array_remove_index(pool->workers, i);
         }
     }
