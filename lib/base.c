@@ -5,7 +5,7 @@ void *zeroed_array(size_t count, size_t size)
     return g_malloc0_n(count, size);
 }
 
-bool among(const char *word, const char *words)
+bool among_slowly(const char *word, const char *words)
 {
     for (const char *at = words; *word && (at = strchr(at, *word)); at++) {
         if (at > words && at[-1] != ' ')
@@ -24,4 +24,13 @@ bool dump_is_wanted(const char *stage)
     const char *list = g_getenv("SHFLSYNC_DUMP");
     g_autofree char *stages = list ? g_strdelimit(g_strdup(list), ",", ' ') : NULL;
     return (stages && among(stage, stages)) || (g_getenv("SHFLSYNC_TRACE") && among(stage, "builds parse"));
+}
+
+GHashTable *word_set_new(const char *words)
+{
+    GHashTable *set = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autofree char **list = g_strsplit(words, " ", 0);
+    for (char **word = list; *word; word++)
+        g_hash_table_add(set, *word);
+    return set;
 }

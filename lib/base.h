@@ -45,8 +45,23 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t word)
     return hash ^ hash >> 29;
 }
 
-// Whether `word` is one of the space-separated `words`.
-bool among(const char *word, const char *words);
+bool among_slowly(const char *word, const char *words);
+
+// Whether `word` is one of the space-separated `words`. The compiler folds a literal list to its initials,
+// which rule out most words at once.
+G_ALWAYS_INLINE static inline bool among(const char *word, const char *words)
+{
+    if (!__builtin_constant_p(strlen(words)) || strlen(words) > 128)
+        return among_slowly(word, words);
+    uint64_t initials = 0;
+#pragma GCC unroll 128
+    for (size_t i = 0; i < strlen(words); i++)
+        initials |= (uint64_t)(i == 0 || words[i - 1] == ' ') << (words[i] & 63);
+    return initials >> (word[0] & 63) & 1 && among_slowly(word, words);
+}
+
+// For a list that is too long for `among`.
+GHashTable *word_set_new(const char *words);
 
 // Whether SHFLSYNC_DUMP, a list with commas, names the stage. SHFLSYNC_TRACE stands for `builds,parse`.
 bool dump_is_wanted(const char *stage);

@@ -11,7 +11,7 @@
 
 // Every stage recurses over code that may nest deeply, and so does libclang in the workers that fork from
 // here.
-enum { STACK_BYTES = 256 << 20 };
+enum { STACK_BYTES = 256 << 20, LARGEST_REUSED_BYTES = 32 << 20 };
 
 typedef struct {
     Tree *tree;
@@ -194,6 +194,9 @@ Result *engine_run(Tree *tree, const Request *request, GError **error)
     if (!e.sources)
         return NULL;
     e.result = result_new();
+    // Each unit takes and frees arrays of megabytes, which would otherwise be mapped afresh.
+    mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED_BYTES);
+    mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_REUSED_BYTES);
     pthread_attr_t attributes;
     pthread_t thread;
     pthread_attr_init(&attributes);

@@ -33,7 +33,9 @@ static const Primitive primitives[] = {
 
 const Primitive *primitive_find(const char *name)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(primitives) && name[0] && strchr("_ab", name[0]); i++)
+    const bool may_be_one = (name[0] == '_' && name[1] == '_' && name[2] && strchr("sbaumr", name[2])) ||
+                            among(name, "ballot any all");
+    for (size_t i = 0; i < G_N_ELEMENTS(primitives) && may_be_one; i++)
         if (same(primitives[i].name, name))
             return &primitives[i];
     return NULL;

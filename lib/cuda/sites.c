@@ -323,9 +323,9 @@ void sites_scan(Sites *sites, Outline *outline)
 
 Site *site_of_piece(Sites *sites, const Piece *piece)
 {
-    if (piece->kind != TOKEN_NAME || !piece->outline->file)
-        return NULL;
     const Primitive *primitive = primitive_find(piece->text);
+    if (piece->kind != TOKEN_NAME || !piece->outline->file || (!primitive && !(piece->flags & PIECE_PASTED)))
+        return NULL;
     if (primitive && piece->flags & PIECE_PASTED && !primitive->bare)
         return call_site(sites, piece->outline, piece->token, primitive);
     Site *site = g_hash_table_lookup(sites->by_byte, piece->outline->text + piece_token(piece)->offset);

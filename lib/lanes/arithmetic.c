@@ -29,11 +29,18 @@ const Value *value_derive(Values *values, const Value *result, const Value *a, c
 static const Value *apply(Values *values, const char *op, const Value *a, const Value *b)
 {
     int64_t table[MOST_THREADS];
-    int count = a->table || b->table ? values->threads : 1;
-    for (int thread = 0; thread < count; thread++)
+    if (!a->table && !b->table)
+        return operator_apply(op, a->constant, b->constant, table) ? value_constant(values, table[0]) : NULL;
+    const int64_t operation[] = {op[0] << 8 | op[1], a->constant, (intptr_t)a->table, b->constant,
+                                 (intptr_t)b->table};
+    const void *key = values_keep(values, operation, sizeof operation);
+    const Value *result = g_hash_table_lookup(values->results, key);
+    for (int thread = 0; !result && thread < values->threads; thread++)
         if (!operator_apply(op, value_at(a, thread), value_at(b, thread), &table[thread]))
             return NULL;
-    return count == 1 ? value_constant(values, table[0]) : value_table(values, table);
+    result = result ? result : value_table(values, table);
+    g_hash_table_insert(values->results, (void *)key, (Value *)result);
+    return result;
 }
 
 static int unknown_align(const Value *value)

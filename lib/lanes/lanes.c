@@ -39,7 +39,6 @@ static bool end_run(Interpreter *in)
     g_ptr_array_unref(in->steps);
     g_hash_table_unref(in->summaries);
     g_hash_table_unref(in->contexts);
-    values_clear(&in->values);
     return again;
 }
 
@@ -221,7 +220,6 @@ static void run_kernel(Interpreter *in, const Function *kernel, bool reads_y_or_
     bool may_be_launched_unseen =
         has_c_linkage || family->address_taken || family->unknown_callers ||
         g_hash_table_contains(in->program->missing_headers, body_token(declaration)) ||
-        g_hash_table_contains(in->program->in_skipped_builds, body_token(declaration)) ||
         g_hash_table_contains(in->program->in_failed_units, declaration_file(declaration));
     if (configured || (launches && !may_be_launched_unseen))
         return;
@@ -322,6 +320,7 @@ Lanes *lanes_analyse(Program *program, Observer observer)
             if (function->reaches_site &&
                 !g_hash_table_contains(entered, GUINT_TO_POINTER(function->declaration->variant)))
                 start_from(&in, function, traits);
+    values_clear(&in.values);
     return lanes;
 }
 

@@ -72,14 +72,21 @@ const void *values_keep(Values *values, const void *bytes, size_t size)
         kept = g_malloc(sizeof *kept + size);
         *kept = (Blob){size, memcpy(kept + 1, bytes, size)};
         g_hash_table_add(values->interned, kept);
+        values->bytes += size;
     }
     return kept->bytes;
 }
 
 void values_init(Values *values, int threads)
 {
+    // Runs with blocks of one size work out much the same tables.
+    enum { MOST_KEPT_BYTES = 8 << 20 };
+    if (values->threads == threads && values->bytes < MOST_KEPT_BYTES)
+        return;
+    values_clear(values);
     values->threads = threads;
     values->interned = g_hash_table_new_full(hash_blob, equal_blobs, g_free, NULL);
+    values->results = g_hash_table_new(NULL, NULL);
     values->varying = value_intern(values, (Value){.kind = VALUE_VARYING});
     values->by_thread = value_from(values, values->varying, FROM_THREAD);
     values->uniform = value_unknown(values, 0, false);
@@ -87,7 +94,9 @@ void values_init(Values *values, int threads)
 
 void values_clear(Values *values)
 {
-    g_hash_table_unref(values->interned);
+    g_clear_pointer(&values->interned, g_hash_table_unref);
+    g_clear_pointer(&values->results, g_hash_table_unref);
+    *values = (Values){0};
 }
 
 const Value *value_intern(Values *values, Value value)

@@ -56,9 +56,12 @@ typedef struct Value {
 typedef struct {
     int threads;
     GHashTable *interned;                       // GBytes *
+    GHashTable *results;                        // an operator and its operands, as kept -> Value *
+    size_t bytes;                               // that are kept
     const Value *varying, *by_thread, *uniform; // the second is varying and FROM_THREAD
 } Values;
 
+// `values` must be zeroed or in use.
 void values_init(Values *values, int threads);
 void values_clear(Values *values);
 const void *values_keep(Values *values, const void *bytes, size_t size);

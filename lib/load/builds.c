@@ -1,15 +1,8 @@
-// A dimension is something that builds vary independently: the toolkit and GPU, a macro that is set or not,
-// or, where no setting explains a chain, which of its arms is taken. A build may show further dimensions, so
-// the product is taken again until it grows no more.
+// Each arm that can change calls or control flow gets a pass, and one pass takes as many such arms as go
+// together.
 #include "lib/load/builds.h"
 #include "lib/cuda/primitives.h"
 #include "lib/load/choices.h"
-
-// Every build is parsed if there are this few, and they have this few pieces in all.
-enum { MOST_BUILDS = 32, MOST_PIECES = 24 << 10 };
-
-// In a template library, the host code around a launch may need all the rest.
-enum { MOST_PIECES_WITH_HOST_CODE = 100000 };
 
 typedef struct {
     Closure *closure;
@@ -17,18 +10,9 @@ typedef struct {
 } Build;
 
 typedef struct {
-    char *key;         // the macro, or the conditions of the chains
-    unsigned settings; // of a macro: SET_ flags
-    GArray *chains;    // Place: the file and the first arm of each; NULL for a macro
-    GArray *outcomes;  // guint: which arm of those is taken, counting from 0; past the last for none
-} Dimension;
-
-typedef struct {
     Loader *loader;
     const PlannedPass *start;
-    GArray *worlds;        // WorldSet: the worlds of each take the same arms
-    GPtrArray *dimensions; // Dimension *
-    GHashTable *seen;      // see outcome_key
+    GHashTable *seen; // see outcome_key
     GPtrArray *result;
 } Search;
 
@@ -63,29 +47,6 @@ static char *describe_flaw(const Stream *stream)
                            piece->outline->file ? source_position(file, piece_token(piece)->offset).line : 1);
 }
 
-static Closure *closure_of(Loader *loader, const PlannedPass *planned, Stream *stream, bool shared_memory,
-                           bool stops_short)
-{
-    g_autoptr(GArray) wanted = wanted_pieces(loader, stream, shared_memory);
-    return closure_new(loader->sources, loader->texts, index_new(stream), wanted, planned->names,
-                       stops_short);
-}
-
-// Namesakes can put a whole library on a path. A migration needs all of that, but an audit is not worth it,
-// nor is a search for races in arms that were forced together and may be no real build.
-static Closure *affordable_closure(Loader *loader, const PlannedPass *planned, Stream *stream)
-{
-    enum { MOST_NAMES = 2000 };
-    Closure *closure = closure_of(loader, planned, stream, loader->shared_memory, false);
-    const bool may_shrink =
-        loader->program->only_audits || (loader->shared_memory && g_hash_table_size(planned->pass.forced));
-    if (!may_shrink || g_hash_table_size(closure->slice.path_names) <= MOST_NAMES)
-        return closure;
-    closure_free(closure);
-    return closure_of(loader, planned, stream, loader->shared_memory && loader->program->only_audits,
-                      loader->program->only_audits);
-}
-
 // NULL if it gives no stream that could compile. `failure` may be NULL.
 static Build *build_open(const Search *search, const PlannedPass *planned, char **failure)
 {
@@ -102,24 +63,15 @@ static Build *build_open(const Search *search, const PlannedPass *planned, char 
     }
 
     g_autoptr(GHashTable) defaults = g_hash_table_new(NULL, NULL);
-    Build build = {affordable_closure(loader, planned, stream), NULL};
-    if (loader->seen && build.closure->size > MOST_PIECES_WITH_HOST_CODE)
-        closure_leave_host_code(build.closure);
+    g_autoptr(GArray) wanted = wanted_pieces(loader, stream);
+    Build build = {closure_new(loader->sources, loader->texts, index_new(stream), wanted, planned->names),
+                   NULL};
+    choose_needs(&loader->given, build.closure);
     build.closure->planned = planned_pass_copy(planned);
     build.choices = find_choices(build.closure, search->start->common, defaults);
-    // No setting of a switch undoes what the pass forces.
-    EACH (Choice, choice, build.choices)
-        for (const ArmVisit *visit = choice->arms; visit < choice->arms + choice->count; visit++)
-            choice->by_number |=
-                g_hash_table_contains(search->start->pass.forced, arm_at(visit->outline, visit->arm));
     mark_defaults(build.closure, defaults);
     mark_host_differences(build.closure);
     return g_memdup2(&build, sizeof build);
-}
-
-static void deliver(Search *search, Build *build)
-{
-    g_ptr_array_add(search->result, g_steal_pointer(&build->closure));
 }
 
 // Stands for "this arm of the chain is taken", or past the last arm for "none is".
@@ -157,190 +109,6 @@ static void force(PlannedPass *planned, Place chain, guint outcome)
         g_hash_table_remove(outcome ? planned->pass.forced : planned->pass.dropped,
                             arm_at(chain.outline, arm));
     }
-}
-
-static void dimension_free(gpointer data)
-{
-    Dimension *dimension = data;
-    g_clear_pointer(&dimension->chains, g_array_unref);
-    g_clear_pointer(&dimension->outcomes, g_array_unref);
-    g_free(dimension->key);
-    g_free(dimension);
-}
-
-static Dimension *dimension_for(Search *search, const char *key)
-{
-    EACH (Dimension, known, search->dimensions)
-        if (same(known->key, key))
-            return known;
-    Dimension *dimension = g_new0(Dimension, 1);
-    dimension->key = g_strdup(key);
-    g_ptr_array_add(search->dimensions, dimension);
-    return dimension;
-}
-
-// Chains with the same conditions go together. True if that is news.
-static bool add_chain(Search *search, const Build *build, const Choice *choice)
-{
-    Place chain = {choice->arms->outline, choice->arms->arm};
-    g_autoptr(GString) key = g_string_new("#");
-    for (guint i = 0; i < choice->count; i++) {
-        g_autoptr(GPtrArray) words = arm_condition(chain.outline, choice->arms[i].arm);
-        EACH (const char, word, words)
-            g_string_append_printf(key, " %s", word);
-        g_string_append_c(key, '#');
-    }
-    // A macro may be defined anew between two chains.
-    EACH (const char, name, choice->tested) {
-        const GPtrArray *macros = g_hash_table_lookup(build->closure->macros, name);
-        if (macros && macros->len > 1)
-            g_string_append_printf(key, " %p", outcome_key(choice, 0));
-    }
-    Dimension *dimension = dimension_for(search, key->str);
-    if (!dimension->chains) {
-        dimension->chains = g_array_new(FALSE, FALSE, sizeof(Place));
-        dimension->outcomes = g_array_new(FALSE, FALSE, sizeof(guint));
-        for (guint outcome = 0; outcome <= choice->count; outcome++)
-            if (is_possible(search, build, choice, outcome))
-                g_array_append_val(dimension->outcomes, outcome);
-    }
-    EACH_ITEM (Place, known, dimension->chains)
-        if (known->outline == chain.outline && known->token == chain.token)
-            return false;
-    g_array_append_val(dimension->chains, chain);
-    return true;
-}
-
-static bool split_worlds(Search *search, const ArmVisit *visit)
-{
-    WorldSet possible = arm_worlds(search->loader->sources, visit->outline, visit->arm);
-    guint known = search->worlds->len;
-    for (guint i = 0; i < known; i++) {
-        WorldSet all = g_array_index(search->worlds, WorldSet, i), first = all & (~all + 1);
-        WorldSet others = all & (possible & first ? ~possible : possible);
-        g_array_index(search->worlds, WorldSet, i) = all & ~others;
-        if (others)
-            g_array_append_val(search->worlds, others);
-    }
-    return search->worlds->len > known;
-}
-
-static bool add_dimensions(Search *search, const Build *build)
-{
-    bool grew = false;
-    EACH (Choice, choice, build->choices) {
-        g_hash_table_add(search->seen, outcome_key(choice, outcome_taken(choice)));
-        if (choice->by_number) {
-            grew |= add_chain(search, build, choice);
-            continue;
-        }
-        for (guint i = 0; choice->by_toolkit && i < choice->count; i++)
-            grew |= split_worlds(search, &choice->arms[i]);
-        EACH_ITEM (Switch, one, choice->switches) {
-            Dimension *dimension = dimension_for(search, one->name);
-            unsigned settings = dimension->settings | one->settings;
-            settings |= settings & TESTS_VALUE && settings & TESTS_DEFINITION ? SET_TO_0 : 0;
-            grew |= (settings ^ dimension->settings) & (SET_TO_0 | SET_TO_1);
-            dimension->settings = settings;
-        }
-    }
-    return grew;
-}
-
-static bool has_unseen_outcome(const Search *search, const Build *build, const Choice *choice)
-{
-    for (guint outcome = 0; outcome <= choice->count; outcome++)
-        if (is_possible(search, build, choice, outcome) &&
-            !g_hash_table_contains(search->seen, outcome_key(choice, outcome)))
-            return true;
-    return false;
-}
-
-static bool leaves_arm_unseen(const Search *search, const Build *build)
-{
-    EACH (Choice, choice, build->choices)
-        if (has_unseen_outcome(search, build, choice))
-            return true;
-    return false;
-}
-
-// No setting reached these arms, as with a GPU that no world lists, or a #define that people edit.
-static bool add_unexplained_chains(Search *search, const Build *build)
-{
-    bool grew = false;
-    EACH (Choice, choice, build->choices)
-        if (has_unseen_outcome(search, build, choice))
-            grew |= add_chain(search, build, choice);
-    return grew;
-}
-
-static guint width_of(const Dimension *dimension)
-{
-    return dimension->chains ? dimension->outcomes->len : dimension->settings & SET_TO_0 ? 3U : 2U;
-}
-
-static PlannedPass *combination(const Search *search, guint number)
-{
-    PlannedPass *planned = planned_pass_copy(search->start);
-    planned_pass_narrow(planned, g_array_index(search->worlds, WorldSet, number % search->worlds->len));
-    number /= search->worlds->len;
-    EACH (Dimension, dimension, search->dimensions) {
-        guint which = number % width_of(dimension);
-        number /= width_of(dimension);
-        if (dimension->chains) {
-            EACH_ITEM (Place, chain, dimension->chains)
-                force(planned, *chain, g_array_index(dimension->outcomes, guint, which));
-        } else if (which) {
-            planned_pass_define(planned, dimension->key, which == 1);
-        }
-    }
-    return planned;
-}
-
-// False if there are too many, or if an arm may be only in builds that cannot be read.
-static bool enumerate(Search *search, Build *start)
-{
-    bool has_broken = false;
-    g_autoptr(GPtrArray) builds = g_ptr_array_new_with_free_func(build_free);
-    for (bool grew = add_dimensions(search, start) || add_unexplained_chains(search, start); grew;) {
-        size_t count = search->worlds->len;
-        bool forces = false;
-        EACH (Dimension, dimension, search->dimensions) {
-            count = MIN(count * width_of(dimension), MOST_BUILDS + 1);
-            forces |= dimension->chains != NULL;
-        }
-        if (count > MOST_BUILDS || (count > 1 && count * start->closure->size > MOST_PIECES))
-            return false;
-        g_ptr_array_set_size(builds, 0);
-        for (guint number = !forces; number < count; number++) {
-            PlannedPass *planned = combination(search, number);
-            Build *build = build_open(search, planned, NULL);
-            planned_pass_free(planned);
-            has_broken |= !build;
-            if (build && build->closure->stream->rejected && !start->closure->stream->rejected)
-                build_free(build);
-            else if (build)
-                g_ptr_array_add(builds, build);
-        }
-        grew = false;
-        EACH (Build, build, builds)
-            grew |= add_dimensions(search, build);
-        grew = grew || add_unexplained_chains(search, start);
-        EACH (Build, build, builds)
-            grew = grew || add_unexplained_chains(search, build);
-    }
-    bool loses_arm = has_broken && leaves_arm_unseen(search, start);
-    EACH (Build, build, builds)
-        loses_arm = loses_arm || (has_broken && leaves_arm_unseen(search, build));
-    if (loses_arm)
-        return false;
-    closure_hash(start->closure);
-    deliver(search, start);
-    EACH (Build, build, builds) {
-        closure_hash(build->closure);
-        deliver(search, build);
-    }
-    return true;
 }
 
 // An arm that still needs a pass.
@@ -412,24 +180,6 @@ static void note_unseen_arm(const Search *search, const Closure *closure, const 
                                 (Span){choice->arms->outline->file, hash->offset, hash->length});
 }
 
-// Arms that hold a site still get their passes. Where others change code, nothing counts as proved.
-static bool is_last_build_of_audit(const Search *search, const Build *build)
-{
-    enum { MOST_PIECES_OF_A_UNIT = 200000 };
-    const Closure *closure = build->closure;
-    GHashTable *spent = search->loader->pieces_spent;
-    const size_t total = GPOINTER_TO_SIZE(g_hash_table_lookup(spent, closure->stream->main)) + closure->size;
-    g_hash_table_insert(spent, closure->stream->main, GSIZE_TO_POINTER(total));
-    if (!search->loader->program->only_audits || total + closure->size <= MOST_PIECES_OF_A_UNIT)
-        return false;
-    EACH (Choice, choice, build->choices)
-        if (choice->calls || choice->reshapes->len) {
-            doubt_paths(search->loader, closure);
-            break;
-        }
-    return true;
-}
-
 static void cover(Search *search, const PlannedPass *base, Build *build, GHashTable *asked)
 {
     Closure *closure = build->closure;
@@ -437,10 +187,6 @@ static void cover(Search *search, const PlannedPass *base, Build *build, GHashTa
     mark_choices(closure, build->choices);
     closure_hash(closure);
     g_ptr_array_add(search->result, closure);
-    if (is_last_build_of_audit(search, build)) {
-        build->closure = NULL;
-        return;
-    }
     EACH_ITEM (ArmVisit, visit, closure->stream->arms) {
         Arm *arm = arm_at(visit->outline, visit->arm);
         bool none_taken = !arm->next;
@@ -458,7 +204,7 @@ static void cover(Search *search, const PlannedPass *base, Build *build, GHashTa
              context && gap.outcome <= choice->count; gap.outcome++) {
             void *key = outcome_key(choice, gap.outcome);
             // Another unit may have had the arm in the same code.
-            bool is_new = !search->loader->seen ||
+            bool is_new = !search->loader->given.meanings ||
                           g_hash_table_add(search->loader->covered,
                                            GSIZE_TO_POINTER(context * 31 + GPOINTER_TO_SIZE(key)));
             if (is_possible(search, build, choice, gap.outcome) &&
@@ -488,9 +234,8 @@ static bool file_bears(const Closure *closure, SourceFile *file)
         const GPtrArray *lists[] = {text->declared, text->macros, text->mentioned};
         for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
             EACH (const char, name, lists[i])
-                if (g_hash_table_contains(lists[i] == text->mentioned ? closure->slice.path_names
-                                                                      : closure->needed_names,
-                                          name))
+                if (lists[i] == text->mentioned ? g_hash_table_contains(closure->slice.path_names, name)
+                                                : closure_needs_name(closure, name))
                     return true;
     }
     return false;
@@ -499,13 +244,10 @@ static bool file_bears(const Closure *closure, SourceFile *file)
 static bool search_from(Loader *loader, const PlannedPass *planned, GHashTable *tried, GPtrArray *result,
                         char **failure)
 {
-    g_autoptr(GArray) classes =
-        g_array_append_val(g_array_new(FALSE, FALSE, sizeof(WorldSet)), planned->worlds);
-    g_autoptr(GPtrArray) dimensions = g_ptr_array_new_with_free_func(dimension_free);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) asked = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) others = g_ptr_array_new();
-    Search search = {loader, planned, classes, dimensions, seen, result};
+    Search search = {loader, planned, seen, result};
     Build *start = build_open(&search, planned, failure);
     if (!start)
         return false;
@@ -515,10 +257,7 @@ static bool search_from(Loader *loader, const PlannedPass *planned, GHashTable *
                 file_bears(start->closure, candidate))
                 g_ptr_array_add(others, candidate);
     dump_choices(start->closure, start->choices);
-    if (!enumerate(&search, start)) {
-        g_hash_table_remove_all(seen);
-        cover(&search, planned, start, asked);
-    }
+    cover(&search, planned, start, asked);
     build_free(start);
     // Which file an #include means may depend on the build's include path, too.
     EACH (SourceFile, candidate, others) {

@@ -276,44 +276,11 @@ static Choice *read_chain(Replay *r, const ArmVisit *first, GHashTable *fixed)
     return choice;
 }
 
-static bool is_needed(const Closure *c, const Choice *choice)
-{
-    const Item *item = choice->item;
-    if (item && c->mentioned[item->id].needed &&
-        (closure_needs_body(c, item) || choice->arms->before <= item->body))
-        return true;
-    EACH (const char, name, choice->defines)
-        if (g_hash_table_contains(c->needed_names, name) &&
-            (!g_hash_table_contains(c->macros, name) || macro_role(c, name) != MACRO_DECORATES))
-            return true;
-    return choice->calls;
-}
-
-static bool sets_one_of(const Closure *c, const Choice *choice, GHashTable *names)
-{
-    EACH (const char, name, choice->defines)
-        if (g_hash_table_contains(names, name))
-            return true;
-    for (const ArmVisit *visit = choice->arms; visit < choice->arms + choice->count; visit++) {
-        guint number = (guint)(visit - (const ArmVisit *)(const void *)c->stream->arms->data);
-        for (guint i = visit->taken ? visit->definitions_end : 0; i-- > 0;) {
-            const Definition *definition = &g_array_index(c->stream->definitions, Definition, i);
-            if (definition->arms_before <= number)
-                break;
-            if (g_hash_table_contains(names,
-                                      token_at(definition->name.outline, definition->name.token)->text))
-                return true;
-        }
-    }
-    return false;
-}
-
 GPtrArray *find_choices(const Closure *c, GHashTable *fixed, GHashTable *defaults)
 {
     const Stream *stream = c->stream;
     g_autoptr(GHashTable) in_force = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) varying = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) tested = g_hash_table_new(NULL, NULL);
     GPtrArray *choices = g_ptr_array_new_with_free_func(choice_free);
     Replay replay = {c, in_force, varying, defaults, NULL};
     for (guint i = 0, defined = 0; i < stream->arms->len; i++) {
@@ -328,14 +295,6 @@ GPtrArray *find_choices(const Closure *c, GHashTable *fixed, GHashTable *default
                              : read_chain(&replay, visit, fixed);
         if (choice)
             g_ptr_array_add(choices, choice);
-    }
-    for (guint i = choices->len; i-- > 0;) {
-        Choice *choice = choices->pdata[i];
-        choice->bears = is_needed(c, choice) || sets_one_of(c, choice, tested);
-        EACH (const char, name, choice->bears ? choice->tested : NULL)
-            g_hash_table_add(tested, (char *)name);
-        if (!choice->bears)
-            g_ptr_array_remove_index(choices, i);
     }
     return choices;
 }

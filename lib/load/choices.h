@@ -26,7 +26,6 @@ typedef struct {
     bool by_number;  // it tests a value that no list of settings covers
     bool varies;     // builds can take different arms
     bool calls;      // an arm that the stream skips may lead to a site
-    bool bears;
 } Choice;
 
 // What a macro may stand for, going by all its definitions.

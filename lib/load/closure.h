@@ -1,20 +1,33 @@
 // The dependency closure of a stream's sites, by names alone. Upwards, an item is on a path if it holds a
 // site or mentions a name that an item on a path defines. Downwards, an item is needed if one that is on a
-// path, or needed, mentions a name that it defines. What cannot be classified is always needed. The closure
-// decides what libclang gets, whether a unit has anything new, and which #if arms matter.
+// path, or needed, mentions a name that it defines. What cannot be classified is always needed.
 #pragma once
 
 #include "lib/load/arm_text.h"
 #include "lib/load/passes.h"
 #include "lib/lower/slice.h"
 
-// The names in an item's own text; a class's members are items of their own.
+typedef enum { IN_HEAD, IN_BODY, IN_SKIPPED_TEXT } ItemPart;
+
+// A name in an item's own text, once for each part; a class's members are items of their own. The skipped
+// text is that of #if arms, and of arguments that a macro may drop.
 typedef struct {
-    GPtrArray *head, *body; // const char *, with the macros that are used there
-    GPtrArray *unseen;      // those in its skipped arms, and in arguments of macros
-    const char *raised_by;  // the name that put it on a path; NULL if it holds a site
-    bool needed;
-    bool by_tokens; // see closure_leave_host_code
+    const char *name;
+    Item *item;
+    ItemPart part;
+    guint next_of_name, next_of_item; // in Closure.mentions, whose element 0 ends a list
+} Mention;
+
+// What the closure knows of an item.
+typedef struct {
+    guint mentions;
+    const char *raised_by; // the name that put it on a path; NULL if it holds a site
+    const Item *needed_by;
+    uint8_t needed;         // an Extent
+    bool leads_to_site;     // it is on a path, and so are its users
+    bool is_launcher;       // a function on a path that no mask passes through
+    bool only_instantiates; // it is there only as the caller of a launcher
+    bool by_tokens;         // libclang gets neither it nor what it depends on
 } Mentioned;
 
 typedef struct {
@@ -23,22 +36,38 @@ typedef struct {
     Slice slice;
     Sources *sources;
     ArmTexts *texts;
-    Mentioned *mentioned;    // by Item.id
-    GHashTable *users;       // name -> GPtrArray of the Item * that mention it
-    GHashTable *macros;      // name -> GPtrArray of Macro *: its definitions, those of skipped arms too
-    GHashTable *macro_users; // name -> GPtrArray of the Macro * that mention it
-    GHashTable *needed_names;
+    Mentioned *mentioned; // by Item.id
+    GArray *mentions;     // Mention
+    GHashTable *users;    // name -> the first of its mentions
+    GHashTable
+        *dependents; // name -> GPtrArray of Item *: specialisations for it, and operators on a toolkit's type
+    GHashTable *macros;        // name -> GPtrArray of Macro *: its definitions, those of skipped arms too
+    GHashTable *macro_users;   // name -> GPtrArray of the Macro * that mention it
     GHashTable *entered;       // Outline *: the files of the stream
     GPtrArray *everywhere;     // Item *: those that are always needed
     bool has_nameless_callees; // a path runs through a functor, a constructor or a lambda of host code
-    bool stops_short;          // names with many users are not followed upwards, so callers are missing
-    PlannedPass *planned;      // what gave the stream; may be NULL
-    size_t size;               // pieces that are needed
+    bool ends_at_launches;
+    bool keeps_index;     // for a module
+    PlannedPass *planned; // what gave the stream; may be NULL
 } Closure;
 
+static inline const Mention *mention_at(const Closure *closure, guint index)
+{
+    return index ? &g_array_index(closure->mentions, Mention, index) : NULL;
+}
+
+#define EACH_MENTION_OF(mention, closure, name)                                                              \
+    for (const Mention *mention =                                                                            \
+             mention_at(closure, GPOINTER_TO_UINT(g_hash_table_lookup((closure)->users, name)));             \
+         mention; mention = mention_at(closure, mention->next_of_name))
+
+#define EACH_MENTION_IN(mention, closure, item)                                                              \
+    for (const Mention *mention = mention_at(closure, (closure)->mentioned[(item)->id].mentions); mention;   \
+         mention = mention_at(closure, mention->next_of_item))
+
 // Takes the stream and its index. `wanted` holds pieces; mentions of `names` count as sites.
-Closure *closure_new(Sources *sources, ArmTexts *texts, Index *index, const GArray *wanted, GHashTable *names,
-                     bool stops_short);
+Closure *closure_new(Sources *sources, ArmTexts *texts, Index *index, const GArray *wanted,
+                     GHashTable *names);
 
 // Frees the index too, but not the stream.
 void closure_free(Closure *closure);
@@ -50,47 +79,36 @@ bool closure_skips(const Closure *closure, const ArmVisit *visit);
 Item *closure_item_around(const Closure *closure, uint32_t before);
 Item *closure_item_using(const Closure *closure, const Expansion *use);
 
-// Whether the item's body, and not only its head, is part of the closure.
-bool closure_needs_body(const Closure *closure, const Item *item);
-
-// Appends the items outside all classes (Item *) that the name makes needed.
-void closure_providers(const Closure *closure, const char *name, GPtrArray *items);
-
-// Appends the names that such an item depends on.
-void closure_dependencies(const Closure *closure, const Item *item, GPtrArray *names);
-
-// Sets `needed` for the items (Item *) and all that they depend on, and clears it for the rest.
-void closure_descend(Closure *closure, const GPtrArray *roots);
-
-// Takes the host functions that only lead to a launch away from libclang, and with them all that they alone
-// need. They are read from their tokens, and the kernels that they launch are analysed as written.
-void closure_leave_host_code(Closure *closure);
-
-// What comes into the closure with the item: its outermost class, as a rule.
-static inline Item *closure_unit_of(const Closure *closure, Item *item)
-{
-    return closure->mentioned[item->id].by_tokens ? item : item_outermost(item);
-}
-
 // A non-template host function has all its types, so its callers add nothing.
 static inline bool item_is_root(const Item *item)
 {
     return item->is_plain_host && !item->is_template;
 }
 
-// slicing.c
+// paths.c
 
-// Sets the `meaning` of every item on a path, from its text, its marks and all that it depends on.
+void find_paths(Closure *closure, const GArray *wanted, GHashTable *names);
+
+// Takes the callers of launchers off the paths, and leaves the launchers to their tokens. The kernels that
+// they launch are then analysed as written.
+void closure_end_paths_at_launches(Closure *closure);
+
+// needs.c
+
+// Whether some needed item mentions it.
+bool closure_needs_name(const Closure *closure, const char *name);
+
+// Sets `needed`, and the facts that depend on it. False if the bodies have more tokens than a limit other
+// than 0.
+bool find_needs(Closure *closure, size_t most_tokens);
+
+// Hands `reads_y_or_z` and `waits` on to the users of each item.
+void closure_spread_facts(Closure *closure);
+
+// meanings.c
+
+// Sets the `meaning` of each needed function, from its text, its marks and all that it depends on.
 void closure_hash(Closure *closure);
-
-// Cuts the slice down to the items on a path whose meaning is not in `seen`, and what they need. Their
-// meanings (uint64_t) are returned. Without `seen`, nothing is left out.
-GArray *closure_cut(Closure *closure, GHashTable *seen);
-
-// How many instances of kernels the host code asks for, going by its calls with template arguments.
-double closure_launch_paths(const Closure *closure);
-// Leaves the bodies of plain host functions to the tokens, so that libclang makes no instances for them.
-void closure_withhold_host_code(Closure *closure);
 
 // dump.c
 

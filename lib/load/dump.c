@@ -5,21 +5,40 @@
 void dump_build(const Closure *closure, bool parsed)
 {
     const Stream *stream = closure->stream;
+    unsigned given = 0;
+    for (uint32_t at = 0; at < stream->count && parsed; at++)
+        given += !(closure->slice.marks[at] & MARK_OMITTED);
     if (parsed && dump_is_wanted("tokens"))
         stream_dump(stream, stderr);
     if (dump_is_wanted("builds") || dump_is_wanted("closure"))
-        g_printerr("build of %s: %u tokens, %zu needed%s\n", stream->main->path, stream->count, closure->size,
-                   parsed ? "" : ", nothing new");
+        g_printerr("build of %s: %u tokens, %u parsed%s\n", stream->main->path, stream->count,
+                   parsed ? given : 0, parsed ? "" : ", nothing new");
     EACH (Item, item, dump_is_wanted("closure") ? closure->index->items : NULL) {
         const ItemFacts *facts = facts_of(&closure->slice, item);
-        if (!facts->parsed)
+        if (!facts->parsed && !facts->on_path)
             continue;
-        g_printerr("  %s%s", item->parent ? "  " : "", facts->on_path ? "on a path:" : "needed:");
+        const Piece *start = piece_seen_from(stream, piece_at(stream, item->first), 0);
+        g_printerr(
+            "  %s%s:%u: %s:", item->parent ? "  " : "",
+            start->outline->file ? start->outline->file->path : "",
+            start->outline->file ? source_position(start->outline->file, piece_token(start)->offset).line : 0,
+            !facts->on_path                              ? "needed"
+            : closure->mentioned[item->id].is_launcher   ? "launcher"
+            : closure->mentioned[item->id].leads_to_site ? "on a path"
+                                                         : "beside a path");
         EACH (const char, name, item->defines)
             g_printerr(" %s", name);
         if (closure->mentioned[item->id].raised_by)
             g_printerr(" (through %s)", closure->mentioned[item->id].raised_by);
-        g_printerr("%s%s%s\n", facts->is_variant ? " (has variants)" : "",
+        if (closure->mentioned[item->id].needed_by)
+            g_printerr(" (for #%u)", closure->mentioned[item->id].needed_by->id);
+        g_printerr(" #%u, %u tokens%s", item->id,
+                   (facts->extent == TAKE_BODY || item->kind == ITEM_OTHER ? item->last
+                                                                           : MIN(item->body, item->last)) -
+                       item->first,
+                   facts->is_complete ? " (complete)" : "");
+        g_printerr("%s%s%s%s\n", facts->is_lowered ? " (lowered)" : "",
+                   facts->is_variant ? " (has variants)" : "",
                    facts->incomplete ? " (has unseen variants)" : "",
                    slice_marked(&closure->slice, item->first, item->last, MARK_UNSURE) ? " (unsure)" : "");
     }

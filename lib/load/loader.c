@@ -2,8 +2,6 @@
 #include "lib/load/builds.h"
 #include "lib/load/recipe.h"
 
-enum { MOST_HELPERS_ON_PATHS = 100, MOST_INSTANTIATED_UNITS = 1, MOST_KERNEL_INSTANCES = 200 };
-
 // A build that a worker has been given.
 typedef struct {
     ParseJob job;
@@ -26,13 +24,12 @@ Loader *loader_new(Program *program, Progress progress, GPtrArray *problems)
         .attempts = g_hash_table_new(NULL, NULL),
         .mentions = mentions_new(program->sources),
         .texts = arm_texts_new(program->sources),
-        .seen = g_strcmp0(g_getenv("SHFLSYNC_SHORTCUTS"), "0") ? g_hash_table_new(NULL, NULL) : NULL,
+        .given = {g_strcmp0(g_getenv("SHFLSYNC_SHORTCUTS"), "0") ? g_hash_table_new(NULL, NULL) : NULL,
+                  g_hash_table_new(NULL, NULL), 0},
         .covered = g_hash_table_new(NULL, NULL),
         .edited = g_hash_table_new(NULL, NULL),
         .on_paths = g_hash_table_new(NULL, NULL),
         .asked = g_hash_table_new(NULL, NULL),
-        .parsed_tokens = g_hash_table_new(NULL, NULL),
-        .pieces_spent = g_hash_table_new(NULL, NULL),
         .failed = g_hash_table_new(NULL, NULL),
     };
     return loader;
@@ -40,9 +37,9 @@ Loader *loader_new(Program *program, Progress progress, GPtrArray *problems)
 
 void loader_free(Loader *loader)
 {
-    GHashTable *tables[] = {loader->files,         loader->attempts,     loader->failed, loader->asked,
-                            loader->seen,          loader->covered,      loader->edited, loader->on_paths,
-                            loader->parsed_tokens, loader->pieces_spent, loader->audited};
+    GHashTable *tables[] = {loader->files,          loader->attempts, loader->failed, loader->asked,
+                            loader->given.meanings, loader->covered,  loader->edited, loader->on_paths,
+                            loader->given.bodies,   loader->audited};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_clear_pointer(&tables[i], g_hash_table_unref);
     mentions_free(loader->mentions);
@@ -60,7 +57,7 @@ static bool shows_sharing(const char *name)
            g_str_has_prefix(name, "__syncthreads");
 }
 
-GArray *wanted_pieces(Loader *loader, const Stream *stream, bool shared_memory)
+GArray *wanted_pieces(Loader *loader, const Stream *stream)
 {
     Sites *sites = loader->program->sites;
     GArray *wanted = g_array_new(FALSE, FALSE, sizeof(uint32_t));
@@ -74,7 +71,7 @@ GArray *wanted_pieces(Loader *loader, const Stream *stream, bool shared_memory)
         bool is_member = piece->text[0] != '_' && among(piece_text(stream, at - 1), ". ->");
         bool wants =
             (!is_member && wants_site(loader, site_of_piece(sites, piece))) ||
-            (shared_memory && shows_sharing(piece->text) && piece->outline->file &&
+            (loader->shared_memory && shows_sharing(piece->text) && piece->outline->file &&
              piece->outline->file->named && g_hash_table_contains(loader->audited, piece->outline->file));
         g_autoptr(Asm) statement = is_asm_keyword(piece->text) ? asm_read(stream, at) : NULL;
         for (guint i = 0; statement && i < statement->instructions->len; i++)
@@ -109,7 +106,7 @@ static bool is_settled(const Closure *closure, const Item *item, const char *nam
 {
     const ItemFacts *facts = item ? facts_of(&closure->slice, item) : NULL;
     if (facts && facts->on_path)
-        return lowered && facts->parsed;
+        return lowered || !facts->is_lowered;
     return g_hash_table_contains(closure->slice.path_names, name) ||
            (strchr("_ab", *name) && primitive_find(name));
 }
@@ -140,16 +137,6 @@ static void account_for_build(Program *program, const Closure *closure, bool low
                 g_hash_table_add(program->analysed, (Token *)token);
         }
     }
-}
-
-// Each test of a template library instantiates its kernels by the thousand.
-static bool is_deeply_templated(const Closure *closure)
-{
-    int count = 0;
-    EACH (Item, item, closure->index->items)
-        count += item->kind == ITEM_FUNCTION && item->is_device && item->is_template &&
-                 closure->mentioned[item->id].needed && facts_of(&closure->slice, item)->on_path;
-    return count > MOST_HELPERS_ON_PATHS;
 }
 
 // The unit may give its own meaning to any function of the files that it includes.
@@ -194,78 +181,31 @@ static void note_paths(Loader *loader, const Closure *closure)
                 g_hash_table_add(loader->on_paths, unit_key(stream->main, piece_token(piece_at(stream, at))));
 }
 
-static GPtrArray *bodies_on_paths(const Closure *closure)
+// A template with an instance in another unit needs to be analysed as written for those that this one hides.
+static void note_stand_ins(Program *program, const Closure *closure)
 {
-    GPtrArray *bodies = g_ptr_array_new();
     EACH (Item, item, closure->index->items)
-        if (item->kind == ITEM_FUNCTION && facts_of(&closure->slice, item)->on_path && !item_is_root(item))
-            g_ptr_array_add(bodies, (Token *)piece_token(piece_at(closure->stream, item->body)));
-    return bodies;
+        if (facts_of(&closure->slice, item)->stands_in)
+            g_hash_table_add(program->stand_ins, (Token *)piece_token(piece_at(closure->stream, item->body)));
 }
 
-void doubt_paths(Loader *loader, const Closure *closure)
-{
-    g_autoptr(GPtrArray) bodies = bodies_on_paths(closure);
-    EACH (Token, body, bodies)
-        g_hash_table_insert(loader->program->in_skipped_builds, body, closure->stream->main);
-}
-
-static bool brings_new_site(Loader *loader, const Closure *closure)
-{
-    bool is_new = false;
-    EACH (Item, item, closure->index->items) {
-        for (uint32_t at = item->first;
-             item->kind == ITEM_FUNCTION && facts_of(&closure->slice, item)->on_path && at <= item->last;
-             at++) {
-            const Piece *piece = piece_at(closure->stream, at);
-            if (g_str_has_prefix(piece->text, "__") && site_of_piece(loader->program->sites, piece))
-                is_new |= g_hash_table_add(loader->parsed_tokens, (Token *)piece_token(piece));
-        }
-    }
-    return is_new;
-}
-
-// Each test of a library such as Eigen needs nearly all of it, in a configuration of its own. Past the limit,
-// a build that brings no new function or site is left out, and the verdicts in its functions say so. An audit
-// leaves out such a build as soon as they all say so.
-static bool skip_huge_build(Loader *loader, const Closure *closure)
-{
-    enum { HUGE_BUILD_PIECES = 300000, MOST_HUGE_BUILDS = 4 };
-    g_autoptr(GPtrArray) bodies = bodies_on_paths(closure);
-    bool has_news = brings_new_site(loader, closure), is_doubted = true;
-    EACH (Token, body, bodies) {
-        has_news |= g_hash_table_add(loader->parsed_tokens, body);
-        is_doubted &= g_hash_table_contains(loader->program->in_skipped_builds, body);
-    }
-    if (loader->program->only_audits && is_doubted && bodies->len && !has_news)
-        return true;
-    if (!loader->seen || closure->size <= HUGE_BUILD_PIECES || ++loader->huge_builds <= MOST_HUGE_BUILDS ||
-        has_news)
-        return false;
-    doubt_paths(loader, closure);
-    return true;
-}
-
-// NULL if the build has nothing new, or is skipped.
+// NULL if the build has nothing new.
 static Parsing *start_parsing(Loader *loader, Closure *closure)
 {
+    g_autoptr(GArray) meanings = closure_cut(closure, &loader->given);
     note_missing_headers(loader->program, closure);
     note_paths(loader, closure);
-    if (closure->stops_short)
-        doubt_paths(loader, closure);
-    g_autoptr(GArray) meanings = closure_cut(closure, loader->seen);
-    if (!meanings->len || skip_huge_build(loader, closure)) {
+    note_stand_ins(loader->program, closure);
+    program_add_unit(loader->program, closure->stream);
+    if (!meanings->len) {
         account_for_build(loader->program, closure, false);
         dump_build(closure, false);
         build_discard(closure);
         return NULL;
     }
     EACH_ITEM (uint64_t, meaning, meanings)
-        if (loader->seen)
-            g_hash_table_add(loader->seen, GSIZE_TO_POINTER(*meaning));
-    if (closure_launch_paths(closure) > MOST_KERNEL_INSTANCES ||
-        (is_deeply_templated(closure) && ++loader->templated_units > MOST_INSTANTIATED_UNITS))
-        closure_withhold_host_code(closure);
+        if (loader->given.meanings)
+            g_hash_table_add(loader->given.meanings, GSIZE_TO_POINTER(*meaning));
     dump_build(closure, true);
     g_ptr_array_add(loader->streams, closure->stream);
     Parsing *parsing = g_new(Parsing, 1);
@@ -301,15 +241,6 @@ static void finish_parsing(Loader *loader, Parsing *parsing, GArray *lost)
     g_free(parsing);
 }
 
-// At fixed points, so that the number of workers changes nothing, and seldom, since all of them must finish.
-static void share_stubs_now_and_then(Loader *loader)
-{
-    enum { FIRST = 4, SECOND = 12, INTERVAL = 32 };
-    const guint started = loader->streams->len;
-    if (loader->seen && (started == FIRST || started == SECOND || started % INTERVAL == 0))
-        workers_share_stubs(loader->pool);
-}
-
 bool loader_parse(Loader *loader, GError **error)
 {
     const guint jobs = (guint)loader->sources->settings->jobs;
@@ -336,7 +267,6 @@ bool loader_parse(Loader *loader, GError **error)
             if (!parsing)
                 continue;
             g_queue_push_tail(&running, parsing);
-            share_stubs_now_and_then(loader);
             if (running.length > 3 * jobs)
                 finish_parsing(loader, g_queue_pop_head(&running), lost);
         }
@@ -345,8 +275,8 @@ bool loader_parse(Loader *loader, GError **error)
         finish_parsing(loader, g_queue_pop_head(&running), lost);
     // Only now, so that the number of workers changes nothing.
     EACH_ITEM (uint64_t, meaning, lost)
-        if (loader->seen)
-            g_hash_table_remove(loader->seen, GSIZE_TO_POINTER(*meaning));
+        if (loader->given.meanings)
+            g_hash_table_remove(loader->given.meanings, GSIZE_TO_POINTER(*meaning));
     return true;
 }
 

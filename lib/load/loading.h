@@ -1,7 +1,7 @@
 // The loader's state, shared by the files of this folder.
 #pragma once
 
-#include "lib/load/closure.h"
+#include "lib/load/cut.h"
 #include "lib/load/loader.h"
 #include "lib/load/mentions.h"
 #include "lib/load/passes.h"
@@ -24,15 +24,11 @@ struct Loader {
     GHashTable *attempts; // Token * -> how often a pass was planned for it
     GHashTable *asked;    // Token *: those for which one was in this round
     GHashTable *failed;   // SourceFile *
-    GHashTable *seen;     // the meanings that have been parsed; NULL if no shortcut is taken
     GHashTable *covered;  // hashes of an arm and the code around it that have had a pass
     GHashTable *edited;   // Token *: the `{` of each function that the plan changes
     GHashTable
         *on_paths; // see unit_key: the names and the `{` that a unit has had on a path, or was asked for
-    GHashTable
-        *parsed_tokens; // Token *: each site, and the `{` of each function, that some parse has had on a path
-    GHashTable *pieces_spent; // SourceFile * -> how many were needed in its builds with forced arms
-    int templated_units, huge_builds;
+    Given given;
     bool shared_memory, masks; // see loader_start
 };
 
@@ -43,11 +39,8 @@ void plan_first_round(Loader *loader, const GPtrArray *files);
 // loader.c
 
 // The pieces (uint32_t, ascending) that are wanted sites, bodies that get a barrier, or, with
-// `shared_memory`, uses of it and barriers.
-GArray *wanted_pieces(Loader *loader, const Stream *stream, bool shared_memory);
-
-// Notes that the unit may use the functions on its paths in ways that were not analysed.
-void doubt_paths(Loader *loader, const Closure *closure);
+// Loader.shared_memory, uses of it and barriers.
+GArray *wanted_pieces(Loader *loader, const Stream *stream);
 
 // Scans the file, which may be NULL, and all that it includes.
 void scan_sites_below(Loader *loader, SourceFile *file);

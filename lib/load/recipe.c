@@ -2,13 +2,13 @@
 
 Recipe *recipe_of(Closure *closure, const Module *module)
 {
-    const Recipe recipe = {module,
-                           g_steal_pointer(&closure->planned),
-                           {NULL, g_steal_pointer(&closure->slice.marks),
-                            g_memdup2(closure->slice.facts, closure->index->items->len * sizeof(ItemFacts)),
-                            g_hash_table_ref(closure->slice.path_names)}};
+    Recipe recipe = {module, g_steal_pointer(&closure->planned), closure->slice};
+    recipe.slice.marks = NULL;
+    recipe.slice.facts = g_memdup2(closure->slice.facts, closure->index->items->len * sizeof(ItemFacts));
+    g_hash_table_ref(recipe.slice.path_names);
     EACH (Item, item, closure->index->items)
         facts_of(&recipe.slice, item)->unsteady = NULL;
+    closure->keeps_index = true;
     return g_memdup2(&recipe, sizeof recipe);
 }
 
@@ -16,7 +16,7 @@ void recipe_free(gpointer data)
 {
     Recipe *recipe = data;
     planned_pass_free(recipe->planned);
-    g_free(recipe->slice.marks);
+    index_free((Index *)recipe->slice.index);
     g_free(recipe->slice.facts);
     g_hash_table_unref(recipe->slice.path_names);
     g_free(recipe);
@@ -25,7 +25,9 @@ void recipe_free(gpointer data)
 // Its name, and how many namesakes came before. Edits add items, but none under a name that is in use.
 static gpointer next_key(const Index *index, const Item *item, GHashTable *counts)
 {
-    const char *name = item->defines->len ? item->defines->pdata[0] : piece_text(index->stream, item->first);
+    const char *name = item->name != NOWHERE ? piece_text(index->stream, item->name)
+                       : item->defines->len  ? item->defines->pdata[0]
+                                             : piece_text(index->stream, item->first);
     const uint64_t kind =
         hash_mix(hash_mix(hash_mix(1, g_str_hash(name)), item->scope), GPOINTER_TO_SIZE(item->owner));
     const guint earlier = GPOINTER_TO_UINT(g_hash_table_lookup(counts, GSIZE_TO_POINTER(kind)));
@@ -46,32 +48,24 @@ static void match_items(Remake *remake)
     }
 }
 
-static void omit_like(Remake *remake, const Item *item, const Item *old, const uint8_t *old_marks)
-{
-    uint8_t *marks = remake->slice.marks;
-    if (old_marks[old->first] & MARK_OMITTED)
-        memset(marks + item->first, MARK_OMITTED, item->last - item->first + 1);
-    else if (old->kind == ITEM_FUNCTION && item->kind == ITEM_FUNCTION && item->last > item->body &&
-             old_marks[old->body + 1] & MARK_OMITTED)
-        memset(marks + item->body + 1, MARK_OMITTED, item->last - item->body - 1);
-}
-
 Remake *remake_new(const Recipe *recipe, Stream *stream)
 {
     Remake *remake = g_new(Remake, 1);
     Index *index = index_new(stream);
     *remake = (Remake){stream,
                        index,
-                       index_new(recipe->module->stream),
+                       recipe->slice.index,
                        {index, zeroed_array(stream->count + 1, 1),
-                        zeroed_array(index->items->len + 1, sizeof(ItemFacts)), recipe->slice.path_names},
+                        zeroed_array(index->items->len + 1, sizeof(ItemFacts)), recipe->slice.path_names,
+                        recipe->slice.traits, recipe->slice.makes_instances},
                        zeroed_array(index->items->len + 1, sizeof(Item *))};
     match_items(remake);
     EACH (Item, item, index->items) {
         const Item *old = remake->old_items[item->id];
-        *facts_of(&remake->slice, item) = old ? *facts_of(&recipe->slice, old) : (ItemFacts){.parsed = true};
-        if (old)
-            omit_like(remake, item, old, recipe->slice.marks);
+        *facts_of(&remake->slice, item) =
+            old ? *facts_of(&recipe->slice, old)
+                : (ItemFacts){.parsed = true, .is_lowered = true, .extent = TAKE_BODY};
+        slice_omit_rest(&remake->slice, item);
     }
     return remake;
 }
@@ -81,7 +75,6 @@ void remake_free(Remake *remake)
     g_free(remake->old_items);
     g_free(remake->slice.marks);
     g_free(remake->slice.facts);
-    index_free(remake->old_index);
     index_free(remake->index);
     stream_free(remake->stream);
     g_free(remake);

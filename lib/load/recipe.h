@@ -7,7 +7,7 @@
 typedef struct {
     const Module *module;
     PlannedPass *planned;
-    Slice slice; // without its index
+    Slice slice; // without its marks
 } Recipe;
 
 // Takes what it needs out of the closure.
@@ -17,7 +17,8 @@ void recipe_free(gpointer data);
 // A recipe's stream after some edits, cut as the first one was.
 typedef struct {
     Stream *stream;
-    Index *index, *old_index;
+    Index *index;
+    const Index *old_index;
     Slice slice;
     const Item **old_items; // by Item.id; NULL for one that the edits have added
 } Remake;

@@ -79,9 +79,9 @@ void mark_defaults(Closure *c, GHashTable *defaults)
         if (is_default && is_warp_size(macro) && !c->sources->settings->strict)
             g_hash_table_insert(by_macro, (Macro *)macro, GINT_TO_POINTER(MARK_WARP_SIZE));
         else if (is_default || is_made_up)
-            g_hash_table_insert(
-                by_macro, (Macro *)macro,
-                GINT_TO_POINTER(MARK_UNSURE | (is_default && drops_an_argument(macro) ? MARK_VARIANT : 0)));
+            g_hash_table_insert(by_macro, (Macro *)macro,
+                                GINT_TO_POINTER(MARK_UNSURE | (is_made_up ? MARK_ANY_VALUE : 0) |
+                                                (is_default && drops_an_argument(macro) ? MARK_VARIANT : 0)));
     }
     g_autofree uint8_t *marks = zeroed_array(stream->expansions->len, 1);
     for (guint i = 1; i < stream->expansions->len; i++)
@@ -376,9 +376,11 @@ static void mark_names(Closure *c, GHashTable *causes, GHashTable *all_changes)
         const Expansion *use = expansion_at(stream, i);
         const GPtrArray *own = g_hash_table_lookup(causes, use->name.text);
         Item *item = own ? closure_item_using(c, use) : NULL;
-        MacroRole role =
-            item && c->mentioned[item->id].needed ? macro_role_in(c, item, use->name.text) : MACRO_DECORATES;
-        marks[i] = role == MACRO_DECORATES ? 0 : MARK_UNSURE;
+        MacroRole role = item ? macro_role_in(c, item, use->name.text) : MACRO_DECORATES;
+        marks[i] = role == MACRO_CODE               ? MARK_UNSURE
+                   : role == MACRO_CONSTANT_OR_TYPE ? MARK_UNSURE | MARK_ANY_VALUE
+                   : own                            ? MARK_ANY_VALUE
+                                                    : 0;
         if (role != MACRO_CODE)
             continue;
         uint32_t last = use->name.outline == use->close.outline && use->name.context == use->close.context
@@ -405,7 +407,7 @@ static void mark_names(Closure *c, GHashTable *causes, GHashTable *all_changes)
         const GPtrArray *own =
             stream->pieces[at].kind == TOKEN_NAME ? g_hash_table_lookup(causes, name) : NULL;
         Item *item = own ? index_item_at(c->index, at) : NULL;
-        if (!item || !c->mentioned[item->id].needed)
+        if (!item)
             continue;
         c->slice.marks[at] |= MARK_UNSURE;
         EACH (Choice, cause, own) {

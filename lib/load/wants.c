@@ -112,7 +112,7 @@ static bool only_carries(const Loader *loader, const Routine *routine)
     EACH (Function, function, routine->functions)
         if (function->declaration->on_path)
             return false;
-    return loader->seen && !g_hash_table_contains(loader->edited, body_token(routine->declaration));
+    return loader->given.meanings && !g_hash_table_contains(loader->edited, body_token(routine->declaration));
 }
 
 typedef enum { FOLLOW_ALL, FOLLOW_IN_SHARED_UNITS, FOLLOW_NONE } Reach;
@@ -291,7 +291,7 @@ void plan_first_round(Loader *loader, const GPtrArray *files)
     EACH (Site, site, loader->program->sites->all)
         if (wants_site(loader, site) && !(site->is_ptx && site->tentative))
             g_hash_table_add(site->span.file->named ? with_sites : others_with_sites, site->span.file);
-    loader->program->only_audits = loader->seen != NULL;
+    loader->program->only_audits = loader->given.meanings != NULL;
     EACH (Site, site, loader->program->sites->all)
         loader->program->only_audits &= !wants_site(loader, site) || site->has_mask || site->tentative;
     EACH (SourceFile, file, files) {

@@ -186,7 +186,9 @@ static bool is_unsure_call(Lowering *l, Node *node)
 {
     const Slice *slice = l->parse->slice;
     Call *call = node->call;
-    bool is_unsure = l->function->is_unsure;
+    const Item *callee = index_item_at(l->parse->index, call->declaration->at);
+    bool is_unsure = l->function->is_unsure ||
+                     (callee && call->declaration->is_template && !facts_of(slice, callee)->is_complete);
     EACH_CHILD (argument, node) {
         bool marked = argument->first != NOWHERE && argument->kind != NODE_LAMBDA &&
                       slice_marked(slice, argument->first, argument->last, MARK_UNSURE);

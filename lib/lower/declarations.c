@@ -38,7 +38,7 @@ Declaration *declaration_new(Parse *parse, uint32_t first, uint32_t at, CXCursor
         declaration->has_unseen_code = facts->has_unseen_code;
         declaration->is_variant = facts->is_variant;
         declaration->incomplete = facts->incomplete;
-        declaration->instantiated = facts->instantiated;
+        declaration->is_lowered = facts->is_lowered;
         declaration->reads_y_or_z = facts->reads_y_or_z;
         declaration->waits = facts->waits;
         declaration->meaning = facts->meaning;
@@ -190,7 +190,7 @@ static void recover_lost(Parse *parse)
 {
     parse->by_body = g_hash_table_new(NULL, NULL);
     EACH (Entry, entry, parse->entries) {
-        entry->relevant = entry->declaration->on_path && entry->declaration->body != NOWHERE;
+        entry->relevant = entry->declaration->is_lowered && entry->declaration->body != NOWHERE;
         g_hash_table_insert(parse->by_body, GUINT_TO_POINTER(entry->declaration->body), entry);
     }
     EACH (Item, item, parse->index->items) {
@@ -206,7 +206,7 @@ static void recover_lost(Parse *parse)
         lost->identity = arena_text(parse, identity);
         read_head(parse->stream, lost);
         Entry *entry = parse->entries->pdata[parse->entries->len - 1];
-        entry->relevant = lost->on_path;
+        entry->relevant = lost->is_lowered && lost->on_path;
         g_hash_table_insert(parse->by_body, GUINT_TO_POINTER(item->body), entry);
     }
 }

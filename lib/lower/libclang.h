@@ -6,7 +6,7 @@
 
 // clang-format off
 #define LIBCLANG_FUNCTIONS(X) \
-    X(createIndex) X(parseTranslationUnit2) X(disposeTranslationUnit) \
+    X(createIndex) X(parseTranslationUnit2) \
     X(getTranslationUnitCursor) X(visitChildren) X(getCString) \
     X(disposeString) X(getCursorSpelling) X(getCursorUSR) \
     X(getCursorType) X(getCanonicalType) X(getTypeSpelling) \
@@ -27,7 +27,7 @@
     X(getTemplateCursorKind) X(getArgType) X(isExpression) \
     X(isStatement) X(getNumDiagnostics) X(getDiagnostic) \
     X(getDiagnosticSeverity) X(getDiagnosticLocation) X(getDiagnosticSpelling) \
-    X(disposeDiagnostic) X(getClangVersion) X(saveTranslationUnit) \
+    X(disposeDiagnostic) X(getClangVersion) \
     X(getCursor) X(getLocation) X(isDeclaration) \
     X(getArrayElementType) X(Cursor_getOffsetOfField) X(Cursor_isAnonymousRecordDecl)
 // clang-format on

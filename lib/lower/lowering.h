@@ -6,18 +6,9 @@
 #include "lib/lower/libclang.h"
 #include "lib/lower/workers.h"
 
-typedef struct UnknownName {
-    struct UnknownName *next;
-    gpointer place; // a hash
-    bool as_type;
-} UnknownName;
-
 typedef struct {
     size_t size, used;
     const char *failure;
-    int library;                // a descriptor of the precompiled headers, or -1
-    GHashTable *known_unknowns; // a place -> the UnknownName * that an earlier unit had there
-    UnknownName *unknown_names; // those for which this one was parsed again
     Module module;
 } Arena;
 
@@ -78,8 +69,6 @@ void lower_unit(const ParseJob *job, Arena *arena);
 Function *function_for(Parse *parse, CXCursor definition, bool is_unsure);
 
 // parse.c
-// Writes the prelude and the common headers of the C++ library, precompiled.
-bool precompile_library(int descriptor);
 bool parse_stream(Parse *parse, const char *stubs);
 // NULL unless diagnostic `index` is an error in the project's text.
 char *error_at(const Parse *parse, unsigned index, uint32_t *piece);
@@ -90,8 +79,10 @@ bool cursor_range(const Parse *parse, CXCursor cursor, uint32_t *first, uint32_t
 bool cursor_is_stub(const Parse *parse, CXCursor cursor);
 Type type_from(CXType written);
 
+// library.c
+char *library_text(const Slice *slice);
+
 // stubs.c
-void add_known_stubs(Parse *parse, GString *stubs);
 // True if another parse with them may save something.
 bool add_stubs(Parse *parse, GString *stubs);
 void mark_guesses(Parse *parse);

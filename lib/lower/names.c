@@ -199,7 +199,7 @@ static void bind_arguments(Parse *parse, uint32_t at)
         Binding *binding = arena_new(parse, sizeof *binding);
         *binding = (Binding){parse->arena->module.bindings, pointer, function ? function->declaration : NULL};
         parse->arena->module.bindings = binding;
-        if (function && function_for(parse, function->cursor, false))
+        if (function)
             parse->claimed[name] = true;
     }
 }
@@ -273,7 +273,7 @@ void find_strays(Parse *parse)
     for (uint32_t at = 0; at < stream->count; at++) {
         const Item *item =
             parse->claimed[at] || !names_function_on_path(parse, at) ? NULL : index_item_at(parse->index, at);
-        if (!item || !facts_of(parse->slice, item)->parsed || !facts_of(parse->slice, item)->on_path ||
+        if (!item || !facts_of(parse->slice, item)->on_path || !facts_of(parse->slice, item)->is_lowered ||
             item->name == at || item->instantiates || piece_is(stream, at - 1, "~") ||
             piece_is(stream, at + 1, "::") ||
             (among(piece_text(stream, at - 1), ". ->") && !among(piece_text(stream, at + 1), "( <")) ||

@@ -1,13 +1,10 @@
 // Hands the stream to libclang with one piece on each line, so that a line number is a piece's index.
 #include "lib/lower/lowering.h"
-#include <signal.h>
-#include <sys/prctl.h>
-#include <unistd.h>
 
 extern const char shflsync_prelude[];
 
 static const char main_path[] = "/shflsync/unit.cu", prelude_path[] = "/shflsync/prelude.cuh",
-                  library_path[] = "/shflsync/library.cu", stub_path[] = "/shflsync/stubs.cuh";
+                  library_path[] = "/shflsync/library.cuh", stub_path[] = "/shflsync/stubs.cuh";
 
 // Files are compared by address: to clang_File_isEqual, all that exist only in memory are one.
 static uint32_t piece_in(const Parse *parse, CXSourceLocation location)
@@ -38,6 +35,14 @@ bool cursor_is_stub(const Parse *parse, CXCursor cursor)
     return file && file == parse->stub_file;
 }
 
+static bool all_are_members(const GPtrArray *items)
+{
+    EACH (Item, item, items)
+        if (!item->owner)
+            return false;
+    return true;
+}
+
 // nvcc accepts `Tile::scan<N>(x)` on a dependent type, which by the standard is two comparisons.
 static bool lacks_template_keyword(const Index *index, uint32_t name)
 {
@@ -48,9 +53,14 @@ static bool lacks_template_keyword(const Index *index, uint32_t name)
     const GPtrArray *definers = index_definers(index, piece_text(stream, name));
     if (!definers || !around || around->kind != ITEM_FUNCTION || name < around->body)
         return false;
-    EACH (Item, item, definers)
-        if (item->kind == ITEM_CLASS || !item->owner || !piece_is(stream, item->first, "template"))
+    bool has_template = false;
+    EACH (Item, item, definers) {
+        if (item->owner && (item->kind == ITEM_CLASS || item->name == NOWHERE))
             return false;
+        has_template |= item->owner && piece_is(stream, item->first, "template");
+    }
+    if (!has_template || (piece_is(stream, name - 1, "::") && !all_are_members(definers)))
+        return false;
     uint32_t close = piece_closing_angle(stream, name + 1, around->last);
     return close != NOWHERE && piece_is(stream, close + 1, "(");
 }
@@ -58,20 +68,13 @@ static bool lacks_template_keyword(const Index *index, uint32_t name)
 static char *unit_text(const Slice *slice)
 {
     const Stream *stream = slice->index->stream;
-    bool uses_library = slice_uses_library(slice);
-    GString *text = g_string_sized_new((gsize)stream->count * 6);
+    GString *text = g_string_sized_new((gsize)stream->count * 2);
     for (uint32_t i = 0; i < stream->count; i++) {
         const Piece *piece = &stream->pieces[i];
-        bool omitted = slice->marks[i] & MARK_OMITTED;
-        if (!omitted && piece->flags & PIECE_INCLUDE)
-            omitted = !uses_library && !strstr(piece->text, ".h>") &&
-                      (!strstr(piece->text, "<c") || strstr(piece->text, "<chrono") ||
-                       strstr(piece->text, "<complex"));
-        else if (!omitted)
-            omitted = strchr("\\#", piece->text[0]) != NULL;
-        g_string_append(text, omitted ? "" : strpbrk(piece->text, "\r\n") ? "\"\"" : piece->text);
-        if (!omitted && lacks_template_keyword(slice->index, i + 1))
-            g_string_append(text, " template");
+        if (!(slice->marks[i] & MARK_OMITTED) && !strchr("\\#", piece->text[0])) {
+            g_string_append(text, strpbrk(piece->text, "\r\n") ? "\"\"" : piece->text);
+            g_string_append(text, lacks_template_keyword(slice->index, i + 1) ? " template" : "");
+        }
         g_string_append_c(text, '\n');
     }
     return g_string_free(text, FALSE);
@@ -101,9 +104,8 @@ char *error_at(const Parse *parse, unsigned index, uint32_t *piece)
     return message;
 }
 
-// `precompiled` is the path of the prelude and the library's headers in that form, or NULL.
-static CXTranslationUnit parse_text(const char *text, const char *stubs, const char *standard,
-                                    const char *precompiled, unsigned options)
+static CXTranslationUnit parse_text(const char *text, const char *library, const char *stubs,
+                                    const char *standard)
 {
     const char *arguments[] = {
         "-xcuda", "--cuda-device-only", "-nocudainc", "-nocudalib", "--cuda-path=/nonexistent",
@@ -111,69 +113,31 @@ static CXTranslationUnit parse_text(const char *text, const char *stubs, const c
         // Only the first line of an error is read, and in a broken template the rest can cost more than the
         // parse.
         "-fshow-overloads=best", "-ftemplate-backtrace-limit=1", "-fconstexpr-backtrace-limit=1",
-        ("-fbracket-depth=" G_STRINGIFY(DEEPEST_BRACKET)),
-        // These special functions are most of what <math.h> costs, and no kernel can call them.
-        "-D_GLIBCXX_BITS_SPECFUN_H",
-        // Or else each unit makes again the instances that the library's headers ask for.
-        "-fpch-instantiate-templates", "-Xclang", "-fno-validate-pch",
-        precompiled ? "-include-pch" : "-include", precompiled ? precompiled : prelude_path, "-include",
-        stub_path};
-    struct CXUnsavedFile files[] = {{stubs ? main_path : library_path, text, strlen(text)},
+        "-fno-spell-checking", ("-fbracket-depth=" G_STRINGIFY(DEEPEST_BRACKET)), "-include", prelude_path,
+        "-include", library_path, "-include", stub_path};
+    struct CXUnsavedFile files[] = {{main_path, text, strlen(text)},
                                     {prelude_path, shflsync_prelude, strlen(shflsync_prelude)},
-                                    {stub_path, stubs, stubs ? strlen(stubs) : 0}};
+                                    {library_path, library, strlen(library)},
+                                    {stub_path, stubs, strlen(stubs)}};
     CXTranslationUnit ast = NULL;
-    clang.parseTranslationUnit2(clang.createIndex(1, 0), files[0].Filename, arguments,
-                                (int)G_N_ELEMENTS(arguments) - (stubs ? 0 : 2), files,
-                                G_N_ELEMENTS(files) - !stubs, options, &ast);
+    clang.parseTranslationUnit2(clang.createIndex(1, 0), main_path, arguments, G_N_ELEMENTS(arguments), files,
+                                G_N_ELEMENTS(files), CXTranslationUnit_KeepGoing, &ast);
     return ast;
-}
-
-bool precompile_library(int descriptor)
-{
-    static const char headers[] =
-        "#include <algorithm>\n#include <cmath>\n#include <cstdio>\n#include <cstdlib>\n"
-        "#include <fstream>\n#include <functional>\n#include <iostream>\n#include <limits>\n"
-        "#include <map>\n#include <memory>\n#include <random>\n#include <sstream>\n#include <vector>\n";
-    CXTranslationUnit ast = parse_text(headers, NULL, "-std=c++17", NULL,
-                                       CXTranslationUnit_Incomplete | CXTranslationUnit_ForSerialization |
-                                           CXTranslationUnit_SkipFunctionBodies);
-    // libclang saves only to a name; it has one for as short a time as can be.
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, NULL);
-    prctl(PR_SET_PDEATHSIG, 0);
-    g_autofree char *folder = ast ? g_dir_make_tmp("shflsync-XXXXXX", NULL) : NULL;
-    g_autofree char *path = folder ? g_build_filename(folder, "library.pch", NULL) : NULL;
-    g_autofree char *bytes = NULL;
-    gsize size = 0;
-    bool saved = path && clang.saveTranslationUnit(ast, path, 0) == CXSaveError_None &&
-                 g_file_get_contents(path, &bytes, &size, NULL);
-    if (path) {
-        unlink(path);
-        rmdir(folder);
-    }
-    return saved && write(descriptor, bytes, size) == (ssize_t)size;
 }
 
 bool parse_stream(Parse *parse, const char *stubs)
 {
     const ParseJob *job = parse->job;
-    bool is_recent = job->standard && strstr(job->standard, "++2");
-    bool shares_library = parse->arena->library >= 0 && !is_recent && slice_uses_library(job->slice);
-    g_autofree char *precompiled =
-        shares_library ? g_strdup_printf("/proc/self/fd/%d", parse->arena->library) : NULL;
+    const bool is_recent = job->standard && strstr(job->standard, "++2");
     g_autofree char *text = unit_text(job->slice);
-    if (parse->ast)
-        clang.disposeTranslationUnit(parse->ast);
-    parse->ast = parse_text(text, stubs, is_recent ? "-std=c++20" : "-std=c++17", precompiled,
-                            CXTranslationUnit_KeepGoing);
+    g_autofree char *library = library_text(job->slice);
+    parse->ast = parse_text(text, library, stubs, is_recent ? "-std=c++20" : "-std=c++17");
     if (!parse->ast)
         return false;
     parse->main_file = clang.getFile(parse->ast, main_path);
     parse->stub_file = clang.getFile(parse->ast, stub_path);
-    parse->errors = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    g_array_set_size(parse->errors, 0);
     Module *module = &parse->arena->module;
-    module->stubs = arena_text(parse, stubs);
     module->errors = NULL;
     module->parses++;
     for (unsigned i = 0, count = clang.getNumDiagnostics(parse->ast); i < count; i++) {

@@ -9,14 +9,18 @@ bool slice_marked(const Slice *slice, uint32_t first, uint32_t last, unsigned ma
     return false;
 }
 
-bool slice_uses_library(const Slice *slice)
+void slice_omit_rest(const Slice *slice, const Item *item)
 {
-    const Stream *stream = slice->index->stream;
-    for (uint32_t at = 1; at < stream->count; at++)
-        if (!(slice->marks[at] & MARK_OMITTED) && piece_is(stream, at, "std") &&
-            !piece_is(stream, at - 2, "cuda"))
-            return true;
-    return false;
+    const Extent extent = facts_of(slice, item)->extent;
+    if (extent == TAKE_BODY || (extent == TAKE_HEAD && item->kind != ITEM_FUNCTION))
+        return;
+    const uint32_t head_end = MIN(item->bases, item->body);
+    const uint32_t first = extent == TAKE_NOTHING ? item->first
+                           : extent == TAKE_HEAD
+                               ? item->body + 1
+                               : head_end - piece_is(slice->index->stream, head_end - 1, "final");
+    for (uint32_t at = first; at < item->last + (extent == TAKE_NOTHING); at++)
+        slice->marks[at] |= MARK_OMITTED;
 }
 
 static bool is_live_name(const Slice *slice, uint32_t at)

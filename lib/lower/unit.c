@@ -60,11 +60,12 @@ Function *function_for(Parse *parse, CXCursor definition, bool is_unsure)
     Declaration *declaration =
         is_lambda ? lambda_declaration(parse, first) : declaration_for(parse, definition);
     // libclang was not given the body of such a function, so it would seem to do nothing.
-    if (!declaration || declaration->body == NOWHERE ||
-        (!declaration->on_path && parse->slice->marks[declaration->body + 1] & MARK_OMITTED))
+    if (!declaration || declaration->body == NOWHERE || !declaration->is_lowered)
         return NULL;
     bool is_pattern = is_lambda || (declaration->is_template &&
                                     clang.Cursor_isNull(clang.getSpecializedCursorTemplate(definition)));
+    if (!is_pattern && declaration->is_template && !parse->slice->makes_instances)
+        return NULL;
     if (is_unsure && !declaration->is_lambda && (is_pattern || !declaration->is_template))
         return function_for(parse, definition, false);
     function = enqueue(parse, definition, declaration, is_unsure);
@@ -185,21 +186,6 @@ static void lower_head(Lowering *l)
         l->function->result_spelling = arena_text(l->parse, spelling);
 }
 
-// What a call by name may run says what it returns and writes. A name with many meanings is not worth it.
-static bool lower_candidates(Node *node, void *context)
-{
-    enum { MOST_CANDIDATES = 8 };
-    Parse *parse = context;
-    if (node->kind != NODE_CALL || (node->call->kind != CALL_BY_NAME &&
-                                    (!node->call->resolves_otherwise || same(node->name, "operator"))))
-        return true;
-    const GPtrArray *candidates = g_hash_table_lookup(parse->by_name, node->name);
-    EACH (Entry, entry, candidates && candidates->len <= MOST_CANDIDATES ? candidates : NULL)
-        if (!clang.Cursor_isNull(entry->cursor) && entry->declaration->is_device)
-            function_for(parse, entry->cursor, false);
-    return true;
-}
-
 static gboolean is_this(gpointer name, G_GNUC_UNUSED gpointer value, G_GNUC_UNUSED gpointer context)
 {
     return same(name, "this");
@@ -253,36 +239,17 @@ static void lower_function(Parse *parse, const Entry *entry)
     if (implied)
         node_add(&l, function->initialisers, implied);
     function->body = lower_block(&l, entry->declaration->body, entry->declaration->last);
-    if (!entry->declaration->is_plain_host)
-        function_walk(function, lower_candidates, parse);
     function->variable_count = (int)variables->len;
     function->variables = memcpy(arena_new(parse, variables->len * sizeof(Variable)), variables->data,
                                  variables->len * sizeof(Variable));
     find_lent_parameters(function);
 }
 
-// No `mutable` member, no const_cast and no `(T *)&x` in what libclang gets.
-static bool trusts_const(const Slice *slice)
-{
-    const Stream *stream = slice->index->stream;
-    for (uint32_t at = 0; at < stream->count; at++) {
-        bool casts = piece_is(stream, at, "const_cast") ||
-                     (piece_is(stream, at, ")") && among(piece_text(stream, at - 1), "* &") &&
-                      (piece_is(stream, at - 1, "&") || among(piece_text(stream, at + 1), "& this")) &&
-                      piece_at(stream, piece_partner(stream, at) - 1)->kind != TOKEN_NAME &&
-                      !piece_is(stream, piece_partner(stream, at) + 1, "const"));
-        bool is_mutable = piece_is(stream, at, "mutable") && !among(piece_text(stream, at - 1), ") ]");
-        if ((casts || is_mutable) && !(slice->marks[at] & MARK_OMITTED))
-            return false;
-    }
-    return true;
-}
-
-static bool has_destructors(const Slice *slice)
+// A unit may bring nothing but launchers, which are read from their tokens.
+static bool has_text_for_libclang(const Slice *slice)
 {
     EACH (Item, item, slice->index->items)
-        if (item->kind == ITEM_FUNCTION && !item->is_plain_host && facts_of(slice, item)->parsed &&
-            piece_is(slice->index->stream, item->name, "~") && item->last > item->body + 1)
+        if (facts_of(slice, item)->extent != TAKE_NOTHING)
             return true;
     return false;
 }
@@ -302,9 +269,8 @@ void lower_unit(const ParseJob *job, Arena *arena)
     parse.destroyed = g_hash_table_new(NULL, NULL);
     parse.claimed = g_new0(bool, job->stream->count + 1);
     g_autoptr(GString) stubs = g_string_new(job->stubs ? job->stubs : "\n");
-    if (!job->stubs)
-        add_known_stubs(&parse, stubs);
-    for (int repairs = 0;; repairs++) {
+    parse.errors = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    for (int repairs = 0; has_text_for_libclang(job->slice); repairs++) {
         if (!parse_stream(&parse, stubs->str))
             give_up(&parse, "libclang could not parse it");
         if (job->stubs || repairs == MOST_REPAIRS || !add_stubs(&parse, stubs))
@@ -316,8 +282,8 @@ void lower_unit(const ParseJob *job, Arena *arena)
     mark_guesses(&parse);
     collect_declarations(&parse);
     index_entries(&parse);
-    parse.trusts_const = trusts_const(job->slice);
-    arena->module.has_destructors = has_destructors(job->slice);
+    parse.trusts_const = !(job->slice->traits & DEFEATS_CONST);
+    arena->module.has_destructors = job->slice->traits & HAS_DESTRUCTORS;
     find_holders(&parse);
     find_overlapping_fields(&parse);
     bind_template_arguments(&parse);
@@ -346,5 +312,6 @@ void lower_unit(const ParseJob *job, Arena *arena)
         *last = entry->declaration;
         last = &entry->declaration->next;
     }
+    arena->module.stubs = arena_text(&parse, stubs->str);
     arena->module.complete = true;
 }

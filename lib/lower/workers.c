@@ -15,7 +15,7 @@
 
 // A worker's limit is one of memory, which grows with the instances that it makes and not with the machine's
 // speed. The clock only ends a hang, and that is reported as an error.
-enum { ARENA_BYTES = 256 << 20, WORKER_BYTES = 1 << 30, WORKER_SECONDS = 900, USES_WORTH_PRECOMPILING = 2 };
+enum { ARENA_BYTES = 256 << 20, WORKER_BYTES = 1 << 30, WORKER_SECONDS = 900 };
 
 typedef struct {
     ParseJob *job;
@@ -28,9 +28,6 @@ struct Workers {
     guint most_workers;
     GArray *workers;
     GPtrArray *arenas;
-    GHashTable *known_unknowns; // see Arena
-    int library;                // the same
-    int library_uses;           // by the jobs so far
     Tally *tally;
 };
 
@@ -44,22 +41,14 @@ Workers *workers_new(int workers, GError **error)
     if (!libclang_load(error))
         return NULL;
     Workers *pool = g_new(Workers, 1);
-    *pool = (Workers){(guint)workers,
-                      g_array_new(FALSE, FALSE, sizeof(Worker)),
-                      g_ptr_array_new_with_free_func(unmap),
-                      g_hash_table_new(NULL, NULL),
-                      -1,
-                      0,
-                      tally_new()};
+    *pool = (Workers){(guint)workers, g_array_new(FALSE, FALSE, sizeof(Worker)),
+                      g_ptr_array_new_with_free_func(unmap), tally_new()};
     return pool;
 }
 
 void workers_free(Workers *pool)
 {
     tally_print_and_free(pool->tally);
-    if (pool->library >= 0)
-        close(pool->library);
-    g_hash_table_unref(pool->known_unknowns);
     g_array_unref(pool->workers);
     g_ptr_array_unref(pool->arenas);
     g_free(pool);
@@ -109,15 +98,6 @@ void workers_wait_for(Workers *pool, const ParseJob *job)
         wait_for_one(pool);
 }
 
-void workers_share_stubs(Workers *pool)
-{
-    while (pool->workers->len)
-        wait_for_one(pool);
-    EACH (Arena, arena, pool->arenas)
-        for (UnknownName *name = g_steal_pointer(&arena->unknown_names); name; name = name->next)
-            g_hash_table_insert(pool->known_unknowns, name->place, name);
-}
-
 static void limit_memory(void)
 {
 #ifndef __SANITIZE_ADDRESS__
@@ -148,29 +128,10 @@ static void become_worker(pid_t parent)
     g_setenv("LIBCLANG_DISABLE_CRASH_RECOVERY", "1", TRUE);
 }
 
-static void share_library(Workers *pool)
-{
-    int descriptor = memfd_create("library", MFD_CLOEXEC), status = 1;
-    pid_t parent = getpid(), process = descriptor < 0 ? -1 : fork();
-    if (process == 0) {
-        become_worker(parent);
-        _exit(!precompile_library(descriptor));
-    }
-    while (process > 0 && waitpid(process, &status, 0) < 0 && errno == EINTR)
-        continue;
-
-    if (status == 0)
-        pool->library = descriptor;
-    else if (descriptor >= 0)
-        close(descriptor);
-}
-
 void workers_start(Workers *pool, ParseJob *job)
 {
     while (pool->workers->len >= pool->most_workers)
         wait_for_one(pool);
-    if (slice_uses_library(job->slice) && ++pool->library_uses == USES_WORTH_PRECOMPILING)
-        share_library(pool);
     job->failure = "no worker process could be started";
     Arena *arena =
         mmap(NULL, ARENA_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -178,9 +139,7 @@ void workers_start(Workers *pool, ParseJob *job)
         return;
     *arena = (Arena){.size = ARENA_BYTES,
                      .used = sizeof *arena,
-                     .library = pool->library,
-                     .known_unknowns = pool->known_unknowns,
-                     .module = {.stream = job->stream}};
+                     .module = {.stream = job->stream, .index = job->slice->index}};
     g_ptr_array_add(pool->arenas, arena);
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)

@@ -26,8 +26,5 @@ Workers *workers_new(int workers, GError **error);
 void workers_start(Workers *pool, ParseJob *job);
 void workers_wait_for(Workers *pool, const ParseJob *job);
 
-// Waits for all jobs. Later ones start with stubs for the names that those found unknown.
-void workers_share_stubs(Workers *pool);
-
 // Frees the modules too.
 void workers_free(Workers *pool);

@@ -101,6 +101,28 @@ static void group_module(Linker *linker, Module *module, GHashTable *lowered, GH
     }
 }
 
+static gpointer meaning_key(const Declaration *definition)
+{
+    return GSIZE_TO_POINTER(hash_mix(definition->meaning, GPOINTER_TO_SIZE(body_token(definition))));
+}
+
+// Only the first unit that has a function lowers its body.
+static void find_lowered(Program *program)
+{
+    g_autoptr(GHashTable) firsts = g_hash_table_new(NULL, NULL);
+    for (int has_functions = 1; has_functions >= 0; has_functions--) {
+        EACH (Module, module, program->modules) {
+            for (Declaration *d = module->declarations; d; d = d->next) {
+                if (d->body == NOWHERE || (d->functions != NULL) != has_functions)
+                    continue;
+                d->lowered = has_functions ? d : g_hash_table_lookup(firsts, meaning_key(d));
+                if (has_functions && !g_hash_table_contains(firsts, meaning_key(d)))
+                    g_hash_table_insert(firsts, meaning_key(d), d);
+            }
+        }
+    }
+}
+
 static bool is_defined(const Family *family)
 {
     EACH (Declaration, declaration, family->declarations)
@@ -121,6 +143,7 @@ void group_declarations(Linker *linker)
             d->family = NULL;
             d->routine = NULL;
             d->functions = NULL;
+            d->lowered = NULL;
         }
         for (Function *function = module->functions; function; function = function->next) {
             function->sibling = function->declaration->functions;
@@ -130,6 +153,7 @@ void group_declarations(Linker *linker)
             g_hash_table_add(lowered, (char *)function->declaration->name);
         }
     }
+    find_lowered(program);
     EACH (Module, module, program->modules)
         group_module(linker, module, lowered, by_place, routines);
     // A prototype that shares no header with its definition finds it as a linker would.

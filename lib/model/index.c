@@ -25,19 +25,19 @@ bool is_builtin_type_word(const char *word)
 
 bool is_keyword(const char *word)
 {
+    static GOnce keywords = G_ONCE_INIT;
+    static const char list[] =
+        "auto typedef typename template struct class union enum using namespace friend static extern inline "
+        "constexpr consteval constinit explicit virtual mutable register public private protected final "
+        "override "
+        "noexcept throw decltype sizeof alignof alignas static_assert requires return if else for while do "
+        "switch "
+        "case default break continue goto new delete this true false nullptr operator asm typeof __typeof__ "
+        "__attribute__ __align__ __builtin_align__ __device__ __host__ __global__ __shared__ __constant__ "
+        "__managed__ "
+        "__forceinline__ __forceinline __noinline__ __inline__ __inline __restrict__ __restrict __cdecl";
     return is_builtin_type_word(word) ||
-           among(word, "auto typedef typename template struct class union enum using namespace friend static "
-                       "extern inline "
-                       "constexpr consteval constinit explicit virtual mutable register public private "
-                       "protected final override "
-                       "noexcept throw decltype sizeof alignof alignas static_assert requires return if else "
-                       "for while do switch case "
-                       "default break continue goto new delete this true false nullptr operator asm typeof "
-                       "__typeof__ __attribute__ "
-                       "__align__ __builtin_align__ __device__ __host__ __global__ __shared__ __constant__ "
-                       "__managed__ "
-                       "__forceinline__ __forceinline __noinline__ __inline__ __inline __restrict__ "
-                       "__restrict __cdecl");
+           g_hash_table_contains(g_once(&keywords, (GThreadFunc)word_set_new, (char *)list), word);
 }
 
 GHashTable *multimap_new(void)
@@ -291,8 +291,11 @@ static void read_items(Index *index, uint32_t at, uint32_t end, Scope scope)
         uint32_t brace = scope.parent ? NOWHERE : scope_brace(stream, at, end);
         if (brace != NOWHERE) {
             Scope inner = {NULL, scope.scope, scope.has_c_linkage || piece_is(stream, at + 1, "\"C\"")};
-            if (!same(piece->text, "extern"))
+            if (same(piece->text, "namespace") && brace > at + 1) {
                 inner.scope = scope.scope * 31 + g_str_hash(piece_text(stream, brace - 1));
+                g_hash_table_insert(index->outer_scopes, GUINT_TO_POINTER(inner.scope),
+                                    GUINT_TO_POINTER(scope.scope));
+            }
             read_items(index, brace + 1, group_end(index, brace), inner);
             at = group_end(index, brace);
         } else if (among(piece->text, "public protected private") && piece_is(stream, at + 1, ":")) {
@@ -318,7 +321,7 @@ static bool is_plain_host(const Index *index, const Item *item)
     }
     for (uint32_t at = item->body; at < item->last; at++) {
         const Piece *piece = piece_at(stream, at);
-        const Primitive *primitive = piece->kind == TOKEN_NAME ? primitive_find(piece->text) : NULL;
+        const Primitive *primitive = piece->text[0] == '_' ? primitive_find(piece->text) : NULL;
         if ((primitive && !primitive->bare) || among(piece->text, "threadIdx __syncthreads"))
             return false;
     }
@@ -336,12 +339,16 @@ static void item_free(gpointer data)
 Index *index_new(const Stream *stream)
 {
     Index *index = g_new(Index, 1);
-    *index = (Index){stream, g_ptr_array_new_with_free_func(item_free), multimap_new()};
+    *index = (Index){stream, g_ptr_array_new_with_free_func(item_free), multimap_new(),
+                     g_hash_table_new(NULL, NULL), NULL};
     read_items(index, 0, stream->count, (Scope){0});
     EACH (Item, item, index->items)
         EACH (const char, name, item->instantiates ? NULL : item->defines)
             multimap_add(index->definers, name, item);
+    index->item_numbers = g_new0(guint, stream->count + 1);
     EACH (Item, item, index->items) {
+        for (uint32_t at = item->first; at <= item->last; at++)
+            index->item_numbers[at] = item->id + 1;
         item->is_plain_host = is_plain_host(index, item);
         // A `const` in a function's head is part of a type.
         if (item->name != NOWHERE && item->kind == ITEM_FUNCTION)
@@ -354,25 +361,32 @@ Index *index_new(const Stream *stream)
 void index_free(Index *index)
 {
     g_hash_table_unref(index->definers);
+    g_hash_table_unref(index->outer_scopes);
     g_ptr_array_unref(index->items);
-
+    g_free(index->item_numbers);
     g_free(index);
 }
 
-Item *index_item_at(const Index *index, uint32_t piece)
+int index_scope_distance(const Index *index, const Item *user, const Item *definer)
 {
-    guint low = 0, high = index->items->len;
-    while (low < high) {
-        guint middle = low + (high - low) / 2;
-        if (((Item *)index->items->pdata[middle])->first <= piece)
-            low = middle + 1;
-        else
-            high = middle;
+    int distance = 0;
+    for (guint scope = user->scope; scope != definer->scope; distance++) {
+        if (!scope)
+            return -1;
+        scope = GPOINTER_TO_UINT(g_hash_table_lookup(index->outer_scopes, GUINT_TO_POINTER(scope)));
     }
-    Item *item = low ? index->items->pdata[low - 1] : NULL;
-    while (item && item->last < piece)
-        item = item->parent;
-    return item;
+    return distance;
+}
+
+int index_nearest_definer(const Index *index, const Item *user, uint32_t at)
+{
+    int nearest = -1;
+    EACH (Item, definer, index_definers(index, piece_text(index->stream, at))) {
+        const int distance =
+            definer->parent || definer->first > at ? -1 : index_scope_distance(index, user, definer);
+        nearest = distance >= 0 && (nearest < 0 || distance < nearest) ? distance : nearest;
+    }
+    return nearest;
 }
 
 bool item_is_called_implicitly(const Index *index, const Item *item)

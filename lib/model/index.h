@@ -29,8 +29,10 @@ typedef struct Item {
 
 typedef struct {
     const Stream *stream;
-    GPtrArray *items;     // Item *, in order; a class comes before its members
-    GHashTable *definers; // a name, as the stream's own pointer -> GPtrArray of Item *
+    GPtrArray *items;         // Item *, in order; a class comes before its members
+    GHashTable *definers;     // a name, as the stream's own pointer -> GPtrArray of Item *
+    GHashTable *outer_scopes; // Item.scope -> the one around it
+    guint *item_numbers;      // by piece: one more than the id of the innermost item there, or 0
 } Index;
 
 Index *index_new(const Stream *stream);
@@ -42,8 +44,18 @@ static inline const GPtrArray *index_definers(const Index *index, const char *na
     return g_hash_table_lookup(index->definers, name);
 }
 
+// How many namespaces lie between the user's and the definer's; -1 if the definer's is not around the user.
+int index_scope_distance(const Index *index, const Item *user, const Item *definer);
+
+// The least such distance among the items that define the name at `at` before it, outside classes; or -1.
+int index_nearest_definer(const Index *index, const Item *user, uint32_t at);
+
 // The innermost item that holds a piece, or NULL.
-Item *index_item_at(const Index *index, uint32_t piece);
+static inline Item *index_item_at(const Index *index, uint32_t piece)
+{
+    const guint number = index->item_numbers[MIN(piece, index->stream->count)];
+    return number ? index->items->pdata[number - 1] : NULL;
+}
 
 static inline Item *item_outermost(const Item *item)
 {
@@ -57,6 +69,18 @@ static inline bool item_is_field(const Item *item)
 {
     return item->parent && item->kind == ITEM_OTHER && item->name == NOWHERE && !item->is_static &&
            !item->is_alias && !item->is_constant;
+}
+
+static inline bool item_is_free_operator(const Index *index, const Item *item)
+{
+    return !item->parent && !item->owner && piece_is(index->stream, item->name, "operator");
+}
+
+// One that its class defines.
+static inline bool item_is_friend(const Index *index, const Item *item)
+{
+    return item->is_static && item->kind == ITEM_FUNCTION &&
+           piece_find(index->stream, item->first, item->name, "friend") < item->name;
 }
 
 // Whether C++ may call the function where no token spells its name.

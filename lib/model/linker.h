@@ -11,7 +11,6 @@ typedef struct {
     GHashTable *by_name;     // Module * -> name -> GPtrArray of Declaration *
     GHashTable *everywhere;  // name -> GPtrArray of Declaration *, of all modules
     Callables *callables;
-    GHashTable *variants;   // a callee and a number of arguments -> GPtrArray of Declaration *
     GHashTable *unfollowed; // the lists of `everywhere` that calls by name leave alone
     GPtrArray *used;        // Function *
 

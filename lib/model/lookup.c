@@ -50,6 +50,14 @@ static bool is_globally_qualified(const Stream *stream, uint32_t name)
            (before->kind == TOKEN_NAME ? is_keyword(before->text) : !among(before->text, "> >> )"));
 }
 
+static bool is_of_same_class(const Declaration *a, const Declaration *b)
+{
+    return a->class_name && b->class_name &&
+           piece_token(piece_at(a->module->stream, a->class_last)) ==
+               piece_token(piece_at(b->module->stream, b->class_last)) &&
+           a->class_name == b->class_name;
+}
+
 static bool may_name(const Declaration *caller, const Node *node, const Declaration *candidate,
                      bool own_class_has_it)
 {
@@ -63,7 +71,7 @@ static bool may_name(const Declaration *caller, const Node *node, const Declarat
         return false;
     bool unqualified = !call->as_member && !call->qualified && !call->constructs;
     if (unqualified && own_class_has_it)
-        return candidate->class_first == caller->class_first && candidate->class_name;
+        return is_of_same_class(caller, candidate);
     return !unqualified || !candidate->class_name || candidate->is_constructor || caller->class_name ||
            caller->is_lambda;
 }
@@ -106,6 +114,22 @@ static GPtrArray *likely_owners(const Linker *linker, const Node *node, const GP
     g_autoptr(GPtrArray) owners = classes_named(linker->function, receiver_name(linker->function, node));
 
     return each_has_one(owners, named) ? g_steal_pointer(&owners) : NULL;
+}
+
+// Whether the caller's unit has a member of that name which libclang never got.
+static bool lacks_member(const Declaration *caller, const char *name, const GPtrArray *owners,
+                         const GPtrArray *named)
+{
+    EACH (Item, member, index_definers(caller->module->index, name)) {
+        bool is_lacking = member->kind == ITEM_FUNCTION && !member->is_plain_host &&
+                          (!owners || g_ptr_array_find((GPtrArray *)owners, member->owner, NULL));
+        EACH (Declaration, known, is_lacking ? named : NULL)
+            is_lacking &= known->body == NOWHERE ||
+                          body_token(known) != piece_token(piece_at(caller->module->stream, member->body));
+        if (is_lacking)
+            return true;
+    }
+    return false;
 }
 
 // `Alias(a, b)` and `Alias x(a, b)` call the constructors of the classes behind the alias.
@@ -154,18 +178,36 @@ static const GPtrArray *defined_elsewhere(const Linker *linker, const char *name
     return NULL;
 }
 
+// A function is lowered for the first of its units only, and the others may have further namesakes.
+static GPtrArray *namesakes_in_sight(const Linker *linker, const char *name)
+{
+    const Declaration *caller = linker->function->declaration;
+    g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
+    GPtrArray *named = g_ptr_array_new();
+    EACH (Declaration, own, g_hash_table_lookup(g_hash_table_lookup(linker->by_name, caller->module), name)) {
+        g_ptr_array_add(named, own);
+        if (own->lowered)
+            g_hash_table_add(known, GSIZE_TO_POINTER(own->lowered->meaning + own->lowered->variant));
+    }
+    EACH (Declaration, other, g_hash_table_lookup(linker->everywhere, name))
+        if (declarations_meet(linker->program, caller, other) &&
+            g_hash_table_add(known, GSIZE_TO_POINTER(other->meaning + other->variant)))
+            g_ptr_array_add(named, other);
+    return named;
+}
+
 void look_up_by_name(const Linker *linker, Node *node)
 {
     const Declaration *caller = linker->function->declaration;
     GHashTable *by_name = g_hash_table_lookup(linker->by_name, caller->module);
-    const GPtrArray *named = g_hash_table_lookup(by_name, node->name);
+    g_autoptr(GPtrArray) in_sight = namesakes_in_sight(linker, node->name);
+    const GPtrArray *named = in_sight->len ? in_sight : NULL;
     g_autoptr(GPtrArray) constructors = named ? NULL : constructors_behind(linker, by_name, node);
     named = constructors && constructors->len ? constructors : named;
     g_autoptr(GPtrArray) owners = named ? likely_owners(linker, node, named) : NULL;
     bool own_class_has_it = false;
     EACH (Declaration, candidate, named)
-        own_class_has_it |= caller->class_name && candidate->class_name &&
-                            candidate->class_first == caller->class_first && !candidate->is_constructor;
+        own_class_has_it |= is_of_same_class(caller, candidate) && !candidate->is_constructor;
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
     // A fragment, or a file that lacks a header, may call what only another unit defines.
     bool elsewhere = !named && !primitive_find(node->name);
@@ -181,6 +223,13 @@ void look_up_by_name(const Linker *linker, Node *node)
     // A namesake says nothing of what the call gives, if the real callee may be a library's.
     bool on_this =
         node->call->object && node->call->object->kind == NODE_VARIABLE && !node->call->object->value;
-    node->call->is_open = elsewhere || ((node->call->as_member || node->call->qualified) && !owners &&
-                                        !(on_this && own_class_has_it));
+    // libclang has resolved the call, so it is to none of a library's.
+    if (node->call->declaration) {
+        node->call->is_open = (node->call->as_member || node->call->qualified) &&
+                              lacks_member(caller, node->name, owners, named);
+        return;
+    }
+    node->call->is_open =
+        elsewhere || (owners && lacks_member(caller, node->name, owners, named)) ||
+        ((node->call->as_member || node->call->qualified) && !owners && !(on_this && own_class_has_it));
 }

@@ -2,7 +2,7 @@
 // A worker process builds it in memory that it shares with its parent, which then adds what it learns.
 #pragma once
 
-#include "lib/pp/stream.h"
+#include "lib/model/index.h"
 
 typedef enum {
     TYPE_UNKNOWN,
@@ -191,7 +191,7 @@ struct Declaration {
     bool has_unseen_code; // see ItemFacts
     bool has_unsure_text; // see MARK_UNSURE
     bool differs_on_host; // see MARK_NOT_ON_HOST
-    bool on_path, is_variant, incomplete, instantiated, reads_y_or_z, waits; // see ItemFacts
+    bool on_path, is_variant, incomplete, is_lowered, reads_y_or_z, waits; // see ItemFacts
     uint64_t meaning;
     bool is_pointer;         // no function, but the type of a template parameter that stands for one
     bool is_lost;            // libclang dropped it, so only its tokens are known
@@ -203,8 +203,9 @@ struct Declaration {
     struct Module *module;
     struct Family *family;
     struct Routine *routine;
-    unsigned variant;    // equal for definitions with the same tokens
-    Function *functions; // those lowered from it, through Function.sibling
+    unsigned variant;     // equal for definitions with the same tokens
+    Declaration *lowered; // itself, or else one of the same meaning that has functions; may be NULL
+    Function *functions;  // those lowered from it, through Function.sibling
 };
 
 // A body that can run: a plain function, an instance of a template, or the template as written.
@@ -262,6 +263,7 @@ typedef struct Module {
     Stray *strays;
     Binding *bindings;
     Stream *stream;
+    const Index *index;
     Declaration *declarations;
     Function *functions;
     bool has_destructors; // device code may run one that does something, and no node stands for those calls

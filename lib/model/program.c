@@ -42,7 +42,9 @@ Program *program_new(Sources *sources, Sites *sites)
         .unseen_arms = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .missing_headers = g_hash_table_new(NULL, NULL),
         .in_failed_units = g_hash_table_new(NULL, NULL),
-        .in_skipped_builds = g_hash_table_new(NULL, NULL),
+        .stand_ins = g_hash_table_new(NULL, NULL),
+        .units = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+        .mains = g_ptr_array_new(),
     };
     return program;
 }
@@ -50,12 +52,13 @@ Program *program_new(Sources *sources, Sites *sites)
 void program_free(Program *program)
 {
     g_ptr_array_unref(program->modules);
+    g_ptr_array_unref(program->mains);
     g_ptr_array_unref(program->routines);
-    GHashTable *tables[] = {program->assemblies,    program->site_uses,        program->variants,
-                            program->site_meanings, program->loose_lambdas,    program->changing_fields,
-                            program->analysed,      program->macro_sites,      program->unseen_uses,
-                            program->unseen_arms,   program->missing_headers,  program->in_failed_units,
-                            program->barrier_hosts, program->in_skipped_builds};
+    GHashTable *tables[] = {program->assemblies,    program->site_uses,       program->variants,
+                            program->site_meanings, program->loose_lambdas,   program->changing_fields,
+                            program->analysed,      program->macro_sites,     program->unseen_uses,
+                            program->unseen_arms,   program->missing_headers, program->in_failed_units,
+                            program->barrier_hosts, program->stand_ins,       program->units};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
     g_string_chunk_free(program->strings);
@@ -113,6 +116,39 @@ void program_doubt_callers(Program *program, Family *family, Span span, const ch
     family->unknown_at = span;
 }
 
+void program_add_unit(Program *program, const Stream *stream)
+{
+    guint number = program->mains->len;
+    if (!g_ptr_array_find(program->mains, stream->main, &number))
+        g_ptr_array_add(program->mains, stream->main);
+    EACH_ITEM (FileVisit, visit, stream->files) {
+        GArray *bits = g_hash_table_lookup(program->units, visit->outline->file);
+        if (!bits)
+            g_hash_table_insert(program->units, visit->outline->file,
+                                bits = g_array_new(FALSE, TRUE, sizeof(guint64)));
+        g_array_set_size(bits, MAX(bits->len, number / 64 + 1));
+        g_array_index(bits, guint64, number / 64) |= UINT64_C(1) << number % 64;
+    }
+}
+
+int program_count_units(const Program *program, const Declaration *declaration)
+{
+    int count = 0;
+    EACH_ITEM (guint64, bits, (GArray *)g_hash_table_lookup(program->units, declaration_file(declaration)))
+        count += __builtin_popcountll(*bits);
+    return count;
+}
+
+bool declarations_meet(const Program *program, const Declaration *a, const Declaration *b)
+{
+    const GArray *ours = g_hash_table_lookup(program->units, declaration_file(a)),
+                 *theirs = g_hash_table_lookup(program->units, declaration_file(b));
+    for (guint i = 0; i < MIN(ours->len, theirs->len); i++)
+        if (g_array_index(ours, guint64, i) & g_array_index(theirs, guint64, i))
+            return true;
+    return false;
+}
+
 void program_note_unseen_arm(Program *program, const Piece *body, Span span)
 {
     g_hash_table_insert(program->unseen_arms, (Token *)piece_token(body), g_memdup2(&span, sizeof span));
@@ -132,12 +168,12 @@ static void choose_functions(Linker *linker)
                     continue;
                 if (!patterns)
                     g_hash_table_add(instantiated, GUINT_TO_POINTER(d->variant));
-                bool is_explicit = d->instantiated && !d->is_lambda;
+                bool is_explicit = g_hash_table_contains(linker->program->stand_ins, body_token(d));
                 bool stands_in =
                     patterns &&
                     (is_explicit ||
                      (d->on_path && !g_hash_table_contains(instantiated, GUINT_TO_POINTER(d->variant))));
-                if (!patterns ||
+                if ((!patterns && (d->on_path || d->is_lambda)) ||
                     (stands_in && g_hash_table_add(meanings, GSIZE_TO_POINTER(d->meaning + d->variant))))
                     use_function(linker, function);
                 family_of(d)->address_taken |= is_explicit && d->is_kernel;
@@ -212,11 +248,8 @@ void program_link(Program *program)
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
     g_autoptr(GPtrArray) used = g_ptr_array_new();
 
-    g_autoptr(GHashTable) variants =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) unfollowed = g_hash_table_new(NULL, NULL);
-    Linker linker = {program,    by_identity, by_name, everywhere, NULL, variants,
-                     unfollowed, used,        0,       NULL,       NULL, 0};
+    Linker linker = {program, by_identity, by_name, everywhere, NULL, unfollowed, used, 0, NULL, NULL, 0};
     group_declarations(&linker);
     choose_functions(&linker);
     linker.callables = callables_new(program);

@@ -53,8 +53,10 @@ typedef struct Program {
     GHashTable
         *unseen_uses; // Site * -> the SourceFile * that may use its macro in code that was not analysed
     GHashTable *unseen_arms; // the Token * that opens a body -> Span *: an #if in it that no pass could take
-    GHashTable *missing_headers;   // the same -> the name of a missing header that may use the function
-    GHashTable *in_skipped_builds; // the same -> the SourceFile * of a unit that may give it another meaning
+    GHashTable *missing_headers; // the same -> the name of a missing header that may use the function
+    GHashTable *stand_ins;       // the same, of templates with instances that no module has
+    GHashTable *units;           // SourceFile * -> GArray of guint64: a bit for each unit that has the file
+    GPtrArray *mains;            // SourceFile *: those units
     GHashTable
         *in_failed_units; // SourceFile * -> the SourceFile * of a unit with it that could not be analysed
 } Program;
@@ -69,6 +71,10 @@ static inline bool site_means(const Program *program, const Site *site, int mean
 
 void program_doubt_callers(Program *program, Family *family, Span span, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
+void program_add_unit(Program *program, const Stream *stream);
+int program_count_units(const Program *program, const Declaration *declaration);
+// Whether some unit has both declarations.
+bool declarations_meet(const Program *program, const Declaration *a, const Declaration *b);
 void program_note_unseen_arm(Program *program, const Piece *body, Span span);
 
 static inline const Token *body_token(const Declaration *declaration)

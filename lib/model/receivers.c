@@ -95,20 +95,25 @@ static bool read_choice(const Reader *r, uint32_t open, uint32_t close, int dept
            read_type(r, second, third - 1, depth + 1) && read_type(r, third, close, depth + 1);
 }
 
-// `Outer<...>::Inner`, in each specialisation of Outer that has a member function.
+// `Outer<...>::Inner`, in each specialisation of Outer.
 static bool read_nested(const Reader *r, const char *outer, const char *inner, int depth)
 {
-    uint32_t done = NOWHERE;
-    for (const Declaration *d = r->caller->module->declarations; d; d = d->next) {
-        if (!d->class_name || !same(d->class_name, outer) || d->class_first == done)
-            continue;
-        Reader inside = {r->stream, d, false, r->names};
-        guint known = r->names->len;
-        if (!read_aliases(&inside, inner, d->class_first, d->class_last, depth) || r->names->len == known)
+    const guint before = r->names->len;
+    EACH (Item, class, index_definers(r->caller->module->index, outer)) {
+        const uint32_t last = piece_partner(r->stream, class->body);
+        const Declaration member = {.module = r->caller->module,
+                                    .class_name = outer,
+                                    .class_first = class->first,
+                                    .class_last = last,
+                                    .first = class->first,
+                                    .body = class->body};
+        const guint known = r->names->len;
+        if (class->members && (!read_aliases(&(Reader){r->stream, &member, false, r->names}, inner,
+                                             class->first, last, depth) ||
+                               r->names->len == known))
             return false;
-        done = d->class_first;
     }
-    return done != NOWHERE;
+    return r->names->len > before;
 }
 
 static bool read_type(const Reader *r, uint32_t first, uint32_t end, int depth)

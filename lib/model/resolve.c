@@ -38,7 +38,8 @@ void add_target(Linker *linker, Node *node, Function *target)
 
 void add_definition(Linker *linker, Node *node, const Declaration *declaration)
 {
-    for (Function *function = declaration->functions; function; function = function->sibling) {
+    for (Function *function = declaration->lowered ? declaration->lowered->functions : NULL; function;
+         function = function->sibling) {
         if (function->is_pattern || !function->sibling) {
             add_target(linker, node, function);
             return;
@@ -95,7 +96,6 @@ static void add_alternatives(Linker *linker, Node *node)
     Call *call = node->call;
     const Declaration *chosen = call->declaration;
     look_up_by_name(linker, node);
-    call->is_open = false;
     for (guint i = chosen ? call->declarations->len : 0; i-- > 1;) {
         const Declaration *other = call->declarations->pdata[i];
         bool is_overload = other->class_first == chosen->class_first && same(other->scope, chosen->scope) &&
@@ -120,45 +120,45 @@ static void resolve_pointer(Linker *linker, Node *node)
     }
 }
 
-// Where a unit has too many builds, each variant of a function was parsed in one of them, and must meet every
-// caller.
-static GPtrArray *variants_of(const Linker *linker, const Declaration *callee, int arguments)
+// Whether the callee's unit has the other function too, and so libclang has weighed it.
+static bool is_weighed(const Linker *linker, const Declaration *callee, const Declaration *other)
 {
-    GPtrArray *variants = g_ptr_array_new();
-    g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
-    g_hash_table_add(done, GUINT_TO_POINTER(callee->variant));
-    for (int from_other_units = 0; from_other_units <= 1; from_other_units++) {
-        EACH (Declaration, other, g_hash_table_lookup(linker->everywhere, callee->name)) {
-            bool in_unit = other->module->stream->main == callee->module->stream->main;
-            if (other->module == callee->module || in_unit == from_other_units || !other->is_variant ||
-                !same(other->scope, callee->scope) ||
-                (!in_unit && declaration_file(other) != declaration_file(callee)) ||
-                (same(callee->name, "operator") && other->routine != callee->routine) ||
-                g_hash_table_contains(done, GUINT_TO_POINTER(other->variant)) ||
-                (arguments >= 0 && !declaration_accepts(other, arguments)))
-                continue;
-            bool is_overload = false;
-            EACH (Declaration, own,
-                  g_hash_table_lookup(g_hash_table_lookup(linker->by_name, callee->module), callee->name))
-                is_overload |= own != callee && own->body != NOWHERE &&
-                               body_token(own) == body_token(other) && other->routine != callee->routine;
-            if (is_overload || !g_hash_table_add(done, GUINT_TO_POINTER(other->variant)))
-                continue;
-            g_ptr_array_add(variants, other);
-        }
-    }
-    return variants;
+    EACH (Declaration, own,
+          g_hash_table_lookup(g_hash_table_lookup(linker->by_name, callee->module), callee->name))
+        if (own != callee && own->body != NOWHERE && body_token(own) == body_token(other) &&
+            (callee->body == NOWHERE || body_token(own) != body_token(callee)))
+            return true;
+    return false;
 }
 
+static bool may_stand_for(const Linker *linker, const Declaration *callee, const Declaration *other,
+                          bool is_shared)
+{
+    const bool is_same_text = callee->body != NOWHERE && body_token(other) == body_token(callee);
+    if (other->module == callee->module || other->is_lambda ||
+        (same(callee->name, "operator") && !is_same_text) || is_weighed(linker, callee, other))
+        return false;
+    if (other->is_variant && callee->is_variant && same(other->scope, callee->scope))
+        return declarations_meet(linker->program, other, callee);
+    return is_shared && (callee->class_name ? same(other->scope, callee->scope) : !other->class_name) &&
+           other->is_kernel == callee->is_kernel &&
+           declarations_meet(linker->program, other, linker->function->declaration);
+}
+
+// A caller is lowered once, in one build of one unit. Others may give the name another text or overload.
 static void add_variants(Linker *linker, Node *node, const Declaration *callee)
 {
-    int arguments = node->kind == NODE_CALL && !node->call->is_operator ? node->call->written : -1;
-    g_autofree char *key = g_strdup_printf("%p %d", (const void *)callee, arguments);
-    GPtrArray *variants = g_hash_table_lookup(linker->variants, key);
-    if (!variants)
-        g_hash_table_insert(linker->variants, g_steal_pointer(&key),
-                            variants = variants_of(linker, callee, arguments));
-    EACH (Declaration, other, variants) {
+    const bool is_shared = program_count_units(linker->program, linker->function->declaration) > 1;
+    const bool counts_arguments =
+        node->kind == NODE_CALL && !node->call->is_operator && !node->call->expands_pack;
+    EACH (Declaration, other,
+          is_shared || callee->is_variant ? g_hash_table_lookup(linker->everywhere, callee->name) : NULL) {
+        bool is_known = false;
+        EACH (Function, target, node->call->targets)
+            is_known |= target->declaration->meaning == other->meaning;
+        if (is_known || !may_stand_for(linker, callee, other, is_shared) ||
+            (counts_arguments && !declaration_accepts(other, node->call->written)))
+            continue;
         g_ptr_array_add(node->call->declarations, other);
         add_definition(linker, node, other);
     }
@@ -248,8 +248,11 @@ bool resolve_node(Node *node, void *context)
     if (call->declaration)
         g_ptr_array_add(call->declarations, call->declaration);
     call->is_open = false;
-    if (call->target)
+    // A template as written serves other units too, which may define what it knows only by a prototype.
+    if (call->target && !(linker->function->is_pattern && call->declaration->body == NOWHERE))
         add_target(linker, node, call->target);
+    else if (call->declaration && call->declaration->lowered)
+        add_definition(linker, node, call->declaration);
     else if (call->declaration && call->declaration->is_pointer)
         resolve_pointer(linker, node);
     else if (call->declaration)
@@ -258,10 +261,8 @@ bool resolve_node(Node *node, void *context)
         resolve_by_name(linker, node);
     if (call->resolves_otherwise && !same(node->name, "operator"))
         add_alternatives(linker, node);
-    for (guint i = 0, own = call->targets->len; i < own; i++)
-        if (((Function *)call->targets->pdata[i])->declaration->is_variant &&
-            !((Function *)call->targets->pdata[i])->declaration->is_lambda)
-            add_variants(linker, node, ((Function *)call->targets->pdata[i])->declaration);
+    if (call->declaration && !call->declaration->is_lambda && !call->declaration->is_pointer)
+        add_variants(linker, node, call->target ? call->target->declaration : call->declaration);
     if (node->kind == NODE_CALL)
         resolve_site(linker, node);
     EACH (Function, target, node->kind == NODE_CALL ? NULL : call->targets) {

@@ -209,7 +209,7 @@ static const Obstacle *obstacle_to_passing(Planner *p, const Flow *flow, const G
                          p, flow_span(flow),
                          "only some lanes may call an operator here, in a way that cannot pass a mask; move "
                          "its body into a named function with an `unsigned mask` parameter");
-    if (call->is_open && call->kind != CALL_BY_NAME)
+    if (call->is_open && call->kind != CALL_BY_NAME && !call->resolves_otherwise)
         return obstacle_at(p, flow_span(flow),
                            "this call may also run something that takes no mask; pass the mask by hand");
     if (is_implicit(use.node) ? !can_be_spelled(flow)

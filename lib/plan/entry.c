@@ -107,14 +107,11 @@ static uint32_t mention_of(const Declaration *in, const char *name)
 static const Function *template_with_operator(Planner *p, const Declaration *callee, bool named)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) modules = g_hash_table_new(NULL, NULL);
     OperatorSearch search = {seen, NULL, NULL, piece_text(callee->module->stream, callee->at + 1)};
-    EACH (Declaration, member, family_of(callee)->declarations)
-        g_hash_table_add(modules, member->module);
     EACH (Routine, routine, p->program->routines) {
         EACH (Function, function, routine->functions) {
             const Declaration *d = function->declaration;
-            if (!g_hash_table_contains(modules, d->module) || routine == callee->routine ||
+            if (!declarations_meet(p->program, d, callee) || routine == callee->routine ||
                 (d->class_name && d->class_name == callee->class_name) ||
                 (named && callee->class_name && mention_of(d, callee->class_name) == NOWHERE) ||
                 !g_hash_table_add(seen, function))
@@ -314,12 +311,6 @@ Mask entry_mask(Planner *p)
         return unknown_mask(
             obstacle_at(p, *arm, "a branch of this #if could not be analysed; write the mask by hand"));
     Mask mask = mask_from_callers(p);
-    const SourceFile *skipped = g_hash_table_lookup(p->program->in_skipped_builds, body_token(declaration));
-    if (skipped && !mask.obstacle)
-        mask = plan_doubt(p, mask,
-                          obstacle_at(p, (Span){0},
-                                      "a build of %s is past the limit of work, and may use '%s' otherwise",
-                                      skipped->path, declaration->name));
     const Obstacle *unseen = declaration->is_kernel || mask.obstacle || p->plan->runs_in_place
                                  ? NULL
                                  : unseen_callers(p, declaration);

@@ -31,7 +31,7 @@ static GArray *new_pieces(void)
 void expander_init(Expander *expander, Sources *sources, Stream *stream)
 {
     *expander = (Expander){.sources = sources, .stream = stream};
-    expander->macros = g_hash_table_new(g_str_hash, g_str_equal);
+    expander->macros = g_hash_table_new(NULL, NULL);
     expander->busy = g_hash_table_new(NULL, NULL);
     expander->numberings = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     expander->frames = g_array_new(FALSE, FALSE, sizeof(Frame));
@@ -317,6 +317,13 @@ static GArray *substitute(Expander *e, const Use *use, uint32_t first, uint32_t 
         bool joins = token_is(macro->outline, at, "##") && at + 1 < end;
         at += joins;
         bool is_rest = joins && macro->variadic && parameter_at(macro, at) == (int)macro->parameters->len - 1;
+        if (!joins && parameter_at(macro, at) < 0 &&
+            !among(token_at(macro->outline, at)->text, "# __VA_OPT__")) {
+            const Piece plain = piece_of(macro->outline, at, use->context);
+            g_array_append_val(result, plain);
+            has_left = true;
+            continue;
+        }
         g_autoptr(GArray) next = operand(e, use, &at);
         Piece *left =
             joins && has_left && result->len ? &g_array_index(result, Piece, result->len - 1) : NULL;

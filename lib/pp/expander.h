@@ -13,7 +13,7 @@ typedef struct {
 typedef struct Expander {
     Sources *sources;
     Stream *stream;
-    GHashTable *macros; // name -> Macro *
+    GHashTable *macros; // a name, as the lexer's own pointer -> Macro *
     bool (*read)(void *reader, Piece *piece);
     void (*obey_pragma)(void *reader, const char *text);
     void *reader;

@@ -87,7 +87,9 @@ static bool condition_holds(Preprocessor *p, Outline *outline, uint32_t arm)
     g_autoptr(GPtrArray) words = arm_condition(outline, arm);
     g_autoptr(GArray) pieces = g_array_new(FALSE, FALSE, sizeof(Piece));
     EACH (const char, word, words) {
-        Piece piece = {.text = word, .outline = outline, .token = arm_at(outline, arm)->hash};
+        Piece piece = {.text = g_string_chunk_insert_const(p->expander.sources->strings, word),
+                       .outline = outline,
+                       .token = arm_at(outline, arm)->hash};
         piece.kind = g_ascii_isdigit(word[0]) ? TOKEN_NUMBER
                      : is_name_byte(word[0])  ? TOKEN_NAME
                                               : TOKEN_PUNCTUATOR;
@@ -391,7 +393,9 @@ static bool read_text(void *reader, Piece *piece)
     while (p->open->len && !p->expander.stream->failure) {
         OpenFile *file = &g_array_index(p->open, OpenFile, p->open->len - 1);
         const Token *token = token_at(file->outline, file->at);
-        gpointer hidden_end = p->pass->hidden ? g_hash_table_lookup(p->pass->hidden, token) : NULL;
+        gpointer hidden_end = p->pass->hidden && g_hash_table_size(p->pass->hidden)
+                                  ? g_hash_table_lookup(p->pass->hidden, token)
+                                  : NULL;
         if (file->at >= file->outline->count) {
             close_arm(p, file->outline, file->outline->count);
             g_array_index(p->expander.stream->files, FileVisit, file->visit).end = p->output->len;
@@ -414,7 +418,9 @@ static void run(Preprocessor *p, Outline *outline)
     enter(p, outline);
     for (Piece piece; expander_next(&p->expander, &piece);) {
         // Not before now, since `xor` may be pasted into `__shfl_xor`.
-        const char *sign = operator_of_word(piece.text);
+        const bool may_be_word =
+            piece.flags & PIECE_PASTED || (piece.kind == TOKEN_PUNCTUATOR && g_ascii_islower(piece.text[0]));
+        const char *sign = may_be_word ? operator_of_word(piece.text) : piece.text;
         if (sign != piece.text) {
             piece.kind = p->is_cplusplus ? TOKEN_PUNCTUATOR : TOKEN_NAME;
             piece.text = p->is_cplusplus ? sign : piece.text;

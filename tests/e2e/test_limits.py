@@ -50,7 +50,7 @@ class Limits(unittest.TestCase):
     def test_statements_that_nest_deeply(self):
         self.assert_refused(self.start(KERNEL % (1, "for (;;) " * 11000 + ";")), "10,000 deep")
 
-    def test_a_huge_build_that_is_left_out_is_never_harmless(self):
+    def test_the_last_of_many_large_units_counts(self):
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         (folder / "k.cuh").write_text("__device__ const char table[] = {" + "1," * 151000 + "};\n"
                                       "__global__ void k(int *d) { if (threadIdx.x < LANES) d[0] = __ballot(table[0]); }\n")
@@ -58,8 +58,7 @@ class Limits(unittest.TestCase):
             (folder / f"unit{number:02}.cu").write_text(f"#define LANES {32 * (number + 1) if number < 16 else 8}\n"
                                                         '#include "k.cuh"\nvoid start(int *d) { k<<<1, 64>>>(d); }\n')
         (site,) = support.report("--select=legacy", cwd=folder, timeout=600)["findings"]
-        self.assertNotEqual(site["verdict"], "full")
-        self.assertIn("unit16.cu is past the limit", site["message"])
+        self.assertEqual(site["verdict"], "computed")
 
     def test_a_crash_in_libclang(self):
         # libclang recurses once for each `!`, and overflows any stack.

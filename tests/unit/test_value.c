@@ -46,7 +46,7 @@ static void never_claims_too_much(G_GNUC_UNUSED void **state)
 {
     static const char *const operators[] = {"+", "+",  "+",  "-", "*",  "/",  "%",
                                             "&", ">>", "<<", "<", "<=", "==", "|"};
-    Values values;
+    Values values = {0};
     values_init(&values, THREADS);
     Threads all = threads_first(THREADS);
     GRand *random = g_rand_new_with_seed(1);
@@ -75,7 +75,7 @@ static void never_claims_too_much(G_GNUC_UNUSED void **state)
 
 static void parted_lanes_keep_only_exact_values(G_GNUC_UNUSED void **state)
 {
-    Values values;
+    Values values = {0};
     values_init(&values, THREADS);
     Threads all = threads_first(THREADS), first = threads_first(WARP),
             second = threads_and(&all, &first, true);

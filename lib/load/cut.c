@@ -1,0 +1,154 @@
+#include "lib/load/cut.h"
+#include "lib/load/descent.h"
+
+enum { MOST_KERNEL_INSTANCES = 200, MOST_TOKENS_WITH_INSTANCES = 30000 };
+
+static const Token *body_of(const Closure *c, const Item *item)
+{
+    return piece_token(piece_at(c->stream, item->body));
+}
+
+static bool has_needed_body(const Closure *c, const Item *item)
+{
+    return c->mentioned[item->id].needed == TAKE_BODY;
+}
+
+// How many instances of kernels the host code asks for, going by its calls with template arguments.
+static double count_launch_paths(const Closure *c)
+{
+    g_autofree double *paths = zeroed_array(c->index->items->len + 1, sizeof(double));
+    double launches = 0;
+    // A template comes before its callers.
+    for (guint id = c->index->items->len; id-- > 0;) {
+        const Item *item = c->index->items->pdata[id];
+        launches += item->is_kernel ? paths[id] : 0;
+        if (!item->is_plain_host || !has_needed_body(c, item))
+            continue;
+        for (uint32_t at = item->body; at < item->last; at++) {
+            const GPtrArray *callees =
+                piece_is(c->stream, at + 1, "<") ? index_definers(c->index, piece_text(c->stream, at)) : NULL;
+            EACH (Item, callee, callees)
+                if (callee->is_template && callee->kind == ITEM_FUNCTION && callee->id < id)
+                    paths[callee->id] += (item->is_template ? paths[id] : 1) / callees->len;
+        }
+    }
+    return launches;
+}
+
+static bool affords_instances(const Given *given, const Closure *c)
+{
+    ptrdiff_t again = 0;
+    EACH (Item, item, c->index->items)
+        if (item->is_template && has_needed_body(c, item) &&
+            g_hash_table_contains(given->bodies, body_of(c, item)))
+            again += item->last - item->first;
+    return !given->meanings || (!c->ends_at_launches && again <= MAX(given->spare, 0) &&
+                                count_launch_paths(c) <= MOST_KERNEL_INSTANCES);
+}
+
+void choose_needs(const Given *given, Closure *c)
+{
+    if (!find_needs(c, given->meanings ? MOST_TOKENS_WITH_INSTANCES : 0) || !affords_instances(given, c))
+        closure_end_paths_at_launches(c);
+}
+
+// A lowering that has reckoned with more traits serves too.
+static bool is_new(const Given *given, const Closure *c, ItemFacts *facts)
+{
+    const uint64_t plain = facts->meaning;
+    for (unsigned traits = 0; given->meanings && traits <= ALL_TRAITS; traits++) {
+        facts->meaning = plain + (traits | c->slice.traits);
+        if (g_hash_table_contains(given->meanings, GSIZE_TO_POINTER(facts->meaning)))
+            return false;
+    }
+    facts->meaning = plain + c->slice.traits;
+    return true;
+}
+
+// The compiler may need the body for a type or a constant.
+static bool is_new_or_constant(const Closure *c, const Item *item)
+{
+    return facts_of(&c->slice, item)->is_lowered || item->is_constant;
+}
+
+static bool is_new_or_template(const Closure *c, const Item *item)
+{
+    return is_new_or_constant(c, item) || (item->is_template && has_needed_body(c, item));
+}
+
+static bool is_any(G_GNUC_UNUSED const Closure *c, G_GNUC_UNUSED const Item *item)
+{
+    return true;
+}
+
+// A prototype is news too: an edit must not make a call mean it.
+static bool may_be_root(const Closure *c, const Item *item)
+{
+    if (item->kind == ITEM_FUNCTION)
+        return has_needed_body(c, item);
+    const bool is_prototype =
+        item->kind == ITEM_OTHER && item->name != NOWHERE && c->mentioned[item->id].needed;
+    return !item->instantiates &&
+           (facts_of(&c->slice, item)->on_path ||
+            (is_prototype && g_hash_table_contains(c->slice.path_names, piece_text(c->stream, item->name))));
+}
+
+static void apply(Closure *c, Given *given, const Taken *all, bool makes_instances)
+{
+    EACH (Item, item, c->index->items) {
+        const Taken taken = all[item->id];
+        ItemFacts *facts = facts_of(&c->slice, item);
+        facts->parsed = taken.extent;
+        facts->is_complete = taken.is_complete;
+        facts->is_lowered |= taken.extent == TAKE_BODY && makes_instances;
+        facts->extent = item->instantiates || c->mentioned[item->id].by_tokens ? TAKE_NOTHING : taken.extent;
+        slice_omit_rest(&c->slice, item);
+        if (facts->extent == TAKE_BODY)
+            given->spare += (g_hash_table_add(given->bodies, (Token *)body_of(c, item)) ? 1 : -1) *
+                            (ptrdiff_t)(item->last - item->first);
+    }
+}
+
+GArray *closure_cut(Closure *c, Given *given)
+{
+    GArray *meanings = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    g_autoptr(GPtrArray) roots = g_ptr_array_new();
+    const bool makes_instances = affords_instances(given, c);
+    c->slice.makes_instances = makes_instances;
+    if (!makes_instances && !c->ends_at_launches)
+        closure_end_paths_at_launches(c);
+    EACH (Item, item, c->index->items) {
+        ItemFacts *facts = facts_of(&c->slice, item);
+        facts->is_lowered = may_be_root(c, item) && is_new(given, c, facts);
+        if (facts->is_lowered)
+            g_array_append_val(meanings, facts->meaning);
+        if (facts->is_lowered || !given->meanings)
+            g_ptr_array_add(roots, item);
+        facts->on_path |= !given->meanings && item->kind == ITEM_FUNCTION;
+    }
+    if (!meanings->len)
+        return meanings;
+    // The lowering calls these without a name.
+    EACH (Item, item, c->index->items)
+        if (facts_of(&c->slice, item)->on_path && !c->mentioned[item->id].is_launcher &&
+            item_is_called_implicitly(c->index, item))
+            g_ptr_array_add(roots, item);
+    g_autofree Taken *taken = descend_from(c, roots,
+                                           (DescentRules){!given->meanings  ? is_any
+                                                          : makes_instances ? is_new_or_template
+                                                                            : is_new_or_constant,
+                                                          makes_instances, false, 0});
+    apply(c, given, taken, makes_instances);
+    closure_spread_facts(c);
+    return meanings;
+}
+
+void closure_withhold_host_code(Closure *c)
+{
+    EACH (Item, item, c->index->items) {
+        if (item_is_root(item) && !item->is_constant) {
+            facts_of(&c->slice, item)->extent = MIN(facts_of(&c->slice, item)->extent, TAKE_HEAD);
+            slice_omit_rest(&c->slice, item);
+        }
+    }
+}

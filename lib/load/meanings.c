@@ -1,0 +1,212 @@
+// A function's meaning is a hash of its text and of the types and constants that it names, so that units and
+// builds can share one lowering of it. What it calls is left to the linker, and what differs between builds
+// yields no value; both are left out. So are the templates that a template as written only names.
+#include "lib/load/descent.h"
+
+// Items on a cycle share a hash, so the graph is walked by Tarjan's algorithm.
+typedef struct {
+    guint number, lowest; // 0 until it is visited
+    bool on_stack;
+    uint64_t hash;
+} Vertex;
+
+typedef struct {
+    const Closure *closure;
+    Vertex *vertices; // by Item.id
+    GPtrArray *stack; // Vertex *
+    guint visited;
+} Hashing;
+
+// One text, and what it has been found to depend on.
+typedef struct {
+    const Hashing *hashing;
+    const Item *item;
+    bool is_as_written;
+    GPtrArray *dependencies; // Item *
+    uint64_t hash;
+} Reading;
+
+// Whether its text can change the lowering of a function that names it.
+static bool bears_on_users(const Index *index, const Item *item)
+{
+    if (item->kind == ITEM_FUNCTION)
+        return item->is_constant || item->is_template || item_is_called_implicitly(index, item);
+    const bool only_announces =
+        item->kind == ITEM_OTHER && !item->is_alias && item->defines->len == 1 &&
+        (item->name != NOWHERE || among(piece_text(index->stream, item->last - 2), "struct class union"));
+    return !only_announces;
+}
+
+static void add_definers(Reading *r, uint32_t at)
+{
+    const Closure *c = r->hashing->closure;
+    const char *name = piece_text(c->stream, at);
+    const GPtrArray *definers = index_definers(c->index, name);
+    if (!definers)
+        return;
+    const bool is_called = among(piece_text(c->stream, at + 1), "( <");
+    const bool is_dependent = r->is_as_written && !has_fixed_arguments(c, at, r->item->last);
+    const int nearest = piece_is(c->stream, at - 1, "::") ? -1 : index_nearest_definer(c->index, r->item, at);
+    const guint known = r->dependencies->len;
+    bool has_function = false;
+    EACH (Item, definer, definers) {
+        const bool is_function = definer->kind == ITEM_FUNCTION;
+        if ((definer->parent && !item_is_friend(c->index, definer)) ||
+            (definer->owner && is_function && !definer->parent))
+            continue;
+        const bool is_in_sight =
+            definer->first < at || (!r->is_as_written && (definer->is_template || definer->members));
+        has_function |= is_in_sight && definer->name != NOWHERE && definer->kind != ITEM_CLASS;
+        if (is_in_sight && (!is_function || (is_called && piece_text(c->stream, definer->name) == name)) &&
+            !(is_dependent && definer->is_template) && bears_on_users(c->index, definer) &&
+            (nearest < 0 || is_function || index_scope_distance(c->index, r->item, definer) == nearest))
+            g_ptr_array_add(r->dependencies, item_outermost(definer));
+    }
+    r->hash += has_function && is_called;
+    // Then a `using namespace` chooses among them.
+    bool is_in_several_scopes = false;
+    for (guint i = known + 1; i < r->dependencies->len && nearest < 0 && !piece_is(c->stream, at - 1, "::");
+         i++)
+        is_in_several_scopes |=
+            ((Item *)r->dependencies->pdata[i])->scope != ((Item *)r->dependencies->pdata[known])->scope;
+    EACH (Item, directive, is_in_several_scopes ? c->everywhere : NULL)
+        r->hash += directive->first < at && directive->is_alias
+                       ? g_str_hash(piece_text(c->stream, directive->last - 1))
+                       : 0;
+}
+
+static void read_pieces(Reading *r, const Item *item, uint32_t last)
+{
+    const Closure *c = r->hashing->closure;
+    for (uint32_t at = item->first; at <= last; at++) {
+        const Piece *piece = piece_at(c->stream, at);
+        const uint8_t marks = c->slice.marks[at];
+        if (marks & MARK_ANY_VALUE ||
+            (piece->context && among(piece->text, "__device__ __host__ __forceinline__ inline")))
+            continue;
+        r->hash = hash_mix(r->hash, GPOINTER_TO_SIZE(piece_token(piece)) ^ (uint64_t)marks << 56);
+        r->hash = piece->context ? hash_mix(r->hash, g_str_hash(piece->text)) : r->hash;
+        if (piece->kind == TOKEN_NAME && at != item->name && !(marks & (MARK_UNSURE | MARK_PARAMETER)) &&
+            !among(piece_text(c->stream, at - 1), ". ->"))
+            add_definers(r, at);
+        if (at == item->body && item->members)
+            at = MAX(at, MIN(piece_partner(c->stream, at), last));
+    }
+}
+
+// As its users see it. They meet all its variants, or know nothing of it; only instances need a template's
+// body.
+static void read_declaration(Reading *r, const Item *item)
+{
+    const Closure *c = r->hashing->closure;
+    const ItemFacts *facts = facts_of(&c->slice, item);
+    const bool has_instances = item->is_template && !r->is_as_written;
+    if (facts->incomplete || (facts->is_variant && !has_instances) ||
+        (item->kind == ITEM_OTHER && c->slice.marks[item->first] & MARK_UNSURE))
+        return;
+    read_pieces(r, item,
+                item->kind == ITEM_FUNCTION && !item->is_constant && !has_instances ? item->body
+                                                                                    : item->last);
+    EACH (Item, member, item->members)
+        if (!r->is_as_written || member->kind != ITEM_FUNCTION)
+            read_declaration(r, member);
+}
+
+static const Vertex *visit(Hashing *h, const Item *item)
+{
+    Vertex *vertex = &h->vertices[item->id];
+    if (vertex->number)
+        return vertex;
+    g_autoptr(GPtrArray) dependencies = g_ptr_array_new();
+    Reading r = {h, item, false, dependencies, 0};
+    read_declaration(&r, item);
+    const guint number = ++h->visited, depth = h->stack->len;
+    *vertex = (Vertex){number, number, true, r.hash};
+    g_ptr_array_add(h->stack, vertex);
+    EACH (Item, other, dependencies) {
+        const Vertex *below = visit(h, other);
+        if (below->on_stack)
+            vertex->lowest = MIN(vertex->lowest, below->lowest);
+        else
+            vertex->hash += hash_mix(0, below->hash);
+    }
+    if (vertex->lowest < number)
+        return vertex;
+    uint64_t shared = 0;
+    for (guint i = depth; i < h->stack->len; i++)
+        shared += hash_mix(0, ((Vertex *)h->stack->pdata[i])->hash);
+    while (h->stack->len > depth)
+        *(Vertex *)g_ptr_array_steal_index(h->stack, h->stack->len - 1) =
+            (Vertex){number, number, false, shared};
+    return vertex;
+}
+
+static uint64_t with_dependencies(Hashing *h, const Reading *r)
+{
+    uint64_t hash = r->hash;
+    EACH (Item, dependency, r->dependencies)
+        hash += hash_mix(0, visit(h, dependency)->hash);
+    return hash;
+}
+
+static uint64_t hash_class(Hashing *h, const Item *class)
+{
+    g_autoptr(GPtrArray) dependencies = g_ptr_array_new();
+    Reading r = {h, class, class->is_template, dependencies, 0};
+    if (!class->is_template)
+        return visit(h, class)->hash;
+    read_declaration(&r, class);
+    return with_dependencies(h, &r);
+}
+
+// A range-based `for` or a structured binding may call any function on a path that needs no name.
+static bool calls_by_syntax(const Stream *stream, const Item *item)
+{
+    for (uint32_t at = item->members ? NOWHERE : item->body; at < item->last; at++)
+        if (piece_is(stream, at, "for")
+                ? piece_find(stream, at + 2, item->last, "; )") == piece_partner(stream, at + 1)
+                : piece_is(stream, at, "auto") &&
+                      (piece_is(stream, at + 1, "[") || piece_is(stream, at + 2, "[")))
+            return true;
+    return false;
+}
+
+// The lowering also asks which of its names may lead to a site.
+static uint64_t hash_function(Hashing *h, const Item *item)
+{
+    const Closure *c = h->closure;
+    const ItemFacts *facts = facts_of(&c->slice, item);
+    g_autoptr(GPtrArray) dependencies = g_ptr_array_new();
+    Reading r = {h, item, item->is_template || c->mentioned[item->id].by_tokens, dependencies,
+                 8U * item->is_plain_host + 4U * facts->on_path + 2U * facts->is_variant + facts->incomplete};
+    read_pieces(&r, item, item->last);
+    EACH_MENTION_IN(use, c, item)
+    if (use->part != IN_SKIPPED_TEXT && g_hash_table_contains(c->slice.path_names, use->name))
+        r.hash += hash_mix(1, GPOINTER_TO_SIZE(use->name));
+    return with_dependencies(h, &r);
+}
+
+void closure_hash(Closure *c)
+{
+    g_autofree Vertex *vertices = zeroed_array(c->index->items->len + 1, sizeof(Vertex));
+    g_autoptr(GPtrArray) stack = g_ptr_array_new();
+    Hashing h = {c, vertices, stack, 0};
+    uint64_t nameless = 0, of_class = 0;
+    const Item *class = NULL;
+    EACH (Item, item, c->index->items) {
+        if (facts_of(&c->slice, item)->on_path && !c->mentioned[item->id].is_launcher &&
+            item_is_called_implicitly(c->index, item))
+            nameless += hash_mix(1, GPOINTER_TO_SIZE(piece_token(piece_at(c->stream, item->name))));
+    }
+    EACH (Item, item, c->index->items) {
+        if (!facts_of(&c->slice, item)->on_path &&
+            (item->name == NOWHERE || item->members || !c->mentioned[item->id].needed))
+            continue;
+        if (item->parent && item_outermost(item) != class)
+            of_class = hash_class(&h, class = item_outermost(item));
+        uint64_t hash = hash_function(&h, item) + (item->parent ? of_class : 0);
+        EACH (Item, owner, item->owner && !item->parent ? index_definers(c->index, item->owner) : NULL)
+            hash += owner->members ? hash_class(&h, owner) : 0;
+        facts_of(&c->slice, item)->meaning = hash_mix(hash, calls_by_syntax(c->stream, item) ? nameless : 0);
+    }
+}
