@@ -2,6 +2,7 @@
 #include "lib/engine.h"
 #include "lib/cuda/conflicts.h"
 #include "lib/edit/reparse.h"
+#include "lib/limits.h"
 #include "lib/verify/subjects.h"
 #include "rules/review.h"
 
@@ -89,10 +90,11 @@ static bool analyse_and_plan(Engine *e)
     return !loader_has_work(e->loader);
 }
 
-static void start_over(Engine *e, const Request *request, GPtrArray *findings)
+static void start_over(Engine *e)
 {
     forget_analysis(e);
-    e->review = review_new(e->program, request, findings);
+    g_ptr_array_set_size(e->result->findings, 0);
+    e->review = review_new(e->program, e->request, e->result->findings);
 }
 
 static bool judge(Engine *e)
@@ -100,34 +102,9 @@ static bool judge(Engine *e)
     while (load(e)) {
         if (analyse_and_plan(e))
             return true;
-        g_ptr_array_set_size(e->review->findings, 0);
-        start_over(e, e->review->request, e->review->findings);
+        start_over(e);
     }
     return false;
-}
-
-// Plans what --repair would do, only to learn for which findings it has an edit.
-static bool rehearse_repair(Engine *e)
-{
-    // It takes the whole analysis again, and more than once.
-    enum { MOST_UNITS = 16, MOST_ROUTINES = 500 };
-    if (e->program->modules->len > MOST_UNITS || e->program->routines->len > MOST_ROUTINES)
-        return e->result->repair_is_untried = true;
-    Settings settings = *e->request->settings;
-    Request request = *e->request;
-    settings.repair = true;
-    request.settings = &settings;
-    g_autoptr(GPtrArray) rehearsed = g_ptr_array_new_with_free_func(finding_free);
-    guint problems = e->result->problems->len;
-    start_over(e, &request, rehearsed);
-    bool succeeded = judge(e);
-    if (succeeded) {
-        review_report(e->review, e->rewriter);
-        review_note_repairs(e->review, e->result->findings);
-    }
-    forget_analysis(e);
-    g_ptr_array_set_size(e->result->problems, (gint)problems);
-    return succeeded;
 }
 
 // Plans until the edited code parses as well as the old.
@@ -148,8 +125,7 @@ static bool make_edits(Engine *e)
             return false;
         }
         g_clear_pointer(&e->result->edits, g_ptr_array_unref);
-        g_ptr_array_set_size(e->result->findings, 0);
-        start_over(e, e->request, e->result->findings);
+        start_over(e);
     }
     return false;
 }
@@ -169,7 +145,8 @@ static bool run_stages(Engine *e)
     e->result->masks = e->review->counts;
     e->result->partly_audited = review_leaves_files_out(e->review);
     list_subjects(e->result, e->program, e->lanes, e->review->demands);
-    return !review_needs_rehearsal(e->review) || rehearse_repair(e);
+    e->result->lacks_instances = e->program->lacks_instances;
+    return true;
 }
 
 static void *run_on_own_stack(void *context)
@@ -190,7 +167,7 @@ static void *run_on_own_stack(void *context)
 Result *engine_run(Tree *tree, const Request *request, GError **error)
 {
     Engine e = {.tree = tree, .request = request, .error = error};
-    e.sources = sources_new(tree, request->settings, error);
+    e.sources = limits_read(error) ? sources_new(tree, request->settings, error) : NULL;
     if (!e.sources)
         return NULL;
     e.result = result_new();

@@ -66,18 +66,18 @@ typedef struct {
     Verdict verdict;
     Span span;
     char *message;
-    char *function;      // the enclosing function's name, or NULL
-    int assumptions;     // the Assumption flags on which its verdict rests
-    bool fixed;          // Result.edits settle this finding
-    bool has_repair;     // those of a run with --repair would
-    bool is_aside;       // to a command that edits: it is told, but leaves the exit status alone
-    guint cause;         // one more than the index of the note that names the nearest branch, or 0
-    GArray *barriers;    // Span: the statements at which the barriers stand that settle it; may be NULL
-    GPtrArray *notes;    // Note *, from the site towards the cause
-    GPtrArray *routes;   // Route *; filled only when Request.explain is set
-    Witness *witness;    // from the trial run, or NULL
-    bool only_witnessed; // the analysis does not know of it
-    bool is_new;         // the old code lacks what the witness shows
+    char *function;       // the enclosing function's name, or NULL
+    int assumptions;      // the Assumption flags on which its verdict rests
+    bool fixed;           // Result.edits settle this finding
+    bool may_have_repair; // those of a run with --repair might
+    bool is_aside;        // to a command that edits: it is told, but leaves the exit status alone
+    guint cause;          // one more than the index of the note that names the nearest branch, or 0
+    GArray *barriers;     // Span: the statements at which the barriers stand that settle it; may be NULL
+    GPtrArray *notes;     // Note *, from the site towards the cause
+    GPtrArray *routes;    // Route *; filled only when Request.explain is set
+    Witness *witness;     // from the trial run, or NULL
+    bool only_witnessed;  // the analysis does not know of it
+    bool is_new;          // the old code lacks what the witness shows
 } Finding;
 
 const char *verdict_name(Verdict verdict);

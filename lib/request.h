@@ -6,13 +6,11 @@
 typedef struct {
     const Settings *settings;
     Progress progress;
-    bool edits_only;       // what gets no edit in this run is only counted; see Finding.is_aside
-    bool skips_asides;     // with `edits_only`: it is not even looked for
-    bool rehearses_repair; // fill Finding.has_repair
-    bool reparses_edits;   // and withholds those that break the code
-    bool applies_edits;    // so what comes next may be --repair, even if there are edits
-    bool audit_all_files;  // also report on files that were not named, when a named file is the cause
-    bool explain;          // fill Finding.routes, and add a note-level finding for each sound `_sync` site
+    bool edits_only;      // what gets no edit in this run is only counted; see Finding.is_aside
+    bool skips_asides;    // with `edits_only`: it is not even looked for
+    bool reparses_edits;  // and withholds those that break the code
+    bool audit_all_files; // also report on files that were not named, when a named file is the cause
+    bool explain;         // fill Finding.routes, and add a note-level finding for each sound `_sync` site
     const GPtrArray *withheld;        // Note *: sites that must get no edit, and why; may be NULL
     const GPtrArray *vote_everywhere; // Note *: sites that get a vote at every branch on the way; may be NULL
 } Request;

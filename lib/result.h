@@ -14,9 +14,9 @@ typedef struct {
 } MaskCounts;
 
 typedef struct {
-    MaskCounts masks;       // all 0 for a command that only wants edits
-    bool partly_audited;    // such a command has left out files in which `check` might find something
-    bool repair_is_untried; // --repair may have edits, but Finding.has_repair was too costly to fill
+    MaskCounts masks;            // all 0 for a command that only wants edits
+    bool partly_audited;         // such a command has left out files in which `check` might find something
+    const char *lacks_instances; // see Program
     // Finding *, by path and offset. Disabled rules and suppressed findings are left out, and get no edit.
     GPtrArray *findings;
     GPtrArray *edits;    // FileEdits *, by path

@@ -338,6 +338,7 @@ static void report_doubts(Review *r)
             is_full ? RULE_MASK_TOO_WIDE : RULE_MASK_OMITS_CALLER, SEVERITY_WARNING, site->span,
             g_strdup(is_full ? "the full mask cannot be proved right: only some lanes may arrive"
                              : "the mask cannot be proved right: lanes that it leaves out may arrive"));
+        finding->may_have_repair = is_full;
         add_partial_route(finding, site, r->lanes);
         if (joins_earlier_doubt(r, finding)) {
             finding_free(finding);
@@ -368,6 +369,7 @@ static void report_problems(Review *r, Rewriter *rewriter)
 {
     EACH (Problem, problem, r->problems) {
         Finding *finding = finding_for_problem(problem, r->lanes);
+        finding->may_have_repair = problem->repairable && problem->span.file->named;
         EACH (Demand, demand, problem->repairable ? r->demands : NULL) {
             finding->fixed |= demand->site == problem->site && !demand->obstacle;
             if (demand->site == problem->site && demand->obstacle)
@@ -380,7 +382,7 @@ static void report_problems(Review *r, Rewriter *rewriter)
         Span span = guard_span(guard);
         Finding *finding = finding_new(RULE_BROKEN_GUARD, guard->severity, span, g_strdup(guard->message));
         finding->fixed = r->request->settings->repair && guard->replacement;
-        finding->has_repair = guard->replacement != NULL;
+        finding->may_have_repair = guard->replacement != NULL;
         if (finding->fixed)
             rewriter_replace(rewriter, guard->outline, span.offset, span.length, guard->replacement);
         add_finding(r, finding, NULL);
@@ -392,6 +394,7 @@ static void report_exchange(Review *r, const Exchange *exchange)
     Finding *finding = finding_for_exchange(exchange);
     const Obstacle *obstacle = r->request->settings->repair ? barriers_obstacle(r->barriers, exchange) : NULL;
     finding->fixed = r->request->settings->repair && !exchange->between_warps && !obstacle;
+    finding->may_have_repair = !exchange->between_warps;
     finding->barriers = finding->fixed ? barriers_places(r->barriers, exchange) : NULL;
     if (obstacle)
         note_add(finding->notes, obstacle->span.file ? obstacle->span : finding->span,
@@ -515,27 +518,6 @@ GPtrArray *review_find_hazards(Review *r, const Lanes *lanes, GHashTable *hazard
     EACH (Gap, gap, r->barriers->chosen)
         g_ptr_array_extend(hosts, gap->routines, NULL, NULL);
     return hosts;
-}
-
-bool review_needs_rehearsal(const Review *r)
-{
-    bool may_repair = false, migrates = false;
-    EACH (Finding, finding, r->findings) {
-        may_repair |= finding->severity > SEVERITY_NOTE && rule_get(finding->rule)->repairable &&
-                      finding->rule != RULE_BROKEN_GUARD;
-        migrates |= finding->fixed;
-    }
-    // After `check` and `diff`, the migration comes first.
-    return r->request->rehearses_repair && !r->request->settings->repair && may_repair &&
-           (r->request->applies_edits || !migrates);
-}
-
-void review_note_repairs(const Review *r, GPtrArray *findings)
-{
-    EACH (Finding, rehearsed, r->findings)
-        EACH (Finding, finding, rehearsed->fixed && rehearsed->verdict == VERDICT_NONE ? findings : NULL)
-            finding->has_repair |=
-                !finding_order(&finding, &rehearsed) && same(finding->message, rehearsed->message);
 }
 
 void review_demand_masks(Review *r, const Lanes *lanes)

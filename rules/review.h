@@ -44,9 +44,3 @@ void review_demand_masks(Review *r, const Lanes *lanes);
 
 // Reports, once the demands have their verdicts. Mended guards go to the rewriter.
 void review_report(Review *r, Rewriter *rewriter);
-
-// Whether only a plan with repairs can tell what the user should run next.
-bool review_needs_rehearsal(const Review *r);
-
-// Sets `has_repair` in those of `findings` that the rehearsal, which `r` has just reported, settles.
-void review_note_repairs(const Review *r, GPtrArray *findings);

@@ -94,8 +94,7 @@ static bool run_kernels(Run *run)
 static Status check(const Options *options)
 {
     g_auto(Run) run = {.options = options, .fate = EDITS_UNUSED};
-    if (!run_analyse(&run, run_paths(options),
-                     (Request){.audit_all_files = is_gate(options), .rehearses_repair = !options->quiet}))
+    if (!run_analyse(&run, run_paths(options), (Request){.audit_all_files = is_gate(options)}))
         return STATUS_TROUBLE;
     if ((options->run && !run_kernels(&run)) || !run_leave_strings(&run))
         return STATUS_TROUBLE;

@@ -58,10 +58,7 @@ bool run_plan_edits(Run *run)
 {
     const Options *options = run->options;
     if (!run_analyse(run, run_paths(options),
-                     (Request){.edits_only = !options->deny_warnings,
-                               .rehearses_repair = !options->quiet,
-                               .reparses_edits = true,
-                               .applies_edits = run->fate != EDITS_SHOWN}))
+                     (Request){.edits_only = !options->deny_warnings, .reparses_edits = true}))
         return false;
     run->advice = verify_build_files(run->tree, options->verify == VERIFY_NEVER ? NULL : &options->settings);
     return true;
@@ -88,9 +85,7 @@ static bool replan_until_verified(Run *run, GError **error)
     const Request request = {.settings = &run->options->settings,
                              .progress = console_progress(),
                              .edits_only = !run->options->deny_warnings,
-                             .rehearses_repair = !run->options->quiet,
                              .reparses_edits = true,
-                             .applies_edits = run->fate != EDITS_SHOWN,
                              .withheld = withheld,
                              .vote_everywhere = setbacks.voted};
     for (;;) {
@@ -220,7 +215,8 @@ Report run_report(const Run *run)
                     .problems = run->result->problems,
                     .masks = run->result->masks,
                     .partly_audited = run->result->partly_audited,
-                    .repair_is_untried = run->result->repair_is_untried,
+                    .lacks_instances = run->result->lacks_instances,
+                    .repairs = run->options->settings.repair,
                     .advice = run->advice,
                     .verification = run->verification,
                     .fate = run->fate,

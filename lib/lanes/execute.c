@@ -1,8 +1,9 @@
 // Statements. Inside a branch a value is uniform if the lanes in that branch share it; where lanes that
 // parted meet again, whatever was assigned in between may differ.
 #include "lib/lanes/interpreter.h"
+#include "lib/limits.h"
 
-enum { MOST_UNROLLED_TRIPS = 8, NO_JUMP = INT_MAX, KERNEL_EXIT = -1 };
+enum { NO_JUMP = INT_MAX, KERNEL_EXIT = -1 };
 
 Construct construct_enter(Interpreter *in)
 {
@@ -245,7 +246,7 @@ static void run_loop(Interpreter *in, Node *node)
     const unsigned started = in->clock, side_entries = frame->side_entries;
     frame->on_break = &exit;
     bool unrolls = in->fuel > 0 && entered == LIVE && !in->on_host;
-    for (int trip = 0; unrolls && trip < MOST_UNROLLED_TRIPS && frame->state.liveness == entered; trip++)
+    for (int trip = 0; unrolls && trip < limits[LIMIT_TRIPS] && frame->state.liveness == entered; trip++)
         unrolls = run_trip(in, node, &exit, trip == 0) && in->fuel > 0;
     State head = state_copy(in, &frame->state);
     recall_head(in, node, &head, false);

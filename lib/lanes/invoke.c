@@ -1,13 +1,10 @@
 // Calls. A callee is interpreted for the arguments and lanes at hand, and the outcome is remembered, so that
 // many paths to one function cost no more than its distinct contexts. References are copied in and out.
 #include "lib/lanes/interpreter.h"
+#include "lib/limits.h"
 
-// Past the first bound, contexts keep only which arguments are uniform; past the second, nothing.
-enum { MOST_SHARP_CONTEXTS = 48, MOST_CONTEXTS = 96, LARGE_RUN_SHARE = 8, DEEPEST_CALL = 2000 };
-// Overloads that may each call any other, as for vector types, make few statements and very many calls.
-enum { MOST_TARGETS = 8, MOST_CANDIDATES_RUN = 1000 };
-// A run that migrates nothing stops telling calls apart this many statements past its fuel, and this deep.
-enum { AUDIT_OVERDRAFT = 10000, DEEPEST_AUDITED_CALL = 40 };
+// A run that has used up its statements is a large one, and gets this much less of each other limit.
+enum { LARGE_RUN_SHARE = 8 };
 
 typedef struct {
     const Value *value;
@@ -156,9 +153,9 @@ static const Summary *summarise(Interpreter *in, Context *context, size_t size, 
             in->collective = threads_or(&in->collective, &known->collective);
             return known->done ? known : NULL;
         }
-        // A run that has used up its fuel is a large one, and gets far fewer.
-        if (count * (in->fuel < 0 ? LARGE_RUN_SHARE : 1) < (widened ? MOST_CONTEXTS : MOST_SHARP_CONTEXTS) &&
-            in->calls_deep < DEEPEST_CALL)
+        // Past half of the contexts, they keep only which arguments are uniform; past all, nothing.
+        if (count * (in->fuel < 0 ? LARGE_RUN_SHARE : 1) * (widened ? 1 : 2) < limits[LIMIT_CONTEXTS] &&
+            in->calls_deep < limits[LIMIT_CALL_DEPTH])
             break;
     }
     Summary *summary =
@@ -197,6 +194,8 @@ static Argument pass(Interpreter *in, const Function *function, const Passed *op
                                                    : in->values.varying,
                           SLOT_PLAIN};
     const Location *location = &operands[index].location;
+    if (parameter->untracked && parameter->type.is_reference)
+        return (Argument){in->values.varying, SLOT_ESCAPED};
     if (operands[index].is_kept &&
         (parameter->type.kind == TYPE_RECORD || parameter->type.kind == TYPE_UNKNOWN))
         return (Argument){in->values.varying, SLOT_ESCAPED};
@@ -237,11 +236,11 @@ static int placed_operands(const Interpreter *in, const Node *node, int count)
     return placed;
 }
 
+// Overloads that may each call any other, as for vector types, make few statements and very many calls.
 static bool assumes_the_worst(const Interpreter *in, const Call *call)
 {
-    return (call->targets->len > MOST_TARGETS && in->candidates_run > MOST_CANDIDATES_RUN) ||
-           (!in->migrates && !in->on_host &&
-            (in->fuel < -AUDIT_OVERDRAFT || in->calls_deep > DEEPEST_AUDITED_CALL));
+    return (int)call->targets->len > limits[LIMIT_CANDIDATES] &&
+           (int)in->candidates_run > limits[LIMIT_CANDIDATE_RUNS];
 }
 
 static gpointer worst_case_key(const Interpreter *in, const Function *function)
@@ -346,14 +345,14 @@ static const Value *unknown_unless_ours_varies(Interpreter *in, const Value *our
 // only those are run that may lead to a site.
 static bool is_worth_running(const Interpreter *in, const Call *call, const Function *target)
 {
-    enum { DEEPEST_HOST_CALL = 3, MOST_TARGETS_IN_LARGE_RUN = 2 };
+    const int candidates = (int)call->targets->len;
     if (in->on_host)
-        return in->calls_deep < DEEPEST_HOST_CALL && call->targets->len <= MOST_TARGETS &&
+        return in->calls_deep < limits[LIMIT_HOST_CALL_DEPTH] && candidates <= limits[LIMIT_CANDIDATES] &&
                has_plain_control_flow(target) && !target->declaration->differs_on_host;
     if (shows_no_more(in, call, target))
         return false;
     return target->reaches_site ||
-           call->targets->len <= (in->fuel < 0 ? MOST_TARGETS_IN_LARGE_RUN : MOST_TARGETS);
+           candidates <= limits[LIMIT_CANDIDATES] / (in->fuel < 0 ? LARGE_RUN_SHARE / 2 : 1);
 }
 
 // A call by name may run any of several functions, but all lanes run the same one.
@@ -363,7 +362,7 @@ static const Value *call_targets(Interpreter *in, Node *node, const GPtrArray *t
     Frame *frame = in->frame;
     if (targets->len == 1)
         return call_function(in, node, targets->pdata[0], operands, count);
-    in->candidates_run += targets->len > MOST_TARGETS ? targets->len : 0;
+    in->candidates_run += (int)targets->len > limits[LIMIT_CANDIDATES] ? targets->len : 0;
     State before = state_copy(in, &frame->state), after = {.liveness = ABSENT};
     const Value *result = NULL, *ours = NULL;
     EACH (Function, target, targets) {

@@ -1,8 +1,9 @@
 // Finds where runs start and with what shape of block: first the launches, then each kernel under each of its
 // shapes, then each function that nothing calls.
 #include "lib/lanes/interpreter.h"
+#include "lib/limits.h"
 
-enum { FUEL = 20000, WARP_ALIGN = 5 };
+enum { WARP_ALIGN = 5 };
 
 static void begin_run(Interpreter *in, int threads)
 {
@@ -11,7 +12,7 @@ static void begin_run(Interpreter *in, int threads)
     in->contexts = g_hash_table_new(NULL, NULL);
     in->steps = g_ptr_array_new();
     in->worst_cases = g_hash_table_new(NULL, NULL);
-    in->fuel = FUEL;
+    in->fuel = limits[LIMIT_STATEMENTS];
     in->candidates_run = 0;
     races_begin(in);
     in->lanes_have_exited = false;

@@ -40,8 +40,12 @@ static bool may_read_y_or_z(const Function *function, const Node *node)
     // No node stands for a destructor off all paths, or for the conversion of what a head declares.
     const bool declares =
         node->kind >= NODE_IF && node->kind <= NODE_SWITCH && node->kids[PART_DECLARE] && !node->unvotable;
-    if (declaration->reads_y_or_z && (declaration->incomplete || declaration->is_variant || declares ||
-                                      declaration->module->has_destructors))
+    // Nor for the operators in a template as written.
+    bool hides_calls =
+        declaration->incomplete || declaration->is_variant || declaration->module->has_destructors;
+    EACH (Function, callee, call ? call->targets : NULL)
+        hides_calls |= callee->is_pattern && !callee->declaration->is_lambda;
+    if (declaration->reads_y_or_z && (hides_calls || declares))
         return true;
     switch (node->kind) {
     case NODE_CALL:

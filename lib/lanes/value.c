@@ -1,5 +1,6 @@
 // Interning, records and joins.
 #include "lib/lanes/value.h"
+#include "lib/limits.h"
 
 Threads threads_first(int count)
 {
@@ -201,8 +202,7 @@ const Value *value_field(const Values *values, const Value *record, const char *
 const Value *value_with_field(Values *values, const Value *record, const char *name, const Value *field)
 {
     // Calls by name can wrap a record in itself without end.
-    enum { DEEPEST_RECORD = 3 };
-    field = field->nesting < DEEPEST_RECORD ? field : values->varying;
+    field = field->nesting < limits[LIMIT_RECORD_DEPTH] ? field : values->varying;
     int order = record->kind == VALUE_RECORD ? strcmp(name, record->name) : -1;
     Value result = {.kind = VALUE_RECORD, .name = name, .field = field, .rest = record};
     if (order == 0)

@@ -71,8 +71,7 @@ static void add_declared(ArmTexts *texts, ArmText *text, const Index *index, con
                         !item->is_alias && !item->is_static && item->defines->len);
     text->uses_namespace |= piece_is(index->stream, item->first, "using") &&
                             piece_is(index->stream, item->first + 1, "namespace");
-    text->shapes_class |=
-        add_macro_declared(texts->sources, index->stream, item, text->declared) && !item->parent;
+    text->shapes_class |= add_macro_declared(texts->sources, index->stream, item, text) && !item->parent;
     // After a macro's use without a semicolon, a class passes for a function's body.
     const Stream *stream = index->stream;
     const bool hides_items =
@@ -110,15 +109,11 @@ static void read_includes(ArmTexts *texts, ArmText *text, Outline *outline, uint
 static ArmText *read_arm(ArmTexts *texts, Outline *outline, uint32_t arm)
 {
     ArmText *text = g_new(ArmText, 1);
-    *text = (ArmText){g_ptr_array_new(),
-                      g_ptr_array_new(),
-                      g_ptr_array_new(),
-                      g_ptr_array_new(),
-                      g_ptr_array_new(),
-                      false,
-                      false,
-                      false,
-                      false};
+    *text = (ArmText){.declared = g_ptr_array_new(),
+                      .macros = g_ptr_array_new(),
+                      .bodies = g_ptr_array_new(),
+                      .mentioned = g_ptr_array_new(),
+                      .included = g_ptr_array_new()};
     g_autoptr(GArray) pieces = g_array_new(FALSE, FALSE, sizeof(Piece));
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (uint32_t at = arm_at(outline, arm)->body; at < arm_at(outline, arm)->end; at++) {

@@ -13,6 +13,7 @@ typedef struct {
     bool reads_y_or_z, waits;
     bool shapes_class; // in a class, it would add a field or an operator
     bool uses_namespace;
+    bool declares_any; // a macro in it pastes more names than are listed
 } ArmText;
 
 typedef struct ArmTexts ArmTexts;

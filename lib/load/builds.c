@@ -132,11 +132,8 @@ static bool add_to_pass(const Search *search, PlannedPass *planned, const Gap *g
     planned_pass_narrow(planned, allowed);
     force(planned, (Place){choice->arms->outline, choice->arms->arm}, gap->outcome);
     // What the arm uses is often declared under the same switch.
-    const Switch *only = choice->switches->len == 1 && choice->tested->len == 1
-                             ? &g_array_index(choice->switches, Switch, 0)
-                             : NULL;
-    if (only && !(only->settings & SET_TO_0))
-        planned_pass_define(planned, only->name, true);
+    if (choice->only_switch)
+        planned_pass_define(planned, choice->only_switch, true);
     return true;
 }
 

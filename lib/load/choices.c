@@ -1,103 +1,94 @@
 // The stream's definitions are replayed in order, so that each condition is read with the macros of its time.
-// A chain bears on the closure if it stands in a needed item, gives a needed name another meaning, hides a
-// caller, or defines a macro that such a chain tests.
 #include "lib/load/choices.h"
-
-enum { DEEPEST_MACRO = 16 };
 
 typedef struct {
     const Closure *closure;
-    GHashTable *in_force; // name -> Definition *
-    GHashTable *varying;  // the names of macros that some chain, which varies, defines
-    GHashTable *defaults; // Macro *
+    GHashTable *in_force;  // name -> Definition *
+    GHashTable *varying;   // the names of macros that some chain, which varies, defines
+    GHashTable *defaults;  // Macro *
+    GHashTable *consulted; // the names in the macros of the condition at hand
     Choice *choice;
 } Replay;
 
-static MacroRole role_of(const Closure *c, const char *name, bool minds_qualifiers, int depth)
+static MacroRole role_of(const Closure *c, const char *name, bool minds_qualifiers);
+
+static MacroRole role_of_word(const Closure *c, const Macro *macro, const Token *token, bool minds_qualifiers)
 {
+    if (among(token->text, "inline static extern constexpr noexcept explicit override \"C\"") ||
+        (token->text[0] == '_' && is_keyword(token->text)))
+        return MACRO_DECORATES;
+    if (macro->parameters || among(token->text, "; { } = ++ -- ## ? && || ,"))
+        return MACRO_CODE;
+    if (token->kind != TOKEN_NAME || is_builtin_type_word(token->text) ||
+        among(token->text, "true false sizeof warpSize") || g_str_has_suffix(token->text, "_t"))
+        return MACRO_CONSTANT_OR_TYPE;
+    if (g_hash_table_contains(c->macros, token->text) && token->text != macro_name(macro))
+        return role_of(c, token->text, minds_qualifiers);
+    const GPtrArray *definers = index_definers(c->index, token->text);
+    const Item *definer = definers ? definers->pdata[0] : NULL;
+    const bool is_constant_or_type = definer && definer->kind != ITEM_FUNCTION && !definer->parent &&
+                                     (definer->is_constant || definer->is_alias || definer->members);
+    return is_constant_or_type ? MACRO_CONSTANT_OR_TYPE : MACRO_CODE;
+}
+
+static MacroRole role_of(const Closure *c, const char *name, bool minds_qualifiers)
+{
+    gpointer known, key = (char *)name + minds_qualifiers;
+    if (g_hash_table_lookup_extended(c->roles, key, NULL, &known))
+        return (MacroRole)GPOINTER_TO_INT(known);
+    g_hash_table_insert(c->roles, key, GINT_TO_POINTER(MACRO_CODE)); // for a cycle
     MacroRole role = MACRO_DECORATES;
     int qualifiers = -1;
     EACH (Macro, macro, g_hash_table_lookup(c->macros, name)) {
         int own = 0;
-        for (uint32_t at = macro->body; at < macro->end && role != MACRO_CODE; at++) {
+        for (uint32_t at = macro->body; at < macro->end && !token_is(macro->outline, macro->body, "#");
+             at++) {
             const Token *token = token_at(macro->outline, at);
             own |= same(token->text, "__device__") + 2 * same(token->text, "__global__");
-            if (among(token->text,
-                      "__attribute__ __declspec __align__ alignas __launch_bounds__ _Pragma __pragma"))
-                at = MIN(token_partner(macro->outline, at + 1), macro->end);
-            else if (same(token->text, "#") && at == macro->body)
-                at = macro->end;
-            else if (among(token->text, "inline static extern constexpr noexcept explicit override \"C\"") ||
-                     (token->text[0] == '_' && is_keyword(token->text)))
-                continue;
-            else if (macro->parameters || depth > DEEPEST_MACRO ||
-                     among(token->text, "; { } = ++ -- ## ? && || ,"))
-                role = MACRO_CODE;
-            else if (token->kind != TOKEN_NAME || is_builtin_type_word(token->text) ||
-                     among(token->text, "true false sizeof warpSize") || g_str_has_suffix(token->text, "_t"))
-                role = MACRO_CONSTANT_OR_TYPE;
-            else if (g_hash_table_contains(c->macros, token->text) && token->text != name) {
-                MacroRole inner = role_of(c, token->text, minds_qualifiers, depth + 1);
-                role = MAX(role, inner);
-            } else {
-                const GPtrArray *definers = index_definers(c->index, token->text);
-                const Item *definer = definers ? definers->pdata[0] : NULL;
-                role = definer && definer->kind != ITEM_FUNCTION && !definer->parent &&
-                               (definer->is_constant || definer->is_alias || definer->members)
-                           ? MACRO_CONSTANT_OR_TYPE
-                           : MACRO_CODE;
-            }
+            const bool is_attribute = among(
+                token->text, "__attribute__ __declspec __align__ alignas __launch_bounds__ _Pragma __pragma");
+            const MacroRole of_word =
+                is_attribute ? MACRO_DECORATES : role_of_word(c, macro, token, minds_qualifiers);
+            role = MAX(role, of_word);
+            at = is_attribute ? MIN(token_partner(macro->outline, at + 1), macro->end) : at;
         }
         role = minds_qualifiers && qualifiers >= 0 && qualifiers != own ? MACRO_CODE : role;
         qualifiers = own;
     }
     // Where the macro is not defined, the name means something else.
-    return role == MACRO_DECORATES && index_definers(c->index, name) ? MACRO_CODE : role;
+    role = role == MACRO_DECORATES && index_definers(c->index, name) ? MACRO_CODE : role;
+    g_hash_table_insert(c->roles, key, GINT_TO_POINTER(role));
+    return role;
 }
 
 MacroRole macro_role(const Closure *closure, const char *name)
 {
-    return role_of(closure, name, true, 0);
+    return role_of(closure, name, true);
 }
 
 MacroRole macro_role_in(const Closure *closure, const Item *item, const char *name)
 {
-    return role_of(closure, name, item->kind != ITEM_FUNCTION || facts_of(&closure->slice, item)->on_path, 0);
+    return role_of(closure, name, item->kind != ITEM_FUNCTION || facts_of(&closure->slice, item)->on_path);
 }
 
-static void add_switch(Choice *choice, const char *name, unsigned settings)
-{
-    Switch added = {name, settings};
-    g_array_append_val(choice->switches, added);
-    choice->varies = true;
-}
-
-static void consult(Replay *r, const char *name, bool for_value, bool as_number, int depth)
+static void consult(Replay *r, const char *name, bool for_value)
 {
     Choice *choice = r->choice;
     const Definition *definition = g_hash_table_lookup(r->in_force, name);
     const Macro *macro = definition ? definition->macro : NULL;
+    const bool is_open = !definition || definition->definer == DEFINED_BY_PREAMBLE;
+    const bool is_of_host =
+        definition && definition->definer == DEFINED_BY_HOST && (for_value || !same(name, "__cplusplus"));
+    choice->varies |= is_open || is_of_host || is_toolkit_macro(name) ||
+                      g_hash_table_contains(r->varying, name) ||
+                      (for_value && g_hash_table_contains(r->defaults, macro));
+    choice->only_switch = is_open && !is_toolkit_macro(name) && !choice->tested->len ? name : NULL;
     g_ptr_array_add(choice->tested, (char *)name);
-    choice->varies |= g_hash_table_contains(r->varying, name);
-    if (is_toolkit_macro(name)) {
-        choice->by_toolkit = choice->varies = true;
-    } else if (!definition || definition->definer == DEFINED_BY_PREAMBLE ||
-               (for_value && g_hash_table_contains(r->defaults, macro))) {
-        if (as_number)
-            choice->by_number = choice->varies = true;
-        else
-            add_switch(choice, name,
-                       SET_TO_1 | (for_value ? TESTS_VALUE : TESTS_DEFINITION) |
-                           (g_hash_table_contains(r->defaults, macro) ? SET_TO_0 : 0));
-    } else if (definition->definer == DEFINED_BY_HOST && (for_value || !same(name, "__cplusplus"))) {
-        choice->by_number = choice->varies = true;
-    }
-    for (uint32_t at = macro ? macro->body : 0;
-         macro && for_value && depth < DEEPEST_MACRO && at < macro->end; at++) {
+    for (uint32_t at = macro ? macro->body : 0; macro && for_value && at < macro->end; at++) {
         const Token *token = token_at(macro->outline, at);
-        if (token->kind == TOKEN_NAME && token->text != name && macro_parameter(macro, token->text) < 0 &&
-            !among(token->text, "defined true false"))
-            consult(r, token->text, true, as_number || macro->end > macro->body + 1, depth + 1);
+        if (token->kind == TOKEN_NAME && macro_parameter(macro, token->text) < 0 &&
+            !among(token->text, "defined true false") && g_hash_table_add(r->consulted, (char *)token->text))
+            consult(r, token->text, true);
     }
 }
 
@@ -105,16 +96,15 @@ static void read_condition(Replay *r, const ArmVisit *visit)
 {
     g_autoptr(GPtrArray) words = arm_condition(visit->outline, visit->arm);
     bool has_arithmetic = false, tests_definition = false;
-    EACH (const char, word, words)
+    g_hash_table_remove_all(r->consulted);
+    EACH (const char, word, words) {
         has_arithmetic |= !is_name_byte(word[0]) && !among(word, "( ) ! && ||");
-    for (guint i = 0; i < words->len; i++) {
-        const char *word = words->pdata[i];
-        bool is_call = i + 1 < words->len && same(words->pdata[i + 1], "(");
         if (is_name_byte(word[0]) && !g_ascii_isdigit(word[0]) &&
             !among(word, "defined true false and or not"))
-            consult(r, word, !tests_definition, !tests_definition && (has_arithmetic || is_call), 0);
+            consult(r, word, !tests_definition);
         tests_definition = same(word, "defined") || (tests_definition && same(word, "("));
     }
+    r->choice->only_switch = has_arithmetic ? NULL : r->choice->only_switch;
 }
 
 // The #define of a macro that the chain tests for being defined, if one of its arms holds that.
@@ -182,6 +172,8 @@ static void collect_definitions(Replay *r, const ArmVisit *visit)
             g_ptr_array_extend(choice->defines, text->macros, NULL, NULL);
             if (!choice->item)
                 g_ptr_array_extend(choice->defines, text->declared, NULL, NULL);
+            EACH (Item, item, text->declares_any ? c->index->items : NULL)
+                g_ptr_array_extend(choice->defines, item->defines, NULL, NULL);
             EACH (const char, name, text->mentioned)
                 choice->calls |= g_hash_table_contains(c->slice.path_names, name);
         }
@@ -229,7 +221,6 @@ static void collect_definitions(Replay *r, const ArmVisit *visit)
 static void choice_free(gpointer data)
 {
     Choice *choice = data;
-    g_array_unref(choice->switches);
     g_ptr_array_unref(choice->tested);
     g_ptr_array_unref(choice->defines);
     g_ptr_array_unref(choice->reshapes);
@@ -243,7 +234,6 @@ static Choice *read_chain(Replay *r, const ArmVisit *first, GHashTable *fixed)
     Choice *choice = r->choice = g_new(Choice, 1);
     *choice = (Choice){.arms = first,
                        .item = closure_item_around(c, first->before),
-                       .switches = g_array_new(FALSE, FALSE, sizeof(Switch)),
                        .tested = g_ptr_array_new(),
                        .defines = g_ptr_array_new(),
                        .reshapes = g_ptr_array_new()};
@@ -282,7 +272,8 @@ GPtrArray *find_choices(const Closure *c, GHashTable *fixed, GHashTable *default
     g_autoptr(GHashTable) in_force = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) varying = g_hash_table_new(NULL, NULL);
     GPtrArray *choices = g_ptr_array_new_with_free_func(choice_free);
-    Replay replay = {c, in_force, varying, defaults, NULL};
+    g_autoptr(GHashTable) consulted = g_hash_table_new(NULL, NULL);
+    Replay replay = {c, in_force, varying, defaults, consulted, NULL};
     for (guint i = 0, defined = 0; i < stream->arms->len; i++) {
         const ArmVisit *visit = &g_array_index(stream->arms, ArmVisit, i);
         for (Definition *next;

@@ -1,31 +1,21 @@
-// The #if chains of a stream that can change its closure, and what decides each of them.
+// The #if chains of a stream in which builds can take different arms.
 #pragma once
 
 #include "lib/load/closure.h"
 #include "lib/pp/preprocess.h"
 
-// A macro that a build may set, and that is only tested for being defined or for being true.
-typedef struct {
-    const char *name;
-    unsigned settings; // the SET_ flags of those that may give another outcome than leaving it alone
-} Switch;
-
-enum { SET_TO_0 = 1, SET_TO_1 = 2, TESTS_VALUE = 4, TESTS_DEFINITION = 8 };
-
 typedef struct {
     const ArmVisit *arms; // `count` of them
     guint count;
     bool may_skip_all;
-    Item *item;         // the function or other declaration that holds it; NULL between declarations
-    GArray *switches;   // Switch
-    GPtrArray *tested;  // const char *: the macros that its conditions read, also through others
-    GPtrArray *defines; // const char *: the macros and declarations that come and go with its arms
+    Item *item;              // the function or other declaration that holds it; NULL between declarations
+    const char *only_switch; // a macro that a build may define, if the chain tests nothing else; or NULL
+    GPtrArray *tested;       // const char *: the macros that its conditions read, also through others
+    GPtrArray *defines;      // const char *: the macros and declarations that come and go with its arms
     GPtrArray
         *reshapes; // Item *: the functions on a path whose calls or control flow it changes; see mark_choices
-    bool by_toolkit; // it tests the toolkit or the GPU
-    bool by_number;  // it tests a value that no list of settings covers
-    bool varies;     // builds can take different arms
-    bool calls;      // an arm that the stream skips may lead to a site
+    bool varies;   // builds can take different arms
+    bool calls;    // an arm that the stream skips may lead to a site
 } Choice;
 
 // What a macro may stand for, going by all its definitions.

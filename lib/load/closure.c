@@ -186,6 +186,7 @@ Closure *closure_new(Sources *sources, ArmTexts *texts, Index *index, const GArr
                        g_array_sized_new(FALSE, FALSE, sizeof(Mention), index->stream->count / 3), 1),
                    .users = g_hash_table_new(NULL, NULL),
                    .dependents = multimap_new(),
+                   .roles = g_hash_table_new(NULL, NULL),
                    .macros = multimap_new(),
                    .macro_users = multimap_new(),
                    .entered = g_hash_table_new(NULL, NULL),
@@ -213,10 +214,12 @@ Closure *closure_new(Sources *sources, ArmTexts *texts, Index *index, const GArr
 
 void closure_free(Closure *c)
 {
-    EACH (Item, item, c->index->items)
+    EACH (Item, item, c->index->items) {
         g_clear_pointer(&facts_of(&c->slice, item)->unsteady, g_hash_table_unref);
-    GHashTable *tables[] = {c->users,       c->dependents, c->macros,
-                            c->macro_users, c->entered,    c->slice.path_names};
+        g_clear_pointer(&facts_of(&c->slice, item)->named_unseen, g_hash_table_unref);
+    }
+    GHashTable *tables[] = {c->users,       c->roles,   c->dependents,      c->macros,
+                            c->macro_users, c->entered, c->slice.path_names};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
     g_ptr_array_unref(c->everywhere);

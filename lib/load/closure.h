@@ -43,12 +43,14 @@ typedef struct {
         *dependents; // name -> GPtrArray of Item *: specialisations for it, and operators on a toolkit's type
     GHashTable *macros;        // name -> GPtrArray of Macro *: its definitions, those of skipped arms too
     GHashTable *macro_users;   // name -> GPtrArray of the Macro * that mention it
+    GHashTable *roles;         // what macro_role has found
     GHashTable *entered;       // Outline *: the files of the stream
     GPtrArray *everywhere;     // Item *: those that are always needed
     bool has_nameless_callees; // a path runs through a functor, a constructor or a lambda of host code
     bool ends_at_launches;
-    bool keeps_index;     // for a module
-    PlannedPass *planned; // what gave the stream; may be NULL
+    const char *lacks_instances; // see Program
+    bool keeps_index;            // for a module
+    PlannedPass *planned;        // what gave the stream; may be NULL
 } Closure;
 
 static inline const Mention *mention_at(const Closure *closure, guint index)

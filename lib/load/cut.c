@@ -1,7 +1,6 @@
 #include "lib/load/cut.h"
+#include "lib/limits.h"
 #include "lib/load/descent.h"
-
-enum { MOST_KERNEL_INSTANCES = 200, MOST_TOKENS_WITH_INSTANCES = 30000 };
 
 static const Token *body_of(const Closure *c, const Item *item)
 {
@@ -35,21 +34,35 @@ static double count_launch_paths(const Closure *c)
     return launches;
 }
 
-static bool affords_instances(const Given *given, const Closure *c)
+// NULL if libclang can have the bodies of the templates, and so make their instances.
+static const char *limit_to_instances(const Given *given, const Closure *c)
 {
     ptrdiff_t again = 0;
     EACH (Item, item, c->index->items)
         if (item->is_template && has_needed_body(c, item) &&
             g_hash_table_contains(given->bodies, body_of(c, item)))
             again += item->last - item->first;
-    return !given->meanings || (!c->ends_at_launches && again <= MAX(given->spare, 0) &&
-                                count_launch_paths(c) <= MOST_KERNEL_INSTANCES);
+    if (again > MAX(given->spare, 0))
+        return limit_name(LIMIT_INSTANCE_TOKENS);
+    return count_launch_paths(c) > limits[LIMIT_KERNEL_INSTANCES] ? limit_name(LIMIT_KERNEL_INSTANCES) : NULL;
+}
+
+static void do_without_instances(Closure *c, const char *limit)
+{
+    if (!limit)
+        return;
+    closure_end_paths_at_launches(c);
+    EACH (Item, item, c->index->items)
+        if (item->is_template && facts_of(&c->slice, item)->on_path)
+            c->lacks_instances = limit;
 }
 
 void choose_needs(const Given *given, Closure *c)
 {
-    if (!find_needs(c, given->meanings ? MOST_TOKENS_WITH_INSTANCES : 0) || !affords_instances(given, c))
-        closure_end_paths_at_launches(c);
+    if (!find_needs(c, given->meanings ? (size_t)limits[LIMIT_INSTANCE_TOKENS] + 1 : 0))
+        do_without_instances(c, limit_name(LIMIT_INSTANCE_TOKENS));
+    else if (given->meanings)
+        do_without_instances(c, limit_to_instances(given, c));
 }
 
 // A lowering that has reckoned with more traits serves too.
@@ -113,10 +126,10 @@ GArray *closure_cut(Closure *c, Given *given)
 {
     GArray *meanings = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     g_autoptr(GPtrArray) roots = g_ptr_array_new();
-    const bool makes_instances = affords_instances(given, c);
-    c->slice.makes_instances = makes_instances;
-    if (!makes_instances && !c->ends_at_launches)
-        closure_end_paths_at_launches(c);
+    // The other builds of the unit may have used up what was to spare.
+    if (given->meanings && !c->ends_at_launches)
+        do_without_instances(c, limit_to_instances(given, c));
+    const bool makes_instances = c->slice.makes_instances = !c->ends_at_launches;
     EACH (Item, item, c->index->items) {
         ItemFacts *facts = facts_of(&c->slice, item);
         facts->is_lowered = may_be_root(c, item) && is_new(given, c, facts);

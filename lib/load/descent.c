@@ -1,5 +1,6 @@
 #include "lib/load/descent.h"
 #include "lib/cuda/primitives.h"
+#include "lib/limits.h"
 
 // How a name has been asked for. With the first three, of the items outside all classes.
 enum { AS_NAME = 1, AS_RECEIVER = 2, AS_COMPLETE = 4, AS_MEMBER = 8, AS_CALLED_MEMBER = 16 };
@@ -71,11 +72,10 @@ static bool is_wanted_member(const Descent *d, const Item *member, Taken class)
 // The analysis would take a call by such a name for unknown code, unless it leads to a site.
 static bool has_many_meanings(const Closure *c, const char *name)
 {
-    enum { MOST_CANDIDATES = 8 };
     int count = 0;
     EACH (Item, definer, index_definers(c->index, name))
         count += definer->kind == ITEM_FUNCTION && !definer->is_plain_host;
-    return count > MOST_CANDIDATES;
+    return count > limits[LIMIT_CANDIDATES];
 }
 
 static bool is_lost_among_namesakes(const Descent *d, const Item *function)

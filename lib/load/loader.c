@@ -1,4 +1,5 @@
 // Each round parses the builds of the planned passes, less what earlier ones had alike.
+#include "lib/limits.h"
 #include "lib/load/builds.h"
 #include "lib/load/recipe.h"
 
@@ -144,9 +145,9 @@ static void give_up_unit(Loader *loader, SourceFile *main, const char *failure)
 {
     if (!g_hash_table_add(loader->failed, main))
         return;
-    // Nested dispatch macros in host code must not close a gate. What the unit includes counts as not judged.
-    if (!loader->program->only_audits || main->hints & (HINT_WARP | HINT_SHARED) ||
-        g_strcmp0(failure, TOO_MANY_TOKENS))
+    // Nested dispatch macros in host code must not close a gate. The sites that it includes stay unjudged or
+    // manual.
+    if (main->hints & (HINT_WARP | HINT_SHARED) || g_strcmp0(failure, TOO_MANY_TOKENS))
         g_ptr_array_add(loader->problems, g_strdup_printf("%s: not analysed: %s", main->path, failure));
     g_autoptr(GPtrArray) included = sources_below(loader->sources, main);
     EACH (SourceFile, file, included)
@@ -187,6 +188,8 @@ static void note_stand_ins(Program *program, const Closure *closure)
     EACH (Item, item, closure->index->items)
         if (facts_of(&closure->slice, item)->stands_in)
             g_hash_table_add(program->stand_ins, (Token *)piece_token(piece_at(closure->stream, item->body)));
+    if (closure->lacks_instances)
+        program->lacks_instances = closure->lacks_instances;
 }
 
 // NULL if the build has nothing new.
@@ -230,6 +233,8 @@ static void finish_parsing(Loader *loader, Parsing *parsing, GArray *lost)
     }
     if (job->module) {
         g_ptr_array_add(loader->program->modules, job->module);
+        if (job->module->instances > limits[LIMIT_INSTANCES])
+            loader->program->lacks_instances = limit_name(LIMIT_INSTANCES);
         account_for_build(loader->program, parsing->closure, true);
         g_ptr_array_add(loader->recipes, recipe_of(parsing->closure, job->module));
     } else {

@@ -1,11 +1,10 @@
 // Arguments are not matched with parameters: any word that a use is given may stand for any of them.
 #include "lib/load/macro_declared.h"
-
-enum { MOST_PASTED = 4096 };
+#include "lib/limits.h"
 
 typedef struct {
     Sources *sources;
-    GPtrArray *declared;
+    ArmText *text;
     GPtrArray *words; // of the use's arguments, and of those of the macros that it uses
     GHashTable *read; // the name of a macro -> one more than the number of words with which it was read
     bool has_operator;
@@ -36,14 +35,15 @@ static uint32_t read_pasted(Reading *r, const Macro *macro, uint32_t at)
         EACH (const char, start, starts) {
             EACH (const char, word, macro_parameter(macro, operand) < 0 ? own : r->words) {
                 g_autofree char *joined = g_strconcat(start, word, NULL);
-                if (made->len < MOST_PASTED)
+                r->text->declares_any |= (int)made->len >= limits[LIMIT_PASTED_NAMES];
+                if (!r->text->declares_any)
                     g_ptr_array_add(made, g_string_chunk_insert_const(r->sources->strings, joined));
             }
         }
         if (at + 2 >= macro->end || !token_is(macro->outline, at + 1, "##"))
             break;
     }
-    g_ptr_array_extend(r->declared, made, NULL, NULL);
+    g_ptr_array_extend(r->text->declared, made, NULL, NULL);
     return at;
 }
 
@@ -66,7 +66,7 @@ static bool read_inner_use(Reading *r, const Macro *macro, uint32_t at)
             g_ptr_array_add(r->words, word);
     const bool shows_arguments = read_macro(r, token_at(outline, at)->text);
     if (shows_arguments)
-        g_ptr_array_extend(r->declared, given, NULL, NULL);
+        g_ptr_array_extend(r->text->declared, given, NULL, NULL);
     return shows_arguments;
 }
 
@@ -87,7 +87,7 @@ static void add_operands(Reading *r, const Macro *macro, uint32_t at)
     for (; at < macro->end && !among(token_at(outline, at)->text, "{ ;"); at++)
         if (is_plain_name(token_at(outline, at)) && among(token_at(outline, at - 1)->text, "( , const ::") &&
             !token_is(outline, at + 1, "::") && macro_parameter(macro, token_at(outline, at)->text) < 0)
-            g_ptr_array_add(r->declared, (char *)token_at(outline, at)->text);
+            g_ptr_array_add(r->text->declared, (char *)token_at(outline, at)->text);
 }
 
 // Whether the tokens around a name are those of a declaration.
@@ -128,7 +128,7 @@ static bool read_definition(Reading *r, const Macro *macro)
         } else if (same(token->text, "operator")) {
             add_operands(r, macro, at);
         } else if (is_plain_name(token) && is_declared_at(macro, at)) {
-            g_ptr_array_add(r->declared, (char *)token->text);
+            g_ptr_array_add(r->text->declared, (char *)token->text);
         }
     }
     return shows_arguments;
@@ -147,8 +147,9 @@ static bool read_macro(Reading *r, const char *name)
     return shows_arguments;
 }
 
-bool add_macro_declared(Sources *sources, const Stream *stream, const Item *item, GPtrArray *declared)
+bool add_macro_declared(Sources *sources, const Stream *stream, const Item *item, ArmText *text)
 {
+    GPtrArray *declared = text->declared;
     const guint known = declared->len;
     bool has_operator = false;
     const uint32_t end = MIN(MIN(item->body, item->value), item->last + 1);
@@ -166,7 +167,7 @@ bool add_macro_declared(Sources *sources, const Stream *stream, const Item *item
         for (uint32_t word = at + 2; word < close; word++)
             if (is_name_byte(*piece_text(stream, word)) && !is_keyword(piece_text(stream, word)))
                 g_ptr_array_add(words, (char *)piece_text(stream, word));
-        Reading reading = {sources, declared, words, read, false};
+        Reading reading = {sources, text, words, read, false};
         for (guint given = words->len, i = read_macro(&reading, piece->text) ? 0 : given; i < given; i++) {
             g_ptr_array_add(declared, words->pdata[i]);
             read_macro(&reading, words->pdata[i]);

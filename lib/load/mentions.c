@@ -57,11 +57,6 @@ static GHashTable *files_that_meet(Mentions *mentions, SourceFile *definer)
     return visible;
 }
 
-bool files_meet(Mentions *mentions, SourceFile *definer, const SourceFile *other)
-{
-    return g_hash_table_contains(files_that_meet(mentions, definer), other);
-}
-
 // Not a variable in an expression: it is called, or it is a whole argument or value.
 static bool may_name_function(const Outline *outline, uint32_t at)
 {
@@ -185,7 +180,7 @@ const GArray *mentions_of(Mentions *mentions, const char *name, SourceFile *defi
         return places;
     places = g_array_new(FALSE, FALSE, sizeof(Place));
     EACH (SourceFile, file, files_spelling(mentions, name)) {
-        bool meets = files_meet(mentions, definer, file);
+        bool meets = g_hash_table_contains(files_that_meet(mentions, definer), file);
         if (meets || (is_cuda(mentions, file) && !means_something_else(mentions, file, name, definer)))
             add_places(mentions, file, name, !meets, places);
     }

@@ -14,6 +14,3 @@ const GArray *mentions_of(Mentions *mentions, const char *name, SourceFile *defi
 
 // A string that is a kernel's name, or a use of it in a file that is not CUDA. The outline is NULL if none.
 Place mention_outside_cuda(Mentions *mentions, const char *name);
-
-// Whether some unit has both files.
-bool files_meet(Mentions *mentions, SourceFile *definer, const SourceFile *other);

@@ -7,7 +7,7 @@ Recipe *recipe_of(Closure *closure, const Module *module)
     recipe.slice.facts = g_memdup2(closure->slice.facts, closure->index->items->len * sizeof(ItemFacts));
     g_hash_table_ref(recipe.slice.path_names);
     EACH (Item, item, closure->index->items)
-        facts_of(&recipe.slice, item)->unsteady = NULL;
+        facts_of(&recipe.slice, item)->unsteady = facts_of(&recipe.slice, item)->named_unseen = NULL;
     closure->keeps_index = true;
     return g_memdup2(&recipe, sizeof recipe);
 }

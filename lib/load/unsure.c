@@ -228,7 +228,8 @@ static bool may_be_written(const char *type, const char *before, const char *aft
     bool may_bind = same(before, "=") ? among(type, "& && >") || (is_name_byte(*type) && !is_keyword(type))
                                       : among(before, "( , { ? :");
     return !among(before, ". -> ::") &&
-           (among(before, "++ -- &") || among(after, "++ -- . -> [ (") ||
+           ((same(before, ">>") && (stands_alone || same(after, ">>"))) || among(before, "++ -- &") ||
+            among(after, "++ -- . -> [ (") ||
             (g_str_has_suffix(after, "=") && !among(after, "== != <= >=")) || (may_bind && stands_alone));
 }
 
@@ -303,6 +304,7 @@ static void find_unsteady(Closure *c, const Item *item, Changes *changes)
 {
     const Stream *stream = c->stream;
     GHashTable *names = facts_of(&c->slice, item)->unsteady = g_hash_table_new(NULL, NULL);
+    GHashTable *named = facts_of(&c->slice, item)->named_unseen = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
     bool jumps = false, branches = false, returns = false, are_statements = true;
     EACH_ITEM (uint32_t, place, changes->places)
@@ -322,10 +324,19 @@ static void find_unsteady(Closure *c, const Item *item, Changes *changes)
             branches |= among(token->text, "if else for while") && !token_is(first.outline, at - 1, "#");
             returns |= same(token->text, "return");
             add_macro_bodies(c, changes, token->text, done);
-            if (may_be_written(token_at(first.outline, at - 3)->text, token_at(first.outline, at - 1)->text,
+            const bool is_written =
+                may_be_written(token_at(first.outline, at - 3)->text, token_at(first.outline, at - 1)->text,
                                token_at(first.outline, at + 1)->text) &&
-                !is_only_read(first.outline, at, first.token))
-                g_hash_table_add(names, (char *)token->text);
+                !is_only_read(first.outline, at, first.token);
+            const Token *before = token_at(first.outline, at - 1);
+            const bool follows_type =
+                (before->kind == TOKEN_NAME && !before->in_directive == !token->in_directive &&
+                 !among(before->text, "return else case")) ||
+                (among(before->text, "& * > , {") && same(token_at(first.outline, at + 1)->text, "="));
+            if (is_written && follows_type)
+                g_hash_table_insert(names, (char *)token->text, MAY_BE_DECLARED);
+            else if (!g_hash_table_contains(names, token->text))
+                g_hash_table_add(is_written ? names : named, (char *)token->text);
         }
     }
     jumps |= branches && returns && !item->is_plain_host;
@@ -333,7 +344,8 @@ static void find_unsteady(Closure *c, const Item *item, Changes *changes)
     for (uint32_t at = item->body; jumps && at < item->last; at++)
         if (piece_at(stream, at)->kind == TOKEN_NAME && piece_at(stream, at - 1)->kind != TOKEN_NAME &&
             !among(piece_text(stream, at - 1), "( ,") &&
-            may_be_written("", piece_text(stream, at - 1), piece_text(stream, at + 1)))
+            may_be_written("", piece_text(stream, at - 1), piece_text(stream, at + 1)) &&
+            !g_hash_table_contains(names, piece_text(stream, at)))
             g_hash_table_add(names, (char *)piece_text(stream, at));
     EACH_ITEM (uint32_t, place, changes->places) {
         c->slice.marks[*place] |= MARK_CHANGE;

@@ -1,11 +1,12 @@
 // Plans passes for the sites and callers that none has seen. What stays unseen after a few attempts
 // makes a family's callers unknown, and so its sites manual.
 #include "lib/cuda/prefilter.h"
+#include "lib/limits.h"
 #include "lib/load/loading.h"
 #include "lib/pp/search.h"
 #include "lib/strings/strings.h"
 
-enum { ATTEMPTS_THROUGH_INCLUDERS = 2, MOST_ATTEMPTS = 3 };
+enum { ATTEMPTS_THROUGH_INCLUDERS = 2 };
 
 bool wants_site(const Loader *loader, const Site *site)
 {
@@ -43,9 +44,9 @@ static bool want(Loader *loader, Place place, Inquiry *inquiry)
     }
     if (planned || g_hash_table_contains(loader->program->analysed, token))
         return planned;
-    int attempt = g_hash_table_contains(loader->failed, place.outline->file) ? MOST_ATTEMPTS
+    int attempt = g_hash_table_contains(loader->failed, place.outline->file) ? limits[LIMIT_ATTEMPTS]
                                                                              : next_attempt(loader, token);
-    if (attempt >= MOST_ATTEMPTS) {
+    if (attempt >= limits[LIMIT_ATTEMPTS]) {
         inquiry->lost = place;
         return false;
     }
@@ -115,27 +116,6 @@ static bool only_carries(const Loader *loader, const Routine *routine)
     return loader->given.meanings && !g_hash_table_contains(loader->edited, body_token(routine->declaration));
 }
 
-typedef enum { FOLLOW_ALL, FOLLOW_IN_SHARED_UNITS, FOLLOW_NONE } Reach;
-
-// A common name belongs to many other functions too, each in a unit that would have to be loaded.
-static Reach reach_of_audit(const Loader *loader, const GArray *mentions, SourceFile *definer)
-{
-    enum { MOST_UNRELATED_FILES = 4, MOST_UNSEEN_MENTIONS = 200 };
-    g_autoptr(GHashTable) unrelated = g_hash_table_new(NULL, NULL);
-    guint unseen = 0;
-    EACH_ITEM (Place, mention, mentions) {
-        if (g_hash_table_contains(loader->program->analysed, token_at(mention->outline, mention->token)))
-            continue;
-        if (files_meet(loader->mentions, definer, mention->outline->file))
-            unseen++;
-        else
-            g_hash_table_add(unrelated, mention->outline);
-    }
-    if (unseen > MOST_UNSEEN_MENTIONS)
-        return FOLLOW_NONE;
-    return g_hash_table_size(unrelated) > MOST_UNRELATED_FILES ? FOLLOW_IN_SHARED_UNITS : FOLLOW_ALL;
-}
-
 // Where a string that is no unit may use what the file defines; `file` is NULL if none may.
 static Span use_in_fragment(const Loader *loader, const char *name, SourceFile *file)
 {
@@ -166,16 +146,8 @@ static void want_callers(Loader *loader, const Routine *routine)
         SourceFile *file = declaration_file(member);
         if (!file || !g_hash_table_add(files, file))
             continue;
-        const GArray *mentions = mentions_of(loader->mentions, name, file);
-        const Reach reach =
-            loader->program->only_audits ? reach_of_audit(loader, mentions, file) : FOLLOW_ALL;
-        if (reach != FOLLOW_ALL)
-            program_doubt_callers(loader->program, family, (Span){0},
-                                  "its name is too common for all uses to be followed");
-        EACH_ITEM (Place, mention, mentions)
-            if (reach == FOLLOW_ALL || (reach == FOLLOW_IN_SHARED_UNITS &&
-                                        files_meet(loader->mentions, file, mention->outline->file)))
-                want(loader, *mention, &inquiry);
+        EACH_ITEM (Place, mention, mentions_of(loader->mentions, name, file))
+            want(loader, *mention, &inquiry);
     }
     if (inquiry.lost.outline)
         note_lost(loader, family, inquiry.lost);
@@ -291,9 +263,6 @@ void plan_first_round(Loader *loader, const GPtrArray *files)
     EACH (Site, site, loader->program->sites->all)
         if (wants_site(loader, site) && !(site->is_ptx && site->tentative))
             g_hash_table_add(site->span.file->named ? with_sites : others_with_sites, site->span.file);
-    loader->program->only_audits = loader->given.meanings != NULL;
-    EACH (Site, site, loader->program->sites->all)
-        loader->program->only_audits &= !wants_site(loader, site) || site->has_mask || site->tentative;
     EACH (SourceFile, file, files) {
         if (g_hash_table_contains(with_sites, file))
             schedule_units_above(loader, file);

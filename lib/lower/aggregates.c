@@ -1,9 +1,8 @@
 // Objects whose parts get values without a constructor: braced lists, default member initialisers and
 // structured bindings.
 
+#include "lib/limits.h"
 #include "lib/lower/lowering.h"
-
-enum { MOST_TRACKED_ELEMENTS = 32 };
 
 static enum CXVisitorResult collect_field(CXCursor field, CXClientData fields)
 {
@@ -129,7 +128,7 @@ void track_elements(Lowering *l, Node *element)
 {
     Node *list = element->kids[0]->type.kind == TYPE_ARRAY ? list_behind(l, element->kids[0]) : NULL;
     if (!list || list->kind != NODE_VARYING || list->type.kind != TYPE_ARRAY || !list->count ||
-        list->count > MOST_TRACKED_ELEMENTS ||
+        list->count > limits[LIMIT_ELEMENTS] ||
         piece_find(l->stream, list->first + 1, list->last, "= ... {") < list->last ||
         clang.Cursor_isNull(l->cursor))
         return;

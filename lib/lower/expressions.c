@@ -123,9 +123,14 @@ static Node *name_reference(Lowering *l, CXCursor cursor, uint32_t first, uint32
                       : 0;
     if (binding && g_array_index(l->variables, Variable, binding).is_binding)
         return variable_node(l, binding, first);
-    bool may_be_constant =
-        !is_variable || (type_from(clang.getCursorType(referenced)).is_const &&
-                         !(l->unsteady && g_hash_table_contains(l->unsteady, piece_text(l->stream, last))));
+    // Code that no pass has seen may declare a variable of the same name.
+    const bool is_unsteady = l->unsteady && g_hash_table_contains(l->unsteady, piece_text(l->stream, last));
+    const bool is_local = is_variable && variable_declared_at(l, cursor_piece(l->parse, referenced));
+    if (is_unsteady && !is_local &&
+        g_hash_table_lookup(l->unsteady, piece_text(l->stream, last)) == MAY_BE_DECLARED)
+        return node_new(l, NODE_VARYING, first, last);
+    const bool may_be_constant =
+        !is_variable || (type_from(clang.getCursorType(referenced)).is_const && !is_unsteady);
     Node *constant = may_be_constant ? constant_of(l, cursor) : NULL;
     if (constant)
         return constant;
@@ -259,6 +264,8 @@ static Node *binary_operator(Lowering *l, CXCursor cursor, Node *node)
     }
     node->name = arena_text(l->parse, spelling);
     node->at = node->kids[0]->last + 1;
+    if (l->function->declaration->is_plain_host && !l->function->is_pattern)
+        distrust_operands(l, node);
     return node;
 }
 

@@ -93,6 +93,23 @@ static Node *own_field(Lowering *l, uint32_t at)
     return field;
 }
 
+Type type_of_tokens(const Stream *stream, uint32_t first, uint32_t name)
+{
+    uint32_t word = first;
+    while (among(piece_text(stream, word), "const constexpr static"))
+        word++;
+    Type type = {0};
+    if (among(piece_text(stream, word), "int unsigned uint uint32_t") &&
+        (word + 1 == name || piece_is(stream, word + 1, "int") || piece_is(stream, name - 1, ",")))
+        type = (Type){.kind = TYPE_INTEGER, .bits = 32, .is_signed = piece_is(stream, word, "int")};
+    type.kind = piece_is(stream, name + 1, "[")   ? TYPE_ARRAY
+                : piece_is(stream, name - 1, "*") ? TYPE_POINTER
+                                                  : type.kind;
+    type.is_reference = among(piece_text(stream, name - 1), "& && )");
+    type.is_volatile = piece_find(stream, first, name, "volatile") < name;
+    return type;
+}
+
 static bool is_type_word(const char *word)
 {
     return among(word, "int unsigned signed long short char float double bool const size_t uint");
@@ -210,6 +227,31 @@ static bool is_shadowed(const Lowering *l, uint32_t at)
     return found;
 }
 
+// The value of `const int NAME = ...` outside all functions, for a launcher. NULL if the name may mean
+// anything else.
+static Node *global_constant(Lowering *l, uint32_t at)
+{
+    const Stream *stream = l->stream;
+    const Declaration *around = l->function->declaration;
+    const GPtrArray *definers = index_definers(l->parse->index, piece_text(stream, at));
+    const Item *item = definers && definers->len == 1 ? definers->pdata[0] : NULL;
+    if (!around->is_plain_host || !item || item->parent || !item->is_constant || item->last > at ||
+        !piece_is(stream, item->value, "=") ||
+        type_of_tokens(stream, item->first, item->value - 1).kind != TYPE_INTEGER || item->defines->len > 1 ||
+        slice_marked(l->parse->slice, item->first, item->last, MARK_UNSURE | MARK_NOT_ON_HOST) ||
+        l->parse->slice->marks[at])
+        return NULL;
+    for (uint32_t other = around->first; other < around->last; other++)
+        if (piece_text(stream, other) == piece_text(stream, at) &&
+            among(piece_text(stream, other + 1), "= }"))
+            return NULL;
+    l->elsewhere++;
+    Node *node = node_add(l, node_new(l, NODE_CAST, at, at), expression(l, item->value + 1, item->last));
+    l->elsewhere--;
+    node->type = type_of_tokens(stream, item->first, item->value - 1);
+    return node;
+}
+
 static Node *primary(Lowering *l, uint32_t first, uint32_t end)
 {
     const Stream *stream = l->stream;
@@ -272,7 +314,29 @@ static Node *primary(Lowering *l, uint32_t first, uint32_t end)
     if (is_known)
         return node_new(l, NODE_UNIFORM, first, first);
     node->kind = NODE_UNIFORM;
-    return piece->kind != TOKEN_NAME || names_constant(l, piece->text) ? node : anything(l, first, end);
+    if (piece->kind != TOKEN_NAME || names_constant(l, piece->text))
+        return node;
+    Node *constant = global_constant(l, first);
+    return constant ? constant : anything(l, first, end);
+}
+
+static bool is_integer(const Node *node)
+{
+    if (node->kind == NODE_BINARY && node->type.kind == TYPE_UNKNOWN)
+        return is_integer(node->kids[0]) && is_integer(node->kids[1]);
+    return node->kind == NODE_CONSTANT || node->type.kind == TYPE_INTEGER;
+}
+
+void distrust_operands(Lowering *l, Node *node)
+{
+    const bool has_unknown_left = node->kids[0]->type.kind == TYPE_UNKNOWN && !is_integer(node->kids[0]);
+    if (has_unknown_left && same(node->name, ">>") && node->kind == NODE_BINARY &&
+        node->kids[1]->kind >= NODE_VARIABLE)
+        node->kids[1] = node_around(l, NODE_CLOBBER, node->kids[1]);
+    for (int i = node->kind == NODE_ASSIGN;
+         i < 2 && same(node->name, "*") && l->function->declaration->is_plain_host; i++)
+        if (node->kids[i]->type.kind == TYPE_UNKNOWN && !is_integer(node->kids[i]))
+            node->kids[i] = node_around(l, NODE_VARYING, node->kids[i]);
 }
 
 static Node *binary(Lowering *l, uint32_t first, uint32_t end)
@@ -294,6 +358,7 @@ static Node *binary(Lowering *l, uint32_t first, uint32_t end)
         return primary(l, first, end);
     Node *node = pair(l, lowest <= 2 ? NODE_LOGICAL : NODE_BINARY, first, loosest, end);
     node->name = lowest == 1 ? "||" : lowest == 2 ? "&&" : node->name;
+    distrust_operands(l, node);
     return node;
 }
 
@@ -306,6 +371,7 @@ static Node *assignment_or_choice(Lowering *l, uint32_t first, uint32_t end)
         Node *node = pair(l, NODE_ASSIGN, first, at, end);
         g_autofree char *op = g_strndup(node->name, strlen(node->name) - 1);
         node->name = arena_text(l->parse, op);
+        distrust_operands(l, node);
         return node;
     }
     uint32_t colon = at + 1;
@@ -409,22 +475,14 @@ static uint32_t declared_name(const Lowering *l, uint32_t first, uint32_t end)
 static Node *declarator(Lowering *l, uint32_t type_first, uint32_t name, uint32_t end)
 {
     const Stream *stream = l->stream;
-    uint32_t word = type_first + piece_is(stream, type_first, "const");
-    Type type = {.is_reference = among(piece_text(stream, name - 1), "& && )")};
-    if (among(piece_text(stream, word), "int unsigned uint") &&
-        (word + 1 == name || among(piece_text(stream, word + 1), "int") || piece_is(stream, name - 1, ",")))
-        type = (Type){.kind = TYPE_INTEGER, .bits = 32, .is_signed = piece_is(stream, word, "int")};
-    type.kind = piece_is(stream, name + 1, "[")   ? TYPE_ARRAY
-                : piece_is(stream, name - 1, "*") ? TYPE_POINTER
-                                                  : type.kind;
-    type.is_volatile = piece_find(stream, type_first, name, "volatile") < name;
+    Type type = type_of_tokens(stream, type_first, name);
     Node *node = node_new(l, NODE_DECLARE, type_first, end - 1);
     Node *value = NULL;
     if (piece_is(stream, name + 1, "=")) {
         value = expression(l, name + 2, end);
         // A type that we cannot read may be a reference.
         if (value->kind >= NODE_VARIABLE && !type.is_reference && type.kind == TYPE_UNKNOWN &&
-            word == type_first && !is_builtin_type_word(piece_text(stream, name - 1)) &&
+            !piece_is(stream, type_first, "const") && !is_builtin_type_word(piece_text(stream, name - 1)) &&
             !among(piece_text(stream, name - 1), "auto size_t dim3") &&
             !g_str_has_suffix(piece_text(stream, name - 1), "_t"))
             type.is_reference = true;

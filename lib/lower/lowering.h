@@ -53,13 +53,13 @@ typedef struct {
     const Stream *stream;
     Function *function;
     CXCursor cursor;
-    GHashTable *cursors;   // first piece -> CXCursor * of each full expression and declaration
-    GHashTable *indices;   // the piece that declares a variable -> its index
-    GArray *variables;     // Variable
-    GArray *scope;         // int: the variables in sight, innermost last
-    GHashTable *constants; // first piece -> last, of each name of a constant; made on demand
-    GHashTable *unsteady;  // see ItemFacts
-    int elsewhere;         // not 0 while the text at hand is a default, which sees none of the variables
+    GHashTable *cursors;                 // first piece -> CXCursor * of each full expression and declaration
+    GHashTable *indices;                 // the piece that declares a variable -> its index
+    GArray *variables;                   // Variable
+    GArray *scope;                       // int: the variables in sight, innermost last
+    GHashTable *constants;               // first piece -> last, of each name of a constant; made on demand
+    GHashTable *unsteady, *named_unseen; // see ItemFacts
+    int elsewhere; // not 0 while the text at hand is a default, which sees none of the variables
     int depth;
     GHashTable *constructed; // what the default at hand is known to construct; may be NULL
 } Lowering;
@@ -213,6 +213,11 @@ void find_default_names(Parse *parse);
 bool is_unknown_name(const Lowering *l, uint32_t at);
 
 // fallback.c
+// Of the name that a declaration which starts at `first` declares.
+Type type_of_tokens(const Stream *stream, uint32_t first, uint32_t name);
+// Of a binary operator or an assignment: a stream's `>>` writes to its operand, and a factor may be a
+// fraction.
+void distrust_operands(Lowering *l, Node *node);
 Node *thread_node(Lowering *l, uint32_t first);
 Node *lower_tokens(Lowering *l, uint32_t first, uint32_t end);
 

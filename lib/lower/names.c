@@ -79,6 +79,10 @@ void find_overlapping_fields(Parse *parse)
 // Members of a union overlap, also through anonymous structs, and a bit-field is narrower than its type.
 bool field_may_overlap(const Parse *parse, CXCursor field, const char *name)
 {
+    EACH (Item, namesake, clang.Cursor_isNull(field) ? index_definers(parse->index, name) : NULL)
+        for (const Item *class = namesake->parent; class; class = class->parent)
+            if (piece_find(parse->stream, class->first, class->body, "union") < class->body)
+                return true;
     CXCursor class = clang.getCursorSemanticParent(field);
     while (class.kind == CXCursor_StructDecl && clang.Cursor_isAnonymousRecordDecl(class))
         class = clang.getCursorSemanticParent(class);

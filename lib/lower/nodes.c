@@ -1,8 +1,7 @@
 // Builds nodes and variables in the arena.
+#include "lib/limits.h"
 #include "lib/lower/lowering.h"
 #include <unistd.h>
-
-enum { DEEPEST_NESTING = 10000 };
 
 void give_up(Parse *parse, const char *why)
 {
@@ -27,7 +26,7 @@ const char *arena_text(Parse *parse, const char *text)
 
 void descend(Lowering *l)
 {
-    if (++l->depth > DEEPEST_NESTING)
+    if (++l->depth > limits[LIMIT_STATEMENT_DEPTH])
         give_up(l->parse, "statements or expressions nest more than 10,000 deep");
 }
 
@@ -101,12 +100,16 @@ static bool is_counter_of_steady_loop(const Lowering *l, uint32_t name)
 
 int variable_declare(Lowering *l, uint32_t at, Type type)
 {
+    type.is_reference |= piece_is(l->stream, at - 1, "...") && among(piece_text(l->stream, at - 2), "& &&");
     type.is_const &= l->parse->trusts_const || (!type.is_reference && type.kind != TYPE_RECORD);
     Variable variable = {.name = piece_text(l->stream, at), .at = at, .type = type};
     // The parameters of a pack share one name, so a use of it stands for any of them.
-    variable.untracked = piece_is(l->stream, at - 1, "...") ||
-                         (l->unsteady && g_hash_table_contains(l->unsteady, variable.name) &&
-                          !is_counter_of_steady_loop(l, at));
+    const bool is_number = type.kind >= TYPE_BOOL && type.kind <= TYPE_FLOAT;
+    const bool is_written_unseen =
+        l->unsteady && (g_hash_table_contains(l->unsteady, variable.name) ||
+                        (!is_number && g_hash_table_contains(l->named_unseen, variable.name)));
+    variable.untracked =
+        piece_is(l->stream, at - 1, "...") || (is_written_unseen && !is_counter_of_steady_loop(l, at));
     variable.may_call_back = g_hash_table_size(l->parse->holders) && declaration_may_call_back(l, at);
     int index = (int)l->variables->len;
     g_array_append_val(l->variables, variable);

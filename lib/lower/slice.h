@@ -21,6 +21,9 @@ enum { DEFEATS_CONST = 1, HAS_DESTRUCTORS = 2, ALL_TRAITS = 3 };
 // How much of an item libclang gets. A class that is only named has no members.
 typedef enum { TAKE_NOTHING, TAKE_NAME, TAKE_HEAD, TAKE_BODY } Extent;
 
+// The value of a name in ItemFacts.unsteady that follows a type there.
+#define MAY_BE_DECLARED GINT_TO_POINTER(1)
+
 // Of an item.
 typedef struct {
     uint8_t extent;
@@ -37,6 +40,7 @@ typedef struct {
     uint64_t meaning;     // equal for equal text that depends on equal text
     bool has_unseen_code; // what no pass has seen of it is more than arithmetic on its operands
     GHashTable *unsteady; // names of the variables that MARK_VARIANT code may write; may be NULL
+    GHashTable *named_unseen; // its other names, of which an operator or a `*` may write all but numbers
 } ItemFacts;
 
 typedef struct {

@@ -2,6 +2,7 @@
 // those with everything that they call.
 #include "lib/cuda/asm.h"
 #include "lib/cuda/primitives.h"
+#include "lib/limits.h"
 #include "lib/lower/lowering.h"
 #include <sys/resource.h>
 
@@ -64,10 +65,13 @@ Function *function_for(Parse *parse, CXCursor definition, bool is_unsure)
         return NULL;
     bool is_pattern = is_lambda || (declaration->is_template &&
                                     clang.Cursor_isNull(clang.getSpecializedCursorTemplate(definition)));
-    if (!is_pattern && declaration->is_template && !parse->slice->makes_instances)
+    const bool is_instance = !is_pattern && declaration->is_template;
+    if (is_instance && !parse->slice->makes_instances)
         return NULL;
     if (is_unsure && !declaration->is_lambda && (is_pattern || !declaration->is_template))
         return function_for(parse, definition, false);
+    if (is_instance && ++parse->arena->module.instances > limits[LIMIT_INSTANCES])
+        return NULL;
     function = enqueue(parse, definition, declaration, is_unsure);
     function->is_pattern = is_pattern;
     return function;
@@ -211,13 +215,21 @@ static void lower_function(Parse *parse, const Entry *entry)
     Function *function = entry->function;
     const Item *item = index_item_at(parse->index, entry->declaration->body);
     GHashTable *unsteady = item ? facts_of(parse->slice, item)->unsteady : NULL;
-    Lowering l = {parse,     parse->stream, function, entry->cursor, cursors, indices,
-                  variables, scope,         NULL,     unsteady,      0,       0,
-                  NULL};
+    Lowering l = {.parse = parse,
+                  .stream = parse->stream,
+                  .function = function,
+                  .cursor = entry->cursor,
+                  .cursors = cursors,
+                  .indices = indices,
+                  .variables = variables,
+                  .scope = scope,
+                  .unsteady = unsteady,
+                  .named_unseen = unsteady ? facts_of(parse->slice, item)->named_unseen : NULL};
     Variable self = {.name = "this",
                      .at = NOWHERE,
                      .type = {.kind = TYPE_RECORD, .is_reference = true},
-                     .untracked = unsteady && writes_member(parse, unsteady, entry->declaration),
+                     .untracked = unsteady && (writes_member(parse, unsteady, entry->declaration) ||
+                                               writes_member(parse, l.named_unseen, entry->declaration)),
                      .may_call_back =
                          item && item->owner && g_hash_table_contains(parse->holders, item->owner)};
     function->initialisers = node_new(&l, NODE_EXPRESSION, entry->declaration->at, entry->declaration->at);
@@ -228,7 +240,10 @@ static void lower_function(Parse *parse, const Entry *entry)
         EACH_ITEM (Parameter, parameter, parameters) {
             bool by_reference =
                 piece_find(l.stream, parameter->first, parameter->equals, "& &&") < parameter->equals;
-            variable_declare(&l, parameter->name, (Type){.is_reference = by_reference});
+            const Type type = type_of_tokens(l.stream, parameter->first, parameter->name);
+            variable_declare(
+                &l, parameter->name,
+                type.kind == TYPE_INTEGER && !by_reference ? type : (Type){.is_reference = by_reference});
             function->parameter_count++;
         }
         lower_initialisers_from_tokens(&l, function->initialisers);

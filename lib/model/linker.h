@@ -11,8 +11,7 @@ typedef struct {
     GHashTable *by_name;     // Module * -> name -> GPtrArray of Declaration *
     GHashTable *everywhere;  // name -> GPtrArray of Declaration *, of all modules
     Callables *callables;
-    GHashTable *unfollowed; // the lists of `everywhere` that calls by name leave alone
-    GPtrArray *used;        // Function *
+    GPtrArray *used; // Function *
 
     guint resolved;           // how many of those have had their calls resolved
     Function *function;       // the one being resolved

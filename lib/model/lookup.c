@@ -157,27 +157,6 @@ static bool surely_constructs(const Call *call)
     return all;
 }
 
-// In a tree that lacks a library, its `copy` and `load` would tie every unit to all the others. An audit
-// does without those calls, and takes the namesakes for functions with unknown callers.
-static const GPtrArray *defined_elsewhere(const Linker *linker, const char *name)
-{
-    const GPtrArray *namesakes = g_hash_table_lookup(linker->everywhere, name);
-    if (!linker->program->only_audits || !namesakes)
-        return namesakes;
-    if (g_hash_table_contains(linker->unfollowed, namesakes))
-        return NULL;
-    bool is_in_one_file = true;
-    EACH (Declaration, namesake, namesakes)
-        is_in_one_file &= declaration_file(namesake) == declaration_file(namesakes->pdata[0]);
-    if (is_in_one_file && !same(name, "operator"))
-        return namesakes;
-    g_hash_table_add(linker->unfollowed, (GPtrArray *)namesakes);
-    EACH (Declaration, namesake, namesakes)
-        program_doubt_callers(linker->program, family_of(namesake), (Span){0},
-                              "its name is too common for all uses to be followed");
-    return NULL;
-}
-
 // A function is lowered for the first of its units only, and the others may have further namesakes.
 static GPtrArray *namesakes_in_sight(const Linker *linker, const char *name)
 {
@@ -211,7 +190,7 @@ void look_up_by_name(const Linker *linker, Node *node)
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
     // A fragment, or a file that lacks a header, may call what only another unit defines.
     bool elsewhere = !named && !primitive_find(node->name);
-    EACH (Declaration, candidate, elsewhere ? defined_elsewhere(linker, node->name) : named)
+    EACH (Declaration, candidate, elsewhere ? g_hash_table_lookup(linker->everywhere, node->name) : named)
         if (may_name(caller, node, candidate, own_class_has_it) &&
             (!owners || is_member_of_any(candidate, owners)) &&
             (node->kind != NODE_CALL || node->call->expands_pack ||

@@ -268,7 +268,8 @@ typedef struct Module {
     Function *functions;
     bool has_destructors; // device code may run one that does something, and no node stands for those calls
     bool complete;
-    int parses; // how often libclang read its text
+    int instances; // that its calls ask for, whether or not they are lowered
+    int parses;    // how often libclang read its text
 } Module;
 
 static inline const Stream *function_stream(const Function *function)

@@ -248,8 +248,7 @@ void program_link(Program *program)
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
     g_autoptr(GPtrArray) used = g_ptr_array_new();
 
-    g_autoptr(GHashTable) unfollowed = g_hash_table_new(NULL, NULL);
-    Linker linker = {program, by_identity, by_name, everywhere, NULL, unfollowed, used, 0, NULL, NULL, 0};
+    Linker linker = {program, by_identity, by_name, everywhere, NULL, used, 0, NULL, NULL, 0};
     group_declarations(&linker);
     choose_functions(&linker);
     linker.callables = callables_new(program);

@@ -45,7 +45,7 @@ typedef struct Program {
     GHashTable *changing_fields; // names of the fields that something other than a constructor writes
     GHashTable *barrier_hosts; // the Token * that opens each body that gets a barrier, which counts as a site
     GStringChunk *strings;
-    bool only_audits; // no site is certain to need migrating, so lower limits of work apply
+    const char *lacks_instances; // the limit for which some template is analysed as written, or NULL
 
     // What the loader has seen, and what it could not.
     GHashTable *analysed;    // Token *

@@ -1,8 +1,7 @@
 // Reads from a template's tokens whose member a call names: `Scan(storage).sum(v)`, `scan.sum(v)` or
 // `Scan::sum(v)`. Typedefs are followed, also through `Outer<T>::Inner` and `If<c, A, B>::Type`.
+#include "lib/limits.h"
 #include "lib/model/linker.h"
-
-enum { DEEPEST_ALIAS = 8 };
 
 typedef struct {
     const Stream *stream;
@@ -123,7 +122,7 @@ static bool read_type(const Reader *r, uint32_t first, uint32_t end, int depth)
         first++;
     while (first + 2 < end && piece_is(stream, first + 1, "::"))
         first += 2;
-    if (first >= end || depth > DEEPEST_ALIAS)
+    if (first >= end || depth > limits[LIMIT_ALIAS_DEPTH])
         return false;
     uint32_t last = piece_is(stream, first + 1, "<") ? closing_angle(stream, first + 1, end) : first;
     if (last == end - 1)

@@ -1,7 +1,6 @@
 // Replacement lists are pushed on a stack and rescanned; a macro is off while its list is on the stack.
 #include "lib/pp/expander.h"
-
-enum { MOST_PIECES = 8 << 20, DEEPEST_ARGUMENT = 256 };
+#include "lib/limits.h"
 
 typedef struct {
     GArray *pieces;
@@ -73,7 +72,7 @@ Piece piece_of(Outline *outline, uint32_t token, uint32_t context)
 
 void expander_spend(Expander *e, size_t work)
 {
-    if ((e->produced += work) > MOST_PIECES)
+    if ((e->produced += work) > (size_t)limits[LIMIT_UNIT_TOKENS])
         e->stream->failure = TOO_MANY_TOKENS;
 }
 
@@ -117,7 +116,7 @@ static void take_tested(Expander *e, const char *test, GArray *result)
 static GArray *expand_list(Expander *e, const GArray *pieces, bool is_condition)
 {
     GArray *result = new_pieces();
-    if (e->depth >= DEEPEST_ARGUMENT) {
+    if (e->depth >= limits[LIMIT_ARGUMENT_DEPTH]) {
         e->stream->failure = "macro arguments nest more than 256 deep";
         return result;
     }

@@ -1,9 +1,8 @@
 // Reads files and obeys their directives; expander.c does the macros.
 #include "lib/pp/preprocess.h"
+#include "lib/limits.h"
 #include "lib/pp/expander.h"
 #include "lib/pp/predefined.h"
-
-enum { DEEPEST_INCLUDE = 200 };
 
 typedef struct {
     Outline *outline;
@@ -33,7 +32,7 @@ static void enter(Preprocessor *p, Outline *outline)
         stream->failure = outline_conflict(outline);
         return;
     }
-    if (p->open->len > DEEPEST_INCLUDE) {
+    if (p->open->len > (guint)limits[LIMIT_INCLUDE_DEPTH]) {
         stream->failure = "includes nest more than 200 deep";
         return;
     }

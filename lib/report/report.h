@@ -25,7 +25,9 @@ typedef struct {
     const GPtrArray *advice;          // Note *: about build files; may be NULL
     const Verification *verification; // NULL if nvcc was not asked
     MaskCounts masks;
-    bool partly_audited, repair_is_untried; // see Result
+    bool partly_audited;         // see Result
+    const char *lacks_instances; // the same
+    bool repairs;                // the run had --repair
     EditsFate fate;
     bool verbose; // text also lists kept sites, and those that got the full mask
 } Report;

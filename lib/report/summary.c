@@ -93,14 +93,14 @@ static void suggest_explain(Page *page, const Finding *finding)
     page_add(page, STYLE_PLAIN, " Next: shflsync explain %s", word);
 }
 
-// Of the findings that are left, those for which `fix --repair` has an edit.
-static unsigned count_repairable(const Report *report)
+// Whether `--repair` may have an edit for a finding that is left.
+static bool may_be_repaired(const Report *report)
 {
-    unsigned count = 0;
     EACH (Finding, finding, report->findings)
-        count += finding->verdict == VERDICT_NONE && (finding->fixed || finding->has_repair) &&
-                 !report_settles(report, finding);
-    return count;
+        if (finding->verdict == VERDICT_NONE && finding->severity > SEVERITY_NOTE &&
+            !report_settles(report, finding) && (report->repairs ? finding->fixed : finding->may_have_repair))
+            return true;
+    return false;
 }
 
 static void suggest_trying_repair(Page *page, const NextSteps *next)
@@ -120,12 +120,16 @@ static void sum_up_findings(const Report *report, const Tally *tally, const Next
     page_add(page, STYLE_BOLD, "Checked %u file%s: ", tally->named_files, plural(tally->named_files));
     if (found->len)
         page_add(page, STYLE_BOLD, "%s.", found->str);
-    else if (saw_everything(report))
+    else if (saw_everything(report) && !report->masks.unjudged && !report->masks.unreached &&
+             !report->lacks_instances)
         page_add(page, STYLE_GOOD, "nothing to do.");
     else
         page_add(page, STYLE_BOLD, "no findings.");
     add_kept(page, tally);
     add_masks(page, &report->masks);
+    if (report->lacks_instances)
+        page_add(page, STYLE_PLAIN, " Past the limit `%s`, some templates were judged as written.",
+                 report->lacks_instances);
     add_problems(page, report);
     add_trial(page, report->verification);
 
@@ -133,10 +137,7 @@ static void sum_up_findings(const Report *report, const Tally *tally, const Next
     if (tally->migrated_sites)
         page_add(page, STYLE_PLAIN, " To migrate %u of them, run: shflsync fix%s", tally->migrated_sites,
                  next->arguments);
-    else if (count_repairable(report))
-        page_add(page, STYLE_PLAIN, " To mend what has an exact edit, run: shflsync fix --repair%s",
-                 next->arguments);
-    else if (report->repair_is_untried)
+    else if (may_be_repaired(report))
         suggest_trying_repair(page, next);
     else if (open && !open->only_witnessed)
         suggest_explain(page, open);
@@ -206,15 +207,11 @@ static void sum_up_edits(const Report *report, const Tally *tally, const NextSte
                  report->partly_audited ? "migrate" : "do");
 
     const Finding *open = first_open_finding(report);
-    const unsigned repairable = count_repairable(report);
-    if (repairable && edited && report->fate == EDITS_MAILED)
-        page_add(page, STYLE_PLAIN, " With --repair it would mend %u of them.", repairable);
+    if (may_be_repaired(report) && edited && report->fate == EDITS_MAILED)
+        page_add(page, STYLE_PLAIN, " With --repair it may mend some of them.");
     if (edited && next->apply)
         page_add(page, STYLE_PLAIN, " To apply it, run: %s", next->apply);
-    else if (repairable)
-        page_add(page, STYLE_PLAIN, " To mend %u of them, run: shflsync fix --repair%s", repairable,
-                 next->arguments);
-    else if (report->repair_is_untried)
+    else if (may_be_repaired(report))
         suggest_trying_repair(page, next);
     else if (open)
         suggest_explain(page, open);
