@@ -92,6 +92,7 @@ enum cudaTextureReadMode { cudaReadModeElementType, cudaReadModeNormalizedFloat 
 enum { cudaTextureType1D = 1, cudaTextureType2D, cudaTextureType3D };
 enum { cudaEventDefault, cudaEventBlockingSync, cudaEventDisableTiming, cudaStreamNonBlocking };
 typedef struct CUstream_st *cudaStream_t;
+extern const cudaStream_t cudaStreamPerThread, cudaStreamLegacy;
 typedef struct CUevent_st *cudaEvent_t;
 typedef unsigned long long cudaTextureObject_t, cudaSurfaceObject_t;
 struct cudaChannelFormatDesc { int x, y, z, w, f; };

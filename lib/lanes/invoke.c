@@ -505,6 +505,11 @@ static bool escape_variables(Node *node, void *in)
     return true;
 }
 
+static bool is_assignment(const char *symbol)
+{
+    return g_str_has_suffix(symbol, "=") && !among(symbol, "== != <= >=");
+}
+
 const Value *evaluate_call(Interpreter *in, Node *node)
 {
     const Call *call = node->call;
@@ -520,7 +525,11 @@ const Value *evaluate_call(Interpreter *in, Node *node)
         note_launch(in, node, evaluate(in, call->block));
     int count = node->count + 1;
     g_autofree Passed *operands = zeroed_array(count, sizeof(Passed));
-    for (int i = 0; i < count; i++) {
+    const bool goes_backwards =
+        call->is_operator && call->declaration &&
+        is_assignment(piece_text(call->declaration->module->stream, call->declaration->at + 1));
+    for (int turn = 0; turn < count; turn++) {
+        const int i = goes_backwards ? count - 1 - turn : turn;
         operands[i] = (Passed){.node = i ? node->kids[i - 1] : call->object, .value = in->values.varying};
         operands[i].is_lent = i && lends_variable(in, node, i);
         operands[i].node = operands[i].is_lent ? operands[i].node->kids[0] : operands[i].node;

@@ -115,26 +115,81 @@ static void force(PlannedPass *planned, Place chain, guint outcome)
 typedef struct {
     const Choice *choice;
     guint outcome;
-    bool planned;
     bool hides_sites; // see redefines_primitive()
 } Gap;
 
-// False if the pass has settled the chain, or is for other GPUs.
-static bool add_to_pass(const Search *search, PlannedPass *planned, const Gap *gap, GHashTable *settled)
+static bool is_filled(const Search *search, const Gap *gap)
+{
+    return g_hash_table_contains(search->seen, outcome_key(gap->choice, gap->outcome));
+}
+
+static bool has_same_conditions(const Choice *a, const Choice *b)
+{
+    bool is_same = a->count == b->count;
+    for (guint i = 0; is_same && i < a->count; i++) {
+        g_autoptr(GPtrArray) ours = arm_condition(a->arms->outline, a->arms[i].arm),
+                             theirs = arm_condition(b->arms->outline, b->arms[i].arm);
+        is_same = ours->len == theirs->len;
+        for (guint word = 0; is_same && word < ours->len; word++)
+            is_same = same(ours->pdata[word], theirs->pdata[word]);
+    }
+    return is_same;
+}
+
+// A pass that is being put together.
+typedef struct {
+    PlannedPass *planned;
+    const GPtrArray *choices;
+    GHashTable *settled; // the first Arm * of each chain for which it has chosen -> the outcome, from 1
+} Packing;
+
+static guint outcome_of_arm(const Outline *outline, uint32_t arm)
+{
+    guint outcome = 0;
+    while ((arm = arm_at(outline, arm)->previous))
+        outcome++;
+    return outcome;
+}
+
+static bool allows(const Packing *packing, Outline *outline, uint32_t first, guint outcome)
+{
+    const guint chosen = GPOINTER_TO_UINT(g_hash_table_lookup(packing->settled, arm_at(outline, first)));
+    return !chosen || chosen == outcome + 1;
+}
+
+static void settle(Packing *packing, Outline *outline, uint32_t first, guint outcome)
+{
+    if (!allows(packing, outline, first, outcome))
+        return;
+    g_hash_table_insert(packing->settled, arm_at(outline, first), GUINT_TO_POINTER(outcome + 1));
+    force(packing->planned, (Place){outline, first}, outcome);
+}
+
+// Does nothing if the pass has chosen otherwise there or around it, or is for other GPUs.
+static void add_to_pass(const Search *search, Packing *packing, const Gap *gap)
 {
     const Choice *choice = gap->choice;
     const ArmVisit *arm = &choice->arms[MIN(gap->outcome, choice->count - 1)];
-    WorldSet allowed = (gap->outcome < choice->count ? arm_worlds : chain_skipping_worlds)(
-        search->loader->sources, arm->outline, arm->arm);
-    if ((g_hash_table_size(settled) && !(allowed & planned->worlds)) ||
-        !g_hash_table_add(settled, (Choice *)choice))
-        return false;
-    planned_pass_narrow(planned, allowed);
-    force(planned, (Place){choice->arms->outline, choice->arms->arm}, gap->outcome);
-    // What the arm uses is often declared under the same switch.
+    Outline *outline = arm->outline;
+    const WorldSet allowed = (gap->outcome < choice->count ? arm_worlds : chain_skipping_worlds)(
+        search->loader->sources, outline, arm->arm);
+    bool fits = (allowed & packing->planned->worlds || !g_hash_table_size(packing->settled)) &&
+                allows(packing, outline, choice->arms->arm, gap->outcome);
+    for (uint32_t outer = arm_at(outline, arm->arm)->parent; outer; outer = arm_at(outline, outer)->parent)
+        fits &= allows(packing, outline, arm_group(outline, outer), outcome_of_arm(outline, outer));
+    if (!fits)
+        return;
+    planned_pass_narrow(packing->planned, allowed);
+    for (uint32_t outer = arm_at(outline, arm->arm)->parent; outer; outer = arm_at(outline, outer)->parent)
+        settle(packing, outline, arm_group(outline, outer), outcome_of_arm(outline, outer));
+    settle(packing, outline, choice->arms->arm, gap->outcome);
+    // What the arm uses is often declared, and what it opens is often closed, under the same condition.
+    EACH (Choice, other, packing->choices)
+        if (other->tested->len && choice->tested->len &&
+            other->tested->pdata[0] == choice->tested->pdata[0] && has_same_conditions(choice, other))
+            settle(packing, other->arms->outline, other->arms->arm, gap->outcome);
     if (choice->only_switch)
-        planned_pass_define(planned, choice->only_switch, true);
-    return true;
+        planned_pass_define(packing->planned, choice->only_switch, true);
 }
 
 static void cover(Search *search, const PlannedPass *base, Build *build, GHashTable *asked);
@@ -151,21 +206,20 @@ static bool redefines_primitive(const Choice *choice)
 }
 
 // Makes a pass for the first gap, and for all later ones that fit in.
-static void fill_gaps(Search *search, const PlannedPass *base, Gap *first, const Gap *end, GHashTable *asked)
+static void fill_gaps(Search *search, const PlannedPass *base, const Build *from, const Gap *first,
+                      size_t count, GHashTable *asked)
 {
-    PlannedPass *planned = planned_pass_copy(base);
     g_autoptr(GHashTable) settled = g_hash_table_new(NULL, NULL);
-    add_to_pass(search, planned, first, settled);
-    first->planned = true;
-    for (Gap *gap = first + 1; gap < end; gap++)
-        gap->planned = gap->planned ||
-                       (gap->hides_sites == first->hides_sites && add_to_pass(search, planned, gap, settled));
-    Build *build = build_open(search, planned, NULL);
+    Packing packing = {planned_pass_copy(base), from->choices, settled};
+    for (const Gap *gap = first; gap < first + count; gap++)
+        if (!is_filled(search, gap) && gap->hides_sites == first->hides_sites)
+            add_to_pass(search, &packing, gap);
+    Build *build = build_open(search, packing.planned, NULL);
     if (build) {
-        cover(search, planned, build, asked);
+        cover(search, packing.planned, build, asked);
         build_free(build);
     }
-    planned_pass_free(planned);
+    planned_pass_free(packing.planned);
 }
 
 static void note_unseen_arm(const Search *search, const Closure *closure, const Choice *choice)
@@ -197,8 +251,8 @@ static void cover(Search *search, const PlannedPass *base, Build *build, GHashTa
     }
     EACH (Choice, choice, build->choices) {
         uint64_t context = choice_context(closure, choice);
-        for (Gap gap = {choice, 0, false, redefines_primitive(choice)};
-             context && gap.outcome <= choice->count; gap.outcome++) {
+        for (Gap gap = {choice, 0, redefines_primitive(choice)}; context && gap.outcome <= choice->count;
+             gap.outcome++) {
             void *key = outcome_key(choice, gap.outcome);
             // Another unit may have had the arm in the same code.
             bool is_new = !search->loader->given.meanings ||
@@ -209,15 +263,12 @@ static void cover(Search *search, const PlannedPass *base, Build *build, GHashTa
                 g_array_append_val(gaps, gap);
         }
     }
-    for (int hiding = 0; hiding <= 1; hiding++)
-        EACH_ITEM (Gap, gap, gaps)
-            if (!gap->planned && gap->hides_sites == hiding)
-                fill_gaps(search, base, gap, &g_array_index(gaps, Gap, gaps->len), asked);
-    // One arm may have hidden another, or the two may not compile together.
-    EACH_ITEM (Gap, gap, gaps) {
-        if (!g_hash_table_contains(search->seen, outcome_key(gap->choice, gap->outcome)))
-            fill_gaps(search, base, gap, gap + 1, asked);
-        if (!g_hash_table_contains(search->seen, outcome_key(gap->choice, gap->outcome)))
+    for (guint i = 0; i < gaps->len; i++) {
+        const Gap *gap = &g_array_index(gaps, Gap, i);
+        // One arm may hide another, or the two may not compile together.
+        for (guint count = gaps->len - i; count && !is_filled(search, gap); count /= 2)
+            fill_gaps(search, base, build, gap, count, asked);
+        if (!is_filled(search, gap))
             note_unseen_arm(search, closure, gap->choice);
     }
     build->closure = NULL;

@@ -34,23 +34,8 @@ static double count_launch_paths(const Closure *c)
     return launches;
 }
 
-// NULL if libclang can have the bodies of the templates, and so make their instances.
-static const char *limit_to_instances(const Given *given, const Closure *c)
-{
-    ptrdiff_t again = 0;
-    EACH (Item, item, c->index->items)
-        if (item->is_template && has_needed_body(c, item) &&
-            g_hash_table_contains(given->bodies, body_of(c, item)))
-            again += item->last - item->first;
-    if (again > MAX(given->spare, 0))
-        return limit_name(LIMIT_INSTANCE_TOKENS);
-    return count_launch_paths(c) > limits[LIMIT_KERNEL_INSTANCES] ? limit_name(LIMIT_KERNEL_INSTANCES) : NULL;
-}
-
 static void do_without_instances(Closure *c, const char *limit)
 {
-    if (!limit)
-        return;
     closure_end_paths_at_launches(c);
     EACH (Item, item, c->index->items)
         if (item->is_template && facts_of(&c->slice, item)->on_path)
@@ -61,20 +46,20 @@ void choose_needs(const Given *given, Closure *c)
 {
     if (!find_needs(c, given->meanings ? (size_t)limits[LIMIT_INSTANCE_TOKENS] + 1 : 0))
         do_without_instances(c, limit_name(LIMIT_INSTANCE_TOKENS));
-    else if (given->meanings)
-        do_without_instances(c, limit_to_instances(given, c));
+    else if (given->meanings && count_launch_paths(c) > limits[LIMIT_KERNEL_INSTANCES])
+        do_without_instances(c, limit_name(LIMIT_KERNEL_INSTANCES));
 }
 
-// A lowering that has reckoned with more traits serves too.
+// A lowering that has reckoned with more traits serves too. They take the low bits of a meaning.
 static bool is_new(const Given *given, const Closure *c, ItemFacts *facts)
 {
-    const uint64_t plain = facts->meaning;
+    const uint64_t plain = facts->meaning & ~(uint64_t)ALL_TRAITS;
     for (unsigned traits = 0; given->meanings && traits <= ALL_TRAITS; traits++) {
-        facts->meaning = plain + (traits | c->slice.traits);
+        facts->meaning = plain | traits | c->slice.traits;
         if (g_hash_table_contains(given->meanings, GSIZE_TO_POINTER(facts->meaning)))
             return false;
     }
-    facts->meaning = plain + c->slice.traits;
+    facts->meaning = plain | c->slice.traits;
     return true;
 }
 
@@ -106,53 +91,86 @@ static bool may_be_root(const Closure *c, const Item *item)
             (is_prototype && g_hash_table_contains(c->slice.path_names, piece_text(c->stream, item->name))));
 }
 
-static void apply(Closure *c, Given *given, const Taken *all, bool makes_instances)
+// NULL if nothing is new.
+static Taken *take_news(Closure *c, const Given *given)
 {
+    g_autoptr(GPtrArray) roots = g_ptr_array_new();
+    bool has_news = false;
+    EACH (Item, item, c->index->items) {
+        ItemFacts *facts = facts_of(&c->slice, item);
+        has_news |= facts->is_lowered = may_be_root(c, item) && is_new(given, c, facts);
+        // The lowering calls some functions without a name.
+        if (facts->is_lowered || !given->meanings ||
+            (facts->on_path && !c->mentioned[item->id].is_launcher &&
+             item_is_called_implicitly(c->index, item)))
+            g_ptr_array_add(roots, item);
+    }
+    const DescentRules rules = {!given->meanings      ? is_any
+                                : c->ends_at_launches ? is_new_or_constant
+                                                      : is_new_or_template,
+                                !c->ends_at_launches, false, 0};
+    return has_news ? descend_from(c, roots, rules) : NULL;
+}
+
+// Each new body earns the right to give as many tokens again.
+static ptrdiff_t balance_of(const Given *given, const Closure *c, const Taken *taken, bool only_repeats)
+{
+    ptrdiff_t balance = 0;
+    EACH (Item, item, c->index->items) {
+        const bool is_given = taken[item->id].extent == TAKE_BODY && !c->mentioned[item->id].by_tokens;
+        if (is_given && !g_hash_table_contains(given->bodies, body_of(c, item)))
+            balance += item->last - item->first;
+        else if (is_given && !(only_repeats && facts_of(&c->slice, item)->is_lowered))
+            balance -= item->last - item->first;
+    }
+    return balance;
+}
+
+static void apply(Closure *c, Given *given, const Taken *all)
+{
+    given->spare = MAX(given->spare + balance_of(given, c, all, false), 0);
+    c->slice.makes_instances = !c->ends_at_launches;
     EACH (Item, item, c->index->items) {
         const Taken taken = all[item->id];
         ItemFacts *facts = facts_of(&c->slice, item);
         facts->parsed = taken.extent;
         facts->is_complete = taken.is_complete;
-        facts->is_lowered |= taken.extent == TAKE_BODY && makes_instances;
+        facts->is_lowered |= taken.extent == TAKE_BODY && c->slice.makes_instances;
         facts->extent = item->instantiates || c->mentioned[item->id].by_tokens ? TAKE_NOTHING : taken.extent;
+        facts->on_path |= !given->meanings && item->kind == ITEM_FUNCTION;
         slice_omit_rest(&c->slice, item);
         if (facts->extent == TAKE_BODY)
-            given->spare += (g_hash_table_add(given->bodies, (Token *)body_of(c, item)) ? 1 : -1) *
-                            (ptrdiff_t)(item->last - item->first);
+            g_hash_table_add(given->bodies, (Token *)body_of(c, item));
     }
+}
+
+static bool has_functor_on_path(const Closure *c)
+{
+    EACH (Item, item, c->index->items)
+        if (c->mentioned[item->id].leads_to_site && !c->mentioned[item->id].is_launcher &&
+            item_is_called_implicitly(c->index, item))
+            return true;
+    return false;
 }
 
 GArray *closure_cut(Closure *c, Given *given)
 {
-    GArray *meanings = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    g_autoptr(GPtrArray) roots = g_ptr_array_new();
-    // The other builds of the unit may have used up what was to spare.
-    if (given->meanings && !c->ends_at_launches)
-        do_without_instances(c, limit_to_instances(given, c));
-    const bool makes_instances = c->slice.makes_instances = !c->ends_at_launches;
-    EACH (Item, item, c->index->items) {
-        ItemFacts *facts = facts_of(&c->slice, item);
-        facts->is_lowered = may_be_root(c, item) && is_new(given, c, facts);
-        if (facts->is_lowered)
-            g_array_append_val(meanings, facts->meaning);
-        if (facts->is_lowered || !given->meanings)
-            g_ptr_array_add(roots, item);
-        facts->on_path |= !given->meanings && item->kind == ITEM_FUNCTION;
+    g_autofree Taken *taken = take_news(c, given);
+    // Only an instance shows where a template calls a functor, so those are not done without.
+    const bool may_save = taken && given->meanings && !c->ends_at_launches && !has_functor_on_path(c);
+    if (may_save && given->spare + balance_of(given, c, taken, true) < 0) {
+        do_without_instances(c, limit_name(LIMIT_INSTANCE_TOKENS));
+        g_free(taken);
+        taken = take_news(c, given);
     }
-    if (!meanings->len)
-        return meanings;
-    // The lowering calls these without a name.
+    GArray *meanings = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     EACH (Item, item, c->index->items)
-        if (facts_of(&c->slice, item)->on_path && !c->mentioned[item->id].is_launcher &&
-            item_is_called_implicitly(c->index, item))
-            g_ptr_array_add(roots, item);
-    g_autofree Taken *taken = descend_from(c, roots,
-                                           (DescentRules){!given->meanings  ? is_any
-                                                          : makes_instances ? is_new_or_template
-                                                                            : is_new_or_constant,
-                                                          makes_instances, false, 0});
-    apply(c, given, taken, makes_instances);
-    closure_spread_facts(c);
+        if (facts_of(&c->slice, item)->is_lowered)
+            g_array_append_val(meanings, facts_of(&c->slice, item)->meaning);
+    if (taken) {
+        apply(c, given, taken);
+        closure_spread_facts(c);
+    }
     return meanings;
 }
 

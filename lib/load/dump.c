@@ -11,8 +11,9 @@ void dump_build(const Closure *closure, bool parsed)
     if (parsed && dump_is_wanted("tokens"))
         stream_dump(stream, stderr);
     if (dump_is_wanted("builds") || dump_is_wanted("closure"))
-        g_printerr("build of %s: %u tokens, %u parsed%s\n", stream->main->path, stream->count,
-                   parsed ? given : 0, parsed ? "" : ", nothing new");
+        g_printerr("build of %s: %u tokens, %u parsed%s%s\n", stream->main->path, stream->count,
+                   parsed ? given : 0, closure->ends_at_launches ? ", as written" : "",
+                   parsed ? "" : ", nothing new");
     EACH (Item, item, dump_is_wanted("closure") ? closure->index->items : NULL) {
         const ItemFacts *facts = facts_of(&closure->slice, item);
         if (!facts->parsed && !facts->on_path)

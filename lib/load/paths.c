@@ -282,13 +282,38 @@ void find_paths(Closure *c, const GArray *wanted, GHashTable *names)
             facts_of(&c->slice, item)->stands_in |= is_instantiated(c, item);
 }
 
+// A launcher's template stands in for the instances that its callers would have made.
+static void find_stand_ins(Closure *c)
+{
+    g_autoptr(GPtrArray) callers = g_ptr_array_new();
+    EACH (Item, item, c->index->items)
+        if (c->mentioned[item->id].is_launcher &&
+            (!item->is_template || facts_of(&c->slice, item)->stands_in))
+            g_ptr_array_add(callers, item);
+    g_autoptr(GHashTable) followed = g_hash_table_new(NULL, NULL);
+    EACH (Item, caller, callers) {
+        EACH_MENTION_IN(use, c, caller)
+        {
+            EACH (Item, callee,
+                  use->part != IN_HEAD && g_hash_table_add(followed, (char *)use->name)
+                      ? index_definers(c->index, use->name)
+                      : NULL) {
+                if (is_launcher_template(c, callee) && !facts_of(&c->slice, callee)->stands_in) {
+                    facts_of(&c->slice, callee)->stands_in = true;
+                    g_ptr_array_add(callers, callee);
+                }
+            }
+        }
+    }
+}
+
 void closure_end_paths_at_launches(Closure *c)
 {
+    find_stand_ins(c);
     EACH (Item, item, c->index->items) {
         Mentioned *known = &c->mentioned[item->id];
         facts_of(&c->slice, item)->on_path &= !known->only_instantiates;
         facts_of(&c->slice, item)->stands_in &= !known->only_instantiates;
-        facts_of(&c->slice, item)->stands_in |= is_launcher_template(c, item);
         known->by_tokens = known->is_launcher && !known->only_instantiates && known->raised_by &&
                            !item->is_constant && !has_lambda(c, item);
     }

@@ -125,8 +125,11 @@ static Node *name_reference(Lowering *l, CXCursor cursor, uint32_t first, uint32
         return variable_node(l, binding, first);
     // Code that no pass has seen may declare a variable of the same name.
     const bool is_unsteady = l->unsteady && g_hash_table_contains(l->unsteady, piece_text(l->stream, last));
-    const bool is_local = is_variable && variable_declared_at(l, cursor_piece(l->parse, referenced));
-    if (is_unsteady && !is_local &&
+    const uint32_t declared = cursor_piece(l->parse, referenced);
+    const bool is_outer_constant =
+        (declared < l->function->declaration->first || declared > l->function->declaration->last) &&
+        (!is_variable || type_from(clang.getCursorType(referenced)).is_const);
+    if (is_unsteady && is_outer_constant &&
         g_hash_table_lookup(l->unsteady, piece_text(l->stream, last)) == MAY_BE_DECLARED)
         return node_new(l, NODE_VARYING, first, last);
     const bool may_be_constant =

@@ -37,6 +37,14 @@ static const Part parts[] = {
      "template <class I> struct iterator_traits { using value_type = typename I::value_type; };\n"
      "template <class T> struct iterator_traits<T *> { using value_type = __remove_cv(T); };\n}\n#endif",
      "iterator_traits", "input_iterator output_iterator forward_iterator bidirectional_iterator random_access_iterator", IN_STD},
+    {"#ifndef _STL_VECTOR_H\nnamespace std { template <class T, class = void> struct vector {\n"
+     "template <class... A> vector(const A &...); template <class... A> void resize(const A &...); void push_back(const T &);\n"
+     "::size_t size() const; bool empty() const; T *data() const, *begin() const, *end() const, &operator[](::size_t) const; }; }\n#endif",
+     "vector", "", IN_STD},
+    {"#ifndef _STRINGFWD_H\nnamespace std { struct ostream; struct string { string(const char * = 0); const char *c_str() const; }; }\n#endif",
+     "string ostream", "", IN_STD},
+    {"#ifndef _STL_FUNCTION_H\nnamespace std { template <class, class, class> struct binary_function {};\n"
+     "template <class, class> struct unary_function {}; }\n#endif", "binary_function unary_function", "", IN_STD},
     {"#ifndef _STL_ALGOBASE_H\nnamespace std {\n"
      "template <class T> constexpr const T &min(const T &a, const T &b) { return b < a ? b : a; }\n"
      "template <class T> constexpr const T &max(const T &a, const T &b) { return a < b ? b : a; }\n}\n#endif", "min max", "", IN_STD},

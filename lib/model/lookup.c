@@ -27,15 +27,14 @@ static bool may_convert(const Function *caller, const Node *call, const Declarat
 {
     const Stream *stream = candidate->module->stream;
     g_autoptr(GArray) parameters = parameters_of(stream, candidate->open, candidate->close);
-    for (int i = 0; i < call->count && i < (int)parameters->len && !candidate->has_unsure_text; i++) {
+    for (int i = 0; i < call->count && i < (int)parameters->len && !candidate->incomplete; i++) {
         const Parameter *parameter = &g_array_index(parameters, Parameter, i);
         const Node *argument = call->kids[i];
         if (piece_find(stream, parameter->first, parameter->equals, "...") < parameter->equals ||
             piece_is(function_stream(caller), argument->last + 1, "..."))
             break;
-        bool cannot_be_null = argument->kind == NODE_CONSTANT
-                                  ? argument->value != 0
-                                  : argument->kind == NODE_VARIABLE && !argument->type.is_const;
+        const bool cannot_be_null =
+            argument->kind == NODE_CONSTANT ? argument->value != 0 : argument->kind != NODE_UNIFORM;
         if (cannot_be_null && argument->type.kind == TYPE_INTEGER && !call->call->has_unsure_types &&
             parameter->name != NOWHERE && piece_is(stream, parameter->name - 1, "*"))
             return false;
