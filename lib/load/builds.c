@@ -209,6 +209,7 @@ static bool redefines_primitive(const Choice *choice)
 static void fill_gaps(Search *search, const PlannedPass *base, const Build *from, const Gap *first,
                       size_t count, GHashTable *asked)
 {
+    dump_choice(from->closure, "a pass", first->choice);
     g_autoptr(GHashTable) settled = g_hash_table_new(NULL, NULL);
     Packing packing = {planned_pass_copy(base), from->choices, settled};
     for (const Gap *gap = first; gap < first + count; gap++)
@@ -304,7 +305,8 @@ static bool search_from(Loader *loader, const PlannedPass *planned, GHashTable *
             if (candidate != include->chosen && g_hash_table_add(tried, candidate) &&
                 file_bears(start->closure, candidate))
                 g_ptr_array_add(others, candidate);
-    dump_choices(start->closure, start->choices);
+    EACH (Choice, choice, start->choices)
+        dump_choice(start->closure, "choice", choice);
     cover(&search, planned, start, asked);
     build_free(start);
     // Which file an #include means may depend on the build's include path, too.

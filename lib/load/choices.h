@@ -48,3 +48,7 @@ void mark_choices(Closure *closure, const GPtrArray *choices);
 // Zero if the choice only changes what mark_choices has marked. Otherwise each of its arms needs a pass, and
 // this is a hash of the code that it reshapes.
 uint64_t choice_context(const Closure *closure, const Choice *choice);
+
+// dump.c
+
+void dump_choice(const Closure *closure, const char *occasion, const Choice *choice);

@@ -115,4 +115,3 @@ void closure_hash(Closure *closure);
 // dump.c
 
 void dump_build(const Closure *closure, bool parsed);
-void dump_choices(const Closure *closure, const GPtrArray *choices);

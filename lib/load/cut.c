@@ -144,20 +144,11 @@ static void apply(Closure *c, Given *given, const Taken *all)
     }
 }
 
-static bool has_functor_on_path(const Closure *c)
-{
-    EACH (Item, item, c->index->items)
-        if (c->mentioned[item->id].leads_to_site && !c->mentioned[item->id].is_launcher &&
-            item_is_called_implicitly(c->index, item))
-            return true;
-    return false;
-}
-
 GArray *closure_cut(Closure *c, Given *given)
 {
     g_autofree Taken *taken = take_news(c, given);
     // Only an instance shows where a template calls a functor, so those are not done without.
-    const bool may_save = taken && given->meanings && !c->ends_at_launches && !has_functor_on_path(c);
+    const bool may_save = taken && given->meanings && !c->ends_at_launches && !c->has_nameless_callees;
     if (may_save && given->spare + balance_of(given, c, taken, true) < 0) {
         do_without_instances(c, limit_name(LIMIT_INSTANCE_TOKENS));
         g_free(taken);

@@ -45,13 +45,14 @@ void dump_build(const Closure *closure, bool parsed)
     }
 }
 
-void dump_choices(const Closure *closure, const GPtrArray *choices)
+void dump_choice(const Closure *closure, const char *occasion, const Choice *choice)
 {
-    EACH (Choice, choice, dump_is_wanted("choices") ? choices : NULL) {
-        const Outline *outline = choice->arms->outline;
-        const Arm *arm = arm_at(outline, choice->arms->arm);
-        g_autofree char *line = tokens_spelling(outline, arm->hash, arm->body - 1);
-        g_printerr("choice in %s: %s:%u: %s\n", closure->stream->main->path, outline->file->path,
-                   source_position(outline->file, token_at(outline, arm->hash)->offset).line, line);
-    }
+    if (!dump_is_wanted("choices"))
+        return;
+    const Outline *outline = choice->arms->outline;
+    const Arm *arm = arm_at(outline, choice->arms->arm);
+    g_autofree char *line = tokens_spelling(outline, arm->hash, arm->body - 1);
+    g_printerr("%s in %s: %s:%u: %s (it reshapes %u functions%s)\n", occasion, closure->stream->main->path,
+               outline->file->path, source_position(outline->file, token_at(outline, arm->hash)->offset).line,
+               line, choice->reshapes->len, choice->calls ? ", and may call one" : "");
 }

@@ -155,9 +155,50 @@ static void add_macro_bodies(const Closure *c, Changes *changes, const char *nam
         add_range(changes, macro->outline, macro->body, macro->end);
 }
 
-// Whether the tokens, or a macro among them, may call something on a path or, unless `calls_only`, branch.
+// Whether the statement that a keyword at `at` controls ends before token `end`, or with the macro's use.
+static bool controls_only_its_own(const Closure *c, const Outline *outline, uint32_t at, uint32_t end)
+{
+    if (token_is(outline, at, "while") && token_is(outline, at - 1, "}") &&
+        token_is(outline, token_partner(outline, at - 1) - 1, "do"))
+        return true;
+    const uint32_t body =
+        token_is(outline, at, "else") ? at + 1 : MIN(token_partner(outline, at + 1), end) + 1;
+    if (body >= end || token_at(outline, body)->in_directive != token_at(outline, at)->in_directive)
+        return false;
+    if (among(token_at(outline, body)->text, "{ if"))
+        return true;
+    for (uint32_t last = body; last < end && token_at(outline, last)->arm == token_at(outline, at)->arm;
+         last++)
+        if (token_is(outline, last, ";"))
+            return !among(token_at(outline, body)->text, "for while do switch");
+    return token_is(outline, body + 1, "(") && token_partner(outline, body + 1) == end - 1 &&
+           !is_keyword(token_at(outline, body)->text) &&
+           !g_hash_table_contains(c->macros, token_at(outline, body)->text);
+}
+
+// Whether branches and loops in the tokens may decide who runs code outside them. Those of an assert do not.
+static bool may_control_others(const Closure *c, Place first, uint32_t end, bool starts_statement)
+{
+    const Outline *outline = first.outline;
+    bool branches = false, is_contained = starts_statement;
+    int depth = 0;
+    for (uint32_t at = first.token; at < end; at++) {
+        const Token *token = token_at(outline, at);
+        const bool is_head = among(token->text, "if else for while") && !token_is(outline, at - 1, "#");
+        depth += bracket_step(token->text);
+        branches |= is_head;
+        is_contained &= depth >= 0 && !(depth && token->starts_line && token->in_directive) &&
+                        (!is_head || depth || controls_only_its_own(c, outline, at, end));
+    }
+    return branches && (!is_contained || depth);
+}
+
+// What makes other code worth a pass of its own. Branches within a macro, as in an assert, do not.
+typedef enum { FOR_CALLS, FOR_JUMPS, FOR_BRANCHES } Concern;
+
+// Whether the tokens, or a macro among them, may call something on a path, or hold what is of concern.
 static bool may_reshape(const Closure *c, const Outline *outline, uint32_t first, uint32_t end,
-                        bool calls_only, GHashTable *done)
+                        Concern concern, GHashTable *done)
 {
     for (uint32_t at = first; at < end; at++) {
         const Token *token = token_at(outline, at);
@@ -165,22 +206,31 @@ static bool may_reshape(const Closure *c, const Outline *outline, uint32_t first
             token->in_directive && token_is(outline, at - 1, "#") && token_at(outline, at - 1)->starts_line;
         if (is_directive && among(token->text, "include define undef"))
             return true;
-        if (token->kind == TOKEN_STRING && !calls_only &&
+        if (token->kind == TOKEN_STRING && concern >= FOR_JUMPS &&
             g_regex_match_simple("shfl|vote|\\bret\\b|\\bbra\\b", token->text, G_REGEX_RAW, 0))
             return true;
         if (token->kind != TOKEN_NAME || is_directive)
             continue;
+        const bool jumps =
+            among(token->text, "do switch case default return break continue goto typedef using") &&
+            !(same(token->text, "do") && token_is(outline, at + 1, "{") &&
+              token_partner(outline, at + 1) < end);
         if (g_hash_table_contains(c->slice.path_names, token->text) || primitive_find(token->text) ||
-            token_is(outline, at + 1, "##") ||
-            (!calls_only &&
-             among(token->text,
-                   "if else for while do switch case default return break continue goto typedef using")))
+            token_is(outline, at + 1, "##") || (concern >= FOR_JUMPS && jumps) ||
+            (concern >= FOR_BRANCHES && among(token->text, "if else for while")))
             return true;
         EACH (Macro, macro,
               g_hash_table_add(done, (char *)token->text) ? g_hash_table_lookup(c->macros, token->text)
-                                                          : NULL)
-            if (may_reshape(c, macro->outline, macro->body, macro->end, calls_only, done))
+                                                          : NULL) {
+            const bool is_contained =
+                !may_control_others(c, (Place){macro->outline, macro->body}, macro->end, true);
+            if (may_reshape(c, macro->outline, macro->body, macro->end,
+                            concern == FOR_CALLS ? FOR_CALLS
+                            : is_contained       ? FOR_JUMPS
+                                                 : FOR_BRANCHES,
+                            done))
                 return true;
+        }
     }
     return false;
 }
@@ -201,7 +251,7 @@ static void add_change(Closure *c, GHashTable *all, Item *item, Choice *cause, u
     Changes *changes = changes_in(all, item, cause, place);
     add_range(changes, first.outline, first.token, end);
     if (!is_whole || place <= item->body ||
-        may_reshape(c, first.outline, first.token, end, item->is_plain_host, done))
+        may_reshape(c, first.outline, first.token, end, item->is_plain_host ? FOR_CALLS : FOR_BRANCHES, done))
         reshape(c, cause, item);
     else
         changes->partly_unseen = true;
@@ -260,44 +310,6 @@ static bool is_arithmetic(const Closure *c, const Outline *outline, uint32_t at)
         if (definer->name != NOWHERE && definer->kind != ITEM_CLASS && !definer->is_constant)
             return false;
     return token_is(outline, at + 1, "<") || definers || g_hash_table_contains(c->macros, token->text);
-}
-
-// Whether the statement that a keyword at `at` controls ends before token `end`, or with the macro's use.
-static bool controls_only_its_own(const Closure *c, const Outline *outline, uint32_t at, uint32_t end)
-{
-    if (token_is(outline, at, "while") && token_is(outline, at - 1, "}") &&
-        token_is(outline, token_partner(outline, at - 1) - 1, "do"))
-        return true;
-    const uint32_t body =
-        token_is(outline, at, "else") ? at + 1 : MIN(token_partner(outline, at + 1), end) + 1;
-    if (body >= end || token_at(outline, body)->in_directive != token_at(outline, at)->in_directive)
-        return false;
-    if (among(token_at(outline, body)->text, "{ if"))
-        return true;
-    for (uint32_t last = body; last < end && token_at(outline, last)->arm == token_at(outline, at)->arm;
-         last++)
-        if (token_is(outline, last, ";"))
-            return !among(token_at(outline, body)->text, "for while do switch");
-    return token_is(outline, body + 1, "(") && token_partner(outline, body + 1) == end - 1 &&
-           !is_keyword(token_at(outline, body)->text) &&
-           !g_hash_table_contains(c->macros, token_at(outline, body)->text);
-}
-
-// Whether branches and loops in the tokens may decide who runs code outside them. Those of an assert do not.
-static bool may_control_others(const Closure *c, Place first, uint32_t end, bool starts_statement)
-{
-    const Outline *outline = first.outline;
-    bool branches = false, is_contained = starts_statement;
-    int depth = 0;
-    for (uint32_t at = first.token; at < end; at++) {
-        const Token *token = token_at(outline, at);
-        const bool is_head = among(token->text, "if else for while") && !token_is(outline, at - 1, "#");
-        depth += bracket_step(token->text);
-        branches |= is_head;
-        is_contained &= depth >= 0 && !(depth && token->starts_line && token->in_directive) &&
-                        (!is_head || depth || controls_only_its_own(c, outline, at, end));
-    }
-    return branches && (!is_contained || depth);
 }
 
 static void find_unsteady(Closure *c, const Item *item, Changes *changes)
@@ -380,6 +392,27 @@ static void add_hidden_facts(Closure *c, const Choice *choice, const Item *item)
     }
 }
 
+// Whether the use stands in another macro, whose own arguments may become part of it.
+static bool takes_outer_arguments(const Stream *stream, const Expansion *use)
+{
+    const Macro *outer = use->name.context ? expansion_at(stream, use->name.context)->macro : NULL;
+    bool takes = outer && (use->name.context != use->close.context || use->name.flags & PIECE_PASTED);
+    for (uint32_t at = use->name.token; outer && !takes && at < use->close.token; at++)
+        takes = macro_parameter(outer, token_at(use->name.outline, at)->text) >= 0;
+    return takes;
+}
+
+// Whether the function defines the macro itself, which no choice outside it can change.
+static bool settles_macro(const Closure *c, const Item *item, const Macro *macro, const GPtrArray *causes)
+{
+    const Piece *open = piece_at(c->stream, item->body), *close = piece_at(c->stream, item->last);
+    EACH (Choice, cause, causes)
+        if (cause->item == item)
+            return false;
+    return !open->context && !close->context && macro->outline == open->outline &&
+           macro->outline == close->outline && open->token < macro->name && macro->name < close->token;
+}
+
 static void mark_names(Closure *c, GHashTable *causes, GHashTable *all_changes)
 {
     const Stream *stream = c->stream;
@@ -388,6 +421,8 @@ static void mark_names(Closure *c, GHashTable *causes, GHashTable *all_changes)
         const Expansion *use = expansion_at(stream, i);
         const GPtrArray *own = g_hash_table_lookup(causes, use->name.text);
         Item *item = own ? closure_item_using(c, use) : NULL;
+        if (item && settles_macro(c, item, use->macro, own))
+            continue;
         MacroRole role = item ? macro_role_in(c, item, use->name.text) : MACRO_DECORATES;
         marks[i] = role == MACRO_CODE               ? MARK_UNSURE
                    : role == MACRO_CONSTANT_OR_TYPE ? MARK_UNSURE | MARK_ANY_VALUE
@@ -398,9 +433,8 @@ static void mark_names(Closure *c, GHashTable *causes, GHashTable *all_changes)
         uint32_t last = use->name.outline == use->close.outline && use->name.context == use->close.context
                             ? use->close.token
                             : use->name.token;
-        // Inside another macro, its arguments may be anything.
         const Expansion *outermost = use;
-        while (outermost->name.context)
+        while (takes_outer_arguments(stream, outermost))
             outermost = expansion_at(stream, outermost->name.context);
         EACH (Choice, cause, own) {
             if (outermost != use && outermost->name.outline == outermost->close.outline)

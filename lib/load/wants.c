@@ -93,6 +93,11 @@ static void want_units_above(Loader *loader, SourceFile *file, const void *subje
     }
 }
 
+static bool is_nameless(const Declaration *declaration)
+{
+    return declaration->is_constructor || among(declaration->name, "operator ~ begin end get");
+}
+
 // Any unit that sees the declaration may call it, through an alias or a class that holds the type.
 static void want_nameless_callers(Loader *loader, const Declaration *declaration)
 {
@@ -133,8 +138,7 @@ static void want_callers(Loader *loader, const Routine *routine)
         doubt_launches(loader, declaration);
     if (declaration->is_lambda || is_probe(declaration) || only_carries(loader, routine))
         return;
-    bool is_nameless = declaration->is_constructor || among(declaration->name, "operator ~ begin end get");
-    EACH (Declaration, member, is_nameless ? family->declarations : NULL)
+    EACH (Declaration, member, is_nameless(declaration) ? family->declarations : NULL)
         want_nameless_callers(loader, member);
     if (!name)
         return;
@@ -228,6 +232,13 @@ void loader_follow_edits(Loader *loader, const GPtrArray *routines)
         const Token *brace = body_token(routine->declaration);
         if (is_probe(routine->declaration))
             continue;
+        // A namesake that gets a mask without using it changes only in its head.
+        if (!routine->reaches_site && !g_hash_table_contains(loader->program->barrier_hosts, brace) &&
+            !routine->declaration->is_lambda && !is_nameless(routine->declaration)) {
+            const char *name = routine->declaration->name;
+            want_units_above(loader, declaration_file(routine->declaration), name, name);
+            continue;
+        }
         has_news |= only_carries(loader, routine);
         g_hash_table_add(loader->edited, (Token *)brace);
         want_units_above(loader, declaration_file(routine->declaration), brace, NULL);

@@ -193,7 +193,7 @@ static bool is_unsure_call(Lowering *l, Node *node)
         bool marked = argument->first != NOWHERE && argument->kind != NODE_LAMBDA &&
                       slice_marked(slice, argument->first, argument->last, MARK_UNSURE);
         is_unsure |= marked && (argument->type.kind == TYPE_RECORD || argument->type.kind == TYPE_ARRAY);
-        call->has_unsure_types |= marked && has_unsure_type(l, argument);
+        call->has_unsure_types |= argument->has_unsure_type = marked && has_unsure_type(l, argument);
     }
     // The construction of a variable starts at the variable's name, after its type.
     uint32_t first = node->first;

@@ -29,20 +29,22 @@ static char *stub_for(const Stream *stream, uint32_t at, bool as_type)
     return g_strdup_printf("extern __device__ shflsync_unknown %s%s;\n", same(next, "[") ? "*" : "", name);
 }
 
-// Whether an error there can cost a site its analysis. Plain host code has no instances to lose, and the
-// tokens show its launches.
+// Whether an error there can cost a whole declaration. In a body it costs one statement, whose tokens are
+// read instead; but one in a host template may cost the instances that it makes.
 static bool bears_on_sites(const Parse *parse, uint32_t at)
 {
     const Item *item = index_item_at(parse->index, at);
     if (!item || item->kind != ITEM_FUNCTION)
         return item && (!item->parent || item->name == NOWHERE);
-    return item->is_plain_host
-               ? facts_of(parse->slice, item)->on_path && (item->is_template || at < item->body)
-               : true;
+    if (!item->is_plain_host)
+        return at < item->body;
+    return facts_of(parse->slice, item)->on_path &&
+           (at < item->body || (item->is_template && parse->slice->makes_instances));
 }
 
 bool add_stubs(Parse *parse, GString *stubs)
 {
+    const size_t known = stubs->len;
     bool helps = false;
     for (unsigned i = 0, count = clang.getNumDiagnostics(parse->ast); i < count; i++) {
         uint32_t at;
@@ -57,6 +59,8 @@ bool add_stubs(Parse *parse, GString *stubs)
             g_string_append(stubs, stub);
         helps |= stub && bears_on_sites(parse, at);
     }
+    if (!helps)
+        g_string_truncate(stubs, known);
     return helps;
 }
 

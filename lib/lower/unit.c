@@ -6,8 +6,6 @@
 #include "lib/lower/lowering.h"
 #include <sys/resource.h>
 
-enum { MOST_REPAIRS = 1 };
-
 static void index_entries(Parse *parse)
 {
     parse->by_name = g_hash_table_new(g_str_hash, g_str_equal);
@@ -285,10 +283,10 @@ void lower_unit(const ParseJob *job, Arena *arena)
     parse.claimed = g_new0(bool, job->stream->count + 1);
     g_autoptr(GString) stubs = g_string_new(job->stubs ? job->stubs : "\n");
     parse.errors = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    for (int repairs = 0; has_text_for_libclang(job->slice); repairs++) {
+    for (bool is_stubbed = false; has_text_for_libclang(job->slice); is_stubbed = true) {
         if (!parse_stream(&parse, stubs->str))
             give_up(&parse, "libclang could not parse it");
-        if (job->stubs || repairs == MOST_REPAIRS || !add_stubs(&parse, stubs))
+        if (job->stubs || is_stubbed || !add_stubs(&parse, stubs))
             break;
         if (dump_is_wanted("parse"))
             g_printerr("stubs:%s", stubs->str);

@@ -35,7 +35,7 @@ static bool may_convert(const Function *caller, const Node *call, const Declarat
             break;
         const bool cannot_be_null =
             argument->kind == NODE_CONSTANT ? argument->value != 0 : argument->kind != NODE_UNIFORM;
-        if (cannot_be_null && argument->type.kind == TYPE_INTEGER && !call->call->has_unsure_types &&
+        if (cannot_be_null && argument->type.kind == TYPE_INTEGER && !argument->has_unsure_type &&
             parameter->name != NOWHERE && piece_is(stream, parameter->name - 1, "*"))
             return false;
     }
