@@ -24,11 +24,13 @@ static void append_line_end(GString *spelled, const CudaString *string, const Qu
     g_string_append(spelled, part->is_long ? host_line_end(string, part) : "\\n");
     if (part->is_long || ends_part)
         return;
+    const size_t line = source_position(string->host, string->aligned_with).line_start;
+    g_autofree char *indent = g_strcanon(g_strndup(host + line, string->aligned_with - line), "\t", ' ');
     if (memchr(host + part->start, *host_line_end(string, part), part->end - part->start))
         g_string_append_printf(spelled, "\\%s", host_line_end(string, part));
-    else if (string->indent)
-        g_string_append_printf(spelled, "%c%s%s%.*s", host[part->end], host_line_end(string, part),
-                               string->indent, (int)(part->start - part->first), host + part->first);
+    else if (string->aligned_with)
+        g_string_append_printf(spelled, "%c%s%s%.*s", host[part->end], host_line_end(string, part), indent,
+                               (int)(part->start - part->first), host + part->first);
 }
 
 static char *spell(const CudaString *string, const Quoted *part, const char *text, size_t length,

@@ -25,11 +25,11 @@ typedef struct CudaString {
     SourceFile *host;
     GArray *parts; // Quoted: the literals that are joined into one text
     StringFormat format;
-    bool follows_text; // it is appended to something that is no literal
-    char *indent;      // of a part on a line of its own, if more such parts may be added; else NULL
+    bool follows_text;     // it is appended to something that is no literal
+    uint32_t aligned_with; // the offset under which a part may be added on a line of its own; or 0
 
-    // It opens with as many empty lines as come before it in the host. A placeholder stands as a name with a
-    // `$`.
+    // That of a unit opens with as many empty lines as come before it in the host. A placeholder stands as a
+    // name with a `$`.
     GString *text;
     GArray *origins; // Origin, for each byte
     size_t top;      // where those lines end

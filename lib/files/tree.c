@@ -62,6 +62,7 @@ static void free_file(gpointer data)
 {
     SourceFile *file = data;
     g_clear_pointer(&file->line_starts, g_array_unref);
+    g_clear_pointer(&file->markers, g_ptr_array_unref);
     cuda_string_free(file->string);
     g_free(file->path);
     g_free(file->real_path);

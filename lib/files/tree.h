@@ -54,6 +54,7 @@ typedef struct SourceFile {
     size_t size;
     struct Outline *outline;   // set and freed by the engine
     struct CudaString *string; // if it is the text of a string in another file
+    GPtrArray *markers;        // built on demand: where its text says `shflsync:`
     GArray *line_starts;       // built on demand by source_position
 } SourceFile;
 

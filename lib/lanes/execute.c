@@ -92,8 +92,8 @@ static bool parts_lanes(Interpreter *in, const Node *construct, const Value *tes
     if ((construct->kind == NODE_IF || construct->kind == NODE_LOOP || construct->kind == NODE_LOGICAL ||
          construct->kind == NODE_CHOICE) &&
         !value_is_exact(test) &&
-        lanes_stated_uniform(in->result, in->frame->function,
-                             construct->kids[construct->kind < NODE_BLOCK ? 0 : PART_TEST])) {
+        is_test_stated_uniform(in->frame->function,
+                               construct->kids[construct->kind < NODE_BLOCK ? 0 : PART_TEST])) {
         state->assumes |= ASSUMES_STATED;
         return false;
     }

@@ -282,7 +282,6 @@ Lanes *lanes_analyse(Program *program, Observer observer)
                      .diverging = g_hash_table_new(NULL, NULL),
                      .from_memory = g_hash_table_new(NULL, NULL),
                      .assumed = g_hash_table_new(NULL, NULL),
-                     .commented = g_hash_table_new(NULL, NULL),
                      .steps = g_ptr_array_new_with_free_func(g_free),
                      .program = program};
     g_autoptr(GHashTable) barrier_marks = g_hash_table_new(NULL, NULL);
@@ -333,7 +332,6 @@ void lanes_free(Lanes *lanes)
     g_hash_table_unref(lanes->diverging);
     g_hash_table_unref(lanes->from_memory);
     g_hash_table_unref(lanes->assumed);
-    g_hash_table_unref(lanes->commented);
     g_ptr_array_unref(lanes->steps);
     g_free(lanes);
 }

@@ -94,7 +94,6 @@ typedef struct {
     GHashTable *from_memory; // Node *: fields that were seen to lie in memory, which other lanes may write
     GHashTable *assumed;     // Site * -> the Assumption flags that it rests on
 
-    GHashTable *commented; // SourceFile * -> whether it has a comment for shflsync
     GPtrArray *steps;
     const Program *program;
 } Lanes;
@@ -108,7 +107,7 @@ static inline bool lanes_diverge(const Lanes *lanes, const Node *node)
 bool lanes_may_repeat(const Lanes *lanes, const Node *test);
 
 // Whether a comment says that all lanes of a warp agree on the test.
-bool lanes_stated_uniform(const Lanes *lanes, const Function *function, const Node *test);
+bool is_test_stated_uniform(const Function *function, const Node *test);
 
 // What the config file says of the variable that the node reads; NULL if nothing.
 const KnownValue *lanes_stated_value(const Lanes *lanes, const Function *function, const Node *node);

@@ -2,20 +2,12 @@
 #include "lib/lanes/lanes.h"
 #include "lib/pp/suppression.h"
 
-static bool comment_says_uniform(const Lanes *lanes, Span span)
+bool is_test_stated_uniform(const Function *function, const Node *test)
 {
-    gpointer has_comments = NULL;
-    if (span.file && !g_hash_table_lookup_extended(lanes->commented, span.file, NULL, &has_comments)) {
-        has_comments = GINT_TO_POINTER(has_shflsync_comment(span.file));
-        g_hash_table_insert(lanes->commented, span.file, has_comments);
-    }
-    return has_comments && is_stated_uniform(span);
-}
-
-bool lanes_stated_uniform(const Lanes *lanes, const Function *function, const Node *test)
-{
-    return test && test->first != NOWHERE &&
-           comment_says_uniform(lanes, visible_span(function_stream(function), test->first, test->first));
+    const Span span = test && test->first != NOWHERE
+                          ? visible_span(function_stream(function), test->first, test->first)
+                          : (Span){0};
+    return span.file && is_stated_uniform(span);
 }
 
 static bool is_spelled(const Stream *stream, const Node *node, const char *name)

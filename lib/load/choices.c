@@ -170,6 +170,7 @@ static void collect_definitions(Replay *r, const ArmVisit *visit)
         g_autoptr(GPtrArray) texts = arm_texts_of(c->texts, visit->outline, visit->arm, c->entered);
         EACH (ArmText, text, texts) {
             g_ptr_array_extend(choice->defines, text->macros, NULL, NULL);
+            g_ptr_array_extend(choice->macros, text->macros, NULL, NULL);
             if (!choice->item)
                 g_ptr_array_extend(choice->defines, text->declared, NULL, NULL);
             EACH (Item, item, text->declares_any ? c->index->items : NULL)
@@ -187,6 +188,7 @@ static void collect_definitions(Replay *r, const ArmVisit *visit)
         if (definition->arms_before <= number)
             break;
         g_hash_table_add(r->varying, (char *)name);
+        g_ptr_array_add(choice->macros, (char *)name);
         const Definition *earlier = g_hash_table_lookup(r->in_force, name);
         const GPtrArray *all = g_hash_table_lookup(c->macros, name);
         bool later_default = false;
@@ -223,6 +225,7 @@ static void choice_free(gpointer data)
     Choice *choice = data;
     g_ptr_array_unref(choice->tested);
     g_ptr_array_unref(choice->defines);
+    g_ptr_array_unref(choice->macros);
     g_ptr_array_unref(choice->reshapes);
     g_free(choice);
 }
@@ -236,6 +239,7 @@ static Choice *read_chain(Replay *r, const ArmVisit *first, GHashTable *fixed)
                        .item = closure_item_around(c, first->before),
                        .tested = g_ptr_array_new(),
                        .defines = g_ptr_array_new(),
+                       .macros = g_ptr_array_new(),
                        .reshapes = g_ptr_array_new()};
     choice->item = choice->item && choice->item->kind == ITEM_CLASS && first->before > choice->item->body
                        ? NULL

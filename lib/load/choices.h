@@ -12,6 +12,7 @@ typedef struct {
     const char *only_switch; // a macro that a build may define, if the chain tests nothing else; or NULL
     GPtrArray *tested;       // const char *: the macros that its conditions read, also through others
     GPtrArray *defines;      // const char *: the macros and declarations that come and go with its arms
+    GPtrArray *macros;       // const char *: all that some arm defines or undefines
     GPtrArray
         *reshapes; // Item *: the functions on a path whose calls or control flow it changes; see mark_choices
     bool varies;   // builds can take different arms
@@ -42,7 +43,7 @@ void mark_defaults(Closure *closure, GHashTable *defaults);
 // Launches run on the host, but are read in a pass for the device.
 void mark_host_differences(Closure *c);
 
-// For a unit with too many builds to parse each: marks all that the choices can change.
+// Marks all that the choices can change.
 void mark_choices(Closure *closure, const GPtrArray *choices);
 
 // Zero if the choice only changes what mark_choices has marked. Otherwise each of its arms needs a pass, and

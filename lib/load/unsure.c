@@ -402,18 +402,7 @@ static bool takes_outer_arguments(const Stream *stream, const Expansion *use)
     return takes;
 }
 
-// Whether the function defines the macro itself, which no choice outside it can change.
-static bool settles_macro(const Closure *c, const Item *item, const Macro *macro, const GPtrArray *causes)
-{
-    const Piece *open = piece_at(c->stream, item->body), *close = piece_at(c->stream, item->last);
-    EACH (Choice, cause, causes)
-        if (cause->item == item)
-            return false;
-    return !open->context && !close->context && macro->outline == open->outline &&
-           macro->outline == close->outline && open->token < macro->name && macro->name < close->token;
-}
-
-static void mark_names(Closure *c, GHashTable *causes, GHashTable *all_changes)
+static void mark_macro_uses(Closure *c, GHashTable *causes, GHashTable *all_changes)
 {
     const Stream *stream = c->stream;
     g_autofree uint8_t *marks = zeroed_array(stream->expansions->len, 1);
@@ -421,8 +410,6 @@ static void mark_names(Closure *c, GHashTable *causes, GHashTable *all_changes)
         const Expansion *use = expansion_at(stream, i);
         const GPtrArray *own = g_hash_table_lookup(causes, use->name.text);
         Item *item = own ? closure_item_using(c, use) : NULL;
-        if (item && settles_macro(c, item, use->macro, own))
-            continue;
         MacroRole role = item ? macro_role_in(c, item, use->name.text) : MACRO_DECORATES;
         marks[i] = role == MACRO_CODE               ? MARK_UNSURE
                    : role == MACRO_CONSTANT_OR_TYPE ? MARK_UNSURE | MARK_ANY_VALUE
@@ -448,6 +435,11 @@ static void mark_names(Closure *c, GHashTable *causes, GHashTable *all_changes)
         }
     }
     mark_expansions(c, marks);
+}
+
+static void mark_names(Closure *c, GHashTable *causes, GHashTable *all_changes)
+{
+    const Stream *stream = c->stream;
     for (uint32_t at = 0; at < stream->count; at++) {
         const char *name = stream->pieces[at].text;
         const GPtrArray *own =
@@ -476,7 +468,7 @@ static void mark_names(Closure *c, GHashTable *causes, GHashTable *all_changes)
 
 void mark_choices(Closure *c, const GPtrArray *choices)
 {
-    g_autoptr(GHashTable) causes = multimap_new();
+    g_autoptr(GHashTable) causes = multimap_new(), macro_causes = multimap_new();
     g_autoptr(GHashTable) all_changes = g_hash_table_new_full(NULL, NULL, NULL, changes_free);
     g_autoptr(GHashTable) replaced = g_hash_table_new(NULL, NULL);
     EACH (Choice, choice, choices) {
@@ -498,8 +490,14 @@ void mark_choices(Closure *c, const GPtrArray *choices)
                         visit->end)
                     c->slice.marks[at] |= MARK_UNSURE;
     }
+    // Where a chain takes a macro away, the name may be what another chain declares.
+    EACH (Choice, choice, choices)
+        EACH (const char, name, choice->macros)
+            if (g_hash_table_contains(causes, name))
+                multimap_add(macro_causes, name, choice);
     if (g_hash_table_size(replaced))
         mark_defaults(c, replaced);
+    mark_macro_uses(c, macro_causes, all_changes);
     mark_names(c, causes, all_changes);
     EACH (Item, item, c->index->items) {
         Changes *changes = g_hash_table_lookup(all_changes, item);

@@ -29,8 +29,7 @@ LaneSet machine_branch(Machine *m, const Node *construct, const Node *test, cons
     LaneSet passing = 0;
     EACH_LANE (lane, m->present)
         passing |= value->at[lane] ? lane_bit(lane) : 0;
-    if (value->made && lanes_split(passing, m->present) &&
-        lanes_stated_uniform(m->lanes, m->frame->function, test))
+    if (value->made && lanes_split(passing, m->present) && is_test_stated_uniform(m->frame->function, test))
         EACH_LANE (lane, m->present)
             agreed.at[lane] = value->at[first_lane(m->present & warp_of(lane))];
     passing = machine_lanes_where(m, &agreed);

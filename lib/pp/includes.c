@@ -151,11 +151,13 @@ const GPtrArray *sources_line_candidates(Sources *sources, SourceFile *from, con
     if (!line->name)
         return NULL;
     flags = flags ? flags : build_flags_for(sources->builds, from);
-    g_autofree char *key = g_strdup_printf("%u %p %d %d %s", from->id, (const void *)flags, line->quoted,
-                                           line->next, line->name);
-    GPtrArray *found = g_hash_table_lookup(sources->included, key);
+    uint64_t hash =
+        hash_mix(hash_mix(4U * from->id + 2U * line->quoted + line->next, GPOINTER_TO_SIZE(flags)), 0);
+    for (const char *c = line->name; *c; c++)
+        hash = hash_mix(hash, (unsigned char)*c);
+    GPtrArray *found = g_hash_table_lookup(sources->included, GSIZE_TO_POINTER(hash));
     if (!found) {
-        g_hash_table_insert(sources->included, g_steal_pointer(&key), found = g_ptr_array_new());
+        g_hash_table_insert(sources->included, GSIZE_TO_POINTER(hash), found = g_ptr_array_new());
         find(&(Inference){sources, from, line->name, found}, line, flags);
     }
     return found;

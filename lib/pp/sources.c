@@ -18,13 +18,13 @@ Sources *sources_new(Tree *tree, const Settings *settings, GError **error)
     sources->include_dirs = g_ptr_array_new_with_free_func(g_free);
     sources->definitions = array_table(g_str_hash, g_str_equal, g_free);
     sources->includers = array_table(NULL, NULL, NULL);
-    sources->included = array_table(g_str_hash, g_str_equal, g_free);
+    sources->included = array_table(NULL, NULL, NULL);
     sources->by_base_name = array_table(g_str_hash, g_str_equal, g_free);
     sources->joined_texts = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);
     sources->toolkit_macros = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     sources->word_filters = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     sources->directive_names = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-    sources->own_outlines = g_ptr_array_new_with_free_func((GDestroyNotify)outline_free);
+    sources->own_outlines = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)outline_free);
     return sources;
 }
 
@@ -32,7 +32,7 @@ void sources_free(Sources *sources)
 {
     EACH (SourceFile, file, sources->tree->files)
         g_clear_pointer(&file->outline, outline_free);
-    g_ptr_array_unref(sources->own_outlines);
+    g_hash_table_unref(sources->own_outlines);
     g_ptr_array_unref(sources->include_dirs);
     g_hash_table_unref(sources->definitions);
     g_hash_table_unref(sources->includers);
@@ -57,12 +57,10 @@ Outline *sources_outline(Sources *sources, SourceFile *file)
 Outline *sources_outline_text(Sources *sources, const char *text)
 {
     text = g_string_chunk_insert_const(sources->strings, text);
-    EACH (Outline, outline, sources->own_outlines)
-        if (outline->text == text)
-            return outline;
-    Outline *outline = outline_new(NULL, text, strlen(text), sources->strings);
-    g_ptr_array_add(sources->own_outlines, outline);
-    return outline;
+    if (!g_hash_table_contains(sources->own_outlines, text))
+        g_hash_table_insert(sources->own_outlines, (char *)text,
+                            outline_new(NULL, text, strlen(text), sources->strings));
+    return g_hash_table_lookup(sources->own_outlines, text);
 }
 
 GPtrArray *sources_mentioning(Sources *sources, const char *word)

@@ -13,7 +13,7 @@ typedef struct Sources {
     GStringChunk *strings;
     GPtrArray *include_dirs; // char *: folders through which an include was found
     GHashTable *definitions, *includers, *included, *by_base_name, *toolkit_macros;
-    GPtrArray *own_outlines;
+    GHashTable *own_outlines;
     GHashTable *word_filters, *directive_names, *joined_texts;
     int searches;
     guint indexed_by_name; // how many of the tree's files are in `by_base_name`

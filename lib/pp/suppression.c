@@ -22,10 +22,15 @@ static bool covers(const char *comment, Span span)
     return source_position(span.file, span.offset).line == place.line + alone;
 }
 
-// The next marker at or after `at`, or NULL.
-static const char *next_marker(const SourceFile *file, const char *at)
+static const GPtrArray *markers_of(SourceFile *file)
 {
-    return memmem(at, (size_t)(file->text + file->size - at), marker, strlen(marker));
+    if (!file->markers) {
+        file->markers = g_ptr_array_new();
+        for (char *at = file->text;
+             (at = memmem(at, (size_t)(file->text + file->size - at), marker, strlen(marker))); at++)
+            g_ptr_array_add(file->markers, at);
+    }
+    return file->markers;
 }
 
 // What follows `word` if that is the marker's word; else NULL.
@@ -38,7 +43,7 @@ static const char *after_word(const char *at, const char *word)
 
 bool is_suppressed(RuleId rule, Span span)
 {
-    for (const char *at = span.file->text; (at = next_marker(span.file, at)); at++) {
+    EACH (const char, at, markers_of(span.file)) {
         const char *for_file = after_word(at, "ignore-file"), *for_line = after_word(at, "ignore");
         if (for_file ? names_rule(for_file, rule)
                      : for_line && names_rule(for_line, rule) && covers(at, span))
@@ -47,14 +52,9 @@ bool is_suppressed(RuleId rule, Span span)
     return false;
 }
 
-bool has_shflsync_comment(const SourceFile *file)
-{
-    return next_marker(file, file->text) != NULL;
-}
-
 bool is_stated_uniform(Span span)
 {
-    for (const char *at = span.file->text; (at = next_marker(span.file, at)); at++)
+    EACH (const char, at, markers_of(span.file))
         if (after_word(at, "uniform") && covers(at, span))
             return true;
     return false;

@@ -6,4 +6,3 @@
 
 bool is_suppressed(RuleId rule, Span span);
 bool is_stated_uniform(Span span);
-bool has_shflsync_comment(const SourceFile *file);

@@ -200,10 +200,6 @@ void cuda_string_decode(CudaString *string)
         string->format = FORMAT_PERCENT;
     else if (!string->format && !is_interpolated && doubles_every_brace(plain->str))
         string->format = FORMAT_BRACES;
-    const uint32_t start = g_array_index(string->parts, Quoted, 0).start;
-    for (unsigned line = source_position(string->host, start).line; line > 1; line--)
-        append(&to, '\n', (Origin){start, start, 0});
-    string->top = to.text->len;
     replace_placeholders(string, &to, &from);
     string->text = to.text;
     string->origins = to.origins;

@@ -149,19 +149,12 @@ static StringFormat format_after(const Reader *r, guint index)
     return word_is(r, index + 1, ".") && word_is(r, index + 2, "format") ? FORMAT_BRACES : FORMAT_NONE;
 }
 
-// Blanks as wide as all that stands before the word on its line.
-static char *indent_up_to(const Reader *r, const Word *word)
-{
-    const size_t line = source_position(r->host, word->start).line_start;
-    return g_strcanon(g_strndup(r->host->text + line, word->start - line), "\t", ' ');
-}
-
 static void note_indent(const Reader *r, CudaString *string, const Word *word)
 {
     const size_t line = source_position(r->host, word->start).line_start;
     const size_t blanks = strspn(r->host->text + line, " \t");
-    if (!string->indent && word->may_break_line && line + blanks == word->start)
-        string->indent = g_strndup(r->host->text + line, blanks);
+    if (!string->aligned_with && word->may_break_line && line + blanks == word->start)
+        string->aligned_with = word->start;
 }
 
 // Returns the last literal that it has taken.
@@ -182,8 +175,8 @@ static guint read_parts(const Reader *r, CudaString *string, guint index)
         has_operator |= next > index + 1;
         note_indent(r, string, word_at(r, next));
     }
-    if (!string->indent && word_at(r, index)->may_break_line && string->parts->len == 1)
-        string->indent = indent_up_to(r, word_at(r, index));
+    if (!string->aligned_with && word_at(r, index)->may_break_line && string->parts->len == 1)
+        string->aligned_with = word_at(r, index)->start;
     string->format = has_operator ? FORMAT_NONE : format_after(r, index);
     return index;
 }

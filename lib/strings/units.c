@@ -48,7 +48,7 @@ static bool has_room_for_guard(const CudaString *string)
     EACH_ITEM (Quoted, part, string->parts)
         if (part->is_raw && !part->is_long)
             return false;
-    const char *start = string->text->str + string->top;
+    const char *start = string->text->str;
     return !string->follows_text || strchr("\r\n#", start[strspn(start, " \t")]) ||
            g_str_has_prefix(start, "extern ");
 }
