@@ -12,6 +12,7 @@
     X(LIMIT_ARGUMENT_DEPTH, "argument-depth", 256) \
     X(LIMIT_STATEMENT_DEPTH, "statement-depth", 10000) \
     X(LIMIT_PASTED_NAMES, "pasted-names", 4096) \
+    X(LIMIT_PASSES, "passes", 32) \
     X(LIMIT_ATTEMPTS, "attempts", 3) \
     X(LIMIT_INSTANCE_TOKENS, "instance-tokens", 30000) \
     X(LIMIT_KERNEL_INSTANCES, "kernel-instances", 200) \

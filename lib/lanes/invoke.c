@@ -236,11 +236,13 @@ static int placed_operands(const Interpreter *in, const Node *node, int count)
     return placed;
 }
 
-// Overloads that may each call any other, as for vector types, make few statements and very many calls.
+// Overloads that may each call any other, as for vector types, make few statements and very many calls. So do
+// the functors that any call into a library may run.
 static bool assumes_the_worst(const Interpreter *in, const Call *call)
 {
-    return (int)call->targets->len > limits[LIMIT_CANDIDATES] &&
-           (int)in->candidates_run > limits[LIMIT_CANDIDATE_RUNS];
+    return ((int)call->targets->len > limits[LIMIT_CANDIDATES] &&
+            (int)in->candidates_run > limits[LIMIT_CANDIDATE_RUNS]) ||
+           (call->is_unspelled && !call->constructs && in->fuel < 0);
 }
 
 static gpointer worst_case_key(const Interpreter *in, const Function *function)

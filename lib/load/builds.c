@@ -2,6 +2,7 @@
 // together.
 #include "lib/load/builds.h"
 #include "lib/cuda/primitives.h"
+#include "lib/limits.h"
 #include "lib/load/choices.h"
 
 typedef struct {
@@ -70,6 +71,7 @@ static Build *build_open(const Search *search, const PlannedPass *planned, char 
     build.closure->planned = planned_pass_copy(planned);
     build.choices = find_choices(build.closure, search->start->common, defaults);
     mark_defaults(build.closure, defaults);
+    mark_choices(build.closure, build.choices, defaults);
     mark_host_differences(build.closure);
     return g_memdup2(&build, sizeof build);
 }
@@ -116,11 +118,17 @@ typedef struct {
     const Choice *choice;
     guint outcome;
     bool hides_sites; // see redefines_primitive()
+    uint64_t control; // see control_around()
 } Gap;
+
+static gpointer gap_key(const Gap *gap)
+{
+    return GSIZE_TO_POINTER(GPOINTER_TO_SIZE(outcome_key(gap->choice, gap->outcome)) + gap->control);
+}
 
 static bool is_filled(const Search *search, const Gap *gap)
 {
-    return g_hash_table_contains(search->seen, outcome_key(gap->choice, gap->outcome));
+    return g_hash_table_contains(search->seen, gap_key(gap));
 }
 
 static bool has_same_conditions(const Choice *a, const Choice *b)
@@ -134,6 +142,26 @@ static bool has_same_conditions(const Choice *a, const Choice *b)
             is_same = same(ours->pdata[word], theirs->pdata[word]);
     }
     return is_same;
+}
+
+static bool reshape_one_function(const Choice *a, const Choice *b)
+{
+    EACH (Item, item, a->reshapes)
+        if (g_ptr_array_find(b->reshapes, item, NULL))
+            return true;
+    return false;
+}
+
+// A hash of the arms that the build takes of the other choices that may control this one's code; 0 if none
+// may.
+static uint64_t control_around(const Build *build, const Choice *choice)
+{
+    uint64_t hash = 0;
+    EACH (Choice, other, choice->reshapes->len ? build->choices : NULL)
+        if (other->controls_others && reshape_one_function(choice, other) &&
+            !has_same_conditions(choice, other))
+            hash += hash_mix(1, GPOINTER_TO_SIZE(outcome_key(other, outcome_taken(other))));
+    return hash;
 }
 
 // A pass that is being put together.
@@ -236,7 +264,6 @@ static void cover(Search *search, const PlannedPass *base, Build *build, GHashTa
 {
     Closure *closure = build->closure;
     g_autoptr(GArray) gaps = g_array_new(FALSE, FALSE, sizeof(Gap));
-    mark_choices(closure, build->choices);
     closure_hash(closure);
     g_ptr_array_add(search->result, closure);
     EACH_ITEM (ArmVisit, visit, closure->stream->arms) {
@@ -252,24 +279,27 @@ static void cover(Search *search, const PlannedPass *base, Build *build, GHashTa
     }
     EACH (Choice, choice, build->choices) {
         uint64_t context = choice_context(closure, choice);
-        for (Gap gap = {choice, 0, redefines_primitive(choice)}; context && gap.outcome <= choice->count;
-             gap.outcome++) {
-            void *key = outcome_key(choice, gap.outcome);
+        Gap gap = {choice, outcome_taken(choice), redefines_primitive(choice), control_around(build, choice)};
+        g_hash_table_add(search->seen, gap_key(&gap));
+        for (gap.outcome = 0; context && gap.outcome <= choice->count; gap.outcome++) {
             // Another unit may have had the arm in the same code.
             bool is_new = !search->loader->given.meanings ||
                           g_hash_table_add(search->loader->covered,
-                                           GSIZE_TO_POINTER(context * 31 + GPOINTER_TO_SIZE(key)));
-            if (is_possible(search, build, choice, gap.outcome) &&
-                !g_hash_table_contains(search->seen, key) && g_hash_table_add(asked, key) && is_new)
+                                           GSIZE_TO_POINTER(context * 31 + GPOINTER_TO_SIZE(gap_key(&gap))));
+            if (is_possible(search, build, choice, gap.outcome) && !is_filled(search, &gap) &&
+                g_hash_table_add(asked, gap_key(&gap)) && is_new)
                 g_array_append_val(gaps, gap);
         }
     }
     for (guint i = 0; i < gaps->len; i++) {
         const Gap *gap = &g_array_index(gaps, Gap, i);
+        const bool is_past_limit = gap->control && (int)search->result->len > limits[LIMIT_PASSES];
         // One arm may hide another, or the two may not compile together.
-        for (guint count = gaps->len - i; count && !is_filled(search, gap); count /= 2)
+        for (guint count = gaps->len - i; count && !is_past_limit && !is_filled(search, gap); count /= 2)
             fill_gaps(search, base, build, gap, count, asked);
-        if (!is_filled(search, gap))
+        const bool is_seen_apart =
+            !is_past_limit && g_hash_table_contains(search->seen, outcome_key(gap->choice, gap->outcome));
+        if (!is_filled(search, gap) && !is_seen_apart)
             note_unseen_arm(search, closure, gap->choice);
     }
     build->closure = NULL;

@@ -1,5 +1,6 @@
 // The stream's definitions are replayed in order, so that each condition is read with the macros of its time.
 #include "lib/load/choices.h"
+#include "lib/cuda/primitives.h"
 
 typedef struct {
     const Closure *closure;
@@ -10,20 +11,27 @@ typedef struct {
     Choice *choice;
 } Replay;
 
-static MacroRole role_of(const Closure *c, const char *name, bool minds_qualifiers);
+// The words that decorate a declaration only if all definitions of their macro have them alike.
+typedef enum { MINDS_NOTHING, MINDS_HEAD, MINDS_LOCAL, MINDING_COUNT } Minding;
 
-static MacroRole role_of_word(const Closure *c, const Macro *macro, const Token *token, bool minds_qualifiers)
+static const char *const minded_words[] = {"", "__device__ __global__ __shared__",
+                                           "static extern __shared__"};
+
+static MacroRole role_of(const Closure *c, const char *name, Minding minding);
+
+static MacroRole role_of_word(const Closure *c, const Macro *macro, const Token *token, Minding minding)
 {
     if (among(token->text, "inline static extern constexpr noexcept explicit override \"C\"") ||
         (token->text[0] == '_' && is_keyword(token->text)))
         return MACRO_DECORATES;
-    if (macro->parameters || among(token->text, "; { } = ++ -- ## ? && || ,"))
+    if (macro->parameters || among(token->text, "; { } ++ -- ## ? && || , . ->") ||
+        (g_str_has_suffix(token->text, "=") && !among(token->text, "== != <= >=")))
         return MACRO_CODE;
     if (token->kind != TOKEN_NAME || is_builtin_type_word(token->text) ||
         among(token->text, "true false sizeof warpSize") || g_str_has_suffix(token->text, "_t"))
         return MACRO_CONSTANT_OR_TYPE;
     if (g_hash_table_contains(c->macros, token->text) && token->text != macro_name(macro))
-        return role_of(c, token->text, minds_qualifiers);
+        return role_of(c, token->text, minding);
     const GPtrArray *definers = index_definers(c->index, token->text);
     const Item *definer = definers ? definers->pdata[0] : NULL;
     const bool is_constant_or_type = definer && definer->kind != ITEM_FUNCTION && !definer->parent &&
@@ -31,29 +39,48 @@ static MacroRole role_of_word(const Closure *c, const Macro *macro, const Token 
     return is_constant_or_type ? MACRO_CONSTANT_OR_TYPE : MACRO_CODE;
 }
 
-static MacroRole role_of(const Closure *c, const char *name, bool minds_qualifiers)
+// Unlike `+ 2`, `<` or `int &`, which join with the text around them.
+static bool stands_alone(const Macro *macro)
 {
-    gpointer known, key = (char *)name + minds_qualifiers;
+    const Token *first = token_at(macro->outline, macro->body),
+                *last = token_at(macro->outline, macro->end - 1);
+    return (first->kind != TOKEN_PUNCTUATOR || among(first->text, "( - ~ ! ::")) &&
+           (last->kind != TOKEN_PUNCTUATOR || (last > first && among(last->text, ") > *")));
+}
+
+// `*minded` gets a hash of the minded words in it.
+static MacroRole role_of_definition(const Closure *c, const Macro *macro, Minding minding, guint *minded)
+{
+    MacroRole role = MACRO_DECORATES;
+    for (uint32_t at = macro->body; at < macro->end && !token_is(macro->outline, macro->body, "#"); at++) {
+        const Token *token = token_at(macro->outline, at);
+        MacroRole of_word = MACRO_DECORATES;
+        *minded += among(token->text, minded_words[minding]) ? g_str_hash(token->text) : 0;
+        if (among(token->text,
+                  "__attribute__ __declspec __align__ alignas __launch_bounds__ _Pragma __pragma"))
+            at = MIN(token_partner(macro->outline, at + 1), macro->end);
+        else
+            of_word = role_of_word(c, macro, token, minding);
+        role = MAX(role, of_word);
+    }
+    return role == MACRO_CONSTANT_OR_TYPE && !stands_alone(macro) ? MACRO_CODE : role;
+}
+
+// Definitions that differ in their roles, as `unsigned` and nothing do, make it code.
+static MacroRole role_of(const Closure *c, const char *name, Minding minding)
+{
+    gpointer known, key = GSIZE_TO_POINTER(GPOINTER_TO_SIZE(name) * MINDING_COUNT + minding);
     if (g_hash_table_lookup_extended(c->roles, key, NULL, &known))
         return (MacroRole)GPOINTER_TO_INT(known);
     g_hash_table_insert(c->roles, key, GINT_TO_POINTER(MACRO_CODE)); // for a cycle
+    const GPtrArray *macros = g_hash_table_lookup(c->macros, name);
     MacroRole role = MACRO_DECORATES;
-    int qualifiers = -1;
-    EACH (Macro, macro, g_hash_table_lookup(c->macros, name)) {
-        int own = 0;
-        for (uint32_t at = macro->body; at < macro->end && !token_is(macro->outline, macro->body, "#");
-             at++) {
-            const Token *token = token_at(macro->outline, at);
-            own |= same(token->text, "__device__") + 2 * same(token->text, "__global__");
-            const bool is_attribute = among(
-                token->text, "__attribute__ __declspec __align__ alignas __launch_bounds__ _Pragma __pragma");
-            const MacroRole of_word =
-                is_attribute ? MACRO_DECORATES : role_of_word(c, macro, token, minds_qualifiers);
-            role = MAX(role, of_word);
-            at = is_attribute ? MIN(token_partner(macro->outline, at + 1), macro->end) : at;
-        }
-        role = minds_qualifiers && qualifiers >= 0 && qualifiers != own ? MACRO_CODE : role;
-        qualifiers = own;
+    guint agreed = 0;
+    EACH (Macro, macro, macros) {
+        guint minded = 0;
+        const MacroRole own = role_of_definition(c, macro, minding, &minded);
+        role = macro == macros->pdata[0] || (own == role && minded == agreed) ? own : MACRO_CODE;
+        agreed = minded;
     }
     // Where the macro is not defined, the name means something else.
     role = role == MACRO_DECORATES && index_definers(c->index, name) ? MACRO_CODE : role;
@@ -63,12 +90,17 @@ static MacroRole role_of(const Closure *c, const char *name, bool minds_qualifie
 
 MacroRole macro_role(const Closure *closure, const char *name)
 {
-    return role_of(closure, name, true);
+    return role_of(closure, name, MINDS_HEAD);
 }
 
-MacroRole macro_role_in(const Closure *closure, const Item *item, const char *name)
+MacroRole macro_role_in(const Closure *closure, const Item *item, const Expansion *use)
 {
-    return role_of(closure, name, item->kind != ITEM_FUNCTION || facts_of(&closure->slice, item)->on_path);
+    const bool is_function = item->kind == ITEM_FUNCTION;
+    const bool is_of_lambda = piece_is(closure->stream, use->before - 1, "]");
+    return role_of(closure, use->name.text,
+                   is_function && use->before > item->body && !is_of_lambda   ? MINDS_LOCAL
+                   : !is_function || facts_of(&closure->slice, item)->on_path ? MINDS_HEAD
+                                                                              : MINDS_NOTHING);
 }
 
 static void consult(Replay *r, const char *name, bool for_value)
@@ -122,8 +154,8 @@ static Macro *own_default(const Replay *r, const ArmVisit *visit, const ArmText 
     return NULL;
 }
 
-// `#ifndef X` around `#define X` guards against a second definition. Where X has a value and the arm declares
-// nothing, that value is a default. Either way, the chain chooses nothing.
+// `#ifndef X` around `#define X` guards against a second definition. Where X has a value, the macros there
+// are defaults. Either way, the chain chooses nothing.
 static bool is_guard_or_default(Replay *r)
 {
     Choice *choice = r->choice;
@@ -136,9 +168,9 @@ static bool is_guard_or_default(Replay *r)
         const Macro *macro = own_default(r, visit, text);
         filled += text->macros->len || text->mentioned->len || text->included->len;
         const Definition *earlier = macro ? g_hash_table_lookup(r->in_force, macro_name(macro)) : NULL;
-        bool is_guard = macro && text->mentioned->len > 0 && choice->count == 1;
-        EACH (Macro, one, macro && !is_guard && !earlier ? text->bodies : NULL)
-            if (macro_name(one) == macro_name(macro) && (one->body < one->end || one->parameters))
+        const bool has_value = macro && (macro->body < macro->end || macro->parameters);
+        EACH (Macro, one, has_value && !earlier ? text->bodies : NULL)
+            if (macro_name(one) == macro_name(macro) || !macro->parameters)
                 g_hash_table_add(r->defaults, one);
         found = macro && (!earlier || !g_hash_table_contains(r->varying, macro_name(macro))) ? macro : found;
     }
@@ -153,12 +185,22 @@ static void collect_side_effects(Replay *r, const ArmVisit *visit)
     const ArmText *text = texts->pdata[0];
     const Item *class = closure_item_around(c, r->choice->arms->before);
     if (text->shapes_class && !r->choice->item && class && class->name != NOWHERE)
-        g_ptr_array_add(r->choice->defines, (char *)piece_text(c->stream, class->name));
+        g_ptr_array_add(r->choice->skipped, (char *)piece_text(c->stream, class->name));
     EACH (Item, item, text->uses_namespace ? c->index->items : NULL)
         EACH (const char, name, item->parent || item->owner ? NULL : item->defines)
             EACH (Item, other, index_definers(c->index, name))
                 if (!other->parent && other->scope != item->scope && other->id < item->id && !other->owner)
-                    g_ptr_array_add(r->choice->defines, (char *)name);
+                    g_ptr_array_add(r->choice->skipped, (char *)name);
+}
+
+// Whether a use of `item` may find `other` in a build that lacks the first.
+static bool may_replace(const Closure *c, const Item *other, const Item *item)
+{
+    if (other->parent)
+        return item->parent &&
+               (other->parent == item->parent || item->parent->bases != NOWHERE || item->parent->parent);
+    return !other->owner == !item->owner ||
+           (item->parent && index_scope_distance(c->index, item, other) >= 0);
 }
 
 static void collect_definitions(Replay *r, const ArmVisit *visit)
@@ -169,12 +211,12 @@ static void collect_definitions(Replay *r, const ArmVisit *visit)
     if (!visit->taken) {
         g_autoptr(GPtrArray) texts = arm_texts_of(c->texts, visit->outline, visit->arm, c->entered);
         EACH (ArmText, text, texts) {
-            g_ptr_array_extend(choice->defines, text->macros, NULL, NULL);
+            g_ptr_array_extend(choice->skipped, text->macros, NULL, NULL);
             g_ptr_array_extend(choice->macros, text->macros, NULL, NULL);
             if (!choice->item)
-                g_ptr_array_extend(choice->defines, text->declared, NULL, NULL);
+                g_ptr_array_extend(choice->skipped, text->declared, NULL, NULL);
             EACH (Item, item, text->declares_any ? c->index->items : NULL)
-                g_ptr_array_extend(choice->defines, item->defines, NULL, NULL);
+                g_ptr_array_extend(choice->skipped, item->defines, NULL, NULL);
             EACH (const char, name, text->mentioned)
                 choice->calls |= g_hash_table_contains(c->slice.path_names, name);
         }
@@ -198,8 +240,8 @@ static void collect_definitions(Replay *r, const ArmVisit *visit)
                          arm_at(other->outline, token_at(other->outline, other->name)->arm)->hash + 2,
                          name) &&
                 other != definition->macro;
-        if (earlier || later_default || index_definers(c->index, name) || !definition->macro ||
-            definition->macro->body == definition->macro->end || choice->item)
+        if (earlier || later_default || index_definers(c->index, name) || toolkit_may_declare(name) ||
+            !definition->macro || definition->macro->body == definition->macro->end || choice->item)
             g_ptr_array_add(choice->defines, (char *)name);
     }
     const Item *first = choice->item ? NULL : index_item_at(c->index, visit->before);
@@ -211,12 +253,14 @@ static void collect_definitions(Replay *r, const ArmVisit *visit)
             break;
         if (item->first < visit->before || (item->parent && item->parent->first >= visit->before))
             continue;
-        EACH (const char, name, item->defines)
-            EACH (Item, other, index_definers(c->index, name))
-                if (other->parent == item->parent && other->scope == item->scope &&
-                    (other->first < visit->before || other->first >= visit->end) && name != item->owner &&
-                    other->kind == item->kind)
-                    g_ptr_array_add(choice->defines, (char *)name);
+        EACH (const char, name, item->defines) {
+            bool has_rival = !item->owner && toolkit_may_declare(name);
+            EACH (Item, other, name == item->owner ? NULL : index_definers(c->index, name))
+                has_rival |= (other->first < visit->before || other->first >= visit->end) &&
+                             may_replace(c, other, item);
+            if (has_rival)
+                g_ptr_array_add(choice->defines, (char *)name);
+        }
     }
 }
 
@@ -226,6 +270,7 @@ static void choice_free(gpointer data)
     g_ptr_array_unref(choice->tested);
     g_ptr_array_unref(choice->defines);
     g_ptr_array_unref(choice->macros);
+    g_ptr_array_unref(choice->skipped);
     g_ptr_array_unref(choice->reshapes);
     g_free(choice);
 }
@@ -240,6 +285,7 @@ static Choice *read_chain(Replay *r, const ArmVisit *first, GHashTable *fixed)
                        .tested = g_ptr_array_new(),
                        .defines = g_ptr_array_new(),
                        .macros = g_ptr_array_new(),
+                       .skipped = g_ptr_array_new(),
                        .reshapes = g_ptr_array_new()};
     choice->item = choice->item && choice->item->kind == ITEM_CLASS && first->before > choice->item->body
                        ? NULL
@@ -265,6 +311,7 @@ static Choice *read_chain(Replay *r, const ArmVisit *first, GHashTable *fixed)
     for (const ArmVisit *visit = first; visit < first + choice->count; visit++)
         if (choice_allows(c, visit))
             collect_definitions(r, visit);
+    g_ptr_array_extend(choice->defines, choice->skipped, NULL, NULL);
     EACH (const char, name, choice->defines)
         g_hash_table_add(r->varying, (char *)name);
     return choice;

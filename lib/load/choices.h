@@ -12,11 +12,13 @@ typedef struct {
     const char *only_switch; // a macro that a build may define, if the chain tests nothing else; or NULL
     GPtrArray *tested;       // const char *: the macros that its conditions read, also through others
     GPtrArray *defines;      // const char *: the macros and declarations that come and go with its arms
+    GPtrArray *skipped;      // const char *: those of them to which an arm may give another meaning
     GPtrArray *macros;       // const char *: all that some arm defines or undefines
     GPtrArray
         *reshapes; // Item *: the functions on a path whose calls or control flow it changes; see mark_choices
-    bool varies;   // builds can take different arms
-    bool calls;    // an arm that the stream skips may lead to a site
+    bool controls_others; // as `if (c) {` does; the other choices there then need a pass for each of its arms
+    bool varies;          // builds can take different arms
+    bool calls;           // an arm that the stream skips may lead to a site
 } Choice;
 
 // What a macro may stand for, going by all its definitions.
@@ -28,7 +30,7 @@ GPtrArray *find_choices(const Closure *closure, GHashTable *fixed, GHashTable *d
 
 MacroRole macro_role(const Closure *closure, const char *name);
 // A helper computes the same whether or not another build makes it `__device__`.
-MacroRole macro_role_in(const Closure *closure, const Item *item, const char *name);
+MacroRole macro_role_in(const Closure *closure, const Item *item, const Expansion *use);
 
 // Whether the arm is one that a build may take.
 static inline bool choice_allows(const Closure *closure, const ArmVisit *arm)
@@ -44,7 +46,7 @@ void mark_defaults(Closure *closure, GHashTable *defaults);
 void mark_host_differences(Closure *c);
 
 // Marks all that the choices can change.
-void mark_choices(Closure *closure, const GPtrArray *choices);
+void mark_choices(Closure *closure, const GPtrArray *choices, GHashTable *defaults);
 
 // Zero if the choice only changes what mark_choices has marked. Otherwise each of its arms needs a pass, and
 // this is a hash of the code that it reshapes.

@@ -26,7 +26,7 @@ Loader *loader_new(Program *program, Progress progress, GPtrArray *problems)
         .mentions = mentions_new(program->sources),
         .texts = arm_texts_new(program->sources),
         .given = {g_strcmp0(g_getenv("SHFLSYNC_SHORTCUTS"), "0") ? g_hash_table_new(NULL, NULL) : NULL,
-                  g_hash_table_new(NULL, NULL), 0},
+                  g_hash_table_new(NULL, NULL), limits[LIMIT_INSTANCE_TOKENS] / 4},
         .covered = g_hash_table_new(NULL, NULL),
         .edited = g_hash_table_new(NULL, NULL),
         .on_paths = g_hash_table_new(NULL, NULL),

@@ -1,6 +1,7 @@
-// A function's meaning is a hash of its text and of the types and constants that it names, so that units and
-// builds can share one lowering of it. What it calls is left to the linker, and what differs between builds
-// yields no value; both are left out. So are the templates that a template as written only names.
+// A function's meaning is a hash of its text and of the types, constants and heads that it names, so that
+// units and builds can share one lowering of it. The bodies that it calls are left to the linker, and what
+// differs between builds yields no value; both are left out. So are the templates that a template as written
+// only names.
 #include "lib/load/descent.h"
 
 // Items on a cycle share a hash, so the graph is walked by Tarjan's algorithm.
@@ -26,15 +27,25 @@ typedef struct {
     uint64_t hash;
 } Reading;
 
-// Whether its text can change the lowering of a function that names it.
-static bool bears_on_users(const Index *index, const Item *item)
+// A prototype or a `struct S;` says nothing that the definition does not, unless it gives defaults.
+static bool only_announces(const Index *index, const Item *item)
 {
-    if (item->kind == ITEM_FUNCTION)
-        return item->is_constant || item->is_template || item_is_called_implicitly(index, item);
-    const bool only_announces =
-        item->kind == ITEM_OTHER && !item->is_alias && item->defines->len == 1 &&
-        (item->name != NOWHERE || among(piece_text(index->stream, item->last - 2), "struct class union"));
-    return !only_announces;
+    for (uint32_t at = item->first; at < item->last && item->kind == ITEM_OTHER; at++)
+        if (piece_is(index->stream, at, "="))
+            return false;
+    return item->kind == ITEM_OTHER && !item->is_alias && item->defines->len == 1 &&
+           (item->name != NOWHERE || among(piece_text(index->stream, item->last - 2), "struct class union"));
+}
+
+// A `using namespace` may choose among the scopes that have a name.
+static uint64_t hash_directives(const Closure *c, uint32_t before)
+{
+    uint64_t hash = 0;
+    EACH (Item, directive, c->everywhere)
+        if (directive->first < before && directive->is_alias)
+            for (uint32_t at = directive->first; at < directive->last; at++)
+                hash += hash_mix(directive->scope, g_str_hash(piece_text(c->stream, at)));
+    return hash;
 }
 
 static void add_definers(Reading *r, uint32_t at)
@@ -44,35 +55,28 @@ static void add_definers(Reading *r, uint32_t at)
     const GPtrArray *definers = index_definers(c->index, name);
     if (!definers)
         return;
-    const bool is_called = among(piece_text(c->stream, at + 1), "( <");
     const bool is_dependent = r->is_as_written && !has_fixed_arguments(c, at, r->item->last);
     const int nearest = piece_is(c->stream, at - 1, "::") ? -1 : index_nearest_definer(c->index, r->item, at);
-    const guint known = r->dependencies->len;
-    bool has_function = false;
+    const Item *first = NULL;
+    bool has_function = false, is_in_several_scopes = false;
     EACH (Item, definer, definers) {
         const bool is_function = definer->kind == ITEM_FUNCTION;
         if ((definer->parent && !item_is_friend(c->index, definer)) ||
             (definer->owner && is_function && !definer->parent))
             continue;
-        const bool is_in_sight =
-            definer->first < at || (!r->is_as_written && (definer->is_template || definer->members));
-        has_function |= is_in_sight && definer->name != NOWHERE && definer->kind != ITEM_CLASS;
-        if (is_in_sight && (!is_function || (is_called && piece_text(c->stream, definer->name) == name)) &&
-            !(is_dependent && definer->is_template) && bears_on_users(c->index, definer) &&
+        const bool is_operator = item_is_free_operator(c->index, definer) && !definer->is_plain_host;
+        const bool is_in_sight = definer->first < at || is_operator ||
+                                 (!r->is_as_written && (definer->is_template || definer->members));
+        if (!is_in_sight || (is_function && !is_operator && piece_text(c->stream, definer->name) != name))
+            continue;
+        has_function |= definer->name != NOWHERE && definer->kind != ITEM_CLASS && !is_operator;
+        first = first ? first : definer;
+        is_in_several_scopes |= definer->scope != first->scope;
+        if (!(is_dependent && definer->is_template) && !only_announces(c->index, definer) &&
             (nearest < 0 || is_function || index_scope_distance(c->index, r->item, definer) == nearest))
             g_ptr_array_add(r->dependencies, item_outermost(definer));
     }
-    r->hash += has_function && is_called;
-    // Then a `using namespace` chooses among them.
-    bool is_in_several_scopes = false;
-    for (guint i = known + 1; i < r->dependencies->len && nearest < 0 && !piece_is(c->stream, at - 1, "::");
-         i++)
-        is_in_several_scopes |=
-            ((Item *)r->dependencies->pdata[i])->scope != ((Item *)r->dependencies->pdata[known])->scope;
-    EACH (Item, directive, is_in_several_scopes ? c->everywhere : NULL)
-        r->hash += directive->first < at && directive->is_alias
-                       ? g_str_hash(piece_text(c->stream, directive->last - 1))
-                       : 0;
+    r->hash += has_function + (is_in_several_scopes ? hash_directives(c, at) : 0);
 }
 
 static void read_pieces(Reading *r, const Item *item, uint32_t last)
@@ -183,6 +187,9 @@ static uint64_t hash_function(Hashing *h, const Item *item)
     EACH_MENTION_IN(use, c, item)
     if (use->part != IN_SKIPPED_TEXT && g_hash_table_contains(c->slice.path_names, use->name))
         r.hash += hash_mix(1, GPOINTER_TO_SIZE(use->name));
+    EACH (Item, other, r.is_as_written ? NULL : c->everywhere)
+        if (other->kind == ITEM_FUNCTION)
+            g_ptr_array_add(dependencies, other);
     return with_dependencies(h, &r);
 }
 

@@ -395,7 +395,7 @@ Node *lower_expression(Lowering *l, CXCursor cursor)
     descend(l);
     Node *node = lower_by_kind(l, cursor, operands, first, last);
     l->depth--;
-    node->is_variant = slice_marked(l->parse->slice, first, last, MARK_VARIANT);
+    node->is_variant |= slice_marked(l->parse->slice, first, last, MARK_VARIANT);
     node->first = first;
     node->last = last;
     if (node->kind != NODE_VARIABLE &&
@@ -445,7 +445,7 @@ Node *lower_construction(Lowering *l, CXCursor cursor, CXType type)
     return call;
 }
 
-static bool is_written_later(const Lowering *l, uint32_t name)
+bool is_written_later(const Lowering *l, uint32_t name)
 {
     for (uint32_t at = name + 1; at < l->function->declaration->last; at++) {
         const char *next = piece_text(l->stream, at + 1);
@@ -455,6 +455,27 @@ static bool is_written_later(const Lowering *l, uint32_t name)
             return true;
     }
     return false;
+}
+
+// A variable that the initialiser names as a whole operand may be bound to the new one.
+static Node *with_bindings(Lowering *l, Node *declaration, uint32_t name)
+{
+    const bool is_written =
+        is_written_later(l, name) && !g_array_index(l->variables, Variable, declaration->value).type.is_const;
+    Node *all = node_new(l, NODE_SEQUENCE, declaration->first, declaration->last);
+    for (uint32_t at = name + 2; at <= declaration->last; at++) {
+        at = piece_is(l->stream, at, "(") && !piece_is(l->stream, at - 1, "=")
+                 ? MIN(piece_partner(l->stream, at), declaration->last)
+                 : at;
+        const bool is_whole = among(piece_text(l->stream, at - 1), "= ( { ,") &&
+                              among(piece_text(l->stream, at + 1), "; ) } , .");
+        const int bound = is_whole ? variable_in_scope(l, piece_text(l->stream, at)) : 0;
+        if (bound && (is_written || is_written_later(l, at)) &&
+            !g_array_index(l->variables, Variable, bound).type.is_const)
+            node_add(l, all, node_around(l, NODE_CLOBBER, variable_node(l, bound, at)));
+    }
+    g_array_index(l->variables, Variable, declaration->value).untracked |= all->count > 0;
+    return all->count ? node_add(l, all, declaration) : declaration;
 }
 
 Node *lower_variable(Lowering *l, CXCursor declaration)
@@ -483,11 +504,15 @@ Node *lower_variable(Lowering *l, CXCursor declaration)
     if (initial && initial->kind >= NODE_VARIABLE && initial->kind <= NODE_DEREFERENCE &&
         is_dependent_name(type) && is_written_later(l, cursor_piece(l->parse, declaration)))
         g_array_index(l->variables, Variable, node->value).type.is_reference = true;
+    const uint32_t name = cursor_piece(l->parse, declaration);
+    Node *whole = initial && may_be_reference_in_other_builds(l, name) ? with_bindings(l, node, name) : node;
     Variable *variable = &g_array_index(l->variables, Variable, node->value);
     if (variable->type.is_const && !variable->type.is_reference && !variable->type.is_volatile &&
         !variable->untracked)
         variable->constant_value = initial;
-    return initial ? node_add(l, node, initial) : node;
+    if (initial)
+        node_add(l, node, initial);
+    return whole;
 }
 
 typedef struct {

@@ -98,6 +98,13 @@ static bool is_counter_of_steady_loop(const Lowering *l, uint32_t name)
            !slice_marked(l->parse->slice, open, end, MARK_CHANGE);
 }
 
+bool may_be_reference_in_other_builds(const Lowering *l, uint32_t name)
+{
+    uint32_t last;
+    const uint32_t first = type_before(l->stream, name, &last);
+    return last + 1 == name && slice_marked(l->parse->slice, first, last, MARK_UNSURE);
+}
+
 int variable_declare(Lowering *l, uint32_t at, Type type)
 {
     type.is_reference |= piece_is(l->stream, at - 1, "...") && among(piece_text(l->stream, at - 2), "& &&");

@@ -79,7 +79,13 @@ static void lower_parameter(Lowering *l, CXCursor parameter)
 {
     Type type = type_from(clang.getCursorType(parameter));
     type.kind = type.kind == TYPE_ARRAY && !type.is_reference ? TYPE_POINTER : type.kind;
-    int index = variable_declare(l, cursor_piece(l->parse, parameter), type);
+    const uint32_t name = cursor_piece(l->parse, parameter);
+    const bool may_write_back = name != NOWHERE && !type.is_const && !type.is_reference &&
+                                !l->function->declaration->is_kernel &&
+                                may_be_reference_in_other_builds(l, name) && is_written_later(l, name);
+    type.is_reference |= may_write_back;
+    int index = variable_declare(l, name, type);
+    g_array_index(l->variables, Variable, index).untracked |= may_write_back;
     CXCursor value = clang.Cursor_getVarDeclInitializer(parameter);
     Node *constant = clang.Cursor_isNull(value) ? NULL : constant_of(l, value);
     g_array_index(l->variables, Variable, index).default_value = constant;

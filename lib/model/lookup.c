@@ -70,7 +70,8 @@ static bool may_name(const Declaration *caller, const Node *node, const Declarat
         return false;
     bool unqualified = !call->as_member && !call->qualified && !call->constructs;
     if (unqualified && own_class_has_it)
-        return is_of_same_class(caller, candidate);
+        return is_of_same_class(caller, candidate) ||
+               (candidate->is_specialisation && candidate->class_name == caller->class_name);
     return !unqualified || !candidate->class_name || candidate->is_constructor || caller->class_name ||
            caller->is_lambda;
 }
@@ -86,33 +87,63 @@ static bool is_member_of(const Declaration *declaration, const char *name)
            (last == declaration->scope || last[-1] == ':');
 }
 
-static bool is_member_of_any(const Declaration *declaration, const GPtrArray *owners)
+// A namespace may have the name from an inline one, or by a `using`.
+static bool may_be_member_of_any(const Declaration *declaration, const GPtrArray *owners, const Index *index)
 {
-    EACH (const char, owner, owners)
-        if (is_member_of(declaration, owner))
+    EACH (const char, owner, owners) {
+        bool is_class = false;
+        EACH (Item, definer, index_definers(index, owner))
+            is_class |= definer->members != NULL;
+        if (is_member_of(declaration, owner) || (!is_class && !declaration->class_name))
             return true;
+    }
     return false;
 }
 
-static bool each_has_one(const GPtrArray *owners, const GPtrArray *named)
+// Whether the class, in any of its specialisations, may have the name from elsewhere or as no function: by
+// inheritance, by a `using`, or as a functor.
+static bool may_borrow(const Index *index, const char *class_name, const char *name)
 {
+    EACH (Item, class, index_definers(index, class_name)) {
+        bool has_own = false;
+        EACH (Item, member, class->members ? index_definers(index, name) : NULL) {
+            if (member->parent == class && (member->name == NOWHERE || member->members))
+                return true;
+            has_own |= member->parent == class;
+        }
+        if (class->members && class->bases != NOWHERE && !has_own)
+            return true;
+    }
+    return false;
+}
+
+// The classes or namespaces to which the search can be limited, going by the tokens; or NULL.
+static GPtrArray *likely_owners(const Linker *linker, const Node *node, const GPtrArray *named)
+{
+    g_autoptr(GPtrArray) owners = classes_named(linker->function, receiver_name(linker->function, node));
     EACH (const char, owner, owners) {
         bool has_one = false;
         EACH (Declaration, candidate, named)
             has_one |= is_member_of(candidate, owner);
-        if (!has_one)
-            return false;
+        if (!has_one || may_borrow(linker->function->declaration->module->index, owner, node->name))
+            return NULL;
     }
-    return owners->len > 0;
+    return owners->len ? g_steal_pointer(&owners) : NULL;
 }
 
-// The classes to which the search can be limited, going by the tokens; or NULL. One that lacks the name
-// may inherit it.
-static GPtrArray *likely_owners(const Linker *linker, const Node *node, const GPtrArray *named)
+// Whether a `using` in the function or in its class brings in the name.
+static bool is_brought_in(const Declaration *caller, const char *name)
 {
-    g_autoptr(GPtrArray) owners = classes_named(linker->function, receiver_name(linker->function, node));
-
-    return each_has_one(owners, named) ? g_steal_pointer(&owners) : NULL;
+    const Stream *stream = caller->module->stream;
+    const Item *around = index_item_at(caller->module->index, caller->body);
+    for (uint32_t at = around ? around->body : caller->body; at < caller->last; at++)
+        if (piece_text(stream, at) == name && piece_is(stream, at - 1, "::") &&
+            among(piece_text(stream, at + 1), "; ,"))
+            return true;
+    EACH (Item, member, around && around->owner ? index_definers(caller->module->index, name) : NULL)
+        if (member->is_alias && member->owner == around->owner)
+            return true;
+    return false;
 }
 
 // Whether the caller's unit has a member of that name which libclang never got.
@@ -186,12 +217,14 @@ void look_up_by_name(const Linker *linker, Node *node)
     bool own_class_has_it = false;
     EACH (Declaration, candidate, named)
         own_class_has_it |= is_of_same_class(caller, candidate) && !candidate->is_constructor;
+    const bool is_borrowed = own_class_has_it && is_brought_in(caller, node->name);
+    own_class_has_it &= !is_borrowed;
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
     // A fragment, or a file that lacks a header, may call what only another unit defines.
     bool elsewhere = !named && !primitive_find(node->name);
     EACH (Declaration, candidate, elsewhere ? g_hash_table_lookup(linker->everywhere, node->name) : named)
         if (may_name(caller, node, candidate, own_class_has_it) &&
-            (!owners || is_member_of_any(candidate, owners)) &&
+            (!owners || may_be_member_of_any(candidate, owners, caller->module->index)) &&
             (node->kind != NODE_CALL || node->call->expands_pack ||
              declaration_accepts(candidate, node->call->written)) &&
             (node->kind != NODE_CALL || may_convert(linker->function, node, candidate)) &&
@@ -208,6 +241,6 @@ void look_up_by_name(const Linker *linker, Node *node)
         return;
     }
     node->call->is_open =
-        elsewhere || (owners && lacks_member(caller, node->name, owners, named)) ||
+        elsewhere || is_borrowed || (owners && lacks_member(caller, node->name, owners, named)) ||
         ((node->call->as_member || node->call->qualified) && !owners && !(on_this && own_class_has_it));
 }

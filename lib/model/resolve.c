@@ -57,6 +57,13 @@ static void add_family(Linker *linker, Node *node, const Declaration *declaratio
             add_definition(linker, node, member);
 }
 
+static void add_specialisations(Linker *linker, Node *node, const Declaration *primary)
+{
+    EACH (Declaration, other, g_hash_table_lookup(linker->everywhere, primary->name))
+        if (other->is_specialisation && family_of(other) == family_of(primary))
+            add_definition(linker, node, other);
+}
+
 static void resolve_by_name(Linker *linker, Node *node)
 {
     look_up_by_name(linker, node);
@@ -149,11 +156,13 @@ static bool may_stand_for(const Linker *linker, const Declaration *callee, const
 static void add_variants(Linker *linker, Node *node, const Declaration *callee)
 {
     const bool is_shared = program_count_units(linker->program, linker->function->declaration) > 1;
+    // Whatever makes an instance is lowered again where the template's meaning differs.
+    const bool is_instance = callee->is_template && node->call->target && !node->call->target->is_pattern;
     const bool counts_arguments =
         node->kind == NODE_CALL && !node->call->is_operator && !node->call->expands_pack;
     EACH (Declaration, other,
           is_shared || callee->is_variant ? g_hash_table_lookup(linker->everywhere, callee->name) : NULL) {
-        bool is_known = false;
+        bool is_known = is_instance && !other->is_variant && body_token(other) == body_token(callee);
         EACH (Function, target, node->call->targets)
             is_known |= target->declaration->meaning == other->meaning;
         if (is_known || !may_stand_for(linker, callee, other, is_shared) ||
@@ -259,6 +268,10 @@ bool resolve_node(Node *node, void *context)
         add_family(linker, node, call->declaration);
     else if (call->kind == CALL_BY_NAME)
         resolve_by_name(linker, node);
+    // As written, a template stands for its specialisations too.
+    if (call->declaration && call->targets->len && ((Function *)call->targets->pdata[0])->is_pattern &&
+        !call->declaration->is_lambda)
+        add_specialisations(linker, node, call->declaration);
     if (call->resolves_otherwise && !same(node->name, "operator"))
         add_alternatives(linker, node);
     if (call->declaration && !call->declaration->is_lambda && !call->declaration->is_pointer)

@@ -256,6 +256,8 @@ static Operand look_up(void *context, const char *name, bool defined)
     Question *question = evaluation->question;
     // USE_ROCM or DOXYGEN means what it does by custom, unless the tree defines it.
     int value = world_macro(&question->world, name);
+    if (value > 0 && !defined && same(name, "__CUDACC_VER_BUILD__"))
+        return unknown;
     if (value != NOT_OF_THE_WORLD &&
         !(is_customary_macro(name) && sources_definitions(question->sources, name)->len))
         return look_up_in_world(evaluation, name, defined, value);

@@ -464,6 +464,11 @@ static Outline *run_opening(Preprocessor *p)
 
 static void probe(Preprocessor *p, Macro *macro, guint number)
 {
+    bool was_defined = false;
+    EACH_ITEM (Definition, definition, p->expander.stream->definitions)
+        was_defined |= definition->macro == macro;
+    if (!was_defined)
+        return;
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(GString) arguments = g_string_new(NULL);
     g_string_printf(text, "__device__ void shflsync_probe%u() {", number);

@@ -196,6 +196,19 @@ static bool parameter_beside(const Stream *stream, uint32_t neighbour, uint32_t 
            macro_parameter(macro, token_at(macro->outline, token)->text) >= 0;
 }
 
+// A macro between a range and its brackets is empty here, and may be part of the range in another build.
+static void take_empty_macros(const Piece *open, const Piece *close, Place *from, Place *to)
+{
+    if (open->outermost || close->outermost || open->outline != from->outline ||
+        close->outline != to->outline)
+        return;
+    for (uint32_t at = open->token; at < close->token; at++)
+        if (token_at(from->outline, at)->in_directive)
+            return;
+    from->token = open->token + 1;
+    to->token = close->token - 1;
+}
+
 bool stream_spelling(const Stream *stream, uint32_t first, uint32_t last, uint32_t context, Place *from,
                      Place *to)
 {
@@ -209,6 +222,8 @@ bool stream_spelling(const Stream *stream, uint32_t first, uint32_t last, uint32
         return false;
     if (from->outline != to->outline)
         return false;
+    if (!context && piece_partner(stream, first - 1) == last + 1 && piece_is(stream, last + 1, ")"))
+        take_empty_macros(piece_at(stream, first - 1), piece_at(stream, last + 1), from, to);
     if (!piece_at(stream, first)->outermost && !piece_at(stream, last)->outermost)
         return from->token <= to->token;
     int piece_depth = 0, piece_lowest = 0, depth = 0, lowest = 0;

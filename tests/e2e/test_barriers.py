@@ -58,7 +58,7 @@ class LastLine(support.Case):
         lines, patch = self.last_lines({"k.cu": WITHIN_A_WARP})
         for text in (*lines, patch):
             self.assertIn("Left: 1 shared-memory race.", text)
-        self.assertIn("To mend 1 of them, run: shflsync fix --repair", lines[-1])
+        self.assertIn("run: shflsync diff --repair", lines[-1])
         self.assertIn("Nothing is left to do.", self.shflsync("fix", "--repair", "--no-verify", ".").stdout)
 
     def test_repair_is_not_advised_without_an_edit(self):
@@ -71,7 +71,7 @@ class LastLine(support.Case):
         lines, patch = self.last_lines({"k.cu": f"#if __CUDACC_VER__ >= 70500\n{NO_RACE}#endif\n"})
         for text in (*lines, patch):
             self.assertIn("Left: 1 broken version guard.", text)
-        self.assertIn("run: shflsync fix --repair", lines[-1])
+        self.assertIn("run: shflsync diff --repair", lines[-1])
 
     def test_build_lines_are_counted_even_if_nvcc_is_not_run(self):
         builds = {"Makefile.inc": "ARCH = -arch=sm_35\n", "flags.mk": "SMS = 30 75\n", "cuda.cmake": "set(FLAGS -arch=sm_20)\n",

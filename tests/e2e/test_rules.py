@@ -67,7 +67,7 @@ class Rules(Case):
             self.shflsync("fix", "--no-verify", f"--select={name}", cwd=folder, status=(0, 1))
             self.assertEqual((folder / "k.cu").read_text(), self.examples[name][0])
             checked = self.shflsync("check", f"--select={name}", cwd=folder, status=(0, 1))
-            self.assertIn("fix --repair", checked.stdout)
+            self.assertIn("diff --repair", checked.stdout)
             repaired = self.shflsync("fix", "--no-verify", "--repair", f"--select={name}", cwd=folder)
             self.assertIn("Repaired 1 finding", repaired.stdout)
             self.assertEqual(self.drawn(folder), set())

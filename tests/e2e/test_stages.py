@@ -29,7 +29,8 @@ class Stages(support.Case):
     def test_each_stage_has_a_dump(self):
         for stage, text in {"builds": "build of k.cu", "tokens": "unrelated", "choices": "k.cu:5: #ifdef WIDE",
                             "closure": "on a path: partner", "parse": "lowered: k.cu",
-                            "model": "call partner -> k.cu:1", "lanes": "diverges: k.cu:8", "plan": "branch_mask"}.items():
+                            "model": "call partner -> k.cu:1", "lanes": "diverges: k.cu:8", "plan": "branch_mask",
+                            "work": "distinct bodies"}.items():
             with self.subTest(stage):
                 self.assertIn(text, self.dump(stage))
         self.assertEqual(self.dump(""), "")
