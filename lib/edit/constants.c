@@ -46,9 +46,10 @@ static GHashTable *spellings_of(const Function *function, const Stream *stream)
         const Variable *variable = &function->variables[i];
         const Type type = variable->type;
         // A closure grows by the mask that it captures.
-        if (variable->at < stream->count && type.kind != TYPE_RECORD && type.kind != TYPE_UNKNOWN)
+        if (variable->at < stream->count && type.kind != TYPE_RECORD &&
+            (type.kind != TYPE_UNKNOWN || type.bits))
             add_meaning(&survey, (Spelling){.first = variable->at, .last = variable->at, .is_variable = true},
-                        hash_mix(hash_mix(type.kind, type.is_signed), type.size));
+                        hash_mix(hash_mix(type.bits ? TYPE_INTEGER : type.kind, type.is_signed), type.size));
     }
     return survey.spellings;
 }

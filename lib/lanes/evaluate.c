@@ -58,6 +58,12 @@ static const Value *as_operand(Interpreter *in, const Value *value, Type own, Ty
     return turns_unsigned ? value_convert(&in->values, value, other, here(in)) : value;
 }
 
+static bool may_be_fraction(const Node *node, const Value *value)
+{
+    return node->type.kind == TYPE_UNKNOWN && value->kind == VALUE_OFFSET && !value->align &&
+           !value->non_negative && (node->kind != NODE_UNIFORM || node->type.bits);
+}
+
 static const Value *operate(Interpreter *in, const Node *node, const Value *a, const Value *b)
 {
     Values *values = &in->values;
@@ -65,6 +71,10 @@ static const Value *operate(Interpreter *in, const Node *node, const Value *a, c
         a = as_operand(in, a, node->kids[0]->type, node->kids[1]->type);
         b = as_operand(in, b, node->kids[1]->type, node->kids[0]->type);
     }
+    // A factor of an unknown type may be a fraction.
+    if (same(node->name, "*") && (may_be_fraction(node->kids[0], a) || may_be_fraction(node->kids[1], b)))
+        return value_assuming(values, value_of_both(values, a, b, here(in)),
+                              in->frame->function->is_pattern ? ASSUMES_PLAIN_TYPES : 0);
     const Value *result = value_binary(values, node->name, a, b, here(in));
     if (in->frame->function->is_pattern && (is_dependent(node->kids[0]) || is_dependent(node->kids[1])))
         result = value_assuming(values, result, ASSUMES_PLAIN_TYPES);

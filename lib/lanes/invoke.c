@@ -236,13 +236,13 @@ static int placed_operands(const Interpreter *in, const Node *node, int count)
     return placed;
 }
 
-// Overloads that may each call any other, as for vector types, make few statements and very many calls. So do
-// the functors that any call into a library may run.
+// Calls by name may join a whole library into one cycle, which every run would go through again. Overloads
+// that may each call any other, as for vector types, do so with few statements.
 static bool assumes_the_worst(const Interpreter *in, const Call *call)
 {
-    return ((int)call->targets->len > limits[LIMIT_CANDIDATES] &&
-            (int)in->candidates_run > limits[LIMIT_CANDIDATE_RUNS]) ||
-           (call->is_unspelled && !call->constructs && in->fuel < 0);
+    const bool has_many_candidates = (int)call->targets->len > limits[LIMIT_CANDIDATES];
+    return (has_many_candidates && (int)in->candidates_run > limits[LIMIT_CANDIDATE_RUNS]) ||
+           in->fuel < -limits[LIMIT_STATEMENTS];
 }
 
 static gpointer worst_case_key(const Interpreter *in, const Function *function)

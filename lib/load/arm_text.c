@@ -83,13 +83,19 @@ static void add_declared(ArmTexts *texts, ArmText *text, const Index *index, con
             g_ptr_array_add(text->declared, (char *)piece_text(stream, at));
 }
 
-static void read_directive(ArmText *text, const Outline *outline, uint32_t hash)
+static void read_directive(Sources *sources, ArmText *text, const Outline *outline, uint32_t hash)
 {
     Macro *macro = token_is(outline, hash + 1, "define") ? macro_around(outline, hash + 2) : NULL;
     if (macro)
         g_ptr_array_add(text->bodies, macro);
     if (macro || token_is(outline, hash + 1, "undef"))
         g_ptr_array_add(text->macros, (char *)token_at(outline, hash + 2)->text);
+    const char *quoted = token_at(outline, hash + 4)->text;
+    g_autofree char *restored = token_is(outline, hash + 2, "pop_macro") && *quoted
+                                    ? g_strndup(quoted + 1, name_length(quoted + 1))
+                                    : NULL;
+    if (restored)
+        g_ptr_array_add(text->macros, g_string_chunk_insert_const(sources->strings, restored));
 }
 
 static void read_includes(ArmTexts *texts, ArmText *text, Outline *outline, uint32_t arm)
@@ -124,7 +130,7 @@ static ArmText *read_arm(ArmTexts *texts, Outline *outline, uint32_t arm)
             may_read_y_or_z(token->text, token_at(outline, at + 1)->text, token_at(outline, at + 2)->text);
         text->waits |= may_wait(token->text);
         if (token->in_directive && token->starts_line)
-            read_directive(text, outline, at);
+            read_directive(texts->sources, text, outline, at);
         if (token->in_directive)
             continue;
         Piece piece = piece_of(outline, at, 0);

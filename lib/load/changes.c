@@ -328,13 +328,13 @@ static guint start_of_context(const GPtrArray *words, guint at, bool *is_in_valu
 }
 
 // The closed list of places in which a number cannot be written, declared or bound to a reference.
-static bool is_operand(const GPtrArray *words, guint at)
+static bool is_operand(const GPtrArray *words, guint at, bool trusts_operators)
 {
     static const char operators[] = "+ - / % < <= >= == != | ^ || <<";
     const char *type = word_at(words, at - 3), *before = word_at(words, at - 1),
                *after = word_at(words, at + 1);
     const bool assigns = g_str_has_suffix(after, "=") && !among(after, operators);
-    if (assigns || among(after, "++ -- . -> [ ( {") || among(before, "++ --"))
+    if (!trusts_operators || assigns || among(after, "++ -- . -> [ ( {") || among(before, "++ -- >>"))
         return false;
     bool is_in_value;
     const guint start = start_of_context(words, at, &is_in_value);
@@ -344,7 +344,8 @@ static bool is_operand(const GPtrArray *words, guint at)
         among(after, "* & && > >> ? ]"))
         return true;
     if (same(before, "="))
-        return !among(type, "& && >") && (!is_name(type) || is_keyword(type));
+        return among(type, "; { } ) * . -> auto " UNKNOWN_TEXT) ||
+               (is_builtin_type_word(type) && !among(type, "const volatile"));
     if (among(before, "( ,") && among(after, ", )"))
         return among(word_at(words, start - 1), "printf assert if while switch sizeof");
     return g_str_has_suffix(before, "=") || (is_in_value && among(before, "* > &&"));
@@ -368,7 +369,7 @@ static bool is_arithmetic(const Closure *c, const char *word, const char *next)
     return same(next, "<") || definers || g_hash_table_contains(c->macros, word);
 }
 
-static void note_names(ItemFacts *facts, const GPtrArray *words)
+static void note_names(ItemFacts *facts, const GPtrArray *words, bool trusts_operators)
 {
     for (guint at = 0; at < words->len; at++) {
         char *name = words->pdata[at];
@@ -378,7 +379,7 @@ static void note_names(ItemFacts *facts, const GPtrArray *words)
         const bool follows_type = (is_name(before) && !among(before, "return else case")) ||
                                   among(before, "& * >") ||
                                   (among(before, ", {") && same(word_at(words, at + 1), "="));
-        if (is_operand(words, at))
+        if (is_operand(words, at, trusts_operators))
             g_hash_table_add(facts->named_unseen, name);
         else if (follows_type)
             g_hash_table_insert(facts->unsteady, name, MAY_BE_DECLARED);
@@ -388,7 +389,7 @@ static void note_names(ItemFacts *facts, const GPtrArray *words)
 }
 
 // Other control flow changes who runs the code outside it, and so all that this may write.
-static void note_controlled_names(const Closure *c, const Item *item)
+static void note_controlled_names(const Closure *c, const Item *item, bool trusts_operators)
 {
     g_autoptr(GPtrArray) words = g_ptr_array_new();
     for (uint32_t at = item->body; at <= item->last; at++)
@@ -398,8 +399,8 @@ static void note_controlled_names(const Closure *c, const Item *item)
         char *name = words->pdata[at];
         const char *before = word_at(words, at - 1);
         const bool is_declared = is_name(before) && !among(before, "else do");
-        if (is_name(name) && !is_declared && !among(before, ". -> ::") && !is_operand(words, at) &&
-            !g_hash_table_contains(unsteady, name))
+        if (is_name(name) && !is_declared && !among(before, ". -> ::") &&
+            !is_operand(words, at, trusts_operators) && !g_hash_table_contains(unsteady, name))
             g_hash_table_add(unsteady, name);
     }
 }
@@ -412,8 +413,8 @@ bool changes_apply(GHashTable *all, Closure *c, const Item *item)
     ItemFacts *facts = facts_of(&c->slice, item);
     facts->unsteady = g_hash_table_new(NULL, NULL);
     facts->named_unseen = g_hash_table_new(NULL, NULL);
-    note_names(facts, changes->words);
-    note_names(facts, changes->around);
+    note_names(facts, changes->words, !c->has_writing_operator);
+    note_names(facts, changes->around, !c->has_writing_operator);
     bool jumps = false, branches = false, returns = false;
     for (guint at = 0; at < changes->words->len; at++) {
         const char *word = word_at(changes->words, at);
@@ -423,7 +424,7 @@ bool changes_apply(GHashTable *all, Closure *c, const Item *item)
         returns |= same(word, "return");
     }
     if (jumps || (!item->is_plain_host && (changes->controls_others || (branches && returns))))
-        note_controlled_names(c, item);
+        note_controlled_names(c, item, !c->has_writing_operator);
     EACH_ITEM (uint32_t, place, changes->places) {
         c->slice.marks[*place] |= MARK_CHANGE;
         if (!among(piece_text(c->stream, *place - 1), "; { }")) {

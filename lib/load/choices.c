@@ -28,34 +28,38 @@ static MacroRole role_of_word(const Closure *c, const Macro *macro, const Token 
         (g_str_has_suffix(token->text, "=") && !among(token->text, "== != <= >=")))
         return MACRO_CODE;
     if (token->kind != TOKEN_NAME || is_builtin_type_word(token->text) ||
-        among(token->text, "true false sizeof warpSize") || g_str_has_suffix(token->text, "_t"))
+        among(token->text, "true false sizeof warpSize size_t int8_t int16_t int32_t int64_t uint8_t "
+                           "uint16_t uint32_t uint64_t"))
         return MACRO_CONSTANT_OR_TYPE;
-    if (g_hash_table_contains(c->macros, token->text) && token->text != macro_name(macro))
-        return role_of(c, token->text, minding);
-    const GPtrArray *definers = index_definers(c->index, token->text);
-    const Item *definer = definers ? definers->pdata[0] : NULL;
-    const bool is_constant_or_type = definer && definer->kind != ITEM_FUNCTION && !definer->parent &&
-                                     (definer->is_constant || definer->is_alias || definer->members);
-    return is_constant_or_type ? MACRO_CONSTANT_OR_TYPE : MACRO_CODE;
+    const bool is_macro = g_hash_table_contains(c->macros, token->text) && token->text != macro_name(macro);
+    return is_macro ? role_of(c, token->text, minding) : MACRO_CODE;
 }
 
-// Unlike `+ 2`, `<` or `int &`, which join with the text around them.
+// Unlike `1 + 2`, `<` or `int &`, which join with the text around them.
 static bool stands_alone(const Macro *macro)
 {
-    const Token *first = token_at(macro->outline, macro->body),
-                *last = token_at(macro->outline, macro->end - 1);
-    return (first->kind != TOKEN_PUNCTUATOR || among(first->text, "( - ~ ! ::")) &&
-           (last->kind != TOKEN_PUNCTUATOR || (last > first && among(last->text, ") > *")));
+    for (uint32_t at = macro->body; at < macro->end; at++) {
+        const Token *token = token_at(macro->outline, at);
+        const bool is_sign = at == macro->body && at + 1 < macro->end && among(token->text, "- ~");
+        const bool is_pointer = at > macro->body && at + 1 == macro->end && same(token->text, "*");
+        if (same(token->text, "("))
+            at = MIN(token_partner(macro->outline, at), macro->end);
+        else if (token->kind == TOKEN_PUNCTUATOR && !is_sign && !is_pointer)
+            return false;
+    }
+    return true;
 }
 
-// `*minded` gets a hash of the minded words in it.
+// `*minded` gets a hash of the minded words in it, and in its lowest bit whether it is of floating point.
 static MacroRole role_of_definition(const Closure *c, const Macro *macro, Minding minding, guint *minded)
 {
     MacroRole role = MACRO_DECORATES;
     for (uint32_t at = macro->body; at < macro->end && !token_is(macro->outline, macro->body, "#"); at++) {
         const Token *token = token_at(macro->outline, at);
         MacroRole of_word = MACRO_DECORATES;
-        *minded += among(token->text, minded_words[minding]) ? g_str_hash(token->text) : 0;
+        *minded += among(token->text, minded_words[minding]) ? 2 * g_str_hash(token->text) : 0;
+        *minded |=
+            among(token->text, "float double") || (token->kind == TOKEN_NUMBER && strchr(token->text, '.'));
         if (among(token->text,
                   "__attribute__ __declspec __align__ alignas __launch_bounds__ _Pragma __pragma"))
             at = MIN(token_partner(macro->outline, at + 1), macro->end);
@@ -155,26 +159,28 @@ static Macro *own_default(const Replay *r, const ArmVisit *visit, const ArmText 
 }
 
 // `#ifndef X` around `#define X` guards against a second definition. Where X has a value, the macros there
-// are defaults. Either way, the chain chooses nothing.
+// are defaults. If it holds no more than macros, the chain chooses nothing.
 static bool is_guard_or_default(Replay *r)
 {
     Choice *choice = r->choice;
     const Macro *found = NULL;
     guint filled = 0;
+    bool has_code = false;
     for (const ArmVisit *visit = choice->arms; visit < choice->arms + choice->count; visit++) {
         g_autoptr(GPtrArray) texts =
             arm_texts_of(r->closure->texts, visit->outline, visit->arm, r->closure->entered);
         const ArmText *text = texts->pdata[0];
         const Macro *macro = own_default(r, visit, text);
+        has_code |= text->mentioned->len > 0;
         filled += text->macros->len || text->mentioned->len || text->included->len;
         const Definition *earlier = macro ? g_hash_table_lookup(r->in_force, macro_name(macro)) : NULL;
         const bool has_value = macro && (macro->body < macro->end || macro->parameters);
         EACH (Macro, one, has_value && !earlier ? text->bodies : NULL)
-            if (macro_name(one) == macro_name(macro) || !macro->parameters)
+            if (macro_name(one) == macro_name(macro) || !macro->parameters || !one->parameters)
                 g_hash_table_add(r->defaults, one);
         found = macro && (!earlier || !g_hash_table_contains(r->varying, macro_name(macro))) ? macro : found;
     }
-    return found && filled == 1 && choice->tested->len == 1;
+    return found && filled == 1 && choice->tested->len == 1 && !has_code;
 }
 
 // What an arm changes although it does not define it: the class around it, or a name in several namespaces.
@@ -241,7 +247,7 @@ static void collect_definitions(Replay *r, const ArmVisit *visit)
                          name) &&
                 other != definition->macro;
         if (earlier || later_default || index_definers(c->index, name) || toolkit_may_declare(name) ||
-            !definition->macro || definition->macro->body == definition->macro->end || choice->item)
+            !definition->macro || !definition->macro->parameters || choice->item)
             g_ptr_array_add(choice->defines, (char *)name);
     }
     const Item *first = choice->item ? NULL : index_item_at(c->index, visit->before);

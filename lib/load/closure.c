@@ -41,26 +41,11 @@ static ItemPart part_at(const Item *item, uint32_t at)
     return item->kind == ITEM_FUNCTION && at > item->body ? IN_BODY : IN_HEAD;
 }
 
-// Those of the item's own template head, and of the classes around it.
-static void add_template_parameters(const Stream *stream, const Item *item, GPtrArray *names)
-{
-    for (; item; item = item->parent) {
-        for (uint32_t at = item->first;
-             piece_is(stream, item->first, "template") && at < MIN(item->name, item->last); at++) {
-            const bool follows_type =
-                among(piece_text(stream, at - 1), "typename class int bool unsigned size_t ...");
-            if (follows_type && among(piece_text(stream, at + 1), ", > =") &&
-                !is_keyword(piece_text(stream, at)) && piece_at(stream, at)->kind == TOKEN_NAME)
-                g_ptr_array_add(names, (char *)piece_text(stream, at));
-        }
-    }
-}
-
 static void read_pieces(Closure *c, Item *item, GPtrArray *parameters)
 {
     ItemFacts *facts = facts_of(&c->slice, item);
     g_ptr_array_set_size(parameters, 0);
-    add_template_parameters(c->stream, item, parameters);
+    item_add_template_parameters(c->index, item, parameters);
     for (uint32_t at = item->first; at <= item->last; at++) {
         const Piece *piece = piece_at(c->stream, at);
         if (at == item->body && item->members)
@@ -172,6 +157,16 @@ static bool attach_to_foreign_operands(Closure *c, Item *item)
     return is_attached;
 }
 
+// As `operator<<(Reader &, int &)` does.
+static bool may_write_number(const Stream *stream, const Item *operator)
+{
+    for (uint32_t at = operator->name + 3; at < MIN(operator->body, operator->last); at++)
+        if (piece_is(stream, at, "&") && among(piece_text(stream, at - 1), "int unsigned long short") &&
+            !piece_is(stream, at - 2, "const") && !piece_is(stream, at - 3, "const"))
+            return !among(piece_text(stream, operator->name + 1), "( >>");
+    return false;
+}
+
 Closure *closure_new(Sources *sources, ArmTexts *texts, Index *index, const GArray *wanted, GHashTable *names)
 {
     Closure *c = g_new(Closure, 1);
@@ -194,6 +189,8 @@ Closure *closure_new(Sources *sources, ArmTexts *texts, Index *index, const GArr
     read_mentions(c);
     EACH (Item, item, index->items) {
         const bool is_operator = item_is_free_operator(index, item);
+        c->has_writing_operator |=
+            piece_is(c->stream, item->name, "operator") && may_write_number(c->stream, item);
         if (is_operator || (!item->owner && item_is_called_implicitly(index, item)))
             attach_to_operands(c, item);
         for (uint32_t at = item->name + 2;

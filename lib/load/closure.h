@@ -48,6 +48,7 @@ typedef struct {
     GPtrArray *everywhere;     // Item *: those that are always needed
     bool has_nameless_callees; // a path runs through a functor, a constructor or a lambda of host code
     bool ends_at_launches;
+    bool has_writing_operator; // other than `>>`, and so a number may be written where it is only an operand
     const char *lacks_instances; // see Program
     bool keeps_index;            // for a module
     PlannedPass *planned;        // what gave the stream; may be NULL

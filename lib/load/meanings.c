@@ -38,14 +38,18 @@ static bool only_announces(const Index *index, const Item *item)
 }
 
 // A `using namespace` may choose among the scopes that have a name.
-static uint64_t hash_directives(const Closure *c, uint32_t before)
+static void add_directives(Reading *r, uint32_t before)
 {
-    uint64_t hash = 0;
-    EACH (Item, directive, c->everywhere)
-        if (directive->first < before && directive->is_alias)
-            for (uint32_t at = directive->first; at < directive->last; at++)
-                hash += hash_mix(directive->scope, g_str_hash(piece_text(c->stream, at)));
-    return hash;
+    const Closure *c = r->hashing->closure;
+    EACH (Item, directive, c->everywhere) {
+        for (uint32_t at = directive->first;
+             directive->first < before && directive->is_alias && at < directive->last; at++) {
+            r->hash += hash_mix(directive->scope, g_str_hash(piece_text(c->stream, at)));
+            EACH (Item, alias, index_definers(c->index, piece_text(c->stream, at)))
+                if (alias->is_alias && !alias->parent)
+                    g_ptr_array_add(r->dependencies, alias);
+        }
+    }
 }
 
 static void add_definers(Reading *r, uint32_t at)
@@ -76,7 +80,9 @@ static void add_definers(Reading *r, uint32_t at)
             (nearest < 0 || is_function || index_scope_distance(c->index, r->item, definer) == nearest))
             g_ptr_array_add(r->dependencies, item_outermost(definer));
     }
-    r->hash += has_function + (is_in_several_scopes ? hash_directives(c, at) : 0);
+    r->hash += has_function;
+    if (is_in_several_scopes)
+        add_directives(r, at);
 }
 
 static void read_pieces(Reading *r, const Item *item, uint32_t last)

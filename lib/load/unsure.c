@@ -203,6 +203,8 @@ static void mark_names(Closure *c, GHashTable *causes, GHashTable *macro_causes,
             continue;
         g_autoptr(GPtrArray) outside = causes_at(causes, name, at);
         c->slice.marks[at] |= outside ? MARK_UNSURE : 0;
+        EACH (Choice, cause, item->is_constant && at + 1 == item->value ? own : NULL)
+            c->slice.marks[at - 1] |= g_ptr_array_find(cause->skipped, name, NULL) ? MARK_UNSURE : 0;
         EACH (Choice, cause, item->name == at ? own : NULL) {
             if (!may_redeclare(c, cause, item))
                 continue;

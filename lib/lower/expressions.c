@@ -384,6 +384,24 @@ static void note_usual_value(Node *node, CXCursor cursor)
     clang.EvalResult_dispose(result);
 }
 
+// Another build may give the constant, or the type of the cast, as floating point.
+static bool has_unsure_arithmetic_type(const Lowering *l, const Node *node, CXCursor cursor)
+{
+    const Slice *slice = l->parse->slice;
+    if (node->kind == NODE_CAST && cursor.kind != CXCursor_UnexposedExpr)
+        return slice_marked(slice, node->first, node->kids[0]->first - 1, MARK_UNSURE);
+    if (node->kind == NODE_BINARY || node->kind == NODE_UNARY || node->kind == NODE_CAST)
+        return !among(node->name, "<< >> & | ^ % ~") && cursor.kind != CXCursor_CStyleCastExpr &&
+               (node->kids[0]->type.kind == TYPE_UNKNOWN ||
+                node->kids[node->count - 1]->type.kind == TYPE_UNKNOWN) &&
+               slice_marked(slice, node->first, node->last, MARK_UNSURE);
+    const CXCursor named = cursor.kind == CXCursor_DeclRefExpr ? clang.getCursorReferenced(cursor) : cursor;
+    const uint32_t declared = node->kind == NODE_UNIFORM && named.kind == CXCursor_VarDecl
+                                  ? cursor_piece(l->parse, named)
+                                  : NOWHERE;
+    return declared != NOWHERE && has_other_type_in_other_builds(l, declared);
+}
+
 Node *lower_expression(Lowering *l, CXCursor cursor)
 {
     uint32_t first, last;
@@ -403,6 +421,8 @@ Node *lower_expression(Lowering *l, CXCursor cursor)
         node->type = type_from(clang.getCursorType(cursor));
     if (node->kind == NODE_UNIFORM && (node->type.kind == TYPE_INTEGER || node->type.kind == TYPE_BOOL))
         note_usual_value(node, cursor);
+    if (node->type.kind == TYPE_INTEGER && has_unsure_arithmetic_type(l, node, cursor))
+        node->type.kind = TYPE_UNKNOWN;
     return node;
 }
 
@@ -505,7 +525,7 @@ Node *lower_variable(Lowering *l, CXCursor declaration)
         is_dependent_name(type) && is_written_later(l, cursor_piece(l->parse, declaration)))
         g_array_index(l->variables, Variable, node->value).type.is_reference = true;
     const uint32_t name = cursor_piece(l->parse, declaration);
-    Node *whole = initial && may_be_reference_in_other_builds(l, name) ? with_bindings(l, node, name) : node;
+    Node *whole = initial && has_other_type_in_other_builds(l, name) ? with_bindings(l, node, name) : node;
     Variable *variable = &g_array_index(l->variables, Variable, node->value);
     if (variable->type.is_const && !variable->type.is_reference && !variable->type.is_volatile &&
         !variable->untracked)

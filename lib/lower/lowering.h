@@ -103,8 +103,9 @@ Node *node_add(Lowering *l, Node *node, Node *kid);
 Node *node_around(Lowering *l, NodeKind kind, Node *kid);
 Node *call_new(Lowering *l, CallKind kind, uint32_t first, uint32_t last);
 void descend(Lowering *l);
-// Whether the type with which the name is declared may be a reference in another build, or hold one.
-bool may_be_reference_in_other_builds(const Lowering *l, uint32_t name);
+// Whether the type with which the name is declared, or one of its fields, may be another in another build: a
+// reference, for instance, or of floating point.
+bool has_other_type_in_other_builds(const Lowering *l, uint32_t name);
 bool is_written_later(const Lowering *l, uint32_t name);
 int variable_declare(Lowering *l, uint32_t at, Type type);
 // One that the source does not have.

@@ -98,20 +98,27 @@ static bool is_counter_of_steady_loop(const Lowering *l, uint32_t name)
            !slice_marked(l->parse->slice, open, end, MARK_CHANGE);
 }
 
-bool may_be_reference_in_other_builds(const Lowering *l, uint32_t name)
+bool has_other_type_in_other_builds(const Lowering *l, uint32_t name)
 {
+    const Slice *slice = l->parse->slice;
     uint32_t last;
     const uint32_t first = type_before(l->stream, name, &last);
-    return last + 1 == name && slice_marked(l->parse->slice, first, last, MARK_UNSURE);
+    bool is_marked = slice_marked(slice, first, last, MARK_UNSURE);
+    EACH (Item, class, index_definers(l->parse->index, piece_text(l->stream, last)))
+        EACH (Item, member, class->members)
+            is_marked |= item_is_field(member) && slice->marks[member->first] & MARK_UNSURE;
+    return last + 1 == name && is_marked;
 }
 
 int variable_declare(Lowering *l, uint32_t at, Type type)
 {
     type.is_reference |= piece_is(l->stream, at - 1, "...") && among(piece_text(l->stream, at - 2), "& &&");
     type.is_const &= l->parse->trusts_const || (!type.is_reference && type.kind != TYPE_RECORD);
+    if (type.kind == TYPE_INTEGER && !type.is_enum && at != NOWHERE && has_other_type_in_other_builds(l, at))
+        type.kind = TYPE_UNKNOWN;
     Variable variable = {.name = piece_text(l->stream, at), .at = at, .type = type};
     // The parameters of a pack share one name, so a use of it stands for any of them.
-    const bool is_number = type.kind >= TYPE_BOOL && type.kind <= TYPE_FLOAT;
+    const bool is_number = type.bits || (type.kind >= TYPE_BOOL && type.kind <= TYPE_FLOAT);
     const bool is_written_unseen =
         l->unsteady && (g_hash_table_contains(l->unsteady, variable.name) ||
                         (!is_number && g_hash_table_contains(l->named_unseen, variable.name)));

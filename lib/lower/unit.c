@@ -82,7 +82,7 @@ static void lower_parameter(Lowering *l, CXCursor parameter)
     const uint32_t name = cursor_piece(l->parse, parameter);
     const bool may_write_back = name != NOWHERE && !type.is_const && !type.is_reference &&
                                 !l->function->declaration->is_kernel &&
-                                may_be_reference_in_other_builds(l, name) && is_written_later(l, name);
+                                has_other_type_in_other_builds(l, name) && is_written_later(l, name);
     type.is_reference |= may_write_back;
     int index = variable_declare(l, name, type);
     g_array_index(l->variables, Variable, index).untracked |= may_write_back;

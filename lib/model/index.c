@@ -394,3 +394,20 @@ bool item_is_called_implicitly(const Index *index, const Item *item)
     const char *name = piece_text(index->stream, item->name);
     return item->kind == ITEM_FUNCTION && (among(name, "operator ~ begin end get") || name == item->owner);
 }
+
+void item_add_template_parameters(const Index *index, const Item *item, GPtrArray *names)
+{
+    const Stream *stream = index->stream;
+    for (; item; item = item->parent) {
+        for (uint32_t at = item->first;
+             piece_is(stream, item->first, "template") && at < MIN(item->name, item->last); at++) {
+            const Piece *before = piece_at(stream, at - 1);
+            const bool follows_type = before->kind == TOKEN_NAME
+                                          ? !among(before->text, "const volatile struct")
+                                          : among(before->text, "... >");
+            if (follows_type && among(piece_text(stream, at + 1), ", > =") &&
+                !is_keyword(piece_text(stream, at)) && piece_at(stream, at)->kind == TOKEN_NAME)
+                g_ptr_array_add(names, (char *)piece_text(stream, at));
+        }
+    }
+}

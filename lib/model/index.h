@@ -86,6 +86,9 @@ static inline bool item_is_friend(const Index *index, const Item *item)
 // Whether C++ may call the function where no token spells its name.
 bool item_is_called_implicitly(const Index *index, const Item *item);
 
+// Those of the item's own template head, and of the classes around it.
+void item_add_template_parameters(const Index *index, const Item *item, GPtrArray *names);
+
 // The words of the language and of its dialects, which no declaration defines.
 bool is_keyword(const char *word);
 bool is_builtin_type_word(const char *word);

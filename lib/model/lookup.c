@@ -231,6 +231,9 @@ void look_up_by_name(const Linker *linker, Node *node)
             (!elsewhere || g_hash_table_add(done, GUINT_TO_POINTER(candidate->variant))))
             g_ptr_array_add(node->call->declarations, candidate);
     node->call->constructs |= surely_constructs(node->call);
+    bool may_be_overridden = false;
+    EACH (Declaration, candidate, node->call->declarations)
+        may_be_overridden |= candidate->is_virtual;
     // A namesake says nothing of what the call gives, if the real callee may be a library's.
     bool on_this =
         node->call->object && node->call->object->kind == NODE_VARIABLE && !node->call->object->value;
@@ -241,6 +244,7 @@ void look_up_by_name(const Linker *linker, Node *node)
         return;
     }
     node->call->is_open =
-        elsewhere || is_borrowed || (owners && lacks_member(caller, node->name, owners, named)) ||
+        elsewhere || is_borrowed || may_be_overridden ||
+        (owners && lacks_member(caller, node->name, owners, named)) ||
         ((node->call->as_member || node->call->qualified) && !owners && !(on_this && own_class_has_it));
 }

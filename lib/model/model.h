@@ -16,7 +16,7 @@ typedef enum {
 
 typedef struct {
     uint8_t kind;
-    uint8_t bits; // of an integer
+    uint8_t bits; // of an integer; also of an unknown type that is one in the build that was parsed
     bool is_signed : 1;
     bool is_const : 1;
     bool is_volatile : 1; // it, or what it points to

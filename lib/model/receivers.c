@@ -24,13 +24,29 @@ static uint32_t closing_angle(const Stream *stream, uint32_t open, uint32_t end)
 
 static bool is_type_parameter(const Reader *r, const char *name)
 {
-    const uint32_t heads[] = {r->caller->first, r->caller->class_name ? r->caller->class_first : NOWHERE};
-    for (size_t i = 0; i < G_N_ELEMENTS(heads); i++) {
-        uint32_t end = piece_find(r->stream, heads[i], r->caller->body, "{");
-        for (uint32_t at = heads[i]; at < end; at++)
-            if (piece_is(r->stream, at, name) && among(piece_text(r->stream, at - 1), "class typename") &&
-                among(piece_text(r->stream, at + 1), ", > ="))
-                return true;
+    const Index *index = r->caller->module->index;
+    g_autoptr(GPtrArray) parameters = g_ptr_array_new();
+    item_add_template_parameters(index, index_item_at(index, r->caller->body), parameters);
+    // Those of a class whose member is defined outside it.
+    if (r->caller->class_name)
+        item_add_template_parameters(index, index_item_at(index, r->caller->class_last), parameters);
+    return g_ptr_array_find(parameters, name, NULL) ||
+           (r->caller->is_lambda && piece_is(r->stream, piece_partner(r->stream, r->caller->first) + 1, "<"));
+}
+
+// Whether an alias or a function that the caller may see has the name, beyond the aliases of its own class.
+static bool may_be_no_class(const Reader *r, const char *name)
+{
+    const Index *index = r->caller->module->index;
+    const Item *own = r->caller->class_name ? index_item_at(index, r->caller->class_last) : NULL;
+    EACH (Item, definer, index_definers(index, name)) {
+        const bool is_function =
+            piece_text(r->stream, definer->name) == name && !definer->members && definer->owner != name;
+        bool is_in_sight = !definer->parent || (definer->parent == own && is_function);
+        for (const Item *class = own; class; class = class->parent)
+            is_in_sight |= class->bases != NOWHERE || (class->parent && definer->parent == class->parent);
+        if (is_in_sight && (is_function || (definer->is_alias && !(own && definer->parent == own))))
+            return true;
     }
     return false;
 }
@@ -81,9 +97,10 @@ static bool read_name(const Reader *r, uint32_t at, int depth)
     if (is_plain && r->names->len == known && caller->class_name &&
         !read_aliases(r, name, caller->class_first, caller->class_last, depth))
         return false;
-    if (r->names->len == known)
-        g_ptr_array_add(r->names, (char *)name);
-    return true;
+    if (r->names->len > known)
+        return true;
+    g_ptr_array_add(r->names, (char *)name);
+    return !among(piece_text(r->stream, at - 1), ". ->") && !may_be_no_class(r, name);
 }
 
 static bool read_choice(const Reader *r, uint32_t open, uint32_t close, int depth)

@@ -67,7 +67,7 @@ static Mask kernel_entry(Planner *p)
 typedef struct {
     GHashTable *seen; // Function *
     const Function *function, *found;
-    const char *symbol; // of the operator
+    const char *symbol; // of the operator; NULL for a constructor
 } OperatorSearch;
 
 // A template that is analysed as written does not show which operator it means.
@@ -82,8 +82,13 @@ static bool find_unresolved_operator(Node *node, void *context)
     bool is_operand = node->kind >= NODE_VARIABLE && node->kind <= NODE_DEREFERENCE &&
                       (node->type.kind == TYPE_UNKNOWN || node->type.kind == TYPE_RECORD) &&
                       (node->kind != NODE_VARIABLE || node->value);
+    const bool may_construct =
+        is_call || (node->kind == NODE_CAST && node->type.kind == TYPE_UNKNOWN) ||
+        (node->kind == NODE_DECLARE && function->variables[node->value].type.kind == TYPE_UNKNOWN);
     if (function->is_pattern && !function->declaration->is_plain_host &&
-        (same(search->symbol, "(") ? is_call : is_operand))
+        (!search->symbol             ? may_construct
+         : same(search->symbol, "(") ? is_call
+                                     : is_operand))
         search->found = function;
     EACH (Function, callee, node->call && !search->found ? node->call->targets : NULL) {
         search->function = callee;
@@ -107,7 +112,8 @@ static uint32_t mention_of(const Declaration *in, const char *name)
 static const Function *template_with_operator(Planner *p, const Declaration *callee, bool named)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    OperatorSearch search = {seen, NULL, NULL, piece_text(callee->module->stream, callee->at + 1)};
+    OperatorSearch search = {
+        seen, NULL, NULL, callee->is_constructor ? NULL : piece_text(callee->module->stream, callee->at + 1)};
     EACH (Routine, routine, p->program->routines) {
         EACH (Function, function, routine->functions) {
             const Declaration *d = function->declaration;
@@ -139,7 +145,7 @@ static const Obstacle *operator_in_template(Planner *p, const Declaration *calle
         p, name_span(template->declaration),
         "this template is analysed as written, so it is not known where it calls '%s'; %s",
         callee->class_name ? callee->class_name : "the operator",
-        piece_is(callee->module->stream, callee->at + 1, "(")
+        callee->is_constructor || piece_is(callee->module->stream, callee->at + 1, "(")
             ? "add an `unsigned mask` parameter by hand"
             : "move the operator's body into a named function with an `unsigned mask` parameter");
 }
@@ -184,7 +190,9 @@ static const Obstacle *obstacle_to_callers(Planner *p, const Routine *routine)
     if (declaration->is_lambda && !routine->callers->len && !is_made_on_host(declaration))
         return obstacle_at(
             p, span, "it is not known where this lambda is called; give it an `unsigned mask` parameter");
-    return same(declaration->name, "operator") ? operator_in_template(p, declaration) : NULL;
+    return same(declaration->name, "operator") || declaration->is_constructor
+               ? operator_in_template(p, declaration)
+               : NULL;
 }
 
 // Code outside the tree can call it.

@@ -77,6 +77,12 @@ class AsWritten(support.Case):
                             + KERNEL % (SITE % "lib::pick(n)"),
         "using": LANE + MEMBER % ": Lane { using Lane::pick; __device__ int pick(float *) { return 0; }"
                  + KERNEL % "Op<T>().run(d, n);",
+        "alias": "namespace other { struct Part { static __device__ int pick(int) { return 0; } }; }\n" + LANE
+                 + "template <class T> struct Own : Lane {};\ntemplate <class T> using Part = Own<T>;\n"
+                 + KERNEL % (SITE % "Part<T>::pick(n)"),
+        "virtual": "template <class T> struct Base { virtual __device__ int pick() { return 0; } };\n"
+                   "template <class T> struct Derived : Base<T> { __device__ int pick() { return threadIdx.x; } };\n"
+                   + KERNEL % ("Derived<T> own; Base<T> &base = own; " + SITE % "base.pick()"),
         "specialised member": MEMBER % "{ __device__ int pick(T) { return 0; }"
                               + "template <> __device__ int Op<int>::pick(int) { return threadIdx.x; }\n"
                               + KERNEL % "Op<T>().run(d, n);",
@@ -88,6 +94,13 @@ class AsWritten(support.Case):
                 self.write("k.cu", text)
                 (site,) = self.report("--select=legacy", env=least("instance-tokens"))["findings"]
                 self.assertEqual(site["verdict"], "computed")
+
+    def test_a_type_parameter_may_have_a_constructor_that_votes(self):
+        self.write("k.cu", "struct Count { int bits; __device__ Count(int v) { bits = __ballot(v); } };\n"
+                   "template <class C> __device__ int count(int v) { if (v & 2) { C c(v); v = c.bits; } return v; }\n"
+                   "__global__ void k(int *d) { d[threadIdx.x] = count<Count>(d[threadIdx.x]); }\n")
+        (site,) = self.report("--select=legacy", env=least("instance-tokens"))["findings"]
+        self.assertEqual(site["verdict"], "manual")
 
 
 class ReadOnce(support.Case):
