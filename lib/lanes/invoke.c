@@ -70,6 +70,15 @@ void invoke_root(Interpreter *in, const Function *function, const Value *argumen
     in->frame = NULL;
 }
 
+// Each instance of a template has static variables of its own, so as written their addresses are not known.
+static const Value *as_of_any_instance(Interpreter *in, const Function *function, const Value *value)
+{
+    const bool is_address = value->kind == VALUE_EXACT && value->array;
+    return function->is_pattern && !function->declaration->is_lambda && is_address
+               ? value_blur(&in->values, value, &in->frame->state.lanes)
+               : value;
+}
+
 static void run(Interpreter *in, const Context *context, Summary *summary, const Node *node)
 {
     const Function *function = context->function;
@@ -95,9 +104,11 @@ static void run(Interpreter *in, const Context *context, Summary *summary, const
     in->callers = callers;
     for (int i = 0; i <= function->parameter_count; i++)
         if (frame.state.slots[i].stamp != entered + 1 + (unsigned)i)
-            summary->outputs[i] = (Argument){frame.state.slots[i].value, frame.state.slots[i].mode};
-    summary->result = value_assuming(&in->values, frame.state.slots[function->variable_count].value,
-                                     frame.state.assumes & ~in->frame->state.assumes);
+            summary->outputs[i] = (Argument){as_of_any_instance(in, function, frame.state.slots[i].value),
+                                             frame.state.slots[i].mode};
+    summary->result = value_assuming(
+        &in->values, as_of_any_instance(in, function, frame.state.slots[function->variable_count].value),
+        frame.state.assumes & ~in->frame->state.assumes);
     summary->collective = in->collective;
     summary->fenced = in->fenced;
     summary->done = !function->declaration->incomplete;

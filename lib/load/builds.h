@@ -1,6 +1,5 @@
-// The builds of one unit that must be parsed. Where they are few, each is; that is exact. Where they are too
-// many, what they can change yields no value (see unsure.c), and only code on a path gets a pass for each
-// arm.
+// The builds of one unit that must be parsed: the first, and a pass for each arm that can change calls or
+// control flow. What else a build can change yields no value; see unsure.c.
 #pragma once
 
 #include "lib/load/loading.h"

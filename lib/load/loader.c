@@ -1,4 +1,4 @@
-// Each round parses the builds of the planned passes, less what earlier ones had alike.
+// Each round parses what is new in the builds of the planned passes.
 #include "lib/limits.h"
 #include "lib/load/builds.h"
 #include "lib/load/recipe.h"

@@ -249,6 +249,12 @@ static Mask mask_from_callers(Planner *p)
 {
     RoutinePlan *plan = p->plan;
     const Declaration *declaration = plan->routine->declaration;
+    const SourceFile *failed =
+        g_hash_table_lookup(p->program->in_failed_units, declaration_file(declaration));
+    if (declaration->is_kernel && failed)
+        return plan_doubt(p, kernel_entry(p),
+                          obstacle_at(p, (Span){0}, "%s includes '%s', and could not be analysed",
+                                      failed->path, declaration->name));
     if (declaration->is_kernel)
         return kernel_entry(p);
     if (!plan->obstacle && !plan->runs_in_place)

@@ -37,7 +37,7 @@ def need(program, how="run `scripts/setup test`"):
 
 
 def once_for_both_builds(test):
-    """Leaves a test out of the sanitized run: its time goes to nvcc, on text that both builds write alike."""
+    """Leaves a test out of the sanitized run: it is slow, and says nothing new of memory."""
     return None if SANITIZED else test
 
 

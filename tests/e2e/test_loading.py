@@ -28,6 +28,7 @@ def least(limit):
 
 
 class LeastLimits(support.Case):
+    @support.once_for_both_builds
     def test_no_mask_gets_bolder(self):
         for group in ("calls", "divergent", "uniform"):
             folder = support.ROOT / "fixtures" / group
@@ -36,8 +37,8 @@ class LeastLimits(support.Case):
 
             def check(limit):
                 limited = shortcuts.verdicts(folder, ["--select=legacy"], least(limit))
-                for site, verdict in usual.items():
-                    self.assertGreaterEqual(shortcuts.CAUTION[limited[site]], shortcuts.CAUTION[verdict], site)
+                self.assertEqual([site for site, verdict in usual.items()
+                                  if limited[site] in ("full", "kept") and limited[site] != verdict], [])
 
             self.check_each(check, LIMITS)
 
