@@ -77,6 +77,7 @@ static void compare_function(const Function *function, const Item *item, const G
     EACH (GHashTable, new, remade)
         if (!(changed = difference(old, new)))
             return;
+    g_assert(changed);
     g_autofree char *text = stream_quote(stream, changed->first, changed->last);
     const Breakage breakage = {
         function->declaration->module, item->first, item->last,

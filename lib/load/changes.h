@@ -9,14 +9,14 @@
 GHashTable *changes_new(void);
 
 // The arms of a choice that stands within an item.
-void changes_add_arms(GHashTable *changes, Closure *closure, Choice *choice);
+void changes_add_arms(GHashTable *all, Closure *c, Choice *choice);
 
 // A use of a macro that stands for other code in another build, or for none. `use` is of no macro where this
 // build lacks it. `cause` is NULL for a default, whose other definitions cannot be seen.
-void changes_add_use(GHashTable *changes, Closure *closure, Item *item, Choice *cause, const Expansion *use);
+void changes_add_use(GHashTable *all, Closure *c, Item *item, Choice *cause, const Expansion *use);
 
 // Gives the function a pass for each arm of the choice.
-void choice_reshapes(const Closure *closure, Choice *choice, Item *function);
+void choice_reshapes(const Closure *c, Choice *choice, Item *item);
 
 // False if the item has none. Otherwise sets its facts about what no pass has seen.
-bool changes_apply(GHashTable *changes, Closure *closure, const Item *item);
+bool changes_apply(GHashTable *all, Closure *c, const Item *item);

@@ -7,7 +7,7 @@ void use_function(Linker *linker, Function *function)
     if (function->used)
         return;
     function->used = true;
-    function->reaches_site =
+    function->reaches_site = function->leads_to_edit =
         g_hash_table_contains(linker->program->barrier_hosts, body_token(function->declaration));
     g_ptr_array_add(function->declaration->routine->functions, function);
     g_ptr_array_add(linker->used, function);
@@ -141,15 +141,15 @@ static bool is_weighed(const Linker *linker, const Declaration *callee, const De
 static bool may_stand_for(const Linker *linker, const Declaration *callee, const Declaration *other,
                           bool is_shared)
 {
-    const bool is_same_text = callee->body != NOWHERE && body_token(other) == body_token(callee);
-    if (other->module == callee->module || other->is_lambda ||
-        (same(callee->name, "operator") && !is_same_text) || is_weighed(linker, callee, other))
+    if (other->module == callee->module || other->is_lambda || other->is_kernel != callee->is_kernel ||
+        ((callee->class_name || other->class_name) && !same(other->scope, callee->scope)))
         return false;
-    if (other->is_variant && callee->is_variant && same(other->scope, callee->scope))
-        return declarations_meet(linker->program, other, callee);
-    return is_shared && (callee->class_name ? same(other->scope, callee->scope) : !other->class_name) &&
-           other->is_kernel == callee->is_kernel &&
-           declarations_meet(linker->program, other, linker->function->declaration);
+    if (same(callee->name, "operator") &&
+        (callee->body == NOWHERE || body_token(other) != body_token(callee)))
+        return false;
+    const bool is_variant = other->is_variant && callee->is_variant && same(other->scope, callee->scope);
+    return (is_variant || is_shared) && !is_weighed(linker, callee, other) &&
+           declarations_meet(linker->program, other, is_variant ? callee : linker->function->declaration);
 }
 
 // A caller is lowered once, in one build of one unit. Others may give the name another text or overload.
@@ -162,11 +162,13 @@ static void add_variants(Linker *linker, Node *node, const Declaration *callee)
         node->kind == NODE_CALL && !node->call->is_operator && !node->call->expands_pack;
     EACH (Declaration, other,
           is_shared || callee->is_variant ? g_hash_table_lookup(linker->everywhere, callee->name) : NULL) {
-        bool is_known = is_instance && !other->is_variant && body_token(other) == body_token(callee);
+        if (!may_stand_for(linker, callee, other, is_shared) ||
+            (is_instance && !other->is_variant && body_token(other) == body_token(callee)))
+            continue;
+        bool is_known = false;
         EACH (Function, target, node->call->targets)
             is_known |= target->declaration->meaning == other->meaning;
-        if (is_known || !may_stand_for(linker, callee, other, is_shared) ||
-            (counts_arguments && !declaration_accepts(other, node->call->written)))
+        if (is_known || (counts_arguments && !declaration_accepts(other, node->call->written)))
             continue;
         g_ptr_array_add(node->call->declarations, other);
         add_definition(linker, node, other);
@@ -189,6 +191,7 @@ static void use_site(Linker *linker, Site *site, Node *node)
     g_array_append_val(uses, use);
     add_meaning(linker->program, site, MEANS_CUDA);
     linker->function->reaches_site |= !site->kept;
+    linker->function->leads_to_edit |= !site->kept && !site->has_mask;
 }
 
 // An argument whose type is a guess fits CUDA's `all(bool)`. In a file that has been migrated, it is far more
