@@ -13,10 +13,12 @@
     X(LIMIT_STATEMENT_DEPTH, "statement-depth", 10000) \
     X(LIMIT_PASTED_NAMES, "pasted-names", 4096) \
     X(LIMIT_PASSES, "passes", 32) \
+    X(LIMIT_PASS_TOKENS, "pass-tokens", 12000) \
     X(LIMIT_ATTEMPTS, "attempts", 3) \
     X(LIMIT_INSTANCE_TOKENS, "instance-tokens", 30000) \
     X(LIMIT_KERNEL_INSTANCES, "kernel-instances", 200) \
     X(LIMIT_INSTANCES, "instances", 400) \
+    X(LIMIT_FUNCTOR_INSTANCES, "functor-instances", 4000) \
     X(LIMIT_CANDIDATES, "candidates", 8) \
     X(LIMIT_ALIAS_DEPTH, "alias-depth", 8) \
     X(LIMIT_ELEMENTS, "elements", 32) \

@@ -1,5 +1,6 @@
 // Each arm that can change calls or control flow gets a pass, and one pass takes as many such arms as go
-// together.
+// together. In a small unit, so does each other arm that bears on the closure, and all of it is lowered
+// again.
 #include "lib/load/builds.h"
 #include "lib/cuda/primitives.h"
 #include "lib/limits.h"
@@ -15,6 +16,9 @@ typedef struct {
     const PlannedPass *start;
     GHashTable *seen; // see outcome_key
     GPtrArray *result;
+    uint64_t first_text;    // see closure_hash_text(); 0 in a unit that is too large to be parsed again whole
+    bool has_needed_passes; // any further one is optional, and so are those that it leads to
+    int spare_passes;       // for arms that change no calls or control flow
 } Search;
 
 void build_discard(Closure *closure)
@@ -119,6 +123,7 @@ typedef struct {
     guint outcome;
     bool hides_sites; // see redefines_primitive()
     uint64_t control; // see control_around()
+    bool is_optional; // mark_choices() stands in for it
 } Gap;
 
 static gpointer gap_key(const Gap *gap)
@@ -245,6 +250,9 @@ static void fill_gaps(Search *search, const PlannedPass *base, const Build *from
             add_to_pass(search, &packing, gap);
     Build *build = build_open(search, packing.planned, NULL);
     if (build) {
+        // The switch may have taken away the #include that leads to the chain.
+        if (count == 1 && first->choice->only_switch)
+            g_hash_table_add(search->seen, gap_key(first));
         cover(search, packing.planned, build, asked);
         build_free(build);
     }
@@ -260,13 +268,9 @@ static void note_unseen_arm(const Search *search, const Closure *closure, const 
                                 (Span){choice->arms->outline->file, hash->offset, hash->length});
 }
 
-static void cover(Search *search, const PlannedPass *base, Build *build, GHashTable *asked)
+static void note_outcomes(const Search *search, const Stream *stream)
 {
-    Closure *closure = build->closure;
-    g_autoptr(GArray) gaps = g_array_new(FALSE, FALSE, sizeof(Gap));
-    closure_hash(closure);
-    g_ptr_array_add(search->result, closure);
-    EACH_ITEM (ArmVisit, visit, closure->stream->arms) {
+    EACH_ITEM (ArmVisit, visit, stream->arms) {
         Arm *arm = arm_at(visit->outline, visit->arm);
         bool none_taken = !arm->next;
         for (const ArmVisit *other = visit; none_taken; other--) {
@@ -277,19 +281,47 @@ static void cover(Search *search, const PlannedPass *base, Build *build, GHashTa
         if (visit->taken || none_taken)
             g_hash_table_add(search->seen, visit->taken ? (void *)arm : &arm->end);
     }
+}
+
+static bool is_first_with(const Search *search, const Gap *gap, uint64_t code)
+{
+    return g_hash_table_add(search->loader->covered,
+                            GSIZE_TO_POINTER(hash_mix(code, GPOINTER_TO_SIZE(gap_key(gap)))));
+}
+
+// False if other units have had the arm with all the code that it changes here.
+static bool note_coverage(const Search *search, const Closure *closure, const Gap *gap)
+{
+    bool is_new = is_first_with(search, gap, gap->is_optional ? search->first_text : gap->choice->calls);
+    EACH (Item, item, gap->choice->reshapes)
+        is_new |= is_first_with(search, gap, facts_of(&closure->slice, item)->meaning);
+    return is_new || !search->loader->given.meanings;
+}
+
+static void cover(Search *search, const PlannedPass *base, Build *build, GHashTable *asked)
+{
+    Closure *closure = build->closure;
+    g_autoptr(GArray) gaps = g_array_new(FALSE, FALSE, sizeof(Gap)),
+                      optional = g_array_new(FALSE, FALSE, sizeof(Gap));
+    const bool is_first = base == search->start;
+    const uint64_t text = search->first_text ? closure_hash_text(closure) : 0;
+    closure_hash(closure, text - search->first_text);
+    if (is_first && !closure_has_news(closure, &search->loader->given))
+        search->spare_passes = 0;
+    g_ptr_array_add(search->result, closure);
+    note_outcomes(search, closure->stream);
     EACH (Choice, choice, build->choices) {
-        uint64_t context = choice_context(closure, choice);
-        Gap gap = {choice, outcome_taken(choice), redefines_primitive(choice), control_around(build, choice)};
+        Gap gap = {choice, outcome_taken(choice), redefines_primitive(choice), control_around(build, choice),
+                   !choice->calls && !choice->reshapes->len};
         g_hash_table_add(search->seen, gap_key(&gap));
-        for (gap.outcome = 0; context && gap.outcome <= choice->count; gap.outcome++) {
-            // Another unit may have had the arm in the same code.
-            bool is_new = !search->loader->given.meanings ||
-                          g_hash_table_add(search->loader->covered,
-                                           GSIZE_TO_POINTER(context * 31 + GPOINTER_TO_SIZE(gap_key(&gap))));
-            if (is_possible(search, build, choice, gap.outcome) && !is_filled(search, &gap) &&
-                g_hash_table_add(asked, gap_key(&gap)) && is_new)
-                g_array_append_val(gaps, gap);
-        }
+        const bool is_wanted = gap.is_optional
+                                   ? search->spare_passes > 0 && (is_first || search->has_needed_passes) &&
+                                         choice_bears(closure, choice)
+                                   : !search->has_needed_passes;
+        for (gap.outcome = 0; is_wanted && gap.outcome <= choice->count; gap.outcome++)
+            if (note_coverage(search, closure, &gap) && is_possible(search, build, choice, gap.outcome) &&
+                !is_filled(search, &gap) && g_hash_table_add(asked, gap_key(&gap)))
+                g_array_append_val(gap.is_optional ? optional : gaps, gap);
     }
     for (guint i = 0; i < gaps->len; i++) {
         const Gap *gap = &g_array_index(gaps, Gap, i);
@@ -301,6 +333,14 @@ static void cover(Search *search, const PlannedPass *base, Build *build, GHashTa
             !is_past_limit && g_hash_table_contains(search->seen, outcome_key(gap->choice, gap->outcome));
         if (!is_filled(search, gap) && !is_seen_apart)
             note_unseen_arm(search, closure, gap->choice);
+    }
+    search->has_needed_passes |= is_first;
+    // Each switch by itself, as people build, unless there are too many.
+    for (guint i = 0; i < optional->len && search->spare_passes > 0; i++) {
+        const Gap *gap = &g_array_index(optional, Gap, i);
+        const guint left = optional->len - i;
+        if (!is_filled(search, gap))
+            fill_gaps(search, base, build, gap, search->spare_passes-- >= (int)left ? 1 : left, asked);
     }
     build->closure = NULL;
 }
@@ -320,13 +360,25 @@ static bool file_bears(const Closure *closure, SourceFile *file)
     return false;
 }
 
+// In tokens that libclang parses; our own preprocessor is much faster.
+static size_t cost_of_pass(const Closure *closure)
+{
+    enum { PREPROCESSED_FOR_ONE_PARSED = 8, TOKENS_FOR_STARTING = 1000, INSTANCES_OF_A_TEMPLATE = 4 };
+    size_t cost = TOKENS_FOR_STARTING + closure->stream->count / PREPROCESSED_FOR_ONE_PARSED;
+    EACH (Item, item, closure->index->items)
+        cost += closure->mentioned[item->id].needed == TAKE_BODY
+                    ? (item->last - item->first) * (item->is_template ? INSTANCES_OF_A_TEMPLATE : 1)
+                    : 0;
+    return cost;
+}
+
 static bool search_from(Loader *loader, const PlannedPass *planned, GHashTable *tried, GPtrArray *result,
                         char **failure)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) asked = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) others = g_ptr_array_new();
-    Search search = {loader, planned, seen, result};
+    Search search = {.loader = loader, .start = planned, .seen = seen, .result = result};
     Build *start = build_open(&search, planned, failure);
     if (!start)
         return false;
@@ -337,6 +389,8 @@ static bool search_from(Loader *loader, const PlannedPass *planned, GHashTable *
                 g_ptr_array_add(others, candidate);
     EACH (Choice, choice, start->choices)
         dump_choice(start->closure, "choice", choice);
+    search.spare_passes = limits[LIMIT_PASS_TOKENS] / (int)cost_of_pass(start->closure);
+    search.first_text = search.spare_passes ? closure_hash_text(start->closure) : 0;
     cover(&search, planned, start, asked);
     build_free(start);
     // Which file an #include means may depend on the build's include path, too.

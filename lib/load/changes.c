@@ -221,7 +221,8 @@ static void add_difference(GHashTable *all, Closure *c, Item *item, Difference d
                                         item->is_plain_host ? FOR_CALLS : FOR_BRANCHES, done);
     if (d.cause && needs_pass) {
         choice_reshapes(c, d.cause, item);
-        d.cause->controls_others |= controls && !item->is_plain_host;
+        d.cause->controls_others |=
+            controls && !item->is_plain_host && (!d.is_whole || piece_is(c->stream, d.end, "else"));
     } else {
         changes->partly_unseen = true;
     }
@@ -271,15 +272,20 @@ static uint32_t end_of_spelling(const Expansion *use)
     return (is_in_one_text ? use->close.token : use->name.token) + 1;
 }
 
-// Whether each definition is `(...)` or `name(...)`.
+// Whether each definition is `(...)`, `name(...)` or `Class<...>::name`.
 static bool is_enclosed(const Closure *c, const char *name)
 {
     EACH (Macro, macro, g_hash_table_lookup(c->macros, name)) {
-        const Token *first = token_at(macro->outline, macro->body);
-        const bool is_call = first->kind == TOKEN_NAME && !is_keyword(first->text) &&
-                             !g_hash_table_contains(c->macros, first->text);
-        if (!token_is(macro->outline, macro->body + is_call, "(") ||
-            token_partner(macro->outline, macro->body + is_call) != macro->end - 1)
+        const Outline *outline = macro->outline;
+        const Token *first = token_at(outline, macro->body);
+        const bool has_name = first->kind == TOKEN_NAME && !is_keyword(first->text) &&
+                              !g_hash_table_contains(c->macros, first->text);
+        const bool is_bracketed = token_is(outline, macro->body + has_name, "(") &&
+                                  token_partner(outline, macro->body + has_name) == macro->end - 1;
+        const bool is_member = has_name && macro->parameters && among(first[1].text, ":: <") &&
+                               token_is(outline, macro->end - 2, "::") &&
+                               token_is(outline, macro->end - 3, ">");
+        if (!is_bracketed && !is_member)
             return false;
     }
     return true;

@@ -97,6 +97,12 @@ MacroRole macro_role(const Closure *closure, const char *name)
     return role_of(closure, name, MINDS_HEAD);
 }
 
+bool macro_only_decorates(const Closure *closure, const char *name)
+{
+    return g_hash_table_contains(closure->macros, name) &&
+           role_of(closure, name, MINDS_NOTHING) == MACRO_DECORATES;
+}
+
 MacroRole macro_role_in(const Closure *closure, const Item *item, const Expansion *use)
 {
     const bool is_function = item->kind == ITEM_FUNCTION;
@@ -171,7 +177,7 @@ static bool is_guard_or_default(Replay *r)
             arm_texts_of(r->closure->texts, visit->outline, visit->arm, r->closure->entered);
         const ArmText *text = texts->pdata[0];
         const Macro *macro = own_default(r, visit, text);
-        has_code |= text->mentioned->len > 0;
+        has_code |= text->mentioned->len > 0 || (macro && macro->body == macro->end && text->bodies->len > 1);
         filled += text->macros->len || text->mentioned->len || text->included->len;
         const Definition *earlier = macro ? g_hash_table_lookup(r->in_force, macro_name(macro)) : NULL;
         const bool has_value = macro && (macro->body < macro->end || macro->parameters);

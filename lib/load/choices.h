@@ -29,6 +29,7 @@ typedef enum { MACRO_DECORATES, MACRO_CONSTANT_OR_TYPE, MACRO_CODE } MacroRole;
 GPtrArray *find_choices(const Closure *closure, GHashTable *fixed, GHashTable *defaults);
 
 MacroRole macro_role(const Closure *closure, const char *name);
+bool macro_only_decorates(const Closure *closure, const char *name);
 // A helper computes the same whether or not another build makes it `__device__`.
 MacroRole macro_role_in(const Closure *closure, const Item *item, const Expansion *use);
 
@@ -48,9 +49,8 @@ void mark_host_differences(Closure *c);
 // Marks all that the choices can change.
 void mark_choices(Closure *closure, const GPtrArray *choices, GHashTable *defaults);
 
-// Zero if the choice only changes what mark_choices has marked. Otherwise each of its arms needs a pass, and
-// this is a hash of the code that it reshapes.
-uint64_t choice_context(const Closure *closure, const Choice *choice);
+// Whether it may change anything that the closure needs.
+bool choice_bears(const Closure *closure, const Choice *choice);
 
 // dump.c
 

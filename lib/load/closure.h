@@ -110,8 +110,12 @@ void closure_spread_facts(Closure *closure);
 
 // meanings.c
 
-// Sets the `meaning` of each needed function, from its text, its marks and all that it depends on.
-void closure_hash(Closure *closure);
+// Sets the `meaning` of each needed function, from its text, its marks and all that it depends on. No
+// meaning is shared between different `salt`s.
+void closure_hash(Closure *closure, uint64_t salt);
+
+// A hash of all the text that is needed, and of what stands between the items.
+uint64_t closure_hash_text(const Closure *closure);
 
 // dump.c
 

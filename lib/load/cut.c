@@ -91,6 +91,15 @@ static bool may_be_root(const Closure *c, const Item *item)
             (is_prototype && g_hash_table_contains(c->slice.path_names, piece_text(c->stream, item->name))));
 }
 
+bool closure_has_news(const Closure *c, const Given *given)
+{
+    EACH (Item, item, c->index->items)
+        if (facts_of(&c->slice, item)->on_path && may_be_root(c, item) &&
+            is_new(given, c, facts_of(&c->slice, item)))
+            return true;
+    return false;
+}
+
 // NULL if nothing is new.
 static Taken *take_news(Closure *c, const Given *given)
 {
@@ -130,6 +139,7 @@ static void apply(Closure *c, Given *given, const Taken *all)
 {
     given->spare = MAX(given->spare + balance_of(given, c, all, false), 0);
     c->slice.makes_instances = !c->ends_at_launches;
+    c->slice.most_instances = limits[c->has_nameless_callees ? LIMIT_FUNCTOR_INSTANCES : LIMIT_INSTANCES];
     EACH (Item, item, c->index->items) {
         const Taken taken = all[item->id];
         ItemFacts *facts = facts_of(&c->slice, item);

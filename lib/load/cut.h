@@ -15,6 +15,9 @@ typedef struct {
 // written.
 void choose_needs(const Given *given, Closure *closure);
 
+// Whether some function on its paths has a meaning that is not among those given.
+bool closure_has_news(const Closure *closure, const Given *given);
+
 // Marks what libclang does not get. Returns the meanings (uint64_t) that are new; they are not yet in
 // `given`.
 GArray *closure_cut(Closure *closure, Given *given);

@@ -57,6 +57,9 @@ static void add_definers(Reading *r, uint32_t at)
     const Closure *c = r->hashing->closure;
     const char *name = piece_text(c->stream, at);
     const GPtrArray *definers = index_definers(c->index, name);
+    EACH (Item, dependent, g_hash_table_lookup(c->dependents, name))
+        if (dependent->kind == ITEM_FUNCTION)
+            g_ptr_array_add(r->dependencies, dependent);
     if (!definers)
         return;
     const bool is_dependent = r->is_as_written && !has_fixed_arguments(c, at, r->item->last);
@@ -199,7 +202,19 @@ static uint64_t hash_function(Hashing *h, const Item *item)
     return with_dependencies(h, &r);
 }
 
-void closure_hash(Closure *c)
+uint64_t closure_hash_text(const Closure *c)
+{
+    uint64_t hash = 1;
+    for (uint32_t at = 0; at < c->stream->count; at++) {
+        const Item *item = index_item_at(c->index, at);
+        const Extent extent = item ? c->mentioned[item->id].needed : TAKE_BODY;
+        if (extent == TAKE_BODY || (extent && (item->kind != ITEM_FUNCTION || at < item->body)))
+            hash = hash_mix(hash, g_str_hash(piece_text(c->stream, at)));
+    }
+    return hash;
+}
+
+void closure_hash(Closure *c, uint64_t salt)
 {
     g_autofree Vertex *vertices = zeroed_array(c->index->items->len + 1, sizeof(Vertex));
     g_autoptr(GPtrArray) stack = g_ptr_array_new();
@@ -220,6 +235,7 @@ void closure_hash(Closure *c)
         uint64_t hash = hash_function(&h, item) + (item->parent ? of_class : 0);
         EACH (Item, owner, item->owner && !item->parent ? index_definers(c->index, item->owner) : NULL)
             hash += owner->members ? hash_class(&h, owner) : 0;
-        facts_of(&c->slice, item)->meaning = hash_mix(hash, calls_by_syntax(c->stream, item) ? nameless : 0);
+        facts_of(&c->slice, item)->meaning =
+            hash_mix(hash + salt, calls_by_syntax(c->stream, item) ? nameless : 0);
     }
 }

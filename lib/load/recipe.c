@@ -57,7 +57,7 @@ Remake *remake_new(const Recipe *recipe, Stream *stream)
                        recipe->slice.index,
                        {index, zeroed_array(stream->count + 1, 1),
                         zeroed_array(index->items->len + 1, sizeof(ItemFacts)), recipe->slice.path_names,
-                        recipe->slice.traits, recipe->slice.makes_instances},
+                        recipe->slice.traits, recipe->slice.makes_instances, recipe->slice.most_instances},
                        zeroed_array(index->items->len + 1, sizeof(Item *))};
     match_items(remake);
     EACH (Item, item, index->items) {

@@ -74,7 +74,8 @@ void mark_defaults(Closure *c, GHashTable *defaults)
         bool is_default =
             g_hash_table_contains(defaults, macro) && macro_role(c, macro_name(macro)) != MACRO_DECORATES;
         bool is_made_up =
-            macro && (definition->definer == DEFINED_BY_PREAMBLE || definition->definer == DEFINED_BY_WORLD);
+            macro && (definition->definer == DEFINED_BY_PREAMBLE || definition->definer == DEFINED_BY_WORLD ||
+                      among(macro_name(macro), "__cplusplus __GNUC__ __GNUC_MINOR__"));
         if (is_default && is_warp_size(macro) && !c->sources->settings->strict)
             g_hash_table_insert(by_macro, (Macro *)macro, GINT_TO_POINTER(MARK_WARP_SIZE));
         else if (is_default || is_made_up)
@@ -260,10 +261,17 @@ void mark_choices(Closure *c, const GPtrArray *choices, GHashTable *defaults)
             mark_variant(c, item);
 }
 
-uint64_t choice_context(const Closure *c, const Choice *choice)
+bool choice_bears(const Closure *c, const Choice *choice)
 {
-    uint64_t hash = choice->calls;
-    EACH (Item, item, choice->reshapes)
-        hash += facts_of(&c->slice, item)->meaning | 1;
-    return hash;
+    bool bears = choice->item && c->mentioned[choice->item->id].needed;
+    EACH (const char, name, choice->defines)
+        bears = bears || (closure_needs_name(c, name) && !macro_only_decorates(c, name));
+    // Such as the `inline` before a namespace.
+    for (const ArmVisit *visit = choice->arms;
+         !bears && !choice->item && visit < choice->arms + choice->count; visit++) {
+        g_autoptr(GPtrArray) texts = arm_texts_of(c->texts, visit->outline, visit->arm, c->entered);
+        const ArmText *text = texts->pdata[0];
+        bears = choice_allows(c, visit) && text->mentioned->len && !text->declared->len;
+    }
+    return bears;
 }

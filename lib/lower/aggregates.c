@@ -70,6 +70,13 @@ static bool holds_only_numbers(CXType type)
     return type_from(type).kind != TYPE_RECORD && type_from(type).kind != TYPE_UNKNOWN;
 }
 
+static bool has_unsure_layout(const Lowering *l, CXType type)
+{
+    uint32_t first, last;
+    return cursor_range(l->parse, clang.getTypeDeclaration(clang.getCanonicalType(type)), &first, &last) &&
+           slice_marked(l->parse->slice, first, MIN(first + 2, last), MARK_UNSURE);
+}
+
 Node *lower_list(Lowering *l, CXType type, Node *list)
 {
     Type kind = type_from(type);
@@ -83,7 +90,7 @@ Node *lower_list(Lowering *l, CXType type, Node *list)
     bool one_each = kind.kind == TYPE_RECORD && !has_untracked_field(l, fields) &&
                     fields->len == (guint)list->count && !kind.is_union && !has_bases(l, type) &&
                     only.kind != TYPE_RECORD && !piece_is(l->stream, list->first + 1, ".") &&
-                    !leaves_out_braces(fields, list);
+                    !leaves_out_braces(fields, list) && !has_unsure_layout(l, type);
     int written = list->count;
     imply_element_constructors(l, type, fields, list);
     one_each &= list->count == written;

@@ -50,6 +50,7 @@ typedef struct {
     GHashTable *path_names; // the names, as the stream's own pointers, that may lead to a site
     unsigned traits;
     bool makes_instances; // or else templates are lowered only as written
+    int most_instances;
 } Slice;
 
 static inline ItemFacts *facts_of(const Slice *slice, const Item *item)

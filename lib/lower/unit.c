@@ -2,7 +2,6 @@
 // those with everything that they call.
 #include "lib/cuda/asm.h"
 #include "lib/cuda/primitives.h"
-#include "lib/limits.h"
 #include "lib/lower/lowering.h"
 #include <sys/resource.h>
 
@@ -68,7 +67,7 @@ Function *function_for(Parse *parse, CXCursor definition, bool is_unsure)
         return NULL;
     if (is_unsure && !declaration->is_lambda && (is_pattern || !declaration->is_template))
         return function_for(parse, definition, false);
-    if (is_instance && ++parse->arena->module.instances > limits[LIMIT_INSTANCES])
+    if (is_instance && ++parse->arena->module.instances > parse->slice->most_instances)
         return NULL;
     function = enqueue(parse, definition, declaration, is_unsure);
     function->is_pattern = is_pattern;

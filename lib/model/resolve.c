@@ -64,14 +64,23 @@ static void add_specialisations(Linker *linker, Node *node, const Declaration *p
             add_definition(linker, node, other);
 }
 
+// A host function that device code seems to call stays a candidate, and so counts as unknown code.
+static bool may_run(const Linker *linker, const Declaration *callee)
+{
+    return !callee->is_plain_host || linker->function->declaration->is_plain_host ||
+           piece_find(callee->module->stream, callee->first, callee->at, "constexpr") < callee->at;
+}
+
 static void resolve_by_name(Linker *linker, Node *node)
 {
     look_up_by_name(linker, node);
     EACH (Declaration, candidate, node->call->declarations)
-        add_definition(linker, node, candidate);
+        if (may_run(linker, candidate))
+            add_definition(linker, node, candidate);
     if (!node->call->targets->len)
         EACH (Declaration, candidate, node->call->declarations)
-            add_family(linker, node, candidate);
+            if (may_run(linker, candidate))
+                add_family(linker, node, candidate);
 }
 
 // Whether constants can choose between two overloads: by a tag, by the arguments of a class, or by a
@@ -144,12 +153,17 @@ static bool may_stand_for(const Linker *linker, const Declaration *callee, const
     if (other->module == callee->module || other->is_lambda || other->is_kernel != callee->is_kernel ||
         ((callee->class_name || other->class_name) && !same(other->scope, callee->scope)))
         return false;
-    if (same(callee->name, "operator") &&
-        (callee->body == NOWHERE || body_token(other) != body_token(callee)))
+    if (same(callee->name, "operator") && !same(other->identity, callee->identity))
         return false;
     const bool is_variant = other->is_variant && callee->is_variant && same(other->scope, callee->scope);
     return (is_variant || is_shared) && !is_weighed(linker, callee, other) &&
            declarations_meet(linker->program, other, is_variant ? callee : linker->function->declaration);
+}
+
+static bool has_instance(const Declaration *declaration)
+{
+    return declaration->is_template &&
+           (declaration->functions->sibling || !declaration->functions->is_pattern);
 }
 
 // A caller is lowered once, in one build of one unit. Others may give the name another text or overload.
@@ -163,7 +177,8 @@ static void add_variants(Linker *linker, Node *node, const Declaration *callee)
     EACH (Declaration, other,
           is_shared || callee->is_variant ? g_hash_table_lookup(linker->everywhere, callee->name) : NULL) {
         if (!may_stand_for(linker, callee, other, is_shared) ||
-            (is_instance && !other->is_variant && body_token(other) == body_token(callee)))
+            (is_instance &&
+             (has_instance(other) || (!other->is_variant && body_token(other) == body_token(callee)))))
             continue;
         bool is_known = false;
         EACH (Function, target, node->call->targets)

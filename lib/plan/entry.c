@@ -26,6 +26,27 @@ bool asks_for_lanes(const Routine *routine)
     return question.found;
 }
 
+static bool find_site_by_name(Node *node, void *context)
+{
+    Question *question = context;
+    const Call *call = node->kind == NODE_CALL ? node->call : NULL;
+    question->found |= (call && call->site) || node->kind == NODE_ASM;
+    EACH (Function, callee, call && call->kind != CALL_INDIRECT ? call->targets : NULL)
+        if (callee->reaches_site && g_hash_table_add(question->seen, callee))
+            function_walk(callee, find_site_by_name, question);
+    return !question->found;
+}
+
+// And not only through a helper such as `for_each`, to which other callers give a lambda with a site.
+static bool calls_site_by_name(const Routine *routine)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    Question question = {seen, false};
+    EACH (Function, function, routine->functions)
+        function_walk(function, find_site_by_name, &question);
+    return question.found;
+}
+
 bool asks_for_lanes_of_macros(const Routine *routine)
 {
     EACH_ITEM (Use, caller, routine->callers)
@@ -190,7 +211,7 @@ static const Obstacle *obstacle_to_callers(Planner *p, const Routine *routine)
     if (declaration->is_lambda && !routine->callers->len && !is_made_on_host(declaration))
         return obstacle_at(
             p, span, "it is not known where this lambda is called; give it an `unsigned mask` parameter");
-    return same(declaration->name, "operator") || declaration->is_constructor
+    return same(declaration->name, "operator") || (declaration->is_constructor && calls_site_by_name(routine))
                ? operator_in_template(p, declaration)
                : NULL;
 }
