@@ -18,7 +18,7 @@
     X(LIMIT_INSTANCE_TOKENS, "instance-tokens", 30000) \
     X(LIMIT_KERNEL_INSTANCES, "kernel-instances", 200) \
     X(LIMIT_INSTANCES, "instances", 400) \
-    X(LIMIT_FUNCTOR_INSTANCES, "functor-instances", 4000) \
+    X(LIMIT_NEEDED_INSTANCES, "needed-instances", 4000) \
     X(LIMIT_CANDIDATES, "candidates", 8) \
     X(LIMIT_ALIAS_DEPTH, "alias-depth", 8) \
     X(LIMIT_ELEMENTS, "elements", 32) \

@@ -32,7 +32,9 @@ static void add_meaning(Survey *survey, Spelling spelling, uint64_t meaning)
 static bool add_constant(Node *node, void *context)
 {
     Survey *survey = context;
-    if (node->kind == NODE_CONSTANT && node->last < survey->stream->count)
+    const bool has_value =
+        node->kind == NODE_CONSTANT || (node->kind == NODE_UNIFORM && node->has_usual_value);
+    if (has_value && node->last < survey->stream->count)
         add_meaning(survey, (Spelling){.first = node->first, .last = node->last}, node->value);
     return true;
 }

@@ -9,12 +9,13 @@
 typedef struct {
     Closure *closure;
     GPtrArray *choices;
+    GHashTable *defaults; // Macro *
 } Build;
 
 typedef struct {
     Loader *loader;
     const PlannedPass *start;
-    GHashTable *seen; // see outcome_key
+    GHashTable *seen, *asked; // see gap_key
     GPtrArray *result;
     uint64_t first_text;    // see closure_hash_text(); 0 in a unit that is too large to be parsed again whole
     bool has_needed_passes; // any further one is optional, and so are those that it leads to
@@ -32,6 +33,7 @@ static void build_free(gpointer data)
 {
     Build *build = data;
     g_ptr_array_unref(build->choices);
+    g_hash_table_unref(build->defaults);
     g_clear_pointer(&build->closure, build_discard);
     g_free(build);
 }
@@ -67,10 +69,14 @@ static Build *build_open(const Search *search, const PlannedPass *planned, char 
         return NULL;
     }
 
-    g_autoptr(GHashTable) defaults = g_hash_table_new(NULL, NULL);
+    GHashTable *defaults = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) wanted = wanted_pieces(loader, stream);
     Build build = {closure_new(loader->sources, loader->texts, index_new(stream), wanted, planned->names),
-                   NULL};
+                   NULL, defaults};
+    EACH_ITEM (uint32_t, at, wanted) {
+        const Site *site = site_of_piece(loader->program->sites, piece_at(stream, *at));
+        build.closure->has_masks_to_judge |= site && site->has_mask;
+    }
     choose_needs(&loader->given, build.closure);
     build.closure->planned = planned_pass_copy(planned);
     build.choices = find_choices(build.closure, search->start->common, defaults);
@@ -221,11 +227,12 @@ static void add_to_pass(const Search *search, Packing *packing, const Gap *gap)
         if (other->tested->len && choice->tested->len &&
             other->tested->pdata[0] == choice->tested->pdata[0] && has_same_conditions(choice, other))
             settle(packing, other->arms->outline, other->arms->arm, gap->outcome);
-    if (choice->only_switch)
-        planned_pass_define(packing->planned, choice->only_switch, true);
+    g_autofree char *setting = choice->only_switch ? g_strconcat(choice->only_switch, " 1", NULL) : NULL;
+    if (setting)
+        planned_pass_define(packing->planned, setting);
 }
 
-static void cover(Search *search, const PlannedPass *base, Build *build, GHashTable *asked);
+static void cover(Search *search, const PlannedPass *base, Build *build);
 
 // As a project's shim for HIP does. In a pass that takes such an arm, the sites of other arms are not CUDA's.
 static bool redefines_primitive(const Choice *choice)
@@ -238,22 +245,25 @@ static bool redefines_primitive(const Choice *choice)
     return false;
 }
 
-// Makes a pass for the first gap, and for all later ones that fit in.
+// Makes a pass for the first gap, and for all later ones that fit in. `along` holds further ones, or is NULL.
 static void fill_gaps(Search *search, const PlannedPass *base, const Build *from, const Gap *first,
-                      size_t count, GHashTable *asked)
+                      size_t count, const GArray *along)
 {
     dump_choice(from->closure, "a pass", first->choice);
     g_autoptr(GHashTable) settled = g_hash_table_new(NULL, NULL);
     Packing packing = {planned_pass_copy(base), from->choices, settled};
     for (const Gap *gap = first; gap < first + count; gap++)
-        if (!is_filled(search, gap) && gap->hides_sites == first->hides_sites)
+        if ((along || !is_filled(search, gap)) && gap->hides_sites == first->hides_sites)
             add_to_pass(search, &packing, gap);
+    for (guint i = 0; along && i < along->len; i++)
+        if (!g_array_index(along, Gap, i).hides_sites)
+            add_to_pass(search, &packing, &g_array_index(along, Gap, i));
     Build *build = build_open(search, packing.planned, NULL);
     if (build) {
         // The switch may have taken away the #include that leads to the chain.
         if (count == 1 && first->choice->only_switch)
             g_hash_table_add(search->seen, gap_key(first));
-        cover(search, packing.planned, build, asked);
+        cover(search, packing.planned, build);
         build_free(build);
     }
     planned_pass_free(packing.planned);
@@ -298,7 +308,7 @@ static bool note_coverage(const Search *search, const Closure *closure, const Ga
     return is_new || !search->loader->given.meanings;
 }
 
-static void cover(Search *search, const PlannedPass *base, Build *build, GHashTable *asked)
+static void cover(Search *search, const PlannedPass *base, Build *build)
 {
     Closure *closure = build->closure;
     g_autoptr(GArray) gaps = g_array_new(FALSE, FALSE, sizeof(Gap)),
@@ -312,7 +322,7 @@ static void cover(Search *search, const PlannedPass *base, Build *build, GHashTa
     note_outcomes(search, closure->stream);
     EACH (Choice, choice, build->choices) {
         Gap gap = {choice, outcome_taken(choice), redefines_primitive(choice), control_around(build, choice),
-                   !choice->calls && !choice->reshapes->len};
+                   !choice->calls && !choice->reshapes->len && !choice_adds_operators(closure, choice)};
         g_hash_table_add(search->seen, gap_key(&gap));
         const bool is_wanted = gap.is_optional
                                    ? search->spare_passes > 0 && (is_first || search->has_needed_passes) &&
@@ -320,7 +330,7 @@ static void cover(Search *search, const PlannedPass *base, Build *build, GHashTa
                                    : !search->has_needed_passes;
         for (gap.outcome = 0; is_wanted && gap.outcome <= choice->count; gap.outcome++)
             if (note_coverage(search, closure, &gap) && is_possible(search, build, choice, gap.outcome) &&
-                !is_filled(search, &gap) && g_hash_table_add(asked, gap_key(&gap)))
+                !is_filled(search, &gap) && g_hash_table_add(search->asked, gap_key(&gap)))
                 g_array_append_val(gap.is_optional ? optional : gaps, gap);
     }
     for (guint i = 0; i < gaps->len; i++) {
@@ -328,7 +338,7 @@ static void cover(Search *search, const PlannedPass *base, Build *build, GHashTa
         const bool is_past_limit = gap->control && (int)search->result->len > limits[LIMIT_PASSES];
         // One arm may hide another, or the two may not compile together.
         for (guint count = gaps->len - i; count && !is_past_limit && !is_filled(search, gap); count /= 2)
-            fill_gaps(search, base, build, gap, count, asked);
+            fill_gaps(search, base, build, gap, count, NULL);
         const bool is_seen_apart =
             !is_past_limit && g_hash_table_contains(search->seen, outcome_key(gap->choice, gap->outcome));
         if (!is_filled(search, gap) && !is_seen_apart)
@@ -340,8 +350,11 @@ static void cover(Search *search, const PlannedPass *base, Build *build, GHashTa
         const Gap *gap = &g_array_index(optional, Gap, i);
         const guint left = optional->len - i;
         if (!is_filled(search, gap))
-            fill_gaps(search, base, build, gap, search->spare_passes-- >= (int)left ? 1 : left, asked);
+            fill_gaps(search, base, build, gap, search->spare_passes-- >= (int)left ? 1 : left, NULL);
     }
+    // And each with the code that other switches add.
+    for (guint i = 0; gaps->len && i < optional->len && search->spare_passes-- > 0; i++)
+        fill_gaps(search, base, build, &g_array_index(optional, Gap, i), 1, gaps);
     build->closure = NULL;
 }
 
@@ -378,7 +391,7 @@ static bool search_from(Loader *loader, const PlannedPass *planned, GHashTable *
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) asked = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) others = g_ptr_array_new();
-    Search search = {.loader = loader, .start = planned, .seen = seen, .result = result};
+    Search search = {.loader = loader, .start = planned, .seen = seen, .asked = asked, .result = result};
     Build *start = build_open(&search, planned, failure);
     if (!start)
         return false;
@@ -391,8 +404,17 @@ static bool search_from(Loader *loader, const PlannedPass *planned, GHashTable *
         dump_choice(start->closure, "choice", choice);
     search.spare_passes = limits[LIMIT_PASS_TOKENS] / (int)cost_of_pass(start->closure);
     search.first_text = search.spare_passes ? closure_hash_text(start->closure) : 0;
-    cover(&search, planned, start, asked);
+    GList *settings = find_pasted_settings(start->closure, start->defaults);
+    cover(&search, planned, start);
     build_free(start);
+    for (const GList *setting = settings; setting; setting = setting->next) {
+        PlannedPass *other = planned_pass_copy(planned);
+        planned_pass_define(other, setting->data);
+        if (g_hash_table_add(tried, (char *)g_intern_string(setting->data)))
+            search_from(loader, other, tried, result, NULL);
+        planned_pass_free(other);
+    }
+    g_list_free_full(settings, g_free);
     // Which file an #include means may depend on the build's include path, too.
     EACH (SourceFile, candidate, others) {
         PlannedPass *other = planned_pass_copy(planned);

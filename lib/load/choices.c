@@ -107,10 +107,12 @@ MacroRole macro_role_in(const Closure *closure, const Item *item, const Expansio
 {
     const bool is_function = item->kind == ITEM_FUNCTION;
     const bool is_of_lambda = piece_is(closure->stream, use->before - 1, "]");
-    return role_of(closure, use->name.text,
-                   is_function && use->before > item->body && !is_of_lambda   ? MINDS_LOCAL
-                   : !is_function || facts_of(&closure->slice, item)->on_path ? MINDS_HEAD
-                                                                              : MINDS_NOTHING);
+    return role_of(
+        closure, use->name.text,
+        (is_function ? use->before > item->body && !is_of_lambda : item->parent && item->name == NOWHERE)
+            ? MINDS_LOCAL
+        : !is_function || facts_of(&closure->slice, item)->on_path ? MINDS_HEAD
+                                                                   : MINDS_NOTHING);
 }
 
 static void consult(Replay *r, const char *name, bool for_value)

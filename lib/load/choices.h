@@ -52,6 +52,14 @@ void mark_choices(Closure *closure, const GPtrArray *choices, GHashTable *defaul
 // Whether it may change anything that the closure needs.
 bool choice_bears(const Closure *closure, const Choice *choice);
 
+// Whether a skipped arm may make calls of what this build reads as arithmetic. No mark can stand for those.
+bool choice_adds_operators(const Closure *closure, const Choice *choice);
+
+// pasted.c
+
+// Such as "MODE 1": other values for defaults that device code pastes into a name. Free each, and the list.
+GList *find_pasted_settings(const Closure *closure, GHashTable *defaults);
+
 // dump.c
 
 void dump_choice(const Closure *closure, const char *occasion, const Choice *choice);

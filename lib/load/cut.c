@@ -1,5 +1,4 @@
 #include "lib/load/cut.h"
-#include "lib/limits.h"
 #include "lib/load/descent.h"
 
 static const Token *body_of(const Closure *c, const Item *item)
@@ -135,11 +134,16 @@ static ptrdiff_t balance_of(const Given *given, const Closure *c, const Taken *t
     return balance;
 }
 
+Limit instance_limit(const Closure *c)
+{
+    return c->has_nameless_callees || c->has_masks_to_judge ? LIMIT_NEEDED_INSTANCES : LIMIT_INSTANCES;
+}
+
 static void apply(Closure *c, Given *given, const Taken *all)
 {
     given->spare = MAX(given->spare + balance_of(given, c, all, false), 0);
     c->slice.makes_instances = !c->ends_at_launches;
-    c->slice.most_instances = limits[c->has_nameless_callees ? LIMIT_FUNCTOR_INSTANCES : LIMIT_INSTANCES];
+    c->slice.most_instances = limits[instance_limit(c)];
     EACH (Item, item, c->index->items) {
         const Taken taken = all[item->id];
         ItemFacts *facts = facts_of(&c->slice, item);

@@ -2,6 +2,7 @@
 // declarations that those need. Later units give only its head.
 #pragma once
 
+#include "lib/limits.h"
 #include "lib/load/closure.h"
 
 // What the cuts so far have given.
@@ -14,6 +15,9 @@ typedef struct {
 // Finds what the closure needs: for the instances of its templates if those can be afforded, or else as
 // written.
 void choose_needs(const Given *given, Closure *closure);
+
+// For a legacy call, a lost instance costs a ballot. For a functor or a `_sync` call, it costs the verdict.
+Limit instance_limit(const Closure *closure);
 
 // Whether some function on its paths has a meaning that is not among those given.
 bool closure_has_news(const Closure *closure, const Given *given);

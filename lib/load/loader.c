@@ -234,8 +234,7 @@ static void finish_parsing(Loader *loader, Parsing *parsing, GArray *lost)
     if (job->module) {
         g_ptr_array_add(loader->program->modules, job->module);
         if (job->module->instances > job->slice->most_instances)
-            loader->program->lacks_instances = limit_name(
-                parsing->closure->has_nameless_callees ? LIMIT_FUNCTOR_INSTANCES : LIMIT_INSTANCES);
+            loader->program->lacks_instances = limit_name(instance_limit(parsing->closure));
         account_for_build(loader->program, parsing->closure, true);
         g_ptr_array_add(loader->recipes, recipe_of(parsing->closure, job->module));
     } else {

@@ -98,7 +98,8 @@ static void read_pieces(Reading *r, const Item *item, uint32_t last)
             (piece->context && among(piece->text, "__device__ __host__ __forceinline__ inline")))
             continue;
         r->hash = hash_mix(r->hash, GPOINTER_TO_SIZE(piece_token(piece)) ^ (uint64_t)marks << 56);
-        r->hash = piece->context ? hash_mix(r->hash, g_str_hash(piece->text)) : r->hash;
+        r->hash = piece->context || piece->flags & PIECE_PASTED ? hash_mix(r->hash, g_str_hash(piece->text))
+                                                                : r->hash;
         if (piece->kind == TOKEN_NAME && at != item->name && !(marks & (MARK_UNSURE | MARK_PARAMETER)) &&
             !among(piece_text(c->stream, at - 1), ". ->"))
             add_definers(r, at);

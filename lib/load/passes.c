@@ -45,10 +45,10 @@ void planned_pass_narrow(PlannedPass *planned, WorldSet allowed)
     planned->pass.world = &worlds[__builtin_ctz(planned->worlds)];
 }
 
-void planned_pass_define(PlannedPass *planned, const char *name, int value)
+void planned_pass_define(PlannedPass *planned, const char *name_and_value)
 {
     g_autofree char *before = (char *)planned->pass.preamble;
-    planned->pass.preamble = g_strdup_printf("%s#define %s %d\n", before ? before : "", name, value);
+    planned->pass.preamble = g_strdup_printf("%s#define %s\n", before ? before : "", name_and_value);
 }
 
 static bool is_source_file(const SourceFile *file)

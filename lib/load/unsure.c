@@ -75,7 +75,8 @@ void mark_defaults(Closure *c, GHashTable *defaults)
             g_hash_table_contains(defaults, macro) && macro_role(c, macro_name(macro)) != MACRO_DECORATES;
         bool is_made_up =
             macro && (definition->definer == DEFINED_BY_PREAMBLE || definition->definer == DEFINED_BY_WORLD ||
-                      among(macro_name(macro), "__cplusplus __GNUC__ __GNUC_MINOR__"));
+                      among(macro_name(macro), "__cplusplus __GNUC__ __GNUC_MINOR__") ||
+                      g_str_has_prefix(macro_name(macro), "__has_"));
         if (is_default && is_warp_size(macro) && !c->sources->settings->strict)
             g_hash_table_insert(by_macro, (Macro *)macro, GINT_TO_POINTER(MARK_WARP_SIZE));
         else if (is_default || is_made_up)
@@ -225,6 +226,26 @@ static void mark_names(Closure *c, GHashTable *causes, GHashTable *macro_causes,
     }
 }
 
+// Which of several namespaces supplies such a name rests on `inline` and `using`, which units need not share.
+static void mark_imported_constants(Closure *c)
+{
+    for (uint32_t at = 0; at < c->stream->count; at++) {
+        const Item *user = index_item_at(c->index, at), *first = NULL;
+        bool is_ambiguous = false;
+        EACH (Item, definer,
+              user && c->mentioned[user->id].needed ? index_definers(c->index, piece_text(c->stream, at))
+                                                    : NULL) {
+            first = first || definer->parent || definer->name != NOWHERE ? first : definer;
+            is_ambiguous |=
+                first && !definer->parent && definer->name == NOWHERE && definer->scope != first->scope;
+        }
+        if (is_ambiguous && !among(piece_text(c->stream, at - 1), ":: . ->") &&
+            index_nearest_definer(c->index, user, at) < 0 &&
+            !g_ptr_array_find(user->defines, piece_text(c->stream, at), NULL))
+            c->slice.marks[at] |= MARK_UNSURE;
+    }
+}
+
 void mark_choices(Closure *c, const GPtrArray *choices, GHashTable *defaults)
 {
     g_autoptr(GHashTable) causes = multimap_new(), macro_causes = multimap_new();
@@ -256,6 +277,7 @@ void mark_choices(Closure *c, const GPtrArray *choices, GHashTable *defaults)
         mark_defaults(c, replaced);
     mark_macro_uses(c, macro_causes, defaults, all_changes);
     mark_names(c, causes, macro_causes, all_changes);
+    mark_imported_constants(c);
     EACH (Item, item, c->index->items)
         if (changes_apply(all_changes, c, item))
             mark_variant(c, item);
@@ -274,4 +296,26 @@ bool choice_bears(const Closure *c, const Choice *choice)
         bears = choice_allows(c, visit) && text->mentioned->len && !text->declared->len;
     }
     return bears;
+}
+
+static bool has_operator(const Closure *c, const char *name)
+{
+    EACH (Item, class, index_definers(c->index, name))
+        EACH (Item, member, class->members)
+            if (member->is_device && piece_is(c->stream, member->name, "operator"))
+                return true;
+    return same(name, "operator");
+}
+
+bool choice_adds_operators(const Closure *c, const Choice *choice)
+{
+    for (const ArmVisit *visit = choice->arms; visit < choice->arms + choice->count; visit++) {
+        g_autoptr(GPtrArray) texts =
+            closure_skips(c, visit) ? arm_texts_of(c->texts, visit->outline, visit->arm, c->entered) : NULL;
+        EACH (ArmText, text, texts)
+            EACH (const char, name, text->mentioned)
+                if (has_operator(c, name))
+                    return choice_bears(c, choice);
+    }
+    return false;
 }

@@ -191,7 +191,8 @@ Node *lower_member_defaults(Lowering *l, CXType type, uint32_t first, uint32_t l
     g_autoptr(GArray) fields = fields_of(type);
     Node *object = node_new(l, NODE_AGGREGATE, first, last);
     // In host code, nothing stands for the effects of the other initialisers.
-    if (l->function->declaration->is_plain_host || !has_plain_fields(l, type, fields))
+    if (l->function->declaration->is_plain_host || !has_plain_fields(l, type, fields) ||
+        slice_marked(l->parse->slice, first, last, MARK_UNSURE) || has_other_type_in_other_builds(l, first))
         return NULL;
     EACH_ITEM (CXCursor, field, fields) {
         g_autoptr(GArray) children = cursor_children(*field);

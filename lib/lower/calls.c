@@ -117,6 +117,15 @@ static bool defaults_are_unsure(const Lowering *l, const Declaration *callee)
     return false;
 }
 
+static bool has_rival_head(const Lowering *l, const Declaration *callee)
+{
+    EACH (Entry, entry, g_hash_table_lookup(l->parse->by_name, callee->name))
+        if (entry->declaration->class_first != callee->class_first &&
+            entry->declaration->class_name == callee->class_name)
+            return true;
+    return false;
+}
+
 // libclang does not get the bodies of most host functions, so Parse.trusts_const says nothing of them.
 static bool may_cast_const_away(const Lowering *l, const Node *call)
 {
@@ -163,6 +172,8 @@ static bool has_unsure_type(const Lowering *l, const Node *argument)
     const Slice *slice = l->parse->slice;
     for (uint32_t at = argument->first; at <= argument->last && at < l->stream->count; at++) {
         const char *name = piece_text(l->stream, at);
+        if (slice->marks[at] & MARK_ANY_VALUE)
+            return true;
         if (piece_at(l->stream, at)->kind != TOKEN_NAME || !(slice->marks[at] & MARK_UNSURE))
             continue;
         int variable = variable_in_scope(l, name);
@@ -214,6 +225,9 @@ static Node *finish_call(Lowering *l, Node *node, CXCursor cursor, CXCursor func
     if (call->declaration) {
         bool is_unsure = is_unsure_call(l, node);
         call->resolves_otherwise = is_unsure && !call->declaration->is_lambda;
+        // Another specialisation may have other defaults.
+        for (int i = call->written; call->resolves_otherwise && i < node->count; i++)
+            node->kids[i]->kind = has_rival_head(l, call->declaration) ? NODE_VARYING : node->kids[i]->kind;
         if (!call->constructs && !same(node->name, "operator"))
             read_qualifier(l, node);
         find_target(l, node, function, is_unsure);

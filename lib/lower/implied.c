@@ -549,7 +549,8 @@ void imply_defaults(Lowering *l, Node *node)
     if (call->declaration && call->declaration->is_lambda)
         g_ptr_array_add(heads, call->declaration);
     EACH (Entry, entry, g_hash_table_lookup(l->parse->by_name, node->name))
-        if (!call->declaration || same(call->declaration->identity, entry->declaration->identity))
+        if (!call->declaration || call->resolves_otherwise ||
+            same(call->declaration->identity, entry->declaration->identity))
             g_ptr_array_add(heads, entry->declaration);
     EACH (Declaration, head, heads) {
         g_autoptr(GArray) parameters =

@@ -66,12 +66,14 @@ void find_overlapping_fields(Parse *parse)
         if (!item_is_field(item) || !facts_of(parse->slice, item)->parsed)
             continue;
         const bool is_derived = item->parent->bases != NOWHERE;
+        const bool may_be_union = piece_at(parse->stream, item->parent->first)->context &&
+                                  parse->slice->marks[item->parent->first] & MARK_UNSURE;
         const bool is_base =
             has_any || g_hash_table_contains(parse->bases, piece_text(parse->stream, item->parent->name));
         const bool may_clash =
             (is_base && (has_several || (is_derived && item->is_template))) || (is_derived && has_any);
-        EACH (const char, name, is_base || is_derived ? item->defines : NULL)
-            if (!g_hash_table_add(seen, (char *)name) || may_clash)
+        EACH (const char, name, is_base || is_derived || may_be_union ? item->defines : NULL)
+            if (!g_hash_table_add(seen, (char *)name) || may_clash || may_be_union)
                 g_hash_table_add(parse->overlapping, (char *)name);
     }
 }

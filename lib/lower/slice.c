@@ -28,7 +28,8 @@ static bool is_live_name(const Slice *slice, uint32_t at)
     return slice->index->stream->pieces[at].kind == TOKEN_NAME && !(slice->marks[at] & MARK_OMITTED);
 }
 
-// The size of a class may rest on any mark, through its members or through a template's arguments.
+// The size of a class rests on pragmas, attributes and the toolkit's own classes, which libclang does not
+// get.
 static void mark_sizes(const Slice *slice, unsigned mark)
 {
     const Stream *stream = slice->index->stream;
@@ -155,28 +156,15 @@ static void spread_in_function(const Slice *slice, const Item *item, unsigned ma
     }
 }
 
-// libclang gets no pragma, and only the prelude's sketch of the toolkit's larger classes.
-static bool may_lay_out_otherwise(const Slice *slice)
-{
-    const Stream *stream = slice->index->stream;
-    EACH_ITEM (FileVisit, visit, stream->files)
-        if (visit->outline->has_layout_pragma)
-            return true;
-    for (uint32_t at = 0; at < stream->count; at++)
-        if (piece_is(stream, at, "fragment") && piece_is(stream, at + 1, "<"))
-            return true;
-    return false;
-}
-
 void slice_spread(const Slice *slice, unsigned mark)
 {
-    bool any = mark == MARK_UNSURE && may_lay_out_otherwise(slice);
+    if (mark == MARK_UNSURE)
+        mark_sizes(slice, mark);
+    bool any = false;
     for (uint32_t at = 0; at < slice->index->stream->count && !any; at++)
         any = (slice->marks[at] & (mark | MARK_OMITTED)) == mark;
     if (!any)
         return;
-    if (mark == MARK_UNSURE)
-        mark_sizes(slice, mark);
     spread_between_items(slice, mark);
     EACH (Item, item, slice->index->items)
         if (item->kind == ITEM_FUNCTION && facts_of(slice, item)->parsed)

@@ -1,5 +1,6 @@
 // Declarations for the names that libclang does not know, so that it keeps the statements around them. They
 // take a second parse.
+#include "lib/cuda/primitives.h"
 #include "lib/lower/lowering.h"
 
 // What an unknown name must be, going by its neighbours. NULL if no stub can help.
@@ -29,6 +30,17 @@ static char *stub_for(const Stream *stream, uint32_t at, bool as_type)
     return g_strdup_printf("extern __device__ shflsync_unknown %s%s;\n", same(next, "[") ? "*" : "", name);
 }
 
+// Tokens cannot tell CUDA's `all(x)` from the project's.
+static bool has_overloaded_vote(const Parse *parse, const Item *item)
+{
+    for (uint32_t at = item->body; at < item->last; at++) {
+        const char *name = piece_text(parse->stream, at);
+        if (index_definers(parse->index, name) && primitive_find(name))
+            return true;
+    }
+    return false;
+}
+
 // Whether an error there can cost a whole declaration. In a body it costs one statement, whose tokens are
 // read instead; but one in a host template may cost the instances that it makes.
 static bool bears_on_sites(const Parse *parse, uint32_t at)
@@ -37,7 +49,7 @@ static bool bears_on_sites(const Parse *parse, uint32_t at)
     if (!item || item->kind != ITEM_FUNCTION)
         return item && (!item->parent || item->name == NOWHERE);
     if (!item->is_plain_host)
-        return at < item->body;
+        return at < item->body || has_overloaded_vote(parse, item);
     return facts_of(parse->slice, item)->on_path &&
            (at < item->body || (item->is_template && parse->slice->makes_instances));
 }

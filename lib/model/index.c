@@ -291,7 +291,9 @@ static void read_items(Index *index, uint32_t at, uint32_t end, Scope scope)
         uint32_t brace = scope.parent ? NOWHERE : scope_brace(stream, at, end);
         if (brace != NOWHERE) {
             Scope inner = {NULL, scope.scope, scope.has_c_linkage || piece_is(stream, at + 1, "\"C\"")};
-            if (same(piece->text, "namespace") && brace > at + 1) {
+            // A macro need not give `inline` in every build.
+            if ((same(piece->text, "namespace") || (same(piece->text, "inline") && piece->context)) &&
+                !piece_is(stream, brace - 1, "namespace")) {
                 inner.scope = scope.scope * 31 + g_str_hash(piece_text(stream, brace - 1));
                 g_hash_table_insert(index->outer_scopes, GUINT_TO_POINTER(inner.scope),
                                     GUINT_TO_POINTER(scope.scope));

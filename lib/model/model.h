@@ -227,8 +227,7 @@ struct Function {
     guint targeted_in; // Linker.turn, when a call last had it as a target
     bool used;         // it stands for its routine; a template's pattern does only if it must
     bool reaches_site;
-    bool leads_to_edit; // it leads to a legacy site, or to a barrier that is to be added
-    bool names_kernel;  // other than to launch it
+    bool names_kernel; // other than to launch it
 };
 
 // The name of a function on a path, where it is neither declared nor called nor lowered as a value.

@@ -1,6 +1,5 @@
 // Linking goes in four steps: group declarations, choose the functions that stand for each routine, resolve
 // calls, and spread "reaches a site" from callee to caller.
-#include "lib/limits.h"
 #include "lib/model/linker.h"
 
 static void routine_free(gpointer data)
@@ -214,33 +213,21 @@ static void account_for_strays(Linker *linker, const Module *module)
     }
 }
 
-// Nothing is proved or witnessed through a call that may mean many functions, so only an edit needs it
-// followed.
-static bool is_ambiguous(const Call *call)
-{
-    return call->kind == CALL_BY_NAME && (int)call->declarations->len > limits[LIMIT_CANDIDATES];
-}
-
-static void spread_reach(Linker *linker, bool for_edits)
+static void spread_reach(Linker *linker)
 {
     g_autoptr(GPtrArray) reaching = g_ptr_array_new();
     EACH (Function, function, linker->used)
-        if (for_edits ? function->leads_to_edit : function->reaches_site)
+        if (function->reaches_site)
             g_ptr_array_add(reaching, function);
     EACH (Function, function, reaching) {
         Routine *routine = function->declaration->routine;
         if (routine->reaches_site)
             continue;
         routine->reaches_site = true;
+
         EACH_ITEM (Use, caller, routine->callers) {
-            const Node *node = caller->node;
-            if (!for_edits && is_ambiguous(node->call)) {
-                program_doubt_callers(linker->program, family_of(routine->declaration),
-                                      visible_span(function_stream(caller->function), node->at, node->at),
-                                      "this call may mean it, or any of many namesakes");
-            } else if (!node->call->launches) {
+            if (!caller->function->reaches_site && !caller->node->call->launches) {
                 caller->function->reaches_site = true;
-                caller->function->leads_to_edit |= for_edits;
                 g_ptr_array_add(reaching, caller->function);
             }
         }
@@ -269,8 +256,7 @@ void program_link(Program *program)
     callables_free(linker.callables);
     EACH (Module, module, program->modules)
         account_for_strays(&linker, module);
-    spread_reach(&linker, true);
-    spread_reach(&linker, false);
+    spread_reach(&linker);
 }
 
 bool routine_is_only_an_alternative(const Routine *routine)

@@ -7,7 +7,7 @@ void use_function(Linker *linker, Function *function)
     if (function->used)
         return;
     function->used = true;
-    function->reaches_site = function->leads_to_edit =
+    function->reaches_site =
         g_hash_table_contains(linker->program->barrier_hosts, body_token(function->declaration));
     g_ptr_array_add(function->declaration->routine->functions, function);
     g_ptr_array_add(linker->used, function);
@@ -126,6 +126,28 @@ static void add_alternatives(Linker *linker, Node *node)
     }
 }
 
+// Another specialisation of the object's class may have another such operator, or a functor for the method.
+static void add_other_operators(Linker *linker, Node *node)
+{
+    const Declaration *chosen = node->call->declaration;
+    const bool is_operator = same(node->name, "operator");
+    bool may_be_functor = false;
+    EACH (Item, member, index_definers(chosen->module->index, chosen->name))
+        may_be_functor |= item_is_field(member) && member->owner == chosen->class_name;
+    const char *symbol = is_operator ? piece_text(chosen->module->stream, chosen->at + 1) : "(";
+    EACH (Declaration, other,
+          is_operator || may_be_functor
+              ? g_hash_table_lookup(g_hash_table_lookup(linker->by_name, chosen->module), "operator")
+              : NULL) {
+        const bool is_rival =
+            other->class_name == chosen->class_name && other->class_first != chosen->class_first;
+        if ((is_rival || may_be_functor) && piece_is(other->module->stream, other->at + 1, symbol)) {
+            g_ptr_array_add(node->call->declarations, other);
+            add_definition(linker, node, other);
+        }
+    }
+}
+
 static void resolve_pointer(Linker *linker, Node *node)
 {
     for (const Binding *binding = linker->function->declaration->module->bindings; binding;
@@ -206,7 +228,6 @@ static void use_site(Linker *linker, Site *site, Node *node)
     g_array_append_val(uses, use);
     add_meaning(linker->program, site, MEANS_CUDA);
     linker->function->reaches_site |= !site->kept;
-    linker->function->leads_to_edit |= !site->kept && !site->has_mask;
 }
 
 // An argument whose type is a guess fits CUDA's `all(bool)`. In a file that has been migrated, it is far more
@@ -276,7 +297,8 @@ bool resolve_node(Node *node, void *context)
         g_ptr_array_add(call->declarations, call->declaration);
     call->is_open = false;
     // A template as written serves other units too, which may define what it knows only by a prototype.
-    if (call->target && !(linker->function->is_pattern && call->declaration->body == NOWHERE))
+    if (call->target && call->declaration &&
+        !(linker->function->is_pattern && call->declaration->body == NOWHERE))
         add_target(linker, node, call->target);
     else if (call->declaration && call->declaration->lowered)
         add_definition(linker, node, call->declaration);
@@ -292,6 +314,8 @@ bool resolve_node(Node *node, void *context)
         add_specialisations(linker, node, call->declaration);
     if (call->resolves_otherwise && !same(node->name, "operator"))
         add_alternatives(linker, node);
+    if (call->resolves_otherwise && call->declaration)
+        add_other_operators(linker, node);
     if (call->declaration && !call->declaration->is_lambda && !call->declaration->is_pointer)
         add_variants(linker, node, call->target ? call->target->declaration : call->declaration);
     if (node->kind == NODE_CALL)

@@ -212,6 +212,11 @@ static const Obstacle *obstacle_to_passing(Planner *p, const Flow *flow, const G
     if (call->is_open && call->kind != CALL_BY_NAME && !call->resolves_otherwise)
         return obstacle_at(p, flow_span(flow),
                            "this call may also run something that takes no mask; pass the mask by hand");
+    if (use.function->declaration->has_unsure_text && use.node->at != NOWHERE &&
+        piece_at(function_stream(use.function), use.node->at)->flags & PIECE_PASTED)
+        return obstacle_at(
+            p, flow_span(flow),
+            "in another build this pasted name may be another function's; pass the mask by hand");
     if (is_implicit(use.node) ? !can_be_spelled(flow)
                               : use.node->open == NOWHERE && (!call->constructs || call->written))
         return obstacle_at(p, flow_span(flow),

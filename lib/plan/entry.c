@@ -12,7 +12,7 @@ static bool find_lane_question(Node *node, void *context)
     Question *question = context;
     question->found |= is_lane_question(node);
     EACH (Function, callee, node->kind == NODE_CALL && !node->call->launches ? node->call->targets : NULL)
-        if (callee->leads_to_edit && g_hash_table_add(question->seen, callee))
+        if (callee->reaches_site && g_hash_table_add(question->seen, callee))
             function_walk(callee, find_lane_question, question);
     return !question->found;
 }

@@ -147,21 +147,6 @@ static uint32_t find_conflict(const Outline *outline)
     return NOWHERE;
 }
 
-static bool has_layout_pragma(const Outline *outline)
-{
-    for (const Token *token = outline->tokens; token < outline->tokens + outline->count; token++) {
-        // `_Pragma` takes a string, which a macro may make of `pack(1)`.
-        const char *word = token->text + (token->kind == TOKEN_STRING);
-        if (word[0] == 'p' && (g_str_has_prefix(word, "pack(") || g_str_has_prefix(word, "pack (") ||
-                               g_str_has_prefix(word, "pshpack")))
-            return true;
-        if (same(word, "pack") && same(token[1].text, "(") &&
-            (token->in_directive || among(token[2].text, "push 1 2 4 8")))
-            return true;
-    }
-    return false;
-}
-
 Outline *outline_new(SourceFile *file, const char *text, size_t size, GStringChunk *strings)
 {
     Outline *outline = g_new0(Outline, 1);
@@ -179,7 +164,6 @@ Outline *outline_new(SourceFile *file, const char *text, size_t size, GStringChu
     read_directives(outline);
     outline->include_guard = find_include_guard(outline);
     outline->conflict = find_conflict(outline);
-    outline->has_layout_pragma = has_layout_pragma(outline);
     return outline;
 }
 

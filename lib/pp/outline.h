@@ -49,7 +49,6 @@ struct Outline {
     GPtrArray *includes;    // Include *, in order
     uint32_t include_guard; // its arm, or 0
     uint32_t conflict;      // the first token of the first merge-conflict marker, or NOWHERE
-    bool has_layout_pragma; // `#pragma pack` or the like, in any arm or macro
 };
 
 Outline *outline_new(SourceFile *file, const char *text, size_t size, GStringChunk *strings);
