@@ -83,7 +83,7 @@ static bool analyse_and_plan(Engine *e)
     g_autoptr(GPtrArray) hosts = review_find_hazards(e->review, e->lanes, e->hazard_memo);
     if (loader_add_barrier_hosts(e->loader, hosts))
         return false;
-    review_demand_masks(e->review, e->lanes);
+    review_demand_masks(e->review);
     plan_and_place(e);
     g_autoptr(GPtrArray) edited = planner_edited_routines(e->planner);
     loader_follow_edits(e->loader, edited);
@@ -113,7 +113,7 @@ static bool make_edits(Engine *e)
     while (judge(e)) {
         review_report(e->review, e->rewriter);
         e->result->edits = rewriter_finish(e->rewriter, e->error);
-        g_autoptr(GArray) breakages = e->result->edits && e->request->reparses_edits
+        g_autoptr(GArray) breakages = e->result->edits && e->request->makes_edits
                                           ? reparse_edits(e->program, e->loader, e->result->edits)
                                           : NULL;
         if (!breakages || !breakages->len)
@@ -137,8 +137,8 @@ static bool run_stages(Engine *e)
     e->review = review_new(e->program, e->request, e->result->findings);
 
     e->loader = loader_new(e->program, e->request->progress, e->result->problems);
-    loader_start(e->loader, e->review->files, e->review->audited, e->review->shared_memory,
-                 e->review->audits_masks);
+    loader_start(e->loader, e->review->files, e->review->audits && e->review->shared_memory,
+                 e->review->audits && e->review->audits_masks);
     if (!make_edits(e))
         return false;
     note_conflicts(e->sources, e->result->problems);

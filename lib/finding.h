@@ -71,6 +71,7 @@ typedef struct {
     bool fixed;           // Result.edits settle this finding
     bool may_have_repair; // those of a run with --repair might
     bool is_aside;        // to a command that edits: it is told, but leaves the exit status alone
+    bool needs_lockstep;  // a race within a warp or a divergent barrier: a migration exposes it
     guint cause;          // one more than the index of the note that names the nearest branch, or 0
     GArray *barriers;     // Span: the statements at which the barriers stand that settle it; may be NULL
     GPtrArray *notes;     // Note *, from the site towards the cause

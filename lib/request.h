@@ -6,9 +6,9 @@
 typedef struct {
     const Settings *settings;
     Progress progress;
-    bool edits_only;      // what gets no edit in this run is only counted; see Finding.is_aside
-    bool skips_asides;    // with `edits_only`: it is not even looked for
-    bool reparses_edits;  // and withholds those that break the code
+    bool edits_only;   // what gets no edit in this run is only counted; see Finding.is_aside
+    bool skips_asides; // with `edits_only`: it is not even looked for
+    bool makes_edits; // with the barriers that a migration needs, and without those edits that break the code
     bool audit_all_files; // also report on files that were not named, when a named file is the cause
     bool explain;         // fill Finding.routes, and add a note-level finding for each sound `_sync` site
     const GPtrArray *withheld;        // Note *: sites that must get no edit, and why; may be NULL

@@ -8,6 +8,7 @@ Finding *finding_for_divergent_barrier(Use barrier)
         g_strdup("only some threads of the block reach this barrier, and the others go on working; "
                  "since Volta every thread that has not left the kernel must arrive"));
     finding->function = g_strdup(barrier.function->declaration->name);
+    finding->needs_lockstep = true;
     return finding;
 }
 

@@ -73,38 +73,27 @@ static void choose_files(Review *r)
     }
 }
 
-static bool may_be_shim(const Review *r, const Site *site)
-{
-    return site->primitive && sources_definitions(r->program->sources, site->primitive->name)->len;
-}
-
-// A migration tells what else is wrong in the files that it edits. The rest of the tree is for `check`.
-static void choose_audited_files(Review *r)
+// A command that edits audits a tree only if there may be something to migrate. Otherwise that is for
+// `check`.
+static void scan_sites(Review *r)
 {
     const Request *request = r->request;
-    const bool only_migrates = request->edits_only && !request->skips_asides && !request->settings->repair &&
-                               !request->settings->pedantic;
-    EACH (SourceFile, file, r->files) {
+    r->audits = !request->edits_only || request->skips_asides || request->settings->repair ||
+                request->settings->pedantic;
+    EACH (SourceFile, file, r->files)
         sites_scan(r->program->sites, file->outline);
-        if (!only_migrates)
-            g_hash_table_add(r->audited, file);
-    }
-    EACH (Site, site, only_migrates ? r->program->sites->all : NULL)
-        if (!site->has_mask && !site->kept && !site->tentative && site->span.file->named &&
-            !may_be_shim(r, site))
-            g_hash_table_add(r->audited, site->span.file);
+    EACH (Site, site, r->program->sites->all)
+        r->audits |= !site->has_mask && !site->kept && site->span.file->named;
 }
 
 bool review_leaves_files_out(const Review *r)
 {
-    EACH (SourceFile, file, r->shared_memory ? r->files : NULL)
-        if (file->hints & HINT_SHARED && !g_hash_table_contains(r->audited, file))
-            return true;
-    EACH (Site, site, r->audits_masks ? r->program->sites->all : NULL)
-        if (site->has_mask && !site->kept && site->span.file->named &&
-            !g_hash_table_contains(r->audited, site->span.file))
-            return true;
-    return false;
+    bool has_work = false;
+    EACH (SourceFile, file, r->files)
+        has_work |= r->shared_memory && file->hints & HINT_SHARED;
+    EACH (Site, site, r->program->sites->all)
+        has_work |= r->audits_masks && site->has_mask && !site->kept && site->span.file->named;
+    return has_work && !r->audits;
 }
 
 static bool spells_warp_primitive(const Outline *outline)
@@ -392,9 +381,10 @@ static void report_problems(Review *r, Rewriter *rewriter)
 static void report_exchange(Review *r, const Exchange *exchange)
 {
     Finding *finding = finding_for_exchange(exchange);
-    const Obstacle *obstacle = r->request->settings->repair ? barriers_obstacle(r->barriers, exchange) : NULL;
-    finding->fixed = r->request->settings->repair && !exchange->between_warps && !obstacle;
-    finding->may_have_repair = !exchange->between_warps;
+    const Obstacle *obstacle = r->adds_barriers ? barriers_obstacle(r->barriers, exchange) : NULL;
+    finding->fixed = r->adds_barriers && !exchange->between_warps && !obstacle;
+    finding->may_have_repair = !r->adds_barriers && !exchange->between_warps;
+    finding->needs_lockstep = !exchange->between_warps;
     finding->barriers = finding->fixed ? barriers_places(r->barriers, exchange) : NULL;
     if (obstacle)
         note_add(finding->notes, obstacle->span.file ? obstacle->span : finding->span,
@@ -471,10 +461,8 @@ Review *review_new(Program *program, const Request *request, GPtrArray *findings
     *r = (Review){.program = program,
                   .request = request,
                   .findings = findings,
-
                   .audit = audit_new(program, rules),
                   .files = g_ptr_array_new(),
-                  .audited = g_hash_table_new(NULL, NULL),
                   .guards = g_ptr_array_new_with_free_func(broken_guard_free),
                   .demands = g_ptr_array_new_with_free_func(g_free),
                   .doubted = g_ptr_array_new(),
@@ -488,7 +476,7 @@ Review *review_new(Program *program, const Request *request, GPtrArray *findings
     }
     choose_files(r);
     check_guards(r);
-    choose_audited_files(r);
+    scan_sites(r);
     return r;
 }
 
@@ -497,7 +485,6 @@ void review_free(Review *r)
     GPtrArray *arrays[] = {r->files, r->guards, r->demands, r->doubted, r->problems};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_ptr_array_unref(arrays[i]);
-    g_hash_table_unref(r->audited);
     g_hash_table_unref(r->blamed);
     g_hash_table_unref(r->unproved);
     audit_free(r->audit);
@@ -508,9 +495,13 @@ void review_free(Review *r)
 
 GPtrArray *review_find_hazards(Review *r, const Lanes *lanes, GHashTable *hazard_memo)
 {
-    r->hazards = r->shared_memory ? hazards_find(lanes, hazard_memo, r->request->settings->repair) : NULL;
+    r->lanes = lanes;
+    sort_legacy_sites(r);
+    // Code with legacy calls was written for lockstep, and migrating it is what exposes its races.
+    r->adds_barriers = r->request->settings->repair || (r->request->makes_edits && r->demands->len);
+    r->hazards = r->shared_memory ? hazards_find(lanes, hazard_memo, r->adds_barriers) : NULL;
     r->barriers = barriers_new(r->hazards);
-    EACH (Exchange, exchange, r->hazards && r->request->settings->repair ? r->hazards->exchanges : NULL)
+    EACH (Exchange, exchange, r->hazards && r->adds_barriers ? r->hazards->exchanges : NULL)
         if (!exchange->between_warps && reports_exchange(r, exchange))
             g_ptr_array_add(r->barriers->exchanges, exchange);
     barriers_choose(r->barriers);
@@ -520,12 +511,10 @@ GPtrArray *review_find_hazards(Review *r, const Lanes *lanes, GHashTable *hazard
     return hosts;
 }
 
-void review_demand_masks(Review *r, const Lanes *lanes)
+void review_demand_masks(Review *r)
 {
-    r->lanes = lanes;
-    audit_seek_witnesses(r->audit, lanes);
+    audit_seek_witnesses(r->audit, r->lanes);
     choose_problems(r);
-    sort_legacy_sites(r);
     EACH (Problem, problem, r->request->settings->repair ? r->problems : NULL)
         if (problem->repairable && problem->span.file->named)
             demand_repair(r, problem);

@@ -14,8 +14,9 @@ typedef struct {
     const Lanes *lanes;
     Audit *audit;
     GPtrArray *findings;
-    GPtrArray *files;     // SourceFile *: those whose sites are looked at
-    GHashTable *audited;  // those of them in which more than legacy sites is looked for
+    GPtrArray *files; // SourceFile *: those whose sites are looked at
+    bool audits;      // more than legacy sites is looked for in them
+    bool adds_barriers;
     bool audits_masks;    // some rule looks at `_sync` sites
     bool shared_memory;   // some rule needs the functions that use __shared__
     GPtrArray *guards;    // BrokenGuard *
@@ -33,14 +34,15 @@ typedef struct {
 Review *review_new(Program *program, const Request *request, GPtrArray *findings);
 void review_free(Review *r);
 
-// Whether a file that is not audited has something for the rules.
+// Whether nothing is audited, though a file has something for the rules.
 bool review_leaves_files_out(const Review *r);
 
-// Fills `hazards` and `barriers`, and returns the routines (Routine *) that would get a barrier.
+// Fills `hazards`, `barriers` and the demands of legacy sites, and returns the routines (Routine *) that
+// would get a barrier.
 GPtrArray *review_find_hazards(Review *r, const Lanes *lanes, GHashTable *hazard_memo);
 
-// Fills `demands`, once the audit has seen every event.
-void review_demand_masks(Review *r, const Lanes *lanes);
+// Adds the other demands, once the audit has seen every event.
+void review_demand_masks(Review *r);
 
 // Reports, once the demands have their verdicts. Mended guards go to the rewriter.
 void review_report(Review *r, Rewriter *rewriter);

@@ -1,4 +1,4 @@
-// `shflsync patch`: the edits of `fix` as one mail, with paths from the top of the repository. git supplies
+// `shflsync patch`: the edits of `fix` as mail, with paths from the top of the repository. git supplies
 // the author, and says which files it keeps with other line ends or has not seen as they are now.
 #include "lib/edit/diff.h"
 #include "lib/files/git.h"
@@ -104,42 +104,119 @@ static DiffFlags flags_for(const char *top, const FileEdits *edits, const char *
     return DIFF_GIT_HEADER | (converted ? DIFF_DROP_CR : 0) | (has_ident ? DIFF_EMPTY_IDENT : 0);
 }
 
-static void append_diffs(const Run *run, const char *top, GString *diff, Page *diffstat)
+typedef struct {
+    const Repository *repository;
+    GHashTable *flags; // the real path of each edited file -> its DiffFlags
+    GString *text;
+} Mailbox;
+
+static void append_diffs(const Mailbox *box, const GPtrArray *all, GString *diff, Page *diffstat)
 {
+    const char *top = box->repository->top;
     int width = 0;
-    EACH (FileEdits, edits, run->result->edits)
+    EACH (FileEdits, edits, all)
         width = MAX(width, (int)strlen(path_below(top, edits->file->real_path)));
     DiffCounts total = {0};
-    EACH (FileEdits, edits, run->result->edits) {
+    unsigned files = 0;
+    EACH (FileEdits, edits, all) {
         const char *path = path_below(top, edits->file->real_path);
-        const DiffCounts counts = diff_append(diff, edits, path, flags_for(top, edits, path));
+        if (!g_hash_table_contains(box->flags, path))
+            g_hash_table_insert(box->flags, (char *)path, GINT_TO_POINTER(flags_for(top, edits, path)));
+        const DiffCounts counts =
+            diff_append(diff, edits, path, GPOINTER_TO_INT(g_hash_table_lookup(box->flags, path)));
+        if (!counts.added && !counts.removed)
+            continue;
         page_add(diffstat, STYLE_PLAIN, " %-*s | +%u -%u", width, path, counts.added, counts.removed);
         page_newline(diffstat);
+        files++;
         total.added += counts.added;
         total.removed += counts.removed;
     }
-    const unsigned files = run->result->edits->len;
     page_add(diffstat, STYLE_PLAIN, " %u file%s changed, %u insertion%s(+), %u deletion%s(-)", files,
              plural(files), total.added, plural(total.added), total.removed, plural(total.removed));
     page_newline(diffstat);
 }
 
 // The message names lines as they are once the patch is applied.
-static GString *compose_message(const Run *run)
+static GString *compose_message(const Run *run, MailPart part)
 {
     g_autoptr(Relocation) relocation = relocate_findings(run->result, run->verification);
-    const Report report = run_report(run);
-    return mail_message(&report, &run->options->settings);
+    g_autoptr(GPtrArray) findings = g_ptr_array_new();
+    Report report = run_report(run);
+    EACH (Finding, finding, report.findings) {
+        const bool is_of_barriers = finding->fixed ? finding->needs_lockstep : !finding->verdict;
+        if (part == MAIL_ALONE || is_of_barriers == (part == MAIL_BARRIERS))
+            g_ptr_array_add(findings, finding);
+    }
+    report.findings = findings;
+    return mail_message(&report, &run->options->settings, part);
+}
+
+static void add_mail(const Mailbox *box, const Run *run, MailPart part, const GPtrArray *edits)
+{
+    g_autoptr(GString) diff = g_string_new(NULL);
+    g_auto(Page) diffstat = page_new(false);
+    append_diffs(box, edits, diff, &diffstat);
+    g_autoptr(GString) message = compose_message(run, part);
+    g_autoptr(GString) mail = mail_compose(&box->repository->author, part, message, diffstat.text, diff);
+    g_string_append_len(box->text, mail->str, (gssize)mail->len);
+}
+
+// Plans the same edits without the barriers, and compiles them. False if the work cannot be split so.
+static bool plan_masks_alone(const Run *run, Run *masks)
+{
+    bool has_barriers = false, has_masks = false;
+    EACH (Finding, finding, run->result->findings)
+        *(finding->needs_lockstep ? &has_barriers : &has_masks) |= finding->fixed;
+    if (!has_barriers || !has_masks)
+        return false;
+    const Request request = {.settings = &masks->options->settings,
+                             .progress = console_progress(),
+                             .edits_only = true,
+                             .makes_edits = true,
+                             .withheld = run->withheld,
+                             .vote_everywhere = run->voted};
+    masks->result = engine_run(run->tree, &request, NULL);
+    bool is_split = masks->result && run_verify_edits(masks, true) && masks->fate == EDITS_MAILED &&
+                    masks->result->edits->len;
+    EACH (FileEdits, edits, is_split ? masks->result->edits : NULL)
+        is_split &= edits_of_file(run->result->edits, edits->file) != NULL;
+    return is_split;
+}
+
+static void add_series(const Mailbox *box, const Run *run, const Run *masks)
+{
+    add_mail(box, masks, MAIL_MASKS, masks->result->edits);
+    g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func((GDestroyNotify)edited_file_free);
+    g_autoptr(GPtrArray) owned = g_ptr_array_new_with_free_func((GDestroyNotify)file_edits_free);
+    g_autoptr(GPtrArray) rest = g_ptr_array_copy(run->result->edits, NULL, NULL);
+    g_ptr_array_set_free_func(rest, NULL);
+    for (guint i = 0; i < rest->len; i++) {
+        const FileEdits *both = rest->pdata[i], *first = edits_of_file(masks->result->edits, both->file);
+        if (!first)
+            continue;
+        SourceFile *made = edited_file_new(first);
+        g_ptr_array_add(files, made);
+        g_ptr_array_add(owned, rest->pdata[i] = edits_between(first, both, made));
+    }
+    add_mail(box, run, MAIL_BARRIERS, rest);
 }
 
 static bool output_mail(const Run *run, const Repository *repository)
 {
-    g_autoptr(GString) diff = g_string_new(NULL);
-    g_auto(Page) diffstat = page_new(false);
-    append_diffs(run, repository->top, diff, &diffstat);
-    g_autoptr(GString) message = compose_message(run);
-    g_autoptr(GString) mail = mail_compose(&repository->author, message, diffstat.text, diff);
-    return run_output(run, mail);
+    g_autoptr(GHashTable) flags = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GString) text = g_string_new(NULL);
+    const Mailbox box = {repository, flags, text};
+    Options options = *run->options;
+    options.settings.enabled_rules &= ~(1U << RULE_IMPLICIT_WARP_SYNC | 1U << RULE_DIVERGENT_BARRIER);
+    options.settings.no_run = true;
+    g_auto(Run) masks = {.options = &options, .tree = run->tree, .fate = EDITS_MAILED};
+    if (plan_masks_alone(run, &masks))
+        add_series(&box, run, &masks);
+    else
+        add_mail(&box, run, MAIL_ALONE, run->result->edits);
+    masks.tree = NULL;
+    return run_output(run, text);
 }
 
 static Status patch(const Options *options)
@@ -165,8 +242,9 @@ const Command patch_command = {
     .name = "patch",
     .operands = "[PATH...]",
     .summary = "write the edits of fix as mail for git am",
-    .description = "Writes the edits that fix would make as one commit in mail form, and leaves the work "
-                   "tree alone. The author comes from git's configuration. The message gives each mask that "
+    .description = "Writes the edits that fix would make in mail form, and leaves the work tree alone. Masks "
+                   "and barriers are commits of their own. The author comes from git's configuration. The "
+                   "message gives each mask that "
                    "is not plainly full, each assumption, and what nvcc did and did not verify.",
     .examples = "  shflsync patch -o warp-sync.patch . && git am warp-sync.patch\n"
                 "  shflsync patch --signoff --guard=inline src\n",

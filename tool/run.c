@@ -15,6 +15,8 @@ enum { MAX_REPEATED_PATHS = 6 };
 void run_clear(Run *run)
 {
     g_clear_pointer(&run->advice, g_ptr_array_unref);
+    g_clear_pointer(&run->withheld, g_ptr_array_unref);
+    g_clear_pointer(&run->voted, g_ptr_array_unref);
     g_clear_pointer(&run->verification, verification_free);
     g_clear_pointer(&run->result, result_free);
     g_clear_pointer(&run->tree, tree_free);
@@ -58,7 +60,7 @@ bool run_plan_edits(Run *run)
 {
     const Options *options = run->options;
     if (!run_analyse(run, run_paths(options),
-                     (Request){.edits_only = !options->deny_warnings, .reparses_edits = true}))
+                     (Request){.edits_only = !options->deny_warnings, .makes_edits = true}))
         return false;
     run->advice = verify_build_files(run->tree, options->verify == VERIFY_NEVER ? NULL : &options->settings);
     return true;
@@ -80,12 +82,13 @@ static bool withhold_stalled_sites(const Verification *verification, GPtrArray *
 // planned anew.
 static bool replan_until_verified(Run *run, GError **error)
 {
-    g_autoptr(GPtrArray) withheld = notes_new();
+    GPtrArray *withheld = run->withheld = notes_new();
     g_auto(Setbacks) setbacks = setbacks_new();
+    run->voted = g_ptr_array_ref(setbacks.voted);
     const Request request = {.settings = &run->options->settings,
                              .progress = console_progress(),
                              .edits_only = !run->options->deny_warnings,
-                             .reparses_edits = true,
+                             .makes_edits = true,
                              .withheld = withheld,
                              .vote_everywhere = setbacks.voted};
     for (;;) {
@@ -209,7 +212,11 @@ bool run_output(const Run *run, const GString *text)
 
 Report run_report(const Run *run)
 {
+    bool migrates = false;
+    EACH (Finding, finding, run->result->findings)
+        migrates |= finding->verdict && finding->fixed;
     return (Report){.tree = run->tree,
+                    .migrates = migrates && run->fate != EDITS_UNUSED,
                     .findings = run->result->findings,
                     .edits = run->result->edits,
                     .problems = run->result->problems,

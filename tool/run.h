@@ -12,6 +12,7 @@ typedef struct {
     Verification *verification; // NULL until nvcc has been asked
     GPtrArray *advice;          // Note *, or NULL
     EditsFate fate;
+    GPtrArray *withheld, *voted; // see Request; NULL until the edits are verified
 } Run;
 
 void run_clear(Run *run);

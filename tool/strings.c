@@ -35,9 +35,8 @@ static gint file_order(gconstpointer a, gconstpointer b)
 
 static FileEdits *edits_of(GPtrArray *all, SourceFile *file)
 {
-    EACH (FileEdits, edits, all)
-        if (edits->file == file)
-            return edits;
+    if (edits_of_file(all, file))
+        return edits_of_file(all, file);
     FileEdits edits = {file, false, g_array_new(FALSE, FALSE, sizeof(Edit))};
     g_ptr_array_add(all, g_memdup2(&edits, sizeof edits));
     return all->pdata[all->len - 1];

@@ -47,6 +47,11 @@ static void insert_in_order(GPtrArray *findings, Finding *finding)
     g_ptr_array_insert(findings, (gint)at, finding);
 }
 
+static bool needs_lockstep(const Finding *warning)
+{
+    return warning->rule == RULE_IMPLICIT_WARP_SYNC || warning->rule == RULE_DIVERGENT_BARRIER;
+}
+
 static void report_warning(Result *result, const Finding *warning)
 {
     EACH (Finding, known, result->findings) {
@@ -63,6 +68,7 @@ static void report_warning(Result *result, const Finding *warning)
     Finding *finding =
         finding_new(warning->rule, warning->severity, warning->span, g_strdup(warning->message));
     finding->only_witnessed = true;
+    finding->needs_lockstep = needs_lockstep(warning);
     finding->is_new = warning->is_new;
     finding->witness = witness_ref(warning->witness);
     insert_in_order(result->findings, finding);
@@ -73,7 +79,8 @@ void witnesses_report(Result *result, const Verification *verification, const Se
 {
     EACH (Finding, warning, verification->warnings)
         if (settings->enabled_rules >> warning->rule & 1 && !is_suppressed(warning->rule, warning->span) &&
-            (!edits_only || warning->is_new || is_on_edited_line(result, warning->span)))
+            (!edits_only || warning->is_new || needs_lockstep(warning) ||
+             is_on_edited_line(result, warning->span)))
             report_warning(result, warning);
 }
 

@@ -18,6 +18,32 @@ GString *edits_apply(const FileEdits *edits)
     return g_string_append_len(edited, text + copied, file->size - copied);
 }
 
+SourceFile *edited_file_new(const FileEdits *edits)
+{
+    GString *text = edits_apply(edits);
+    SourceFile *file = g_memdup2(edits->file, sizeof *file);
+    file->size = text->len;
+    file->text = g_string_free(text, false);
+    file->outline = NULL;
+    file->line_starts = NULL;
+    return file;
+}
+
+void edited_file_free(SourceFile *file)
+{
+    g_free(file->text);
+    g_clear_pointer(&file->line_starts, g_array_unref);
+    g_free(file);
+}
+
+FileEdits *edits_of_file(const GPtrArray *all, const SourceFile *file)
+{
+    EACH (FileEdits, edits, all)
+        if (same(edits->file->real_path, file->real_path))
+            return edits;
+    return NULL;
+}
+
 size_t edits_map_offset(const FileEdits *edits, size_t offset)
 {
     size_t added = 0, removed = 0;
@@ -28,6 +54,45 @@ size_t edits_map_offset(const FileEdits *edits, size_t offset)
         removed += edit->length;
     }
     return offset + added - removed;
+}
+
+// A walk through a file's edits.
+typedef struct {
+    const GArray *edits;
+    guint next;
+    ptrdiff_t growth; // of the text, by those before the next
+} Cursor;
+
+static size_t next_offset(const Cursor *cursor)
+{
+    return cursor->next < cursor->edits->len ? g_array_index(cursor->edits, Edit, cursor->next).offset
+                                             : SIZE_MAX;
+}
+
+// Passes the next edit, and returns where it ends.
+static size_t advance(Cursor *cursor)
+{
+    const Edit *edit = &g_array_index(cursor->edits, Edit, cursor->next++);
+    cursor->growth += (ptrdiff_t)strlen(edit->text) - (ptrdiff_t)edit->length;
+    return edit->offset + edit->length;
+}
+
+FileEdits *edits_between(const FileEdits *first, const FileEdits *second, SourceFile *made)
+{
+    g_autoptr(GString) wanted = edits_apply(second);
+    FileEdits between = {made, false, g_array_new(FALSE, FALSE, sizeof(Edit))};
+    Cursor from = {.edits = first->edits}, to = {.edits = second->edits};
+    for (size_t end; (end = MIN(next_offset(&from), next_offset(&to))) != SIZE_MAX;) {
+        const size_t old_start = end + from.growth, new_start = end + to.growth;
+        while (MIN(next_offset(&from), next_offset(&to)) <= end) {
+            const size_t reached = advance(next_offset(&from) <= end ? &from : &to);
+            end = MAX(end, reached);
+        }
+        const Edit edit = {old_start, end + from.growth - old_start,
+                           g_strndup(wanted->str + new_start, end + to.growth - new_start)};
+        g_array_append_val(between.edits, edit);
+    }
+    return g_memdup2(&between, sizeof between);
 }
 
 void file_edits_free(FileEdits *edits)

@@ -17,8 +17,19 @@ typedef struct {
 // The file's text with the edits applied.
 GString *edits_apply(const FileEdits *edits);
 
+// A copy of the file with that text. It shares the names of the original, and owns only the text.
+SourceFile *edited_file_new(const FileEdits *edits);
+void edited_file_free(SourceFile *file);
+
+// Of `all`, which holds FileEdits *. NULL if the file has none.
+FileEdits *edits_of_file(const GPtrArray *all, const SourceFile *file);
+
 // Where the byte at `offset` is in the edited text; for a replaced byte, where its replacement starts.
 size_t edits_map_offset(const FileEdits *edits, size_t offset);
+
+// What turns the text that `first` makes into the one that `second` makes. Both are of one file, and `made`
+// is that file with the text of `first`.
+FileEdits *edits_between(const FileEdits *first, const FileEdits *second, SourceFile *made);
 
 // Frees the edits, their texts and the array, but not the file.
 void file_edits_free(FileEdits *edits);

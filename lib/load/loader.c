@@ -38,9 +38,9 @@ Loader *loader_new(Program *program, Progress progress, GPtrArray *problems)
 
 void loader_free(Loader *loader)
 {
-    GHashTable *tables[] = {loader->files,          loader->attempts, loader->failed, loader->asked,
-                            loader->given.meanings, loader->covered,  loader->edited, loader->on_paths,
-                            loader->given.bodies,   loader->audited};
+    GHashTable *tables[] = {loader->files,  loader->attempts,       loader->failed,
+                            loader->asked,  loader->given.meanings, loader->covered,
+                            loader->edited, loader->on_paths,       loader->given.bodies};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_clear_pointer(&tables[i], g_hash_table_unref);
     mentions_free(loader->mentions);
@@ -73,7 +73,7 @@ GArray *wanted_pieces(Loader *loader, const Stream *stream)
         bool wants =
             (!is_member && wants_site(loader, site_of_piece(sites, piece))) ||
             (loader->shared_memory && shows_sharing(piece->text) && piece->outline->file &&
-             piece->outline->file->named && g_hash_table_contains(loader->audited, piece->outline->file));
+             piece->outline->file->named && g_hash_table_contains(loader->files, piece->outline->file));
         g_autoptr(Asm) statement = is_asm_keyword(piece->text) ? asm_read(stream, at) : NULL;
         for (guint i = 0; statement && i < statement->instructions->len; i++)
             wants |= wants_site(
@@ -285,9 +285,8 @@ bool loader_parse(Loader *loader, GError **error)
     return true;
 }
 
-void loader_start(Loader *loader, const GPtrArray *files, GHashTable *audited, bool shared_memory, bool masks)
+void loader_start(Loader *loader, const GPtrArray *files, bool shared_memory, bool masks)
 {
-    loader->audited = g_hash_table_ref(audited);
     loader->shared_memory = shared_memory;
     loader->masks = masks;
     EACH (SourceFile, file, files)

@@ -10,10 +10,9 @@ typedef struct Loader Loader;
 // `problems` receives a line for each unit that fails.
 Loader *loader_new(Program *program, Progress progress, GPtrArray *problems);
 
-// Plans the first round for these files (SourceFile *). Of the `audited` ones, functions that use
-// __shared__ or a barrier are loaded too with `shared_memory`, and those with `_sync` sites with `masks`.
-void loader_start(Loader *loader, const GPtrArray *files, GHashTable *audited, bool shared_memory,
-                  bool masks);
+// Plans the first round for these files (SourceFile *). Functions that use __shared__ or a barrier are loaded
+// too with `shared_memory`, and those with `_sync` sites with `masks`.
+void loader_start(Loader *loader, const GPtrArray *files, bool shared_memory, bool masks);
 bool loader_has_work(const Loader *loader);
 
 // Parses what is planned, and adds the modules to the program. False if libclang is missing.

@@ -20,7 +20,6 @@ struct Loader {
     GPtrArray *recipes; // Recipe *
     GHashTable *files;  // SourceFile *: those whose sites are wanted
 
-    GHashTable *audited;  // see loader_start
     GHashTable *attempts; // Token * -> how often a pass was planned for it
     GHashTable *asked;    // Token *: those for which one was in this round
     GHashTable *failed;   // SourceFile *

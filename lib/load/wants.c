@@ -10,8 +10,7 @@ enum { ATTEMPTS_THROUGH_INCLUDERS = 2 };
 
 bool wants_site(const Loader *loader, const Site *site)
 {
-    return site && !site->kept &&
-           (!site->has_mask || (loader->masks && g_hash_table_contains(loader->audited, site->span.file))) &&
+    return site && !site->kept && (!site->has_mask || loader->masks) &&
            g_hash_table_contains(loader->files, site->span.file);
 }
 
@@ -277,8 +276,7 @@ void plan_first_round(Loader *loader, const GPtrArray *files)
     EACH (SourceFile, file, files) {
         if (g_hash_table_contains(with_sites, file))
             schedule_units_above(loader, file);
-        else if (loader->shared_memory && file->named && file->hints & HINT_SHARED &&
-                 g_hash_table_contains(loader->audited, file))
+        else if (loader->shared_memory && file->named && file->hints & HINT_SHARED)
             schedule_through_includers(&loader->schedule, (Place){file->outline, 0});
     }
     EACH (SourceFile, file, g_hash_table_size(others_with_sites) ? loader->sources->tree->files : NULL)

@@ -65,7 +65,7 @@ static void append_quoted_printable(GString *mail, const GString *body)
     }
 }
 
-GString *mail_compose(const Author *author, const GString *message, const GString *diffstat,
+GString *mail_compose(const Author *author, MailPart part, const GString *message, const GString *diffstat,
                       const GString *diff)
 {
     const int subject_length = strcspn(message->str, "\n");
@@ -83,10 +83,10 @@ GString *mail_compose(const Author *author, const GString *message, const GStrin
     g_autofree char *date = g_date_time_format(author->date, "%a, %-d %b %Y %H:%M:%S %z");
     const bool encoded = needs_encoding(body);
     g_string_append_printf(mail,
-                           " <%s>\nDate: %s\nSubject: [PATCH] %.*s\nMIME-Version: 1.0\n"
+                           " <%s>\nDate: %s\nSubject: [PATCH%s] %.*s\nMIME-Version: 1.0\n"
                            "Content-Type: text/plain; charset=UTF-8\nContent-Transfer-Encoding: %s\n\n",
-                           author->email, date, subject_length, message->str,
-                           encoded ? "quoted-printable" : "8bit");
+                           author->email, date, (const char *[]){"", " 1/2", " 2/2"}[part], subject_length,
+                           message->str, encoded ? "quoted-printable" : "8bit");
     if (encoded)
         append_quoted_printable(mail, body);
     else

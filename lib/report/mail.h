@@ -1,4 +1,4 @@
-// The edits as one mail for `git am`, with a message that lets a maintainer judge them.
+// Edits as a mail for `git am`, with a message that lets a maintainer judge them.
 #pragma once
 
 #include "lib/report/report.h"
@@ -9,10 +9,13 @@ typedef struct {
     bool signoff;
 } Author;
 
+// Masks and barriers are commits of their own, in this order.
+typedef enum { MAIL_ALONE, MAIL_MASKS, MAIL_BARRIERS } MailPart;
+
 // Says why the change is needed, gives each mask that is not plainly full and each assumption, and what
 // nvcc did and did not verify. Its first line is the subject. Spans must lie in the edited text.
-GString *mail_message(const Report *report, const Settings *settings);
+GString *mail_message(const Report *report, const Settings *settings, MailPart part);
 
 // `diffstat` and `diff` follow the message, below the line at which git stops reading it.
-GString *mail_compose(const Author *author, const GString *message, const GString *diffstat,
+GString *mail_compose(const Author *author, MailPart part, const GString *message, const GString *diffstat,
                       const GString *diff);

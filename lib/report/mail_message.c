@@ -14,6 +14,7 @@ enum { MESSAGE_WIDTH = 72, MOST_LINES = 60 };
 typedef struct {
     const Report *report;
     const Settings *settings;
+    MailPart part;
     const char *base;
     Tally tally;
     Page page;
@@ -201,7 +202,12 @@ static void add_guards(Draft *draft)
 
 static void add_what_is_left(Draft *draft)
 {
-    g_autofree char *left = summary_of_what_is_left(draft->report);
+    g_autofree char *unsafe = summary_of_what_is_unsafe(draft->report),
+                    *left = summary_of_what_is_left(draft->report);
+    if (draft->part == MAIL_MASKS)
+        add_paragraph(draft, "The next patch adds the barriers that this code needs on sm_70 and newer.");
+    if (*unsafe)
+        add_paragraph(draft, "%s", unsafe);
     if (*left)
         add_paragraph(draft, "Left: %s.", left);
 }
@@ -229,7 +235,8 @@ static void add_verification(Draft *draft)
     }
     g_autofree char *clause = compilation_clause(verification);
     add_paragraph(
-        draft, "The change is %s. %s, and nothing was run on a GPU.", clause,
+        draft, "The %s is %s. %s, and nothing was run on a GPU.",
+        draft->part == MAIL_BARRIERS ? "series" : "change", clause,
         verification->executed_sites
             ? "The trial run executed the compiled kernels on a CPU with made-up inputs, and found no fault "
               "in these masks, and no difference in the results that it compared. That is no proof"
@@ -261,10 +268,10 @@ static void add_verification(Draft *draft)
     end_list(draft);
 }
 
-static GString *message_with_room(const Report *report, const Settings *settings, guint room)
+static GString *message_with_room(const Report *report, const Settings *settings, MailPart part, guint room)
 {
     g_autofree char *base = places_base(report->tree);
-    Draft draft = {report, settings, base, report_tally(report), page_new(false), room, 0};
+    Draft draft = {report, settings, part, base, report_tally(report), page_new(false), room, 0};
     add_subject(&draft);
     add_reason(&draft);
     list_findings(&draft, "Part of the warp may stay away from these sites, so they have masks of their own:",
@@ -284,10 +291,10 @@ static GString *message_with_room(const Report *report, const Settings *settings
     return draft.page.text;
 }
 
-GString *mail_message(const Report *report, const Settings *settings)
+GString *mail_message(const Report *report, const Settings *settings, MailPart part)
 {
     for (guint room = MOST_LINES / 2;; room--) {
-        GString *message = message_with_room(report, settings, room);
+        GString *message = message_with_room(report, settings, part, room);
         guint lines = 0;
         for (gsize i = 0; i < message->len; i++)
             lines += message->str[i] == '\n';

@@ -1,10 +1,4 @@
-// The copies share their names with the tree's files, and own only their text and its index of lines.
 #include "lib/report/relocate.h"
-
-typedef struct {
-    SourceFile file;
-    const FileEdits *edits;
-} EditedFile;
 
 typedef struct {
     Span *span;
@@ -12,43 +6,24 @@ typedef struct {
 } Move;
 
 struct Relocation {
-    GHashTable *copies; // SourceFile * -> EditedFile *
+    GHashTable *edits;  // SourceFile * -> FileEdits *
+    GHashTable *copies; // SourceFile * -> the same, edited
     GArray *moves;
     Verification *verification;
 };
 
-static EditedFile *edited_file_new(const FileEdits *edits)
-{
-    GString *text = edits_apply(edits);
-    EditedFile *edited = g_new(EditedFile, 1);
-    *edited = (EditedFile){*edits->file, edits};
-    edited->file.size = text->len;
-    edited->file.text = g_string_free(text, false);
-    edited->file.outline = NULL;
-    edited->file.line_starts = NULL;
-    return edited;
-}
-
-static void edited_file_free(void *data)
-{
-    EditedFile *edited = data;
-    g_free(edited->file.text);
-    g_clear_pointer(&edited->file.line_starts, g_array_unref);
-    g_free(edited);
-}
-
 static void move_span(Relocation *relocation, Span *span)
 {
-    EditedFile *edited = g_hash_table_lookup(relocation->copies, span->file);
+    SourceFile *edited = g_hash_table_lookup(relocation->copies, span->file);
+    const FileEdits *edits = g_hash_table_lookup(relocation->edits, span->file);
     if (!edited)
         return;
     const Move move = {span, *span};
     g_array_append_val(relocation->moves, move);
-    const size_t start = edits_map_offset(edited->edits, span->offset);
+    const size_t start = edits_map_offset(edits, span->offset);
     // The last byte is followed, since text inserted right after the span is no part of it.
-    const size_t end =
-        span->length ? edits_map_offset(edited->edits, span->offset + span->length - 1) + 1 : start;
-    *span = (Span){&edited->file, start, MIN(end, edited->file.size) - start};
+    const size_t end = span->length ? edits_map_offset(edits, span->offset + span->length - 1) + 1 : start;
+    *span = (Span){edited, start, MIN(end, edited->size) - start};
 }
 
 static void swap_error_lines(Verification *verification)
@@ -64,11 +39,14 @@ static void swap_error_lines(Verification *verification)
 Relocation *relocate_findings(Result *result, Verification *verification)
 {
     Relocation *relocation = g_new(Relocation, 1);
-    *relocation = (Relocation){g_hash_table_new_full(NULL, NULL, NULL, edited_file_free),
+    *relocation = (Relocation){g_hash_table_new(NULL, NULL),
+                               g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)edited_file_free),
                                g_array_new(false, false, sizeof(Move)), verification};
     swap_error_lines(verification);
-    EACH (FileEdits, edits, result->edits)
+    EACH (FileEdits, edits, result->edits) {
+        g_hash_table_insert(relocation->edits, edits->file, edits);
         g_hash_table_insert(relocation->copies, edits->file, edited_file_new(edits));
+    }
     EACH (Finding, finding, result->findings) {
         move_span(relocation, &finding->span);
         EACH (Note, note, finding->notes)
@@ -86,6 +64,7 @@ void relocation_undo(Relocation *relocation)
         *move->span = move->original;
     swap_error_lines(relocation->verification);
     g_array_unref(relocation->moves);
+    g_hash_table_unref(relocation->edits);
     g_hash_table_unref(relocation->copies);
     g_free(relocation);
 }

@@ -29,13 +29,18 @@ Tally report_tally(const Report *report)
     return tally;
 }
 
+bool report_leaves_unsafe(const Report *report, const Finding *finding)
+{
+    return report->migrates && finding->needs_lockstep && !finding->fixed;
+}
+
 bool report_has_failures(const Report *report, bool deny_warnings)
 {
     const Severity least = deny_warnings ? SEVERITY_WARNING : SEVERITY_ERROR;
     EACH (Finding, finding, report->findings) {
         const bool to_migrate = finding->verdict != VERDICT_NONE && finding->verdict != VERDICT_KEPT;
-        if ((to_migrate || finding->severity >= least) && !report_settles(report, finding) &&
-            !finding->is_aside)
+        const bool is_open = (to_migrate || finding->severity >= least) && !report_settles(report, finding);
+        if ((is_open && !finding->is_aside) || report_leaves_unsafe(report, finding))
             return true;
     }
     return false;

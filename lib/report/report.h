@@ -27,6 +27,7 @@ typedef struct {
     MaskCounts masks;
     bool partly_audited;         // see Result
     const char *lacks_instances; // the same
+    bool migrates;               // the command's edits settle a legacy site
     bool repairs;                // the run had --repair
     EditsFate fate;
     bool verbose; // text also lists kept sites, and those that got the full mask
@@ -45,7 +46,10 @@ typedef struct {
 bool report_settles(const Report *report, const Finding *finding);
 Tally report_tally(const Report *report);
 
-// Whether a finding is left that is an error, or with `deny_warnings` a warning.
+// Whether the code is migrated, and may now fail for this finding.
+bool report_leaves_unsafe(const Report *report, const Finding *finding);
+
+// Whether such a finding is left, or an error, or with `deny_warnings` a warning.
 bool report_has_failures(const Report *report, bool deny_warnings);
 
 void report_render(const Report *report, Format format, Page *page);

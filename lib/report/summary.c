@@ -173,7 +173,7 @@ char *summary_of_what_is_left(const Report *report)
     unsigned named[RULE_COUNT] = {0}, others[SEVERITY_ERROR + 1] = {0};
     EACH (Finding, finding, report->findings)
         if (finding->verdict == VERDICT_NONE && finding->severity > SEVERITY_NOTE &&
-            !report_settles(report, finding))
+            !report_settles(report, finding) && !report_leaves_unsafe(report, finding))
             ++*(nouns[finding->rule] ? &named[finding->rule] : &others[finding->severity]);
     GString *left = g_string_new(NULL);
     list_count(left, report_tally(report).unmigrated_sites, "manual site", true);
@@ -185,9 +185,26 @@ char *summary_of_what_is_left(const Report *report)
     return g_string_free(left, false);
 }
 
+char *summary_of_what_is_unsafe(const Report *report)
+{
+    unsigned counts[RULE_COUNT] = {0};
+    EACH (Finding, finding, report->findings)
+        counts[finding->rule] += report_leaves_unsafe(report, finding);
+    GString *left = g_string_new(NULL);
+    list_count(left, counts[RULE_IMPLICIT_WARP_SYNC], "race", true);
+    g_string_append(left, left->len ? " within a warp" : "");
+    list_count(left, counts[RULE_DIVERGENT_BARRIER], "divergent barrier", true);
+    if (left->len)
+        g_string_append(g_string_prepend(left, "Not safe to run yet: "), " left.");
+    return g_string_free(left, false);
+}
+
 static void sum_up_edits(const Report *report, const Tally *tally, const NextSteps *next, Page *page)
 {
     const bool edited = report->edits->len > 0;
+    g_autofree char *unsafe = summary_of_what_is_unsafe(report);
+    if (*unsafe)
+        page_add(page, STYLE_ERROR, "%s ", unsafe);
     if (edited)
         add_edits(report, tally, page);
     else
@@ -200,8 +217,8 @@ static void sum_up_edits(const Report *report, const Tally *tally, const NextSte
 
     g_autofree char *left = summary_of_what_is_left(report);
     if (*left)
-        page_add(page, STYLE_WARNING, " Left: %s.", left);
-    else if (saw_everything(report))
+        page_add(page, STYLE_WARNING, " %s: %s.", *unsafe ? "Also left" : "Left", left);
+    else if (saw_everything(report) && !*unsafe)
         page_add(page, STYLE_GOOD, " %s to %s.",
                  edited && next->apply ? "It leaves nothing" : "Nothing is left",
                  report->partly_audited ? "migrate" : "do");
@@ -216,8 +233,7 @@ static void sum_up_edits(const Report *report, const Tally *tally, const NextSte
     else if (open)
         suggest_explain(page, open);
     else if (report->partly_audited)
-        page_add(page, STYLE_PLAIN, " To audit the files without legacy sites, run: shflsync check%s",
-                 next->arguments);
+        page_add(page, STYLE_PLAIN, " To audit the tree, run: shflsync check%s", next->arguments);
 }
 
 static void sum_up_refusal(const Report *report, const NextSteps *next, Page *page)

@@ -11,7 +11,10 @@ typedef struct {
 
 void summary_line(const Report *report, const NextSteps *next, Page *page);
 
-// "1 manual site, 2 divergent barriers" and the like, as of after the edits; empty if nothing is.
+// "Not safe to run yet: ..."; empty if it is, as far as is known.
+char *summary_of_what_is_unsafe(const Report *report);
+
+// "1 manual site, 2 warnings" and the like, for all else that is left after the edits; empty if nothing is.
 char *summary_of_what_is_left(const Report *report);
 
 // The last line of `verify`.
