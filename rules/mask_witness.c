@@ -72,26 +72,6 @@ static const Split *split_between(const Run *run, const Meeting *meeting, LaneSe
     return NULL;
 }
 
-// "with a block of 128 threads and count = 37".
-static char *describe_inputs(const Setup *setup, int made)
-{
-    const int *block = setup->block;
-    GString *text = g_string_new(NULL);
-    g_string_printf(text, "with a block of %d", block[0]);
-    for (int axis = 1; axis < (block[2] > 1 ? 3 : block[1] > 1 ? 2 : 1); axis++)
-        g_string_append_printf(text, " x %d", block[axis]);
-    g_string_append(text, " threads");
-    for (int i = 0; i < setup->input_count; i++)
-        if (made & MADE_FIRST_INPUT << i)
-            g_string_append_printf(text, ", %s = %" G_GINT64_FORMAT, setup->inputs[i].name,
-                                   setup->inputs[i].value);
-    if (made & MADE_DATA)
-        g_string_append_printf(text, ", memory that holds numbers from %d to %d",
-                               setup->sample.data_is_signed ? -setup->sample.data_range / 2 : 0,
-                               setup->sample.data_range / (1 + setup->sample.data_is_signed) - 1);
-    return g_string_free(text, FALSE);
-}
-
 static void add_note(Problem *problem, Use use, uint32_t first, uint32_t last, char *message)
 {
     note_add(problem->notes, visible_span(function_stream(use.function), first, last), message);
@@ -104,14 +84,15 @@ static Problem *report(const Run *run, RuleId rule, const Meeting *meeting, cons
     MaskRecord *record = masks_record(run->audit->masks, meeting->site);
     for (int i = 0; i < DEEPEST_CALLS && meeting->calls[i].node && rule != RULE_READS_ABSENT_LANE; i++)
         g_hash_table_add(record->blamed_calls, call_token(meeting->calls[i]));
-    g_autofree char *inputs = describe_inputs(run->setup, meeting->mask_made | (split ? split->made : 0));
+    g_autofree char *inputs =
+        lockstep_describe_inputs(run->setup, meeting->mask_made | (split ? split->made : 0));
     Problem *problem =
         audit_warn(run->audit, rule, &(Event){.function = meeting->use.function, .site = meeting->site},
                    "%s, %s", inputs, fault);
     if (!problem)
         return NULL;
     problem->root = run->setup->root.function;
-    problem->launch = run->setup->launch;
+    problem->launch = run->setup->root.launch;
     if (split)
         add_note(problem, split->test, split->test.node->first, split->test.node->last,
                  g_strdup("the lanes of the warp diverge at this test"));
@@ -351,7 +332,7 @@ void audit_seek_witnesses(Audit *audit, const Lanes *lanes)
     g_autoptr(GHashTable) blind_tests = g_hash_table_new(NULL, NULL);
     Run run = {.audit = audit, .splits = splits, .meetings = meetings, .blind_tests = blind_tests};
     unsigned wanted = 1U << RULE_MASK_TOO_WIDE | 1U << RULE_MASK_OMITS_CALLER | 1U << RULE_READS_ABSENT_LANE;
-    EACH_ITEM (Candidate, candidate, audit->masks->candidates)
+    EACH_ITEM (Root, root, audit->masks->candidates)
         if (audit->rules & wanted)
-            lockstep_seek_witness(lanes, candidate->root, candidate->launch, (LockstepWatcher){watch, &run});
+            lockstep_seek_witness(lanes, *root, (LockstepWatcher){watch, &run});
 }

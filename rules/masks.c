@@ -17,7 +17,7 @@ Masks *masks_new(void)
 {
     Masks *masks = g_new(Masks, 1);
     *masks = (Masks){.records = g_hash_table_new_full(NULL, NULL, NULL, record_free),
-                     .candidates = g_array_new(FALSE, FALSE, sizeof(Candidate)),
+                     .candidates = g_array_new(FALSE, FALSE, sizeof(Root)),
                      .situations = g_hash_table_new(NULL, NULL),
                      .tests = g_hash_table_new(NULL, NULL),
                      .in_current = g_hash_table_new(NULL, NULL)};
@@ -87,12 +87,13 @@ static void list_current(Masks *masks)
     if (!block)
         return;
     g_hash_table_add(listed, arguments_text(launch));
-    EACH_ITEM (Use, other, masks->current.root.function->declaration->routine->callers) {
+    EACH_ITEM (Use, other, masks->current.function->declaration->routine->callers) {
         g_autofree char *its_block = other->node->call->launches ? block_text(*other) : NULL;
         if (its_block && same(block, its_block) && g_hash_table_size(listed) < MOST_LAUNCHES &&
-            g_ptr_array_find(other->node->call->targets, masks->current.root.function, NULL) &&
+            g_ptr_array_find(other->node->call->targets, masks->current.function, NULL) &&
             g_hash_table_add(listed, arguments_text(*other)))
-            g_array_append_vals(masks->candidates, &(Candidate){masks->current.root, *other}, 1);
+            g_array_append_vals(masks->candidates,
+                                &(Root){masks->current.function, masks->current.shape, *other, false}, 1);
     }
 }
 
@@ -102,7 +103,7 @@ static void consider_running(Masks *masks, const Event *event, bool is_full)
         return;
     uint64_t hash = lockstep_hash(GPOINTER_TO_SIZE(event->site),
                                   value_is_exact(event->mask) ? (uint64_t)event->mask->constant : 1);
-    hash = lockstep_hash(hash, GPOINTER_TO_SIZE(masks->current.root.function->declaration->routine));
+    hash = lockstep_hash(hash, GPOINTER_TO_SIZE(masks->current.function->declaration->routine));
     for (int axis = 0; axis < 3; axis++)
         hash = lockstep_hash(hash, (uint64_t)event->route->shape.size[axis]);
     for (const Step *step = event->route; step; step = step->previous)
@@ -172,14 +173,14 @@ static void start_run(Masks *masks, const Event *event)
 {
     const Step *start = event->route;
     // The lanes stage repeats a run when it learns of a race.
-    if (masks->current.root.function == event->function &&
-        !memcmp(&masks->current.root.shape, &start->shape, sizeof(Shape)))
+    if (masks->current.function == event->function &&
+        !memcmp(&masks->current.shape, &start->shape, sizeof(Shape)))
         return;
     // That the tree may have further launches does not make any block a witness.
-    bool is_guess = masks->current.root.function == event->function && masks->current.launch.node &&
+    bool is_guess = masks->current.function == event->function && masks->current.launch.node &&
                     !start->node && !start->shape.size[0];
-    masks->current = (Candidate){{.function = event->function, .shape = start->shape},
-                                 {(Function *)start->function, (Node *)start->node}};
+    masks->current =
+        (Root){event->function, start->shape, {(Function *)start->function, (Node *)start->node}, false};
     masks->is_listed = is_guess;
     g_hash_table_remove_all(masks->in_current);
 }

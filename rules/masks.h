@@ -20,20 +20,15 @@ typedef struct {
     bool lacks_lanes; // it names lanes that are absent, whatever comes of that
 } MaskRecord;
 
-typedef struct {
-    Root root;
-    Use launch; // its node may be NULL
-} Candidate;
-
 // How a test went in the runs.
 enum { TEST_PASSED = 1, TEST_SPLIT = 2 };
 
 typedef struct {
     GHashTable *records;    // Site * -> MaskRecord *
-    GArray *candidates;     // Candidate
+    GArray *candidates;     // Root
     GHashTable *situations; // a hash of a site, its guards and a block -> how many candidates hold that
     GHashTable *tests;      // Token * -> TEST_ flags
-    Candidate current;
+    Root current;
     GHashTable *in_current; // the situations of this run
     bool is_listed;
 } Masks;

@@ -29,7 +29,13 @@ static bool only_runs_in_lockstep(const Review *r, Use use)
 
 static bool reports_exchange(const Review *r, const Exchange *exchange)
 {
-    return reports_at(r, RULE_IMPLICIT_WARP_SYNC, exchange->later.use) &&
+    // The fault may be a kernel's, that uses a helper twice.
+    const Access *later = &exchange->later;
+    const bool is_caused_here = later->call.node && reports_at(r, RULE_IMPLICIT_WARP_SYNC, later->call) &&
+                                later->call.node != exchange->earlier.call.node &&
+                                use_span(later->use).file &&
+                                reports(r, RULE_IMPLICIT_WARP_SYNC, use_span(later->use));
+    return (is_caused_here || reports_at(r, RULE_IMPLICIT_WARP_SYNC, later->use)) &&
            (exchange->between_warps || !only_runs_in_lockstep(r, exchange->later.use));
 }
 
@@ -238,9 +244,15 @@ static void choose_problems(Review *r)
         Site *site = problem->site;
         bool in_scope = problem->span.file->named || (r->request->audit_all_files && site && site->has_mask &&
                                                       reaches_from_named_file(problem));
-        if (!in_scope || is_legal_pairing(r, problem) ||
-            (site && rule_get(problem->rule)->priority && !g_hash_table_add(judged, site)))
+        // The lanes that it reads are absent only from the mask.
+        const Problem *first = g_hash_table_lookup(judged, site);
+        const bool follows =
+            first && first->rule == RULE_MASK_OMITS_CALLER && problem->rule == RULE_READS_ABSENT_LANE;
+        const bool is_of_mask = site && rule_get(problem->rule)->priority;
+        if (!in_scope || is_legal_pairing(r, problem) || follows || (is_of_mask && first))
             continue;
+        if (is_of_mask)
+            g_hash_table_insert(judged, site, problem);
         if (site)
             g_hash_table_add(r->blamed, site);
         if (reports(r, problem->rule, problem->span))
@@ -381,10 +393,11 @@ static void report_problems(Review *r, Rewriter *rewriter)
 static void report_exchange(Review *r, const Exchange *exchange)
 {
     Finding *finding = finding_for_exchange(exchange);
-    const Obstacle *obstacle = r->adds_barriers ? barriers_obstacle(r->barriers, exchange) : NULL;
-    finding->fixed = r->adds_barriers && !exchange->between_warps && !obstacle;
-    finding->may_have_repair = !r->adds_barriers && !exchange->between_warps;
-    finding->needs_lockstep = !exchange->between_warps;
+    const Obstacle *obstacle = r->adds_barriers && exchange_takes_barrier(exchange)
+                                   ? barriers_obstacle(r->barriers, exchange)
+                                   : NULL;
+    finding->fixed = r->adds_barriers && exchange_takes_barrier(exchange) && !obstacle;
+    finding->may_have_repair = !r->adds_barriers && exchange_takes_barrier(exchange);
     finding->barriers = finding->fixed ? barriers_places(r->barriers, exchange) : NULL;
     if (obstacle)
         note_add(finding->notes, obstacle->span.file ? obstacle->span : finding->span,
@@ -502,7 +515,7 @@ GPtrArray *review_find_hazards(Review *r, const Lanes *lanes, GHashTable *hazard
     r->hazards = r->shared_memory ? hazards_find(lanes, hazard_memo, r->adds_barriers) : NULL;
     r->barriers = barriers_new(r->hazards);
     EACH (Exchange, exchange, r->hazards && r->adds_barriers ? r->hazards->exchanges : NULL)
-        if (!exchange->between_warps && reports_exchange(r, exchange))
+        if (exchange_takes_barrier(exchange) && reports_exchange(r, exchange))
             g_ptr_array_add(r->barriers->exchanges, exchange);
     barriers_choose(r->barriers);
     GPtrArray *hosts = g_ptr_array_new();

@@ -92,6 +92,7 @@ static bool replan_until_verified(Run *run, GError **error)
                              .withheld = withheld,
                              .vote_everywhere = setbacks.voted};
     for (;;) {
+        witnesses_excuse_masks(run->result, run->verification);
         const bool stalled = withhold_stalled_sites(run->verification, withheld);
         if (run->verification->rejected ||
             (!setbacks_add(&setbacks, run->verification, withheld) && !stalled))

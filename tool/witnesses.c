@@ -27,6 +27,23 @@ static bool says_the_same(const Finding *known, const Finding *warning)
     return on_same_line(known->span, warning->span);
 }
 
+static bool waits_at_divergent_barrier(const Result *result, const Witness *witness)
+{
+    EACH (Finding, known, result->findings)
+        EACH (LaneGroup, group, known->rule == RULE_DIVERGENT_BARRIER ? witness->groups : NULL)
+            if (!group->names_lanes && group->trace->len &&
+                on_same_line(known->span, g_array_index(group->trace, SourceStep, 0).span))
+                return true;
+    return false;
+}
+
+void witnesses_excuse_masks(const Result *result, Verification *verification)
+{
+    for (guint i = verification->disproved->len; i-- > 0;)
+        if (waits_at_divergent_barrier(result, ((Finding *)verification->disproved->pdata[i])->witness))
+            g_ptr_array_remove_index(verification->disproved, i);
+}
+
 static bool is_on_edited_line(const Result *result, Span span)
 {
     EACH (Finding, finding, result->findings)

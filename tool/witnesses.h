@@ -28,3 +28,6 @@ bool setbacks_add(Setbacks *setbacks, const Verification *verification, GPtrArra
 
 // Says what happened, on standard error and in the findings of the last plan.
 void setbacks_report(const Setbacks *setbacks, Result *result, bool is_refused);
+
+// Lanes that wait at a divergent barrier miss every call, whatever its mask. That disproves none.
+void witnesses_excuse_masks(const Result *result, Verification *verification);

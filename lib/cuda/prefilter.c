@@ -8,7 +8,7 @@
 #include <immintrin.h>
 #endif
 
-enum { MAY_BE_CUT = 1 << 17 };
+enum { MAY_BE_CUT = 1 << 17, HAS_VOLATILE = 1 << 18 };
 
 typedef struct {
     const char *start, *end;
@@ -192,6 +192,8 @@ static unsigned inspect(Text text, const char *at)
     case 'v':
         if (starts_with(at, "vote"))
             return inspect_ptx_vote(text, at);
+        if (starts_with(at, "volatile"))
+            return *skip_space(at + strlen("volatile")) == '(' ? 0 : HAS_VOLATILE;
         return stands_at(text, at, "activemask", 4) ? HINT_WARP : 0;
     case 'p':
         return stands_at(text, at, "warp.sync", 3) ? HINT_WARP : 0;
@@ -220,7 +222,7 @@ enum { RUN = 4, GROUPS = 8, CHUNK = 32 };
 // What `inspect` needs to see. `?` is any byte, `~` any that does not sort with the lower-case letters, and a
 // space any blank. Runs in one group blur into each other, which costs time only.
 static const char *const runs[GROUPS] = {
-    "shf?", "any~", "all~", "asm~", "votevemaballp.sy", "_sh?_syn_thr_VER<<<<", "##??.syn", "\\ ??"};
+    "shf?", "any~", "all~", "asm~", "votevolavemaballp.sy", "_sh?_syn_thr_VER<<<<", "##??.syn", "\\ ??"};
 
 // Bit G of an entry is set if a byte with that half, at that place in a run, may belong to group G.
 typedef struct {
@@ -340,7 +342,9 @@ unsigned prefilter(const char *text, size_t size)
         hints |= search_joined(text, size);
     if ((hints & HINT_BARE_VOTE) && text_shows_cuda(text))
         hints |= HINT_WARP;
-    return hints & ~(MAY_BE_CUT | (hints & HINT_WARP ? HINT_BARE_VOTE : 0));
+    if ((hints & (HAS_VOLATILE | HINT_SHARED)) == HAS_VOLATILE && strstr(text, "threadIdx"))
+        hints |= HINT_SHARED;
+    return hints & ~(MAY_BE_CUT | HAS_VOLATILE | (hints & HINT_WARP ? HINT_BARE_VOTE : 0));
 }
 
 bool looks_like_cuda(Sources *sources, SourceFile *file)

@@ -29,7 +29,7 @@ bool text_shows_cuda(const char *text);
 // What a quick search of the bytes found. A hint may be a false alarm; a missing hint is certain.
 enum {
     HINT_WARP = 1,    // a shuffle, vote, __activemask or __syncwarp, legacy or not, in C or PTX
-    HINT_SHARED = 2,  // __shared__, or a barrier of the block
+    HINT_SHARED = 2,  // __shared__, a barrier of the block, or `volatile` in CUDA code
     HINT_VERSION = 4, // __CUDACC_VER, CUDA_VERSION or CUDART_VERSION
     HINT_CONFLICT = 8 // the marker that opens a merge conflict
 };

@@ -23,28 +23,74 @@ static Exchange *last_reader_shown(const Watch *w, const Clash *clash)
     return NULL;
 }
 
-void clashes_keep_one(Watch *w, const Clash *clash)
+static Exchange *gather(Watch *w, const Clash *clash)
 {
-    gpointer key = GSIZE_TO_POINTER(lockstep_hash(place_hash(clash->statement), clash->between_warps));
+    gpointer key = GSIZE_TO_POINTER(
+        lockstep_hash(place_hash(clash->statement), clash->between_warps + 2 * (uint64_t)clash->kind));
     Exchange *exchange = g_hash_table_lookup(w->known, key);
+    const bool is_own = exchange;
     exchange = exchange ? exchange : last_reader_shown(w, clash);
     if (!exchange) {
-        exchange = g_new(Exchange, 1);
-        *exchange = (Exchange){clash->earlier, clash->later, clash->array, clash->between_warps,
-                               g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref)};
+        exchange = g_new0(Exchange, 1);
+        exchange->needs = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
         g_ptr_array_add(w->hazards->exchanges, exchange);
         g_hash_table_insert(w->known, key, exchange);
     }
+    if (!exchange->sighting.inputs || (is_own && exchange->sighting.is_forced && !clash->sighting.is_forced))
+        *exchange = (Exchange){clash->kind,           clash->earlier,       clash->later,    clash->array,
+                               !clash->between_warps, clash->between_warps, clash->sighting, exchange->needs};
     if (clash->gaps && watch_learns(w, GPOINTER_TO_SIZE(exchange), gaps_hash(clash->gaps)))
         g_ptr_array_add(exchange->needs, g_ptr_array_ref(clash->gaps));
+    return exchange;
+}
+
+// All readers of a store count as one.
+static gpointer pair_of(const Clash *clash)
+{
+    const uint64_t later = reads_a_store(clash->earlier, clash->later) ? 0 : place_hash(clash->later.use);
+    return GSIZE_TO_POINTER(lockstep_hash(place_hash(clash->earlier.use), later));
+}
+
+// A `__syncwarp` would only hide a race that crosses warps too, whichever run has shown that.
+void clashes_gather(Watch *w)
+{
+    g_autoptr(GHashTable) crossing = g_hash_table_new(NULL, NULL), statements = g_hash_table_new(NULL, NULL);
+    EACH_ITEM (Clash, clash, w->kept)
+        if (clash->also_crosses) {
+            g_hash_table_add(crossing, pair_of(clash));
+            g_hash_table_add(statements, GSIZE_TO_POINTER(place_hash(clash->statement)));
+        }
+    EACH_ITEM (Clash, clash, w->kept) {
+        if (clash->between_warps)
+            gather(w, clash)->within_warp |=
+                g_hash_table_contains(statements, GSIZE_TO_POINTER(place_hash(clash->statement)));
+        else if (!g_hash_table_contains(crossing, pair_of(clash)))
+            gather(w, clash);
+        g_clear_pointer(&clash->gaps, g_ptr_array_unref);
+    }
+}
+
+static uint64_t outline_of(const Clash *clash)
+{
+    const uint64_t flags = clash->between_warps | clash->also_crosses << 1 | clash->sighting.is_forced << 2 |
+                           (unsigned)clash->kind << 3;
+    return lockstep_hash(lockstep_hash(GPOINTER_TO_SIZE(clash->statement.node), flags),
+                         GPOINTER_TO_SIZE(clash->earlier.use.node));
+}
+
+void clashes_keep_one(Watch *w, const Clash *clash)
+{
+    if (!watch_learns(w, outline_of(clash), gaps_hash(clash->gaps)))
+        return;
+    g_array_append_vals(w->kept, clash, 1);
+    if (clash->gaps)
+        g_ptr_array_ref(clash->gaps);
 }
 
 static void keep(Watch *w, const Clash *clash)
 {
     clashes_keep_one(w, clash);
-    if (!watch_learns(w, GPOINTER_TO_SIZE(w->shown),
-                      lockstep_hash(GPOINTER_TO_SIZE(clash->statement.node) + clash->between_warps,
-                                    GPOINTER_TO_SIZE(clash->earlier.use.node))))
+    if (!watch_learns(w, GPOINTER_TO_SIZE(w->shown), outline_of(clash)))
         return;
     Clash lasting = *clash;
     lasting.scope = NULL;
@@ -69,9 +115,15 @@ static GHashTable *loads_across_warps(const GPtrArray *clashes)
 
 void clashes_keep(Watch *w, const GPtrArray *clashes, bool arguments_fit)
 {
-    g_autoptr(GHashTable) across = loads_across_warps(clashes);
+    g_autoptr(GHashTable) across = loads_across_warps(clashes), broadcasts = g_hash_table_new(NULL, NULL);
     EACH (Clash, clash, clashes)
-        if ((arguments_fit || !rests_on_arguments(clash->made)) &&
-            (clash->between_warps || !g_hash_table_contains(across, clash->later.use.node)))
+        if (clash->between_warps && clash->is_broadcast)
+            g_hash_table_add(broadcasts, pair_of(clash));
+    EACH (Clash, clash, clashes) {
+        clash->also_crosses =
+            !clash->between_warps && (g_hash_table_contains(across, clash->later.use.node) ||
+                                      g_hash_table_contains(broadcasts, pair_of(clash)));
+        if (arguments_fit || !rests_on_arguments(clash->made))
             keep(w, clash);
+    }
 }

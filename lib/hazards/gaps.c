@@ -110,7 +110,7 @@ static void pass_gap(Watch *w)
         spot->gap->ways += watch_learns(w, GPOINTER_TO_SIZE(spot->gap), spot->place ^ w->scope->way);
     spot->last_way = w->scope->way;
     // Lanes that have left the kernel stay in the mask, and a barrier waits until they are gone.
-    Passage passage = {spot->gap, ++w->time, now->present | ~now->living};
+    Passage passage = {spot->gap, ++w->time, now->lanes | ~now->living};
     if (!w->scope->passages)
         w->scope->passages = g_array_new(FALSE, FALSE, sizeof(Passage));
     g_array_append_val(w->scope->passages, passage);

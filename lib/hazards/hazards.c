@@ -71,6 +71,10 @@ static void examine(Survey *survey, Root root, Digest digest)
         root.shape.size[axis] = MAX(root.shape.size[axis], 1);
     Watch *w = &survey->watch;
     Routine *routine = root.function->declaration->routine;
+    // The root stands for all launches with its block, and others may pass other arguments.
+    EACH_ITEM (Use, other, routine->callers)
+        if (root.launch.node && place_hash(*other) != place_hash(root.launch))
+            root.launch = (Use){0};
     const int rank = count_up(survey->ranks, routine);
     const Shown *shown = g_hash_table_lookup(survey->memo, hash);
     if (shown && (is_quiet(shown) || !survey->needs_gaps)) {
@@ -101,11 +105,13 @@ Hazards *hazards_find(const Lanes *lanes, GHashTable *memo, bool needs_gaps)
     g_autoptr(GHashTable) shortcuts = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GHashTable) ranks = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) faulty = g_hash_table_new(NULL, NULL);
-    Survey survey = {{.hazards = hazards, .lanes = lanes, .known = known, .shortcuts = shortcuts},
-                     memo,
-                     needs_gaps,
-                     ranks,
-                     faulty};
+    g_autoptr(GArray) kept = g_array_new(FALSE, FALSE, sizeof(Clash));
+    Survey survey = {
+        {.hazards = hazards, .lanes = lanes, .known = known, .shortcuts = shortcuts, .kept = kept},
+        memo,
+        needs_gaps,
+        ranks,
+        faulty};
     g_autoptr(GHashTable) digests = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GHashTable) outlines = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) put_off = g_ptr_array_new();
@@ -121,6 +127,7 @@ Hazards *hazards_find(const Lanes *lanes, GHashTable *memo, bool needs_gaps)
     EACH (Root, root, put_off)
         if (g_hash_table_contains(faulty, GSIZE_TO_POINTER(digest_of_root(digests, root).outline)))
             examine(&survey, *root, digest_of_root(digests, root));
+    clashes_gather(&survey.watch);
     return hazards;
 }
 

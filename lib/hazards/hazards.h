@@ -18,15 +18,35 @@ typedef struct Gap {
 typedef struct {
     MomentKind kind; // a load, a store or an atomic
     Use use;
+    Use call; // the one in the kernel that leads there; its node is NULL if there is none
 } Access;
+
+typedef enum {
+    CLASH_OF_ACCESSES,
+    CLASH_AT_RELEASE, // the later access frees a lock
+    CLASH_OF_RESULTS, // within one store; no barrier helps
+} ClashKind;
+
+// The run that has shown something.
+typedef struct {
+    const char *inputs; // see lockstep_describe_inputs
+    bool is_forced;     // see Moment
+} Sighting;
 
 // The exchanges that end in one statement; one of them speaks for all.
 typedef struct {
+    ClashKind kind;
     Access earlier, later;
-    const char *array;
-    bool between_warps;
+    const char *array; // may be NULL
+    bool within_warp, between_warps;
+    Sighting sighting;
     GPtrArray *needs; // GPtrArray of Gap *, in the order of the run: one of each must hold a barrier
 } Exchange;
+
+static inline bool exchange_takes_barrier(const Exchange *exchange)
+{
+    return !exchange->between_warps && exchange->kind != CLASH_OF_RESULTS;
+}
 
 typedef struct {
     GPtrArray *exchanges;       // Exchange *

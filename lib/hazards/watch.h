@@ -27,6 +27,7 @@ typedef struct {
     GHashTable *known;     // hashes of what has been kept, over all runs; an exchange is the value of its own
     GHashTable *shortcuts; // a statement's node plus a GapKind -> its Spot; see gaps.c
 
+    GArray *kept; // Clash, of all runs
     Shown *shown; // by the root at hand
 
     // Of the run at hand.
@@ -59,9 +60,6 @@ GPtrArray *gaps_since(const Watch *w, const Scope *scope, unsigned time, LaneSet
 
 uint64_t gaps_hash(const GPtrArray *gaps);
 
-// The lanes that give what `statement` has loaded to the shuffle `now`, if that is one of whole warps.
-LaneSet handovers_of(const Moment *now, const Function *function, const Node *statement);
-
 static inline bool rests_on_arguments(int made)
 {
     return (made & (MADE_ARGUMENT | MADE_DATA | MADE_UNBOUNDED)) == (MADE_ARGUMENT | MADE_UNBOUNDED);
@@ -69,6 +67,7 @@ static inline bool rests_on_arguments(int made)
 
 // Two accesses of one run that nothing orders.
 typedef struct {
+    ClashKind kind;
     Access earlier, later;
     Use statement; // of the later
     const char *array;
@@ -79,11 +78,16 @@ typedef struct {
     int made;                // what the two addresses rest on
     GPtrArray *gaps;         // NULL between warps
     bool is_for_later_warps; // the first warp skips one of the accesses, so the code counts on more
+    bool is_broadcast;       // one side is a load of one cell by all lanes
+    bool also_crosses;       // it lies within a warp, and the same two accesses clash between warps
+    Sighting sighting;
 } Clash;
 
-// Adds the Clash * of a run to the exchanges, except those that only its made-up inputs have caused.
+// Keeps the Clash * of a run, except those that only its made-up inputs have caused.
 void clashes_keep(Watch *w, const GPtrArray *clashes, bool arguments_fit);
 void clashes_keep_one(Watch *w, const Clash *clash);
+// Makes the exchanges, once all runs are over.
+void clashes_gather(Watch *w);
 void missed_barriers_keep(Watch *w, Use barrier);
 
 typedef struct {

@@ -83,7 +83,8 @@ typedef struct {
 typedef struct {
     const Function *function;
     Shape shape;
-    bool shares; // it uses shared memory or a barrier of the block
+    Use launch;  // its node is NULL if none is known
+    bool shares; // it uses shared or volatile memory, or a barrier of the block
 } Root;
 
 typedef struct {

@@ -78,7 +78,7 @@ static bool survey_node(Node *node, void *context)
     Entry *entry = survey->current;
     if (node->call && node->call->site && !node->call->site->has_mask)
         entry->traits |= HAS_LEGACY_SITE;
-    if ((node->kind == NODE_GLOBAL && node->shared) ||
+    if ((node->kind == NODE_GLOBAL && node->shared) || node_is_volatile_memory(node) ||
         (node->kind == NODE_CALL &&
          (g_str_has_prefix(node->name, "__syncthreads") || same(node->name, "this_thread_block"))))
         entry->traits |= USES_SHARED;

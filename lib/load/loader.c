@@ -52,8 +52,12 @@ void loader_free(Loader *loader)
     g_free(loader);
 }
 
-static bool shows_sharing(const char *name)
+static bool shows_sharing(const Stream *stream, uint32_t at)
 {
+    const char *name = piece_text(stream, at);
+    const SourceFile *file = piece_at(stream, at)->outline->file;
+    if (same(name, "volatile"))
+        return !is_asm_keyword(piece_text(stream, at - 1)) && file && strstr(file->text, "threadIdx");
     return same(name, "__shared__") || same(name, "this_thread_block") ||
            g_str_has_prefix(name, "__syncthreads");
 }
@@ -66,13 +70,13 @@ GArray *wanted_pieces(Loader *loader, const Stream *stream)
         const Piece *piece = &stream->pieces[at];
         if (piece->text[0] == '{' && g_hash_table_contains(loader->edited, piece_token(piece)))
             g_array_append_val(wanted, at);
-        if (piece->kind != TOKEN_NAME || !strchr("_abt", piece->text[0]))
+        if (piece->kind != TOKEN_NAME || !strchr("_abtv", piece->text[0]))
             continue;
         // A macro may make a member's name of its argument, as in `matrix.all()`.
         bool is_member = piece->text[0] != '_' && among(piece_text(stream, at - 1), ". ->");
         bool wants =
             (!is_member && wants_site(loader, site_of_piece(sites, piece))) ||
-            (loader->shared_memory && shows_sharing(piece->text) && piece->outline->file &&
+            (loader->shared_memory && shows_sharing(stream, at) && piece->outline->file &&
              piece->outline->file->named && g_hash_table_contains(loader->files, piece->outline->file));
         g_autoptr(Asm) statement = is_asm_keyword(piece->text) ? asm_read(stream, at) : NULL;
         for (guint i = 0; statement && i < statement->instructions->len; i++)

@@ -1,7 +1,7 @@
 // CUDA's own functions, and calls of code that we do not have.
 #include "lib/lockstep/machine.h"
 
-enum { MOST_ARGUMENTS = 4, TILE_SIDE = 16 };
+enum { MOST_ARGUMENTS = 4 };
 
 LaneSet lockstep_source_lane(Operation operation, LaneSet lane, int64_t argument, int64_t width)
 {
@@ -132,12 +132,17 @@ static bool takes_lock(const Machine *m, const Node *node)
 static Vector atomic(Machine *m, Node *node, const Vector *address, const Vector *operand)
 {
     Vector old = vector_make_up(m, node->type, address, m->shared_accesses, MADE_DATA);
-    machine_tell(m, (Moment){MOMENT_EFFECT, machine_use(m, node), .address = address, .value = operand,
-                             .lanes = m->present});
-    if (among(node->name, "atomicCAS atomicExch") && m->loops_deep && takes_lock(m, node))
-        machine_note(m, MOMENT_WAIT, node);
+    Moment moment = {MOMENT_WAIT, machine_use(m, node), .address = address, .value = operand,
+                     .lanes = m->present};
+    if (among(node->name, "atomicCAS atomicExch") && m->loops_deep && takes_lock(m, node)) {
+        machine_tell(m, moment);
+        return old;
+    }
+    moment.kind = MOMENT_EFFECT;
+    machine_tell(m, moment);
+    moment.kind = MOMENT_ATOMIC;
     if (space_of(address->at[first_lane(m->present)]) == SPACE_SHARED)
-        shared_access(m, MOMENT_ATOMIC, node, address, m->present, &old);
+        shared_access(m, moment, &old);
     // Lanes that count on one address get different tickets, in later calls too.
     EACH_LANE (lane, among(node->name, "atomicAdd atomicInc") ? m->present : 0) {
         gpointer counter = GSIZE_TO_POINTER(address->at[lane]), next = NULL;
@@ -151,26 +156,6 @@ static Vector atomic(Machine *m, Node *node, const Vector *address, const Vector
     return old;
 }
 
-// Which lane moves which element of a tile is not specified, so they take turns by pairs, as the hardware
-// does.
-static void move_tile(Machine *m, Node *node, MomentKind kind, const Vector *start, const Vector *pitch)
-{
-    const Type *pointer = &node->kids[kind == MOMENT_LOAD]->type;
-    uint64_t step = pointer->step ? pointer->step : WORD;
-    uint64_t side = pitch->at[first_lane(m->present)] < TILE_SIDE ? TILE_SIDE / 2 : TILE_SIDE;
-    for (uint64_t turn = 0;
-         turn < side * side / WARP && space_of(start->at[first_lane(m->present)]) == SPACE_SHARED; turn++) {
-        Vector address = {.made = start->made | pitch->made}, values = vector_of(0, MADE_DATA);
-        EACH_LANE (lane, m->present) {
-            uint64_t element = turn / 2 * 2 * WARP + lane % WARP * 2 + turn % 2;
-            address.at[lane] =
-                (int64_t)((uint64_t)start->at[lane] +
-                          (element / side * (uint64_t)pitch->at[lane] + element % side) * step);
-        }
-        shared_access(m, kind, node, &address, m->present, &values);
-    }
-}
-
 static Vector block_barrier(Machine *m, Node *node, const Vector *operand)
 {
     int count = 0;
@@ -179,6 +164,19 @@ static Vector block_barrier(Machine *m, Node *node, const Vector *operand)
     machine_note(m, MOMENT_BARRIER, node);
     return vector_of(g_str_has_suffix(node->name, "_and") ? count == __builtin_popcountll(m->present) : count,
                      MADE_DATA);
+}
+
+static Vector permute_bytes(const Machine *m, const Vector *arguments)
+{
+    Vector result = {.made = (arguments[0].made | arguments[1].made | arguments[2].made) & ~MADE_UNBOUNDED};
+    EACH_LANE (lane, m->present) {
+        const uint64_t bytes = (uint64_t)arguments[1].at[lane] << 32 | (uint32_t)arguments[0].at[lane];
+        for (int i = 0; i < WORD; i++)
+            result.at[lane] |= (int64_t)(bytes >> (arguments[2].at[lane] >> 4 * i & 7) * 8 & 0xff) << 8 * i;
+    }
+    for (int i = 0; i < 2; i++)
+        vector_inherit_undefined(&result, &arguments[i], m->present);
+    return result;
 }
 
 static Vector make_vector(Machine *m, const Vector *arguments, int count)
@@ -208,7 +206,7 @@ static bool may_hold_barrier(const Machine *m, const Node *node)
     return !takes_numbers;
 }
 
-static Vector guess_result(Machine *m, Node *node, const Vector *arguments)
+static Vector guess_result(Machine *m, Node *node, const Vector *arguments, bool is_collective)
 {
     Vector result = {.made = arguments[0].made | arguments[1].made};
     for (int i = 0; i < 2; i++)
@@ -218,7 +216,7 @@ static Vector guess_result(Machine *m, Node *node, const Vector *arguments)
         return vector_convert(m, result, node->type);
     if (g_str_has_prefix(node->name, "__threadfence"))
         machine_note(m, MOMENT_FENCE, node);
-    if (may_hold_barrier(m, node))
+    if (!is_collective && may_hold_barrier(m, node))
         machine_note(m, MOMENT_UNSEEN, node);
     EACH_LANE (lane, m->present)
         result.at[lane] =
@@ -235,6 +233,8 @@ static Vector guess_result(Machine *m, Node *node, const Vector *arguments)
     Vector guess =
         vector_make_up(m, node->type, &result, g_str_hash(node->name),
                        is_data && !is_unknown ? MADE_DATA | (result.made & MADE_BLINDLY) : MADE_BLINDLY);
+    // The result of such a reduction is whole in the first thread only.
+    guess.made |= node->call->object && among(node->name, "Sum Reduce") ? 0 : MADE_BY_GUESS;
     vector_inherit_undefined(&guess, &result, m->present);
     return guess;
 }
@@ -254,6 +254,8 @@ Vector machine_unseen_call(Machine *m, Node *node)
     Vector of_group;
     if (machine_group_call(m, node, &object, arguments, &of_group))
         return of_group;
+    if (machine_tile_call(m, node, &object, arguments))
+        return guess_result(m, node, arguments, true);
     if (g_str_has_prefix(name, "__syncthreads"))
         return block_barrier(m, node, &arguments[0]);
     if (builtin_find(name) == BUILTIN_ATOMIC && node->count > 1)
@@ -265,13 +267,16 @@ Vector machine_unseen_call(Machine *m, Node *node)
             arguments[0].at[one] = (uint32_t)(m->present >> (one & WARP));
         return arguments[0];
     }
-    if (among(name, "load_matrix_sync store_matrix_sync") && node->count > 2) {
-        move_tile(m, node, name[0] == 'l' ? MOMENT_LOAD : MOMENT_STORE, &arguments[name[0] == 'l'],
-                  &arguments[2]);
-        return object;
-    }
+    if (machine_transfer(m, node, arguments))
+        return arguments[0];
+    if (among(name, "__cvta_generic_to_shared __nvvm_get_smem_pointer"))
+        return shared_offset(m, arguments[0]);
+    if (same(name, "__byte_perm"))
+        return permute_bytes(m, arguments);
+    if (same(name, "mma_sync"))
+        machine_note(m, MOMENT_MATRIX, node);
     if (among(name, "__trap __assert_fail") && m->present == m->living)
         m->present = 0;
     return g_str_has_prefix(name, "make_") ? make_vector(m, arguments, node->count)
-                                           : guess_result(m, node, arguments);
+                                           : guess_result(m, node, arguments, false);
 }

@@ -37,7 +37,7 @@ void machine_start(Machine *m, const Function *function)
         Type type = parameter->type.kind == TYPE_ARRAY ? (Type){.kind = TYPE_POINTER} : parameter->type;
         Vector value = vector_make_up(m, type, &(Vector){0}, g_str_hash(parameter->name),
                                       function->declaration->is_kernel ? MADE_ARGUMENT : MADE_BLINDLY);
-        if (m->setup.seeks_witness && value.made & MADE_ARGUMENT && type.kind == TYPE_INTEGER)
+        if (value.made & MADE_ARGUMENT && type.kind == TYPE_INTEGER)
             machine_name_input(m, parameter->name, i, &value);
         variables[i] = object_new(m, &value);
     }
@@ -194,12 +194,15 @@ Vector machine_asm(Machine *m, Node *node)
         Vector result = run_instruction(m, node, statement, instruction, inputs);
         output = asm_is_one_instruction(statement) || balloted_operand(statement) >= 0 ? result : output;
     }
+    machine_asm_transfers(m, node, statement, inputs, &output);
     for (int i = 0; i < node->count; i++)
         if (g_array_index(statement->operands, AsmOperand, i).output)
             machine_write(m, &operands[i], &output, node->kids[i]);
     if (strstr(text, "membar") || strstr(text, "fence"))
         machine_note(m, MOMENT_FENCE, node);
-    else if (strstr(text, "bar"))
+    else if (strstr(text, "mma.sync"))
+        machine_note(m, MOMENT_MATRIX, node);
+    else if (strstr(text, "bar") && !strstr(text, "bar.warp"))
         machine_note(m, MOMENT_UNSEEN, node);
     return output;
 }

@@ -14,12 +14,21 @@ static Vector tile_of(const Machine *m, const Node *node, const Vector *argument
     return vector_of(size > 0 && size <= WARP && !(size & (size - 1)) ? TILE + size : 0, MADE_BLINDLY);
 }
 
-static void tell_tile_waits(Machine *m, const Node *node, int64_t size)
+bool machine_tile_call(Machine *m, Node *node, const Vector *object, const Vector *arguments)
 {
+    const char *name = node->name;
+    const int64_t group = (node->call->object ? object : arguments)->at[first_lane(m->present)],
+                  size = group & SIZE_BITS;
+    const bool waits = among(name, "sync reduce inclusive_scan exclusive_scan ballot any all") ||
+                       g_str_has_prefix(name, "shfl") || g_str_has_prefix(name, "match_");
+    if (!waits || group != (TILE | size) || !size || size > WARP)
+        return false;
     Vector mask = {0};
     EACH_LANE (lane, m->present)
         mask.at[lane] = (((int64_t)1 << size) - 1) << ((int64_t)lane % WARP / size * size);
-    machine_tell(m, (Moment){MOMENT_TILE, machine_use(m, node), .arguments = &mask});
+    machine_tell(m, (Moment){MOMENT_TILE, machine_use(m, node), .arguments = &mask,
+                             .operation = same(name, "sync") ? OPERATION_SYNCWARP : OPERATION_REDUCE});
+    return true;
 }
 
 bool machine_group_call(Machine *m, Node *node, const Vector *object, const Vector *arguments, Vector *result)
@@ -45,8 +54,6 @@ bool machine_group_call(Machine *m, Node *node, const Vector *object, const Vect
     } else if (same(name, "sync") && kind != TILE) {
         machine_note(m, MOMENT_BARRIER, node);
     } else {
-        if (kind == TILE && (among(name, "sync reduce ballot any all") || g_str_has_prefix(name, "shfl")))
-            tell_tile_waits(m, node, size);
         return false;
     }
     return true;

@@ -1,4 +1,4 @@
-// The integer arguments of a kernel, when a run is to be shown as a witness. Each gets a name and a bit in
+// The integer arguments of a kernel. Each gets a name and a bit in
 // Vector.made, and a value that its launch allows: a constant if that passes one, and a multiple of K if it
 // passes `x * K` or the code asserts `x % K == 0`.
 #include "lib/lockstep/machine.h"
@@ -96,14 +96,17 @@ static bool passed_value(const Machine *m, Use launch, const Node *argument, int
 
 void machine_name_input(Machine *m, const char *name, int parameter, Vector *value)
 {
-    const Use launch = m->setup.launch;
+    const Use launch = m->setup.root.launch;
     const Node *argument = launch.node && launch.node->call->launches && !launch.node->call->expands_pack &&
                                    parameter && parameter <= launch.node->count
                                ? launch.node->kids[parameter - 1]
                                : NULL;
-    int64_t number = value->at[0];
-    if (argument && passed_value(m, launch, argument, &number)) {
-        *value = vector_of(number, 0);
+    // A run takes one of the first two blocks, so a larger count would hide what happens in the last.
+    const int *block = m->setup.block;
+    const int64_t largest = m->setup.seeks_witness ? INT64_MAX : 2 * (int64_t)block[0] * block[1] * block[2];
+    int64_t number = value->at[0], passed = 0;
+    if (argument && passed_value(m, launch, argument, &passed) && passed <= largest) {
+        *value = vector_of(passed, 0);
         return;
     }
     if (name_suggests_warp_size(name)) {
@@ -126,5 +129,25 @@ void machine_name_input(Machine *m, const char *name, int parameter, Vector *val
     if (slot == m->setup.input_count && slot < MOST_INPUTS)
         m->setup.inputs[m->setup.input_count++] = (Input){name, number};
     *value = vector_of(slot < MOST_INPUTS ? m->setup.inputs[slot].value : number,
-                       MADE_ARGUMENT | (slot < MOST_INPUTS ? MADE_FIRST_INPUT << slot : 0));
+                       (m->setup.seeks_witness ? MADE_ARGUMENT : value->made) |
+                           (slot < MOST_INPUTS ? MADE_FIRST_INPUT << slot : 0));
+}
+
+char *lockstep_describe_inputs(const Setup *setup, int made)
+{
+    const int *block = setup->block;
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "with a block of %d", block[0]);
+    for (int axis = 1; axis < (block[2] > 1 ? 3 : block[1] > 1 ? 2 : 1); axis++)
+        g_string_append_printf(text, " x %d", block[axis]);
+    g_string_append(text, " threads");
+    for (int i = 0; i < setup->input_count; i++)
+        if (made & MADE_FIRST_INPUT << i)
+            g_string_append_printf(text, ", %s = %" G_GINT64_FORMAT, setup->inputs[i].name,
+                                   setup->inputs[i].value);
+    if (made & MADE_DATA)
+        g_string_append_printf(text, ", memory that holds numbers from %d to %d",
+                               setup->sample.data_is_signed ? -setup->sample.data_range / 2 : 0,
+                               setup->sample.data_range / (1 + setup->sample.data_is_signed) - 1);
+    return g_string_free(text, FALSE);
 }

@@ -69,7 +69,7 @@ const Node *launch_definition(Use launch, const Node *node)
 
 static bool value_of(const Setup *setup, const Node *spelled, int depth, int64_t *value)
 {
-    const Node *node = launch_definition(setup->launch, spelled);
+    const Node *node = launch_definition(setup->root.launch, spelled);
     int64_t left = 0, right = 0;
     if (depth > DEEPEST_DEFINITION)
         return false;
@@ -78,7 +78,7 @@ static bool value_of(const Setup *setup, const Node *spelled, int depth, int64_t
         return true;
     }
     if ((node->kind == NODE_VARIABLE || node->kind == NODE_FIELD) && node->last != NOWHERE &&
-        name_suggests_warp_size(piece_text(function_stream(setup->launch.function), node->last))) {
+        name_suggests_warp_size(piece_text(function_stream(setup->root.launch.function), node->last))) {
         *value = WARP;
         return true;
     }

@@ -29,6 +29,9 @@ void machine_tell(const Machine *m, Moment moment)
     moment.blindly_split = m->blindly_split;
     moment.parted_blindly = m->parted_blindly;
     moment.bounded_by_argument = m->bounded_by_argument;
+    moment.in_data_range = m->in_data_range;
+    moment.tested = m->tested;
+    moment.is_forced = m->phase == PHASE_STEERED || m->setup.sample.eases_tests || m->has_skipped_trips;
     m->watcher.watch(m->watcher.context, &moment);
 }
 
@@ -40,7 +43,8 @@ void machine_note(const Machine *m, MomentKind kind, const Node *node)
 void machine_pass_gap(const Machine *m, GapKind kind, Use statement)
 {
     if (m->present && !m->in_expression)
-        machine_tell(m, (Moment){.kind = MOMENT_GAP, .use = statement, .gap = kind});
+        machine_tell(
+            m, (Moment){.kind = MOMENT_GAP, .use = statement, .gap = kind, .lanes = m->present | m->at_test});
 }
 
 static void choose_block(Machine *m, Shape shape, size_t run)
@@ -63,7 +67,7 @@ static void choose_usual_block(Machine *m, Shape shape, size_t run)
                                              ? lanes_launch_bound(m->setup.root.function)
                                              : 0;
     for (int axis = 0; axis < 3; axis++) {
-        const Node *extent = shape.size[axis] ? NULL : launch_extent(m->setup.launch, axis);
+        const Node *extent = shape.size[axis] ? NULL : launch_extent(m->setup.root.launch, axis);
         int64_t size = 0;
         if (extent && launch_value(&m->setup, extent, &size) && size > 0 && size <= MOST_THREADS)
             shape.size[axis] = block[axis] = (int)size;
@@ -175,8 +179,7 @@ void lockstep_run_further(const Lanes *lanes, Root root, LockstepWatcher watcher
                  MOST_RUNS + run);
 }
 
-void lockstep_seek_witness(const Lanes *lanes, Root root, Use launch, LockstepWatcher watcher)
+void lockstep_seek_witness(const Lanes *lanes, Root root, LockstepWatcher watcher)
 {
-    run_samples(lanes, (Setup){.root = root, .seeks_witness = true, .launch = launch}, watcher,
-                WITNESS_EFFORT);
+    run_samples(lanes, (Setup){.root = root, .seeks_witness = true}, watcher, WITNESS_EFFORT);
 }

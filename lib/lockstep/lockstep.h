@@ -44,11 +44,11 @@ enum {
     MADE_BLINDLY = 4, // it stands for code or a constant that we do not have, so it proves nothing
     // No `%`, `&` or comparison has since brought it into a range that real inputs have too.
     MADE_UNBOUNDED = 8,
-    // The rest are set only in a run that seeks a witness, and only with one of the above.
-
-    // The inputs only chose among lanes or among constants, so any result is one that can occur.
+    // The inputs only chose among lanes or among constants, so any result is one that can occur. Only a run
+    // that seeks a witness sets it.
     MADE_BY_CHOICE = 16,
-    MADE_FIRST_INPUT = 32, // and a bit for each further one of Setup.inputs
+    MADE_BY_GUESS = 32,    // of what a function gives; lanes that differ in it may really agree
+    MADE_FIRST_INPUT = 64, // and a bit for each further one of Setup.inputs
 };
 
 enum { MOST_INPUTS = 24 };
@@ -91,7 +91,6 @@ typedef struct {
 
     bool seeks_witness;
     bool guesses_rows;         // so which lanes share a threadIdx.y is made up
-    Use launch;                // its node is NULL if none is known
     Input inputs[MOST_INPUTS]; // the integer arguments, and fields of arguments, that were made up so far
     int input_count;
 } Setup;
@@ -99,8 +98,8 @@ typedef struct {
 typedef enum {
     GAP_AFTER,       // a statement
     GAP_BEFORE,      // the first statement of a block
-    GAP_IN_TEST,     // after the test of an `if` or a loop, if its head touches shared memory
-    GAP_AT_CONTINUE, // before the step of a loop, or else its test, if lanes came there by `continue`
+    GAP_IN_TEST,     // after the test of an `if` whose head touches shared memory
+    GAP_AT_CONTINUE, // before the step of a loop, if lanes came there by `continue`
     GAP_IN_VALUE,    // between the right side of an assignment and its left side
     GAP_IN_UPDATE,   // between all the loads of an assignment and its store
 } GapKind;
@@ -111,16 +110,18 @@ typedef enum {
     MOMENT_ENTER, // a block, a branch, a loop's trip or a function; the node is its statement, or NULL
     MOMENT_LEAVE,
     MOMENT_GAP,  // the lanes pass a place in or around the statement `use`
-    MOMENT_LOAD, // these three are of shared memory
+    MOMENT_LOAD, // these three are of shared memory, or volatile and of global memory
     MOMENT_STORE,
     MOMENT_ATOMIC,
     MOMENT_PRIMITIVE,
     MOMENT_BARRIER, // of the block
     MOMENT_UNSEEN,  // code that we do not have, and that may hold a barrier
     MOMENT_FENCE,
-    MOMENT_WAIT,   // the lanes try for a lock, or spin on a flag, which no run in lockstep can follow
+    MOMENT_WAIT,   // the lanes try for the lock at `address`, or spin on it, which no run in lockstep can
+                   // follow
     MOMENT_EFFECT, // a store or an atomic, to any memory
     MOMENT_TILE,   // an operation of a cooperative group's tile; its one argument is the mask
+    MOMENT_MATRIX, // an instruction that takes an operand from every lane
     MOMENT_TEST,   // in a run that seeks a witness; `lanes` pass it
 } MomentKind;
 
@@ -138,7 +139,7 @@ typedef struct {
     const Node *array; // of an access: a mention of the shared variable
     const Vector *address, *value;
     uint32_t size;    // in bytes; 0 if not known
-    LaneSet lanes;    // those of `present` that make the access
+    LaneSet lanes;    // those of `present` that make the access; of a gap, those that a barrier there orders
     const Site *site; // of a primitive, or NULL
     Operation operation;
     unsigned serial; // counts the primitives of a run, from 1
@@ -151,6 +152,9 @@ typedef struct {
     bool parted_blindly;      // so it is not known who is present
     bool blindly_split;       // the same, but only until the warps are whole again
     bool bounded_by_argument; // inside a branch whose test is of a made-up argument
+    bool in_data_range;       // inside a loop that counts up to a bound from the data
+    int tested;               // what the run's tests have rested on
+    bool is_forced;           // one of them may have gone another way than the inputs say
 } Moment;
 
 typedef struct {
@@ -165,8 +169,12 @@ void lockstep_run(const Lanes *lanes, Root root, LockstepWatcher watcher, int ra
 // More of them, with other inputs.
 void lockstep_run_further(const Lanes *lanes, Root root, LockstepWatcher watcher, int rank);
 
-// The same with only such blocks and arguments as `launch` allows. An unknown block has rows of whole warps.
-void lockstep_seek_witness(const Lanes *lanes, Root root, Use launch, LockstepWatcher watcher);
+// The same with only such blocks and arguments as the launch allows. An unknown block has rows of whole
+// warps.
+void lockstep_seek_witness(const Lanes *lanes, Root root, LockstepWatcher watcher);
+
+// "with a block of 128 threads, count = 37", for the inputs that `made` names.
+char *lockstep_describe_inputs(const Setup *setup, int made);
 
 // The lanes that a primitive's mask names for one lane, and that lane. A mask that is not known names all.
 LaneSet lockstep_members(const Vector *mask, LaneSet lane);
@@ -175,12 +183,13 @@ LaneSet lockstep_members(const Vector *mask, LaneSet lane);
 LaneSet lockstep_source_lane(Operation operation, LaneSet lane, int64_t argument, int64_t width);
 
 bool lockstep_is_shared(int64_t address);
+bool lockstep_is_before_array(int64_t address);
 
 // The assignment at which a statement such as `a = b[i] = x;` can be cut in two; NULL if it has none.
 Node *lockstep_split_point(const Node *statement);
 
-// The part of a loop's head that runs after a trip; NULL if the head is empty.
-const Node *lockstep_after_trip(const Node *loop);
+// The step in a loop's head; NULL if it has none.
+const Node *lockstep_step(const Node *loop);
 
 // Shared variables, a bit each. Many share a bit, so only sets that do not meet say something.
 typedef uint64_t ArraySet;

@@ -58,6 +58,10 @@ typedef struct {
     GHashTable *tickets; // the address of a counter -> what the next atomic addition gives
 
     bool met_made_up; // a test or a shared address depends on the sample
+    int tested;
+    bool has_skipped_trips, in_data_range;
+    bool is_polling; // in a loop that only another thread can end
+    LaneSet at_test; // of the loop whose trip begins: those that have only loaded in its head
     bool parted_blindly;
     bool bounded_by_argument;
     bool blindly_split; // the same, but only until the warps are whole again
@@ -118,12 +122,30 @@ bool machine_template_argument(const Machine *m, const Node *node, int64_t *valu
 // False if the call is not one on a cooperative group, or its result is not known.
 bool machine_group_call(Machine *m, Node *node, const Vector *object, const Vector *arguments,
                         Vector *result);
+// False if it is not an operation for which the threads of a tile wait for each other.
+bool machine_tile_call(Machine *m, Node *node, const Vector *object, const Vector *arguments);
 
 // shared.c
 Vector shared_address(Machine *m, Node *variable);
-// A load or an atomic replaces the lanes of `value` for which the run knows what was stored.
-void shared_access(Machine *m, MomentKind kind, const Node *node, const Vector *address, LaneSet lanes,
-                   Vector *value);
+// A load or an atomic replaces the lanes of `value` for which the run knows what was stored. The size is 0 if
+// it is that of the node.
+void shared_access(Machine *m, Moment access, Vector *value);
+// Between an address and the 32 bits that PTX has for shared memory.
+Vector shared_offset(const Machine *m, Vector address);
+Vector shared_at_offset(const Machine *m, Vector offset);
+
+// transfers.c
+
+// False if it is not the call of a function that moves memory.
+bool machine_transfer(Machine *m, Node *node, const Vector *arguments);
+// The loads and stores of inline PTX. A load gives `result`.
+void machine_asm_transfers(Machine *m, Node *node, const Asm *statement, const Vector *inputs,
+                           Vector *result);
+
+// late_trips.c
+
+// Runs the trips of a loop that was cut short at which its counters reach the constants that it tests for.
+void machine_run_late_trips(Machine *m, Node *loop, bool (*run_trip)(Machine *m, Node *loop));
 
 // places.c
 Object *object_new(Machine *m, const Vector *value);

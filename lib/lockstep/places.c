@@ -1,5 +1,6 @@
 // Addresses, and reading and writing through them. Variables are kept as trees of their parts, shared memory
-// by the byte, and global memory not at all: a load from there gives a number made from the address.
+// by the byte, and of global memory only what is volatile: any other load from there gives a number made from
+// the address.
 #include "lib/lockstep/machine.h"
 
 enum {
@@ -102,7 +103,7 @@ static int64_t far_from(int64_t address, uint64_t salt)
 static Object *field_of(Machine *m, Object *whole, const Node *node)
 {
     Object *field = part_of(m, whole, field_key(node->name), node->type);
-    if (m->setup.seeks_witness && !field->written && field->value.made == (MADE_ARGUMENT | MADE_UNBOUNDED) &&
+    if (!field->written && field->value.made == (MADE_ARGUMENT | MADE_UNBOUNDED) &&
         node->type.kind == TYPE_INTEGER)
         machine_name_input(m, node->name, 0, &field->value);
     return field;
@@ -243,8 +244,9 @@ Vector machine_read(Machine *m, const Vector *address, const Node *node)
             continue;
         }
         Vector loaded = vector_make_up(m, node->type, address, 0, MADE_DATA);
-        if (space_of(first) == SPACE_SHARED)
-            shared_access(m, MOMENT_LOAD, node, address, group, &loaded);
+        if (space_of(first) == SPACE_SHARED || node_is_volatile_memory(node))
+            shared_access(m, (Moment){MOMENT_LOAD, machine_use(m, node), .address = address, .lanes = group},
+                          &loaded);
         vector_blend(&value, &loaded, group);
     }
     return value;
@@ -262,7 +264,8 @@ void machine_write(Machine *m, const Vector *address, const Vector *value, const
         else
             machine_tell(m, (Moment){MOMENT_EFFECT, machine_use(m, node), .address = address, .value = value,
                                      .lanes = group});
-        if (space_of(first) == SPACE_SHARED)
-            shared_access(m, MOMENT_STORE, node, address, group, &stored);
+        if (space_of(first) == SPACE_SHARED || (!object && node_is_volatile_memory(node)))
+            shared_access(m, (Moment){MOMENT_STORE, machine_use(m, node), .address = address, .lanes = group},
+                          &stored);
     }
 }

@@ -2,7 +2,7 @@
 // address remembers the last number that was stored there, which a load of the same size sees.
 #include "lib/lockstep/machine.h"
 
-enum { MOST_ARRAYS = 1 << (SPACE_SHIFT - ARRAY_SHIFT) };
+enum { MOST_ARRAYS = 1 << (SPACE_SHIFT - ARRAY_SHIFT), OFFSET_BITS = 21 };
 
 typedef struct {
     int64_t value;
@@ -13,6 +13,23 @@ typedef struct {
 bool lockstep_is_shared(int64_t address)
 {
     return space_of(address) == SPACE_SHARED;
+}
+
+static int64_t start_of_array(uint64_t number)
+{
+    return (int64_t)((uint64_t)SPACE_SHARED << SPACE_SHIFT | number % MOST_ARRAYS << ARRAY_SHIFT |
+                     (uint64_t)1 << (ARRAY_SHIFT - 1));
+}
+
+static uint64_t array_at(int64_t address)
+{
+    return ((uint64_t)address >> ARRAY_SHIFT) % MOST_ARRAYS;
+}
+
+bool lockstep_is_before_array(int64_t address)
+{
+    const int64_t start = start_of_array(array_at(address));
+    return address < start && address >= start - (1 << OFFSET_BITS);
 }
 
 Vector shared_address(Machine *m, Node *variable)
@@ -26,10 +43,29 @@ Vector shared_address(Machine *m, Node *variable)
     }
     if (number == m->arrays->len)
         g_ptr_array_add(m->arrays, variable);
-    return vector_of((int64_t)((uint64_t)SPACE_SHARED << SPACE_SHIFT |
-                               (uint64_t)(number % MOST_ARRAYS) << ARRAY_SHIFT |
-                               (uint64_t)1 << (ARRAY_SHIFT - 1)),
-                     number < MOST_ARRAYS ? 0 : MADE_BLINDLY);
+    return vector_of(start_of_array(number), number < MOST_ARRAYS ? 0 : MADE_BLINDLY);
+}
+
+Vector shared_offset(const Machine *m, Vector address)
+{
+    EACH_LANE (lane, m->present) {
+        const uint64_t array = array_at(address.at[lane]),
+                       offset = (uint64_t)address.at[lane] - (uint64_t)start_of_array(array);
+        address.made |= offset >> OFFSET_BITS ? MADE_BLINDLY : 0;
+        address.at[lane] = (int64_t)((array + 1) << OFFSET_BITS | offset);
+    }
+    return address;
+}
+
+Vector shared_at_offset(const Machine *m, Vector offset)
+{
+    EACH_LANE (lane, m->present) {
+        const uint64_t bits = (uint64_t)offset.at[lane];
+        if (!lockstep_is_shared(offset.at[lane]))
+            offset.at[lane] =
+                start_of_array((bits >> OFFSET_BITS) - 1) + (int64_t)(bits % (1U << OFFSET_BITS));
+    }
+    return offset;
 }
 
 ArraySet lockstep_arrays(const Vector *address, LaneSet lanes)
@@ -70,23 +106,41 @@ static uint32_t size_of_place(const Node *node)
     return is_element && node->kids[0]->type.step ? node->kids[0]->type.step : node->type.size;
 }
 
-void shared_access(Machine *m, MomentKind kind, const Node *node, const Vector *address, LaneSet lanes,
-                   Vector *value)
+// What the user knows the memory by: the shared variable, or else the pointer. NULL if it is not watched.
+static const Node *array_of(const Machine *m, const Node *place, const Vector *address, LaneSet lanes)
 {
+    const int64_t first = address->at[first_lane(lanes)];
+    if (lockstep_is_shared(first))
+        return array_at(first) < m->arrays->len ? m->arrays->pdata[array_at(first)] : NULL;
+    // Code that works on the same data from all threads, as on a graph, does so on purpose.
+    if (space_of(first) != SPACE_GLOBAL || address->made & MADE_DATA)
+        return NULL;
+    while (place->count && place->kind != NODE_FIELD && place->kids[0])
+        place = place->kids[0];
+    return place;
+}
+
+void shared_access(Machine *m, Moment access, Vector *value)
+{
+    const Vector *address = access.address;
+    const Node *node = access.use.node;
     m->shared_accesses++;
-    m->shared_stores += kind != MOMENT_LOAD;
+    m->shared_stores += access.kind != MOMENT_LOAD;
     m->met_made_up |= address->made != 0;
-    guint array = (guint)((uint64_t)address->at[first_lane(lanes)] >> ARRAY_SHIFT) % MOST_ARRAYS;
-    if (address->made & MADE_BLINDLY || array >= m->arrays->len) {
-        value->made |= MADE_BLINDLY;
+    access.array = array_of(m, node, address, access.lanes);
+    if (address->made & MADE_BLINDLY || !access.array) {
+        value->made |= lockstep_is_shared(address->at[first_lane(access.lanes)]) ? MADE_BLINDLY : 0;
         return;
     }
-    if (kind == MOMENT_STORE)
-        store_cells(m, node->type, address, lanes, value);
+    const Type type = access.size ? (Type){.kind = TYPE_INTEGER, .size = access.size} : node->type;
+    if (access.kind == MOMENT_STORE)
+        store_cells(m, type, address, access.lanes, value);
     else
-        load_cells(m, node->type, address, lanes, value);
-    EACH_LANE (lane, kind == MOMENT_ATOMIC ? lanes : 0)
+        load_cells(m, type, address, access.lanes, value);
+    EACH_LANE (lane, access.kind == MOMENT_ATOMIC ? access.lanes : 0)
         g_hash_table_remove(m->cells, GSIZE_TO_POINTER(address->at[lane]));
-    machine_tell(m, (Moment){kind, machine_use(m, node), .array = m->arrays->pdata[array], .address = address,
-                             .value = value, .size = size_of_place(node), .lanes = lanes});
+    access.kind = m->is_polling ? MOMENT_WAIT : access.kind;
+    access.value = value;
+    access.size = access.size ? access.size : size_of_place(node);
+    machine_tell(m, access);
 }

@@ -22,10 +22,10 @@ Node *lockstep_split_point(const Node *statement)
     return found;
 }
 
-const Node *lockstep_after_trip(const Node *loop)
+const Node *lockstep_step(const Node *loop)
 {
     const Node *step = loop->kids[PART_STEP];
-    return step && step->first < loop->close ? step : loop->kids[PART_TEST];
+    return step && step->first < loop->close ? step : NULL;
 }
 
 static LaneSet *label_of(Activation *frame, const char *name)
@@ -58,6 +58,7 @@ static void run_in_block(Machine *m, Node *node, bool is_first)
     }
     if (is_first)
         machine_pass_gap(m, GAP_BEFORE, use);
+    m->at_test = 0;
     machine_run(m, node);
     machine_pass_gap(m, GAP_AFTER, use);
 }
@@ -90,21 +91,19 @@ static Vector run_part(Machine *m, Node *node, ControlPart part)
     return node->kids[part] ? machine_value(m, node->kids[part]) : vector_of(1, 0);
 }
 
-// `accesses` is their number before the statement's head.
-static Vector run_test(Machine *m, Node *node, unsigned accesses)
+static Vector run_test(Machine *m, Node *node)
 {
     run_part(m, node, PART_DECLARE);
-    Vector test = run_part(m, node, PART_TEST);
-    if (accesses != m->shared_accesses)
-        machine_pass_gap(m, GAP_IN_TEST, m->statement.use);
-    return test;
+    return run_part(m, node, PART_TEST);
 }
 
 static void run_if(Machine *m, Node *node)
 {
     unsigned accesses = m->shared_accesses;
     run_part(m, node, PART_INIT);
-    Vector test = run_test(m, node, accesses);
+    Vector test = run_test(m, node);
+    if (accesses != m->shared_accesses)
+        machine_pass_gap(m, GAP_IN_TEST, m->statement.use);
     LaneSet all = m->present, yes = machine_branch(m, node, node->kids[PART_TEST], &test);
     int outcomes = (yes ? 2 : 0) | (all != yes || !node->kids[PART_ELSE]);
     if (test.made && m->phase == PHASE_FIRST)
@@ -122,21 +121,25 @@ static void run_if(Machine *m, Node *node)
     m->present |= through;
 }
 
-// Returns the lanes that leave.
-static LaneSet run_loop_test(Machine *m, Node *node, unsigned accesses, bool is_first, int *made)
+// Returns the lanes that leave. A barrier in the body has a mask that was voted on the test, and no lane can
+// vote before it has loaded; so one at its start orders their loads too.
+static LaneSet run_loop_test(Machine *m, Node *node, bool is_first, int *made)
 {
-    Vector test = run_test(m, node, accesses);
+    const unsigned stores = m->shared_stores;
+    Vector test = run_test(m, node);
     m->is_first_trip = is_first;
     LaneSet leaving = m->present & ~machine_branch(m, node, node->kids[PART_TEST], &test);
     *made |= node->kids[PART_TEST] ? test.made : MADE_DATA;
+    m->at_test = stores == m->shared_stores ? leaving : 0;
     m->present &= ~leaving;
     return leaving;
 }
 
 static bool find_work(Node *node, void *found)
 {
-    bool idles = node->kind == NODE_CALL &&
-                 (g_str_has_prefix(node->name, "__threadfence") || same(node->name, "__nanosleep"));
+    const bool idles = node->kind == NODE_CALL &&
+                       (g_str_has_prefix(node->name, "__threadfence") ||
+                        among(node->name, "__nanosleep clock clock64 __trap printf __assert_fail"));
     *(bool *)found |=
         (node->kind == NODE_ASSIGN || node->kind == NODE_CALL || node->kind == NODE_ASM) && !idles;
     return true;
@@ -154,41 +157,61 @@ static bool only_waits(Node *loop)
     return !works;
 }
 
+// False if no lane is left.
+static bool run_trip(Machine *m, Node *loop)
+{
+    Activation *frame = m->frame;
+    frame->continued = 0;
+    machine_run_scope(m, loop, loop->kids[PART_BODY]);
+    m->at_test = 0;
+    m->present |= frame->continued;
+    if (frame->continued && lockstep_step(loop))
+        machine_pass_gap(m, GAP_AT_CONTINUE, machine_use(m, loop));
+    run_part(m, loop, PART_STEP);
+    return m->present;
+}
+
+// Made-up bounds say nothing of how long a real loop runs.
+static bool run_late_trip(Machine *m, Node *loop)
+{
+    const Vector test = run_test(m, loop);
+    return (test.made || test.at[first_lane(m->present)]) && run_trip(m, loop);
+}
+
 static void run_loop(Machine *m, Node *node)
 {
     Activation *frame = m->frame;
     LaneSet broken = frame->broken, continued = frame->continued, left = 0;
-    unsigned accesses = m->shared_accesses, before_head = accesses;
-    const unsigned stores = m->shared_stores;
+    const unsigned accesses = m->shared_accesses, stores = m->shared_stores;
     const long values = m->values;
+    const bool was_in_range = m->in_data_range, was_polling = m->is_polling;
     const Node *step = node->kids[PART_STEP];
-    int made = 0,
-        made_up_trips = step && step->kind == NODE_ASSIGN && same(step->name, "+") ? STRIDES : MADE_UP_TRIPS;
+    const bool counts = step && step->kind == NODE_ASSIGN && same(step->name, "+");
+    int made = 0;
     run_part(m, node, PART_INIT);
     m->trips = m->loops_deep++ ? m->trips : 0;
     frame->broken = 0;
-    if (!node->kids[PART_STEP] && only_waits(node))
-        machine_note(m, MOMENT_WAIT, node);
+    m->is_polling = !step && only_waits(node);
     for (int trip = 0; m->present; trip++, m->trips++) {
-        left |= node->tests_last ? 0 : run_loop_test(m, node, before_head, !trip, &made);
+        left |= node->tests_last ? 0 : run_loop_test(m, node, !trip, &made);
+        m->in_data_range |= counts && made & MADE_DATA;
         bool is_idle = accesses == m->shared_accesses && made;
         bool is_costly =
             !m->setup.seeks_witness &&
             m->values - values > (stores == m->shared_stores ? VALUES_WITHOUT_STORES : VALUES_IN_A_LOOP);
         if (trip >= (m->trips > TRIPS_IN_A_NEST || is_idle || is_costly ? IDLE_TRIPS
-                     : made                                             ? made_up_trips
+                     : made                                             ? counts ? STRIDES : MADE_UP_TRIPS
                                                                         : MOST_TRIPS))
             break;
-        frame->continued = 0;
-        machine_run_scope(m, node, node->kids[PART_BODY]);
-        m->present |= frame->continued;
-        if (frame->continued && lockstep_after_trip(node))
-            machine_pass_gap(m, GAP_AT_CONTINUE, machine_use(m, node));
-        before_head = m->shared_accesses;
-        run_part(m, node, PART_STEP);
-        left |= node->tests_last ? run_loop_test(m, node, before_head, false, &made) : 0;
+        run_trip(m, node);
+        left |= node->tests_last ? run_loop_test(m, node, false, &made) : 0;
     }
+    m->at_test = 0;
+    if (m->present && !m->setup.seeks_witness && m->trips <= TRIPS_IN_A_NEST)
+        machine_run_late_trips(m, node, run_late_trip);
     m->loops_deep--;
+    m->in_data_range = was_in_range;
+    m->is_polling = was_polling;
     m->present |= left | frame->broken;
     frame->broken = broken;
     frame->continued = continued;

@@ -46,7 +46,7 @@ static Use call_of(const Machine *m, const Function *function, const Caller *cal
 {
     const GArray *callers = function->declaration->routine->callers;
     if (caller || function == m->setup.root.function)
-        return caller ? caller->call : m->setup.launch;
+        return caller ? caller->call : m->setup.root.launch;
     return callers->len ? g_array_index(callers, Use, m->setup.seed % callers->len) : (Use){0};
 }
 

@@ -198,6 +198,7 @@ LaneSet machine_lanes_where(Machine *m, const Vector *test)
     EACH_LANE (lane, m->present)
         passing |= test->at[lane] ? lane_bit(lane) : 0;
     m->met_made_up |= test->made != 0;
+    m->tested |= test->made;
     m->parted_blindly |= test->made & MADE_BLINDLY && passing && passing != m->present;
     return passing;
 }

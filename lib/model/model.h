@@ -154,6 +154,15 @@ struct Node {
          kid##_at++)                                                                                         \
         if ((kid = *kid##_at) != NULL)
 
+// A place that is reached through a pointer to volatile, or a volatile variable outside functions.
+static inline bool node_is_volatile_memory(const Node *node)
+{
+    if (node->kind == NODE_INDEX || node->kind == NODE_DEREFERENCE)
+        return node->kids[0]->type.is_volatile;
+    return (node->kind == NODE_GLOBAL || node->kind == NODE_FIELD) && node->type.is_volatile &&
+           node->type.kind != TYPE_POINTER;
+}
+
 static inline const Node *node_uncast(const Node *node)
 {
     while (node->kind == NODE_CAST)

@@ -219,8 +219,8 @@ static const char *split_test(Split *s)
     converts |= test->kind == NODE_BINARY;
     node_walk(test, find_moving_part, &moves);
     lines_of(s->p, s->statement)->gap = s->gap;
-    if (node->kind == NODE_IF && !node->kids[PART_INIT] && !moves && !s->in_macro && converts &&
-        s->statement->spellings->len == 1 && can_be_copied(s, test->first, test->last, node->at)) {
+    if (!node->kids[PART_INIT] && !moves && !s->in_macro && converts && s->statement->spellings->len == 1 &&
+        can_be_copied(s, test->first, test->last, node->at)) {
         g_autofree char *condition = stream_quote(s->stream, test->first, test->last);
         plan_declare(s->p, s->statement, "const bool", s->value, condition);
         g_string_append_printf(lines_of(s->p, s->statement)->before, "%s;\n", s->barrier);
@@ -241,13 +241,12 @@ static const char *split_test(Split *s)
 // No statement of the body can wait for the lanes that have taken a `continue`.
 static const char *split_after_trip(Split *s)
 {
-    const Node *node = s->use.node, *next = lockstep_after_trip(node);
+    const Node *node = s->use.node, *next = lockstep_step(node);
     if (!next || node->kids[PART_DECLARE] || node->unvotable)
         return "lanes skip the end of this loop's body, and its head cannot take a barrier; replace "
                "`continue` by `if`";
     const uint32_t before = next->first - 1;
-    edit(s, CHANGE_WRAP, before, before, before)->after =
-        plan_text(s->p, piece_is(s->stream, before, "(") ? "%s, " : " %s,", s->barrier);
+    edit(s, CHANGE_WRAP, before, before, before)->after = plan_text(s->p, " %s,", s->barrier);
     return NULL;
 }
 

@@ -66,6 +66,8 @@ static char *reason_for(const Draft *draft, const Finding *finding)
         g_autofree char *where = place(draft->base, cause->span);
         return g_strdup_printf("%s (%s)", cause->message, where);
     }
+    if (finding->fixed && finding->needs_lockstep)
+        return g_strdup_printf("the lanes of a warp exchange data in '%s'", finding->function);
     // A verdict's message opens with the primitive's name.
     const char *why = finding->verdict ? strstr(finding->message, ": ") : NULL;
     return g_strdup(why ? why + 2 : finding->message);
@@ -74,7 +76,7 @@ static char *reason_for(const Draft *draft, const Finding *finding)
 static void add_group(Draft *draft, const char *reason, const GPtrArray *group)
 {
     const Finding *first = group->pdata[0];
-    bool in_one_function = first->function != NULL;
+    bool in_one_function = first->function && !strstr(reason, first->function);
     EACH (Finding, finding, group)
         in_one_function &= g_strcmp0(finding->function, first->function) == 0;
     g_autofree char *site = place(draft->base, first->span);

@@ -38,7 +38,8 @@ static inline void watch(const Transfer *transfer, Touch touch)
 {
     if (in_window(transfer->address, SHARED_WINDOW) && transfer->mark == MARK_NONE &&
         memory_is_in_bounds(transfer->block, transfer->thread, transfer->address))
-        races_touch(transfer->block, transfer->thread, transfer->address, transfer->type.bits / 8, touch);
+        races_touch(transfer->block, transfer->thread, transfer->address, transfer->type.bits / 8,
+                    HAS(transfer->thread->at->form, relaxed) ? TOUCH_ATOMIC : touch);
 }
 
 static unsigned usage_of(const Thread *thread, const Operand *target)
@@ -158,6 +159,7 @@ void access_execute(Block *block, Thread *thread)
 {
     const Instruction *at = thread->at;
     block->plan.steps--; // it takes about twice as long as other instructions
+    block->races_unknown |= HAS(at->form, acquire);
     if (at->opcode == OP_LD)
         load_all(block, thread);
     else if (at->opcode == OP_ST)

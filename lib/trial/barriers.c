@@ -137,6 +137,21 @@ void barriers_report_hang(Block *block)
         report(block, first, last);
 }
 
+// The cluster is one block. A wait ends when all threads have arrived, wherever they are by then.
+bool cluster_barrier_execute(Block *block, Thread *thread)
+{
+    bool waits = false;
+    for (const Warp *warp = block->warps;
+         !HAS(thread->at->form, arrive) && warp < block->warps + block->warp_count; warp++)
+        EACH_LANE (lane, living_lanes(warp))
+            waits |= warp->threads[lane].cluster_steps < thread->cluster_steps;
+    block->races_unknown = true;
+    thread->cluster_steps += !waits;
+    thread->frame->next -= waits;
+    warp_of(block, thread)->yields |= waits;
+    return !waits;
+}
+
 // An mbarrier keeps its state in its own word. Copies take no time here, so their bytes need no count.
 void mbarrier_execute(Block *block, Thread *thread)
 {

@@ -46,6 +46,7 @@ typedef struct {
     const Instruction *at; // where it waits
     Datum mask;            // of that warp operation
     bool carry;
+    unsigned cluster_steps; // its arrivals at the barrier of the cluster, and its waits there
     uint64_t clock;
     uint64_t polls,
         earlier_polls;    // hashes of what it has polled in this trip of a loop, and in the one before
@@ -306,6 +307,8 @@ void warp_report_hang(Block *block, Warp *warp);
 void barrier_arrive(Block *block, Warp *warp);
 void barriers_release(Block *block);
 void barriers_report_hang(Block *block);
+// False if the thread has to wait, and will try again.
+bool cluster_barrier_execute(Block *block, Thread *thread);
 void mbarrier_execute(Block *block, Thread *thread);
 
 // memory.c. Addresses are generic, and sizes at most 8.

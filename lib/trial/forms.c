@@ -84,6 +84,7 @@ static void add_modifier(Form *form, const char *word)
 {
 #define MODIFIER_NAME(name) #name,
     static const char *const names[] = {MODIFIERS(MODIFIER_NAME)};
+    word = among(word, "release acq_rel") ? "acquire" : word; // each makes a thread's accesses another's past
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         form->modifiers |= (uint64_t)same(word, names[i]) << i;
     for (size_t i = 0; i < G_N_ELEMENTS(comparisons); i++)
@@ -118,8 +119,10 @@ static void refine_opcode(Form *form)
 {
     if (form->opcode == OP_BARRIER && HAS(form, warp))
         form->opcode = OP_SYNCWARP;
-    if (form->opcode == OP_BARRIER && HAS(form, cluster) && HAS(form, arrive))
-        form->opcode = OP_NOTHING; // in a cluster of one block, the wait that follows is the barrier
+    if (form->opcode == OP_BARRIER && HAS(form, cluster))
+        form->opcode = OP_CLUSTER;
+    if (strstr(form->name, "mma.sync") && !strstr(form->name, "wgmma"))
+        form->opcode = OP_MATRIX;
     if (form->opcode == OP_CP_ASYNC && HAS(form, mbarrier) && HAS(form, arrive))
         form->opcode = HAS(form, noinc) ? OP_MBARRIER : OP_NOTHING;
     if (form->opcode == OP_CP_ASYNC && (HAS(form, bulk) || form->space != SPACE_SHARED))

@@ -87,6 +87,8 @@ void lockstep_run_warp(Block *block, Warp *warp)
         if (block->end || warp_converge(block, warp))
             continue;
         if (warp->at_operation) {
+            // Those GPUs let a warp through a barrier that only some of its lanes reach.
+            block->masks_unknown |= warp->at_barrier != 0;
             masks_check(block, warp);
             warp_complete_in_lockstep(block, warp);
         } else if (!warp->running && warp->at_barrier) {

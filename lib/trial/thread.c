@@ -302,6 +302,12 @@ static bool execute(Block *block, Thread *thread)
     case OP_BARRIER:
         wait_in(block, thread, &warp_of(block, thread)->at_barrier);
         return false;
+    case OP_CLUSTER:
+        return cluster_barrier_execute(block, thread);
+    case OP_MATRIX:
+        hash_operands(block, thread);
+        wait_in(block, thread, &warp_of(block, thread)->at_convergence);
+        return false;
     case OP_ACTIVEMASK ... OP_SYNCWARP:
         wait_for_lanes(block, thread);
         return false;

@@ -90,6 +90,12 @@ static void follow_exchange(Visit visit)
     const bool computes = opcode >= OP_MOV && opcode < OP_LD;
     if (opcode >= OP_SHFL && opcode <= OP_REDUX)
         add_flags(visit, 1, USED_IN_EXCHANGE);
+    for (unsigned i = 1; opcode == OP_MATRIX && i < visit.at->count; i++) {
+        const Operand *list = operand_of(visit.function, visit.at, i);
+        for (unsigned k = 0; k < element_count(list); k++)
+            if (element_of(visit.function, list, k)->kind == OPERAND_REGISTER)
+                visit.function->usage[element_of(visit.function, list, k)->index] |= USED_IN_EXCHANGE;
+    }
     for (unsigned i = 1; computes && flags_of(visit, 0) & USED_IN_EXCHANGE && i < visit.at->count; i++)
         add_flags(visit, i, USED_IN_EXCHANGE);
 }

@@ -313,7 +313,9 @@ bool warp_converge(Block *block, Warp *warp)
     EACH_LANE (lane, warp->at_convergence)
         if (warp->threads[lane].at == first->at && warp->threads[lane].frame->call == first->frame->call)
             lanes |= 1U << lane;
-    if (first->at->opcode != OP_ACTIVEMASK)
+    if (first->at->opcode == OP_MATRIX)
+        races_order_exchanged_loads(warp, lanes);
+    else if (first->at->opcode != OP_ACTIVEMASK)
         meet(block, warp, lanes);
     else
         block->active_masks++;

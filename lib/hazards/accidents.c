@@ -1,0 +1,100 @@
+// Made-up inputs make lanes meet where real ones would not: in indices that should be distinct, in ranges
+// that should be sorted, and past the end of a part of a buffer.
+#include "lib/hazards/memory.h"
+
+enum { MOST_REGULAR_STEPS = 3 };
+
+// Real indices do not send two lanes' results to one place, unless the code then looks who has won.
+// Nor do sorted bounds give two lanes one range.
+static bool is_accident(const Act *earlier, const Act *now)
+{
+    const bool both_from_data = earlier->address_made & now->address_made & MADE_DATA,
+               both_store = earlier->access.kind == MOMENT_STORE && now->access.kind == MOMENT_STORE;
+    if (earlier->scatters && now->scatters)
+        return true;
+    if (both_from_data && !earlier->is_broadcast && !now->is_broadcast &&
+        (both_store || (earlier->in_data_range && now->in_data_range)))
+        return true;
+    return both_from_data && now->collides && (both_store || earlier->statement == now->statement);
+}
+
+static const Node *indexed_variable(Access access)
+{
+    const Node *node = access.use.node;
+    return node->kind == NODE_INDEX && node->kids[0]->kind == NODE_VARIABLE ? node->kids[0] : NULL;
+}
+
+// An argument that we made too large lets a store run out of its part of a buffer, and into the next one's.
+static bool is_overrun(const Act *earlier, const Act *now)
+{
+    const Node *first = indexed_variable(earlier->access), *second = indexed_variable(now->access);
+    return earlier->access.kind == MOMENT_STORE && now->access.kind == MOMENT_STORE &&
+           (earlier->bounded_by_argument || now->bounded_by_argument) && first && second &&
+           earlier->access.use.function == now->access.use.function && first->value != second->value &&
+           first->type.step != 1 && earlier->array->type.step == 1;
+}
+
+static void find_collisions(Watch *w, Act *act)
+{
+    const Moment *now = w->now;
+    const Setup *setup = now->setup;
+    bool guesses_rows = !setup->root.shape.size[0] && setup->block[1] > 1 && !act->address_made;
+    EACH_LANE (lane, act->address_made & MADE_DATA || guesses_rows ? now->lanes : 0) {
+        int sharers = 0;
+        EACH_LANE (other, now->lanes & warp_of(lane) & (lane_bit(lane) - 1))
+            sharers += now->address->at[other] == now->address->at[lane];
+        act->collides |= sharers > 0;
+    }
+    // Lanes that all update one place do so on purpose.
+    act->collides &= !act->is_broadcast;
+    w->memory->block_misfits |= act->collides && guesses_rows && now->value->made & MADE_DATA;
+}
+
+// Whether the step from one lane's address to the next keeps changing.
+static bool is_irregular(const Moment *now)
+{
+    int changes = 0;
+    int64_t step = 0;
+    LaneSet before = first_lane(now->lanes);
+    EACH_LANE (lane, now->lanes & warp_of(before) & ~lane_bit(before)) {
+        int64_t next = (now->address->at[lane] - now->address->at[before]) / (int64_t)(lane - before);
+        changes += next != step;
+        step = next;
+        before = lane;
+    }
+    return changes > MOST_REGULAR_STEPS;
+}
+
+// Data with few values may give regular addresses, so what an earlier run has shown counts too.
+static bool scatters(Watch *w)
+{
+    const Moment *now = w->now;
+    gpointer key = GSIZE_TO_POINTER(lockstep_hash(GPOINTER_TO_SIZE(now->use.node), MOMENT_STORE));
+    if (now->address->made & MADE_DATA && is_irregular(now))
+        g_hash_table_add(w->known, key);
+    return g_hash_table_contains(w->known, key);
+}
+
+void accidents_inspect(Watch *w, Act *act)
+{
+    const Moment *now = w->now;
+    const Vector *address = now->address;
+    act->is_broadcast = true;
+    EACH_LANE (lane, now->lanes)
+        act->is_broadcast &= address->at[lane] == address->at[first_lane(now->lanes & warp_of(lane))];
+    if (now->kind != MOMENT_STORE)
+        return;
+    act->scatters = scatters(w);
+    find_collisions(w, act);
+    const LaneSet first = first_lane(now->lanes), second = first_lane(now->lanes & ~warp_of(first));
+    w->memory->has_cell_for_each_warp |=
+        act->is_broadcast && second && address->at[first] != address->at[second];
+    // As a tree does whose size is no power of two.
+    EACH_LANE (lane, address->made & MADE_DATA || !(now->tested & MADE_ARGUMENT) ? 0 : now->lanes)
+        w->memory->block_misfits |= lockstep_is_before_array(address->at[lane]);
+}
+
+bool accidents_explain(const Act *earlier, const Act *now)
+{
+    return is_accident(earlier, now) || is_overrun(earlier, now);
+}
