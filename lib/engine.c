@@ -130,6 +130,25 @@ static bool make_edits(Engine *e)
     return false;
 }
 
+// A name that is mistyped, or that the code has lost, would otherwise go unnoticed.
+static bool are_stated_names_spelled(Engine *e)
+{
+    const GArray *values = e->request->settings->values;
+    for (guint i = 0; values && i < values->len; i++) {
+        const char *name = g_array_index(values, KnownValue, i).name;
+        g_auto(GStrv) words = g_strsplit_set(name, ".->:", 0);
+        for (char **word = words; *word; word++) {
+            g_autoptr(GPtrArray) files = **word ? sources_mentioning(e->sources, *word) : NULL;
+            if (files && !files->len) {
+                g_set_error(e->error, SHFLSYNC_ERROR, 0, "[values] states '%s', but no source spells '%s'",
+                            name, *word);
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
 static bool run_stages(Engine *e)
 {
     e->sites = sites_new(e->sources);
@@ -139,7 +158,7 @@ static bool run_stages(Engine *e)
     e->loader = loader_new(e->program, e->request->progress, e->result->problems);
     loader_start(e->loader, e->review->files, e->review->audits && e->review->shared_memory,
                  e->review->audits && e->review->audits_masks);
-    if (!make_edits(e))
+    if (!are_stated_names_spelled(e) || !make_edits(e))
         return false;
     note_conflicts(e->sources, e->result->problems);
     e->result->masks = e->review->counts;

@@ -36,6 +36,7 @@ typedef struct {
     unsigned index;
     bool is_constant; // all pass `value`
     int64_t value;
+    bool is_stated; // by the config file, so no other value can occur
 } LaunchArgument;
 
 typedef struct {

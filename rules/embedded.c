@@ -1,14 +1,16 @@
-// Finds legacy sites by their text alone: in PTX files, and in the strings that cannot be analysed.
+// Finds legacy sites by their text alone: in PTX files, in those of other languages, and in the strings that
+// cannot be analysed.
 #include "lib/strings/strings.h"
 #include "rules/text_rules.h"
 
 typedef struct {
     Sites *sites;
     SourceFile *file;
-    const CudaString *string; // NULL in a PTX file
+    const CudaString *string; // NULL if the text is that of the file
     const char *text;
     size_t size;
-    GArray *found; // EmbeddedSite
+    GArray *found;      // EmbeddedSite
+    unsigned unaudited; // `_sync` calls
 } Search;
 
 static uint32_t start_in_file(const Search *search, size_t offset)
@@ -24,8 +26,7 @@ static uint32_t end_in_file(const Search *search, size_t end)
 // Whether text can be inserted after that byte.
 static bool has_room_after(const Search *search, size_t end)
 {
-    return search->string && string_may_be_edited(search->file) &&
-           cuda_string_origin(search->string, end - 1)->part >= 0;
+    return search->string && cuda_string_origin(search->string, end - 1)->part >= 0;
 }
 
 // NULL if the analysis knows the site.
@@ -35,11 +36,11 @@ static EmbeddedSite *report(const Search *search, RuleId rule, size_t start, siz
     const Site *site = g_hash_table_lookup(search->sites->by_byte, search->file->text + offset);
     if (site && !site->tentative)
         return NULL;
-    const char *where = !search->string ? "in a PTX file, which is best generated again"
+    const char *where = search->file->language == LANGUAGE_PTX
+                            ? "in a PTX file, which is best generated again"
+                        : !search->string ? "in a file of a kind that shflsync does not analyse"
                         : memchr(search->text + start, '$', end - start)
                             ? "a name that a placeholder completes"
-                        : !string_may_be_edited(search->file)
-                            ? "in a string of a language that shflsync does not edit"
                             : "in a string that holds no whole function, so its lanes are not known";
     const Span span = {search->file, offset, end_in_file(search, end) - offset};
     EmbeddedSite found = {.finding =
@@ -97,6 +98,28 @@ static void search_instructions(const Search *search, Outline *outline)
     }
 }
 
+// With no lexer for its language, a legacy call beside a `_sync` one may be the old branch of a guard.
+static void search_bytes(Search *search, bool reports)
+{
+    g_autoptr(GRegex) call =
+        g_regex_new("(?:\\b|(?<=\\\\[nt]))(__(?:shfl|ballot|any|all|uni|match_|reduce_|syncwarp)\\w*)\\s*\\(",
+                    G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    for (g_regex_match(call, search->text, 0, &match); g_match_info_matches(match);
+         g_match_info_next(match, NULL)) {
+        int start = 0, end = 0;
+        g_match_info_fetch_pos(match, 1, &start, &end);
+        g_autofree char *name = g_match_info_fetch(match, 1);
+        const Primitive *primitive = primitive_find(name);
+        search->unaudited += primitive && !primitive->sync_name;
+        if (!reports || !primitive || !primitive->sync_name ||
+            (strstr(search->text, primitive->sync_name) && strstr(search->text, "#else")))
+            continue;
+        report(search, operation_shuffles(primitive->operation) ? RULE_LEGACY_SHUFFLE : RULE_LEGACY_VOTE,
+               (size_t)start, (size_t)end, "use the `_sync` form, with the mask of the lanes that reach it");
+    }
+}
+
 static bool names_primitive(const char *text, size_t size)
 {
     static const char *const words[] = {"shfl", "vote.", "__any", "__all", "__ballot"};
@@ -126,7 +149,7 @@ static void search_strings(Search *search)
     Outline *host = file->language == LANGUAGE_C_FAMILY ? sources_outline(sources, file) : NULL;
     bool holds_cuda = !host && (strstr(file->text, "__global__") || strstr(file->text, "__device__"));
     g_autoptr(GPtrArray) literals =
-        !host || has_string_with_primitive(host, &holds_cuda) ? literals_find(file) : NULL;
+        !host || has_string_with_primitive(host, &holds_cuda) ? literals_find(NULL, file, NULL) : NULL;
     EACH (CudaString, string, literals) {
         const uint32_t first = g_array_index(string->parts, Quoted, 0).first;
         if ((string->parts->len == 1 &&
@@ -144,16 +167,22 @@ static void search_strings(Search *search)
         search_calls(search, outline, holds_cuda, is_unit);
         if (!is_unit)
             search_instructions(search, outline);
+        if (!is_unit && strchr(search->text, ';'))
+            search_bytes(search, false);
     }
 }
 
-void find_embedded_sites(Sites *sites, SourceFile *file, GArray *found)
+unsigned find_embedded_sites(Sites *sites, SourceFile *file, GArray *found)
 {
     if (file->language == LANGUAGE_BUILD || !tree_read(sites->sources->tree, file))
-        return;
-    Search search = {sites, file, NULL, file->text, file->size, found};
-    if (file->language == LANGUAGE_PTX)
+        return 0;
+    Search search = {sites, file, NULL, file->text, file->size, found, 0};
+    const bool is_other = file->language == LANGUAGE_OTHER;
+    if (is_other && text_holds_device_code(file->text))
+        search_bytes(&search, true);
+    if (file->language == LANGUAGE_PTX || (is_other && text_holds_device_code(file->text)))
         search_instructions(&search, NULL);
-    else
+    else if (!is_other)
         search_strings(&search);
+    return search.unaudited;
 }

@@ -155,6 +155,9 @@ static char *describe_verdict(const Demand *demand, const char *name, const Sett
         return g_strdup_printf(
             "%s takes its mask from `__activemask()`: %s, which asks which lanes are present", name,
             assumption);
+    if (demand->doubt && demand->doubt->is_within)
+        return g_strdup_printf("%s takes the mask of the lanes that are seen to arrive: %s", name,
+                               demand->doubt->reason);
     if (demand->verdict == VERDICT_ASSUMED)
         return g_strdup_printf(
             "%s takes the full mask, assuming that whole warps arrive: %s%s", name, assumption,

@@ -415,6 +415,25 @@ static void report_hazards(Review *r)
             add_finding(r, finding_for_divergent_barrier(*barrier), NULL);
 }
 
+// So that whoever calls it later learns what its mask rests on.
+static void comment_on_assumed_helpers(const Review *r, Rewriter *rewriter)
+{
+    g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
+    EACH (Demand, demand, r->demands) {
+        const GArray *uses = g_hash_table_lookup(r->program->site_uses, demand->site);
+        if (demand->verdict != VERDICT_ASSUMED || demand->obstacle || demand->from_active_mask || !uses ||
+            (demand->doubt && demand->doubt->is_within))
+            continue;
+        EACH_ITEM (Use, use, uses) {
+            const Declaration *helper = use->function->declaration;
+            if (!helper->is_kernel && !helper->is_lambda && !is_probe(helper) &&
+                g_hash_table_add(done, (Token *)body_token(helper)))
+                rewriter_comment_on(rewriter, helper,
+                                    "Assumes that all 32 lanes of a warp call it together.");
+        }
+    }
+}
+
 static void report_the_rest(Review *r)
 {
     EACH (Demand, demand, r->demands)
@@ -454,9 +473,23 @@ static void fall_back(const Review *r, Rewriter *rewriter, const EmbeddedSite *s
 static void report_embedded_sites(Review *r, Rewriter *rewriter)
 {
     g_autoptr(GArray) embedded = g_array_new(FALSE, FALSE, sizeof(EmbeddedSite));
-    EACH (SourceFile, file, r->program->sources->tree->files)
-        if (file->named && file->hints & HINT_WARP)
-            find_embedded_sites(r->program->sites, file, embedded);
+    Tree *tree = r->program->sources->tree;
+    g_autoptr(GPtrArray) files = tree_other_texts(tree);
+    EACH (SourceFile, file, tree->files)
+        if (file->language != LANGUAGE_OTHER)
+            g_ptr_array_add(files, file);
+    EACH (SourceFile, file, files) {
+        const unsigned calls = file->named && file->hints & HINT_WARP
+                                   ? find_embedded_sites(r->program->sites, file, embedded)
+                                   : 0;
+        g_autofree char *note =
+            calls ? g_strdup_printf("%s: %u `_sync` call%s in code that could not be analysed", file->path,
+                                    calls, calls == 1 ? "" : "s")
+                  : NULL;
+        r->counts.unreached += calls;
+        if (note && !g_ptr_array_find_with_equal_func(tree->skipped, note, g_str_equal, NULL))
+            g_ptr_array_add(tree->skipped, g_steal_pointer(&note));
+    }
     EACH_ITEM (EmbeddedSite, site, embedded) {
         if (!reports(r, site->finding->rule, site->finding->span)) {
             finding_free(site->finding);
@@ -541,6 +574,7 @@ void review_report(Review *r, Rewriter *rewriter)
     if (r->hazards)
         report_hazards(r);
     report_the_rest(r);
+    comment_on_assumed_helpers(r, rewriter);
     report_embedded_sites(r, rewriter);
     g_ptr_array_sort(r->findings, finding_order);
 }

@@ -24,6 +24,7 @@ typedef struct {
     uint32_t name_end, mask_at; // where --fallback can write; 0 if it cannot
 } EmbeddedSite;
 
-// Appends one for each legacy call in a fragment of source that is compiled at run time, and in a .ptx file.
-// Ask once the program is linked, so that strings which turned out to be asm text are left out.
-void find_embedded_sites(Sites *sites, SourceFile *file, GArray *found);
+// Appends one for each legacy call in a fragment of source that is compiled at run time, in a .ptx file, and
+// in a file of another language. Returns the number of `_sync` calls there. Ask once the program is linked,
+// so that strings which turned out to be asm text are left out.
+unsigned find_embedded_sites(Sites *sites, SourceFile *file, GArray *found);

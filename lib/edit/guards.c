@@ -71,17 +71,29 @@ static Lines lines_around(const Patch *patch)
     return lines_between(outline, first, last);
 }
 
-void refuse_moved_placeholders(Rewriter *r)
+static bool moves_placeholder(const Rewriter *r, const Patch *patch)
+{
+    const Lines repeated = is_guarded(r, patch) && !patch->whole_lines
+                               ? lines_around(patch)
+                               : (Lines){patch->offset, patch->offset + patch->length};
+    return strchr(patch->text, '$') ||
+           memchr(patch->outline->text + repeated.start, '$', repeated.end - repeated.start);
+}
+
+void refuse_edits_of_assembled_text(Rewriter *r)
 {
     EACH (Patch, patch, r->patches) {
-        const CudaString *string = patch->outline->file->string;
-        if (!string || !string->has_placeholders || !patch->change)
+        const SourceFile *file = patch->outline->file;
+        if (!patch->change)
             continue;
-        const Lines repeated = is_guarded(r, patch) && !patch->whole_lines
-                                   ? lines_around(patch)
-                                   : (Lines){patch->offset, patch->offset + patch->length};
-        if (strchr(patch->text, '$') ||
-            memchr(patch->outline->text + repeated.start, '$', repeated.end - repeated.start))
+        const bool stays_in_line = !is_guarded(r, patch) && !patch->change->family &&
+                                   !strstr(patch->text, "/*") &&
+                                   !strpbrk(patch->text, "\r\n{}" SPLIT_HELPER LOOP_HELPER BARRIER_HELPER);
+        if (source_is_assembled(file) && !stays_in_line)
+            rewriter_refuse(r, patch->change,
+                            "a program assembles this text, so it can take no new line or parameter; write "
+                            "the mask by hand");
+        else if (file->string && file->string->has_placeholders && moves_placeholder(r, patch))
             rewriter_refuse(
                 r, patch->change,
                 "its edit would repeat or move a placeholder of the string; write the mask by hand");

@@ -91,8 +91,9 @@ GuardStyle style_of(const Rewriter *r, const Outline *outline);
 // guards.c
 const char *guard_condition(const Rewriter *r, const Outline *outline);
 void guard_duplicates(Rewriter *r);
-// A string takes as many values as it has placeholders, so no edit may repeat or drop one.
-void refuse_moved_placeholders(Rewriter *r);
+// Such text gets only edits that stay within a line. And a string takes as many values as it has
+// placeholders, so no edit may repeat or drop one.
+void refuse_edits_of_assembled_text(Rewriter *r);
 // `patches` are those of one file, in order.
 GArray *guarded_edits(Rewriter *r, const GPtrArray *patches);
 

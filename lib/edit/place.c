@@ -401,6 +401,6 @@ const GArray *rewriter_place(Rewriter *r, const GPtrArray *changes)
         write_unfolded(r);
         merge_patches(r);
     } while (r->again);
-    refuse_moved_placeholders(r);
+    refuse_edits_of_assembled_text(r);
     return r->refusals;
 }

@@ -18,6 +18,7 @@ static const VotingHelper voting_helpers[] = {
 };
 
 #define BLOCK_TITLE "// Toolkits before CUDA 9 have no _sync primitives."
+#define BLOCK_HEAD BLOCK_TITLE "\n#if defined(__CUDACC__) && !(" MODERN_TOOLKIT ")\n"
 
 static bool defines(const Outline *outline, const char *name)
 {
@@ -58,23 +59,31 @@ static bool has_other_definition(Rewriter *r, const char *name)
     return false;
 }
 
-static void append_block(Rewriter *r, GString *text, const Outline *outline, unsigned names)
+// The names join the block that an earlier run has written, if the file has one that every build reads.
+static void append_block(Rewriter *r, GString *text, Outline *outline, unsigned names)
 {
-    gsize empty = text->len;
+    g_autoptr(GString) lines = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(mapped_names); i++) {
         const char *name = mapped_names[i];
         if (!(names >> i & 1) || defines(outline, name))
             continue;
-        if (text->len == empty)
-            g_string_append(text, "\n" BLOCK_TITLE "\n#if defined(__CUDACC__) && !(" MODERN_TOOLKIT ")\n");
         g_autofree char *shim = shim_for(name);
         if (has_other_definition(r, name))
-            g_string_append_printf(text, "#ifndef %s\n#define %s\n#endif\n", name, shim);
+            g_string_append_printf(lines, "#ifndef %s\n#define %s\n#endif\n", name, shim);
         else
-            g_string_append_printf(text, "#define %s\n", shim);
+            g_string_append_printf(lines, "#define %s\n", shim);
     }
-    if (text->len > empty)
-        g_string_append(text, "#endif\n");
+    const char *title = lines->len ? strstr(outline->text, BLOCK_TITLE) : NULL;
+    const uint32_t hash =
+        title ? token_at_offset(outline, (size_t)(title + strcspn(title, "#") - outline->text)) : 0;
+    const Arm *block = title ? arm_at(outline, token_at(outline, line_after(outline, hash))->arm) : NULL;
+    if (block && block->hash == hash && block->parent == outline->include_guard && !block->next) {
+        const size_t end = line_start_at(outline, token_at(outline, block->end)->offset);
+        patch_add(r, NULL, outline, end, SIDE_OPENS, as_lines(r, outline, end, "", lines->str))->whole_lines =
+            true;
+    } else if (lines->len) {
+        g_string_append_printf(text, "\n" BLOCK_HEAD "%s#endif\n", lines->str);
+    }
 }
 
 // nvc++ compiles for host and device in one pass, which has no __CUDA_ARCH__.
@@ -167,7 +176,7 @@ static size_t top_of(const Outline *outline, size_t first_edit)
 static void insert_at(Rewriter *r, Outline *outline, size_t offset, const char *lines)
 {
     const CudaString *string = outline->file->string;
-    bool at_start = string ? !string->follows_text && strspn(outline->text, "\r\n") >= offset
+    bool at_start = string ? strspn(outline->text, "\r\n") >= offset
                            : offset == bom_length(outline->text, outline->tokens[outline->count].offset);
     bool blank_follows =
         strchr("\r\n", outline->text[offset + strspn(outline->text + offset, " \t")]) != NULL;

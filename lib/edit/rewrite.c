@@ -49,6 +49,29 @@ void rewriter_replace(Rewriter *r, Outline *outline, size_t offset, size_t lengt
         (uint32_t)length;
 }
 
+void rewriter_comment_on(Rewriter *r, const Declaration *function, const char *sentence)
+{
+    const Stream *stream = function->module->stream;
+    const Piece *start = piece_seen_from(stream, piece_at(stream, function->first), 0);
+    Outline *outline = start->outline;
+    if (piece_at(stream, function->body)->context || !outline->file || !outline->file->named ||
+        source_is_assembled(outline->file) || piece_token(start)->in_directive)
+        return;
+    // A macro before it may stand for nothing.
+    uint32_t first = start->token;
+    while (first && token_at(outline, first - 1)->kind == TOKEN_NAME &&
+           !token_at(outline, first - 1)->in_directive)
+        first--;
+    const size_t line = line_start_at(outline, token_at(outline, first)->offset);
+    const size_t indent = strspn(outline->text + line, " \t");
+    if (line + indent != token_at(outline, first)->offset)
+        return;
+    Patch *patch = patch_add(r, NULL, outline, line, SIDE_OPENS,
+                             rewriter_text(r, "%.*s// %s%s", (int)indent, outline->text + line, sentence,
+                                           line_end_of(outline, line)));
+    patch->whole_lines = true;
+}
+
 GPtrArray *rewriter_finish(Rewriter *r, GError **error)
 {
     bool migrates = false;

@@ -22,5 +22,8 @@ const GArray *rewriter_place(Rewriter *rewriter, const GPtrArray *changes);
 // An edit that needs no guard, on top of the changes last placed.
 void rewriter_replace(Rewriter *rewriter, Outline *outline, size_t offset, size_t length, const char *text);
 
+// Puts a line of comment above a function, unless a macro spells it or it shares its first line.
+void rewriter_comment_on(Rewriter *rewriter, const Declaration *function, const char *sentence);
+
 // Returns FileEdits *, by path. NULL with an error if the guard header cannot be written.
 GPtrArray *rewriter_finish(Rewriter *rewriter, GError **error);

@@ -31,31 +31,40 @@ static bool declares_sync_name(Program *program)
 // All that shares a unit with a sign of HIP.
 static void find_hip_files(Rewriter *r)
 {
-    static const char *const signs[] = {"__HIPCC__",
-                                        "__HIP__",
-                                        "__HIP_DEVICE_COMPILE__",
-                                        "__HIP_PLATFORM_AMD__",
-                                        "__HIP_PLATFORM_HCC__",
-                                        "hip_runtime",
-                                        "hipLaunchKernelGGL",
-                                        "hipMalloc"};
+    g_auto(GStrv) signs =
+        g_strsplit("__HIPCC__ __HIPCC_RTC__ __HIP__ __HIP_DEVICE_COMPILE__ __HIP_PLATFORM_AMD__ "
+                   "__HIP_PLATFORM_HCC__ __HIP_PLATFORM_NVIDIA__ __HIP_PLATFORM_NVCC__ __AMDGCN__ "
+                   "__AMDGCN_WAVEFRONT_SIZE USE_ROCM hip_runtime hip_runtime_api hip_fp16 "
+                   "hip_cooperative_groups hipLaunchKernelGGL hipMalloc",
+                   " ", 0);
+    g_autoptr(GPtrArray) marked = g_ptr_array_new();
+    for (char **sign = signs; *sign; sign++) {
+        g_autoptr(GPtrArray) outlines = sources_mentioning(r->sources, *sign);
+        EACH (Outline, outline, outlines)
+            g_ptr_array_add(marked, outline->file);
+    }
+    EACH (SourceFile, file, r->sources->tree->files)
+        if (g_str_has_suffix(file->real_path, ".hip"))
+            g_ptr_array_add(marked, file);
     g_autoptr(GHashTable) includers = g_hash_table_new(NULL, NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(signs); i++) {
-        g_autoptr(GPtrArray) outlines = sources_mentioning(r->sources, signs[i]);
-        EACH (Outline, outline, outlines) {
-            g_autoptr(GPtrArray) above = g_hash_table_contains(includers, outline->file)
+    EACH (SourceFile, file, marked) {
+        g_autoptr(GPtrArray) above =
+            g_hash_table_contains(includers, file) ? NULL : sources_above(r->sources, file);
+        for (guint at = above ? above->len : 0; at-- > 0;) {
+            g_hash_table_add(includers, above->pdata[at]);
+            g_autoptr(GPtrArray) below = g_hash_table_contains(r->hip_files, above->pdata[at])
                                              ? NULL
-                                             : sources_above(r->sources, outline->file);
-            for (guint at = above ? above->len : 0; at-- > 0;) {
-                g_hash_table_add(includers, above->pdata[at]);
-                g_autoptr(GPtrArray) below = g_hash_table_contains(r->hip_files, above->pdata[at])
-                                                 ? NULL
-                                                 : sources_below(r->sources, above->pdata[at]);
-                EACH (SourceFile, file, below)
-                    g_hash_table_add(r->hip_files, file);
-            }
+                                             : sources_below(r->sources, above->pdata[at]);
+            EACH (SourceFile, included, below)
+                g_hash_table_add(r->hip_files, included);
         }
     }
+}
+
+// A string is compiled by the toolkit that runs it, and a template has no safe place for a guard.
+static bool needs_no_guard(const SourceFile *file)
+{
+    return file->string || source_is_assembled(file);
 }
 
 void styles_choose(Rewriter *r)
@@ -65,11 +74,13 @@ void styles_choose(Rewriter *r)
     bool everywhere = asked == GUARD_INLINE || (asked == GUARD_BLOCK && declares_sync_name(r->program));
     // Having dropped CUDA 8 says nothing about AMD, which keeps the legacy calls.
     EACH (SourceFile, file, r->sources->tree->files)
-        if (everywhere || g_hash_table_contains(r->hip_files, file))
+        if ((everywhere && !needs_no_guard(file)) || g_hash_table_contains(r->hip_files, file))
             g_hash_table_add(r->inline_files, file);
 }
 
 GuardStyle style_of(const Rewriter *r, const Outline *outline)
 {
-    return g_hash_table_contains(r->inline_files, outline->file) ? GUARD_INLINE : r->sources->settings->guard;
+    if (g_hash_table_contains(r->inline_files, outline->file))
+        return GUARD_INLINE;
+    return outline->file && needs_no_guard(outline->file) ? GUARD_NONE : r->sources->settings->guard;
 }

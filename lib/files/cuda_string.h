@@ -25,8 +25,11 @@ typedef struct CudaString {
     SourceFile *host;
     GArray *parts; // Quoted: the literals that are joined into one text
     StringFormat format;
-    bool follows_text;     // it is appended to something that is no literal
-    uint32_t aligned_with; // the offset under which a part may be added on a line of its own; or 0
+    unsigned later_formats; // bit F: some use of its name has format F
+    bool has_function;      // it spells `__global__` or `__device__`
+    bool has_uses;          // the host shows where it goes
+    bool is_assembled;      // the compiler may get other text than this with values put in
+    uint32_t aligned_with;  // the offset under which a part may be added on a line of its own; or 0
 
     // That of a unit opens with as many empty lines as come before it in the host. A placeholder stands as a
     // name with a `$`.
@@ -46,6 +49,12 @@ static inline const Origin *cuda_string_origin(const CudaString *string, size_t 
 
 // Adds a named CUDA unit with the string's text, which exists only in memory. Takes the string.
 SourceFile *tree_add_string(Tree *tree, CudaString *string);
+
+// Text on which code that cannot be seen will work. It gets only edits that stay within a line.
+static inline bool source_is_assembled(const SourceFile *file)
+{
+    return file->string ? file->string->is_assembled : is_template_name(file->real_path);
+}
 
 // The file itself, unless it is a string.
 static inline SourceFile *source_on_disk(SourceFile *file)

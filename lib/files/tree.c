@@ -128,6 +128,7 @@ Tree *tree_list(const char *const *paths, const Settings *settings)
     state->by_path = g_hash_table_new(g_str_hash, g_str_equal);
     state->unreadable = g_hash_table_new(NULL, NULL);
     state->others = g_array_new(false, false, sizeof(OtherFile));
+    state->other_texts = g_ptr_array_new_with_free_func(free_file);
     state->included = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_mutex_init(&state->included_lock);
     state->decoded = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -176,6 +177,7 @@ void tree_free(Tree *tree)
         g_free(other->shown);
     }
     g_array_unref(state->others);
+    g_ptr_array_unref(state->other_texts);
     g_hash_table_unref(state->included);
     g_mutex_clear(&state->included_lock);
     g_hash_table_unref(state->by_path);

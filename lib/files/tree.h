@@ -18,6 +18,7 @@ typedef enum {
     LANGUAGE_PYTHON, // searched for CUDA in strings
     LANGUAGE_PTX,
     LANGUAGE_BUILD, // CMake files and Makefiles
+    LANGUAGE_OTHER, // a script or a template: only its bytes are searched
 } Language;
 
 // False if a folder's file of this name is not searched.
@@ -86,8 +87,18 @@ Tree *tree_list(const char *const *paths, const Settings *settings);
 // What Tree.root would be.
 char *tree_root_of(const char *const *paths);
 
-// Adds the C-family files of the repository around the named paths, unread. Safe to call again.
+// Adds the sources and build files of the repository around the named paths, unread. Safe to call again.
 void tree_add_surroundings(Tree *tree);
+
+// The files (SourceFile *) of any other kind that speak of CUDA or of warps, read. Documents and binaries are
+// left out. They are not in `files`, unless they were named one by one. Free with g_ptr_array_unref.
+GPtrArray *tree_other_texts(Tree *tree);
+
+// Whether it spells a kernel or a device function.
+bool text_holds_device_code(const char *text);
+
+// Whether its name says that a program makes the real source from it, as `kernel.cu.in` does.
+bool is_template_name(const char *path);
 
 // The folders (char *) that hold a listed file of any kind.
 GPtrArray *tree_folders(const Tree *tree);

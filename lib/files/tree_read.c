@@ -80,8 +80,33 @@ static unsigned hints_of(const Tree *tree, const SourceFile *file, const GString
     return hints & ~HINT_BARE_VOTE;
 }
 
+static bool starts_as_binary(const char *path)
+{
+    char start[512];
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const ssize_t size = descriptor < 0 ? 0 : read(descriptor, start, sizeof start);
+    if (descriptor >= 0)
+        close(descriptor);
+    return size <= 0 || memchr(start, '\0', (size_t)size);
+}
+
+static void load_other(const Tree *tree, SourceFile *file, GString *buffer)
+{
+    if (starts_as_binary(file->real_path) || read_from_disk(file->real_path, buffer))
+        return;
+    file->hints = hints_of(tree, file, buffer);
+    if (file->hints & HINT_WARP || text_holds_device_code(buffer->str) || strstr(buffer->str, "WARP")) {
+        file->text = g_memdup2(buffer->str, buffer->len + 1);
+        file->size = buffer->len;
+    }
+}
+
 static const char *load(Tree *tree, SourceFile *file, GString *buffer, bool keep)
 {
+    if (file->language == LANGUAGE_OTHER && !g_hash_table_contains(tree->state->by_path, file->real_path)) {
+        load_other(tree, file, buffer);
+        return NULL;
+    }
     const GString *text = tree->state->index ? git_index_text(tree->state->index, file->real_path) : NULL;
     if (!text) {
         const char *cause = read_from_disk(file->real_path, buffer);
@@ -204,6 +229,33 @@ void read_named_hints(Tree *tree)
         }
         load_files(tree, files, false);
     } while (adopt_included_files(tree, true));
+}
+
+GPtrArray *tree_other_texts(Tree *tree)
+{
+    TreeState *state = tree->state;
+    g_autoptr(GPtrArray) unread = g_ptr_array_new();
+    for (; state->others_seen < state->others->len; state->others_seen++) {
+        const OtherFile *other = &g_array_index(state->others, OtherFile, state->others_seen);
+        if (is_never_source(other->real) || g_hash_table_contains(state->by_path, other->real))
+            continue;
+        const SourceFile file = {.path = other->shown ? g_strdup(other->shown)
+                                                      : path_relative(state->working_folder, other->real),
+                                 .real_path = g_strdup(other->real),
+                                 .language = LANGUAGE_OTHER,
+                                 .named = other->named};
+        g_ptr_array_add(unread, g_memdup2(&file, sizeof file));
+    }
+    load_files(tree, unread, false);
+    g_ptr_array_extend(state->other_texts, unread, NULL, NULL);
+    GPtrArray *texts = g_ptr_array_new();
+    EACH (SourceFile, file, state->other_texts)
+        if (file->text && !g_hash_table_contains(state->by_path, file->real_path))
+            g_ptr_array_add(texts, file);
+    EACH (SourceFile, file, tree->files)
+        if (file->language == LANGUAGE_OTHER && tree_read(tree, file))
+            g_ptr_array_add(texts, file);
+    return texts;
 }
 
 void tree_read_all(Tree *tree)

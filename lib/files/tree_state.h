@@ -28,7 +28,9 @@ typedef struct TreeState {
     GHashTable *ignored;    // the absolute paths that git ignores, in the folders asked about so far
     GitIndex *index;        // NULL unless settings->staged
     GArray *others;         // OtherFile
-    GHashTable *included;   // the base names, other than a source's, in the #include lines read so far
+    GPtrArray *other_texts; // SourceFile *: one for each of those that has been looked at
+    guint others_seen;
+    GHashTable *included; // the base names, other than a source's, in the #include lines read so far
     GMutex included_lock;
     guint weighed_for_adoption;
     bool has_cuda_file;
@@ -42,6 +44,8 @@ SourceFile *tree_add(Tree *tree, const char *real_path, const char *shown, Langu
 
 // tree_walk.c
 
+// Prose, data, products of a build, and copies that an editor has left.
+bool is_never_source(const char *path);
 void walk_named_paths(Tree *tree);
 void walk_surroundings(Tree *tree);
 

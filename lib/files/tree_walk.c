@@ -14,9 +14,14 @@ static const char *const c_family_extensions[] = {
 static const char *const python_extensions[] = {"py", "pyx", NULL};
 static const char *const build_extensions[] = {"cmake", "mk", "mak", NULL};
 // A file of any other kind is taken for source when it is named, as in `shflsync check kernel.cu.in`.
-static const char *const other_extensions[] = {
-    "md", "rst", "txt", "html", "tex", "patch", "diff", "json", "yml",   "yaml",  "ini", "log",
-    "sh", "o",   "a",   "so",   "pdf", "png",   "orig", "rej",  "ipynb", "sarif", NULL};
+static const char *const document_extensions[] = {"md",   "rst",  "txt",  "html", "tex", "dox",   "patch",
+                                                  "diff", "json", "ini",  "log",  "o",   "a",     "so",
+                                                  "pdf",  "png",  "orig", "rej",  "bak", "sarif", NULL};
+static const char *const script_extensions[] = {"jl",    "rb",   "lua",   "r",    "pl",    "php", "js",
+                                                "ts",    "java", "scala", "kt",   "cs",    "go",  "rs",
+                                                "swift", "sh",   "yml",   "yaml", "ipynb", NULL};
+static const char *const template_extensions[] = {"in",   "j2",       "jinja", "jinja2", "mako",
+                                                  "tmpl", "template", "erb",   NULL};
 
 typedef struct {
     char *path, *shown;
@@ -37,6 +42,18 @@ static bool has_extension_among(const char *path, const char *const *extensions)
         if (g_ascii_tolower(dot[1]) == **extensions && g_ascii_strcasecmp(dot + 1, *extensions) == 0)
             return true;
     return false;
+}
+
+bool is_never_source(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return has_extension_among(path, document_extensions) || g_str_has_suffix(path, "~") ||
+           among(slash ? slash + 1 : path, "README NOTES NEWS TODO CHANGELOG ChangeLog CHANGES");
+}
+
+bool is_template_name(const char *path)
+{
+    return has_extension_among(path, template_extensions);
 }
 
 static bool is_build_file(const char *path)
@@ -80,14 +97,18 @@ static bool shows_launch(const char *text)
     return false;
 }
 
+bool text_holds_device_code(const char *text)
+{
+    return strstr(text, "__device__") || strstr(text, "__global__") || strstr(text, "threadIdx");
+}
+
 bool text_shows_cuda(const char *text)
 {
-    static const char *const signs[] = {"__device__",    "__global__", "threadIdx", "__syncthreads",
-                                        "__CUDA_ARCH__", "__CUDACC__", "DEVICE"};
-    for (size_t i = 0; i < G_N_ELEMENTS(signs); i++)
-        if (strstr(text, signs[i]))
-            return true;
-    return shows_launch(text);
+    static const char *const signs[] = {"__syncthreads", "__CUDA_ARCH__", "__CUDACC__", "DEVICE"};
+    bool shows = text_holds_device_code(text);
+    for (size_t i = 0; i < G_N_ELEMENTS(signs) && !shows; i++)
+        shows = strstr(text, signs[i]);
+    return shows || shows_launch(text);
 }
 
 static bool pattern_covers(const Tree *tree, const char *pattern, const char *path, bool is_folder)
@@ -124,7 +145,7 @@ static void visit_file(Walk *walk, const char *path, const char *shown, bool is_
 {
     Language language = LANGUAGE_C_FAMILY;
     bool has_language = is_link || language_of(path, &language) || is_header_without_extension(path);
-    if (!walk->named && language != LANGUAGE_C_FAMILY && language != LANGUAGE_PYTHON)
+    if (!walk->named && language == LANGUAGE_PTX)
         return;
     if (walk->named && is_excluded(walk->tree, path, false))
         return;
@@ -240,16 +261,13 @@ static bool is_staged(const Tree *tree, const char *path)
 
 static void visit_named_file(Tree *tree, const NamedPath *named)
 {
-    // CUDA stands only in the strings of these, which are written much as Python's are.
-    static const char *const script_extensions[] = {"jl",   "rb",    "lua", "r",  "pl", "php", "js",    "ts",
-                                                    "java", "scala", "kt",  "cs", "go", "rs",  "swift", NULL};
     Language language =
-        has_extension_among(named->given, script_extensions) ? LANGUAGE_PYTHON : LANGUAGE_C_FAMILY;
+        has_extension_among(named->given, script_extensions) ? LANGUAGE_OTHER : LANGUAGE_C_FAMILY;
     if (is_excluded(tree, named->real, false))
         return;
     if (tree->state->index && !is_staged(tree, named->real)) {
         note(tree->problems, named->given, "not in the git index; stage it, or leave out --staged");
-    } else if (!language_of(named->given, &language) && has_extension_among(named->given, other_extensions)) {
+    } else if (!language_of(named->given, &language) && is_never_source(named->given)) {
         note(tree->skipped, named->given, "not a source file");
     } else {
         g_autofree char *name = g_canonicalize_filename(named->given, tree->state->working_folder);

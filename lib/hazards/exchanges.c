@@ -54,6 +54,7 @@ static Clash *note_clash(Watch *w, guint first, const Act *earlier, const Act *n
                    .statement = now->statement ? w->now->statement : now->access.use,
                    .array = w->now->array ? w->now->array->name : NULL,
                    .lanes = lanes,
+                   .earlier_statement = earlier->statement,
                    .scope = earlier->scope,
                    .time = earlier->time,
                    .between_warps = between_warps,
@@ -230,7 +231,11 @@ static Act *act_new(Watch *w)
                  .lanes = now->lanes,
                  .first_address = now->address->at[first_lane(now->lanes)],
                  .barriers_apart = w->memory->barriers_apart,
-                 .reunions = w->memory->reunions};
+                 .reunions = w->memory->reunions,
+                 .way = {now->use}};
+    const Caller *caller = now->callers;
+    for (size_t i = 1; caller && i < G_N_ELEMENTS(act->way); i++, caller = caller->outer)
+        act->way[i] = caller->call;
     return act;
 }
 
@@ -241,7 +246,7 @@ static void settle_clashes(Watch *w, guint first, bool has_warps)
     for (guint i = memory->clashes->len; i-- > first;) {
         Clash *clash = memory->clashes->pdata[i];
         if (!clash->between_warps)
-            clash->gaps = gaps_since(w, clash->scope, clash->time, clash->lanes);
+            clash->gaps = gaps_since(w, clash);
         const bool can_occur = !clash->between_warps || has_warps || clash->is_for_later_warps ||
                                (clash->is_broadcast && memory->has_cell_for_each_warp);
         if (!can_occur || !g_hash_table_add(memory->clash_hashes, GSIZE_TO_POINTER(clash_hash(clash)))) {

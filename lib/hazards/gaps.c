@@ -6,6 +6,7 @@ typedef struct {
     const Gap *gap;
     unsigned time;
     LaneSet lanes;
+    const Node *loop; // if set, it orders only what the test of that loop has loaded
 } Passage;
 
 // A gap in one instance and one use of a macro.
@@ -102,6 +103,13 @@ static Spot *spot_at(Watch *w, GapKind kind, Use statement)
     return spot;
 }
 
+static void add_passage(Scope *scope, Passage passage)
+{
+    if (!scope->passages)
+        scope->passages = g_array_new(FALSE, FALSE, sizeof(Passage));
+    g_array_append_val(scope->passages, passage);
+}
+
 static void pass_gap(Watch *w)
 {
     const Moment *now = w->now;
@@ -110,10 +118,10 @@ static void pass_gap(Watch *w)
         spot->gap->ways += watch_learns(w, GPOINTER_TO_SIZE(spot->gap), spot->place ^ w->scope->way);
     spot->last_way = w->scope->way;
     // Lanes that have left the kernel stay in the mask, and a barrier waits until they are gone.
-    Passage passage = {spot->gap, ++w->time, now->lanes | ~now->living};
-    if (!w->scope->passages)
-        w->scope->passages = g_array_new(FALSE, FALSE, sizeof(Passage));
-    g_array_append_val(w->scope->passages, passage);
+    add_passage(w->scope, (Passage){spot->gap, ++w->time, now->present | ~now->living, NULL});
+    if (now->lanes != now->present)
+        add_passage(w->scope->outer,
+                    (Passage){spot->gap, w->time, now->lanes | ~now->living, w->scope->owner});
 }
 
 static void enter_scope(Watch *w)
@@ -157,32 +165,40 @@ void gaps_watch(Watch *w)
 }
 
 typedef struct {
-    unsigned since;
-    LaneSet lanes;
+    const Clash *clash;
     GPtrArray *sure;  // those that both lanes pass whatever the inputs are
     GPtrArray *lucky; // those that they passed this time
     bool may_have_left;
 } Search;
 
+static bool is_loaded_by(const Clash *clash, const Node *statement)
+{
+    bool is_inside = clash->earlier_statement == statement;
+    for (const Scope *scope = clash->scope; scope; scope = scope->outer)
+        is_inside |= scope->call.node == statement;
+    return is_inside && clash->earlier.kind == MOMENT_LOAD;
+}
+
 static void search_scope(Search *search, const Scope *scope, bool is_steady)
 {
     guint first = scope->passages ? scope->passages->len : 0;
-    while (first && g_array_index(scope->passages, Passage, first - 1).time > search->since)
+    while (first && g_array_index(scope->passages, Passage, first - 1).time > search->clash->time)
         first--;
     for (guint i = first; scope->passages && i < scope->passages->len; i++) {
         const Passage *passage = &g_array_index(scope->passages, Passage, i);
         search->may_have_left |= passage->gap->may_leave && search->sure->len;
-        if (!(search->lanes & ~passage->lanes))
+        if (!(search->clash->lanes & ~passage->lanes) &&
+            (!passage->loop || is_loaded_by(search->clash, passage->loop)))
             g_ptr_array_add(is_steady && !search->may_have_left ? search->sure : search->lucky,
                             (Gap *)passage->gap);
     }
 }
 
-GPtrArray *gaps_since(const Watch *w, const Scope *scope, unsigned time, LaneSet lanes)
+GPtrArray *gaps_since(const Watch *w, const Clash *clash)
 {
     g_autoptr(GPtrArray) left = g_ptr_array_new();
     g_autoptr(GPtrArray) entered = g_ptr_array_new();
-    const Scope *common = scope;
+    const Scope *common = clash->scope;
     for (const Scope *now = w->scope; common != now;) {
         bool is_deeper = !now || (common && common->depth >= now->depth);
         g_ptr_array_add(is_deeper ? left : entered, (Scope *)(is_deeper ? common : now));
@@ -199,7 +215,7 @@ GPtrArray *gaps_since(const Watch *w, const Scope *scope, unsigned time, LaneSet
         steady_from--;
 
     g_autoptr(GPtrArray) lucky = g_ptr_array_new();
-    Search search = {time, lanes, g_ptr_array_new(), lucky, false};
+    Search search = {clash, g_ptr_array_new(), lucky, false};
     for (guint i = 0; i < left->len; i++)
         search_scope(&search, left->pdata[i], i >= steady_from);
     // In `s[t] = op(s[t], s[t + 1])`, the statement is split, and `op` stays as it is.

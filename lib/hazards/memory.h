@@ -21,6 +21,7 @@ typedef struct {
     LaneSet passed_on;             // lanes that have since given what they loaded to a shuffle
     const uint8_t *barriers_apart; // these two: see Memory
     unsigned reunions;
+    Use way[4]; // the access, and the calls that lead to it, innermost first
 } Act;
 
 // The part of an act that falls on one word.

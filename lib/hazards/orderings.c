@@ -81,21 +81,25 @@ static bool find_receiver(Node *node, void *context)
         node->kind == NODE_DECLARE || (node->kind == NODE_ASSIGN && target->kind == NODE_VARIABLE);
     if (gives && holds(node, search->load, -1))
         search->variable = target->value;
-    return true;
+    return node->first <= search->load->first && search->load->last <= node->last;
 }
 
-// Whether the operation at hand takes what was loaded, itself or as the argument of a wrapper.
+static bool takes(Use call, Use load)
+{
+    Search search = {load.node, -1, false};
+    function_walk(load.function, find_receiver, &search);
+    return holds(call.node, load.node, search.variable);
+}
+
+// Whether the operation at hand takes what was loaded. Either may stand in a helper.
 static bool is_given(const Moment *now, const Act *load)
 {
-    Use use = now->use;
-    for (const Caller *caller = now->callers; caller && use.function != load->access.use.function;
-         caller = caller->outer)
-        use = caller->call;
-    Search search = {load->access.use.node, -1, false};
-    if (use.function != load->access.use.function || !load->statement)
-        return false;
-    node_walk((Node *)load->statement, find_receiver, &search);
-    return holds(use.node, search.load, search.variable);
+    const Caller innermost = {now->use, now->callers};
+    for (const Caller *caller = &innermost; caller; caller = caller->outer)
+        for (const Use *step = load->way; step < load->way + G_N_ELEMENTS(load->way) && step->node; step++)
+            if (step->function == caller->call.function)
+                return step->node != caller->call.node && takes(caller->call, *step);
+    return false;
 }
 
 void orderings_hand_over(Watch *w)

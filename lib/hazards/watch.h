@@ -55,9 +55,6 @@ void gaps_watch(Watch *w);
 void exchanges_watch(Watch *w);
 void missed_barriers_watch(Watch *w);
 
-// The gaps at which one barrier would order what `lanes` did at that earlier time before what they do now.
-GPtrArray *gaps_since(const Watch *w, const Scope *scope, unsigned time, LaneSet lanes);
-
 uint64_t gaps_hash(const GPtrArray *gaps);
 
 static inline bool rests_on_arguments(int made)
@@ -72,6 +69,7 @@ typedef struct {
     Use statement; // of the later
     const char *array;
     LaneSet lanes; // of both sides
+    const Node *earlier_statement;
     const Scope *scope;
     unsigned time; // these two are of the earlier
     bool between_warps;
@@ -82,6 +80,9 @@ typedef struct {
     bool also_crosses;       // it lies within a warp, and the same two accesses clash between warps
     Sighting sighting;
 } Clash;
+
+// The gaps at which one barrier would order the earlier access before the one at hand.
+GPtrArray *gaps_since(const Watch *w, const Clash *clash);
 
 // Keeps the Clash * of a run, except those that only its made-up inputs have caused.
 void clashes_keep(Watch *w, const GPtrArray *clashes, bool arguments_fit);

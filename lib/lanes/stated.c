@@ -49,13 +49,86 @@ static bool comes_from_outside(const Function *function, const Node *node)
     return variable >= 0;
 }
 
+typedef struct {
+    const Function *host;
+    int64_t variable, stated;
+    const char *field; // of the variable, or NULL
+    int depth;
+    bool differs;
+} Trace;
+
+static bool may_spell_other(Trace trace, const Node *node);
+
+static bool find_other_value(Node *node, void *context)
+{
+    Trace *trace = context;
+    const bool assigns = node->kind == NODE_ASSIGN && !node->name[0];
+    const Node *place = assigns ? node->kids[0] : node;
+    const bool sets_field = trace->field && place->kind == NODE_FIELD && same(place->name, trace->field);
+    const bool sets_whole =
+        place->kind == (assigns ? NODE_VARIABLE : NODE_DECLARE) && place->value == trace->variable;
+    Trace further = *trace;
+    further.field = sets_field ? NULL : trace->field;
+    if (node->count && (sets_whole || (assigns && sets_field)))
+        trace->differs |= may_spell_other(further, node->kids[node->count - 1]);
+    return true;
+}
+
+// Whether host code shows that an argument can have another value than the stated one.
+static bool may_spell_other(Trace trace, const Node *node)
+{
+    enum { DEEPEST = 6 };
+    node = node_uncast(node);
+    if (trace.depth++ > DEEPEST)
+        return false;
+    if (node->kind == NODE_CONSTANT || node->has_usual_value)
+        return !trace.field && node->value != trace.stated;
+    EACH_CHILD (part, node) {
+        const bool is_member = part->kind == NODE_MEMBER && trace.field && same(part->name, trace.field);
+        if (is_member ? may_spell_other((Trace){trace.host, .stated = trace.stated}, part->kids[0])
+                      : node->kind == NODE_CHOICE && part != node->kids[0] && may_spell_other(trace, part))
+            return true;
+    }
+    if (node->kind != NODE_VARIABLE)
+        return false;
+    trace.variable = node->value;
+    function_walk(trace.host, find_other_value, &trace);
+    EACH_ITEM (Use, caller, trace.host->declaration->routine->callers) {
+        Trace outer = trace;
+        outer.host = caller->function;
+        if (node->value && node->value <= MIN(caller->node->count, trace.host->parameter_count))
+            trace.differs = trace.differs || may_spell_other(outer, caller->node->kids[node->value - 1]);
+    }
+    return trace.differs;
+}
+
+bool lanes_launch_refutes(const Function *kernel, int64_t parameter, const char *field, int64_t stated)
+{
+    EACH_ITEM (Use, launch, kernel->declaration->routine->callers)
+        if (parameter <= launch->node->count &&
+            may_spell_other((Trace){launch->function, .stated = stated, .field = field},
+                            launch->node->kids[parameter - 1]))
+            return true;
+    return false;
+}
+
+static bool is_refuted(const Function *function, const Node *node, int64_t stated)
+{
+    const char *field = node->kind == NODE_FIELD ? node->name : NULL;
+    while (node->kind == NODE_FIELD || node->kind == NODE_DEREFERENCE)
+        node = node->kids[0];
+    return node->kind == NODE_VARIABLE && node->value &&
+           lanes_launch_refutes(function, node->value, field, stated);
+}
+
 const KnownValue *lanes_stated_value(const Lanes *lanes, const Function *function, const Node *node)
 {
     const GArray *values = lanes->program->sources->settings->values;
     if (!values || node->first == NOWHERE || node->type.kind > TYPE_INTEGER)
         return NULL;
     EACH_ITEM (KnownValue, known, values)
-        if (is_spelled(function_stream(function), node, known->name) && comes_from_outside(function, node))
+        if (is_spelled(function_stream(function), node, known->name) && comes_from_outside(function, node) &&
+            !is_refuted(function, node, known->value))
             return known;
     return NULL;
 }

@@ -17,8 +17,9 @@ struct Loader {
     Mentions *mentions;
     ArmTexts *texts;
     GPtrArray *streams;
-    GPtrArray *recipes; // Recipe *
-    GHashTable *files;  // SourceFile *: those whose sites are wanted
+    GPtrArray *string_hosts; // see strings_find_hosts; NULL until it is needed
+    GPtrArray *recipes;      // Recipe *
+    GHashTable *files;       // SourceFile *: those whose sites are wanted
 
     GHashTable *attempts; // Token * -> how often a pass was planned for it
     GHashTable *asked;    // Token *: those for which one was in this round

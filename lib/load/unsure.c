@@ -12,6 +12,27 @@ static bool is_warp_size(const Macro *macro)
            name_suggests_warp_size(macro_name(macro));
 }
 
+// `-DNAME=8`, `NAME=${WIDTH}` or `("NAME", "8")`, in a build file or a script.
+static bool tree_overrides(Sources *sources, const char *name)
+{
+    g_autofree char *key = g_strconcat("overridden ", name, NULL);
+    const bool *known = g_hash_table_lookup(sources->toolkit_macros, key);
+    if (known)
+        return *known;
+    g_autofree char *pattern =
+        g_strdup_printf("(?:(?:[-/]D\\s*|[\"'])%s\\b|\\b%s(?==))(?!\\W{1,4}32\\b)", name, name);
+    tree_add_surroundings(sources->tree);
+    g_autoptr(GPtrArray) files = tree_other_texts(sources->tree);
+    g_ptr_array_extend(files, sources->tree->files, NULL, NULL);
+    bool found = false;
+    EACH (SourceFile, file, files)
+        found =
+            found || (file->language != LANGUAGE_C_FAMILY && tree_read(sources->tree, file) &&
+                      strstr(file->text, name) && g_regex_match_simple(pattern, file->text, G_REGEX_RAW, 0));
+    g_hash_table_insert(sources->toolkit_macros, g_steal_pointer(&key), g_memdup2(&found, sizeof found));
+    return found;
+}
+
 // `marks` gives a mark to each expansion; it passes to all that the expansion spells, also through inner
 // ones.
 static void mark_expansions(Closure *c, uint8_t *marks)
@@ -77,7 +98,8 @@ void mark_defaults(Closure *c, GHashTable *defaults)
             macro && (definition->definer == DEFINED_BY_PREAMBLE || definition->definer == DEFINED_BY_WORLD ||
                       among(macro_name(macro), "__cplusplus __GNUC__ __GNUC_MINOR__") ||
                       g_str_has_prefix(macro_name(macro), "__has_"));
-        if (is_default && is_warp_size(macro) && !c->sources->settings->strict)
+        if (is_default && is_warp_size(macro) && !c->sources->settings->strict &&
+            !tree_overrides(c->sources, macro_name(macro)))
             g_hash_table_insert(by_macro, (Macro *)macro, GINT_TO_POINTER(MARK_WARP_SIZE));
         else if (is_default || is_made_up)
             g_hash_table_insert(by_macro, (Macro *)macro,

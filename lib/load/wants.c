@@ -120,12 +120,14 @@ static bool only_carries(const Loader *loader, const Routine *routine)
     return loader->given.meanings && !g_hash_table_contains(loader->edited, body_token(routine->declaration));
 }
 
-// Where a string that is no unit may use what the file defines; `file` is NULL if none may.
-static Span use_in_fragment(const Loader *loader, const char *name, SourceFile *file)
+// Where CUDA that is no unit may use what the file defines; `file` is NULL if none may.
+static Span use_in_fragment(Loader *loader, const char *name, SourceFile *file)
 {
-    return file && (file->string || !is_cuda_source(loader->sources, file))
-               ? strings_find_mention(loader->sources->tree, name, !file->string)
-               : (Span){0};
+    if (!file || (!file->string && is_cuda_source(loader->sources, file)))
+        return (Span){0};
+    Tree *tree = loader->sources->tree;
+    loader->string_hosts = loader->string_hosts ? loader->string_hosts : strings_find_hosts(tree);
+    return strings_find_mention(tree, loader->string_hosts, name, file);
 }
 
 static void want_callers(Loader *loader, const Routine *routine)
@@ -159,7 +161,7 @@ static void want_callers(Loader *loader, const Routine *routine)
                               : use_in_fragment(loader, name, declaration_file(declaration));
     if (fragment.file)
         program_doubt_callers(loader->program, family, fragment,
-                              "%s names it in a string that holds no whole function", fragment.file->path);
+                              "%s names it in code that cannot be analysed", fragment.file->path);
     g_autoptr(GPtrArray) unreadable = search_unreadable(loader->sources, name);
     EACH (SourceFile, file, unreadable)
         program_doubt_callers(loader->program, family, (Span){0}, "%s may name it, and cannot be read (%s)",

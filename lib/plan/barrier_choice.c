@@ -34,7 +34,7 @@ void barriers_free(Barriers *barriers)
 
 void barriers_refuse(Barriers *barriers, const void *gap_or_exchange, const Obstacle *obstacle)
 {
-    Obstacle copy = {g_strdup(obstacle->reason), obstacle->span};
+    Obstacle copy = {g_strdup(obstacle->reason), obstacle->span, false};
     g_hash_table_insert(barriers->refused, (void *)gap_or_exchange, g_memdup2(&copy, sizeof copy));
 }
 

@@ -124,6 +124,10 @@ static void write_argument(Planner *p, const Flow *flow, Use use, const Signatur
     int written = node->call->written;
     const char *argument = signature->is_distinct ? as_distinct(p, use, mask) : mask;
     Change *change;
+    if (signature->is_reused && signature->existing <= written) {
+        reuse_argument(p, use, signature, argument);
+        return;
+    }
     if (signature->existing && signature->existing <= written) {
         change = repairs_write_argument(p, use, node->kids[signature->existing - 1], flow->depth, argument);
         if (!change)

@@ -1,4 +1,5 @@
 // Which lanes enter a routine: those of its callers if all are known, and otherwise an assumption or nothing.
+#include "lib/files/cuda_string.h"
 #include "lib/plan/planner.h"
 
 typedef struct {
@@ -338,6 +339,13 @@ Mask plan_doubt(Planner *p, Mask mask, const Obstacle *why)
     return mask;
 }
 
+Mask plan_doubt_within(Planner *p, Mask mask, const Obstacle *why)
+{
+    ((Obstacle *)why)->is_within = true;
+    p->plan->doubt = p->plan->doubt && p->plan->doubt->is_within ? p->plan->doubt : NULL;
+    return plan_doubt(p, mask, why);
+}
+
 Mask entry_mask(Planner *p)
 {
     const Declaration *declaration = p->plan->routine->declaration;
@@ -345,7 +353,16 @@ Mask entry_mask(Planner *p)
     if (arm)
         return unknown_mask(
             obstacle_at(p, *arm, "a branch of this #if could not be analysed; write the mask by hand"));
+    const SourceFile *file = declaration_file(declaration);
+    if (file && has_template_lines(file->outline->tokens, file->outline->count))
+        return unknown_mask(
+            obstacle_at(p, name_span(declaration),
+                        "a template engine chooses the lines of this file; write the mask by hand"));
     Mask mask = mask_from_callers(p);
+    if (file && source_is_assembled(file) && !mask.obstacle)
+        return plan_doubt_within(
+            p, mask,
+            obstacle_at(p, name_span(declaration), "a program assembles this text, and may add to it"));
     const Obstacle *unseen = declaration->is_kernel || mask.obstacle || p->plan->runs_in_place
                                  ? NULL
                                  : unseen_callers(p, declaration);

@@ -38,6 +38,8 @@ Planner *planner_new(Program *program, const Lanes *lanes, GPtrArray *demands, G
         .plans = g_hash_table_new_full(NULL, NULL, NULL, plan_free),
         .signatures = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .refused = g_hash_table_new(NULL, NULL),
+        .unreusable = g_hash_table_new(NULL, NULL),
+        .reused = g_hash_table_new(g_str_hash, g_str_equal),
         .shared_tests = g_hash_table_new(NULL, NULL),
         .distrusted = g_hash_table_new(NULL, NULL),
         .macro_names = g_hash_table_new(g_str_hash, g_str_equal),
@@ -61,9 +63,9 @@ Planner *planner_new(Program *program, const Lanes *lanes, GPtrArray *demands, G
 
 void planner_free(Planner *p)
 {
-    GHashTable *tables[] = {p->by_site,     p->plans, p->signatures,    p->refused,
-                            p->macro_names, p->names, p->lines,         p->shared_tests,
-                            p->distrusted,  p->gaps,  p->operator_names};
+    GHashTable *tables[] = {p->by_site,        p->plans,      p->signatures,   p->refused,    p->macro_names,
+                            p->names,          p->lines,      p->shared_tests, p->distrusted, p->gaps,
+                            p->operator_names, p->unreusable, p->reused};
     GPtrArray *arrays[] = {p->flows, p->obstacles, p->changes, p->taking};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
@@ -77,7 +79,7 @@ const Obstacle *obstacle_at(Planner *p, Span span, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    Obstacle obstacle = {g_strdup_vprintf(format, arguments), span};
+    Obstacle obstacle = {g_strdup_vprintf(format, arguments), span, false};
     va_end(arguments);
     g_ptr_array_add(p->obstacles, g_memdup2(&obstacle, sizeof obstacle));
     return p->obstacles->pdata[p->obstacles->len - 1];
@@ -214,6 +216,7 @@ static void plan_routine(Planner *p, RoutinePlan *plan)
         p->again = false;
         p->result_name = NULL;
         g_hash_table_remove_all(p->names);
+        g_hash_table_remove_all(p->reused);
         g_hash_table_remove_all(p->lines);
         g_ptr_array_set_size(plan->changes, 0);
         plan_body(p, plan->needs
@@ -222,6 +225,7 @@ static void plan_routine(Planner *p, RoutinePlan *plan)
                                p, (Span){0},
                                "its test for a whole warp could not be relied on; write the mask by hand")));
     } while (p->again);
+    reuse_check(p);
     flush_lines(p);
     signature_mark_used(p);
     p->plan = NULL;
@@ -342,6 +346,8 @@ const GPtrArray *planner_run(Planner *p)
     EACH (Demand, demand, p->demands) {
         if (demand->obstacle)
             demand->verdict = VERDICT_MANUAL;
+        else if (demand->doubt && demand->doubt->is_within)
+            demand->verdict = VERDICT_ASSUMED;
         else if (demand->is_predicated && !demand->from_active_mask)
             demand->verdict = VERDICT_COMPUTED;
         else if (demand->from_active_mask ||

@@ -13,8 +13,9 @@ typedef enum {
 
 // Why no exact edit is known.
 typedef struct {
-    char *reason; // and what to write
-    Span span;    // `file` may be NULL
+    char *reason;   // and what to write
+    Span span;      // `file` may be NULL
+    bool is_within; // as a doubt: it is about the code between the ballots too
 } Obstacle;
 
 typedef struct Demand {

@@ -45,6 +45,7 @@ typedef struct {
     bool defaults_to_active;   // it is for callers outside the tree, so those inside all pass a mask
     bool is_distinct;          // its type is uint1, which no other argument converts to
     int existing;              // the parameter that is a mask already, from 1; or 0
+    bool is_reused;            // an earlier run has added that one
     const char *name;
     const Obstacle *obstacle;
 } Signature;
@@ -88,6 +89,7 @@ struct Planner {
     GHashTable *plans;          // Routine * -> RoutinePlan *
     GHashTable *signatures;     // Family * -> Signature *
     GHashTable *refused;        // Family * or Routine * -> Obstacle *: lasts from run to run
+    GHashTable *unreusable;     // Family *: the masks that they have are not used again; it lasts too
     GHashTable *shared_tests;   // Node *: voted on because another use of its macro is
     GHashTable *distrusted;     // Routine *: every test in them is voted on
     GHashTable *macro_names;    // Token * -> the name of what is declared there
@@ -102,8 +104,9 @@ struct Planner {
 
     // Of the routine at hand.
     RoutinePlan *plan;
-    GHashTable *names; // given out
-    GHashTable *lines; // Flow * -> Lines *
+    GHashTable *names;  // given out
+    GHashTable *reused; // the name of a mask that is used again -> how many votes on it are
+    GHashTable *lines;  // Flow * -> Lines *
     const char *result_name;
     struct Voting *voting; // the innermost switch whose lanes part
     bool again;
@@ -130,6 +133,8 @@ Mask entry_mask(Planner *p);
 
 // With --strict, `mask` gives way to an unknown one. Otherwise the routine's verdicts rest on the doubt.
 Mask plan_doubt(Planner *p, Mask mask, const Obstacle *why);
+// The same for a doubt that no ballot removes.
+Mask plan_doubt_within(Planner *p, Mask mask, const Obstacle *why);
 
 // implied.c
 
@@ -228,6 +233,19 @@ void plan_asm(Planner *p, Flow *flow, Mask mask);
 bool plan_unevaluated(Planner *p, Demand *demand);
 void plan_fallback(Planner *p, Demand *demand, const char *mask);
 void give_up_site(Planner *p, Demand *demand, const Obstacle *obstacle);
+
+// reuse.c
+
+// The marked name, if the lines before the statement have this declaration; else NULL.
+const char *reuse_declaration(Planner *p, const Flow *statement, const char *type, const char *base,
+                              const char *value);
+// Its position, from 1; or 0.
+int reuse_parameter(Planner *p, const Family *family);
+void reuse_argument(Planner *p, Use call, const Signature *signature, const char *mask);
+// False unless the mask is one that is used again.
+bool reuse_vote(Planner *p, const Flow *flow, const Node *test, const char *mask);
+// Once the routine at hand is planned.
+void reuse_check(Planner *p);
 
 // repairs.c
 void repairs_write_site(Planner *p, Demand *demand, Use use, const char *mask);

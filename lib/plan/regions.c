@@ -124,7 +124,6 @@ static void plan_loop(Planner *p, Flow *flow, Region region)
         if (inside && flow->diverges && !trips.mask.obstacle)
             (is_range ? range_write_out : wrap_test)(p, flow, trips.mask.name);
     }
-    plan_barrier(p, flow, GAP_IN_TEST, trips.mask);
     plan_barrier(p, flow, GAP_AT_CONTINUE, trips.mask);
     for (ControlPart part = PART_DECLARE; part <= PART_BODY; part++)
         plan_flow(p, flow->parts[part], trips);
@@ -240,14 +239,27 @@ static void find_innermost_may_jump(Flow *flow, void *found)
     flow_each(flow, find_innermost_may_jump, found);
 }
 
-static const Obstacle *hidden_jump(Planner *p, Flow *statement)
+// A name in capitals is a macro. Another may be one.
+static Mask after_unknown_name(Planner *p, Flow *statement, Mask mask)
 {
     find_innermost_may_jump(statement, &statement);
     Use use = flow_use(statement);
-    uint32_t name = use.node->first - (use.node->kind != NODE_EXPRESSION);
-    return obstacle_at(p, flow_span(statement),
-                       "nothing declares '%s', which may be a macro that hides a branch",
-                       piece_text(function_stream(use.function), name));
+    const char *name =
+        piece_text(function_stream(use.function), use.node->first - (use.node->kind != NODE_EXPRESSION));
+    if (mask.obstacle)
+        return mask;
+    if (*name == '$')
+        return unknown_mask(obstacle_at(p, flow_span(statement),
+                                        "this placeholder may stand for a branch; write the mask by hand"));
+    if (!strpbrk(name, G_CSET_a_2_z))
+        return unknown_mask(obstacle_at(
+            p, flow_span(statement),
+            "nothing defines the macro '%s', which may hide a branch; give its header's folder with -I",
+            name));
+    return plan_doubt_within(p, mask,
+                             obstacle_at(p, flow_span(statement),
+                                         "nothing declares '%s', which may be a macro that hides a branch",
+                                         name));
 }
 
 void plan_statements(Planner *p, Flow *flow, Region region)
@@ -259,7 +271,7 @@ void plan_statements(Planner *p, Flow *flow, Region region)
         Flow *kid = flow->kids->pdata[i];
         heads_hoist_declarations(p, kid);
         if (kid->may_jump && (i < last_need || kid->needs || region.live))
-            region.mask = plan_doubt(p, region.mask, hidden_jump(p, kid));
+            region.mask = after_unknown_name(p, kid, region.mask);
         if (same(region.mask.name, ACTIVE_NAME) && i < last_need && (kid->needs || flow_is_left(kid)))
             region.mask = copy_mask(p, kid, region.mask, "entry_mask");
         if (loses_lanes_unseen(p, kid))

@@ -163,6 +163,8 @@ Signature *signature_of(Planner *p, Family *family)
     g_hash_table_insert(p->signatures, family, signature);
     signature->family = family;
     signature->existing = p->repairs ? repairs_mask_parameter(p, family) : 0;
+    signature->is_reused = !signature->existing && reuse_parameter(p, family);
+    signature->existing = signature->is_reused ? reuse_parameter(p, family) : signature->existing;
     signature->obstacle = g_hash_table_lookup(p->refused, family);
     if (is_symbol(family->declarations->pdata[0]) && !signature->existing)
         signature->operator_name = operator_name_for(p, family);
@@ -209,8 +211,10 @@ void require_mask(Planner *p, Signature *signature)
 
 Mask parameter_mask(Planner *p, const Signature *signature)
 {
+    if (signature->is_reused)
+        g_hash_table_insert(p->reused, (char *)signature->name, NULL);
     return (Mask){.name = marked(p, plan_text(p, signature->is_distinct ? "%s.x" : "%s", signature->name)),
-                  .writable = !signature->existing};
+                  .writable = !signature->existing || signature->is_reused};
 }
 
 static bool is_in_every_build(const Planner *p, const Change *change, const Piece *body)

@@ -12,13 +12,22 @@ const Obstacle *obstacle_to_voting(const Planner *p, Mask outer)
     return outer.obstacle ? outer.obstacle : p->plan->unstructured;
 }
 
+static const char *declare_mask(Planner *p, Flow *statement, bool writable, const char *base,
+                                const char *value)
+{
+    const char *type = writable ? "unsigned" : "const unsigned",
+               *name = reuse_declaration(p, statement, type, base, value);
+    if (!name)
+        plan_declare(p, statement, type, name = marked(p, fresh_name(p, statement, base)), value);
+    return name;
+}
+
 Mask copy_mask(Planner *p, Flow *statement, Mask outer, const char *base)
 {
     if (obstacle_to_voting(p, outer))
         return unknown_mask(obstacle_to_voting(p, outer));
-    const char *name = marked(p, fresh_name(p, statement, base));
-    plan_declare(p, statement, "unsigned", name, outer.name);
-    return (Mask){.name = name, .writable = true, .is_local = true};
+    return (Mask){
+        .name = declare_mask(p, statement, true, base, outer.name), .writable = true, .is_local = true};
 }
 
 Mask narrowable(Planner *p, Mask mask)
@@ -46,9 +55,8 @@ Mask vote_before(Planner *p, Flow *statement, Mask outer, const char *base, cons
                                condition);
         return mask;
     }
-    const char *name = marked(p, fresh_name(p, statement, base));
-    plan_declare(p, statement, writable ? "unsigned" : "const unsigned", name,
-                 plan_text(p, "__ballot_sync(%s, %s)", outer.name, condition));
+    const char *name = declare_mask(p, statement, writable, base,
+                                    plan_text(p, "__ballot_sync(%s, %s)", outer.name, condition));
     return (Mask){.name = name, .writable = writable, .is_local = true};
 }
 
@@ -130,6 +138,8 @@ void wrap_test(Planner *p, Flow *flow, const char *mask)
 {
     EACH_ITEM (Use, use, flow->spellings) {
         const Node *test = test_of(use);
+        if (reuse_vote(p, flow, test, mask))
+            return;
         if (flow->kind != FLOW_CONDITIONAL && use->node->kids[PART_DECLARE]) {
             wrap_declared_test(p, flow, *use, mask);
             continue;
@@ -272,12 +282,11 @@ bool vote_plainly(Planner *p, Flow *flow, Flow *statement, Mask outer, const boo
     masks[0] = masks[1] = vote_before(p, statement, outer, is_if ? "branch_mask" : "operand_mask", condition,
                                       is_left[!wanted[0]]);
     if (wanted[0] && wanted[1]) {
-        masks[1] = (Mask){.name = marked(p, fresh_name(p, statement, "else_mask")),
+        const char *rest = same(outer.name, FULL_NAME) ? plan_text(p, "~%s", masks[0].name)
+                                                       : plan_text(p, "%s & ~%s", outer.name, masks[0].name);
+        masks[1] = (Mask){.name = declare_mask(p, statement, is_left[1], "else_mask", rest),
                           .writable = is_left[1],
                           .is_local = true};
-        plan_declare(p, statement, is_left[1] ? "unsigned" : "const unsigned", masks[1].name,
-                     same(outer.name, FULL_NAME) ? plan_text(p, "~%s", masks[0].name)
-                                                 : plan_text(p, "%s & ~%s", outer.name, masks[0].name));
     }
     return true;
 }

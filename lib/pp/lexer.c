@@ -331,3 +331,14 @@ GArray *lex(const char *text, size_t size, GStringChunk *strings, GArray *commen
     join_launch_brackets(tokens);
     return tokens;
 }
+
+bool has_template_lines(const Token *tokens, size_t count)
+{
+    for (const Token *token = tokens; token + 1 < tokens + count; token++) {
+        const bool opens = token->starts_line || (token > tokens && same(token[-1].text, "{"));
+        if (opens && *token->text == '%' && !token->text[1] &&
+            (!token->starts_line || among(token[1].text, "if elif else endif for endfor while endwhile")))
+            return true;
+    }
+    return false;
+}

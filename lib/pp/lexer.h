@@ -40,3 +40,6 @@ static inline bool is_name_byte(char c)
 {
     return g_ascii_isalnum(c) || c == '_' || c == '$' || (unsigned char)c >= 0x80;
 }
+
+// Whether a template engine chooses between texts there, as with `% if` or `{% if %}`.
+bool has_template_lines(const Token *tokens, size_t count);

@@ -256,6 +256,10 @@ static Operand look_up(void *context, const char *name, bool defined)
     Question *question = evaluation->question;
     // USE_ROCM or DOXYGEN means what it does by custom, unless the tree defines it.
     int value = world_macro(&question->world, name);
+    const SourceFile *file = evaluation->outline->file;
+    // No compiler of strings includes cuda.h unasked.
+    if (same(name, "CUDA_VERSION") && file && file->string && !strstr(file->text, "cuda.h"))
+        value = UNDEFINED;
     if (value > 0 && !defined && same(name, "__CUDACC_VER_BUILD__"))
         return unknown;
     if (value != NOT_OF_THE_WORLD &&

@@ -3,16 +3,35 @@
 #include "lib/pp/meanings.h"
 
 const World worlds[] = {
-    {WORLD_DEVICE, 12040, 750},     {WORLD_DEVICE, 13000, 900},     {WORLD_DEVICE, 13000, 1000},
-    {WORLD_DEVICE, 13000, 1200},    {WORLD_DEVICE, 12000, 860},     {WORLD_DEVICE, 11080, 800},
-    {WORLD_DEVICE, 11000, 700},     {WORLD_DEVICE, 11040, 610},     {WORLD_DEVICE, 10020, 600},
-    {WORLD_DEVICE, 10010, 530},     {WORLD_DEVICE, 10000, 520},     {WORLD_DEVICE, 10000, 500},
-    {WORLD_DEVICE, 9020, 370},      {WORLD_DEVICE, 9010, 350},      {WORLD_DEVICE, 9000, 320},
-    {WORLD_DEVICE, 9000, 300},      {WORLD_HOST, 12040, 0},         {WORLD_OLD_TOOLKIT, 8000, 600},
-    {WORLD_OLD_TOOLKIT, 7050, 520}, {WORLD_OLD_TOOLKIT, 7000, 350}, {WORLD_OLD_TOOLKIT, 5000, 300},
-    {WORLD_OLD_GPU, 8000, 210},     {WORLD_OLD_GPU, 8000, 200},     {WORLD_OLD_GPU, 6000, 130},
-    {WORLD_OLD_GPU, 6000, 120},     {WORLD_OLD_GPU, 3000, 100},     {WORLD_HIP, 0, 0},
-    {WORLD_EDITOR, 12040, 0},       {WORLD_NOT_CUDA, 0, 0},
+    {WORLD_DEVICE, 12040, 750, false},
+    {WORLD_DEVICE, 13000, 900, false},
+    {WORLD_DEVICE, 13000, 1000, false},
+    {WORLD_DEVICE, 13000, 1200, false},
+    {WORLD_DEVICE, 12000, 860, false},
+    {WORLD_DEVICE, 11080, 800, false},
+    {WORLD_DEVICE, 11000, 700, false},
+    {WORLD_DEVICE, 11040, 610, false},
+    {WORLD_DEVICE, 10020, 600, false},
+    {WORLD_DEVICE, 10010, 530, false},
+    {WORLD_DEVICE, 10000, 520, false},
+    {WORLD_DEVICE, 10000, 500, false},
+    {WORLD_DEVICE, 9020, 370, false},
+    {WORLD_DEVICE, 9010, 350, false},
+    {WORLD_DEVICE, 9000, 320, false},
+    {WORLD_DEVICE, 9000, 300, false},
+    {WORLD_HOST, 12040, 0, false},
+    {WORLD_OLD_TOOLKIT, 8000, 600, false},
+    {WORLD_OLD_TOOLKIT, 7050, 520, false},
+    {WORLD_OLD_TOOLKIT, 7000, 350, false},
+    {WORLD_OLD_TOOLKIT, 5000, 300, false},
+    {WORLD_OLD_GPU, 8000, 210, false},
+    {WORLD_OLD_GPU, 8000, 200, false},
+    {WORLD_OLD_GPU, 6000, 130, false},
+    {WORLD_OLD_GPU, 6000, 120, false},
+    {WORLD_OLD_GPU, 3000, 100, false},
+    {WORLD_HIP, 0, 0, false},
+    {WORLD_EDITOR, 12040, 0, false},
+    {WORLD_NOT_CUDA, 0, 0, false},
 };
 const int world_count = G_N_ELEMENTS(worlds);
 
@@ -61,7 +80,8 @@ int world_macro(const World *world, const char *name)
         return world->kind == WORLD_EDITOR ? 1 : UNDEFINED;
     if (!among(name, cuda_macros))
         return NOT_OF_THE_WORLD;
-    if (!world->version || (g_str_has_prefix(name, "__CUDACC_VER") && world->version < 7050))
+    if (!world->version || (world->is_not_nvcc && same(name, "__NVCC__")) ||
+        (g_str_has_prefix(name, "__CUDACC_VER") && world->version < 7050))
         return UNDEFINED;
     if (same(name, "__CUDA_ARCH__"))
         return world->arch ? world->arch : UNDEFINED;
@@ -137,7 +157,7 @@ static bool some_device_reaches(Sources *sources, const Outline *outline, uint32
         for (size_t i = 0; i < G_N_ELEMENTS(versions); i++) {
             if (versions[i] < gpus[gpu].since || versions[i] > gpus[gpu].until)
                 continue;
-            question.world = (World){WORLD_DEVICE, versions[i], gpus[gpu].arch};
+            question.world = (World){WORLD_DEVICE, versions[i], gpus[gpu].arch, false};
             if (can_reach(&question, outline, arm, 0))
                 return true;
             if (!question.reads.version)
@@ -145,6 +165,25 @@ static bool some_device_reaches(Sources *sources, const Outline *outline, uint32
         }
     }
     return false;
+}
+
+// clang and NVRTC lack __NVCC__, and nvc++ has one pass with no __CUDA_ARCH__. That is asked only of an arm
+// with a warp primitive: to take all else that they see for another build would double the work.
+static bool other_compiler_reaches(Sources *sources, const Outline *outline, uint32_t index)
+{
+    const Arm *arm = arm_at(outline, index);
+    bool has_primitive = false, is_for_one_pass = false;
+    for (uint32_t at = arm->hash; at < arm->end; at++) {
+        const char *text = token_at(outline, at)->text;
+        has_primitive |= !token_is(outline, at - 1, "define") &&
+                         (g_str_has_prefix(text, "__shfl") || among(text, "__ballot __any __all") ||
+                          strstr(text, "shfl."));
+        is_for_one_pass |= at < arm->body && among(text, "_NVHPC_CUDA __NVCOMPILER");
+    }
+    Question question = {
+        .sources = sources,
+        .world = {WORLD_DEVICE, worlds[0].version, is_for_one_pass ? 0 : worlds[0].arch, true}};
+    return has_primitive && can_reach(&question, outline, index, 0);
 }
 
 // The arm around it has been classified.
@@ -175,7 +214,8 @@ static void classify_one(Sources *sources, Outline *outline, uint32_t index)
             arm->possible &= ~((WorldSet)1 << world);
     }
     const WorldSet devices = outer->possible & worlds_of(WORLD_DEVICE);
-    if (devices && !(arm->possible & devices) && some_device_reaches(sources, outline, index))
+    if (devices && !(arm->possible & devices) &&
+        (some_device_reaches(sources, outline, index) || other_compiler_reaches(sources, outline, index)))
         arm->possible |= devices;
 }
 

@@ -17,8 +17,9 @@ typedef enum {
 
 typedef struct {
     WorldKind kind;
-    int version; // as in CUDA_VERSION
-    int arch;    // as in __CUDA_ARCH__; 0 in a host pass
+    int version;      // as in CUDA_VERSION
+    int arch;         // as in __CUDA_ARCH__; 0 in a host pass
+    bool is_not_nvcc; // clang, NVRTC or nvc++
 } World;
 
 // World 0 is the one that is parsed first.

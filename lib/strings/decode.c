@@ -127,19 +127,41 @@ static size_t placeholder_length(const char *text, StringFormat format, bool is_
     return text[1] == '{' ? template_placeholder(text) : 0;
 }
 
-// On a line of its own in a function, a placeholder stands for statements.
-static bool stands_for_statements(const GString *before, const char *after, int depth)
+// Whether the function that is being written has spelled the name at `name`.
+static bool has_spelled(const GString *before, const char *name)
+{
+    g_autofree char *word = g_strndup(name, name_length(name));
+    const char *start = g_strrstr(before->str, "\n}");
+    for (const char *at = start ? start : before->str; *word && (at = strstr(at, word)); at++)
+        if (!is_name_byte(at[strlen(word)]) && (at == before->str || !is_name_byte(at[-1])))
+            return true;
+    return false;
+}
+
+// What to write after a placeholder that stands for statements or declarations, so that it reads as a macro
+// for those. NULL for one that stands for a value or a type.
+static const char *statement_suffix(const GString *before, const char *after, int depth)
 {
     const char *last = before->str + before->len;
-    while (last > before->str && (last[-1] == ' ' || last[-1] == '\t'))
-        last--;
-    after += strspn(after, " \t");
-    const char *next = after + strspn(after, " \t\r\n");
-    if (depth <= 0 || last == before->str || !strchr("\r\n;{}", last[-1]) || !strchr("\r\n}", *after))
-        return false;
     while (last > before->str && g_ascii_isspace(last[-1]))
         last--;
-    return last > before->str && !strchr("(,=", last[-1]) && !strchr("),;", *next);
+    const bool starts_line = memchr(last, '\n', before->len - (size_t)(last - before->str)) != NULL;
+    const char *previous = g_strrstr_len(before->str, last - before->str, "\n");
+    previous = previous ? previous + 1 : before->str;
+    const bool follows_comment = starts_line && (g_strstr_len(previous, last - previous, "//") ||
+                                                 previous[strspn(previous, " \t")] == '#' || last[-1] == '/');
+    const bool may_start = last == before->str || strchr(";{}", last[-1]) || follows_comment ||
+                           (depth > 0 && (last[-1] == ')' || last[-1] == ':' ||
+                                          (last - before->str >= 4 && strncmp(last - 4, "else", 4) == 0)));
+    const char *next = after + strspn(after, " \t"), *word = next + strspn(next, "*& ");
+    if (!may_start || is_name_byte(*after))
+        return NULL;
+    if (strchr("\r\n}", *next))
+        return next[strspn(next, " \t\r\n")] && strchr("),;=", next[strspn(next, " \t\r\n")]) ? NULL : ";";
+    const char *beyond = word + name_length(word) + strspn(word + name_length(word), " ");
+    const bool declares =
+        name_length(word) && !has_spelled(before, word) && *beyond && strchr("=;,[", *beyond);
+    return depth > 0 && !declares && (name_length(next) || *next == '{') ? "()" : NULL;
 }
 
 // Returns the offset after it.
@@ -153,8 +175,9 @@ static size_t append_placeholder(CudaString *string, Text *to, const Text *from,
     const size_t key = *text == '%' && text[1] != '(' ? length : strspn(text, "$%({ ");
     g_autofree char *name =
         g_strndup(text + MIN(key, length), key < length ? MIN(name_length(text + key), length - key) : 0);
-    g_autofree char *stand_in =
-        g_strdup_printf("$%s%s", name, stands_for_statements(to->text, text + length, depth) ? ";" : "");
+    const char *suffix = statement_suffix(to->text, text + length, depth);
+    g_autofree char *stand_in = g_strconcat("$", name, suffix, NULL);
+    string->is_assembled |= suffix != NULL;
     g_autofree char *unique = g_strdup_printf("$%zu%s", at, stand_in + 1);
     for (const char *c = *name ? stand_in : unique; *c; c++)
         append(to, *c, (Origin){first->start, first[length - 1].end, first->part});
@@ -195,11 +218,18 @@ void cuda_string_decode(CudaString *string)
     bool is_interpolated = false;
     EACH_ITEM (Quoted, part, string->parts)
         is_interpolated |= part->is_interpolated;
-    // A string is often formatted far from where it stands.
-    if (!string->format && shows_percent_format(plain->str))
+    // A string is often formatted far from where it stands, or in code that is not seen.
+    const bool has_pairs = strstr(plain->str, "{{") && !is_interpolated;
+    const bool has_field = string->later_formats >> FORMAT_PERCENT & 1 &&
+                           g_regex_match_simple("%[sdf(]", plain->str, G_REGEX_RAW, 0);
+    const bool may_have_braces = string->later_formats >> FORMAT_BRACES & 1;
+    if (!string->format && (has_field || shows_percent_format(plain->str)))
         string->format = FORMAT_PERCENT;
-    else if (!string->format && !is_interpolated && doubles_every_brace(plain->str))
+    else if (!string->format && has_pairs && (may_have_braces || doubles_every_brace(plain->str)))
         string->format = FORMAT_BRACES;
+    const bool is_guess =
+        string->format == FORMAT_BRACES ? !may_have_braces : may_have_braces || !string->has_uses;
+    string->is_assembled |= has_pairs && is_guess;
     replace_placeholders(string, &to, &from);
     string->text = to.text;
     string->origins = to.origins;

@@ -4,14 +4,6 @@
 #include "lib/pp/stream.h"
 #include "lib/strings/strings.h"
 
-static bool spells(const CudaString *string, const char *word)
-{
-    EACH_ITEM (Quoted, part, string->parts)
-        if (memmem(string->host->text + part->start, part->end - part->start, word, strlen(word)))
-            return true;
-    return false;
-}
-
 // Its brackets match, it defines a function for the device, and no statement stands outside one.
 static bool holds_whole_functions(const GArray *tokens)
 {
@@ -24,9 +16,6 @@ static bool holds_whole_functions(const GArray *tokens)
         if (token->in_directive)
             continue;
         if (!braces && (among(text, "if else for while do switch return") || primitive_find(text)))
-            return false;
-        // Such a template chooses between texts.
-        if (same(previous, "{") && same(text, "%"))
             return false;
         is_for_device = among(text, "__global__ __device__") || (is_for_device && !same(text, ";"));
         has_function |= is_for_device && same(text, "{") && among(previous, ") const");
@@ -42,27 +31,31 @@ static bool holds_whole_functions(const GArray *tokens)
     return has_function && !open->len && (among(previous, "} ;") || *previous == '$');
 }
 
-// A guard needs lines of its own at the top.
-static bool has_room_for_guard(const CudaString *string)
+// New lines at its top must be possible, and come first rightly: some libraries take a first line for a name.
+static bool has_room_at_top(const CudaString *string, const GArray *tokens)
 {
     EACH_ITEM (Quoted, part, string->parts)
         if (part->is_raw && !part->is_long)
             return false;
-    const char *start = string->text->str;
-    return !string->follows_text || strchr("\r\n#", start[strspn(start, " \t")]) ||
-           g_str_has_prefix(start, "extern ");
+    const char *text = string->text->str, *first = g_array_index(tokens, Token, 0).text;
+    const size_t word = strcspn(text, " \t\r\n<({#");
+    return !word || !strchr("\r\n", text[word]) ||
+           among(first, "template extern static inline typedef struct") || g_str_has_prefix(first, "__") ||
+           strchr("/#", *text) != NULL;
 }
 
-static bool is_whole(CudaString *string)
+static bool is_unit(CudaString *string)
 {
-    if (!spells(string, "__global__") && !spells(string, "__device__"))
+    if (!string->has_function)
         return false;
     cuda_string_decode(string);
     GStringChunk *strings = g_string_chunk_new(1 << 12);
     g_autoptr(GArray) tokens = lex(string->text->str, string->text->len, strings, NULL);
-    const bool whole = holds_whole_functions(tokens) && has_room_for_guard(string);
+    const bool holds =
+        holds_whole_functions(tokens) && !has_template_lines((Token *)(void *)tokens->data, tokens->len);
+    string->is_assembled |= !holds || !has_room_at_top(string, tokens);
     g_string_chunk_free(strings);
-    return whole;
+    return holds;
 }
 
 // Most CUDA files have no string that runs over a line end, or that shows such a word on its own line.
@@ -87,21 +80,14 @@ void strings_join_tree(Tree *tree)
 {
     for (guint i = 0, count = tree->files->len; i < count; i++) {
         SourceFile *host = tree->files->pdata[i];
-        if (!host->named || !(host->hints & (HINT_WARP | HINT_SHARED)) || !string_may_be_edited(host) ||
+        if (!host->named || !(host->hints & (HINT_WARP | HINT_SHARED)) || host->language > LANGUAGE_PYTHON ||
             !may_quote_kernel(host))
             continue;
-        g_autoptr(GPtrArray) literals = literals_find(host);
+        g_autoptr(GPtrArray) literals = literals_find(tree, host, NULL);
         for (guint k = 0; k < literals->len; k++)
-            if (is_whole(literals->pdata[k]))
+            if (is_unit(literals->pdata[k]))
                 tree_add_string(tree, g_steal_pointer(&literals->pdata[k]));
     }
-}
-
-bool string_may_be_edited(const SourceFile *host)
-{
-    Language language = LANGUAGE_C_FAMILY;
-    return host->language == LANGUAGE_C_FAMILY ||
-           (host->language == LANGUAGE_PYTHON && language_of(host->real_path, &language));
 }
 
 bool string_is_unit(const Tree *tree, const CudaString *string)
@@ -114,37 +100,52 @@ bool string_is_unit(const Tree *tree, const CudaString *string)
     return false;
 }
 
-static Span find_in(CudaString *string, const char *name, bool as_call)
+GPtrArray *strings_find_hosts(Tree *tree)
 {
-    cuda_string_decode(string);
-    const char *text = string->text->str;
-    const size_t length = strlen(name);
-    for (const char *at = text; (at = strstr(at, name)); at += length) {
-        const char *after = at + length;
-        const bool is_word = !is_name_byte(*after) && !(at > text && is_name_byte(at[-1]));
+    tree_add_surroundings(tree);
+    tree_read_all(tree);
+    GPtrArray *hosts = tree_other_texts(tree);
+    for (guint i = hosts->len; i-- > 0;)
+        if (!text_holds_device_code(((SourceFile *)hosts->pdata[i])->text))
+            g_ptr_array_remove_index(hosts, i);
+    EACH (SourceFile, host, tree->files)
+        if (host->language <= LANGUAGE_PYTHON && !host->string && tree_read(tree, host) &&
+            may_quote_kernel(host))
+            g_ptr_array_add(hosts, host);
+    return hosts;
+}
+
+// With `as_call`, only a statement that calls it counts. NULL if there is none.
+static const char *find_name(const char *text, const char *name, bool as_call)
+{
+    for (const char *at = text; (at = strstr(at, name)); at += strlen(name)) {
+        const char *after = at + strlen(name);
+        const bool follows_escape = at > text + 1 && at[-2] == '\\';
+        const bool is_word = !is_name_byte(*after) && !(at > text && is_name_byte(at[-1]) && !follows_escape);
         const char next = after[strspn(after, " ")];
         // Prose has another word there, and PTX a dot.
         if (is_word && !is_name_byte(next) && next != '.' &&
             (!as_call || (next && strchr("(<", next) && strchr(after, ';'))))
-            return (Span){string->host, cuda_string_origin(string, (size_t)(at - text))->start, length};
+            return at;
     }
-    return (Span){0};
+    return NULL;
 }
 
-Span strings_find_mention(Tree *tree, const char *name, bool as_call)
+Span strings_find_mention(Tree *tree, const GPtrArray *hosts, const char *name, const SourceFile *home)
 {
-    tree_add_surroundings(tree);
-    EACH (SourceFile, host, tree->files) {
-        const bool may_hold = host->language == LANGUAGE_PYTHON ||
-                              (host->language == LANGUAGE_C_FAMILY && !as_call && !host->string);
-        g_autoptr(GPtrArray) literals =
-            may_hold && tree_read(tree, host) && strstr(host->text, name) ? literals_find(host) : NULL;
+    EACH (SourceFile, host, hosts) {
+        const bool is_other = host->language == LANGUAGE_OTHER;
+        const char *at = is_other ? find_name(host->text, name, true) : strstr(host->text, name);
+        if (at && is_other)
+            return (Span){host, (size_t)(at - host->text), strlen(name)};
+        g_autoptr(GPtrArray) literals = at ? literals_find(NULL, host, name) : NULL;
         EACH (CudaString, string, literals) {
-            const Span found = spells(string, name) && !string_is_unit(tree, string)
-                                   ? find_in(string, name, as_call)
-                                   : (Span){0};
-            if (found.file)
-                return found;
+            if (string_is_unit(tree, string))
+                continue;
+            cuda_string_decode(string);
+            if ((at = find_name(string->text->str, name, !home->string)))
+                return (Span){host, cuda_string_origin(string, (size_t)(at - string->text->str))->start,
+                              strlen(name)};
         }
     }
     return (Span){0};

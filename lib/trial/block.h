@@ -126,6 +126,7 @@ typedef struct {
     unsigned number;   // chooses the inputs and the schedule
     int special_value; // that every number among the arguments has; or 0
     int64_t steps;
+    bool varies_constants;   // only those that are stated hold
     const GArray *constants; // LaunchArgument: those that are not made up; may be NULL
 } RunPlan;
 

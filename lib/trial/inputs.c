@@ -92,7 +92,8 @@ static const LaunchArgument *constant_at(const RunPlan *plan, uint64_t address)
 {
     for (guint i = 0; plan->constants && i < plan->constants->len; i++) {
         const LaunchArgument *constant = &g_array_index(plan->constants, LaunchArgument, i);
-        if (g_array_index(plan->entry->parameters, Operand, constant->index).number == address)
+        if (g_array_index(plan->entry->parameters, Operand, constant->index).number == address &&
+            (constant->is_stated || !plan->varies_constants))
             return constant;
     }
     return NULL;

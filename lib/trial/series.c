@@ -169,10 +169,10 @@ static RunPlan plan_run(const Series *series, unsigned number)
     // Other arguments than the tree's own reach more code, and a mask of ours must hold for them too.
     const bool other_arguments =
         plan.special_value || (series->request->masks_only ? number % 3 != 0 : number % 3 == 1);
-    if (series->kernel->constants->len && other_arguments)
-        plan.doubtful = true;
-    else
-        plan.constants = series->kernel->constants;
+    plan.constants = series->kernel->constants;
+    plan.varies_constants = other_arguments;
+    EACH_ITEM (LaunchArgument, constant, series->kernel->constants)
+        plan.doubtful |= other_arguments && !constant->is_stated;
     memcpy(plan.shape, shape->extents, sizeof plan.shape);
     return plan;
 }

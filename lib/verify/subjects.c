@@ -56,13 +56,16 @@ static void add_launch(Result *result, const char *kernel, Shape shape)
     g_array_append_val(result->launches, launch);
 }
 
-static void add_argument(Result *result, const char *kernel, unsigned index, const Node *given)
+static void add_argument(Result *result, const char *kernel, unsigned index, const Node *given,
+                         bool is_stated)
 {
     const LaunchArgument argument = {g_intern_string(kernel), index,
-                                     given->kind == NODE_CONSTANT || given->has_usual_value, given->value};
+                                     given->kind == NODE_CONSTANT || given->has_usual_value, given->value,
+                                     is_stated};
     EACH_ITEM (LaunchArgument, known, result->arguments) {
         if (known->kernel == argument.kernel && known->index == index) {
             known->is_constant &= argument.is_constant && argument.value == known->value;
+            *known = is_stated ? argument : *known;
             return;
         }
     }
@@ -73,8 +76,18 @@ static bool add_arguments(Node *node, void *result)
 {
     EACH (Function, kernel, node->kind == NODE_CALL && node->call->launches ? node->call->targets : NULL)
         for (int i = 0; i < node->count; i++)
-            add_argument(result, kernel->declaration->name, i, node->kids[i]);
+            add_argument(result, kernel->declaration->name, i, node->kids[i], false);
     return true;
+}
+
+static void add_stated_arguments(Result *result, const Function *kernel, GArray *values)
+{
+    for (int i = 1; i <= kernel->parameter_count; i++)
+        EACH_ITEM (KnownValue, known, values)
+            if (same(known->name, kernel->variables[i].name) &&
+                !lanes_launch_refutes(kernel, i, NULL, known->value))
+                add_argument(result, kernel->declaration->name, (unsigned)i - 1,
+                             &(Node){.kind = NODE_CONSTANT, .value = known->value}, true);
 }
 
 typedef struct {
@@ -118,6 +131,9 @@ void list_subjects(Result *result, const Program *program, const Lanes *lanes, c
     EACH (Routine, routine, program->routines)
         EACH (Function, function, routine->functions)
             function_walk(function, add_arguments, result);
+    EACH_ITEM (Root, root, lanes->roots)
+        if (root->function->declaration->is_kernel && program->sources->settings->values)
+            add_stated_arguments(result, root->function, program->sources->settings->values);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     add_helpers(result, program, demands, seen, false);
     add_helpers(result, program, demands, seen, true);

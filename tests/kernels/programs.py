@@ -45,7 +45,7 @@ def migrate(folder, options, status=0):
     """Runs `fix` twice, and returns the first run. The second must change nothing, and find no new fault."""
     first = support.shflsync("fix", "--no-verify", *options, ".", cwd=folder, status=status)
     fixed = support.snapshot(folder)
-    support.shflsync("fix", "--no-verify", *options, ".", cwd=folder, status=first.returncode)
+    support.shflsync("fix", "--no-verify", *options, ".", cwd=folder, status=(0, first.returncode))
     assert support.snapshot(folder) == fixed, "a second fix changed the files"
     return first
 

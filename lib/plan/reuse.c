@@ -1,0 +1,137 @@
+// Masks that an earlier run has left. One is used again only if it is just what this run would write: the
+// same declaration or parameter, the same votes on it, and the same arguments for it.
+//
+//   unsigned loop_mask = 0xffffffffu;
+//   for (; warp_loop(loop_mask, i < n); i += 32)      a new barrier in here takes loop_mask
+//
+// Otherwise the routine is planned again, with masks of its own.
+#include "lib/plan/barriers.h"
+#include "lib/plan/planner.h"
+
+enum { MOST_LINES_BEFORE = 6 };
+
+// With no blanks, and none of the marks of change.h.
+static const char *squeezed(Planner *p, const char *text)
+{
+    g_autoptr(GString) bare = g_string_new(NULL);
+    for (; *text; text++)
+        if (g_ascii_isgraph(*text))
+            g_string_append_c(bare, *text);
+    return plan_text(p, "%s", bare->str);
+}
+
+static bool is_spelled(Planner *p, const Stream *stream, uint32_t first, uint32_t last, const char *text)
+{
+    g_autofree char *quoted = stream_quote(stream, first, last);
+    return same(squeezed(p, quoted), squeezed(p, text));
+}
+
+static bool is_numbered(const char *name, const char *base)
+{
+    return g_str_has_prefix(name, base) && !name[strlen(base) + strspn(name + strlen(base), G_CSET_DIGITS)];
+}
+
+static bool may_reuse(const Planner *p, const Family *family)
+{
+    return p->barriers && p->barriers->chosen->len && !g_hash_table_contains(p->unreusable, family);
+}
+
+static void give_up(Planner *p, const Family *family)
+{
+    g_hash_table_add(p->unreusable, (Family *)family);
+    p->unsettled = true;
+}
+
+const char *reuse_declaration(Planner *p, const Flow *statement, const char *type, const char *base,
+                              const char *value)
+{
+    if (!may_reuse(p, family_of(p->plan->routine->declaration)) || statement->directive.outline)
+        return NULL;
+    while (statement->kind == FLOW_SCOPE && statement->kids->len)
+        statement = statement->kids->pdata[0];
+    if (!statement->spellings->len || in_macro(statement))
+        return NULL;
+    const Stream *stream = function_stream(flow_use(statement).function);
+    uint32_t first = flow_node(statement)->first;
+    for (int lines = 0; lines < MOST_LINES_BEFORE && piece_is(stream, first - 1, ";"); lines++) {
+        const uint32_t end = --first;
+        while (!among(piece_text(stream, first - 1), "; { }"))
+            first--;
+        const char *name = piece_text(stream, piece_find(stream, first, end, "=") - 1);
+        if (is_numbered(name, base) && !g_hash_table_contains(p->reused, name) &&
+            is_spelled(p, stream, first, end - 1, plan_text(p, "%s %s = %s", type, name, value))) {
+            g_hash_table_insert(p->reused, (char *)name, NULL);
+            return marked(p, name);
+        }
+        if (!piece_is(stream, first, "__syncwarp") && !strstr(name, "_mask") &&
+            !is_numbered(name, "breaks") && !is_numbered(name, "continues"))
+            break;
+    }
+    return NULL;
+}
+
+int reuse_parameter(Planner *p, const Family *family)
+{
+    int found = 0;
+    EACH (Routine, routine, may_reuse(p, family) ? family->routines : NULL)
+        EACH (Function, function, routine->functions) {
+            const Variable *last = &function->variables[function->parameter_count];
+            const Stream *stream = function_stream(function);
+            if (!function->parameter_count || !among(last->name, "mask warp_mask member_mask") ||
+                !piece_is(stream, last->at - 1, "unsigned") || !last->default_value ||
+                last->default_value->kind != NODE_CONSTANT ||
+                (uint32_t)last->default_value->value != UINT32_MAX ||
+                (found && found != function->parameter_count))
+                return 0;
+            found = function->parameter_count;
+        }
+    return found;
+}
+
+void reuse_argument(Planner *p, Use call, const Signature *signature, const char *mask)
+{
+    const Node *old = call.node->kids[signature->existing - 1];
+    if (!is_spelled(p, function_stream(call.function), old->first, old->last, mask))
+        give_up(p, signature->family);
+}
+
+static bool is_vote_on(const Stream *stream, uint32_t at, const char *name)
+{
+    const char *helper = piece_text(stream, at);
+    return (g_str_has_prefix(helper, "warp_split") || g_str_has_prefix(helper, "warp_loop")) &&
+           piece_is(stream, at + 1, "(") && piece_is(stream, at + 2, name);
+}
+
+bool reuse_vote(Planner *p, const Flow *flow, const Node *test, const char *mask)
+{
+    gpointer name, votes;
+    if (!g_hash_table_lookup_extended(p->reused, squeezed(p, mask), &name, &votes))
+        return false;
+    const Stream *stream = function_stream(flow_use(flow).function);
+    if (!is_vote_on(stream, test->first, name) || piece_partner(stream, test->first + 1) != test->last ||
+        (flow->kind != FLOW_LOOP && g_str_has_prefix(piece_text(stream, test->first), "warp_loop")))
+        give_up(p, family_of(p->plan->routine->declaration));
+    g_hash_table_insert(p->reused, name, GINT_TO_POINTER(GPOINTER_TO_INT(votes) + 1));
+    return true;
+}
+
+void reuse_check(Planner *p)
+{
+    const Declaration *declaration = p->plan->routine->declaration;
+    const Stream *stream = declaration->module->stream;
+    GHashTableIter names;
+    g_hash_table_iter_init(&names, p->reused);
+    for (gpointer name, votes; g_hash_table_iter_next(&names, &name, &votes);) {
+        int writes = 0;
+        for (uint32_t at = declaration->body; at < declaration->last; at++) {
+            const bool is_set = among(piece_text(stream, at + 1), "= &= |= ^= <<= >>= += -=") &&
+                                !piece_is(stream, at - 1, "unsigned");
+            const bool is_lent =
+                piece_is(stream, at - 1, "&") && among(piece_text(stream, at - 2), "( , = unsigned auto");
+            writes += is_vote_on(stream, at, name) || (piece_is(stream, at, name) && (is_set || is_lent));
+        }
+        // Other builds may have further votes.
+        if (writes != GPOINTER_TO_INT(votes) || p->plan->root->spellings->len > 1)
+            give_up(p, family_of(declaration));
+    }
+}
