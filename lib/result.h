@@ -11,6 +11,7 @@ typedef struct {
     unsigned faulty;    // a rule has blamed them
     unsigned unjudged;  // neither
     unsigned unreached; // no path that was analysed leads there
+    unsigned unread; // warp calls of any kind, in text that is not analysed and that has no finding for them
 } MaskCounts;
 
 typedef struct {

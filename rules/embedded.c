@@ -10,7 +10,7 @@ typedef struct {
     const char *text;
     size_t size;
     GArray *found;      // EmbeddedSite
-    unsigned unaudited; // `_sync` calls
+    unsigned unaudited; // calls that get no finding
 } Search;
 
 static uint32_t start_in_file(const Search *search, size_t offset)
@@ -61,7 +61,8 @@ static void search_calls(const Search *search, Outline *outline, bool holds_cuda
                                   !strstr(token->text, "_sync");
         // Prose may name a call too, but has no statements.
         if (!(is_completed || (!is_unit && primitive && primitive->sync_name && !primitive->bare)) ||
-            !token_is(outline, at + 1, "(") || !(holds_cuda || strchr(search->text + token->offset, ';')) ||
+            !(token_is(outline, at + 1, "(") || outline->count == 1) ||
+            !(holds_cuda || strchr(search->text + token->offset, ';')) ||
             arm_kept_because(search->sites->sources, outline, token->arm))
             continue;
         EmbeddedSite *site = report(
@@ -69,7 +70,7 @@ static void search_calls(const Search *search, Outline *outline, bool holds_cuda
             is_completed || operation_shuffles(primitive->operation) ? RULE_LEGACY_SHUFFLE : RULE_LEGACY_VOTE,
             token->offset, token_end(token),
             "use the `_sync` form, with the mask of the lanes that reach it");
-        if (site && !is_completed && has_room_after(search, token_end(&token[1]))) {
+        if (site && !is_completed && outline->count > 1 && has_room_after(search, token_end(&token[1]))) {
             site->name_end = end_in_file(search, token_end(token));
             site->mask_at = end_in_file(search, token_end(&token[1]));
         }
@@ -111,9 +112,10 @@ static void search_bytes(Search *search, bool reports)
         g_match_info_fetch_pos(match, 1, &start, &end);
         g_autofree char *name = g_match_info_fetch(match, 1);
         const Primitive *primitive = primitive_find(name);
-        search->unaudited += primitive && !primitive->sync_name;
-        if (!reports || !primitive || !primitive->sync_name ||
-            (strstr(search->text, primitive->sync_name) && strstr(search->text, "#else")))
+        const bool is_open = reports && primitive && primitive->sync_name &&
+                             !(strstr(search->text, primitive->sync_name) && strstr(search->text, "#else"));
+        search->unaudited += primitive && !is_open && (!primitive->sync_name || !search->string);
+        if (!is_open)
             continue;
         report(search, operation_shuffles(primitive->operation) ? RULE_LEGACY_SHUFFLE : RULE_LEGACY_VOTE,
                (size_t)start, (size_t)end, "use the `_sync` form, with the mask of the lanes that reach it");
@@ -177,10 +179,10 @@ unsigned find_embedded_sites(Sites *sites, SourceFile *file, GArray *found)
     if (file->language == LANGUAGE_BUILD || !tree_read(sites->sources->tree, file))
         return 0;
     Search search = {sites, file, NULL, file->text, file->size, found, 0};
-    const bool is_other = file->language == LANGUAGE_OTHER;
-    if (is_other && text_holds_device_code(file->text))
-        search_bytes(&search, true);
-    if (file->language == LANGUAGE_PTX || (is_other && text_holds_device_code(file->text)))
+    const bool is_other = file->language == LANGUAGE_OTHER, is_code = !strings_is_faint((Span){file, 0, 0});
+    if (is_other)
+        search_bytes(&search, is_code);
+    if (file->language == LANGUAGE_PTX || (is_other && is_code))
         search_instructions(&search, NULL);
     else if (!is_other)
         search_strings(&search);

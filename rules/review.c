@@ -482,11 +482,11 @@ static void report_embedded_sites(Review *r, Rewriter *rewriter)
         const unsigned calls = file->named && file->hints & HINT_WARP
                                    ? find_embedded_sites(r->program->sites, file, embedded)
                                    : 0;
-        g_autofree char *note =
-            calls ? g_strdup_printf("%s: %u `_sync` call%s in code that could not be analysed", file->path,
-                                    calls, calls == 1 ? "" : "s")
-                  : NULL;
-        r->counts.unreached += calls;
+        g_autofree char *note = calls
+                                    ? g_strdup_printf("%s: %u warp call%s in text that could not be analysed",
+                                                      file->path, calls, calls == 1 ? "" : "s")
+                                    : NULL;
+        r->counts.unread += calls;
         if (note && !g_ptr_array_find_with_equal_func(tree->skipped, note, g_str_equal, NULL))
             g_ptr_array_add(tree->skipped, g_steal_pointer(&note));
     }

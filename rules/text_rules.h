@@ -25,6 +25,6 @@ typedef struct {
 } EmbeddedSite;
 
 // Appends one for each legacy call in a fragment of source that is compiled at run time, in a .ptx file, and
-// in a file of another language. Returns the number of `_sync` calls there. Ask once the program is linked,
-// so that strings which turned out to be asm text are left out.
+// in a file of another language. Returns the number of other warp calls there. Ask once the program is
+// linked, so that strings which turned out to be asm text are left out.
 unsigned find_embedded_sites(Sites *sites, SourceFile *file, GArray *found);

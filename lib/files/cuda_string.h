@@ -53,7 +53,8 @@ SourceFile *tree_add_string(Tree *tree, CudaString *string);
 // Text on which code that cannot be seen will work. It gets only edits that stay within a line.
 static inline bool source_is_assembled(const SourceFile *file)
 {
-    return file->string ? file->string->is_assembled : is_template_name(file->real_path);
+    return file->string ? file->string->is_assembled
+                        : file->has_placeholders || is_template_name(file->real_path);
 }
 
 // The file itself, unless it is a string.

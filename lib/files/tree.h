@@ -48,10 +48,11 @@ typedef struct SourceFile {
     char *real_path; // absolute, with symlinks resolved; a file reached by two names exists once
     char *cuda_name; // absolute path of a name of this file that ends in .cu, or NULL
     Language language;
-    bool named;     // under a path that the user gave, and so may be reported and written
-    bool missing;   // an edit will create it
-    unsigned hints; // valid for named files, and for others once read
-    char *text;     // raw bytes and a closing NUL; NULL until tree_read
+    bool named;            // under a path that the user gave, and so may be reported and written
+    bool has_placeholders; // as `{{ name }}` or `%(name)d`; known once it has an outline
+    bool missing;          // an edit will create it
+    unsigned hints;        // valid for named files, and for others once read
+    char *text;            // raw bytes and a closing NUL; NULL until tree_read
     size_t size;
     struct Outline *outline;   // set and freed by the engine
     struct CudaString *string; // if it is the text of a string in another file
@@ -90,8 +91,9 @@ char *tree_root_of(const char *const *paths);
 // Adds the sources and build files of the repository around the named paths, unread. Safe to call again.
 void tree_add_surroundings(Tree *tree);
 
-// The files (SourceFile *) of any other kind that speak of CUDA or of warps, read. Documents and binaries are
-// left out. They are not in `files`, unless they were named one by one. Free with g_ptr_array_unref.
+// The files (SourceFile *) of any other kind that may hold code or speak of warps, read. Documents and
+// binaries are left out. They are not in `files`, unless they were named one by one. Free with
+// g_ptr_array_unref.
 GPtrArray *tree_other_texts(Tree *tree);
 
 // Whether it spells a kernel or a device function.

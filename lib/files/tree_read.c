@@ -95,7 +95,8 @@ static void load_other(const Tree *tree, SourceFile *file, GString *buffer)
     if (starts_as_binary(file->real_path) || read_from_disk(file->real_path, buffer))
         return;
     file->hints = hints_of(tree, file, buffer);
-    if (file->hints & HINT_WARP || text_holds_device_code(buffer->str) || strstr(buffer->str, "WARP")) {
+    if (file->hints & HINT_WARP || text_holds_device_code(buffer->str) || strstr(buffer->str, "WARP") ||
+        strstr(buffer->str, ");")) {
         file->text = g_memdup2(buffer->str, buffer->len + 1);
         file->size = buffer->len;
     }

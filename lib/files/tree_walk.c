@@ -14,12 +14,12 @@ static const char *const c_family_extensions[] = {
 static const char *const python_extensions[] = {"py", "pyx", NULL};
 static const char *const build_extensions[] = {"cmake", "mk", "mak", NULL};
 // A file of any other kind is taken for source when it is named, as in `shflsync check kernel.cu.in`.
-static const char *const document_extensions[] = {"md",   "rst",  "txt",  "html", "tex", "dox",   "patch",
-                                                  "diff", "json", "ini",  "log",  "o",   "a",     "so",
-                                                  "pdf",  "png",  "orig", "rej",  "bak", "sarif", NULL};
-static const char *const script_extensions[] = {"jl",    "rb",   "lua",   "r",    "pl",    "php", "js",
-                                                "ts",    "java", "scala", "kt",   "cs",    "go",  "rs",
-                                                "swift", "sh",   "yml",   "yaml", "ipynb", NULL};
+static const char *const document_extensions[] = {"md",   "rst", "html", "tex",   "dox", "patch", "diff",
+                                                  "ini",  "log", "o",    "a",     "so",  "pdf",   "png",
+                                                  "orig", "rej", "bak",  "sarif", NULL};
+static const char *const script_extensions[] = {"jl",   "rb",    "lua",   "r",    "pl",  "php", "js",    "ts",
+                                                "java", "scala", "kt",    "cs",   "go",  "rs",  "swift", "sh",
+                                                "yml",  "yaml",  "ipynb", "json", "txt", NULL};
 static const char *const template_extensions[] = {"in",   "j2",       "jinja", "jinja2", "mako",
                                                   "tmpl", "template", "erb",   NULL};
 
@@ -60,7 +60,8 @@ static bool is_build_file(const char *path)
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     return has_extension_among(name, build_extensions) || g_ascii_strcasecmp(name, "CMakeLists.txt") == 0 ||
-           g_ascii_strncasecmp(name, "Makefile", strlen("Makefile")) == 0 || strcmp(name, "GNUmakefile") == 0;
+           g_ascii_strncasecmp(name, "Makefile", strlen("Makefile")) == 0 || same(name, "make.inc") ||
+           strcmp(name, "GNUmakefile") == 0;
 }
 
 bool language_of(const char *path, Language *language)

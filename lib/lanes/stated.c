@@ -74,6 +74,25 @@ static bool find_other_value(Node *node, void *context)
     return true;
 }
 
+// The callers of a launcher are not lowered, so this goes by the tokens of its unit.
+static bool is_passed_other(const Function *host, int64_t parameter, int64_t stated)
+{
+    const Stream *stream = function_stream(host);
+    for (uint32_t at = 0; parameter && parameter <= host->parameter_count && at < stream->count; at++) {
+        if (!piece_is(stream, at + 1, "(") || !piece_is(stream, at, host->declaration->name))
+            continue;
+        const uint32_t close = MIN(piece_partner(stream, at + 1), stream->count);
+        uint32_t first = at + 2;
+        for (int i = 1; i < parameter && first < close; i++)
+            first = piece_find(stream, first, close, ",") + 1;
+        int64_t value = 0;
+        if (first < close && among(piece_text(stream, first + 1), ", )") &&
+            integer_literal(piece_text(stream, first), &value) && value != stated)
+            return true;
+    }
+    return false;
+}
+
 // Whether host code shows that an argument can have another value than the stated one.
 static bool may_spell_other(Trace trace, const Node *node)
 {
@@ -93,13 +112,7 @@ static bool may_spell_other(Trace trace, const Node *node)
         return false;
     trace.variable = node->value;
     function_walk(trace.host, find_other_value, &trace);
-    EACH_ITEM (Use, caller, trace.host->declaration->routine->callers) {
-        Trace outer = trace;
-        outer.host = caller->function;
-        if (node->value && node->value <= MIN(caller->node->count, trace.host->parameter_count))
-            trace.differs = trace.differs || may_spell_other(outer, caller->node->kids[node->value - 1]);
-    }
-    return trace.differs;
+    return trace.differs || (!trace.field && is_passed_other(trace.host, node->value, trace.stated));
 }
 
 bool lanes_launch_refutes(const Function *kernel, int64_t parameter, const char *field, int64_t stated)

@@ -20,7 +20,7 @@ static bool tree_overrides(Sources *sources, const char *name)
     if (known)
         return *known;
     g_autofree char *pattern =
-        g_strdup_printf("(?:(?:[-/]D\\s*|[\"'])%s\\b|\\b%s(?==))(?!\\W{1,4}32\\b)", name, name);
+        g_strdup_printf("(?:(?:[-/]D\\s*|[\"'[])%s\\b|\\b%s(?==))(?!\\W{1,4}32(?![\\w/*>-]))", name, name);
     tree_add_surroundings(sources->tree);
     g_autoptr(GPtrArray) files = tree_other_texts(sources->tree);
     g_ptr_array_extend(files, sources->tree->files, NULL, NULL);

@@ -159,7 +159,9 @@ static void want_callers(Loader *loader, const Routine *routine)
     const Span fragment = declaration->is_kernel || !declaration->is_device
                               ? (Span){0}
                               : use_in_fragment(loader, name, declaration_file(declaration));
-    if (fragment.file)
+    if (fragment.file && strings_is_faint(fragment))
+        family->spelled_at = fragment;
+    else if (fragment.file)
         program_doubt_callers(loader->program, family, fragment,
                               "%s names it in code that cannot be analysed", fragment.file->path);
     g_autoptr(GPtrArray) unreadable = search_unreadable(loader->sources, name);

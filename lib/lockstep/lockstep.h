@@ -152,7 +152,7 @@ typedef struct {
     bool parted_blindly;      // so it is not known who is present
     bool blindly_split;       // the same, but only until the warps are whole again
     bool bounded_by_argument; // inside a branch whose test is of a made-up argument
-    bool in_data_range;       // inside a loop that counts up to a bound from the data
+    bool in_data_range;       // inside a loop in which each lane counts up to its own bound from the data
     int tested;               // what the run's tests have rested on
     bool is_forced;           // one of them may have gone another way than the inputs say
 } Moment;

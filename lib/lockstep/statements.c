@@ -194,7 +194,7 @@ static void run_loop(Machine *m, Node *node)
     m->is_polling = !step && only_waits(node);
     for (int trip = 0; m->present; trip++, m->trips++) {
         left |= node->tests_last ? 0 : run_loop_test(m, node, !trip, &made);
-        m->in_data_range |= counts && made & MADE_DATA;
+        m->in_data_range |= counts && made & MADE_DATA && lanes_split(left, left | m->present);
         bool is_idle = accesses == m->shared_accesses && made;
         bool is_costly =
             !m->setup.seeks_witness &&

@@ -1,6 +1,7 @@
 // A recursive-descent parser of statements over the stream. Each function reads one form, starting at `at`
 // and never past `end`; the node's `last` says how far it got.
 #include "lib/cuda/asm.h"
+#include "lib/cuda/primitives.h"
 #include "lib/lower/lowering.h"
 
 static Node *statement(Lowering *l, uint32_t at, uint32_t end);
@@ -228,14 +229,21 @@ static Node *assembly(Lowering *l, uint32_t at, const Asm *text)
 // `NAME(...)` or `NAME` in front of a statement is a macro from a header that is missing.
 static uint32_t unknown_macro_end(const Lowering *l, uint32_t at, uint32_t end)
 {
+    const bool is_unknown = is_unknown_name(l, at);
     if (piece_at(l->stream, at)->kind != TOKEN_NAME ||
-        g_hash_table_contains(l->cursors, GUINT_TO_POINTER(at)))
+        (g_hash_table_contains(l->cursors, GUINT_TO_POINTER(at)) && !is_unknown))
         return NOWHERE;
-    uint32_t next = piece_is(l->stream, at + 1, "(") ? closer(l, at + 1, end) + 1 : at + 1;
+    const uint32_t next = piece_is(l->stream, at + 1, "(") ? closer(l, at + 1, end) + 1 : at + 1;
+    const char *word = piece_text(l->stream, next);
+    const bool starts_expression =
+        next > at + 1
+            ? piece_at(l->stream, next)->kind == TOKEN_NAME || (is_unknown && among(word, "* ++ --"))
+            : is_unknown && (variable_in_scope(l, word) ||
+                             (piece_is(l->stream, next + 1, "(") &&
+                              (toolkit_may_declare(word) || index_definers(l->parse->index, word))));
     bool statement_follows =
-        among(piece_text(l->stream, next), "{ if for while do switch return break continue goto") ||
-        (next > at + 1 && piece_at(l->stream, next)->kind == TOKEN_NAME &&
-         !among(piece_text(l->stream, at), "decltype alignas __align__ __attribute__"));
+        among(word, "{ if for while do switch return break continue goto") ||
+        (starts_expression && !among(piece_text(l->stream, at), "decltype alignas __align__ __attribute__"));
     return next < end && statement_follows && !among(piece_text(l->stream, at), "struct union class enum")
                ? next
                : NOWHERE;

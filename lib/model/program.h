@@ -28,6 +28,7 @@ typedef struct Family {
     const char *unknown_callers; // why some may be missing, or NULL
     Span unknown_at;             // `file` may be NULL
     Span handed_over_at;         // where host code gives it to a library; `file` is NULL if none does
+    Span spelled_at;             // where a text that need not be CUDA seems to call it; the same
 } Family;
 
 typedef struct Program {

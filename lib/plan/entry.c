@@ -252,6 +252,10 @@ static const Obstacle *unseen_callers(Planner *p, const Declaration *declaration
         return obstacle_at(p, handed_over, "a library may call '%s'",
                            declaration->class_name && !declaration->is_lambda ? declaration->class_name
                                                                               : declaration->name);
+    const Span spelled = family_of(declaration)->spelled_at;
+    if (spelled.file)
+        return obstacle_at(p, spelled, "%s may hold code that calls '%s'", spelled.file->path,
+                           declaration->name);
     if (header && !declaration->is_lambda)
         return obstacle_at(p, (Span){0}, "the header \"%s\" is missing, and may call '%s'", header,
                            declaration->name);

@@ -84,7 +84,11 @@ static bool binds_tightly(const Stream *stream, const Node *test)
 {
     for (uint32_t at = test->first; at <= test->last; at++) {
         const Piece *piece = piece_at(stream, at);
-        if (piece->outermost || (piece->kind != TOKEN_NAME && !among(piece->text, "( [ . -> ::")) ||
+        // A placeholder, or a macro from a missing header.
+        const bool may_expand = strchr(piece->text, '$') || (piece->kind == TOKEN_NAME && piece->text[1] &&
+                                                             !strpbrk(piece->text, G_CSET_a_2_z));
+        if (piece->outermost || may_expand ||
+            (piece->kind != TOKEN_NAME && !among(piece->text, "( [ . -> ::")) ||
             among(piece->text, "and or xor bitand bitor not_eq"))
             return false;
         at = bracket_step(piece->text) ? piece_partner(stream, at) : at;

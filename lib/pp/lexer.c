@@ -342,3 +342,21 @@ bool has_template_lines(const Token *tokens, size_t count)
     }
     return false;
 }
+
+bool has_placeholders(const Token *tokens, size_t count)
+{
+    for (const Token *at = tokens + 1; at + 4 < tokens + count; at++) {
+        if (!strchr("{%$@", *at->text) || at->text[1])
+            continue;
+        const bool is_jinja = same(at->text, "{") && same(at[1].text, "{") &&
+                              at[2].offset == at->offset + 3 && same(at[3].text, "}") &&
+                              among(at[-1].text, "< > + - * / == [ (");
+        const bool is_percent = same(at->text, "%") && same(at[1].text, "(") && same(at[3].text, ")") &&
+                                among(at[4].text, "s d i u f") && at[-1].kind == TOKEN_PUNCTUATOR &&
+                                !among(at[-1].text, ") ]");
+        if (is_jinja || is_percent || (same(at->text, "$") && same(at[1].text, "{")) ||
+            (same(at->text, "@") && same(at[2].text, "@")))
+            return true;
+    }
+    return false;
+}

@@ -43,3 +43,6 @@ static inline bool is_name_byte(char c)
 
 // Whether a template engine chooses between texts there, as with `% if` or `{% if %}`.
 bool has_template_lines(const Token *tokens, size_t count);
+
+// Whether it puts values there, as with `{{ name }}`, `%(name)d`, `${name}` or `@NAME@`.
+bool has_placeholders(const Token *tokens, size_t count);

@@ -49,8 +49,10 @@ void sources_free(Sources *sources)
 
 Outline *sources_outline(Sources *sources, SourceFile *file)
 {
-    if (!file->outline && tree_read(sources->tree, file))
+    if (!file->outline && tree_read(sources->tree, file)) {
         file->outline = outline_new(file, file->text, file->size, sources->strings);
+        file->has_placeholders = has_placeholders(file->outline->tokens, file->outline->count);
+    }
     return file->outline;
 }
 

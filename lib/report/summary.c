@@ -37,6 +37,9 @@ static void add_problems(Page *page, const Report *report)
                    skipped = report->problems ? report->problems->len : 0;
     if (unread)
         page_add(page, STYLE_ERROR, " %u path%s could not be read.", unread, plural(unread));
+    if (report->masks.unread)
+        page_add(page, STYLE_PLAIN, " %u warp call%s could not be analysed.", report->masks.unread,
+                 plural(report->masks.unread));
     if (skipped)
         page_add(page, STYLE_WARNING, " %u file%s could not be analysed.", skipped, plural(skipped));
 }
@@ -121,7 +124,7 @@ static void sum_up_findings(const Report *report, const Tally *tally, const Next
     if (found->len)
         page_add(page, STYLE_BOLD, "%s.", found->str);
     else if (saw_everything(report) && !report->masks.unjudged && !report->masks.unreached &&
-             !report->lacks_instances)
+             !report->masks.unread && !report->lacks_instances)
         page_add(page, STYLE_GOOD, "nothing to do.");
     else
         page_add(page, STYLE_BOLD, "no findings.");

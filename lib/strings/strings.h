@@ -30,3 +30,6 @@ GPtrArray *strings_find_hosts(Tree *tree);
 
 // The first place in those where such code may use a function of `home`; `file` is NULL if there is none.
 Span strings_find_mention(Tree *tree, const GPtrArray *hosts, const char *name, const SourceFile *home);
+
+// Whether the place may well be prose, data, or the code of another language.
+bool strings_is_faint(Span span);

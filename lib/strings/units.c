@@ -105,9 +105,6 @@ GPtrArray *strings_find_hosts(Tree *tree)
     tree_add_surroundings(tree);
     tree_read_all(tree);
     GPtrArray *hosts = tree_other_texts(tree);
-    for (guint i = hosts->len; i-- > 0;)
-        if (!text_holds_device_code(((SourceFile *)hosts->pdata[i])->text))
-            g_ptr_array_remove_index(hosts, i);
     EACH (SourceFile, host, tree->files)
         if (host->language <= LANGUAGE_PYTHON && !host->string && tree_read(tree, host) &&
             may_quote_kernel(host))
@@ -131,14 +128,25 @@ static const char *find_name(const char *text, const char *name, bool as_call)
     return NULL;
 }
 
+bool strings_is_faint(Span span)
+{
+    const SourceFile *file = span.file;
+    return file->language == LANGUAGE_OTHER &&
+           (!text_holds_device_code(file->text) || g_str_has_suffix(file->real_path, ".txt") ||
+            g_str_has_suffix(file->real_path, ".json"));
+}
+
 Span strings_find_mention(Tree *tree, const GPtrArray *hosts, const char *name, const SourceFile *home)
 {
+    Span faint = {0};
     EACH (SourceFile, host, hosts) {
         const bool is_other = host->language == LANGUAGE_OTHER;
         const char *at = is_other ? find_name(host->text, name, true) : strstr(host->text, name);
-        if (at && is_other)
-            return (Span){host, (size_t)(at - host->text), strlen(name)};
-        g_autoptr(GPtrArray) literals = at ? literals_find(NULL, host, name) : NULL;
+        const Span span = {host, at ? (size_t)(at - host->text) : 0, strlen(name)};
+        if (at && is_other && !strings_is_faint(span))
+            return span;
+        faint = at && is_other && !faint.file ? span : faint;
+        g_autoptr(GPtrArray) literals = at && !is_other ? literals_find(NULL, host, name) : NULL;
         EACH (CudaString, string, literals) {
             if (string_is_unit(tree, string))
                 continue;
@@ -148,5 +156,5 @@ Span strings_find_mention(Tree *tree, const GPtrArray *hosts, const char *name, 
                               strlen(name)};
         }
     }
-    return (Span){0};
+    return faint;
 }

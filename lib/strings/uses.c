@@ -99,7 +99,7 @@ static bool is_plain_argument(Walk *walk, Range range)
     if (word_at(r, open - 1)->kind != WORD_NAME)
         return open + 1 == range.first && close - 1 == range.last &&
                is_plainly_used(walk, (Range){open, close});
-    if (word_is(r, open - 1, "dedent Template string str"))
+    if (word_is(r, open - 1, "dedent Template string str encode bytes"))
         return is_plainly_used(walk, (Range){start_of_name(r, open - 1), close});
     if (word_is(r, open - 2, "string"))
         return is_name_plainly_used(walk, open - 1);
@@ -141,8 +141,12 @@ static bool is_plainly_used(Walk *walk, Range range)
         return is_plain_argument(walk, range);
     if (!is_end(r, after))
         return false;
+    // An array of a given size has no room for any edit, so it counts as a fragment.
+    walk->string->has_function &=
+        !word_is(r, before - 1, "]") || word_is(r, before - 2, "[") || r->host->language == LANGUAGE_PYTHON;
     if (word_is(r, before, "="))
-        return is_name_plainly_used(walk, word_is(r, before - 1, "]") ? bracket_around(r, before - 1, -1) - 1
+        return (r->host->language == LANGUAGE_C_FAMILY || !word_is(r, before - 1, "]")) &&
+               is_name_plainly_used(walk, word_is(r, before - 1, "]") ? bracket_around(r, before - 1, -1) - 1
                                                                       : before - 1);
     return is_end(r, before) || (word_is(r, before - 1, "define") && is_name_plainly_used(walk, before));
 }

@@ -1,6 +1,7 @@
-"""Where `fix --repair` puts `__syncwarp`, and what the last line says is left."""
+"""Where `fix` puts `__syncwarp`, and what the last line says is left."""
 
 import argparse
+import re
 import sys
 
 import support
@@ -21,6 +22,28 @@ __global__ void mirror(int *data)
 void start(int *data) { mirror<<<1, 64>>>(data); }
 """
 WITHIN_A_WARP, BETWEEN_WARPS, NO_RACE = MIRROR % 31, MIRROR % 32, MIRROR % 0
+WITHOUT_A_SITE = WITHIN_A_WARP.replace("__shfl_xor", "max").replace("mirror", "other").replace("start", "go")
+ACROSS_AND_WITHIN = NO_RACE.replace("row[threadIdx.x ^ 0]", "row[0]")
+DIVERGENT_BARRIER = NO_RACE.replace("    row[threadIdx.x] =", "    if (threadIdx.x < 9)\n        __syncthreads();\n    row[threadIdx.x] =")
+IN_A_LOOP = """\
+__device__ int swapped(int *row, int v)
+{
+    row[threadIdx.x] = __shfl_xor(v, 2);
+    return row[threadIdx.x ^ 1];
+}
+
+__global__ void k(int *data, int n)
+{
+    __shared__ int row[32];
+    for (int i = threadIdx.x; i < n + row[31 - threadIdx.x]; i += 32) {
+        if (data[i] > 0)
+            data[i] = swapped(row, data[i]);
+    }
+    __syncthreads();
+}
+
+void start(int *data, int n) { k<<<1, 32>>>(data, n); }
+"""
 
 
 class Repairs(support.Case):
@@ -41,8 +64,51 @@ class Repairs(support.Case):
                          "    const int loaded = s[t + 16];\n    __syncwarp();\n    s[t] += loaded;\n")
 
     def test_generated_kernels_on_the_cpu(self):
-        arguments = argparse.Namespace(option=[], exchanges=True, without=[], shrink=False, failures=None)
-        self.check_each(lambda seed: self.assertEqual(stress.try_seed(seed, arguments), [(seed, "right", "")]), SEEDS)
+        def check(case):
+            seed, in_two_runs = case
+            arguments = argparse.Namespace(option=[], exchanges=True, in_two_runs=in_two_runs, without=[], shrink=False, failures=None)
+            self.assertEqual(stress.try_seed(seed, arguments), [(seed, "right", "")])
+
+        self.check_each(check, [(seed, False) for seed in SEEDS] + [(seed, True) for seed in range(8)])
+
+
+class OneRunOrTwo(support.Case):
+    def fixed(self, *runs):
+        self.write("k.cu", IN_A_LOOP)
+        for options in runs:
+            self.shflsync("fix", "--no-verify", *options)
+        return self.read("k.cu")
+
+    def test_a_later_run_uses_the_same_masks(self):
+        at_once = self.fixed([])
+        self.assertIn("__syncwarp(mask);", at_once)
+        self.assertIn("warp_loop(loop_mask, i < n + row[31 - threadIdx.x]); i += 32)", at_once)
+        later = self.fixed(["--select=legacy"], ["--repair"])
+        self.assertIn("__syncwarp(mask);", later)
+        self.assertEqual(*([line for line in text.splitlines() if "__syncwarp(loop_mask)" not in line] for text in (later, at_once)))
+
+    def test_a_mask_that_was_changed_by_hand_is_not_used(self):
+        self.write("k.cu", self.fixed(["--select=legacy"]).replace("loop_mask = 0xffffffffu;", "loop_mask = data[0];"))
+        self.shflsync("fix", "--no-verify", "--repair")
+        self.assertIn("unsigned loop_mask2 = 0xffffffffu;", self.read("k.cu"))
+
+    def test_a_patch_has_masks_and_barriers_in_commits_of_their_own(self):
+        at_once = self.fixed([])
+        self.write("k.cu", IN_A_LOOP)
+        self.commit()
+        series = self.shflsync("patch", "--no-verify").stdout
+        self.assertEqual(re.findall(r"Subject: \[PATCH (.*?)\] (\w+)", series), [("1/2", "Use"), ("2/2", "Add")])
+        self.git("am", input=series)
+        self.assertEqual(self.read("k.cu"), at_once)
+        self.assertEqual(self.git("show", "HEAD~:k.cu").stdout, self.fixed(["--select=legacy"]))
+
+
+class Orderings(support.Case):
+    @support.once_for_both_builds
+    def test_the_trial_run_knows_them(self):
+        support.need_nvcc()
+        self.write("k.cu", (support.ROOT / "tests/kernels/orderings.cu").read_text())
+        self.assertIn("Ran 3 kernels", self.shflsync("check", "--run", "--deny-warnings", "--arch=sm_90").stdout)
 
 
 class LastLine(support.Case):
@@ -54,14 +120,34 @@ class LastLine(support.Case):
         fix = self.shflsync("fix", "--no-verify", ".", status=patch.returncode)
         return [text.splitlines()[-1] for text in (diff.stderr, patch.stderr, fix.stdout)], patch.stdout
 
-    def test_a_race_is_counted_until_it_is_repaired(self):
-        lines, patch = self.last_lines({"k.cu": WITHIN_A_WARP})
-        for text in (*lines, patch):
-            self.assertIn("Left: 1 shared-memory race.", text)
-        self.assertIn("run: shflsync diff --repair", lines[-1])
-        self.assertIn("Nothing is left to do.", self.shflsync("fix", "--repair", "--no-verify", ".").stdout)
+    def test_a_migration_adds_the_barriers_in_all_files(self):
+        lines, _ = self.last_lines({"k.cu": NO_RACE, "other.cu": WITHOUT_A_SITE})
+        self.assertIn("Nothing is left to do.", lines[-1])
+        self.assertIn("__syncwarp();", self.read("other.cu"))
 
-    def test_repair_is_not_advised_without_an_edit(self):
+    def test_barriers_can_be_declined_and_need_a_migration(self):
+        self.write("k.cu", WITHIN_A_WARP)
+        self.shflsync("fix", "--no-verify", "--ignore=implicit-warp-sync")
+        self.shflsync("fix", "--no-verify")
+        self.assertNotIn("__syncwarp", self.read("k.cu"))
+
+    def test_what_needs_lockstep_comes_first_and_fails(self):
+        for text, left in ((ACROSS_AND_WITHIN, "1 race within a warp"), (DIVERGENT_BARRIER, "1 divergent barrier")):
+            self.write("k.cu", text)
+            self.commit()
+            for command in ("patch", "fix"):
+                done = self.shflsync(command, "--no-verify", status=1)
+                last = (done.stdout if command == "fix" else done.stderr).splitlines()[-1]
+                self.assertTrue(last.startswith(f"Not safe to run yet: {left} left."), last)
+            self.assertNotIn("__syncwarp", self.read("k.cu"))
+
+    @support.once_for_both_builds
+    def test_a_divergent_barrier_disproves_no_mask(self):
+        support.need_nvcc()
+        self.write("k.cu", DIVERGENT_BARRIER)
+        self.assertIn("Migrated 1 site (1 full)", self.shflsync("fix", status=1).stdout)
+
+    def test_a_race_between_warps_is_counted(self):
         lines, _ = self.last_lines({"k.cu": BETWEEN_WARPS})
         for line in lines:
             self.assertIn("Left: 1 shared-memory race.", line)

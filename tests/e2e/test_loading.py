@@ -160,12 +160,12 @@ class Audits(support.Case):
             self.assertEqual(self.proved(), proved)
             self.shflsync("check")
 
-    def test_a_migration_audits_only_the_files_with_legacy_sites(self):
+    def test_a_command_that_edits_audits_only_a_tree_that_it_migrates(self):
         race = ("__global__ void %s(int *d) { __shared__ int s[32]; s[threadIdx.x] = d[0];\n"
                 "d[threadIdx.x] = s[threadIdx.x ^ 1]; %s }\n")
         self.write("old.cu", race % ("old", "d[0] = __shfl(d[0], 0);"))
         self.write("other.cu", race % ("other", ""))
+        self.assertIn("other.cu:2", self.shflsync("diff", status=1).stderr)
         for options, audited in (([], False), (["--deny-warnings"], True)):
-            said = self.shflsync("diff", *options, status=1).stderr
-            self.assertIn("old.cu:2", said)
+            said = self.shflsync("diff", *options, "other.cu", status=int(audited)).stderr
             self.assertEqual("other.cu:2" in said, audited)

@@ -1,5 +1,5 @@
 """CUDA in strings. The main check: what the edited host gives at run time is what `fix` makes of the same kernel
-in a file of its own."""
+in a file of its own, with no guards."""
 
 import ast
 import sys
@@ -75,22 +75,21 @@ class SameAsAFile(support.Case):
         self.assertEqual(support.snapshot(folder), once)
         return folder / name
 
-    def expected(self, *options):
-        text = self.fixed("k.cu", PLAIN, *options).read_text()
+    def expected(self):
+        text = self.fixed("k.cu", PLAIN, "--guard=none").read_text()
         self.assertIn("__shfl_up_sync(mask", text)
         return words(text)
 
     def test_python(self):
-        for style in support.GUARD_STYLES:
-            expected = self.expected(f"--guard={style}")
+        expected = self.expected()
 
-            def check(case, style=style, expected=expected):
-                text = (PYTHON_FORMS[case[0]] + '\nprint(source)\n').replace("\n", case[1])
-                script = self.fixed("k.py", text, f"--guard={style}")
-                self.assertEqual(words(support.run([sys.executable, script]).stdout), expected)
-                self.assertNotIn(b"\n", script.read_bytes().replace(case[1].encode(), b""))
+        def check(case):
+            text = (PYTHON_FORMS[case[0]] + '\nprint(source)\n').replace("\n", case[1])
+            script = self.fixed("k.py", text, f"--guard={case[2]}")
+            self.assertEqual(words(support.run([sys.executable, script]).stdout), expected)
+            self.assertNotIn(b"\n", script.read_bytes().replace(case[1].encode(), b""))
 
-            self.check_each(check, [(form, end) for form in PYTHON_FORMS for end in ("\n", "\r\n")])
+        self.check_each(check, [(form, *rest) for form in PYTHON_FORMS for rest in (("\n", "block"), ("\r\n", "inline"))])
 
     def test_cpp(self):
         expected = self.expected()
@@ -114,12 +113,78 @@ class Verdicts(support.Case):
                 for finding in self.report(*arguments)["findings"]]
 
     def test_a_placeholder_for_statements_may_hide_a_branch(self):
-        self.write("k.py", kernel("    %(prologue)s\n    d[0] = __shfl(d[0], 0);"))
-        self.assertEqual(self.verdicts(), [("k.py", 5, "assumed")])
+        for before in ("    %(prologue)s\n", "\n    $test ", "\n    if (d[1]) $test "):
+            self.write("k.py", kernel(before + "d[0] = __shfl(d[0], 0);"))
+            self.assertEqual(self.verdicts(), [("k.py", 5, "manual")], before)
+
+    def test_assembled_text_gets_only_edits_within_a_line(self):
+        whole, looping = (kernel(head + "d[0] = __shfl(d[0], 0);") for head in ("", "while (d[threadIdx.x]--) "))
+        for use in ("text = 'template <int>' + SOURCE", "run(SOURCE.replace('WARP', '8'))", "parts = [SOURCE]", "mangle(SOURCE)",
+                    "other = SOURCE\nother += ';'", "Module(''.join((SOURCE, ';')))"):
+            self.write("k.py", whole + use + "\n")
+            self.assertEqual(self.verdicts(), [("k.py", 4, "assumed")], use)
+            self.write("k.py", looping + use + "\n")
+            self.assertEqual(self.verdicts(), [("k.py", 4, "manual")], use)
+        self.write("k.py", looping + "k = cupy.RawKernel(code=textwrap.dedent(SOURCE), name='k')\n")
+        self.assertEqual(self.verdicts(), [("k.py", 4, "computed")])
+        self.write("user.py", "from k import SOURCE\ntext = header + SOURCE\n")
+        self.assertEqual(self.verdicts(), [("k.py", 4, "manual")])
+
+    def test_a_first_line_may_be_a_name(self):
+        self.write("k.cpp", 'const char *text = "spread\\n__global__ void k(int *d) { d[0] = __shfl(d[0], 0); }";\n')
+        self.shflsync("fix", "--no-verify")
+        self.assertIn('"spread\\n__global__ void k(int *d) { d[0] = __shfl_sync(', self.read("k.cpp"))
+
+    def test_the_lines_of_a_template_engine_are_not_read_as_code(self):
+        for start, end in (("% if few:", "% endif"), ("{% if few %}", "{% endif %}")):
+            body = f"{start}\n    if (threadIdx.x < 4)\n{end}\n    d[0] = __shfl(d[0], 0);"
+            self.write("k.py", kernel(body))
+            self.write("k.cu", kernel(body).split('"""')[1])
+            self.assertEqual(self.verdicts(), [("k.cu", 7, "manual"), ("k.py", 7, "manual")], start)
+
+    def test_any_text_may_call_a_helper(self):
+        self.write("lead.cuh", "__device__ inline int lead(int v) { return __shfl(v, 0); }\n")
+        self.write("all.cu", '#include "lead.cuh"\n__global__ void all(int *d) { d[0] = lead(d[0]); }\n')
+        self.commit()
+        self.assertEqual(self.verdicts("lead.cuh"), [("lead.cuh", 1, "full")])
+        call = "if (threadIdx.x) d[0] = lead(d[0]);"
+        for name, text in (("k.cu.in", call), ("k.go", f"const body = `{call}`"), ("k.ipynb", f'{{"source": ["{call}\\n"]}}'),
+                           ("jit.cpp", f'void add(Text &s) {{ s += "__global__ void k(int *d) {{"; s += "{call}"; }}')):
+            self.write(name, text + "\n")
+            self.assertEqual(self.verdicts("lead.cuh"), [("lead.cuh", 1, "manual")], name)
+            (self.folder / name).unlink()
+        self.write("operations.yaml", "first: y = lead(x);\n")
+        self.assertEqual(self.verdicts("lead.cuh"), [("lead.cuh", 1, "assumed")])
+
+    def test_warp_code_that_was_not_analysed_is_named(self):
+        self.write("k.rs", 'const K: &str = r#"__global__ void k(int *d) { *d = __shfl_sync(1, *d, 9); }"#;\n')
+        done = self.shflsync("check")
+        self.assertIn("k.rs: 1 warp call in text that could not be analysed", done.stderr)
+        self.assertNotIn("nothing to do", done.stdout)
+        self.write("k.rs", self.read("k.rs").replace("_sync(1, ", "("))
+        self.assertEqual(self.verdicts(), [("k.rs", 1, "manual")])
+
+    def test_a_string_has_no_cuda_version(self):
+        self.write("k.py", kernel("#if CUDA_VERSION < 9000\n    d[0] = __shfl(d[0], 0);\n#endif"))
+        self.assertEqual(self.verdicts(), [("k.py", 5, "full")])
 
     def test_a_placeholder_for_a_value_may_differ_between_lanes(self):
         self.write("k.py", kernel("    if (${wanted})\n        d[0] = __shfl(d[0], 0);"))
         self.assertEqual(self.verdicts(), [("k.py", 5, "computed")])
+
+    def test_a_placeholder_for_a_test_is_converted_as_a_whole(self):
+        self.write("k.py", kernel("    while (${wanted})\n        d[0] = __shfl(d[0], 0);"))
+        self.shflsync("fix", "--no-verify")
+        self.assertIn("!!(${wanted})", self.read("k.py"))
+
+    def test_a_file_with_placeholders_is_assembled(self):
+        for value in ("{{ lanes }}", "%(lanes)d", "${lanes}", "@LANES@"):
+            self.write("k.cu", f"__global__ void k(int *d) {{ d[1] = d[0] * {value}; d[0] = __shfl(d[0], 0); }}\n")
+            self.assertEqual(self.verdicts(), [("k.cu", 1, "assumed")], value)
+
+    def test_an_array_of_a_given_size_is_left_alone(self):
+        self.write("k.cpp", 'const char text[64] = "__global__ void k(int *d) { d[0] = __shfl(d[0], 0); }";\n')
+        self.assertEqual(self.verdicts(), [("k.cpp", 1, "manual")])
 
     def test_a_placeholder_may_complete_a_name(self):
         self.write("k.py", kernel("    d[0] = __shfl_${way}(d[0], 1);"))
@@ -134,7 +199,9 @@ class Verdicts(support.Case):
     def test_no_edit_repeats_a_placeholder(self):
         self.write("k.py", kernel("    d[0] = __shfl(d[0], %d);").rstrip() + " % 1\n")
         self.assertEqual(self.verdicts(), [("k.py", 4, "full")])
-        self.assertEqual(self.verdicts("--guard=inline"), [("k.py", 4, "manual")])
+        self.write("k.py", kernel("    if (threadIdx.x < %d)\n        d[0] = __shfl(d[0], 0);").rstrip() + " % 1\n")
+        self.shflsync("fix", "--no-verify")
+        self.assertEqual(self.read("k.py").count("%d"), 1)
 
     def test_a_fragment_in_another_file_may_call_a_helper(self):
         self.write("helper.py", 'HELPER = "__device__ int lead(int v) { return __shfl(v, 0); }"\n')

@@ -77,7 +77,7 @@ class Callers(Base):
         strangers = {"NOTES": KERNEL, "k.cl": KERNEL, "vector": KERNEL}
         write_files(self.folder, {"Core": "// Kernels\n" + KERNEL, "k.def": KERNEL, **strangers,
                                   "main.cu": '#include <vector>\n#include "k.def"\n'})
-        self.shflsync("fix", "--no-verify")
+        self.assertIn("Left: 2 manual sites.", self.shflsync("fix", "--no-verify", status=1).stdout)
         for name in ("Core", "k.def"):
             self.assertIn("__shfl_sync(0xffffffffu, d[0], 0)", self.read(name))
         self.assertEqual({name: self.read(name) for name in strangers}, strangers)

@@ -48,7 +48,7 @@ class WholeTree(Case):
         self.assertIn("Nothing is left", self.shflsync("fix").stdout)
         verified = self.shflsync("verify")
         self.assertIn("2 of 2 files compiled", verified.stdout)
-        self.assertIn("nothing to do", self.follow(verified, status=0).stdout)
+        self.assertIn("no findings", self.follow(verified, status=0).stdout)
         self.assertEqual(snapshot(self.folder), migrated)
         run([nvcc, "-c", "-arch=sm_75", "src/spread.cu", "-o", self.new_folder() / "spread.o"], cwd=self.folder)
 

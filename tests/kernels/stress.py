@@ -20,13 +20,13 @@ import shrink
 import support
 
 
-def attempt(text, options):
+def attempt(text, options, in_two_runs=False):
     """What became of a program, in a word or two, and the details."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as scratch:
         programs.stage(folder, {"main.cu": text})
         outcome = "tool failed"
         try:
-            if "--repair" in options and len(text) % 2:
+            if in_two_runs:
                 # The barriers then have to do with the masks that an earlier run has left.
                 support.shflsync("fix", "--no-verify", "--select=legacy", *options, ".", cwd=folder, status=(0, 1))
             done = programs.migrate(folder, options, status=(0, 1))
@@ -50,7 +50,7 @@ def valid_legacy_code(text):
 def try_seed(seed, arguments):
     options = programs.options_for(seed) + arguments.option + ["--repair"] * arguments.exchanges
     program = (exchanges if arguments.exchanges else generator).generate(seed, arguments.without)
-    outcome, details = attempt(program.text(), options)
+    outcome, details = attempt(program.text(), options, arguments.in_two_runs)
     if outcome != "right" and arguments.shrink:
         program = shrink.shrink(program, lambda text: attempt(text, options)[0] == outcome and valid_legacy_code(text))
         details = attempt(program.text(), options)[1]
@@ -89,6 +89,7 @@ def main():
     parser.add_argument("--failures", type=Path, help="a folder for the legacy programs that fail")
     parser.add_argument("--shrink", action="store_true", help="cut each failure down first")
     parser.add_argument("--exchanges", action="store_true", help="use exchanges.py: shared memory, and `fix --repair`")
+    parser.add_argument("--in-two-runs", action="store_true", help="with --exchanges, migrate the masks first")
     parser.add_argument("--cpp", action="store_true", help="use cpp_generator.py: C++, several files and several builds")
     parser.add_argument("--keep-declined", action="store_true", help="with --cpp, keep the declined trees as failures too")
     parser.add_argument("--lockstep", action="store_true", help="with --cpp, test the generator: run the legacy code in lockstep")
