@@ -18,8 +18,7 @@ static char *describe(const Exchange *exchange)
             "this releases a lock for the whole warp, with no barrier after the stores of its other lanes");
     return g_strdup_printf("this %s what %s %s '%s', with no %s", what_it_does(exchange->later.kind),
                            exchange->between_warps ? "another warp" : "another lane of the warp",
-                           exchange->earlier.kind == MOMENT_LOAD ? "read from" : "wrote to",
-                           exchange->array ? exchange->array : "memory",
+                           exchange->earlier.kind == MOMENT_LOAD ? "read from" : "wrote to", exchange->array,
                            exchange->between_warps
                                ? "barrier of the block in between"
                                : "barrier in between; since Volta lanes do not run in lockstep");
@@ -31,7 +30,7 @@ Finding *finding_for_exchange(const Exchange *exchange)
     Finding *finding =
         finding_new(RULE_IMPLICIT_WARP_SYNC, SEVERITY_WARNING, use_span(later->use), describe(exchange));
     finding->function = g_strdup(later->use.function->declaration->name);
-    finding->needs_lockstep = exchange->within_warp && exchange->kind != CLASH_OF_RESULTS;
+    finding->needs_lockstep = exchange->within_warp;
     if (exchange->kind != CLASH_OF_RESULTS)
         note_add(
             finding->notes, use_span(earlier->use),

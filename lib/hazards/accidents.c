@@ -12,7 +12,7 @@ static bool is_accident(const Act *earlier, const Act *now)
                both_store = earlier->access.kind == MOMENT_STORE && now->access.kind == MOMENT_STORE;
     if (earlier->scatters && now->scatters)
         return true;
-    if (both_from_data && ((earlier->in_data_range && now->in_data_range) ||
+    if (both_from_data && (earlier->in_data_range || now->in_data_range ||
                            (both_store && !earlier->is_broadcast && !now->is_broadcast)))
         return true;
     return both_from_data && now->collides && (both_store || earlier->statement == now->statement);

@@ -55,16 +55,22 @@ static gpointer pair_of(const Clash *clash)
 void clashes_gather(Watch *w)
 {
     g_autoptr(GHashTable) crossing = g_hash_table_new(NULL, NULL), statements = g_hash_table_new(NULL, NULL);
-    EACH_ITEM (Clash, clash, w->kept)
+    g_autoptr(GHashTable) hopeless = g_hash_table_new(NULL, NULL);
+    EACH_ITEM (Clash, clash, w->kept) {
+        if (clash->kind == CLASH_OF_RESULTS)
+            g_hash_table_add(hopeless, GSIZE_TO_POINTER(place_hash(clash->statement)));
         if (clash->also_crosses) {
             g_hash_table_add(crossing, pair_of(clash));
             g_hash_table_add(statements, GSIZE_TO_POINTER(place_hash(clash->statement)));
         }
+    }
     EACH_ITEM (Clash, clash, w->kept) {
         if (clash->between_warps)
             gather(w, clash)->within_warp |=
                 g_hash_table_contains(statements, GSIZE_TO_POINTER(place_hash(clash->statement)));
-        else if (!g_hash_table_contains(crossing, pair_of(clash)))
+        else if (clash->kind == CLASH_OF_RESULTS ||
+                 (!g_hash_table_contains(crossing, pair_of(clash)) &&
+                  !g_hash_table_contains(hopeless, GSIZE_TO_POINTER(place_hash(clash->statement)))))
             gather(w, clash);
         g_clear_pointer(&clash->gaps, g_ptr_array_unref);
     }

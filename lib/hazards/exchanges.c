@@ -28,13 +28,21 @@ static LaneSet unordered(const Memory *memory, const Touch *earlier, const Touch
 {
     MomentKind first = earlier->act->access.kind, second = now->act->access.kind;
     if (!(earlier->bytes & now->bytes) || (first == second && first != MOMENT_STORE) ||
-        store_the_same(earlier, now) || accidents_explain(earlier->act, now->act) ||
-        is_guess(memory, earlier, now) || is_guess(memory, now, earlier))
+        (earlier->act->is_plain && now->act->is_plain) || store_the_same(earlier, now) ||
+        accidents_explain(earlier->act, now->act) || is_guess(memory, earlier, now) ||
+        is_guess(memory, now, earlier))
         return 0;
     const LaneSet near = earlier->lanes & warp_of(lane),
                   others = orderings_overtaken(memory, earlier->act, earlier->lanes, now->act, lane);
     // One store is enough to see, where all stored the same.
     return first == MOMENT_STORE && second == MOMENT_LOAD && earlier->agree && near & ~others ? 0 : others;
+}
+
+static const char *name_of_array(const Moment *now)
+{
+    if (now->array && now->array->kind == NODE_VARIABLE)
+        return now->use.function->variables[now->array->value].name;
+    return now->array && now->array->name && *now->array->name ? now->array->name : "memory";
 }
 
 static Clash *note_clash(Watch *w, guint first, const Act *earlier, const Act *now, LaneSet lanes,
@@ -52,7 +60,7 @@ static Clash *note_clash(Watch *w, guint first, const Act *earlier, const Act *n
     Clash clash = {.earlier = earlier->access,
                    .later = now->access,
                    .statement = now->statement ? w->now->statement : now->access.use,
-                   .array = w->now->array ? w->now->array->name : NULL,
+                   .array = name_of_array(w->now),
                    .lanes = lanes,
                    .earlier_statement = earlier->statement,
                    .scope = earlier->scope,
@@ -227,6 +235,7 @@ static Act *act_new(Watch *w)
                  !(now->present & warp_of(0)),
                  .bounded_by_argument = now->bounded_by_argument,
                  .in_data_range = now->in_data_range,
+                 .is_plain = now->is_plain,
                  .array = now->array,
                  .lanes = now->lanes,
                  .first_address = now->address->at[first_lane(now->lanes)],
@@ -267,7 +276,7 @@ static bool loses_results(const Watch *w, const Act *act)
     bool differ = false;
     EACH_LANE (lane, lanes)
         differ |= now->value->at[lane] != now->value->at[first_lane(lanes)];
-    return differ && act->is_broadcast && !act->address_made && lanes == warp_of(0) &&
+    return differ && !act->is_plain && act->is_broadcast && !act->address_made && lanes == warp_of(0) &&
            (act->made & (MADE_DATA | MADE_BLINDLY | MADE_BY_GUESS)) == MADE_DATA && !now->is_forced &&
            (now->setup->root.shape.size[0] || now->setup->block[1] == 1) && !(now->tested & MADE_DATA) &&
            now->use.node->type.kind != TYPE_RECORD;

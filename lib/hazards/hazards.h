@@ -37,7 +37,7 @@ typedef struct {
 typedef struct {
     ClashKind kind;
     Access earlier, later;
-    const char *array; // may be NULL
+    const char *array;
     bool within_warp, between_warps;
     Sighting sighting;
     GPtrArray *needs; // GPtrArray of Gap *, in the order of the run: one of each must hold a barrier

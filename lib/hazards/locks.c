@@ -14,10 +14,7 @@ void locks_wait(Watch *w)
     Memory *memory = w->memory;
     memory->has_waited = true;
     EACH_LANE (lane, now->lanes) {
-        const LaneSet in_warp = now->lanes & warp_of(lane), living = now->living & warp_of(lane);
-        const bool polls_as_one = now->use.node->kind != NODE_CALL && in_warp == living &&
-                                  now->address->at[lane] == now->address->at[first_lane(in_warp)];
-        memory->takes_turns |= in_warp != lane_bit(lane) && !polls_as_one;
+        memory->takes_turns |= (now->lanes & warp_of(lane)) != lane_bit(lane);
         g_hash_table_insert(memory->locks, GSIZE_TO_POINTER(now->address->at[lane]),
                             GSIZE_TO_POINTER(waiters_at(memory, now->address->at[lane]) | lane_bit(lane)));
     }
@@ -30,7 +27,9 @@ void locks_wait(Watch *w)
 
 bool locks_include(const Watch *w)
 {
-    return waiters_at(w->memory, w->now->address->at[first_lane(w->now->lanes)]) != 0;
+    const Vector *address = w->now->address;
+    const int64_t first = address->at[first_lane(w->now->lanes)];
+    return first && !(address->made & MADE_BLINDLY) && waiters_at(w->memory, first);
 }
 
 bool locks_release(Watch *w)

@@ -58,7 +58,9 @@ static bool shows_sharing(const Stream *stream, uint32_t at)
     const char *name = piece_text(stream, at);
     const SourceFile *file = piece_at(stream, at)->outline->file;
     if (same(name, "volatile"))
-        return !is_asm_keyword(piece_text(stream, at - 1)) && file && strstr(file->text, "threadIdx");
+        return (!is_asm_keyword(piece_text(stream, at - 1)) ||
+                strstr(piece_text(stream, at + 2), ".volatile")) &&
+               file && strstr(file->text, "threadIdx");
     return same(name, "__shared__") || same(name, "this_thread_block") ||
            g_str_has_prefix(name, "__syncthreads");
 }

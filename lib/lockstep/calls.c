@@ -181,11 +181,10 @@ Vector machine_asm(Machine *m, Node *node)
     for (int lane = 0; lane < LANES && strstr(text, "%warpid"); lane++)
         output.at[lane] = m->setup.threads[lane] / WARP, output.made = 0;
     g_autofree Vector *operands = zeroed_array((size_t)node->count + 1, sizeof(Vector));
-    for (int i = 0; i < node->count; i++) {
-        operands[i] = machine_address(m, node->kids[i]);
-        if (!g_array_index(statement->operands, AsmOperand, i).output)
-            operands[i] = machine_read(m, &operands[i], node->kids[i]);
-    }
+    for (int i = 0; i < node->count; i++)
+        operands[i] =
+            (g_array_index(statement->operands, AsmOperand, i).output ? machine_address
+                                                                      : machine_value)(m, node->kids[i]);
     g_autofree Vector *inputs = g_memdup2(operands, ((size_t)node->count + 1) * sizeof(Vector));
     for (int i = 0; i < node->count; i++)
         if (g_array_index(statement->operands, AsmOperand, i).output)

@@ -135,6 +135,7 @@ static void run_once(Series *series, Phase phase, size_t run)
     machine_tell(&m, (Moment){.kind = MOMENT_END});
     series->spent += MAX(
         FUEL - m.fuel, m.values / (setup.seeks_witness ? VALUES_IN_A_LONG_STATEMENT : VALUES_IN_A_STATEMENT));
+    series->setup.has_volatile_memory = m.setup.has_volatile_memory;
     series->inputs_matter |= m.met_made_up;
 }
 

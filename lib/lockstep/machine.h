@@ -142,6 +142,9 @@ bool machine_transfer(Machine *m, Node *node, const Vector *arguments);
 void machine_asm_transfers(Machine *m, Node *node, const Asm *statement, const Vector *inputs,
                            Vector *result);
 
+// waits.c
+bool loop_only_waits(Node *loop);
+
 // late_trips.c
 
 // Runs the trips of a loop that was cut short at which its counters reach the constants that it tests for.

@@ -264,7 +264,8 @@ void machine_write(Machine *m, const Vector *address, const Vector *value, const
         else
             machine_tell(m, (Moment){MOMENT_EFFECT, machine_use(m, node), .address = address, .value = value,
                                      .lanes = group});
-        if (space_of(first) == SPACE_SHARED || (!object && node_is_volatile_memory(node)))
+        if (space_of(first) == SPACE_SHARED ||
+            (!object && (m->setup.has_volatile_memory || node_is_volatile_memory(node))))
             shared_access(m, (Moment){MOMENT_STORE, machine_use(m, node), .address = address, .lanes = group},
                           &stored);
     }

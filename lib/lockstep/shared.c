@@ -141,6 +141,13 @@ void shared_access(Machine *m, Moment access, Vector *value)
         g_hash_table_remove(m->cells, GSIZE_TO_POINTER(address->at[lane]));
     access.kind = m->is_polling ? MOMENT_WAIT : access.kind;
     access.value = value;
+    // A pointer that is an argument is as good as a shared array.
+    Vector exact = *address;
+    exact.made = address->made >= MADE_FIRST_INPUT ? address->made : 0;
+    const bool is_global = !lockstep_is_shared(address->at[first_lane(access.lanes)]);
+    access.address = is_global ? &exact : address;
+    access.is_plain = is_global && node->kind != NODE_ASM && !node_is_volatile_memory(node);
+    m->setup.has_volatile_memory |= is_global;
     access.size = access.size ? access.size : size_of_place(node);
     machine_tell(m, access);
 }

@@ -69,12 +69,18 @@ static void run_block(Machine *m, const Node *owner, Node *body, const Cases *ca
     bool is_first = true;
     if (body->kind != NODE_BLOCK)
         run_in_block(m, body, true);
-    EACH_CHILD (kid, body->kind == NODE_BLOCK ? body : &(Node){0}) {
-        if (kid->kind == NODE_CASE && cases)
+    for (int i = 0, jumps = 0; body->kind == NODE_BLOCK && i < body->count; i++) {
+        Node *kid = body->kids[i];
+        if (kid && kid->kind == NODE_CASE && cases)
             m->present |= kid->count ? lanes_matching(m, cases, kid) : cases->unmatched;
-        else if (kid->kind >= NODE_BLOCK && kid->kind != NODE_CASE)
+        else if (kid && kid->kind >= NODE_BLOCK && kid->kind != NODE_CASE)
             run_in_block(m, kid, is_first);
-        is_first = kid->kind == NODE_CASE || kid->kind == NODE_LABEL;
+        is_first = kid && (kid->kind == NODE_CASE || kid->kind == NODE_LABEL);
+        // All lanes may have gone back to a label.
+        for (int back = 0; !m->present && m->frame->labels && jumps < IDLE_TRIPS && back < i; back++)
+            if (body->kids[back] && body->kids[back]->kind == NODE_LABEL &&
+                *label_of(m->frame, body->kids[back]->name))
+                i = back - 1, jumps++;
     }
     machine_note(m, MOMENT_LEAVE, owner);
 }
@@ -135,28 +141,6 @@ static LaneSet run_loop_test(Machine *m, Node *node, bool is_first, int *made)
     return leaving;
 }
 
-static bool find_work(Node *node, void *found)
-{
-    const bool idles = node->kind == NODE_CALL &&
-                       (g_str_has_prefix(node->name, "__threadfence") ||
-                        among(node->name, "__nanosleep clock clock64 __trap printf __assert_fail"));
-    *(bool *)found |=
-        (node->kind == NODE_ASSIGN || node->kind == NODE_CALL || node->kind == NODE_ASM) && !idles;
-    return true;
-}
-
-// Only another thread can end such a loop.
-static bool only_waits(Node *loop)
-{
-    bool works = false;
-    const Node *test = loop->kids[PART_TEST];
-    if (!test || test->kind == NODE_CONSTANT ||
-        (test->kind == NODE_CAST && test->kids[0]->kind == NODE_CONSTANT))
-        return false;
-    node_walk(loop, find_work, &works);
-    return !works;
-}
-
 // False if no lane is left.
 static bool run_trip(Machine *m, Node *loop)
 {
@@ -191,7 +175,7 @@ static void run_loop(Machine *m, Node *node)
     run_part(m, node, PART_INIT);
     m->trips = m->loops_deep++ ? m->trips : 0;
     frame->broken = 0;
-    m->is_polling = !step && only_waits(node);
+    m->is_polling = loop_only_waits(node);
     for (int trip = 0; m->present; trip++, m->trips++) {
         left |= node->tests_last ? 0 : run_loop_test(m, node, !trip, &made);
         m->in_data_range |= counts && made & MADE_DATA && lanes_split(left, left | m->present);
@@ -207,6 +191,10 @@ static void run_loop(Machine *m, Node *node)
         left |= node->tests_last ? run_loop_test(m, node, false, &made) : 0;
     }
     m->at_test = 0;
+    // What it waits for may lie in code that we do not have.
+    if (m->is_polling && accesses == m->shared_accesses && made)
+        machine_tell(m, (Moment){MOMENT_WAIT, machine_use(m, node), .address = &(Vector){.made = 0},
+                                 .lanes = left | m->present});
     if (m->present && !m->setup.seeks_witness && m->trips <= TRIPS_IN_A_NEST)
         machine_run_late_trips(m, node, run_late_trip);
     m->loops_deep--;
@@ -284,7 +272,7 @@ static void run_jump(Machine *m, Node *node)
       : node->kind == NODE_CONTINUE ? &m->frame->continued
       : node->kind == NODE_GOTO     ? label_of(m->frame, node->name)
                                     : &m->frame->returned) |= m->present;
-    // A `goto` that leads backwards, or into a block, loses its lanes.
+    // A `goto` loses its lanes if it leads into a block, or takes only some of them back.
     m->parted_blindly |= node->kind == NODE_GOTO && m->present != m->living;
     m->present = 0;
 }

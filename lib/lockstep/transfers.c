@@ -93,17 +93,23 @@ static int64_t number_in(const GMatchInfo *match, int group)
     return digits ? g_ascii_strtoll(digits, NULL, 0) : 0;
 }
 
+// The groups of the pattern below.
+enum { GUARD = 1, OPCODE, QUALIFIERS, ADDRESS, OFFSET_OPERAND, OFFSET, SOURCE };
+
 static void run_transfer(Machine *m, Node *node, const GMatchInfo *match, const Vector *inputs,
                          Vector *result)
 {
-    g_autofree char *opcode = g_match_info_fetch(match, 1), *qualifiers = g_match_info_fetch(match, 2);
-    const int64_t operand = number_in(match, 3), source = number_in(match, 5);
-    if (operand >= node->count || source >= node->count)
+    g_autofree char *opcode = g_match_info_fetch(match, OPCODE),
+                    *qualifiers = g_match_info_fetch(match, QUALIFIERS);
+    const int64_t operand = number_in(match, ADDRESS), source = number_in(match, SOURCE),
+                  shift = number_in(match, OFFSET_OPERAND);
+    if (MAX(MAX(operand, source), shift) >= node->count)
         return;
     const bool is_matrix = strstr(opcode, "matrix");
     Vector address = strstr(qualifiers, ".shared") ? shared_at_offset(m, inputs[operand]) : inputs[operand];
     EACH_LANE (lane, m->present)
-        address.at[lane] = (int64_t)((uint64_t)address.at[lane] + (uint64_t)number_in(match, 4));
+        address.at[lane] = (int64_t)((uint64_t)address.at[lane] +
+                                     (uint64_t)(shift ? inputs[shift].at[lane] : number_in(match, OFFSET)));
     if (!is_shared(m, &address) && !strstr(qualifiers, ".volatile"))
         return;
     const bool is_atomic = among(opcode, "atom red") || strstr(qualifiers, ".relaxed");
@@ -120,12 +126,26 @@ static void run_transfer(Machine *m, Node *node, const GMatchInfo *match, const 
     *result = kind == MOMENT_LOAD ? value : *result;
 }
 
+// A predicate is mostly `setp.ne p, %N, 0`. No lane is known to pass another.
+static LaneSet lanes_under(Machine *m, const Node *node, const char *guard, const char *text,
+                           const Vector *inputs)
+{
+    const char *test = strstr(text, "setp.ne"), *operand = test ? strchr(test, '%') : NULL;
+    char *rest = NULL;
+    const uint64_t number = operand ? g_ascii_strtoull(operand + 1, &rest, 10) : 0;
+    if (!number || number >= (uint64_t)node->count || rest[strspn(rest, ", ")] != '0' ||
+        strstr(test + 1, "setp"))
+        return 0;
+    const LaneSet passing = machine_lanes_where(m, &inputs[number]);
+    return guard[1] == '!' ? m->present & ~passing : passing;
+}
+
 static gpointer compile_pattern(G_GNUC_UNUSED gpointer unused)
 {
-    // An instruction that no predicate guards: its opcode, qualifiers, address, offset and stored operand.
-    return g_regex_new("(?:^|[;{])\\s*(ldmatrix|stmatrix|ld|st|atom|red)((?:\\.[\\w:]+)+)[^;\\[]*"
-                       "\\[\\s*%(\\d+)\\s*(?:\\+\\s*(\\w+)\\s*)?\\](?:\\s*,[\\s{]*%(\\d+))?",
-                       G_REGEX_RAW, 0, NULL);
+    return g_regex_new(
+        "(?:^|[;{])\\s*(@!?\\w+\\s+)?(ldmatrix|stmatrix|ld|st|atom|red)((?:\\.[\\w:]+)+)[^;\\[]*"
+        "\\[\\s*%(\\d+)\\s*(?:\\+\\s*(?:%(\\d+)|(\\w+))\\s*)?\\](?:\\s*,[\\s{]*%(\\d+))?",
+        G_REGEX_RAW, 0, NULL);
 }
 
 void machine_asm_transfers(Machine *m, Node *node, const Asm *statement, const Vector *inputs, Vector *result)
@@ -138,6 +158,12 @@ void machine_asm_transfers(Machine *m, Node *node, const Asm *statement, const V
         return;
     g_autoptr(GMatchInfo) match = NULL;
     for (g_regex_match(g_once(&pattern, compile_pattern, NULL), text, 0, &match); g_match_info_matches(match);
-         g_match_info_next(match, NULL))
-        run_transfer(m, node, match, inputs, result);
+         g_match_info_next(match, NULL)) {
+        const LaneSet present = m->present;
+        g_autofree char *guard = g_match_info_fetch(match, GUARD);
+        m->present = *guard ? lanes_under(m, node, guard, text, inputs) : present;
+        if (m->present)
+            run_transfer(m, node, match, inputs, result);
+        m->present = present;
+    }
 }

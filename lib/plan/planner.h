@@ -105,7 +105,7 @@ struct Planner {
     // Of the routine at hand.
     RoutinePlan *plan;
     GHashTable *names;  // given out
-    GHashTable *reused; // the name of a mask that is used again -> how many votes on it are
+    GHashTable *reused; // the name of a mask that is used again -> how many votes on it are; -1 if one lacks
     GHashTable *lines;  // Flow * -> Lines *
     const char *result_name;
     struct Voting *voting; // the innermost switch whose lanes part

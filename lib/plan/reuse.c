@@ -108,10 +108,11 @@ bool reuse_vote(Planner *p, const Flow *flow, const Node *test, const char *mask
     if (!g_hash_table_lookup_extended(p->reused, squeezed(p, mask), &name, &votes))
         return false;
     const Stream *stream = function_stream(flow_use(flow).function);
-    if (!is_vote_on(stream, test->first, name) || piece_partner(stream, test->first + 1) != test->last ||
-        (flow->kind != FLOW_LOOP && g_str_has_prefix(piece_text(stream, test->first), "warp_loop")))
-        give_up(p, family_of(p->plan->routine->declaration));
-    g_hash_table_insert(p->reused, name, GINT_TO_POINTER(GPOINTER_TO_INT(votes) + 1));
+    const bool is_there =
+        is_vote_on(stream, test->first, name) && piece_partner(stream, test->first + 1) == test->last &&
+        (flow->kind == FLOW_LOOP || !g_str_has_prefix(piece_text(stream, test->first), "warp_loop"));
+    const int count = GPOINTER_TO_INT(votes);
+    g_hash_table_insert(p->reused, name, GINT_TO_POINTER(is_there && count >= 0 ? count + 1 : -1));
     return true;
 }
 
