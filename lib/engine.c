@@ -27,7 +27,8 @@ typedef struct {
     Review *review;
     Loader *loader;
     Lanes *lanes;
-    GHashTable *hazard_memo; // see hazards_find
+    HazardMemo hazard_memo;
+    bool migrates; // some round has found a site to migrate
     Rewriter *rewriter;
     Planner *planner;
     GPtrArray *withheld; // Note *: the request's, and those that the second parse adds
@@ -73,6 +74,13 @@ static void forget_analysis(Engine *e)
     g_clear_pointer(&e->review, review_free);
 }
 
+static void start_loading(Engine *e)
+{
+    const bool audits = e->review->audits;
+    loader_start(e->loader, e->review->files, audits && e->review->shared_memory,
+                 audits && e->review->audits_masks);
+}
+
 // False if the program lacks something that the plan has turned out to depend on: the callers of a function
 // that gets a barrier, or units that an edit lands in and that no site had led to.
 static bool analyse_and_plan(Engine *e)
@@ -80,7 +88,12 @@ static bool analyse_and_plan(Engine *e)
     dump_model(e->program);
     e->lanes = lanes_analyse(e->program, (Observer){audit_observe, e->review->audit});
     dump_lanes(e->lanes);
-    g_autoptr(GPtrArray) hosts = review_find_hazards(e->review, e->lanes, e->hazard_memo);
+    g_autoptr(GPtrArray) hosts = review_find_hazards(e->review, e->lanes, &e->hazard_memo);
+    if (e->review->demands->len && !e->review->audits) {
+        e->review->audits = e->migrates = true;
+        start_loading(e);
+        return false;
+    }
     if (loader_add_barrier_hosts(e->loader, hosts))
         return false;
     review_demand_masks(e->review);
@@ -95,6 +108,7 @@ static void start_over(Engine *e)
     forget_analysis(e);
     g_ptr_array_set_size(e->result->findings, 0);
     e->review = review_new(e->program, e->request, e->result->findings);
+    e->review->audits |= e->migrates;
 }
 
 static bool judge(Engine *e)
@@ -156,8 +170,7 @@ static bool run_stages(Engine *e)
     e->review = review_new(e->program, e->request, e->result->findings);
 
     e->loader = loader_new(e->program, e->request->progress, e->result->problems);
-    loader_start(e->loader, e->review->files, e->review->audits && e->review->shared_memory,
-                 e->review->audits && e->review->audits_masks);
+    start_loading(e);
     if (!are_stated_names_spelled(e) || !make_edits(e))
         return false;
     note_conflicts(e->sources, e->result->problems);
@@ -171,12 +184,13 @@ static bool run_stages(Engine *e)
 static void *run_on_own_stack(void *context)
 {
     Engine *e = context;
-    g_autoptr(GHashTable) hazard_memo = e->hazard_memo = hazards_memo_new();
+    e->hazard_memo = hazard_memo_new();
     g_autoptr(GPtrArray) withheld = e->withheld = notes_new();
     EACH (Note, note, e->request->withheld)
         note_add(withheld, note->span, g_strdup(note->message));
     e->succeeded = run_stages(e);
     forget_analysis(e);
+    hazard_memo_clear(&e->hazard_memo);
     program_free(e->program);
     loader_free(e->loader);
     sites_free(e->sites);

@@ -79,8 +79,8 @@ static void choose_files(Review *r)
     }
 }
 
-// A command that edits audits a tree only if there may be something to migrate. Otherwise that is for
-// `check`.
+// A command that edits audits a tree only if there is something to migrate. Otherwise that is for `check`. Of
+// a name that may be a shim or the project's own, only the parse tells.
 static void scan_sites(Review *r)
 {
     const Request *request = r->request;
@@ -89,7 +89,9 @@ static void scan_sites(Review *r)
     EACH (SourceFile, file, r->files)
         sites_scan(r->program->sites, file->outline);
     EACH (Site, site, r->program->sites->all)
-        r->audits |= !site->has_mask && !site->kept && site->span.file->named;
+        r->audits |=
+            !site->has_mask && !site->kept && !site->tentative && site->span.file->named &&
+            !(site->primitive && sources_definitions(r->program->sources, site->primitive->name)->len);
 }
 
 bool review_leaves_files_out(const Review *r)
@@ -399,6 +401,11 @@ static void report_exchange(Review *r, const Exchange *exchange)
     finding->fixed = r->adds_barriers && exchange_takes_barrier(exchange) && !obstacle;
     finding->may_have_repair = !r->adds_barriers && exchange_takes_barrier(exchange);
     finding->barriers = finding->fixed ? barriers_places(r->barriers, exchange) : NULL;
+    if (finding->fixed && barriers_assume(r->barriers, exchange)) {
+        g_autofree char *message = finding->message;
+        finding->message =
+            g_strconcat(message, "; the barrier's mask is assumed, as not all callers are seen", NULL);
+    }
     if (obstacle)
         note_add(finding->notes, obstacle->span.file ? obstacle->span : finding->span,
                  g_strdup_printf("it cannot be repaired: %s", obstacle->reason));
@@ -415,23 +422,26 @@ static void report_hazards(Review *r)
             add_finding(r, finding_for_divergent_barrier(*barrier), NULL);
 }
 
-// So that whoever calls it later learns what its mask rests on.
+// So that whoever calls it later learns what its masks rest on.
 static void comment_on_assumed_helpers(const Review *r, Rewriter *rewriter)
 {
-    g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) helpers = g_ptr_array_new();
     EACH (Demand, demand, r->demands) {
         const GArray *uses = g_hash_table_lookup(r->program->site_uses, demand->site);
         if (demand->verdict != VERDICT_ASSUMED || demand->obstacle || demand->from_active_mask || !uses ||
             (demand->doubt && demand->doubt->is_within))
             continue;
-        EACH_ITEM (Use, use, uses) {
-            const Declaration *helper = use->function->declaration;
-            if (!helper->is_kernel && !helper->is_lambda && !is_probe(helper) &&
-                g_hash_table_add(done, (Token *)body_token(helper)))
-                rewriter_comment_on(rewriter, helper,
-                                    "Assumes that all 32 lanes of a warp call it together.");
-        }
+        EACH_ITEM (Use, use, uses)
+            g_ptr_array_add(helpers, use->function->declaration);
     }
+    EACH (Gap, gap, r->barriers->chosen)
+        if (g_hash_table_contains(r->barriers->assumed, gap))
+            g_ptr_array_extend(helpers, gap->hosts, NULL, NULL);
+    g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
+    EACH (Declaration, helper, helpers)
+        if (!helper->is_kernel && !helper->is_lambda && !is_probe(helper) &&
+            g_hash_table_add(done, (Token *)body_token(helper)))
+            rewriter_comment_on(rewriter, helper, "Assumes that all 32 lanes of a warp call it together.");
 }
 
 static void report_the_rest(Review *r)
@@ -539,7 +549,7 @@ void review_free(Review *r)
     g_free(r);
 }
 
-GPtrArray *review_find_hazards(Review *r, const Lanes *lanes, GHashTable *hazard_memo)
+GPtrArray *review_find_hazards(Review *r, const Lanes *lanes, const HazardMemo *hazard_memo)
 {
     r->lanes = lanes;
     sort_legacy_sites(r);
@@ -547,6 +557,7 @@ GPtrArray *review_find_hazards(Review *r, const Lanes *lanes, GHashTable *hazard
     r->adds_barriers = r->request->settings->repair || (r->request->makes_edits && r->demands->len);
     r->hazards = r->shared_memory ? hazards_find(lanes, hazard_memo, r->adds_barriers) : NULL;
     r->barriers = barriers_new(r->hazards);
+    r->barriers->may_assume = r->demands->len > 0;
     EACH (Exchange, exchange, r->hazards && r->adds_barriers ? r->hazards->exchanges : NULL)
         if (exchange_takes_barrier(exchange) && reports_exchange(r, exchange))
             g_ptr_array_add(r->barriers->exchanges, exchange);

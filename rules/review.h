@@ -39,7 +39,7 @@ bool review_leaves_files_out(const Review *r);
 
 // Fills `hazards`, `barriers` and the demands of legacy sites, and returns the routines (Routine *) that
 // would get a barrier.
-GPtrArray *review_find_hazards(Review *r, const Lanes *lanes, GHashTable *hazard_memo);
+GPtrArray *review_find_hazards(Review *r, const Lanes *lanes, const HazardMemo *hazard_memo);
 
 // Adds the other demands, once the audit has seen every event.
 void review_demand_masks(Review *r);

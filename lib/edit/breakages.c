@@ -1,6 +1,7 @@
 // Compares a module with its remake from the edited text: its errors, and what its calls name.
 #include "lib/cuda/primitives.h"
 #include "lib/edit/reparse.h"
+#include "lib/limits.h"
 
 // One of the two modules.
 typedef struct {
@@ -86,6 +87,19 @@ static void compare_declaration(Comparison *c, const Node *node)
         add_breakage(c, c->caller, g_strdup_printf("'%s' would be initialised with itself", name));
 }
 
+static bool is_unedited(const Side *side, uint32_t at)
+{
+    const Item *item = index_item_at(side->index, at), *old = old_item_at(side, at);
+    return old && old->last - old->first == item->last - item->first;
+}
+
+// Past their limit, the two modules need not have the same instances.
+static bool is_other_instance(const Comparison *c, uint32_t at, const Declaration *callee)
+{
+    return c->old->instances > limits[LIMIT_INSTANCES] && is_unedited(&c->side, at) &&
+           (!callee || is_unedited(&c->side, callee->at));
+}
+
 // A call is known by the name before its bracket: which of those in its item it is, and of how many.
 static bool compare_node(Node *node, void *context)
 {
@@ -111,7 +125,8 @@ static bool compare_node(Node *node, void *context)
     if (!c->breakages)
         g_hash_table_add(c->seen, GSIZE_TO_POINTER(place));
     if (g_hash_table_add(c->seen, resolution) && c->breakages &&
-        g_hash_table_contains(c->seen, GSIZE_TO_POINTER(place)))
+        g_hash_table_contains(c->seen, GSIZE_TO_POINTER(place)) &&
+        !is_other_instance(c, at, call->declaration))
         add_breakage(c, old_item_at(&c->side, at),
                      g_strdup_printf("a call of '%s' would name another function", piece_text(stream, at)));
     return true;

@@ -82,13 +82,13 @@ void accidents_inspect(Watch *w, Act *act)
     act->is_broadcast = true;
     EACH_LANE (lane, now->lanes)
         act->is_broadcast &= address->at[lane] == address->at[first_lane(now->lanes & warp_of(lane))];
+    const LaneSet first = first_lane(now->lanes), second = first_lane(now->lanes & ~warp_of(first));
+    act->spans_warps = act->is_broadcast && second && address->at[first] == address->at[second];
     if (now->kind != MOMENT_STORE)
         return;
     act->scatters = scatters(w);
     find_collisions(w, act);
-    const LaneSet first = first_lane(now->lanes), second = first_lane(now->lanes & ~warp_of(first));
-    w->memory->has_cell_for_each_warp |=
-        act->is_broadcast && second && address->at[first] != address->at[second];
+    w->memory->has_cell_for_each_warp |= act->is_broadcast && second && !act->spans_warps;
     // As a tree does whose size is no power of two.
     EACH_LANE (lane, address->made & MADE_DATA || !(now->tested & MADE_ARGUMENT) ? 0 : now->lanes)
         w->memory->block_misfits |= lockstep_is_before_array(address->at[lane]);

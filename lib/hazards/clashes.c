@@ -96,11 +96,11 @@ void clashes_keep_one(Watch *w, const Clash *clash)
 static void keep(Watch *w, const Clash *clash)
 {
     clashes_keep_one(w, clash);
-    if (!watch_learns(w, GPOINTER_TO_SIZE(w->shown), outline_of(clash)))
+    if (!watch_learns(w, GPOINTER_TO_SIZE(w->shown), outline_of(clash) + gaps_hash(clash->gaps)))
         return;
     Clash lasting = *clash;
     lasting.scope = NULL;
-    lasting.gaps = NULL;
+    lasting.gaps = clash->gaps ? g_ptr_array_ref(clash->gaps) : NULL;
     g_array_append_val(w->shown->clashes, lasting);
 }
 

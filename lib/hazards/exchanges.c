@@ -94,6 +94,16 @@ static bool may_cross_warps(const Watch *w, const Act *earlier, const Act *now)
            earlier->time > w->memory->fence_time && !w->memory->has_waited;
 }
 
+// Code that reads a cell while all warps update it atomically cannot count on what it sees.
+static bool is_shared_counter(const Watch *w, const Act *earlier, const Act *now)
+{
+    const Act *load = earlier->access.kind == MOMENT_LOAD ? earlier : now,
+              *update = load == now ? earlier : now;
+    return load->access.kind == MOMENT_LOAD && update->access.kind == MOMENT_ATOMIC &&
+           (load->spans_warps || update->spans_warps) &&
+           (w->now->setup->knows_block || w->memory->block_time);
+}
+
 // Returns the lane if it finds a store of another warp there, and none of its own.
 static LaneSet check_word(Watch *w, guint first, const Touch *touches, const Touch *now, LaneSet lane)
 {
@@ -111,7 +121,7 @@ static LaneSet check_word(Watch *w, guint first, const Touch *touches, const Tou
             earlier->lanes & lane_bit(lane) && same(w->now->use.node->name, "atomicCAS"))
             g_hash_table_add(memory->guesses, earlier->act->access.use.node);
         LaneSet others = unordered(memory, earlier, now, lane);
-        if (others & warp_of(lane))
+        if (others & warp_of(lane) && !is_shared_counter(w, earlier->act, now->act))
             note_clash(w, first, earlier->act, now->act, (others & warp_of(lane)) | lane_bit(lane), false);
         if (others & ~warp_of(lane) && may_cross_warps(w, earlier->act, now->act)) {
             note_clash(w, first, earlier->act, now->act, 0, true);

@@ -86,6 +86,7 @@ static Spot *spot_at(Watch *w, GapKind kind, Use statement)
         *gap = (Gap){kind,
                      visible_span(function_stream(statement.function), at, at),
                      g_ptr_array_new(),
+                     g_ptr_array_new(),
                      0,
                      w->scope->depth,
                      false};
@@ -93,8 +94,8 @@ static Spot *spot_at(Watch *w, GapKind kind, Use statement)
             node_walk(statement.node, find_jump, &gap->may_leave);
         g_hash_table_insert(w->hazards->gaps, gap_key(kind, statement), gap);
     }
-    if (!g_ptr_array_find(gap->routines, statement.function->declaration->routine, NULL))
-        g_ptr_array_add(gap->routines, statement.function->declaration->routine);
+    if (!g_ptr_array_find(gap->hosts, statement.function->declaration, NULL))
+        g_ptr_array_add(gap->hosts, statement.function->declaration);
     spot = g_new(Spot, 1);
     *spot = (Spot){
         gap, hash_through_uses(0, function_stream(statement.function), hazards_gap_piece(kind, statement)),

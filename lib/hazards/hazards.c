@@ -13,6 +13,7 @@ static void exchange_free(gpointer exchange)
 
 static void gap_free(gpointer gap)
 {
+    g_ptr_array_unref(((Gap *)gap)->hosts);
     g_ptr_array_unref(((Gap *)gap)->routines);
     g_free(gap);
 }
@@ -33,14 +34,23 @@ static void watch_all(void *context, const Moment *moment)
 
 static void shown_free(gpointer shown)
 {
+    EACH_ITEM (Clash, clash, ((Shown *)shown)->clashes)
+        g_clear_pointer(&clash->gaps, g_ptr_array_unref);
     g_array_unref(((Shown *)shown)->clashes);
     g_array_unref(((Shown *)shown)->barriers);
     g_free(shown);
 }
 
-GHashTable *hazards_memo_new(void)
+HazardMemo hazard_memo_new(void)
 {
-    return g_hash_table_new_full(NULL, NULL, NULL, shown_free);
+    return (HazardMemo){g_hash_table_new_full(NULL, NULL, NULL, shown_free),
+                        g_hash_table_new_full(NULL, NULL, NULL, gap_free)};
+}
+
+void hazard_memo_clear(HazardMemo *memo)
+{
+    g_hash_table_unref(memo->shown);
+    g_hash_table_unref(memo->gaps);
 }
 
 static bool is_quiet(const Shown *shown)
@@ -77,14 +87,15 @@ static void examine(Survey *survey, Root root, Digest digest)
             root.launch = (Use){0};
     const int rank = count_up(survey->ranks, routine);
     const Shown *shown = g_hash_table_lookup(survey->memo, hash);
-    if (shown && (is_quiet(shown) || !survey->needs_gaps)) {
+    if (shown && (is_quiet(shown) || shown->has_all_gaps >= survey->needs_gaps)) {
         EACH_ITEM (Clash, clash, shown->clashes)
             clashes_keep_one(w, clash);
         EACH_ITEM (Use, barrier, shown->barriers)
             missed_barriers_keep(w, *barrier);
     } else {
         shown = w->shown = g_new(Shown, 1);
-        *w->shown = (Shown){g_array_new(FALSE, FALSE, sizeof(Clash)), g_array_new(FALSE, FALSE, sizeof(Use))};
+        *w->shown = (Shown){g_array_new(FALSE, FALSE, sizeof(Clash)), g_array_new(FALSE, FALSE, sizeof(Use)),
+                            survey->needs_gaps};
         lockstep_run(w->lanes, root, (LockstepWatcher){watch_all, w}, rank);
         // Where one barrier is missing others are, and a repair has to find them all.
         if (survey->needs_gaps && shown->clashes->len)
@@ -95,12 +106,20 @@ static void examine(Survey *survey, Root root, Digest digest)
         g_hash_table_add(survey->faulty, GSIZE_TO_POINTER(digest.outline));
 }
 
-Hazards *hazards_find(const Lanes *lanes, GHashTable *memo, bool needs_gaps)
+static void find_routines(G_GNUC_UNUSED gpointer key, gpointer value, G_GNUC_UNUSED gpointer unused)
+{
+    Gap *gap = value;
+    g_ptr_array_set_size(gap->routines, 0);
+    EACH (Declaration, host, gap->hosts)
+        if (!g_ptr_array_find(gap->routines, host->routine, NULL))
+            g_ptr_array_add(gap->routines, host->routine);
+}
+
+Hazards *hazards_find(const Lanes *lanes, const HazardMemo *memo, bool needs_gaps)
 {
     Hazards *hazards = g_new(Hazards, 1);
-    *hazards =
-        (Hazards){g_ptr_array_new_with_free_func(exchange_free), g_array_new(FALSE, FALSE, sizeof(Use)),
-                  g_hash_table_new_full(NULL, NULL, NULL, gap_free)};
+    *hazards = (Hazards){g_ptr_array_new_with_free_func(exchange_free),
+                         g_array_new(FALSE, FALSE, sizeof(Use)), memo->gaps};
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) shortcuts = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GHashTable) ranks = g_hash_table_new(NULL, NULL);
@@ -108,7 +127,7 @@ Hazards *hazards_find(const Lanes *lanes, GHashTable *memo, bool needs_gaps)
     g_autoptr(GArray) kept = g_array_new(FALSE, FALSE, sizeof(Clash));
     Survey survey = {
         {.hazards = hazards, .lanes = lanes, .known = known, .shortcuts = shortcuts, .kept = kept},
-        memo,
+        memo->shown,
         needs_gaps,
         ranks,
         faulty};
@@ -128,6 +147,7 @@ Hazards *hazards_find(const Lanes *lanes, GHashTable *memo, bool needs_gaps)
         if (g_hash_table_contains(faulty, GSIZE_TO_POINTER(digest_of_root(digests, root).outline)))
             examine(&survey, *root, digest_of_root(digests, root));
     clashes_gather(&survey.watch);
+    g_hash_table_foreach(memo->gaps, find_routines, NULL);
     return hazards;
 }
 
@@ -135,6 +155,5 @@ void hazards_free(Hazards *hazards)
 {
     g_ptr_array_unref(hazards->exchanges);
     g_array_unref(hazards->divergent_barriers);
-    g_hash_table_unref(hazards->gaps);
     g_free(hazards);
 }

@@ -9,7 +9,8 @@
 typedef struct Gap {
     GapKind kind;
     Span span;           // of its piece, as the user sees it where it was first met
-    GPtrArray *routines; // Routine *: those in which a run passed it
+    GPtrArray *hosts;    // Declaration *: those in which a run passed it
+    GPtrArray *routines; // Routine *: theirs, until the program is linked again
     int ways;            // the calls and macro uses that led there
     int depth;           // of blocks and calls, where it was first met
     bool may_leave;      // the statement holds a jump
@@ -54,11 +55,17 @@ typedef struct {
     GHashTable *gaps;           // a hash of its spelling -> Gap *
 } Hazards;
 
-// Remembers what each root has shown, so that it need not run again when the program has grown.
-GHashTable *hazards_memo_new(void);
+// What each root has shown, so that it need not run again when the program has grown.
+typedef struct {
+    GHashTable *shown; // a root's digest -> Shown *
+    GHashTable *gaps;  // see Hazards
+} HazardMemo;
+
+HazardMemo hazard_memo_new(void);
+void hazard_memo_clear(HazardMemo *memo);
 
 // It lasts until the program is linked again. Without `needs_gaps`, the gaps and the needs are incomplete.
-Hazards *hazards_find(const Lanes *lanes, GHashTable *memo, bool needs_gaps);
+Hazards *hazards_find(const Lanes *lanes, const HazardMemo *memo, bool needs_gaps);
 void hazards_free(Hazards *hazards);
 
 // NULL if no run has passed there.

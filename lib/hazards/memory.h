@@ -14,6 +14,7 @@ typedef struct {
     bool scatters;     // a store to places that the data chose lane by lane
     bool collides;     // a store in which lanes give one place different values
     bool is_broadcast; // the lanes of each warp share one address
+    bool spans_warps;  // and both warps the same
     bool bounded_by_argument, in_data_range, is_plain;
     const Node *array;
     LaneSet lanes;

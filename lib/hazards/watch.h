@@ -17,8 +17,9 @@ typedef struct Scope {
 
 // What the runs from one root have shown.
 typedef struct {
-    GArray *clashes;  // Clash, without its scope and gaps
+    GArray *clashes;  // Clash, without its scope
     GArray *barriers; // Use
+    bool has_all_gaps;
 } Shown;
 
 typedef struct {

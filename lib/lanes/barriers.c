@@ -95,15 +95,16 @@ static bool choice_waits(Interpreter *in, const Function *function, Node *node, 
 // decide.
 static bool all_callees_wait(Interpreter *in, const Function *caller, const Call *call)
 {
+    const Routine *own = caller->declaration->routine;
     guint others = 0;
     EACH (Function, target, call->targets)
-        others += target != caller && !target->declaration->is_plain_host;
+        others += target->declaration->routine != own && !target->declaration->is_plain_host;
     bool all = others > 0 && call->kind != CALL_INDIRECT && !call->is_open &&
                call->targets->len >= call->declarations->len &&
                !(call->declaration && call->declaration->is_virtual);
     EACH (Function, target, call->targets)
         all = all && (target->declaration->is_plain_host || ask(in, target) == WAITS ||
-                      (target == caller && ask(in, target) == BEING_ASKED));
+                      (target->declaration->routine == own && ask(in, target) == BEING_ASKED));
     return all;
 }
 

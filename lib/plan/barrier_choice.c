@@ -19,8 +19,12 @@ static void obstacle_free(gpointer obstacle)
 Barriers *barriers_new(const Hazards *hazards)
 {
     Barriers *barriers = g_new(Barriers, 1);
-    *barriers = (Barriers){hazards, g_ptr_array_new(), g_ptr_array_new(),
-                           g_hash_table_new_full(NULL, NULL, NULL, obstacle_free)};
+    *barriers = (Barriers){hazards,
+                           g_ptr_array_new(),
+                           g_ptr_array_new(),
+                           g_hash_table_new_full(NULL, NULL, NULL, obstacle_free),
+                           false,
+                           g_hash_table_new(NULL, NULL)};
     return barriers;
 }
 
@@ -29,6 +33,7 @@ void barriers_free(Barriers *barriers)
     g_ptr_array_unref(barriers->exchanges);
     g_ptr_array_unref(barriers->chosen);
     g_hash_table_unref(barriers->refused);
+    g_hash_table_unref(barriers->assumed);
     g_free(barriers);
 }
 
@@ -132,6 +137,15 @@ void barriers_choose(Barriers *barriers)
         if (is_needless)
             count_gap(&choice, g_ptr_array_remove_index(barriers->chosen, i), -1);
     }
+}
+
+bool barriers_assume(const Barriers *barriers, const Exchange *exchange)
+{
+    EACH (GPtrArray, need, exchange->needs)
+        EACH (Gap, gap, need)
+            if (g_hash_table_contains(barriers->assumed, gap))
+                return true;
+    return false;
 }
 
 GArray *barriers_places(const Barriers *barriers, const Exchange *exchange)

@@ -64,6 +64,7 @@ void start_barriers(Planner *p)
     g_hash_table_remove_all(p->gaps);
     if (!p->barriers)
         return;
+    g_hash_table_remove_all(p->barriers->assumed);
     barriers_choose(p->barriers);
     EACH (Gap, gap, p->barriers->chosen) {
         g_hash_table_insert(p->gaps, gap, NULL);
@@ -116,16 +117,21 @@ bool refuse_barriers(Planner *p, const Change *change, const Obstacle *obstacle)
     return found;
 }
 
-// The call, without its semicolon. NULL if the mask is not exact.
+// The call, without its semicolon. NULL if the mask is not known.
 static const char *barrier_call(Planner *p, const Flow *statement, const Gap *gap, Mask mask)
 {
     const RoutinePlan *plan = p->plan;
-    const Obstacle *obstacle = mask.obstacle ? mask.obstacle : plan->doubt;
-    if (!obstacle && plan->assumed)
-        obstacle = obstacle_at(p, (Span){0},
-                               "nothing in the tree calls '%s', so its lanes are not known; "
-                               "--mask-params lets callers pass a mask",
-                               plan->assumed->name);
+    const Obstacle *doubt = plan->doubt;
+    if (!doubt && plan->assumed)
+        doubt = obstacle_at(p, (Span){0},
+                            "nothing in the tree calls '%s', so its lanes are not known; "
+                            "--mask-params lets callers pass a mask",
+                            plan->assumed->name);
+    // A migration assumes the same for its masks.
+    const bool is_assumed = doubt && !doubt->is_within && !plan->from_active_mask && p->barriers->may_assume;
+    const Obstacle *obstacle = mask.obstacle ? mask.obstacle : is_assumed ? NULL : doubt;
+    if (is_assumed)
+        g_hash_table_add(p->barriers->assumed, (Gap *)gap);
     if (obstacle) {
         give_up(p, gap, obstacle);
         return NULL;

@@ -10,6 +10,8 @@ typedef struct Barriers {
     GPtrArray *exchanges; // Exchange *: those to mend; the caller adds them
     GPtrArray *chosen;    // Gap *
     GHashTable *refused;  // Gap * or Exchange * -> Obstacle *
+    bool may_assume;      // that callers which are not seen bring whole warps
+    GHashTable *assumed;  // Gap *: those of the chosen whose masks rest on that
 } Barriers;
 
 Barriers *barriers_new(const Hazards *hazards);
@@ -27,3 +29,6 @@ GArray *barriers_places(const Barriers *barriers, const Exchange *exchange);
 
 // Makes the planner write the barriers too, and refuse those that it cannot write.
 void planner_add_barriers(Planner *planner, Barriers *barriers);
+
+// Whether one of the barriers that settle it is among `assumed`.
+bool barriers_assume(const Barriers *barriers, const Exchange *exchange);

@@ -125,6 +125,18 @@ class LastLine(support.Case):
         self.assertIn("Nothing is left to do.", lines[-1])
         self.assertIn("__syncwarp();", self.read("other.cu"))
 
+    def test_a_site_that_only_the_parse_shows_brings_the_barriers_too(self):
+        self.last_lines({"k.cu": "__global__ void k(int *d) { d[0] = any(d[1]); }\n", "other.cu": WITHOUT_A_SITE})
+        self.assertIn("__syncwarp();", self.read("other.cu"))
+
+    def test_a_barrier_is_assumed_only_by_a_migration(self):
+        helper = WITHOUT_A_SITE.split("\nvoid go")[0].replace("__global__", "__device__")
+        self.write("helper.cuh", helper)
+        self.assertIn("nothing in the tree calls", self.shflsync("fix", "--no-verify", "--repair").stdout)
+        self.write("k.cu", NO_RACE)
+        self.assertIn("the barrier's mask is assumed", self.shflsync("fix", "--no-verify").stdout)
+        self.assertIn("// Assumes that all 32 lanes", self.read("helper.cuh"))
+
     def test_barriers_can_be_declined_and_need_a_migration(self):
         self.write("k.cu", WITHIN_A_WARP)
         self.shflsync("fix", "--no-verify", "--ignore=implicit-warp-sync")
