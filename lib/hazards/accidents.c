@@ -65,14 +65,15 @@ static bool is_irregular(const Moment *now)
     return changes > MOST_REGULAR_STEPS;
 }
 
-// Data with few values may give regular addresses, so what an earlier run has shown counts too.
-static bool scatters(Watch *w)
+typedef enum { SCATTERS, SPANS_WARPS } Question;
+
+// Whether something has been true of the access at hand, now or in an earlier trip or run.
+static bool ever_holds(Watch *w, Question question, bool holds_now)
 {
-    const Moment *now = w->now;
-    gpointer key = GSIZE_TO_POINTER(lockstep_hash(GPOINTER_TO_SIZE(now->use.node), MOMENT_STORE));
-    if (now->address->made & MADE_DATA && is_irregular(now))
+    gpointer key = GSIZE_TO_POINTER(lockstep_hash(GPOINTER_TO_SIZE(w->now->use.node), question));
+    if (holds_now)
         g_hash_table_add(w->known, key);
-    return g_hash_table_contains(w->known, key);
+    return holds_now || g_hash_table_contains(w->known, key);
 }
 
 void accidents_inspect(Watch *w, Act *act)
@@ -83,12 +84,15 @@ void accidents_inspect(Watch *w, Act *act)
     EACH_LANE (lane, now->lanes)
         act->is_broadcast &= address->at[lane] == address->at[first_lane(now->lanes & warp_of(lane))];
     const LaneSet first = first_lane(now->lanes), second = first_lane(now->lanes & ~warp_of(first));
-    act->spans_warps = act->is_broadcast && second && address->at[first] == address->at[second];
+    const bool has_two_warps = act->is_broadcast && second,
+               is_one_cell = address->at[first] == address->at[second];
+    act->spans_warps = ever_holds(w, SPANS_WARPS, has_two_warps && is_one_cell);
     if (now->kind != MOMENT_STORE)
         return;
-    act->scatters = scatters(w);
+    // Data with few values may give regular addresses.
+    act->scatters = ever_holds(w, SCATTERS, address->made & MADE_DATA && is_irregular(now));
     find_collisions(w, act);
-    w->memory->has_cell_for_each_warp |= act->is_broadcast && second && !act->spans_warps;
+    w->memory->has_cell_for_each_warp |= has_two_warps && !is_one_cell;
     // As a tree does whose size is no power of two.
     EACH_LANE (lane, address->made & MADE_DATA || !(now->tested & MADE_ARGUMENT) ? 0 : now->lanes)
         w->memory->block_misfits |= lockstep_is_before_array(address->at[lane]);

@@ -13,7 +13,7 @@ static bool is_store(const Touch *touch)
 // Values that agree by chance differ in another run, unless they come from other arguments.
 static bool store_the_same(const Touch *a, const Touch *b)
 {
-    return is_store(a) && is_store(b) && a->agree && b->agree && a->value == b->value &&
+    return is_store(a) && is_store(b) && !a->is_update && a->agree && b->agree && a->value == b->value &&
            a->act->made == b->act->made && !(a->act->made & MADE_BLINDLY);
 }
 
@@ -136,7 +136,9 @@ static LaneSet check_word(Watch *w, guint first, const Touch *touches, const Tou
 // A store takes the place of all before it: whoever must wait for those must wait for it.
 static void remember(Memory *memory, Touch **link, const Touch *now)
 {
+    bool is_update = false;
     for (Touch *touch; (touch = *link);) {
+        is_update |= touch->act->access.kind == MOMENT_LOAD && touch->act->statement == now->act->statement;
         if (touch->act == now->act && touch->bytes == now->bytes) {
             touch->lanes |= now->lanes;
             touch->agree &= touch->value == now->value;
@@ -157,6 +159,7 @@ static void remember(Memory *memory, Touch **link, const Touch *now)
     *link = memory->spare ? memory->spare : memory_own(memory, sizeof(Touch));
     memory->spare = (*link)->next;
     **link = *now;
+    (*link)->is_update = is_update;
 }
 
 static Touch **word_at(Memory *memory, uint64_t word)
@@ -193,7 +196,7 @@ static uint64_t words_in(const Reach *reach)
 static Touch touch_of(const Reach *reach, LaneSet lane, int64_t value)
 {
     unsigned bytes = ((1U << MIN(reach->size, WORD)) - 1) << (uint64_t)reach->address[lane] % WORD;
-    return (Touch){NULL, reach->act, lane_bit(lane), value, (uint8_t)bytes, true};
+    return (Touch){NULL, reach->act, lane_bit(lane), value, (uint8_t)bytes, true, false};
 }
 
 static void remember_loads(Memory *memory)

@@ -32,7 +32,8 @@ typedef struct Touch {
     LaneSet lanes;
     int64_t value;
     uint8_t bytes;
-    bool agree; // all its lanes had that value
+    bool agree;     // all its lanes had that value
+    bool is_update; // a store that stands for its statement's load too
 } Touch;
 
 typedef struct {

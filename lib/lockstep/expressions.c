@@ -29,6 +29,10 @@ static Vector uniform_value(const Machine *m, const Node *node)
         return vector_of(number, 0);
     if (node->first == node->last && piece->kind == TOKEN_NUMBER)
         return vector_of((int64_t)MIN(g_ascii_strtod(piece->text, NULL), INT32_MAX), 0);
+    // A switch of a template that is analysed as written may be on or off.
+    if (node->type.kind == TYPE_BOOL && !m->setup.seeks_witness)
+        return vector_of((int64_t)((m->setup.seed ^ (m->setup.seed / 2 & g_str_hash(piece->text))) & 1) ^ 1,
+                         MADE_BLINDLY);
     return node->type.kind == TYPE_POINTER ? vector_of(0, 0) : vector_of(WARP, MADE_BLINDLY);
 }
 
