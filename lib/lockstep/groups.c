@@ -41,9 +41,11 @@ bool machine_group_call(Machine *m, Node *node, const Vector *object, const Vect
     *result = (Vector){0};
     if (among(name, "this_thread_block this_grid")) {
         *result = vector_of(same(name, "this_grid") ? WHOLE_GRID : WHOLE_BLOCK, MADE_BLINDLY);
-    } else if (kind != WHOLE_BLOCK && kind != WHOLE_GRID && (kind != TILE || size > WARP)) {
+        return true;
+    }
+    if (kind != WHOLE_BLOCK && kind != WHOLE_GRID && (kind != TILE || size > WARP))
         return false;
-    } else if (same(name, "tiled_partition")) {
+    if (same(name, "tiled_partition")) {
         *result = tile_of(m, node, arguments);
     } else if (same(name, "thread_rank") || (same(name, "meta_group_rank") && kind == TILE)) {
         for (int lane = 0; lane < LANES; lane++)

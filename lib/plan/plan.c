@@ -313,6 +313,18 @@ static void edit_without_lanes(Planner *p, Demand *demand)
     }
 }
 
+static Verdict final_verdict(const Demand *demand)
+{
+    if (demand->obstacle)
+        return VERDICT_MANUAL;
+    if (demand->from_active_mask || (demand->doubt && demand->doubt->is_within))
+        return VERDICT_ASSUMED;
+    if (demand->is_predicated)
+        return VERDICT_COMPUTED;
+    return (demand->assumed || demand->doubt) && demand->verdict == VERDICT_FULL ? VERDICT_ASSUMED
+                                                                                 : demand->verdict;
+}
+
 const GPtrArray *planner_run(Planner *p)
 {
     g_autoptr(GPtrArray) overloads = NULL;
@@ -344,15 +356,7 @@ const GPtrArray *planner_run(Planner *p)
     EACH (Declaration, overload, overloads)
         write_sync_overload(p, overload);
     EACH (Demand, demand, p->demands) {
-        if (demand->obstacle)
-            demand->verdict = VERDICT_MANUAL;
-        else if (demand->doubt && demand->doubt->is_within)
-            demand->verdict = VERDICT_ASSUMED;
-        else if (demand->is_predicated && !demand->from_active_mask)
-            demand->verdict = VERDICT_COMPUTED;
-        else if (demand->from_active_mask ||
-                 ((demand->assumed || demand->doubt) && demand->verdict == VERDICT_FULL))
-            demand->verdict = VERDICT_ASSUMED;
+        demand->verdict = final_verdict(demand);
         if (demand->obstacle && demand->kind == DEMAND_MIGRATE && !g_hash_table_contains(p->refused, demand))
             edit_without_lanes(p, demand);
     }
