@@ -29,7 +29,7 @@ endif()
 
 include(cmake/dependencies.cmake)
 
-foreach(header cuda/prelude verify/preamble)
+foreach(header cuda/prelude verify/preamble port/textures port/surfaces)
     cmake_path(GET header FILENAME name)
     set(input ${PROJECT_SOURCE_DIR}/lib/${header}.cuh)
     add_custom_command(
@@ -43,7 +43,7 @@ endforeach()
 # Everything but main(), so that tests and fuzzers link the same code as the program.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS lib/*.c rules/*.c tool/*.c)
 list(REMOVE_ITEM sources ${PROJECT_SOURCE_DIR}/tool/main.c)
-add_library(shflsync_core STATIC ${sources} prelude.c preamble.c)
+add_library(shflsync_core STATIC ${sources} prelude.c preamble.c textures.c surfaces.c)
 target_include_directories(shflsync_core PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(shflsync_core SYSTEM PUBLIC ${LIBCLANG_INCLUDE_DIR})
 target_compile_definitions(shflsync_core PUBLIC _GNU_SOURCE SHFLSYNC_VERSION="${PROJECT_VERSION}")

@@ -3,6 +3,7 @@
 #include "lib/cuda/conflicts.h"
 #include "lib/edit/reparse.h"
 #include "lib/limits.h"
+#include "lib/port/port.h"
 #include "lib/verify/subjects.h"
 #include "rules/review.h"
 
@@ -172,6 +173,9 @@ static bool run_stages(Engine *e)
     e->loader = loader_new(e->program, e->request->progress, e->result->problems);
     start_loading(e);
     if (!are_stated_names_spelled(e) || !make_edits(e))
+        return false;
+    if (!e->request->skips_port &&
+        !port_tree(e->sources, e->result, e->request->makes_edits && e->result->edits->len, e->error))
         return false;
     note_conflicts(e->sources, e->result->problems);
     e->result->masks = e->review->counts;

@@ -22,6 +22,12 @@ typedef struct {
     GPtrArray *findings;
     GPtrArray *edits;    // FileEdits *, by path
     GPtrArray *problems; // char *: "PATH: cause" for each file that is past a limit or could not be analysed
+    GPtrArray *advice;   // Note *: without --port, the architectures in build files that nvcc rejects
+    unsigned obstacles;  // without --port, how many findings it would have; counted only for a migration
+
+    // With --port; otherwise NULL and empty. A command adds these edits to `edits` once they are verified.
+    GPtrArray *port_edits;
+    GPtrArray *build_units; // SourceFile *: each named CUDA unit, and each host unit with an edit
 
     // For the verifier. Empty if no file had to be analysed.
     GPtrArray *units;        // Unit *: the translation units that reach a site

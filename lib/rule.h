@@ -17,7 +17,13 @@
     X(IMPLICIT_WARP_SYNC, implicit_warp_sync) \
     X(BROKEN_GUARD, broken_guard) \
     X(DIVERGENT_BARRIER, divergent_barrier) \
-    X(CHANGED_RESULT, changed_result)
+    X(CHANGED_RESULT, changed_result) \
+    X(REMOVED_ARCHITECTURE, removed_architecture) \
+    X(OLD_DIALECT, old_dialect) \
+    X(REMOVED_API, removed_api) \
+    X(DUPLICATE_OVERLOAD, duplicate_overload) \
+    X(TEXTURE_REFERENCE, texture_reference) \
+    X(COMPILE_ERROR, compile_error)
 // clang-format on
 
 #define RULE_ID(ID, name) RULE_##ID,
@@ -27,6 +33,7 @@ typedef enum { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR } Severity;
 
 struct Audit;
 struct Event;
+struct Port;
 
 // A rule keeps what it needs between events in `*state`, which starts as NULL; a NULL event asks it to free
 // that.
@@ -45,13 +52,21 @@ typedef struct {
     int priority;    // of the rules that have one, only the lowest speaks about a site
     RuleUse edits;
     bool needs_shared_memory; // functions with __shared__ or a barrier are loaded, and run in lockstep
-    const char *summary;      // one line
-    const char *help;         // paragraphs: why it matters and what to do
-    const char *before;       // CUDA that draws the finding
-    const char *after;        // the same, mended
+    void (*find_obstacles)(struct Port *port); // for a rule of --port; NULL otherwise
+    const char *summary;                       // one line
+    const char *help;                          // paragraphs: why it matters and what to do
+    const char *example_file;                  // the name of a Makefile for the example, or NULL
+    const char *before;                        // CUDA that draws the finding
+    const char *after;                         // the same, mended
 } Rule;
 
 const Rule *rule_get(RuleId id);
+
+// Whether it is about the build, and not about warps.
+static inline bool is_port_rule(RuleId id)
+{
+    return id == RULE_COMPILE_ERROR || rule_get(id)->find_obstacles;
+}
 
 // RULE_COUNT if no rule has that name.
 RuleId rule_find(const char *name);

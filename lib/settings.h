@@ -28,6 +28,7 @@ typedef struct {
     bool mask_params;
     bool pedantic;
     bool repair;
+    bool port;
     bool staged;            // read the git index, not the work tree
     unsigned enabled_rules; // bit N stands for RuleId N
     int jobs;               // at least 1
@@ -42,6 +43,7 @@ typedef struct {
 
     char *nvcc;               // NULL: look on PATH
     GPtrArray *architectures; // char *, such as "sm_75"; empty: the default
+    bool no_nvcc;             // it is not even asked what it supports
     bool no_run;              // compile, but make no trial run
 } Settings;
 

@@ -114,10 +114,16 @@ static bool spells_warp_primitive(const Outline *outline)
     return false;
 }
 
+// A test of __CUDACC_VER__ stops the build.
+static bool mends_guards(const Review *r)
+{
+    return r->request->settings->repair || r->request->settings->port;
+}
+
 // This comes first: a mended guard decides which arms are live.
 static void check_guards(Review *r)
 {
-    bool uses_warps = false;
+    bool uses_warps = r->request->settings->port;
     EACH (SourceFile, file, r->files)
         uses_warps = uses_warps || (file->named && spells_warp_primitive(file->outline));
     EACH (SourceFile, file, uses_warps ? r->program->sources->tree->files : NULL)
@@ -130,7 +136,7 @@ static void check_guards(Review *r)
         if (!reports(r, RULE_BROKEN_GUARD, guard_span(guard)))
             g_ptr_array_remove_index(r->guards, i);
     }
-    if (r->request->settings->repair)
+    if (mends_guards(r))
         mend_guards(r->program->sources, r->guards);
 }
 
@@ -384,7 +390,7 @@ static void report_problems(Review *r, Rewriter *rewriter)
     EACH (BrokenGuard, guard, r->guards) {
         Span span = guard_span(guard);
         Finding *finding = finding_new(RULE_BROKEN_GUARD, guard->severity, span, g_strdup(guard->message));
-        finding->fixed = r->request->settings->repair && guard->replacement;
+        finding->fixed = mends_guards(r) && guard->replacement;
         finding->may_have_repair = guard->replacement != NULL;
         if (finding->fixed)
             rewriter_replace(rewriter, guard->outline, span.offset, span.length, guard->replacement);

@@ -38,15 +38,15 @@ static Status finish_on_changed_lines(const Run *run)
     EACH (Finding, finding, run->result->findings)
         if (finding_changed(changed, finding))
             g_ptr_array_add(findings, finding);
-    EACH (Note, note, run->advice)
+    EACH (Note, note, run->result->advice)
         if (span_changed(changed, note->span))
             g_ptr_array_add(advice, note);
 
     Result narrowed_result = *run->result;
     narrowed_result.findings = findings;
+    narrowed_result.advice = advice;
     Run narrowed = *run;
     narrowed.result = &narrowed_result;
-    narrowed.advice = advice;
     return run_finish(&narrowed, CHANNEL_OUT, NULL);
 }
 
@@ -96,9 +96,8 @@ static Status check(const Options *options)
     g_auto(Run) run = {.options = options, .fate = EDITS_UNUSED};
     if (!run_analyse(&run, run_paths(options), (Request){.audit_all_files = is_gate(options)}))
         return STATUS_TROUBLE;
-    if ((options->run && !run_kernels(&run)) || !run_leave_strings(&run))
+    if ((options->run && !run_kernels(&run)) || !run_gather_edits(&run))
         return STATUS_TROUBLE;
-    run.advice = verify_build_files(run.tree, &options->settings);
     return options->since ? finish_on_changed_lines(&run) : run_finish(&run, CHANNEL_OUT, NULL);
 }
 

@@ -114,8 +114,7 @@ static Status explain_line(const Options *options, const char *path, unsigned li
     Options all_rules = *options;
     all_rules.settings.enabled_rules = (1u << RULE_COUNT) - 1;
     g_auto(Run) run = {.options = &all_rules};
-    if (!run_analyse(&run, (const char *const *)paths, (Request){.explain = true}) ||
-        !run_leave_strings(&run))
+    if (!run_analyse(&run, (const char *const *)paths, (Request){.explain = true}) || !run_gather_edits(&run))
         return STATUS_TROUBLE;
     g_autoptr(GPtrArray) findings = findings_for(run.result, real_path, line);
     if (!findings->len)

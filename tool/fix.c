@@ -16,9 +16,9 @@ static Status fix_locked(const Options *options)
     if (!run_plan_edits(&run))
         return STATUS_TROUBLE;
     GError *error = NULL;
-    if (!write_check(run.result->edits, &error))
+    if (!write_check(run.result->edits, &error) || !write_check(run.result->port_edits, &error))
         refuse_edits(&run, error);
-    if (!(run.fate == EDITS_REFUSED ? run_leave_strings(&run) : run_verify_edits(&run, true)))
+    if (!(run.fate == EDITS_REFUSED ? run_gather_edits(&run) : run_verify_edits(&run, true)))
         return STATUS_TROUBLE;
     const GPtrArray *edits = run.result->edits;
     if (run.fate != EDITS_REFUSED && edits->len && !write_files(run.tree, edits, &error))

@@ -122,6 +122,7 @@ static bool set_verify(OptionSource *source, const Option *option, G_GNUC_UNUSED
                        G_GNUC_UNUSED GError **error)
 {
     source->options->verify = g_str_has_prefix(option->name, "no-") ? VERIFY_NEVER : VERIFY_REQUIRED;
+    source->options->settings.no_nvcc = source->options->verify == VERIFY_NEVER;
     return true;
 }
 
@@ -211,6 +212,9 @@ static bool add_rule(unsigned *rules, const char *name, GError **error)
         *rules |= 1u << id;
     } else if (strcmp(name, "legacy") == 0) {
         *rules |= 1u << RULE_LEGACY_SHUFFLE | 1u << RULE_LEGACY_VOTE | 1u << RULE_LEGACY_PTX;
+    } else if (strcmp(name, "port") == 0) {
+        for (RuleId one = 0; one < RULE_COUNT; one++)
+            *rules |= (unsigned)is_port_rule(one) << one;
     } else if (strcmp(name, "all") == 0) {
         *rules = ALL_RULES;
     } else {
@@ -291,8 +295,10 @@ const Option option_table[] = {
      "write the guard block once, in this header"},
     {"repair", 0, NULL, JUDGING, 0, set_switch, AT(settings.repair),
      "also mend wrong masks, missing __syncwarp and broken guards"},
+    {"port", 0, NULL, JUDGING, SETTING, set_switch, AT(settings.port),
+     "also edit build files, textures and removed calls, for today's toolkit"},
     {"select", 0, "RULES", JUDGING, SETTING | OPTION_LIST, select_rule, 0,
-     "use only these rules; 'legacy' and 'all' stand for several"},
+     "use only these rules; 'legacy', 'port' and 'all' stand for several"},
     {"ignore", 0, "RULES", JUDGING, SETTING | OPTION_LIST, ignore_rule, 0,
      "leave these rules out"},
     {"pedantic", 0, NULL, ANALYSING, SETTING, set_switch, AT(settings.pedantic),
@@ -323,7 +329,7 @@ const Option option_table[] = {
      "compile, but do not run the kernels"},
     {"nvcc", 0, "PATH", REPORTING, OPTION_REPEATED, set_text, AT(settings.nvcc),
      "the nvcc to run (default: the one on PATH)"},
-    {"arch", 0, "LIST", REPORTING, OPTION_IN_CONFIG | OPTION_LIST, add_architecture, 0,
+    {"arch", 0, "LIST", REPORTING, SETTING | OPTION_LIST, add_architecture, 0,
      "the architectures to compile for, such as sm_75,sm_90"},
     {"signoff", 's', NULL, COMMAND_PATCH, 0, set_switch, AT(signoff),
      "add a Signed-off-by line"},

@@ -45,14 +45,15 @@ static bool open_repository(const Run *run, Repository *repository)
 {
     repository->top = git_top_folder(run->tree->root);
     bool inside = repository->top;
-    EACH (FileEdits, edits, run->result->edits)
+    g_autoptr(GPtrArray) all = edits_merge(run->result->port_edits, run->result->edits);
+    EACH (FileEdits, edits, all)
         inside = inside && path_below(repository->top, edits->file->real_path);
     if (!inside) {
         console_error("a patch is for one git repository, and the paths are not in one; `shflsync diff` "
                       "needs none");
         return false;
     }
-    EACH (FileEdits, edits, run->result->edits) {
+    EACH (FileEdits, edits, all) {
         g_autofree char *own_top = git_top_folder(edits->file->real_path);
         if (!same(own_top, repository->top)) {
             console_error("%s is in a submodule or other inner repository, which `git am` does not enter; "
@@ -144,8 +145,13 @@ static GString *compose_message(const Run *run, MailPart part)
     g_autoptr(GPtrArray) findings = g_ptr_array_new();
     Report report = run_report(run);
     EACH (Finding, finding, report.findings) {
-        const bool is_of_barriers = finding->fixed ? finding->needs_lockstep : !finding->verdict;
-        if (part == MAIL_ALONE || is_of_barriers == (part == MAIL_BARRIERS))
+        const bool is_split = part.barriers_follow || part.topic == MAIL_BARRIERS;
+        const bool is_of_barriers =
+            is_split && (finding->fixed ? finding->needs_lockstep : !finding->verdict);
+        const MailTopic topic = is_port_rule(finding->rule) ? MAIL_PORT
+                                : is_of_barriers            ? MAIL_BARRIERS
+                                                            : MAIL_MASKS;
+        if (topic == part.topic || (part.total == 1 && !finding->fixed))
             g_ptr_array_add(findings, finding);
     }
     report.findings = findings;
@@ -174,32 +180,33 @@ static bool plan_masks_alone(const Run *run, Run *masks)
                              .progress = console_progress(),
                              .edits_only = true,
                              .makes_edits = true,
+                             .skips_port = true,
                              .withheld = run->withheld,
                              .vote_everywhere = run->voted};
     masks->result = engine_run(run->tree, &request, NULL);
     bool is_split = masks->result && run_verify_edits(masks, true) && masks->fate == EDITS_MAILED &&
                     masks->result->edits->len;
     EACH (FileEdits, edits, is_split ? masks->result->edits : NULL)
-        is_split &= edits_of_file(run->result->edits, edits->file) != NULL;
+        is_split &= edits_of_file(run->migration, edits->file) != NULL;
     return is_split;
 }
 
-static void add_series(const Mailbox *box, const Run *run, const Run *masks)
+// The commit that leads from the edits `before`, which may be NULL, to the edits `after`.
+static void add_commit(const Mailbox *box, const Run *run, MailPart part, const GPtrArray *before,
+                       const GPtrArray *after)
 {
-    add_mail(box, masks, MAIL_MASKS, masks->result->edits);
     g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func((GDestroyNotify)edited_file_free);
-    g_autoptr(GPtrArray) owned = g_ptr_array_new_with_free_func((GDestroyNotify)file_edits_free);
-    g_autoptr(GPtrArray) rest = g_ptr_array_copy(run->result->edits, NULL, NULL);
-    g_ptr_array_set_free_func(rest, NULL);
-    for (guint i = 0; i < rest->len; i++) {
-        const FileEdits *both = rest->pdata[i], *first = edits_of_file(masks->result->edits, both->file);
-        if (!first)
-            continue;
-        SourceFile *made = edited_file_new(first);
-        g_ptr_array_add(files, made);
-        g_ptr_array_add(owned, rest->pdata[i] = edits_between(first, both, made));
+    g_autoptr(GPtrArray) owned = edits_new();
+    g_autoptr(GPtrArray) rest = g_ptr_array_new();
+    EACH (FileEdits, both, after) {
+        const FileEdits *first = edits_of_file(before, both->file);
+        if (first) {
+            g_ptr_array_add(files, edited_file_new(first));
+            g_ptr_array_add(owned, edits_between(first, both, files->pdata[files->len - 1]));
+        }
+        g_ptr_array_add(rest, first ? owned->pdata[owned->len - 1] : both);
     }
-    add_mail(box, run, MAIL_BARRIERS, rest);
+    add_mail(box, run, part, rest);
 }
 
 static bool output_mail(const Run *run, const Repository *repository)
@@ -211,10 +218,16 @@ static bool output_mail(const Run *run, const Repository *repository)
     options.settings.enabled_rules &= ~(1U << RULE_IMPLICIT_WARP_SYNC | 1U << RULE_DIVERGENT_BARRIER);
     options.settings.no_run = true;
     g_auto(Run) masks = {.options = &options, .tree = run->tree, .fate = EDITS_MAILED};
-    if (plan_masks_alone(run, &masks))
-        add_series(&box, run, &masks);
-    else
-        add_mail(&box, run, MAIL_ALONE, run->result->edits);
+    const bool is_split = plan_masks_alone(run, &masks), migrates = run->migration->len;
+    const bool ports = run->result->port_edits && run->result->port_edits->len;
+    const int total = is_split + migrates + ports;
+    if (is_split)
+        add_commit(&box, &masks, (MailPart){MAIL_MASKS, 1, total, true}, NULL, masks.result->edits);
+    if (migrates)
+        add_commit(&box, run, (MailPart){is_split ? MAIL_BARRIERS : MAIL_MASKS, 1 + is_split, total, false},
+                   is_split ? masks.result->edits : NULL, run->migration);
+    if (ports)
+        add_commit(&box, run, (MailPart){MAIL_PORT, total, total, false}, run->migration, run->result->edits);
     masks.tree = NULL;
     return run_output(run, text);
 }
@@ -224,7 +237,7 @@ static Status patch(const Options *options)
     g_auto(Run) run = {.options = options, .fate = EDITS_MAILED};
     if (!run_plan_edits(&run))
         return STATUS_TROUBLE;
-    if (!run.result->edits->len)
+    if (!run.result->edits->len && !(run.result->port_edits && run.result->port_edits->len))
         return run_verify_edits(&run, true) ? run_finish(&run, CHANNEL_ERR, NULL) : STATUS_TROUBLE;
 
     g_auto(Repository) repository = {.author.signoff = options->signoff};
@@ -243,7 +256,8 @@ const Command patch_command = {
     .operands = "[PATH...]",
     .summary = "write the edits of fix as mail for git am",
     .description = "Writes the edits that fix would make in mail form, and leaves the work tree alone. Masks "
-                   "and barriers are commits of their own. The author comes from git's configuration. The "
+                   "and barriers are commits of their own, and so is a port. The author comes from git's "
+                   "configuration. The "
                    "message gives each mask that "
                    "is not plainly full, each assumption, and what nvcc did and did not verify.",
     .examples = "  shflsync patch -o warp-sync.patch . && git am warp-sync.patch\n"

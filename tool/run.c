@@ -5,6 +5,7 @@
 #include "lib/edit/write.h"
 #include "lib/files/paths.h"
 #include "lib/strings/strings.h"
+#include "tool/compile_errors.h"
 #include "tool/strings.h"
 #include "tool/witnesses.h"
 
@@ -14,7 +15,7 @@ enum { MAX_REPEATED_PATHS = 6 };
 
 void run_clear(Run *run)
 {
-    g_clear_pointer(&run->advice, g_ptr_array_unref);
+    g_clear_pointer(&run->migration, g_ptr_array_unref);
     g_clear_pointer(&run->withheld, g_ptr_array_unref);
     g_clear_pointer(&run->voted, g_ptr_array_unref);
     g_clear_pointer(&run->verification, verification_free);
@@ -58,12 +59,8 @@ bool run_analyse(Run *run, const char *const *paths, Request request)
 
 bool run_plan_edits(Run *run)
 {
-    const Options *options = run->options;
-    if (!run_analyse(run, run_paths(options),
-                     (Request){.edits_only = !options->deny_warnings, .makes_edits = true}))
-        return false;
-    run->advice = verify_build_files(run->tree, options->verify == VERIFY_NEVER ? NULL : &options->settings);
-    return true;
+    return run_analyse(run, run_paths(run->options),
+                       (Request){.edits_only = !run->options->deny_warnings, .makes_edits = true});
 }
 
 static bool withhold_stalled_sites(const Verification *verification, GPtrArray *withheld)
@@ -89,6 +86,7 @@ static bool replan_until_verified(Run *run, GError **error)
                              .progress = console_progress(),
                              .edits_only = !run->options->deny_warnings,
                              .makes_edits = true,
+                             .skips_port = !run->result->port_edits,
                              .withheld = withheld,
                              .vote_everywhere = setbacks.voted};
     for (;;) {
@@ -130,7 +128,7 @@ bool run_nvcc_worked(const Run *run)
 static bool verify_or_run(Run *run, GError **error)
 {
     const Settings *settings = &run->options->settings;
-    if (run->result->edits->len) {
+    if (run->result->edits->len || run->result->port_edits) {
         run->verification = verify_edits(run->tree, run->result, settings, console_progress(), error);
         return run->verification && replan_until_verified(run, error);
     }
@@ -164,21 +162,27 @@ static bool verify_planned_edits(Run *run, bool by_default)
         return false;
     if (run->verification->rejected)
         run->fate = EDITS_REFUSED;
+    else if (run->verification->ports)
+        compile_errors_report(run->result, run->verification, &options->settings);
     return true;
 }
 
-bool run_leave_strings(Run *run)
+bool run_gather_edits(Run *run)
 {
     GError *error = NULL;
-    if (strings_return_to_hosts(run->result, run->verification, &error))
-        return true;
-    run_fail(error);
-    return false;
+    Result *result = run->result;
+    if (!strings_return_to_hosts(result, run->verification, &error)) {
+        run_fail(error);
+        return false;
+    }
+    run->migration = result->edits;
+    result->edits = edits_merge(result->port_edits, run->migration);
+    return true;
 }
 
 bool run_verify_edits(Run *run, bool by_default)
 {
-    return verify_planned_edits(run, by_default) && run_leave_strings(run);
+    return verify_planned_edits(run, by_default) && run_gather_edits(run);
 }
 
 bool run_outputs_to_file(const Run *run)
@@ -225,7 +229,8 @@ Report run_report(const Run *run)
                     .partly_audited = run->result->partly_audited,
                     .lacks_instances = run->result->lacks_instances,
                     .repairs = run->options->settings.repair,
-                    .advice = run->advice,
+                    .advice = run->result->advice,
+                    .obstacles = run->result->obstacles,
                     .verification = run->verification,
                     .fate = run->fate,
                     .verbose = run->options->verbose};

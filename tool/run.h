@@ -10,7 +10,7 @@ typedef struct {
     Tree *tree;
     Result *result;
     Verification *verification; // NULL until nvcc has been asked
-    GPtrArray *advice;          // Note *, or NULL
+    GPtrArray *migration;       // FileEdits *: the edits without the port's, once those have been added
     EditsFate fate;
     GPtrArray *withheld, *voted; // see Request; NULL until the edits are verified
 } Run;
@@ -27,11 +27,11 @@ bool run_analyse(Run *run, const char *const *paths, Request request);
 // The same for the operands, and for a command that wants edits.
 bool run_plan_edits(Run *run);
 
-// Moves findings and edits from the CUDA in strings to the files that hold them. It comes after all
-// compiling.
-bool run_leave_strings(Run *run);
+// Moves findings and edits from the CUDA in strings to the files that hold them, and adds the port's edits.
+// It comes after all compiling.
+bool run_gather_edits(Run *run);
 
-// Compiles the edits if the flags or `by_default` say so, and leaves the strings. If nvcc rejects them, the
+// Compiles the edits if the flags or `by_default` say so, and gathers them. If nvcc rejects them, the
 // fate is EDITS_REFUSED.
 bool run_verify_edits(Run *run, bool by_default);
 

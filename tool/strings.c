@@ -22,26 +22,6 @@ static void move_finding(Finding *finding)
             step->span = span_on_disk(step->span);
 }
 
-static gint edit_order(gconstpointer a, gconstpointer b)
-{
-    const Edit *x = a, *y = b;
-    return x->offset != y->offset ? (x->offset < y->offset ? -1 : 1) : (x->length > 0) - (y->length > 0);
-}
-
-static gint file_order(gconstpointer a, gconstpointer b)
-{
-    return strcmp((*(FileEdits *const *)a)->file->path, (*(FileEdits *const *)b)->file->path);
-}
-
-static FileEdits *edits_of(GPtrArray *all, SourceFile *file)
-{
-    if (edits_of_file(all, file))
-        return edits_of_file(all, file);
-    FileEdits edits = {file, false, g_array_new(FALSE, FALSE, sizeof(Edit))};
-    g_ptr_array_add(all, g_memdup2(&edits, sizeof edits));
-    return all->pdata[all->len - 1];
-}
-
 static bool overlap(const GArray *edits)
 {
     size_t end = 0;
@@ -59,20 +39,26 @@ static bool move_edits(GPtrArray *all, GError **error)
         const FileEdits *edits = all->pdata[i];
         if (!edits->file->string)
             continue;
-        FileEdits *of_host = edits_of(all, edits->file->string->host);
-        cuda_string_spell_edits(edits, of_host->edits);
-        g_array_sort(of_host->edits, edit_order);
+        SourceFile *host = edits->file->string->host;
+        g_autoptr(GArray) spelled = g_array_new(false, false, sizeof(Edit));
+        cuda_string_spell_edits(edits, spelled);
+        EACH_ITEM (Edit, edit, spelled) {
+            edits_add(all, host, *edit);
+            g_free(edit->text);
+        }
         g_ptr_array_remove_index(all, i);
-        if (overlap(of_host->edits)) {
+    }
+    edits_sort(all);
+    EACH (FileEdits, edits, all) {
+        if (overlap(edits->edits)) {
             g_set_error(
                 error, SHFLSYNC_ERROR, 0,
                 "%s: a statement that needs an edit holds a string that needs one too; give the string a "
                 "statement of its own",
-                of_host->file->path);
+                edits->file->path);
             return false;
         }
     }
-    g_ptr_array_sort(all, file_order);
     return true;
 }
 

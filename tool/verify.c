@@ -71,9 +71,8 @@ static Status verify(const Options *options)
         return STATUS_TROUBLE;
     }
     witnesses_report(run.result, run.verification, &options->settings, false);
-    if (!run_leave_strings(&run))
+    if (!run_gather_edits(&run))
         return STATUS_TROUBLE;
-    run.advice = verify_build_files(run.tree, &options->settings);
     const Report report = run_report(&run);
     print_outcome(&run, &report);
     return status_of(&run, &report);

@@ -3,6 +3,52 @@
 
 #include <string.h>
 
+GPtrArray *edits_new(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)file_edits_free);
+}
+
+void edits_add(GPtrArray *all, SourceFile *file, Edit edit)
+{
+    FileEdits *edits = edits_of_file(all, file);
+    if (!edits) {
+        edits = g_memdup2(&(FileEdits){file, file->missing, g_array_new(false, false, sizeof(Edit))},
+                          sizeof *edits);
+        g_ptr_array_add(all, edits);
+    }
+    edit.text = g_strdup(edit.text);
+    g_array_append_val(edits->edits, edit);
+}
+
+gint edit_order(gconstpointer a, gconstpointer b)
+{
+    const Edit *x = a, *y = b;
+    return x->offset != y->offset ? (x->offset < y->offset ? -1 : 1) : (x->length > 0) - (y->length > 0);
+}
+
+static gint file_order(gconstpointer a, gconstpointer b)
+{
+    return source_order((*(FileEdits *const *)a)->file, (*(FileEdits *const *)b)->file);
+}
+
+void edits_sort(GPtrArray *all)
+{
+    EACH (FileEdits, edits, all)
+        g_array_sort(edits->edits, edit_order);
+    g_ptr_array_sort(all, file_order);
+}
+
+GPtrArray *edits_merge(const GPtrArray *first, const GPtrArray *second)
+{
+    GPtrArray *all = edits_new();
+    for (int i = 0; i < 2; i++)
+        EACH (FileEdits, edits, i ? second : first)
+            EACH_ITEM (Edit, edit, edits->edits)
+                edits_add(all, edits->file, *edit);
+    edits_sort(all);
+    return all;
+}
+
 GString *edits_apply(const FileEdits *edits)
 {
     const SourceFile *file = edits->file;
@@ -39,7 +85,7 @@ void edited_file_free(SourceFile *file)
 FileEdits *edits_of_file(const GPtrArray *all, const SourceFile *file)
 {
     EACH (FileEdits, edits, all)
-        if (same(edits->file->real_path, file->real_path))
+        if (edits->file == file)
             return edits;
     return NULL;
 }

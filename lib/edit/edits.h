@@ -14,6 +14,18 @@ typedef struct {
     GArray *edits;    // Edit, by offset; they do not overlap
 } FileEdits;
 
+// An array of FileEdits *, which frees them.
+GPtrArray *edits_new(void);
+
+// Copies the text. Once all are added, edits_sort puts files and edits in order; insertions at one place keep
+// theirs.
+void edits_add(GPtrArray *all, SourceFile *file, Edit edit);
+void edits_sort(GPtrArray *all);
+gint edit_order(gconstpointer a, gconstpointer b);
+
+// A new array with the edits of both, which must not overlap. Either may be NULL.
+GPtrArray *edits_merge(const GPtrArray *first, const GPtrArray *second);
+
 // The file's text with the edits applied.
 GString *edits_apply(const FileEdits *edits);
 

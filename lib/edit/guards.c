@@ -123,7 +123,7 @@ static void append_arm(Rewriter *r, GString *text, const GPtrArray *patches, gui
     }
     g_string_append_len(text, outline->text + at, (gssize)(lines.end - at));
     if (!strchr("\r\n", text->str[text->len - 1]))
-        g_string_append(text, line_end_of(outline, lines.start));
+        g_string_append(text, line_end_in(outline->text, lines.start));
 }
 
 static bool lies_in(const Patch *patch, Lines lines)
@@ -178,7 +178,7 @@ GArray *guarded_edits(Rewriter *r, const GPtrArray *patches)
         for (end = first + 1; inside && end < patches->len && lies_in(patches->pdata[end], span);)
             end++;
         GString *text = g_string_new(NULL);
-        const char *line_end = line_end_of(patch->outline, span.start);
+        const char *line_end = line_end_in(patch->outline->text, span.start);
         if (inside || is_guarded(r, patch)) {
             g_string_append_printf(text, "#if %s%s", guard_condition(r, patch->outline), line_end);
             append_arm(r, text, patches, first, end, span, true);
@@ -202,7 +202,7 @@ void guard_duplicates(Rewriter *r)
         if (!outline->file->named)
             continue;
         const Token *first = token_at(outline, duplicate->first);
-        const char *line_end = line_end_of(outline, first->offset);
+        const char *line_end = line_end_in(outline->text, first->offset);
         size_t start = first->starts_line ? start_of_lines(outline, duplicate->first) : first->offset;
         size_t end = next_line_after(outline, duplicate->last);
         if (closer && closer->outline == outline &&

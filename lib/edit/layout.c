@@ -1,5 +1,6 @@
 // Makes added lines look like their neighbours: the same line ends, indentation and brace style.
 #include "lib/edit/patches.h"
+#include "lib/files/cuda_string.h"
 
 static size_t text_size(const Outline *outline)
 {
@@ -14,11 +15,11 @@ size_t line_start_at(const Outline *outline, size_t offset)
     return offset;
 }
 
-const char *line_end_of(const Outline *outline, size_t offset)
+const char *line_end_in(const char *text, size_t offset)
 {
-    const char *end = strpbrk(outline->text + offset, "\r\n");
-    end = end ? end : strpbrk(outline->text, "\r\n");
-    if (end && *end == '\n' && end > outline->text && end[-1] == '\r')
+    const char *end = strpbrk(text + offset, "\r\n");
+    end = end ? end : strpbrk(text, "\r\n");
+    if (end && *end == '\n' && end > text && end[-1] == '\r')
         end--;
     return !end || *end == '\n' ? "\n" : end[1] == '\n' ? "\r\n" : "\r";
 }
@@ -43,7 +44,7 @@ size_t next_line_after(const Outline *outline, uint32_t token)
             at += comment->length;
             low++;
         } else if (!splice && (outline->text[at] == '\n' || outline->text[at] == '\r')) {
-            return at + strlen(line_end_of(outline, at));
+            return at + strlen(line_end_in(outline->text, at));
         } else {
             at += MAX(splice, 1);
         }
@@ -119,7 +120,7 @@ const char *as_lines(Rewriter *r, const Outline *outline, size_t offset, const c
         for (; *lines == '\t'; lines++)
             g_string_append(text, indent_unit(r, outline));
         length = strcspn(lines, "\n");
-        g_string_append(g_string_append_len(text, lines, (gssize)length), line_end_of(outline, offset));
+        g_string_append(g_string_append_len(text, lines, (gssize)length), line_end_in(outline->text, offset));
     }
     return rewriter_text(r, "%s", text->str);
 }
@@ -306,9 +307,46 @@ void lay_out_parameter(Rewriter *r, const Change *change, Place close)
         add_lines(r, change, outline, next_line, SIDE_CLOSES, indent,
                   rewriter_text(r, "%s)\n", change->before));
     } else {
-        const char *gap =
-            one_to_a_line ? rewriter_text(r, "%s%s", line_end_of(outline, bracket->offset), indent) : " ";
+        const char *gap = one_to_a_line
+                              ? rewriter_text(r, "%s%s", line_end_in(outline->text, bracket->offset), indent)
+                              : " ";
         patch_add(r, change, outline, token_end(bracket - 1), SIDE_CLOSES,
                   rewriter_text(r, ",%s%s", gap, change->before));
     }
+}
+
+size_t top_of_file(const Outline *outline, size_t first_edit)
+{
+    size_t top = 0;
+    uint32_t at = 0;
+    for (; outline->tokens[at].in_directive &&
+           token_end(&outline->tokens[line_after(outline, at) - 1]) <= first_edit;
+         at = line_after(outline, at)) {
+        bool opens_guard = outline->include_guard && at == arm_at(outline, outline->include_guard)->body;
+        bool includes = token_is(outline, at + 1, "include") ||
+                        (token_is(outline, at + 1, "pragma") && token_is(outline, at + 2, "once"));
+        if (opens_guard || (includes && outline->tokens[at].arm == outline->include_guard))
+            top = MAX(top, next_line_after(outline, line_after(outline, at) - 1));
+    }
+    if (top)
+        return top;
+    // Not on the line of the opening quotes, if the string starts below that.
+    const CudaString *string = outline->file->string;
+    if (string)
+        return string->top +
+               (outline->tokens[0].offset > string->top && strchr("\r\n", outline->text[string->top])
+                    ? strlen(line_end_in(outline->text, string->top))
+                    : 0);
+    top = bom_length(outline->text, outline->tokens[outline->count].offset);
+    EACH_ITEM (Comment, comment, outline->comments) {
+        const char *after = outline->text + comment->offset + comment->length;
+        size_t blank = strspn(after, " \t"),
+               line_end = strlen(line_end_in(outline->text, comment->offset + comment->length));
+        if (comment->offset > outline->tokens[0].offset)
+            break;
+        if (after[blank] && strchr("\r\n", after[blank]) &&
+            strchr("\r\n", after[blank + line_end + strspn(after + blank + line_end, " \t")]))
+            return (size_t)(after - outline->text) + blank + line_end;
+    }
+    return top;
 }

@@ -1,6 +1,7 @@
 // Shared by the files that place changes. A patch is one end of a change, at its bytes.
 #pragma once
 
+#include "lib/edit/layout.h"
 #include "lib/edit/rewrite.h"
 #include "lib/files/cuda_string.h"
 
@@ -62,10 +63,7 @@ const char *for_old_toolkits(Rewriter *r, const char *text);
 gint patch_order(gconstpointer a, gconstpointer b);
 
 // layout.c
-const char *line_end_of(const Outline *outline, size_t offset);
 size_t line_start_at(const Outline *outline, size_t offset);
-// Where the line after the token starts, if only comments follow the token; else 0.
-size_t next_line_after(const Outline *outline, uint32_t token);
 const char *indent_unit(Rewriter *r, const Outline *outline);
 // Ends each of the lines as the file does, and indents it. A leading tab stands for one more level.
 const char *as_lines(Rewriter *r, const Outline *outline, size_t offset, const char *indent,

@@ -136,43 +136,6 @@ static const char *barrier_name(Rewriter *r)
     }
 }
 
-// After the include guard and the includes that open the file, or else after its opening comment.
-static size_t top_of(const Outline *outline, size_t first_edit)
-{
-    size_t top = 0;
-    uint32_t at = 0;
-    for (; outline->tokens[at].in_directive &&
-           token_end(&outline->tokens[line_after(outline, at) - 1]) <= first_edit;
-         at = line_after(outline, at)) {
-        bool opens_guard = outline->include_guard && at == arm_at(outline, outline->include_guard)->body;
-        bool includes = token_is(outline, at + 1, "include") ||
-                        (token_is(outline, at + 1, "pragma") && token_is(outline, at + 2, "once"));
-        if (opens_guard || (includes && outline->tokens[at].arm == outline->include_guard))
-            top = MAX(top, next_line_after(outline, line_after(outline, at) - 1));
-    }
-    if (top)
-        return top;
-    // Not on the line of the opening quotes, if the string starts below that.
-    const CudaString *string = outline->file->string;
-    if (string)
-        return string->top +
-               (outline->tokens[0].offset > string->top && strchr("\r\n", outline->text[string->top])
-                    ? strlen(line_end_of(outline, string->top))
-                    : 0);
-    top = bom_length(outline->text, outline->tokens[outline->count].offset);
-    EACH_ITEM (Comment, comment, outline->comments) {
-        const char *after = outline->text + comment->offset + comment->length;
-        size_t blank = strspn(after, " \t"),
-               line_end = strlen(line_end_of(outline, comment->offset + comment->length));
-        if (comment->offset > outline->tokens[0].offset)
-            break;
-        if (after[blank] && strchr("\r\n", after[blank]) &&
-            strchr("\r\n", after[blank + line_end + strspn(after + blank + line_end, " \t")]))
-            return (size_t)(after - outline->text) + blank + line_end;
-    }
-    return top;
-}
-
 static void insert_at(Rewriter *r, Outline *outline, size_t offset, const char *lines)
 {
     const CudaString *string = outline->file->string;
@@ -343,7 +306,7 @@ static bool include_guard_header(Rewriter *r, GArray *all, GHashTable *enclosed,
         g_autoptr(GString) text = g_string_new(NULL);
         if (header != needs->outline)
             append_include(r, text, needs->outline, file);
-        insert_at(r, needs->outline, top_of(needs->outline, needs->first_edit), text->str);
+        insert_at(r, needs->outline, top_of_file(needs->outline, needs->first_edit), text->str);
     }
     return true;
 }
@@ -405,7 +368,7 @@ bool add_prologues(Rewriter *r, GError **error)
                               is_enclosed);
         if (needs->barrier)
             append_barrier(r, text, outline, barrier);
-        insert_at(r, outline, top_of(outline, needs->first_edit), text->str);
+        insert_at(r, outline, top_of_file(outline, needs->first_edit), text->str);
     }
     return true;
 }

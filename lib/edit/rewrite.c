@@ -68,7 +68,7 @@ void rewriter_comment_on(Rewriter *r, const Declaration *function, const char *s
         return;
     Patch *patch = patch_add(r, NULL, outline, line, SIDE_OPENS,
                              rewriter_text(r, "%.*s// %s%s", (int)indent, outline->text + line, sentence,
-                                           line_end_of(outline, line)));
+                                           line_end_in(outline->text, line)));
     patch->whole_lines = true;
 }
 
@@ -82,7 +82,7 @@ GPtrArray *rewriter_finish(Rewriter *r, GError **error)
     if (!add_prologues(r, error))
         return NULL;
     g_ptr_array_sort(r->patches, patch_order);
-    GPtrArray *files = g_ptr_array_new_with_free_func((GDestroyNotify)file_edits_free);
+    GPtrArray *files = edits_new();
     for (guint first = 0; first < r->patches->len;) {
         SourceFile *file = ((Patch *)r->patches->pdata[first])->outline->file;
         g_autoptr(GPtrArray) patches = g_ptr_array_new();

@@ -111,7 +111,7 @@ static bool put_under_condition(Rewriter *r, Patch *patch, const Expansion *use,
     if (!condition || !piece_token(&use->name)->starts_line || !next_line_after(outline, last) ||
         patch->offset + patch->length != token_end(piece_token(&use->close)))
         return false;
-    const char *line_end = line_end_of(outline, patch->offset);
+    const char *line_end = line_end_in(outline->text, patch->offset);
     patch->text = rewriter_text(r, "#if %s%s%.*s%s%s%s#else%s%.*s%s#endif", condition, line_end,
                                 (int)(patch->offset - start), outline->text + start, patch->text,
                                 last > use->close.token ? ";" : "", line_end, line_end, (int)(end - start),

@@ -24,6 +24,9 @@ typedef enum {
 // False if a folder's file of this name is not searched.
 bool language_of(const char *path, Language *language);
 
+// Whether it is a shell script, as which configure and its source count too.
+bool is_build_script(const char *path);
+
 // Whether a C-family text has a word that only CUDA code uses.
 bool text_shows_cuda(const char *text);
 

@@ -12,14 +12,14 @@ static const char *const c_family_extensions[] = {
     "h",   "c",   "cpp", "hpp", "cu",  "cuh", "cc",  "cxx", "c++", "cp",    "hh",   "hxx", "h++",
     "inl", "inc", "ipp", "tcc", "tpp", "txx", "ixx", "icc", "hip", "cuinc", "cppm", "hcu", NULL};
 static const char *const python_extensions[] = {"py", "pyx", NULL};
-static const char *const build_extensions[] = {"cmake", "mk", "mak", NULL};
+static const char *const build_extensions[] = {"cmake", "mk", "mak", "make", "makefile", NULL};
 // A file of any other kind is taken for source when it is named, as in `shflsync check kernel.cu.in`.
 static const char *const document_extensions[] = {"md",   "rst", "html", "tex",   "dox", "patch", "diff",
                                                   "ini",  "log", "o",    "a",     "so",  "pdf",   "png",
                                                   "orig", "rej", "bak",  "sarif", NULL};
-static const char *const script_extensions[] = {"jl",   "rb",    "lua",   "r",    "pl",  "php", "js",    "ts",
-                                                "java", "scala", "kt",    "cs",   "go",  "rs",  "swift", "sh",
-                                                "yml",  "yaml",  "ipynb", "json", "txt", NULL};
+static const char *const script_extensions[] = {"jl",    "rb",   "lua",   "r",     "pl",   "php", "js",
+                                                "ts",    "java", "scala", "kt",    "cs",   "go",  "rs",
+                                                "swift", "yml",  "yaml",  "ipynb", "json", "txt", NULL};
 static const char *const template_extensions[] = {"in",   "j2",       "jinja", "jinja2", "mako",
                                                   "tmpl", "template", "erb",   NULL};
 
@@ -60,8 +60,15 @@ static bool is_build_file(const char *path)
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     return has_extension_among(name, build_extensions) || g_ascii_strcasecmp(name, "CMakeLists.txt") == 0 ||
-           g_ascii_strncasecmp(name, "Makefile", strlen("Makefile")) == 0 || same(name, "make.inc") ||
-           strcmp(name, "GNUmakefile") == 0;
+           g_ascii_strncasecmp(name, "Makefile", strlen("Makefile")) == 0 ||
+           among(name, "make.inc make.config make.def") || strcmp(name, "GNUmakefile") == 0;
+}
+
+bool is_build_script(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return has_extension_among(path, (const char *const[]){"sh", "bash", NULL}) ||
+           among(slash ? slash + 1 : path, "configure configure.ac configure.in");
 }
 
 bool language_of(const char *path, Language *language)
@@ -75,6 +82,8 @@ bool language_of(const char *path, Language *language)
         *language = LANGUAGE_PTX;
     else if (is_build_file(path))
         *language = LANGUAGE_BUILD;
+    else if (is_build_script(path))
+        *language = LANGUAGE_OTHER;
     else
         return false;
     return true;
@@ -222,7 +231,8 @@ static void settle_link(Walk *walk, const Link *link)
 {
     Tree *tree = walk->tree;
     Language language = LANGUAGE_C_FAMILY;
-    bool is_source = language_of(link->path, &language) && language != LANGUAGE_BUILD;
+    bool is_source =
+        language_of(link->path, &language) && language != LANGUAGE_BUILD && language != LANGUAGE_OTHER;
     bool is_file = g_file_test(link->path, G_FILE_TEST_IS_REGULAR);
     if (!is_source && !g_file_test(link->path, G_FILE_TEST_IS_DIR))
         return;

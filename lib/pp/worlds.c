@@ -35,6 +35,16 @@ const World worlds[] = {
 };
 const int world_count = G_N_ELEMENTS(worlds);
 
+static const Gpu gpus[] = {
+    {300, 0, 10020},        {320, 0, 10020},        {350, 0, 11080},        {370, 0, 11080},
+    {500, 0, 12090},        {520, 0, 12090},        {530, 0, 12090},        {600, 0, 12090},
+    {610, 0, 12090},        {620, 0, 12090},        {700, 0, 12090},        {720, 0, 12090},
+    {750, 10000, INT_MAX},  {800, 11000, INT_MAX},  {860, 11010, INT_MAX},  {870, 11040, INT_MAX},
+    {890, 11080, INT_MAX},  {900, 11080, INT_MAX},  {1000, 12080, INT_MAX}, {1010, 12080, 12090},
+    {1030, 12090, INT_MAX}, {1100, 13000, INT_MAX}, {1200, 12080, INT_MAX}, {1210, 12090, INT_MAX},
+    {880, 13000, INT_MAX},  {100, 0, 6000},         {110, 0, 6050},         {120, 0, 6050},
+    {130, 0, 6050},         {200, 0, 8000},         {210, 0, 8000}};
+
 enum { MOST_SWITCHES = 6, MOST_OUTER_ARMS = 32 };
 
 static const char cuda_macros[] =
@@ -56,6 +66,14 @@ WorldSet worlds_without_lockstep(void)
     for (int i = 0; i < world_count; i++)
         set |= (WorldSet)(worlds[i].arch >= VOLTA) << i;
     return set;
+}
+
+const Gpu *gpu_find(const char *number)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(gpus); i++)
+        if (gpus[i].arch == g_ascii_strtoll(number, NULL, 10) * 10)
+            return &gpus[i];
+    return NULL;
 }
 
 static bool is_documentation_macro(const char *name)
@@ -80,7 +98,8 @@ int world_macro(const World *world, const char *name)
         return world->kind == WORLD_EDITOR ? 1 : UNDEFINED;
     if (!among(name, cuda_macros))
         return NOT_OF_THE_WORLD;
-    if (!world->version || (world->is_not_nvcc && same(name, "__NVCC__")) ||
+    if (!world->version || (world->kind == WORLD_NOT_CUDA && *name == '_') ||
+        (world->is_not_nvcc && same(name, "__NVCC__")) ||
         (g_str_has_prefix(name, "__CUDACC_VER") && world->version < 7050))
         return UNDEFINED;
     if (same(name, "__CUDA_ARCH__"))
@@ -142,15 +161,6 @@ static bool some_device_reaches(Sources *sources, const Outline *outline, uint32
     static const int versions[] = {9000,  9010,  9020,  10000, 10010, 10020, 11000, 11010, 11020,
                                    11030, 11040, 11050, 11060, 11070, 11080, 12000, 12010, 12020,
                                    12030, 12040, 12050, 12060, 12080, 12090, 13000, 13010};
-    static const struct {
-        int arch, since, until;
-    } gpus[] = {
-        {300, 0, 10020},        {320, 0, 10020},        {350, 0, 11080},        {370, 0, 11080},
-        {500, 0, 12090},        {520, 0, 12090},        {530, 0, 12090},        {600, 0, 12090},
-        {610, 0, 12090},        {620, 0, 12090},        {700, 0, 12090},        {720, 0, 12090},
-        {750, 10000, INT_MAX},  {800, 11000, INT_MAX},  {860, 11010, INT_MAX},  {870, 11040, INT_MAX},
-        {890, 11080, INT_MAX},  {900, 11080, INT_MAX},  {1000, 12080, INT_MAX}, {1010, 12080, 12090},
-        {1030, 12090, INT_MAX}, {1100, 13000, INT_MAX}, {1200, 12080, INT_MAX}, {1210, 12090, INT_MAX}};
     Question question = {.sources = sources};
     for (size_t gpu = 0; gpu < G_N_ELEMENTS(gpus) && (!gpu || question.reads.arch || question.reads.version);
          gpu++) {
@@ -237,6 +247,18 @@ WorldSet arm_worlds(Sources *sources, Outline *outline, uint32_t arm)
 {
     const Arm *classified = classify(sources, outline, arm);
     return classified->never ? 0 : classified->possible;
+}
+
+bool arm_is_current(Sources *sources, Outline *outline, uint32_t arm)
+{
+    static const World current[] = {{WORLD_HOST, 13000, 0, false},
+                                    {WORLD_NOT_CUDA, 13000, 0, false},
+                                    {WORLD_DEVICE, 13000, 750, false},
+                                    {WORLD_DEVICE, 13000, 1200, false}};
+    for (size_t i = 0; i < G_N_ELEMENTS(current) && !classify(sources, outline, arm)->never; i++)
+        if (can_reach(&(Question){.sources = sources, .world = current[i]}, outline, arm, 0))
+            return true;
+    return false;
 }
 
 const char *arm_kept_because(Sources *sources, Outline *outline, uint32_t arm)

@@ -26,6 +26,14 @@ typedef struct {
 extern const World worlds[];
 extern const int world_count;
 
+// The first and the last toolkit that compile for a GPU, as in CUDA_VERSION.
+typedef struct {
+    int arch, since, until;
+} Gpu;
+
+// By the number in its name, such as "90a". NULL if there is none.
+const Gpu *gpu_find(const char *number);
+
 WorldSet worlds_of(WorldKind kind);
 
 // Those of GPUs from Volta on, whose lanes need not run in lockstep.
@@ -36,6 +44,9 @@ char *world_defines(const World *world);
 
 // Where an arm can be compiled, its enclosing arms included.
 WorldSet arm_worlds(Sources *sources, Outline *outline, uint32_t arm);
+
+// Whether CUDA 13 may compile the arm, for the host or for a GPU.
+bool arm_is_current(Sources *sources, Outline *outline, uint32_t arm);
 
 // Why code in this arm must stay as it is, or NULL if a current toolkit can compile it for a GPU.
 const char *arm_kept_because(Sources *sources, Outline *outline, uint32_t arm);

@@ -87,7 +87,8 @@ void compilation_details(const Verification *verification, bool detailed, bool v
 {
     g_autofree char *targets = compilation_architectures(verification);
     EACH (UnitReport, unit, verification->units)
-        if (!verification->only_ran || unit->outcome != UNIT_COMPILES)
+        if (verification->ports ? verbose || unit->outcome >= UNIT_TIMED_OUT
+                                : !verification->only_ran || unit->outcome != UNIT_COMPILES)
             add_unit(page, unit, targets, verification->rejected, detailed, verbose);
     if (verification->rejected)
         return;
@@ -119,6 +120,12 @@ static void add_failures(GString *clause, const Verification *verification)
     unsigned partial = 0;
     EACH (UnitReport, unit, verification->units)
         partial += unit->partial;
+    if (verification->ports) {
+        g_string_append_printf(clause, "%s%u of %u file%s compile%s",
+                               g_str_has_suffix(clause->str, "(") ? "" : "; ", good, units, plural(units),
+                               units == 1 ? "s" : "");
+        return;
+    }
     if (partial)
         g_string_append_printf(clause, "; of %u file%s only device code was compiled", partial,
                                plural(partial));
@@ -138,7 +145,9 @@ char *compilation_clause(const Verification *verification)
     const unsigned good = compilation_count(verification, UNIT_COMPILES);
     g_autofree char *targets = compilation_architectures(verification);
     GString *clause = g_string_new(NULL);
-    if (edited ? !reached : !good)
+    if (!edited && verification->ports)
+        g_string_printf(clause, "checked with nvcc %s for %s (", verification->nvcc_version, targets);
+    else if (edited ? !reached : !good)
         g_string_printf(clause, "not verified (nvcc %s reached no edit", verification->nvcc_version);
     else if (edited)
         g_string_printf(clause, "%s with nvcc %s for %s (%u of %u site%s reached",

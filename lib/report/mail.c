@@ -81,12 +81,13 @@ GString *mail_compose(const Author *author, MailPart part, const GString *messag
     GString *mail = g_string_new("From 0000000000000000000000000000000000000000 Mon Sep 17 00:00:00 2001\n");
     append_display_name(g_string_append(mail, "From: "), author->name);
     g_autofree char *date = g_date_time_format(author->date, "%a, %-d %b %Y %H:%M:%S %z");
+    g_autofree char *place = g_strdup_printf(" %d/%d", part.number, part.total);
     const bool encoded = needs_encoding(body);
     g_string_append_printf(mail,
                            " <%s>\nDate: %s\nSubject: [PATCH%s] %.*s\nMIME-Version: 1.0\n"
                            "Content-Type: text/plain; charset=UTF-8\nContent-Transfer-Encoding: %s\n\n",
-                           author->email, date, (const char *[]){"", " 1/2", " 2/2"}[part], subject_length,
-                           message->str, encoded ? "quoted-printable" : "8bit");
+                           author->email, date, part.total > 1 ? place : "", subject_length, message->str,
+                           encoded ? "quoted-printable" : "8bit");
     if (encoded)
         append_quoted_printable(mail, body);
     else

@@ -9,8 +9,14 @@ typedef struct {
     bool signoff;
 } Author;
 
-// Masks and barriers are commits of their own, in this order.
-typedef enum { MAIL_ALONE, MAIL_MASKS, MAIL_BARRIERS } MailPart;
+// These are commits of their own, in this order, so that each builds with the toolkit that the tree had.
+typedef enum { MAIL_MASKS, MAIL_BARRIERS, MAIL_PORT } MailTopic;
+
+typedef struct {
+    MailTopic topic; // the first also takes the barriers if they cannot be split off
+    int number, total;
+    bool barriers_follow;
+} MailPart;
 
 // Says why the change is needed, gives each mask that is not plainly full and each assumption, and what
 // nvcc did and did not verify. Its first line is the subject. Spans must lie in the edited text.

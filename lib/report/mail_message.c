@@ -126,7 +126,9 @@ static void add_subject(Draft *draft)
             masks |= finding->rule != RULE_BROKEN_GUARD && finding->rule != RULE_IMPLICIT_WARP_SYNC;
         }
     const char *subject = "Fix the CUDA version guards of warp primitives";
-    if (ptx || (shuffles && votes))
+    if (draft->part.topic == MAIL_PORT)
+        subject = "Build with current CUDA toolkits";
+    else if (ptx || (shuffles && votes))
         subject = "Use the _sync forms of CUDA's warp primitives";
     else if (shuffles)
         subject = "Use the _sync forms of CUDA's warp shuffles";
@@ -145,7 +147,12 @@ static void add_reason(Draft *draft)
     unsigned races = 0;
     EACH (Finding, finding, draft->report->findings)
         races += finding->fixed && finding->rule == RULE_IMPLICIT_WARP_SYNC;
-    if (draft->tally.migrated_sites)
+    if (draft->part.topic == MAIL_PORT)
+        add_paragraph(
+            draft,
+            "Newer toolkits have dropped old GPUs, functions and texture references. The sources still "
+            "build with older toolkits; a build file does unless its item below says that it drops a GPU.");
+    else if (draft->tally.migrated_sites)
         add_paragraph(
             draft, "The warp shuffles and votes without _sync do not compile for sm_70 or newer since CUDA "
                    "10.1, and CUDA 13 has no older target. Their replacements take a mask of the lanes "
@@ -206,7 +213,7 @@ static void add_what_is_left(Draft *draft)
 {
     g_autofree char *unsafe = summary_of_what_is_unsafe(draft->report),
                     *left = summary_of_what_is_left(draft->report);
-    if (draft->part == MAIL_MASKS)
+    if (draft->part.barriers_follow)
         add_paragraph(draft, "The next patch adds the barriers that this code needs on sm_70 and newer.");
     if (*unsafe)
         add_paragraph(draft, "%s", unsafe);
@@ -238,11 +245,12 @@ static void add_verification(Draft *draft)
     g_autofree char *clause = compilation_clause(verification);
     add_paragraph(
         draft, "The %s is %s. %s, and nothing was run on a GPU.",
-        draft->part == MAIL_BARRIERS ? "series" : "change", clause,
+        draft->part.total > 1 && !draft->part.barriers_follow ? "series" : "change", clause,
         verification->executed_sites
             ? "The trial run executed the compiled kernels on a CPU with made-up inputs, and found no fault "
               "in these masks, and no difference in the results that it compared. That is no proof"
-            : "A compiler cannot check masks");
+        : verification->edited_sites ? "A compiler cannot check masks"
+                                     : "The build files were not run");
     page_newline(&draft->page);
     EACH (UnitReport, unit, verification->units) {
         g_autofree char *path = places_typed_path(draft->base, unit->path);
@@ -281,7 +289,10 @@ static GString *message_with_room(const Report *report, const Settings *settings
     list_findings(&draft,
                   "These masks are assumed, as the tree does not show which lanes arrive:", VERDICT_ASSUMED,
                   true);
-    list_findings(&draft, "These faults in existing code are repaired:", VERDICT_NONE, true);
+    list_findings(&draft,
+                  part.topic == MAIL_PORT ? "These obstacles are removed:"
+                                          : "These faults in existing code are repaired:",
+                  VERDICT_NONE, true);
     add_standing_assumptions(&draft);
     add_guards(&draft);
     add_what_is_left(&draft);

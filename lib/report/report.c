@@ -20,7 +20,7 @@ Tally report_tally(const Report *report)
             tally.migrated_sites += finding->fixed;
             tally.unmigrated_sites += !finding->fixed;
         } else if (report_settles(report, finding)) {
-            tally.repaired++;
+            ++*(is_port_rule(finding->rule) ? &tally.ported : &tally.repaired);
         } else {
             tally.errors += finding->severity == SEVERITY_ERROR;
             tally.warnings += finding->severity == SEVERITY_WARNING;

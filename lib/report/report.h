@@ -25,6 +25,7 @@ typedef struct {
     const GPtrArray *advice;          // Note *: about build files; may be NULL
     const Verification *verification; // NULL if nvcc was not asked
     MaskCounts masks;
+    unsigned obstacles;          // see Result
     bool partly_audited;         // see Result
     const char *lacks_instances; // the same
     bool migrates;               // the command's edits settle a legacy site
@@ -37,6 +38,7 @@ typedef struct {
     unsigned verdicts[VERDICT_COUNT];          // every legacy site
     unsigned migrated[VERDICT_COUNT];          // those that the edits settle
     unsigned migrated_sites, unmigrated_sites; // kept sites are neither
+    unsigned ported;                           // obstacles to the build that the edits settle
     unsigned repaired;                         // other findings that the edits settle
     unsigned errors, warnings;                 // other findings that are left
     unsigned named_files;

@@ -74,8 +74,9 @@ static json_t *rule_entry(const Rule *rule)
     g_autofree char *text =
         g_strdup_printf("%s\n\nBefore:\n\n%s\nAfter:\n\n%s", rule->help, rule->before, rule->after);
     g_autofree char *markdown =
-        g_strdup_printf("%s\n\nBefore:\n\n```cuda\n%s```\n\nAfter:\n\n```cuda\n%s```\n", rule->help,
-                        rule->before, rule->after);
+        g_strdup_printf("%s\n\nBefore:\n\n```%s\n%s```\n\nAfter:\n\n```%s\n%s```\n", rule->help,
+                        rule->example_file ? "make" : "cuda", rule->before,
+                        rule->example_file ? "make" : "cuda", rule->after);
     g_autofree char *opening = g_strndup(rule->help, strcspn(rule->help, "\n"));
     return json_pack("{ss s{ss} s{ss} s{ss ss} s{ss}}", "id", rule->name, "shortDescription", "text",
                      rule->summary, "fullDescription", "text", opening, "help", "text", text, "markdown",

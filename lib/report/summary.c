@@ -82,7 +82,8 @@ static const Finding *first_open_finding(const Report *report)
 {
     const Finding *first = NULL;
     EACH (Finding, finding, report->findings)
-        if (!finding->fixed && finding->severity > (first ? first->severity : SEVERITY_NOTE))
+        if (!finding->fixed && !is_port_rule(finding->rule) &&
+            finding->severity > (first ? first->severity : SEVERITY_NOTE))
             first = finding;
     return first;
 }
@@ -101,7 +102,8 @@ static bool may_be_repaired(const Report *report)
 {
     EACH (Finding, finding, report->findings)
         if (finding->verdict == VERDICT_NONE && finding->severity > SEVERITY_NOTE &&
-            !report_settles(report, finding) && (report->repairs ? finding->fixed : finding->may_have_repair))
+            !is_port_rule(finding->rule) && !report_settles(report, finding) &&
+            (report->repairs ? finding->fixed : finding->may_have_repair))
             return true;
     return false;
 }
@@ -137,9 +139,12 @@ static void sum_up_findings(const Report *report, const Tally *tally, const Next
     add_trial(page, report->verification);
 
     const Finding *open = first_open_finding(report);
-    if (tally->migrated_sites)
-        page_add(page, STYLE_PLAIN, " To migrate %u of them, run: shflsync fix%s", tally->migrated_sites,
-                 next->arguments);
+    unsigned portable = 0;
+    EACH (Finding, finding, report->findings)
+        portable += finding->fixed && is_port_rule(finding->rule);
+    if (tally->migrated_sites || portable)
+        page_add(page, STYLE_PLAIN, " To %s %u of them, run: shflsync fix%s", portable ? "mend" : "migrate",
+                 tally->migrated_sites + portable, next->arguments);
     else if (may_be_repaired(report))
         suggest_trying_repair(page, next);
     else if (open && !open->only_witnessed)
@@ -156,6 +161,9 @@ static void add_edits(const Report *report, const Tally *tally, Page *page)
     if (tally->repaired)
         g_string_append_printf(done, "%s%s %u finding%s", done->len ? " and " : "",
                                written ? "repaired" : "repairs", tally->repaired, plural(tally->repaired));
+    if (tally->ported)
+        g_string_append_printf(done, "%s%s %u obstacle%s to the build", done->len ? " and " : "",
+                               written ? "removed" : "removes", tally->ported, plural(tally->ported));
     if (!done->len)
         g_string_append(done, written ? "made edits" : "has edits");
     if (written)
@@ -184,7 +192,13 @@ char *summary_of_what_is_left(const Report *report)
     list_count(left, others[SEVERITY_WARNING], "warning", true);
     for (RuleId rule = 0; rule < RULE_COUNT; rule++)
         list_count(left, named[rule], nouns[rule], true);
-    list_count(left, report->advice ? report->advice->len : 0, "outdated build line", true);
+    list_count(left,
+               report->obstacles ? report->obstacles
+               : report->advice  ? report->advice->len
+                                 : 0,
+               "obstacle", true);
+    if (report->obstacles || (report->advice && report->advice->len))
+        g_string_append(left, " to the build (see --port)");
     return g_string_free(left, false);
 }
 
@@ -213,6 +227,10 @@ static void sum_up_edits(const Report *report, const Tally *tally, const NextSte
     else
         page_add(page, STYLE_BOLD, "No edits to make in %u file%s.", tally->named_files,
                  plural(tally->named_files));
+    g_autofree char *compiled =
+        report->verification && report->verification->ports ? compilation_clause(report->verification) : NULL;
+    if (compiled && !edited)
+        page_add(page, STYLE_PLAIN, " They were %s.", compiled);
     add_kept(page, tally);
     add_problems(page, report);
     if (report->verification && report->verification->only_ran && report->verification->nvcc_version)

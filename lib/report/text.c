@@ -43,17 +43,24 @@ void report_assumptions(const Finding *finding, Page *page)
 static void add_settled(Page *page, const Finding *finding)
 {
     if (finding->verdict == VERDICT_NONE)
-        add_message(page, finding, STYLE_GOOD, "repaired");
+        add_message(page, finding, STYLE_GOOD, is_port_rule(finding->rule) ? "ported" : "repaired");
     else
         add_message(page, finding, finding->verdict == VERDICT_ASSUMED ? STYLE_WARNING : STYLE_GOOD,
                     verdict_name(finding->verdict));
+}
+
+// A build file's edit may drop a GPU.
+static bool is_routine(const Finding *finding)
+{
+    return finding->verdict == VERDICT_FULL ||
+           (is_port_rule(finding->rule) && finding->span.file->language == LANGUAGE_C_FAMILY);
 }
 
 static void add_report(const Report *report, Page *page, bool detailed)
 {
     // What is left comes last, where the eye falls.
     EACH (Finding, finding, report->findings)
-        if (report_settles(report, finding) && (report->verbose || finding->verdict != VERDICT_FULL)) {
+        if (report_settles(report, finding) && (report->verbose || !is_routine(finding))) {
             add_settled(page, finding);
             if (detailed && report->verbose) {
                 add_notes(page, finding->notes);

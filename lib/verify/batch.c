@@ -18,10 +18,13 @@ void batch_plan(Batch *batch, const Nvcc *nvcc, BuildDatabase *database, const R
                                        flags,
                                        result->include_dirs,
                                        architecture,
-                                       .ptx_only = workspace->purpose == PURPOSE_KERNELS};
+                                       .ptx_only = workspace->purpose == PURPOSE_KERNELS,
+                                       .for_host = subject->only_compiles && subject->sites.is_header &&
+                                                   !text_holds_device_code(subject->main->text)};
             Job job = {compilation,
                        &subject->sites,
                        subject->helpers,
+                       subject->only_compiles,
                        .outcome = subject->timed_out_before ? UNIT_TIMED_OUT : UNIT_COMPILES,
                        .errors = g_ptr_array_new(),
                        .notes = g_ptr_array_new_with_free_func(g_free)};
@@ -151,6 +154,7 @@ void batch_run(Batch *batch, const GPtrArray *edits, Verification *verification)
     }
     g_clear_pointer(&workspace->stage, stage_free);
     g_clear_pointer(&workspace->original, stage_free);
+    g_clear_pointer(&workspace->unported, stage_free);
     if (interrupt_pending() && !batch->error)
         g_set_error(&batch->error, SHFLSYNC_ERROR, 0, "interrupted");
     interrupt_resume();

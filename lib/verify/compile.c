@@ -133,6 +133,9 @@ static Attempt *run_nvcc(const Compilation *compilation, Stage *stage, Input inp
     g_strv_builder_add_many(builder, "-arch", compilation->architecture, "-w", "--expt-relaxed-constexpr",
                             "--expt-extended-lambda", "unit.cu", NULL);
     const char *standard = nvcc_standard(compilation->nvcc, compilation->flags->standard);
+    if (compilation->for_host)
+        g_strv_builder_add_many(builder, "-x",
+                                path_has_extension(compilation->main->real_path, "c") ? "c" : "c++", NULL);
     if (standard)
         g_strv_builder_add_many(builder, "-std", standard, NULL);
     g_autofree char *folder = stage_work_folder(stage, error);

@@ -13,6 +13,7 @@ typedef struct {
     const GPtrArray *inferred_dirs; // char *: searched after those of `flags`
     const char *architecture;
     bool ptx_only;    // ptxas and the host compiler need not see it
+    bool for_host;    // it is C or C++, as its name says
     bool unoptimised; // for a run in lockstep; only PTX is made
     bool only_runs;   // it starts with preamble.cuh
     bool only_probes; // an extra one, for sites that the tree's own calls did not lead to

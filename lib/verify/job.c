@@ -25,6 +25,7 @@ static void report(Job *job, const Diagnostic *diagnostic, bool added)
 {
     StagedFile *file = diagnostic->file;
     CompileError *error = g_new0(CompileError, 1);
+    error->file = file ? file->file : NULL;
     error->path = shown_path(job, diagnostic);
     error->line = file && !added ? staged_file_origin(file, diagnostic->line).original : diagnostic->line;
     error->edited_line = diagnostic->line;
@@ -52,7 +53,8 @@ bool job_old_compilation(const Job *job, Workspace *workspace, Compilation *comp
     *compilation = job->compilation;
     compilation->main = revision ? revision_file(revision, compilation->main) : compilation->main;
     if (!workspace->original)
-        workspace->original = stage_new(workspace->tree, revision ? revision->reverts : NULL, error);
+        workspace->original =
+            stage_new(workspace->tree, revision ? revision->reverts : workspace->port_edits, error);
     return workspace->original;
 }
 
@@ -124,6 +126,22 @@ static bool blames_no_line(const Attempt *attempt)
     return attempt->status == RUN_FAILED && !attempt->accepted;
 }
 
+// The errors that a port leaves are no reason to refuse it, unless the unit compiled without it.
+static bool blame_port(Job *job, Workspace *workspace, const Attempt *after, GError **error)
+{
+    bool is_touched = false;
+    EACH (Diagnostic, diagnostic, after->errors)
+        is_touched |= diagnostic->file && diagnostic->file->edits;
+    if (!workspace->port_edits || !is_touched)
+        return true;
+    if (!workspace->unported && !(workspace->unported = stage_new(workspace->tree, NULL, error)))
+        return false;
+    g_autoptr(Attempt) before = compile(&job->compilation, workspace->unported, NULL, error);
+    if (before && before->status == RUN_SUCCEEDED)
+        job->outcome = UNIT_REJECTED;
+    return before;
+}
+
 // Returns the last attempt, or NULL with an error.
 static Attempt *compile_whole(Job *job, Workspace *workspace, GError **error)
 {
@@ -142,10 +160,13 @@ static Attempt *compile_whole(Job *job, Workspace *workspace, GError **error)
         }
         g_autoptr(GPtrArray) tried = g_ptr_array_copy(probes, NULL, NULL);
         bool try_again = drop_probes(probes, after, round);
-        if (!compare_with_original(job, workspace, after, tried, try_again, error))
+        if (!job->only_compiles && !compare_with_original(job, workspace, after, tried, try_again, error))
             return NULL;
-        if (job->outcome != UNIT_REJECTED && !try_again)
+        if (job->outcome != UNIT_REJECTED && !try_again) {
             report_old_errors(job, after);
+            if (!blame_port(job, workspace, after, error))
+                return NULL;
+        }
         if (job->outcome == UNIT_REJECTED || !try_again)
             return g_steal_pointer(&after);
     }
@@ -163,6 +184,8 @@ bool job_run(Job *job, Workspace *workspace, GError **error)
     if (!job->compilation.only_probes && !(attempt = compile_whole(job, workspace, error)))
         return false;
     job->nvcc_broke = attempt && blames_no_line(attempt);
+    if (job->only_compiles)
+        return true;
     if (!attempt || (attempt->status == RUN_FAILED && !attempt->accepted && !is_final(job, workspace) &&
                      !job->nvcc_broke)) {
         g_clear_pointer(&attempt, attempt_free);

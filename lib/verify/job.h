@@ -23,7 +23,9 @@ typedef struct {
     bool runs;
     TrialRequest trial; // its `jobs` are the cores that each job may use by now
     Stage *stage;
-    Stage *original;                                      // the old code; made when first needed
+    const GPtrArray *port_edits; // those of the result, or NULL
+    Stage *original;             // the old code, with those edits; made when first needed
+    Stage *unported;             // the same without them
     GHashTable *reached, *executed, *diverged, *compared; // Finding *
 } Workspace;
 
@@ -36,6 +38,7 @@ typedef struct {
     Compilation compilation;
     const UnitSites *sites;
     const GPtrArray *helpers; // Helper *: those to probe
+    bool only_compiles;       // the unit has no edited site
 
     GPtrArray *probes; // Helper *: those that were not dropped
     Cuts cuts;         // if it is `partial`

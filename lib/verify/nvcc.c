@@ -241,14 +241,13 @@ const char *nvcc_oldest_from(const Nvcc *nvcc, int least)
 }
 
 // Before sm_70 the legacy primitives still compile, so such a target would prove little.
-static const char *default_architecture(const Nvcc *nvcc)
+const char *nvcc_default_architecture(const Nvcc *nvcc)
 {
     const char *oldest = nvcc_supports(nvcc, "sm_75") ? "sm_75" : nvcc_oldest_from(nvcc, 70);
     return oldest ? oldest : nvcc_oldest_from(nvcc, 30);
 }
 
-// Takes "sm_86", "compute_86", "86" and "8.6".
-static char *spell_architecture(const char *given)
+char *nvcc_spell_architecture(const char *given)
 {
     bool has_prefix = g_str_has_prefix(given, "sm_") || g_str_has_prefix(given, "compute_");
     GString *name = g_string_new(has_prefix ? strchr(given, '_') + 1 : given);
@@ -260,7 +259,7 @@ GPtrArray *nvcc_architectures(const Nvcc *nvcc, const Settings *settings, GError
 {
     g_autoptr(GPtrArray) chosen = g_ptr_array_new_with_free_func(g_free);
     EACH (char, given, settings->architectures) {
-        g_autofree char *name = spell_architecture(given);
+        g_autofree char *name = nvcc_spell_architecture(given);
         if (!nvcc_supports(nvcc, name)) {
             g_set_error(error, SHFLSYNC_ERROR, 0,
                         "nvcc %s cannot compile for '%s'; the oldest it knows is %s", nvcc->version, given,
@@ -272,12 +271,12 @@ GPtrArray *nvcc_architectures(const Nvcc *nvcc, const Settings *settings, GError
     }
     // An old project's environment may well ask for what this nvcc has dropped.
     EACH (char, given, chosen->len ? NULL : nvcc->wanted) {
-        g_autofree char *name = spell_architecture(given);
+        g_autofree char *name = nvcc_spell_architecture(given);
         if (nvcc_supports(nvcc, name) && number_of(name) >= 70 &&
             !g_ptr_array_find_with_equal_func(chosen, name, g_str_equal, NULL))
             g_ptr_array_add(chosen, g_steal_pointer(&name));
     }
     if (chosen->len == 0)
-        g_ptr_array_add(chosen, g_strdup(default_architecture(nvcc)));
+        g_ptr_array_add(chosen, g_strdup(nvcc_default_architecture(nvcc)));
     return g_steal_pointer(&chosen);
 }

@@ -25,6 +25,11 @@ bool nvcc_supports(const Nvcc *nvcc, const char *architecture);
 // The oldest supported architecture whose number is `least` or more; NULL if there is none.
 const char *nvcc_oldest_from(const Nvcc *nvcc, int least);
 
+const char *nvcc_default_architecture(const Nvcc *nvcc);
+
+// Takes "sm_86", "compute_86", "86" and "8.6", and gives the first.
+char *nvcc_spell_architecture(const char *given);
+
 // The nearest that it knows to the standard of the environment, or else of the build, which may be NULL. NULL
 // for its default.
 const char *nvcc_standard(const Nvcc *nvcc, const char *of_build);

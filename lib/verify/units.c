@@ -18,14 +18,14 @@ static Subject *add_subject(GPtrArray *subjects, SourceFile *main)
 {
     Subject *subject = g_new(Subject, 1);
     *subject = (Subject){
-        main, {g_ptr_array_new(), g_ptr_array_new(), false}, g_ptr_array_new(), g_ptr_array_new(), false};
+        main, {g_ptr_array_new(), g_ptr_array_new(), false}, g_ptr_array_new(), .called = g_ptr_array_new()};
     g_ptr_array_add(subjects, subject);
     return subject;
 }
 
 bool is_edited_site(const Finding *finding)
 {
-    return finding->fixed && finding->rule != RULE_BROKEN_GUARD;
+    return finding->fixed && finding->rule != RULE_BROKEN_GUARD && !is_port_rule(finding->rule);
 }
 
 static void add_edited_subject(GPtrArray *subjects, const Result *result, SourceFile *main, GHashTable *files)
@@ -73,12 +73,18 @@ static void choose_edited_units(GPtrArray *subjects, const Result *result)
     }
 }
 
+static Subject *find_subject(const GPtrArray *subjects, const SourceFile *main)
+{
+    EACH (Subject, subject, subjects)
+        if (subject->main == main)
+            return subject;
+    return NULL;
+}
+
 static void add_timed_out_units(GPtrArray *subjects, const Verification *earlier)
 {
     EACH (UnitReport, unit, earlier ? earlier->units : NULL) {
-        Subject *known = NULL;
-        EACH (Subject, subject, subjects)
-            known = subject->main == unit->file ? subject : known;
+        Subject *known = find_subject(subjects, unit->file);
         if (unit->outcome == UNIT_TIMED_OUT)
             (known ? known : add_subject(subjects, unit->file))->timed_out_before = true;
     }
@@ -115,6 +121,9 @@ GPtrArray *units_choose(Tree *tree, const Result *result, Purpose purpose, Build
         choose_edited_units(subjects, result);
     else
         choose_named_units(subjects, tree, result, database);
+    EACH (SourceFile, file, purpose == PURPOSE_EDITS ? result->build_units : NULL)
+        if (!find_subject(subjects, file))
+            add_subject(subjects, file)->only_compiles = true;
     // A string may rest on text that is put before it at run time, so its errors are no fault of the tree.
     for (guint i = subjects->len; i-- > 0;) {
         const CudaString *string = ((Subject *)subjects->pdata[i])->main->string;

@@ -9,6 +9,7 @@ typedef struct {
     GPtrArray *helpers; // Helper *: those without callers
     GPtrArray *called;  // Helper *: the others
     bool timed_out_before;
+    bool only_compiles; // it is there for a port, and has no edited site
 } Subject;
 
 bool is_edited_site(const Finding *finding);

@@ -14,12 +14,10 @@ static bool compile_units(Verification *verification, Batch *batch, const Nvcc *
     batch->subjects = units_choose(batch->workspace.tree, result, purpose, database, earlier);
     batch_plan(batch, nvcc, database, result, verification->architectures);
     const Revision *revision = batch->workspace.revision;
+    g_autoptr(GPtrArray) edits =
+        purpose == PURPOSE_EDITS ? edits_merge(result->port_edits, result->edits) : NULL;
     if (batch->jobs->len > 0)
-        batch_run(batch,
-                  purpose == PURPOSE_EDITS ? result->edits
-                  : revision               ? revision->changed
-                                           : NULL,
-                  verification);
+        batch_run(batch, revision ? revision->changed : edits, verification);
     outcome_add_batch(verification, batch, result);
     g_clear_pointer(&batch->subjects, g_ptr_array_unref);
     build_database_free(database);
@@ -62,6 +60,7 @@ static Verification *verify(Tree *tree, const Result *result, Task task, const S
     }
     Verification *verification = verification_new(architectures);
     verification->nvcc_version = nvcc ? g_strdup(nvcc->version) : NULL;
+    verification->ports = nvcc && purpose == PURPOSE_EDITS && result->port_edits;
     verification->only_ran = purpose == PURPOSE_KERNELS;
     verification->ran = verification->only_ran || (nvcc && !settings->no_run);
     g_autoptr(GArray) launches = list_launches(result, settings);
@@ -86,6 +85,7 @@ static Verification *verify(Tree *tree, const Result *result, Task task, const S
                     .revision = task.revision,
                     .runs = verification->ran,
                     .trial = trial,
+                    .port_edits = verification->ports ? result->port_edits : NULL,
                     .reached = reached,
                     .executed = executed,
                     .diverged = diverged,

@@ -6,8 +6,9 @@
 #include "lib/result.h"
 
 typedef struct {
-    char *path;    // for display; the unit's own if the compiler named no place
-    unsigned line; // in the edited text for an added error, otherwise in the file on disk; 0 if unknown
+    SourceFile *file; // NULL if the place is outside the tree
+    char *path;       // for display; the unit's own if the compiler named no place
+    unsigned line;    // in the edited text for an added error, otherwise in the file on disk; 0 if unknown
     unsigned edited_line; // in the edited text, which is the file on disk once `fix` has written
     char *message;        // the compiler's words, without place and severity
     char *source;         // the text of that line, or NULL
@@ -44,6 +45,7 @@ typedef struct {
     GPtrArray *architectures; // char *
     GPtrArray *units;         // UnitReport *, by path
     bool rejected;            // some unit is UNIT_REJECTED: write nothing, and exit 3
+    bool ports;               // every unit was compiled, and its errors are findings
     bool nvcc_broke;          // on every unit, nvcc failed without blaming a line
 
     // From verify_edits only.
@@ -92,8 +94,3 @@ Verification *verify_against(Tree *tree, const Result *result, const char *revis
 Verification *verify_by_running(Tree *tree, const Result *result, const Settings *settings, Progress progress,
                                 GError **error);
 void verification_free(Verification *verification);
-
-// Note *: one for each line of a named build file that asks for architectures which the installed nvcc
-// rejects. It is run only if some line names one. Without it, or without `settings`, CUDA 12 is the measure.
-// The array frees its notes.
-GPtrArray *verify_build_files(Tree *tree, const Settings *settings);

@@ -1,0 +1,214 @@
+// Looks for each row of the table in lib/port/removed.c. A name gets its successor. Anything that differs
+// between toolkits goes through a macro in the header, so that older ones compile what they did before:
+//
+//     properties.clockRate   ->   legacy_clockRate(properties)
+#include "lib/port/header.h"
+#include "lib/port/removed.h"
+#include "lib/port/scripts.h"
+
+// One group for each row, so that a hit tells its row.
+static const char *pattern_of(Port *port, bool of_flags)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (const Removed *row = removed_table; row < removed_table + removed_count; row++) {
+        const char *form = (row->kind == REMOVED_FLAG) != of_flags ? "%s((*F)%s)"
+                           : row->kind == REMOVED_HEADER           ? "%s(" INCLUDE_OF("%s") ")"
+                                                                   : "%s(%s)\\b";
+        g_string_append_printf(names, form, names->len ? "|" : "", row->pattern);
+    }
+    return port_text(port, "(?<!\\w)(?:%s)", names->str);
+}
+
+static const char *removal(Port *port, const Removed *row, const char *name)
+{
+    const char *verb =
+        row->kind == REMOVED_CALL && strstr(row->stand_in, name) ? "changed the parameters of" : "removed";
+    return row->since ? port_text(port, "CUDA %d.%d has %s %s", row->since / 1000, row->since % 1000 / 10,
+                                  verb, name)
+                      : port_text(port, "%s is not found", name);
+}
+
+static Finding *report(Port *port, const Removed *row, Span span, const char *name)
+{
+    const char *step = row->advice     ? row->advice
+                       : row->new_name ? port_text(port, "use %s", row->new_name)
+                                       : NULL;
+    return port_report(port, RULE_REMOVED_API, span, "%s%s%s", removal(port, row, name), step ? "; " : "",
+                       step ? step : "");
+}
+
+static void need_stand_in(Port *port, Finding *finding, const Removed *row, Hit hit)
+{
+    const char *name = row->pattern;
+    const char *old =
+        row->kind == REMOVED_FIELD ? port_text(port, "(p) (p).%s", name) : port_text(port, " %s", name);
+    if (row->helper)
+        header_need(port, finding, hit, row->helper);
+    header_need(
+        port, finding, hit,
+        port_text(
+            port,
+            "// %s.\n#if CUDART_VERSION >= %d\n#define legacy_%s%s\n#else\n#define legacy_%s%s\n#endif\n",
+            removal(port, row, name), row->since, name, row->stand_in, name, old));
+}
+
+static void port_field(Port *port, const Removed *row, Hit hit, const char *owners)
+{
+    const Outline *outline = hit.outline;
+    const uint32_t last = hit.token - 2;
+    const TypeMatch type = among(text_at(outline, last + 1), ". ->") && !token_is(outline, hit.token + 1, "(")
+                               ? operand_has_type(port, outline, last, owners)
+                               : TYPE_DIFFERS;
+    if (type == TYPE_DIFFERS || among(text_at(outline, last), "{ ,"))
+        return;
+    const uint32_t first = operand_start(outline, last);
+    const bool is_unsure = type == TYPE_UNKNOWN && tree_declares(port, row->pattern, true);
+    const bool is_written =
+        matches("^([-+*/|&]?=|\\+\\+|--)$", text_at(outline, hit.token + 1)) ||
+        (token_is(outline, first - 1, "&") && among(text_at(outline, first - 2), "( , ="));
+    const char *name = port_text(port, "%s::%s", row->owner, row->pattern);
+    if (is_unsure || is_written || sources_definitions(port->sources, row->owner)->len) {
+        Finding *finding = port_report(
+            port, RULE_REMOVED_API, hit_span(hit), "%s; %s", removal(port, row, name),
+            is_unsure    ? "this may be that field or the project's own"
+            : is_written ? "keep the value in a variable of your own"
+                         : "a macro renames the structure, so ask cudaDeviceGetAttribute by hand");
+        if (finding && is_unsure)
+            finding->severity = SEVERITY_WARNING;
+        return;
+    }
+    Finding *finding = report(port, row, hit_span(hit), name);
+    const size_t end = token_end(token_at(outline, last));
+    port_edit(port, finding, token_at(outline, first)->offset, 0,
+              port_text(port, "legacy_%s(%s", row->pattern, token_is(outline, last + 1, "->") ? "*" : ""));
+    port_edit(port, finding, end, token_end(token_at(outline, hit.token)) - end, ")");
+    need_stand_in(port, finding, row, hit);
+}
+
+static int count_arguments(const Outline *outline, uint32_t open, uint32_t close)
+{
+    int count = close > open + 1;
+    for (uint32_t at = open + 1; at < close; at++) {
+        count += token_is(outline, at, ",");
+        at = among(text_at(outline, at), "( [ {") ? MIN(token_partner(outline, at), close) : at;
+    }
+    return count;
+}
+
+// Some have as many arguments as before, and only a file that is written for CUDA 13 names a location.
+static void port_call(Port *port, const Removed *row, Hit hit)
+{
+    const Outline *outline = hit.outline;
+    const uint32_t close =
+        token_is(outline, hit.token + 1, "(") ? token_partner(outline, hit.token + 1) : NOWHERE;
+    int missing = close == NOWHERE ? -1 : 1 - count_arguments(outline, hit.token + 1, close);
+    for (const char *at = row->stand_in; *at != ')' && close != NOWHERE; at++)
+        missing += *at == ',';
+    if (missing < 0 || missing > row->optional ||
+        (row->helper && matches("(cudaM|CUm)emLocation\\b", outline->text)))
+        return;
+    Finding *finding = report(port, row, hit_span(hit), row->pattern);
+    const uint32_t first = hit.token - token_is(outline, hit.token - 1, "::");
+    port_edit(port, finding, token_at(outline, first)->offset,
+              hit_span(hit).offset - token_at(outline, first)->offset, "legacy_");
+    while (missing-- > 0)
+        port_edit(port, finding, token_end(token_at(outline, close - 1)), 0, ", 0");
+    need_stand_in(port, finding, row, hit);
+}
+
+// A name of the project's own stays, and so does one that it maps to HIP's without mapping the successor.
+static bool means_the_toolkits(Port *port, const Removed *row, Hit hit)
+{
+    const Outline *outline = hit.outline;
+    const char *name = text_at(outline, hit.token);
+    const bool is_mapped = sources_definitions(port->sources, name)->len &&
+                           !(row->new_name && sources_definitions(port->sources, row->new_name)->len);
+    if (is_mapped || among(text_at(outline, hit.token - 1), ". -> define undef ifdef ifndef"))
+        return false;
+    if (g_ascii_strncasecmp(name, "cu", 2) == 0)
+        return !is_declarator(outline, hit.token);
+    return token_is(outline, hit.token + 1, "(") && text_holds_device_code(outline->text) &&
+           !token_is(outline, hit.token - 1, "::") && !tree_declares(port, name, false) &&
+           !tree_declares(port, name, true);
+}
+
+static void port_name(Port *port, const Removed *row, Hit hit)
+{
+    const Span span = hit_span(hit);
+    Finding *finding = report(port, row, span, text_at(hit.outline, hit.token));
+    if (row->new_name)
+        port_edit(port, finding, span.offset, span.length, row->new_name);
+    if (row->stand_in) {
+        port_edit(port, finding, span.offset, 0, "legacy_");
+        need_stand_in(port, finding, row, hit);
+    }
+}
+
+static void port_include(Port *port, const Removed *row, Hit hit)
+{
+    const char *name = names_missing_header(port, hit);
+    if (!name)
+        return;
+    const char *text = hit.outline->text;
+    const Span span = {hit.outline->file, (size_t)(strstr(text + hit_span(hit).offset, name) - text),
+                       strlen(name)};
+    Finding *finding = report(port, row, span, name);
+    if (row->new_name)
+        port_edit(port, finding, span.offset, span.length, row->new_name);
+}
+
+static void report_flags(Port *port, const Statement *statement)
+{
+    const Script *script = statement->script;
+    EACH_MATCH(match, pattern_of(port, true), script->code, statement->bytes.start, statement->bytes.end)
+    {
+        g_autofree char *flag = g_match_info_fetch(match, 0);
+        const Removed *row = &removed_table[g_match_info_get_match_count(match) - 2];
+        Finding *finding =
+            report(port, row, (Span){script->file, match_group(match, 0).start, strlen(flag)}, flag);
+        if (finding && statement->branch)
+            finding->severity = SEVERITY_WARNING;
+    }
+}
+
+static void find_obstacles(Port *port)
+{
+    g_autoptr(GHashTable) aliases = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GArray) hits = names_search(port, pattern_of(port, false));
+    EACH_ITEM (Hit, hit, hits) {
+        const Removed *row = &removed_table[hit->group - 1];
+        if (row->owner && !g_hash_table_contains(aliases, row->owner))
+            g_hash_table_insert(aliases, (char *)row->owner, (char *)names_with_aliases(port, row->owner));
+        if (row->owner)
+            port_field(port, row, *hit, g_hash_table_lookup(aliases, row->owner));
+        else if (row->kind == REMOVED_HEADER)
+            port_include(port, row, *hit);
+        else if (means_the_toolkits(port, row, *hit))
+            (row->kind == REMOVED_CALL ? port_call : port_name)(port, row, *hit);
+    }
+    EACH (Script, script, port_scripts(port))
+        EACH (Statement, statement, matches(pattern_of(port, true), script->code) ? script->statements : NULL)
+            if (!statement->is_inert)
+                report_flags(port, statement);
+}
+
+// clang-format off
+const Rule removed_api_rule = {
+    .name = "removed-api",
+    .severity = SEVERITY_ERROR,
+    .find_obstacles = find_obstacles,
+    .summary = "The code uses a function, field or header that CUDA has removed",
+    .help = "CUDA 13 has no `cudaThread*` calls and no clock rates in `cudaDeviceProp`, and some calls take other "
+            "arguments.\n\n"
+            "`shflsync fix --port` edits these so that older toolkits still build. For the rest, such as old "
+            "cuSPARSE calls, the message names the replacement.",
+    .before = "bool finish()\n"
+              "{\n"
+              "    return cudaThreadSynchronize() == cudaSuccess;\n"
+              "}\n",
+    .after = "bool finish()\n"
+             "{\n"
+             "    return cudaDeviceSynchronize() == cudaSuccess;\n"
+             "}\n",
+};
+// clang-format on
