@@ -28,8 +28,10 @@ static void guard(Port *port, const AddedOverload *added, Hit hit)
     port_edit(port, finding, starts_line ? source_position(outline->file, offset).line_start : offset, 0,
               port_text(port, "%s#if CUDART_VERSION < %d || (defined(__CUDA_ARCH__) && __CUDA_ARCH__ < %d)\n",
                         starts_line ? "" : "\n", added->version, added->architecture));
-    port_edit(port, finding, next_line ? next_line : token_end(token_at(outline, last)), 0,
-              next_line ? "#endif\n" : "\n#endif\n");
+    port_edit(port, finding,
+              next_line ? source_position(outline->file, next_line - 1).line_end
+                        : token_end(token_at(outline, last)),
+              0, next_line ? "\n#endif" : "\n#endif\n");
 }
 
 static void find_obstacles(Port *port)

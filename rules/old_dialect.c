@@ -12,17 +12,21 @@ static const char old_standard[] = "(?|std[= "
                                    "](?:c|gnu)\\+\\+(98|03|0x|11|1y|14)\\b|(?:CXX|CUDA)_STANDARD\\s*[=\\s]\"?"
                                    "(98|11|14)\\b|cuda_std_(03|11|14)\\b)";
 
-// SourceFile *
+// SourceFile *. A header that includes one for nvcc is mostly kept from the host compiler by an #if.
 static GPtrArray *find_demanding_units(Port *port)
 {
     GPtrArray *units = g_ptr_array_new();
     g_autoptr(GArray) hits = names_search(port, demanding_headers);
     EACH_ITEM (Hit, hit, hits) {
+        SourceFile *includer = hit->outline->file;
         g_autoptr(GPtrArray) above =
-            names_missing_header(port, *hit) ? sources_above(port->sources, hit->outline->file) : NULL;
-        EACH (SourceFile, file, above)
-            if (matches("(?i)\\.(cu|cc|cpp|cxx)$", file->real_path) && !g_ptr_array_find(units, file, NULL))
+            names_missing_header(port, *hit) ? sources_above(port->sources, includer) : NULL;
+        EACH (SourceFile, file, above) {
+            const bool is_plain_host_code =
+                is_host_unit(file) && !token_at(hit->outline, hit->token)->arm && file == includer;
+            if ((file->cuda_name || is_plain_host_code) && !g_ptr_array_find(units, file, NULL))
                 g_ptr_array_add(units, file);
+        }
     }
     return units;
 }
@@ -43,14 +47,13 @@ static bool reaches_nvcc(const Statement *statement, int depth)
     const Script *script = statement->script;
     if (statement_matches(statement, "(?i)nvcc|cuda|\\b(nv|cu)\\w*flags|\\.cu\\b"))
         return true;
-    if (script->syntax == SYNTAX_CMAKE)
-        return !strstr(script->code, "CUDA_STANDARD") &&
-               statement_matches(statement, "(?i)CMAKE_CXX_|\\Gadd_|\\Gset\\s*\\(");
+    if (statement_matches(statement, "(?i)\\G(set\\s*\\(\\s*CMAKE_CXX_|add_(definitions|compile_options))"))
+        return !strstr(script->code, "CUDA_STANDARD");
     EACH (Statement, reader, statement->variable && depth < MOST_VARIABLES ? script->statements : NULL)
         if (reader->variable != statement->variable && statement_reads(reader, statement->variable) &&
             reaches_nvcc(reader, depth + 1))
             return true;
-    return script->syntax == SYNTAX_PYTHON;
+    return script->syntax == SYNTAX_PYTHON && strstr(script->code, "nvcc");
 }
 
 static void raise_dialect(Port *port, Statement *statement, const SourceFile *unit)
@@ -61,7 +64,8 @@ static void raise_dialect(Port *port, Statement *statement, const SourceFile *un
         const Bytes year = match_group(match, 1);
         Finding *finding = port_report(
             port, RULE_OLD_DIALECT, (Span){script->file, year.start, year.end - year.start},
-            "Thrust, CUB and libcu++ need C++17 since CUDA 13, and %s includes one of them", unit->path);
+            "Thrust, CUB and libcu++ need C++17 since CUDA 13, and %s includes one of them%s", unit->path,
+            statement_version_variable(port, statement) ? "" : "; toolkits before 11.0 lack that dialect");
         statement_edit(statement, script->is_malformed ? NULL : finding, year, "17", NEEDS_CXX17_SINCE);
     }
 }

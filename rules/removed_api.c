@@ -37,19 +37,22 @@ static Finding *report(Port *port, const Removed *row, Span span, const char *na
                        step ? step : "");
 }
 
-static void need_stand_in(Port *port, Finding *finding, const Removed *row, Hit hit)
+static const char *macro_for(Port *port, const Removed *row, bool is_written)
 {
-    const char *name = row->pattern;
-    const char *old =
-        row->kind == REMOVED_FIELD ? port_text(port, "(p) (p).%s", name) : port_text(port, " %s", name);
+    return port_text(port, "legacy_%s%s", is_written ? "settable_" : "", row->pattern);
+}
+
+static void need_stand_in(Port *port, Finding *finding, const Removed *row, Hit hit, bool is_written)
+{
+    const char *macro = macro_for(port, row, is_written);
     if (row->helper)
         header_need(port, finding, hit, row->helper);
-    header_need(
-        port, finding, hit,
-        port_text(
-            port,
-            "// %s.\n#if CUDART_VERSION >= %d\n#define legacy_%s%s\n#else\n#define legacy_%s%s\n#endif\n",
-            removal(port, row, name), row->since, name, row->stand_in, name, old));
+    header_need(port, finding, hit,
+                port_text(port,
+                          "// %s%s.\n#if CUDART_VERSION >= %d\n#define %s%s\n#else\n#define %s%s%s\n#endif\n",
+                          removal(port, row, row->pattern), is_written ? ", which is assigned too" : "",
+                          row->since, macro, is_written ? row->written_as : row->stand_in, macro,
+                          row->owner ? "(p) (p)." : " ", row->pattern));
 }
 
 static void port_field(Port *port, const Removed *row, Hit hit, const char *owners)
@@ -67,7 +70,8 @@ static void port_field(Port *port, const Removed *row, Hit hit, const char *owne
         matches("^([-+*/|&]?=|\\+\\+|--)$", text_at(outline, hit.token + 1)) ||
         (token_is(outline, first - 1, "&") && among(text_at(outline, first - 2), "( , ="));
     const char *name = port_text(port, "%s::%s", row->owner, row->pattern);
-    if (is_unsure || is_written || sources_definitions(port->sources, row->owner)->len) {
+    if (is_unsure || (is_written && !row->written_as) ||
+        sources_definitions(port->sources, row->owner)->len) {
         Finding *finding = port_report(
             port, RULE_REMOVED_API, hit_span(hit), "%s; %s", removal(port, row, name),
             is_unsure    ? "this may be that field or the project's own"
@@ -80,9 +84,10 @@ static void port_field(Port *port, const Removed *row, Hit hit, const char *owne
     Finding *finding = report(port, row, hit_span(hit), name);
     const size_t end = token_end(token_at(outline, last));
     port_edit(port, finding, token_at(outline, first)->offset, 0,
-              port_text(port, "legacy_%s(%s", row->pattern, token_is(outline, last + 1, "->") ? "*" : ""));
+              port_text(port, "%s(%s", macro_for(port, row, is_written),
+                        token_is(outline, last + 1, "->") ? "*" : ""));
     port_edit(port, finding, end, token_end(token_at(outline, hit.token)) - end, ")");
-    need_stand_in(port, finding, row, hit);
+    need_stand_in(port, finding, row, hit, is_written);
 }
 
 static int count_arguments(const Outline *outline, uint32_t open, uint32_t close)
@@ -113,7 +118,7 @@ static void port_call(Port *port, const Removed *row, Hit hit)
               hit_span(hit).offset - token_at(outline, first)->offset, "legacy_");
     while (missing-- > 0)
         port_edit(port, finding, token_end(token_at(outline, close - 1)), 0, ", 0");
-    need_stand_in(port, finding, row, hit);
+    need_stand_in(port, finding, row, hit, false);
 }
 
 // A name of the project's own stays, and so does one that it maps to HIP's without mapping the successor.
@@ -140,10 +145,31 @@ static void port_name(Port *port, const Removed *row, Hit hit)
         port_edit(port, finding, span.offset, span.length, row->new_name);
     if (row->stand_in) {
         port_edit(port, finding, span.offset, 0, "legacy_");
-        need_stand_in(port, finding, row, hit);
+        need_stand_in(port, finding, row, hit, false);
     }
 }
 
+// C has no template that takes a symbol by reference.
+static void port_lookup(Port *port, const Removed *row, Hit hit)
+{
+    const Outline *outline = hit.outline;
+    const uint32_t open = hit.token + 1, close = token_partner(outline, open);
+    const bool is_second =
+        strstr(text_at(outline, hit.token), "From") || strstr(text_at(outline, hit.token), "Get");
+    for (uint32_t at = open + 1; at < close && close != NOWHERE; at++) {
+        if (token_at(outline, at)->kind != TOKEN_STRING || bracket_around(outline, at) != open ||
+            is_second != (at > open + 1) || !token_is(outline, at - 1, is_second ? "," : "("))
+            continue;
+        const Span span = hit_span((Hit){hit.outline, at, 0});
+        Finding *finding = report(port, row, span, "the lookup of a symbol by its name");
+        if (matches("^\"[\\w:]+\"$", text_at(outline, at)) && !g_str_has_suffix(span.file->real_path, ".c"))
+            port_edit(port, finding, span.offset, span.length,
+                      port_text(port, "%.*s", (int)span.length - 2, text_at(outline, at) + 1));
+        return;
+    }
+}
+
+// A header from outside the toolkit may be where only the build knows.
 static void port_include(Port *port, const Removed *row, Hit hit)
 {
     const char *name = names_missing_header(port, hit);
@@ -153,11 +179,13 @@ static void port_include(Port *port, const Removed *row, Hit hit)
     const Span span = {hit.outline->file, (size_t)(strstr(text + hit_span(hit).offset, name) - text),
                        strlen(name)};
     Finding *finding = report(port, row, span, name);
+    if (finding && !row->since)
+        finding->severity = SEVERITY_WARNING;
     if (row->new_name)
         port_edit(port, finding, span.offset, span.length, row->new_name);
 }
 
-static void report_flags(Port *port, const Statement *statement)
+static void port_flags(Port *port, Statement *statement)
 {
     const Script *script = statement->script;
     EACH_MATCH(match, pattern_of(port, true), script->code, statement->bytes.start, statement->bytes.end)
@@ -166,7 +194,9 @@ static void report_flags(Port *port, const Statement *statement)
         const Removed *row = &removed_table[g_match_info_get_match_count(match) - 2];
         Finding *finding =
             report(port, row, (Span){script->file, match_group(match, 0).start, strlen(flag)}, flag);
-        if (finding && statement->branch)
+        if (row->new_name && !script->is_malformed)
+            statement_edit(statement, finding, match_group(match, 0), row->new_name, row->since);
+        else if (finding && statement->branch)
             finding->severity = SEVERITY_WARNING;
     }
 }
@@ -184,12 +214,14 @@ static void find_obstacles(Port *port)
         else if (row->kind == REMOVED_HEADER)
             port_include(port, row, *hit);
         else if (means_the_toolkits(port, row, *hit))
-            (row->kind == REMOVED_CALL ? port_call : port_name)(port, row, *hit);
+            (row->kind == REMOVED_CALL     ? port_call
+             : row->kind == REMOVED_LOOKUP ? port_lookup
+                                           : port_name)(port, row, *hit);
     }
     EACH (Script, script, port_scripts(port))
         EACH (Statement, statement, matches(pattern_of(port, true), script->code) ? script->statements : NULL)
             if (!statement->is_inert)
-                report_flags(port, statement);
+                port_flags(port, statement);
 }
 
 // clang-format off

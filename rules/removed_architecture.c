@@ -152,6 +152,7 @@ static bool gives_only_ptx(const char *item)
 // An item for each new GPU in each form that goes, or else in the form of the first. PTX is for the newest.
 static GPtrArray *new_items(const Revision *r)
 {
+    static const char both_codes[] = "code=(?=.*sm_).*compute_|\\+PTX";
     GPtrArray *items = g_ptr_array_new();
     EACH (char, number, r->added) {
         const guint before = items->len;
@@ -162,7 +163,10 @@ static GPtrArray *new_items(const Revision *r)
             const bool is_wanted =
                 r->dropped->len ? !item_stays(r->port, r->text, *item, NULL, NULL) : items->len == before;
             const bool is_newest = number == r->added->pdata[r->added->len - 1];
-            if (is_wanted && !has(items, spelled) &&
+            if (is_wanted && matches(both_codes, spelled))
+                g_ptr_array_set_size(items, (gint)before);
+            const bool is_served = items->len > before && matches(both_codes, items->pdata[before]);
+            if (is_wanted && !is_served && !has(items, spelled) &&
                 (is_newest || items->len == before || !gives_only_ptx(spelled)))
                 g_ptr_array_add(items, (char *)spelled);
         }

@@ -48,24 +48,13 @@ static uint32_t first_specifier(const Outline *outline, uint32_t type)
     return type;
 }
 
-static bool is_looked_up_by_name(Port *port, const char *name)
-{
-    g_autoptr(GArray) hits = names_search(
-        port,
-        port_text(port, "\\b(?:cuModuleGet(?:Tex|Surf)Ref|cudaGet(?:Texture|Surface)Reference)\\b[^;]*\"%s\"",
-                  name));
-    return hits->len;
-}
-
 // NULL if the declaration can be ported.
-static const char *obstacle_at(Port *port, const Outline *outline, uint32_t name)
+static const char *obstacle_at(const Outline *outline, uint32_t name)
 {
     if (!is_at_file_scope(outline, name))
         return "a member of a class cannot be a __constant__";
     if (token_is(outline, name + 1, "(") || token_is(outline, name + 1, "="))
         return "its constructor's arguments would be lost; assign those settings before it is bound";
-    if (matches("^\\w+$", text_at(outline, name)) && is_looked_up_by_name(port, text_at(outline, name)))
-        return "the host looks it up by its name in a string";
     return NULL;
 }
 
@@ -87,7 +76,7 @@ static bool declares_reference(const Outline *outline, uint32_t type, uint32_t n
 static void port_declaration(Port *port, const Kind *kind, Hit hit, uint32_t name)
 {
     const Outline *outline = hit.outline;
-    const char *obstacle = obstacle_at(port, outline, name);
+    const char *obstacle = obstacle_at(outline, name);
     Finding *finding = port_report(port, RULE_TEXTURE_REFERENCE, hit_span((Hit){hit.outline, name, 0}),
                                    obstacle ? "CUDA 12 has removed %s references; use an object, since %s"
                                             : "CUDA 12 has removed %s references%s",

@@ -4,4 +4,4 @@
 #include "lib/verify/verify.h"
 
 // Adds one for each cause that no other finding explains.
-void compile_errors_report(Result *result, const Verification *verification, const Settings *settings);
+void compile_errors_report(const Tree *tree, Result *result, const Verification *verification);

@@ -45,7 +45,7 @@ static bool open_repository(const Run *run, Repository *repository)
 {
     repository->top = git_top_folder(run->tree->root);
     bool inside = repository->top;
-    g_autoptr(GPtrArray) all = edits_merge(run->result->port_edits, run->result->edits);
+    g_autoptr(GPtrArray) all = edits_merge(run->result->edits, run->result->port_edits);
     EACH (FileEdits, edits, all)
         inside = inside && path_below(repository->top, edits->file->real_path);
     if (!inside) {

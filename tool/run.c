@@ -162,8 +162,8 @@ static bool verify_planned_edits(Run *run, bool by_default)
         return false;
     if (run->verification->rejected)
         run->fate = EDITS_REFUSED;
-    else if (run->verification->ports)
-        compile_errors_report(run->result, run->verification, &options->settings);
+    else if (run->verification->ports && options->settings.enabled_rules >> RULE_COMPILE_ERROR & 1)
+        compile_errors_report(run->tree, run->result, run->verification);
     return true;
 }
 
@@ -176,7 +176,7 @@ bool run_gather_edits(Run *run)
         return false;
     }
     run->migration = result->edits;
-    result->edits = edits_merge(result->port_edits, run->migration);
+    result->edits = edits_merge(run->migration, result->port_edits);
     return true;
 }
 

@@ -23,7 +23,8 @@ void edits_add(GPtrArray *all, SourceFile *file, Edit edit);
 void edits_sort(GPtrArray *all);
 gint edit_order(gconstpointer a, gconstpointer b);
 
-// A new array with the edits of both, which must not overlap. Either may be NULL.
+// A new array with the edits of both, which must not overlap. At one place, the first one's insertions come
+// first. Either may be NULL.
 GPtrArray *edits_merge(const GPtrArray *first, const GPtrArray *second);
 
 // The file's text with the edits applied.

@@ -7,15 +7,18 @@
 #define SEPARATORS "[=\\s;\"',\\\\]+"
 #define NAMES "(?<quote>\\\\?[\"']|)\\\\?\\[?" NAME "(?:, ?" NAME ")*(?:\\\\?\\](?<!'\\]))?\\k<quote>"
 #define PAIR "arch=" NAME ",code=" NAMES
-#define READ "[\"']?(?:\\$[({]?(?:ENV\\{)?|\\{(?=\\w)|(?:%[sd]|\\{\\d?\\})[^\\n]*?(?:%\\s*\\(?|\\.format\\()|\\s*\\+\\s*(?:str\\()?)"
+#define READ                                                                                                 \
+    "[\"']?(?:\\$[({]?(?:ENV\\{)?|\\{(?=\\w)|(?:%[sd]|\\{\\d?\\})[^\\n]*?(?:%\\s*\\(?|\\.format\\()|\\s*\\+" \
+    "\\s*(?:str\\()?)"
 
 // The groups are in the order of ListKind.
 static const char flag_pattern[] =
     "(?Jn)(?<gencode>--?(?:gencode|generate-code)" SEPARATORS PAIR ")|"
     "(?<arch>--?(?:arch|gpu-architecture)" SEPARATORS NAME "(?!" SEPARATORS "--?(?:gpu-)?code))|"
-    "(?:--?(?:arch|gpu-architecture)" SEPARATORS NAME SEPARATORS ")?--?(?:(?:gpu-)?code|cuda-gpu-arch)[=\\s;]+" NAMES "|" PAIR;
-static const char read_pattern[] =
-    "(?:\\b(?:sm|compute)_|\\b(?:arch|code|gpu-architecture)=|-(?:arch|gpu-architecture)[ ;])" READ "([A-Za-z_]\\w*)";
+    "(?:--?(?:arch|gpu-architecture)" SEPARATORS NAME SEPARATORS
+    ")?--?(?:(?:gpu-)?code|cuda-gpu-arch)[=\\s;]+" NAMES "|" PAIR;
+static const char read_pattern[] = "(?:\\b(?:sm|compute)_|\\b(?:arch|code|gpu-architecture)=|(?<!Xcompiler "
+                                   "|Xlinker )-(?:arch|gpu-architecture)[ ;])" READ "([A-Za-z_]\\w*)";
 // Variables that CMake, PyTorch and others turn into flags.
 static const char customary_pattern[] =
     "(?|\\b(?:D(?=[A-Z]))?(\\w*(?:CUDA_?ARCH(?:ITECTURES|S|_BIN|_PTX|_LIST)|known_gpu_archs\\d*))\\b|"
@@ -37,7 +40,8 @@ typedef enum { TRAIL_NEW, TRAIL_UNSET, TRAIL_LOST, TRAIL_FOUND } Trail;
 GPtrArray *architectures_in(Port *port, const char *text, Bytes bytes)
 {
     GPtrArray *numbers = g_ptr_array_new();
-    EACH_MATCH (match, ARCHITECTURE_NUMBER, text, bytes.start, bytes.end) {
+    EACH_MATCH(match, ARCHITECTURE_NUMBER, text, bytes.start, bytes.end)
+    {
         g_autofree char *digits = g_match_info_expand_references(match, "\\1\\3", NULL);
         const char *number = port_text(port, "%s", digits);
         if (!g_ptr_array_find(numbers, number, NULL))
@@ -60,7 +64,8 @@ static void add_item(Search *search, Statement *statement, ListKind kind, Bytes 
     ArchitectureList *list = search->lists->len ? search->lists->pdata[search->lists->len - 1] : NULL;
     if (!list || !may_continue || !continues(list, statement, kind, item)) {
         list = g_new(ArchitectureList, 1);
-        *list = (ArchitectureList){statement, kind, g_array_new(false, false, sizeof(Bytes)), g_ptr_array_new()};
+        *list =
+            (ArchitectureList){statement, kind, g_array_new(false, false, sizeof(Bytes)), g_ptr_array_new()};
         g_ptr_array_add(search->lists, list);
     }
     g_array_append_val(list->items, item);
@@ -69,14 +74,16 @@ static void add_item(Search *search, Statement *statement, ListKind kind, Bytes 
 static void find_flags(Search *search, Statement *statement)
 {
     const char *code = statement->script->code;
-    EACH_MATCH (match, flag_pattern, code, statement->bytes.start, statement->bytes.end) {
+    EACH_MATCH(match, flag_pattern, code, statement->bytes.start, statement->bytes.end)
+    {
         Bytes item = match_group(match, 0);
         int quotes = 0;
         for (size_t at = item.start; at < item.end; at++)
             quotes += code[at] == '"';
         item.end += quotes % 2 && code[item.end] == '"'; // -gencode "arch=..."
-        const ListKind kind = match_group(match, 1).end ? LIST_OF_GENCODES
-                              : match_group(match, 3).end ? ARCH_FLAG : ONE_VALUE;
+        const ListKind kind = match_group(match, 1).end   ? LIST_OF_GENCODES
+                              : match_group(match, 3).end ? ARCH_FLAG
+                                                          : ONE_VALUE;
         add_item(search, statement, kind, item, kind == LIST_OF_GENCODES);
     }
 }
@@ -86,7 +93,8 @@ static bool find_values(Search *search, Statement *statement, Bytes value, bool 
 {
     const char *code = statement->script->code;
     g_autoptr(GArray) items = g_array_new(false, false, sizeof(Bytes));
-    EACH_MATCH (match, value_pattern, code, value.start, value.end) {
+    EACH_MATCH(match, value_pattern, code, value.start, value.end)
+    {
         const Bytes item = match_group(match, 1);
         g_autoptr(GPtrArray) numbers = architectures_in(search->port, code, item);
         if (!gpu_find(numbers->pdata[0]))
@@ -94,7 +102,8 @@ static bool find_values(Search *search, Statement *statement, Bytes value, bool 
         g_array_append_val(items, item);
     }
     EACH_ITEM (Bytes, item, items)
-        add_item(search, statement, takes_several || items->len > 1 ? LIST_OF_VALUES : ONE_VALUE, *item, true);
+        add_item(search, statement, takes_several || items->len > 1 ? LIST_OF_VALUES : ONE_VALUE, *item,
+                 true);
     return items->len;
 }
 
@@ -107,7 +116,9 @@ static Trail follow_value(Search *search, Statement *statement, Bytes value, boo
     // What a command makes of its arguments is not known.
     if (matches_within("\\$\\(shell\\b|`", script->code, value.start, value.end))
         return trail;
-    EACH_MATCH (match, "(?|\\$[({]?([A-Za-z_]\\w*+)(?! [^)]*[,$])|\\G\\s*(?:IN\\s+LISTS\\s+)?([A-Za-z_]\\w*))", script->code, value.start, value.end) {
+    EACH_MATCH(match, "(?|\\$[({]?([A-Za-z_]\\w*+)(?! [^)]*[,$])|\\G\\s*(?:IN\\s+LISTS\\s+)?([A-Za-z_]\\w*))",
+               script->code, value.start, value.end)
+    {
         g_autofree char *name = g_match_info_fetch(match, 1);
         const Trail further = follow(search, script, name, takes_several);
         trail = MAX(trail, further);
@@ -120,8 +131,12 @@ static Trail follow_bindings(Search *search, const Script *script, const char *b
 {
     Trail trail = TRAIL_UNSET;
     EACH (Statement, statement, script->statements) {
-        EACH_MATCH (match, binding, script->code, statement->bytes.start, statement->is_inert ? statement->bytes.start : statement->bytes.end) {
-            const Bytes value = {match_group(match, 1).end, match_group(match, 2).end ? match_group(match, 2).end : statement->bytes.end};
+        EACH_MATCH(match, binding, script->code, statement->bytes.start,
+                   statement->is_inert ? statement->bytes.start : statement->bytes.end)
+        {
+            const Bytes value = {match_group(match, 1).end, match_group(match, 2).end
+                                                                ? match_group(match, 2).end
+                                                                : statement->bytes.end};
             const Trail found = follow_value(search, statement, value, takes_several);
             trail = MAX(trail, found);
         }
@@ -133,21 +148,26 @@ static Trail follow_bindings(Search *search, const Script *script, const char *b
 static Trail follow(Search *search, const Script *reader, const char *name, bool takes_several)
 {
     Port *port = search->port;
-    const char *loop = port_text(port, "((?i:foreach)\\s*[( ]\\s*%s\\b[\\s,]*(?:IN\\s+ITEMS)?|\\bfor\\s+%s\\s+in\\b)"
-                                       "(?=((?:[^(),]|\\((?2)(?:,(?2))*\\))*+),\\s*[-$])?", name, name);
+    const char *loop =
+        port_text(port,
+                  "((?i:foreach)\\s*[( ]\\s*%s\\b[\\s,]*(?:IN\\s+ITEMS)?|\\bfor\\s+%s\\s+in\\b)"
+                  "(?=((?:[^(),]|\\((?2)(?:,(?2))*\\))*+),\\s*[-$])?",
+                  name, name);
     const bool is_of_loop = matches(loop, reader->code);
     const char *key = port_text(port, "%s %s", name, is_of_loop ? reader->file->real_path : "");
     Trail trail = GPOINTER_TO_INT(g_hash_table_lookup(search->followed, key));
     if (trail != TRAIL_NEW)
         return trail;
     g_hash_table_insert(search->followed, (char *)key, GINT_TO_POINTER(trail = TRAIL_UNSET));
-    const char *assignment = port_text(port, "((?:(?<![-\\w$])|-D)%s[\"'\\]]*\\s*(?::[A-Z]+)?[:?+]*=(?!=))", name);
+    const char *assignment =
+        port_text(port, "((?:(?<![-\\w$])|-D)%s[\"'\\]]*\\s*(?::[A-Z]+)?[:?+]*=(?!=))", name);
     const char *command = port_text(port, "((?:\\(\\s*|(?:APPEND|PROPERTY|PROPERTIES[^)]*)\\s+)%s\\s)", name);
     EACH (Script, script, port->scripts) {
         if (is_of_loop ? script != reader : !strstr(script->code, name))
             continue;
         const char *binding = script->syntax == SYNTAX_CMAKE ? command : assignment;
-        const Trail found = follow_bindings(search, script, is_of_loop ? loop : binding, takes_several || is_of_loop);
+        const Trail found =
+            follow_bindings(search, script, is_of_loop ? loop : binding, takes_several || is_of_loop);
         trail = MAX(trail, found);
     }
     g_hash_table_insert(search->followed, (char *)key, GINT_TO_POINTER(trail));
@@ -158,14 +178,17 @@ static void follow_all(Search *search, const Statement *statement, const char *p
 {
     const Script *script = statement->script;
     bool is_reported = false;
-    EACH_MATCH (match, pattern, script->code, statement->bytes.start, statement->bytes.end) {
+    EACH_MATCH(match, pattern, script->code, statement->bytes.start, statement->bytes.end)
+    {
         g_autofree char *name = g_match_info_fetch(match, 1);
         const Bytes at = match_group(match, 1);
-        if (follow(search, script, name, pattern == customary_pattern) != TRAIL_LOST || pattern == customary_pattern || is_reported)
+        if (follow(search, script, name, pattern == customary_pattern) != TRAIL_LOST ||
+            pattern == customary_pattern || is_reported)
             continue;
         is_reported = true;
-        Finding *finding = port_report(search->port, RULE_REMOVED_ARCHITECTURE, (Span){script->file, at.start, at.end - at.start},
-                                       "the architecture comes from '%s', whose value is computed; check it by hand", name);
+        Finding *finding = port_report(
+            search->port, RULE_REMOVED_ARCHITECTURE, (Span){script->file, at.start, at.end - at.start},
+            "the architecture comes from '%s', whose value is computed; check it by hand", name);
         if (finding)
             finding->severity = SEVERITY_WARNING;
     }
@@ -175,7 +198,9 @@ static gint in_text_order(gconstpointer a, gconstpointer b)
 {
     const ArchitectureList *x = *(ArchitectureList *const *)a, *y = *(ArchitectureList *const *)b;
     const int order = source_order(x->statement->script->file, y->statement->script->file);
-    return order ? order : (int)g_array_index(x->items, Bytes, 0).start - (int)g_array_index(y->items, Bytes, 0).start;
+    return order
+               ? order
+               : (int)g_array_index(x->items, Bytes, 0).start - (int)g_array_index(y->items, Bytes, 0).start;
 }
 
 static void list_free(gpointer data)

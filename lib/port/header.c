@@ -1,5 +1,5 @@
-// The header goes into the deepest folder that holds all its users, and is included by a relative path, so that
-// no build file has to know of it.
+// The header goes into the deepest folder that holds all its users, and is included by a relative path, so
+// that no build file has to know of it.
 #include "lib/port/header.h"
 #include "lib/edit/layout.h"
 #include "lib/files/paths.h"
@@ -57,6 +57,17 @@ static SourceFile *find_header(Port *port, GError **error)
             folder = g_path_get_dirname(inner ? inner : path);
         }
     }
+    // Of several named folders, one that holds a header is the likeliest to be shared.
+    for (int units_too = 0; units_too < 2; units_too++) {
+        EACH_ITEM (Need, need, port->needs) {
+            const SourceFile *user = need->use.outline->file;
+            if (tree_is_inside_named_paths(tree, folder) ||
+                (!units_too && (user->cuda_name || is_host_unit(user))))
+                continue;
+            g_free(folder);
+            folder = g_path_get_dirname(user->real_path);
+        }
+    }
     const char *path = port_text(port, "%s/cuda_legacy.h", folder);
     for (int number = 2; g_file_test(path, G_FILE_TEST_EXISTS); number++)
         path = port_text(port, "%s/cuda_legacy%d.h", folder, number);
@@ -68,7 +79,8 @@ static bool serves(const Port *port, const Outline *outline, uint32_t token)
 {
     EACH_ITEM (Need, need, port->needs)
         if (need->use.outline == outline &&
-            (need->use.token < token || !arm_within(outline, token_at(outline, need->use.token)->arm, token_at(outline, line_after(outline, token) - 1)->arm)))
+            (need->use.token < token || !arm_within(outline, token_at(outline, need->use.token)->arm,
+                                                    token_at(outline, line_after(outline, token) - 1)->arm)))
             return false;
     return true;
 }
@@ -96,7 +108,11 @@ static void include_header(Port *port, const Need *need, SourceFile *header)
     const bool is_alone = !place;
     place = place ? place : top_of_file(outline, first_use);
     port_edit(port, need->finding, place, 0,
-              port_text(port, "#include \"%s\"\n%s", path, is_alone && !strchr("\r\n", outline->text[place]) ? "\n" : ""));
+              port_text(port, "#include \"%s\"\n%s", path,
+                        is_alone && !strchr("\r\n", outline->text[place]) ? "\n" : ""));
+    // Before any other edit at that place.
+    const PortEdit line = g_array_index(port->edits, PortEdit, port->edits->len - 1);
+    g_array_prepend_val(g_array_set_size(port->edits, port->edits->len - 1), line);
 }
 
 void header_write(Port *port, GPtrArray *edits)
@@ -107,7 +123,7 @@ void header_write(Port *port, GPtrArray *edits)
     g_autoptr(GHashTable) users = g_hash_table_new(NULL, NULL);
     EACH_ITEM (Need, need, port->needs) {
         if (!header)
-            port_withdraw(need->finding, "it needs the header cuda_legacy.h, so name a folder that holds all of these files");
+            port_withdraw(need->finding, "it needs a new header, so name its folder");
         if (!need->finding->fixed)
             continue;
         if (!holds_part(all->str, need->part))

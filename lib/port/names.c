@@ -4,12 +4,14 @@
 
 static void search_file(Port *port, SourceFile *file, const char *pattern, GArray *hits)
 {
-    EACH_MATCH (match, pattern, file->text, 0, file->size) {
+    EACH_MATCH(match, pattern, file->text, 0, file->size)
+    {
         Outline *outline = sources_outline(port->sources, file);
         const size_t offset = match_group(match, 0).start;
         const Hit hit = {outline, token_at_offset(outline, offset), g_match_info_get_match_count(match) - 1};
         const Token *token = token_at(outline, hit.token);
-        if (token->offset == offset && outline->conflict == NOWHERE && arm_is_current(port->sources, outline, token->arm))
+        if (token->offset == offset && outline->conflict == NOWHERE &&
+            arm_is_current(port->sources, outline, token->arm))
             g_array_append_val(hits, hit);
     }
 }
@@ -34,8 +36,8 @@ const char *names_missing_header(Port *port, Hit hit)
 {
     SourceFile *file = hit.outline->file;
     EACH (Include, line, hit.outline->includes)
-        if (line->hash == hit.token &&
-            !sources_include(port->sources, file, line->name, line->quoted, build_flags_for(port->sources->builds, file)))
+        if (line->hash == hit.token && !sources_include(port->sources, file, line->name, line->quoted,
+                                                        build_flags_for(port->sources->builds, file)))
             return line->name;
     return NULL;
 }
@@ -43,7 +45,8 @@ const char *names_missing_header(Port *port, Hit hit)
 uint32_t bracket_around(const Outline *outline, uint32_t token)
 {
     const Token *start = token_at(outline, token);
-    for (uint32_t at = token; at && at != NOWHERE && !(start->in_directive && token_at(outline, at)->starts_line);) {
+    for (uint32_t at = token;
+         at && at != NOWHERE && !(start->in_directive && token_at(outline, at)->starts_line);) {
         const Token *before = token_at(outline, --at);
         if (before->in_directive != start->in_directive ||
             (arm_at(outline, before->arm)->previous && !arm_within(outline, start->arm, before->arm)))
@@ -60,9 +63,12 @@ bool is_at_file_scope(const Outline *outline, uint32_t token)
 {
     for (uint32_t open = token; (open = bracket_around(outline, open)) != NOWHERE;) {
         uint32_t head = open - 1;
-        while (!token_is(outline, head, "namespace") && (token_at(outline, head)->kind == TOKEN_NAME || token_is(outline, head, "::")) && head != NOWHERE)
+        while (!token_is(outline, head, "namespace") &&
+               (token_at(outline, head)->kind == TOKEN_NAME || token_is(outline, head, "::")) &&
+               head != NOWHERE)
             head--;
-        if (!token_is(outline, open, "{") || !(token_is(outline, head, "namespace") || token_is(outline, open - 2, "extern")))
+        if (!token_is(outline, open, "{") ||
+            !(token_is(outline, head, "namespace") || token_is(outline, open - 2, "extern")))
             return false;
     }
     return true;
@@ -91,7 +97,8 @@ uint32_t closing_angle(const Outline *outline, uint32_t open)
 static bool is_plain_name(const Outline *outline, uint32_t token)
 {
     return token < outline->count && token_at(outline, token)->kind == TOKEN_NAME &&
-           !among(text_at(outline, token), "return else do case if while for switch sizeof throw new delete goto define") &&
+           !among(text_at(outline, token),
+                  "return else do case if while for switch sizeof throw new delete goto define") &&
            !token_is(outline, token - 1, "define");
 }
 
@@ -103,7 +110,8 @@ uint32_t operand_start(const Outline *outline, uint32_t last)
             at -= 2;
         else if (open == NOWHERE)
             return at;
-        else if (is_plain_name(outline, open - 1) || token_is(outline, open - 1, "]") || token_is(outline, open, "["))
+        else if (is_plain_name(outline, open - 1) || token_is(outline, open - 1, "]") ||
+                 token_is(outline, open, "["))
             at = open - 1;
         else
             return open;
@@ -121,7 +129,9 @@ static const char *alias_of(const Outline *outline, uint32_t type)
         return text_at(outline, next + token_is(outline, next, "*"));
     if (token_is(outline, before, "=") && token_is(outline, before - 2, "using"))
         return text_at(outline, before - 1);
-    return token_is(outline, before - 1, "define") && token_at(outline, next)->starts_line ? text_at(outline, before) : NULL;
+    return token_is(outline, before - 1, "define") && token_at(outline, next)->starts_line
+               ? text_at(outline, before)
+               : NULL;
 }
 
 const char *names_with_aliases(Port *port, const char *types)
@@ -143,18 +153,24 @@ static uint32_t type_before(const Outline *outline, uint32_t name)
     uint32_t at = name - 1;
     while (among(text_at(outline, at), "* & && const __restrict__"))
         at--;
-    if (!among(text_at(outline, name + 1), "; , = ) [ ( { :") || token_at(outline, at)->in_directive != token_at(outline, name)->in_directive)
+    if (!among(text_at(outline, name + 1), "; , = ) [ ( { :") ||
+        token_at(outline, at)->in_directive != token_at(outline, name)->in_directive)
         return NOWHERE;
     if (token_is(outline, at, ",")) {
-        const uint32_t previous = token_is(outline, at - 1, "]") ? token_partner(outline, at - 1) - 1 : at - 1;
-        const bool is_in_list = is_plain_name(outline, previous) && !token_is(outline, bracket_around(outline, at), "(");
+        const uint32_t previous =
+            token_is(outline, at - 1, "]") ? token_partner(outline, at - 1) - 1 : at - 1;
+        const bool is_in_list =
+            is_plain_name(outline, previous) && !token_is(outline, bracket_around(outline, at), "(");
         return is_in_list ? type_before(outline, previous) : NOWHERE;
     }
     if (among(text_at(outline, at), "> >>"))
         return angle_partner(outline, at, -1) == NOWHERE ? NOWHERE : at;
     // `a * b` is a product after an operator.
     const Token *outer = token_at(outline, at - 1);
-    const bool starts = outer->kind != TOKEN_PUNCTUATOR || outer->in_directive || among(outer->text, "; { } ( ) , : :: >");
+    const bool starts =
+        outer->kind != TOKEN_PUNCTUATOR || outer->in_directive || among(outer->text, "; { } ( ) , : :: >");
+    if (token_is(outline, name + 1, "(") && among(outer->text, "( ,"))
+        return NOWHERE;
     return is_plain_name(outline, at) && starts && !token_is(outline, at - 1, "return") ? at : NOWHERE;
 }
 
@@ -166,7 +182,8 @@ bool is_declarator(const Outline *outline, uint32_t token)
 static bool is_type_parameter(const Outline *outline, uint32_t type)
 {
     for (uint32_t at = type; at-- > 0;)
-        if (token_is(outline, at, text_at(outline, type)) && among(text_at(outline, at - 1), "typename class"))
+        if (token_is(outline, at, text_at(outline, type)) &&
+            among(text_at(outline, at - 1), "typename class"))
             return among(text_at(outline, at + 1), ", > =");
     return false;
 }
@@ -189,7 +206,9 @@ static TypeMatch match_everywhere(Port *port, const char *name, const char *type
         for (uint32_t at = 0; at < outline->count; at++)
             if (token_is(outline, at, name) && is_declarator(outline, at))
                 seen |= 1U << match_type(outline, type_before(outline, at), types);
-    return seen == 1U << TYPE_MATCHES ? TYPE_MATCHES : seen == 1U << TYPE_DIFFERS ? TYPE_DIFFERS : TYPE_UNKNOWN;
+    return seen == 1U << TYPE_MATCHES   ? TYPE_MATCHES
+           : seen == 1U << TYPE_DIFFERS ? TYPE_DIFFERS
+                                        : TYPE_UNKNOWN;
 }
 
 TypeMatch operand_has_type(Port *port, const Outline *outline, uint32_t last, const char *types)
@@ -206,7 +225,8 @@ TypeMatch operand_has_type(Port *port, const Outline *outline, uint32_t last, co
     for (uint32_t at = among(text_at(outline, last - 1), ". -> ::") ? 0 : last; at && at != NOWHERE;) {
         if (token_is(outline, --at, name) && is_declarator(outline, at))
             return match_type(outline, type_before(outline, at), types);
-        if (token_is(outline, at, "}") && (at = token_partner(outline, at)) != NOWHERE && token_is(outline, at - 1, ")"))
+        if (token_is(outline, at, "}") && (at = token_partner(outline, at)) != NOWHERE &&
+            token_is(outline, at - 1, ")"))
             at = token_partner(outline, at - 1);
     }
     return match_everywhere(port, name, types);
@@ -228,7 +248,8 @@ bool tree_declares(Port *port, const char *name, bool as_member)
     g_autoptr(GPtrArray) outlines = sources_mentioning(port->sources, name);
     EACH (Outline, outline, outlines)
         for (uint32_t at = 0; at < outline->count && !header_is_ours(outline->file); at++)
-            if (token_is(outline, at, name) && is_declarator(outline, at) && is_in_class(outline, at) == as_member &&
+            if (token_is(outline, at, name) && is_declarator(outline, at) &&
+                is_in_class(outline, at) == as_member &&
                 arm_is_current(port->sources, outline, token_at(outline, at)->arm))
                 return true;
     return false;

@@ -40,8 +40,9 @@ void port_edit(Port *port, Finding *finding, size_t offset, size_t length, const
 
 void port_withdraw(Finding *finding, const char *why)
 {
-    if (finding->fixed)
-        note_add(finding->notes, finding->span, g_strdup_printf("it is not edited: %s", why));
+    g_autofree char *message = finding->message;
+    finding->message =
+        finding->fixed ? g_strdup_printf("%s; it is not edited, as %s", message, why) : g_strdup(message);
     finding->fixed = false;
 }
 
@@ -62,7 +63,7 @@ static void withdraw_collisions(Port *port, const GPtrArray *migration)
     }
 }
 
-static bool is_host_unit(const SourceFile *file)
+bool is_host_unit(const SourceFile *file)
 {
     return matches("(?i)\\.(c|cc|cp|cpp|cxx|c\\+\\+)$", file->real_path);
 }

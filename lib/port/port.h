@@ -41,6 +41,9 @@ void port_edit(Port *port, Finding *finding, size_t offset, size_t length, const
 // Leaves the finding to the user after all.
 void port_withdraw(Finding *finding, const char *why);
 
+// Whether its name is that of a C or C++ unit.
+bool is_host_unit(const SourceFile *file);
+
 // A text that lasts as long as the port.
 const char *port_text(Port *port, const char *format, ...) G_GNUC_PRINTF(2, 3);
 

@@ -8,9 +8,12 @@ static const char attribute_helper[] =
     "    int count = 0, device, domain, bus, slot, value = 0;\n"
     "    cudaGetDeviceCount(&count);\n"
     "    for (device = 0; device < count; device++)\n"
-    "        if (!cudaDeviceGetAttribute(&domain, cudaDevAttrPciDomainId, device) && domain == properties.pciDomainID &&\n"
-    "            !cudaDeviceGetAttribute(&bus, cudaDevAttrPciBusId, device) && bus == properties.pciBusID &&\n"
-    "            !cudaDeviceGetAttribute(&slot, cudaDevAttrPciDeviceId, device) && slot == properties.pciDeviceID)\n"
+    "        if (!cudaDeviceGetAttribute(&domain, cudaDevAttrPciDomainId, device) && domain == "
+    "properties.pciDomainID &&\n"
+    "            !cudaDeviceGetAttribute(&bus, cudaDevAttrPciBusId, device) && bus == properties.pciBusID "
+    "&&\n"
+    "            !cudaDeviceGetAttribute(&slot, cudaDevAttrPciDeviceId, device) && slot == "
+    "properties.pciDeviceID)\n"
     "            cudaDeviceGetAttribute(&value, attribute, device);\n"
     "    return value;\n"
     "}\n"
@@ -26,19 +29,28 @@ static const char attribute_helper[] =
     "    return location;\n"                                                                                 \
     "}\n"                                                                                                    \
     "#endif\n"
-static const char location_helper[] =
-    LOCATION_HELPER("legacy_location", "", "struct cudaMemLocation", "cudaMemLocationTypeHost", "cudaMemLocationTypeDevice");
+static const char location_helper[] = LOCATION_HELPER("legacy_location", "", "struct cudaMemLocation",
+                                                      "cudaMemLocationTypeHost", "cudaMemLocationTypeDevice");
 static const char driver_location_helper[] =
-    LOCATION_HELPER("legacy_driver_location", "#include <cuda.h>\n", "CUmemLocation", "CU_MEM_LOCATION_TYPE_HOST", "CU_MEM_LOCATION_TYPE_DEVICE");
+    LOCATION_HELPER("legacy_driver_location", "#include <cuda.h>\n", "CUmemLocation",
+                    "CU_MEM_LOCATION_TYPE_HOST", "CU_MEM_LOCATION_TYPE_DEVICE");
 
 #define RENAMED(version, name, now) {REMOVED_NAME, version, name, .new_name = now}
 #define GONE(version, name, instead) {REMOVED_NAME, version, name, .advice = instead}
-#define PROPERTY(name, attribute) {REMOVED_FIELD, 13000, name, .stand_in = "(p) legacy_attribute(p, cudaDevAttr" attribute ")", attribute_helper, "cudaDeviceProp"}
-#define CHANGED(name, parameters, arguments, ...) {REMOVED_CALL, 13000, name, .stand_in = parameters " " name arguments, __VA_ARGS__}
+#define PROPERTY(name, attribute)                                                                            \
+    {                                                                                                        \
+        REMOVED_FIELD,                                                                                       \
+        13000,                                                                                               \
+        name,                                                                                                \
+        .stand_in = "(p) legacy_attribute(p, cudaDevAttr" attribute ")",                                     \
+        attribute_helper,                                                                                    \
+        "cudaDeviceProp"}
+#define CHANGED(name, parameters, arguments, ...)                                                            \
+    {REMOVED_CALL, 13000, name, .stand_in = parameters " " name arguments, __VA_ARGS__}
 // CUDA 13 gave these the data of a graph's edges.
 #define WITH_EDGES(name, before, after, ...)                                                                 \
     CHANGED("cuda" name, "(" before ", " after ")", "(" before ", NULL, " after ")", __VA_ARGS__),           \
-    CHANGED("cu" name, "(" before ", " after ")", "(" before ", NULL, " after ")", )
+        CHANGED("cu" name, "(" before ", " after ")", "(" before ", NULL, " after ")", )
 #define HEADER(version, name, instead) {REMOVED_HEADER, version, name, .advice = instead}
 #define FLAG(version, name, instead) {REMOVED_FLAG, version, name, .advice = instead}
 
@@ -69,7 +81,7 @@ const Removed removed_table[] = {
     PROPERTY("singleToDoublePrecisionPerfRatio", "SingleToDoublePrecisionPerfRatio"),
     {REMOVED_FIELD, 13000, "cooperativeMultiDeviceLaunch", .stand_in = "(p) ((void)(p), 0)", .owner = "cudaDeviceProp"},
     {REMOVED_FIELD, 11000, "isManaged", .stand_in = "(p) ((p).type == cudaMemoryTypeManaged)", .owner = "cudaPointerAttributes"},
-    {REMOVED_FIELD, 11000, "memoryType", .owner = "cudaPointerAttributes",
+    {REMOVED_FIELD, 11000, "memoryType", .owner = "cudaPointerAttributes", .written_as = "(p) (p).type",
      .stand_in = "(p) ((p).type == cudaMemoryTypeManaged ? cudaMemoryTypeDevice : (p).type)"},
 
     {REMOVED_CALL, 13000, "cudaSetDoubleForDevice", .stand_in = "(value) ((void)(value), cudaPeekAtLastError())"},
@@ -94,8 +106,9 @@ const Removed removed_table[] = {
     GONE(12000, "cudaProfilerInitialize", "delete the call; Nsight Systems needs none"),
     GONE(12000, "cudaDevicePropDontCare", "clear the structure with memset"),
     GONE(12000, "cuModuleGet(?:Tex|Surf)Ref", "nvcc makes no references for it to find; pass an object from cuTexObjectCreate"),
-    GONE(5000, "cuda(?:Memcpy(?:To|From)Symbol(?:Async)?(?=\\s*\\(\\s*\")|GetSymbolAddress(?=[^;,]*,\\s*\"))",
-         "it fails when it runs, as it takes no name in a string; pass the variable itself"),
+    {REMOVED_LOOKUP, 5000, "cudaMemcpy(?:To|From)Symbol(?:Async)?|cudaGetSymbol(?:Address|Size)|cudaFunc(?:SetCacheConfig|GetAttributes)",
+     .advice = "the call fails when it runs, so pass the symbol itself"},
+    GONE(5000, "cudaGet(?:Texture|Surface)Reference(?=[^;,]*,\\s*\")", "it takes no name in a string; pass the reference's address"),
     {REMOVED_NAME, 13000, "CUFFT_INCOMPLETE_PARAMETER_LIST", .stand_in = " ((cufftResult)0xA)"},
     {REMOVED_NAME, 13000, "CUFFT_PARSE_ERROR", .stand_in = " ((cufftResult)0xC)"},
     {REMOVED_NAME, 13000, "CUFFT_LICENSE_ERROR", .stand_in = " ((cufftResult)0xF)"},
@@ -125,7 +138,8 @@ const Removed removed_table[] = {
     FLAG(10000, "-lcublas_device", "cuBLAS can no longer be called from device code; call it from the host"),
     FLAG(12090, "-lnvToolsExt", "delete it; the headers in nvtx3/ need no library"),
     FLAG(9000, "-lnppi", "link its parts, such as -lnppig"),
-    FLAG(9000, "-abi=no|-?-opencc-options|-Xopencc|-deviceemu", "delete it"),
+    {REMOVED_FLAG, 12000, "-abi=no", .new_name = "-abi=yes"},
+    FLAG(9000, "-?-opencc-options|-Xopencc|-deviceemu", "delete it"),
 };
 const size_t removed_count = G_N_ELEMENTS(removed_table);
 

@@ -6,6 +6,7 @@
 typedef enum {
     REMOVED_NAME,   // a function or a constant
     REMOVED_CALL,   // a function with the old number of arguments
+    REMOVED_LOOKUP, // a function that took the name of a symbol in a string
     REMOVED_FIELD,  // of the structure `owner`
     REMOVED_HEADER, // unless the tree has a copy
     REMOVED_FLAG,   // in a build file
@@ -20,7 +21,8 @@ typedef struct {
     const char *stand_in; // the rest of a macro for the new toolkit: its parameters, if any, and its body
     const char *helper;   // a part of the header that the stand-in needs, or NULL
     const char *owner;
-    int optional; // how many of the last parameters had a default of 0
+    const char *written_as; // the stand-in for a field that is assigned, or NULL
+    int optional;           // how many of the last parameters had a default of 0
     const char *advice;
 } Removed;
 

@@ -120,18 +120,23 @@ static void add_failures(GString *clause, const Verification *verification)
     unsigned partial = 0;
     EACH (UnitReport, unit, verification->units)
         partial += unit->partial;
-    if (verification->ports) {
-        g_string_append_printf(clause, "%s%u of %u file%s compile%s",
-                               g_str_has_suffix(clause->str, "(") ? "" : "; ", good, units, plural(units),
-                               units == 1 ? "s" : "");
-        return;
-    }
     if (partial)
         g_string_append_printf(clause, "; of %u file%s only device code was compiled", partial,
                                plural(partial));
     if (good + partial < units)
         g_string_append_printf(clause, "; %u of %u file%s did not compile", units - good - partial, units,
                                plural(units));
+}
+
+static void add_build_units(GString *clause, const Verification *verification)
+{
+    unsigned units = 0, good = 0;
+    EACH (UnitReport, unit, verification->units) {
+        units += unit->is_of_build;
+        good += unit->is_of_build && unit->outcome == UNIT_COMPILES;
+    }
+    g_string_append_printf(clause, "%s%u of %u unit%s compile%s", verification->edited_sites ? "; " : "",
+                           good, units, plural(units), units == 1 ? "s" : "");
 }
 
 char *compilation_clause(const Verification *verification)
@@ -158,7 +163,7 @@ char *compilation_clause(const Verification *verification)
     else
         g_string_printf(clause, "compiled with nvcc %s for %s (%u file%s", verification->nvcc_version,
                         targets, good, plural(good));
-    add_failures(clause, verification);
+    (verification->ports ? add_build_units : add_failures)(clause, verification);
     g_string_append_c(clause, ')');
     if (verification->executed_sites)
         g_string_append_printf(

@@ -159,7 +159,10 @@ static void add_edits(const Report *report, const Tally *tally, Page *page)
     if (done->len)
         g_string_prepend(done, written ? "migrated " : "migrates ");
     if (tally->repaired)
-        g_string_append_printf(done, "%s%s %u finding%s", done->len ? " and " : "",
+        g_string_append_printf(done, "%s%s %u finding%s",
+                               !done->len      ? ""
+                               : tally->ported ? ", "
+                                               : " and ",
                                written ? "repaired" : "repairs", tally->repaired, plural(tally->repaired));
     if (tally->ported)
         g_string_append_printf(done, "%s%s %u obstacle%s to the build", done->len ? " and " : "",

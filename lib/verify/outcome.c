@@ -43,9 +43,8 @@ static gboolean same_error(gconstpointer a, gconstpointer b)
 static UnitReport *sum_up_unit(SourceFile *main, Job *jobs, guint count)
 {
     UnitReport *report = g_new(UnitReport, 1);
-    *report = (UnitReport){
-        main, unit_path(main), UNIT_COMPILES, g_ptr_array_new_with_free_func(free_error), g_ptr_array_new(),
-        false};
+    *report = (UnitReport){main, unit_path(main), UNIT_COMPILES, g_ptr_array_new_with_free_func(free_error),
+                           .stalled = g_ptr_array_new()};
     for (guint i = 0; i < count; i++) {
         report->outcome = MAX(report->outcome, jobs[i].outcome);
         report->partial |= jobs[i].partial;
@@ -91,6 +90,7 @@ void outcome_add_batch(Verification *verification, const Batch *batch, const Res
         EACH (Finding, site, report->outcome == UNIT_TIMED_OUT ? subject->sites.edited : NULL)
             if (!g_hash_table_contains(batch->workspace.reached, site))
                 g_ptr_array_add(report->stalled, site);
+        report->is_of_build = g_ptr_array_find(result->build_units, subject->main, NULL);
         verification->rejected |=
             report->outcome == UNIT_REJECTED && batch->workspace.purpose != PURPOSE_KERNELS;
         g_ptr_array_add(verification->units, report);

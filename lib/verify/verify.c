@@ -15,7 +15,7 @@ static bool compile_units(Verification *verification, Batch *batch, const Nvcc *
     batch_plan(batch, nvcc, database, result, verification->architectures);
     const Revision *revision = batch->workspace.revision;
     g_autoptr(GPtrArray) edits =
-        purpose == PURPOSE_EDITS ? edits_merge(result->port_edits, result->edits) : NULL;
+        purpose == PURPOSE_EDITS ? edits_merge(result->edits, result->port_edits) : NULL;
     if (batch->jobs->len > 0)
         batch_run(batch, revision ? revision->changed : edits, verification);
     outcome_add_batch(verification, batch, result);

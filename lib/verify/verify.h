@@ -31,7 +31,8 @@ typedef struct {
     GPtrArray *errors;   // CompileError *: those that explain the outcome
     GPtrArray
         *stalled; // Finding *, owned by the Result: if it timed out, its edited sites that no unit reached
-    bool partial; // it does not compile, but its device code did once the parts at fault were cut out
+    bool is_of_build; // one of Result.build_units
+    bool partial;     // it does not compile, but its device code did once the parts at fault were cut out
 } UnitReport;
 
 // A line with a warp operation, in the code that was compiled.

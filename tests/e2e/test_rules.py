@@ -8,11 +8,17 @@ from support import ROOT, Case, main, need_nvcc, run, write_files
 
 REPAIRABLE = ("mask-too-wide", "mask-omits-caller", "not-a-mask", "activemask-as-mask", "broken-guard")
 AGAINST = "--against=HEAD"
-NEEDS_NVCC = {"divergent-barrier": "--run", "changed-result": AGAINST}
+NEEDS_NVCC = {"divergent-barrier": "--run", "changed-result": AGAINST, "compile-error": "--verify"}
+OF_A_PORT = ("removed-architecture", "old-dialect", "removed-api", "duplicate-overload", "texture-reference", "compile-error")
 
 
 def options_for(name):
-    return [NEEDS_NVCC[name], f"--nvcc={need_nvcc()}"] if name in NEEDS_NVCC else []
+    options = [NEEDS_NVCC[name], f"--nvcc={need_nvcc()}"] if name in NEEDS_NVCC else []
+    return options + (["--port"] if name in OF_A_PORT else [])
+
+
+def is_makefile(source):
+    return "\tnvcc " in source
 
 
 class Rules(Case):
@@ -20,14 +26,21 @@ class Rules(Case):
         super().setUp()
         log = json.loads(self.shflsync("check", "--format=sarif").stdout)
         self.help = {rule["id"]: rule["help"]["markdown"] for rule in log["runs"][0]["tool"]["driver"]["rules"]}
-        self.examples = {name: re.findall(r"```cuda\n(.*?)```", text, re.S) for name, text in self.help.items()}
+        self.examples = {name: re.findall(r"```(?:cuda|make)\n(.*?)```", text, re.S) for name, text in self.help.items()}
         self.assertEqual(len(self.examples), len(self.shflsync("explain").stdout.splitlines()))
 
     def tree_of(self, source):
-        write_files(folder := self.new_folder(), {"k.cu": source})
+        files = {"k.cu": source}
+        if is_makefile(source):
+            files = {"Makefile": source.replace("//", "#"), "uses_thrust.cu": "#include <thrust/sort.h>\n"}
+        write_files(folder := self.new_folder(), files)
         return folder
 
     def findings(self, folder, *options):
+        if "--verify" in options:
+            return json.loads(self.shflsync("fix", "--format=json", *options, cwd=folder, status=(0, 1)).stdout)["findings"]
+        if "--port" in options:
+            return json.loads(self.shflsync("diff", "--format=json", "--no-verify", *options, cwd=folder, status=(0, 1)).stderr.rsplit("\n", 2)[0])["findings"]
         if AGAINST not in options:
             return self.report(*options, cwd=folder)["findings"]
         source = (folder / "k.cu").read_text()
@@ -75,8 +88,15 @@ class Rules(Case):
 
     def test_every_after_compiles(self):
         self.write("k.cu", "".join(f"namespace rule{number} {{\n{after}}}\n"
-                                   for number, (_, after) in enumerate(self.examples.values())))
+                                   for number, (name, (_, after)) in enumerate(self.examples.items()) if name not in OF_A_PORT))
         run([need_nvcc(), "-c", "-arch=sm_75", "k.cu"], cwd=self.folder)
+
+    def test_a_port_turns_before_into_after(self):
+        for name in OF_A_PORT[:-1]:
+            before, after = self.examples[name]
+            folder = self.tree_of(before)
+            self.shflsync("fix", "--port", "--no-verify", cwd=folder)
+            self.assertEqual((folder / ("Makefile" if is_makefile(before) else "k.cu")).read_text(), after)
 
     def test_explain_and_the_docs_say_the_same(self):
         document = " ".join((ROOT / "docs/rules.md").read_text().split())
@@ -85,7 +105,7 @@ class Rules(Case):
             change = [line for line in difflib.unified_diff(before, after, n=1) if not line.startswith(("@@", "---", "+++"))]
             section = f"## {name} {markdown.split('Before:')[0]} ```diff {' '.join(change)} ```"
             self.assertIn(" ".join(section.split()), document)
-            self.assertIn(" ".join(re.sub(r"```(cuda)?", "", markdown).split()),
+            self.assertIn(" ".join(re.sub(r"```(cuda|make)?", "", markdown).split()),
                           " ".join(self.shflsync("explain", name).stdout.split()))
 
 

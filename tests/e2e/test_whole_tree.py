@@ -35,7 +35,7 @@ class WholeTree(Case):
         fixed = self.follow(checked, status=1)
         for part in ("src/spread.cu: compiles for sm_90\n", "(1 full, 1 computed) in 3 files; verified",
                      "(2 of 2 sites reached) and a trial run (2 executed, 1 in a diverged warp), 2 compared with the old code.",
-                     "Left: 1 manual site, 1 outdated build line."):
+                     "Left: 1 manual site, 1 obstacle to the build (see --port)."):
             self.assertIn(part, fixed.stdout)
         self.assertRegex(fixed.stdout, r"CMakeLists\.txt:2:\d+: note: .*30")
         self.assertEqual(self.git("diff", "--name-only").stdout.split(), sorted([*PARTIAL_WARP, "src/rotate.cu"]))
