@@ -27,7 +27,8 @@ typedef struct {
 
     // With --port; otherwise NULL and empty. A command adds these edits to `edits` once they are verified.
     GPtrArray *port_edits;
-    GPtrArray *build_units; // SourceFile *: each named CUDA unit, and each host unit with an edit
+    GPtrArray
+        *build_units; // SourceFile *: each named CUDA unit, and each host unit that may have an obstacle
 
     // For the verifier. Empty if no file had to be analysed.
     GPtrArray *units;        // Unit *: the translation units that reach a site

@@ -8,9 +8,9 @@ enum { NEEDS_CXX17_SINCE = 13000 };
 
 static const char demanding_headers[] =
     INCLUDE_OF("(?:thrust|cub|cuda|cooperative_groups)/[\\w/.]+|cooperative_groups\\.h");
-static const char old_standard[] = "(?|std[= "
-                                   "](?:c|gnu)\\+\\+(98|03|0x|11|1y|14)\\b|(?:CXX|CUDA)_STANDARD\\s*[=\\s]\"?"
-                                   "(98|11|14)\\b|cuda_std_(03|11|14)\\b)";
+static const char old_standard[] =
+    "(?|(?:std |=\\s*)(?:c|gnu)\\+\\+(98|03|0x|11|1y|14)\\b|cuda_std_(03|11|14)\\b|"
+    "\\b(?!(?:CMAKE_)?C_)\\w*(?:STD|STANDARD)(?:\\s*[:?]?=\\s*|\\s+)\"?(98|11|14)\\b)";
 
 // SourceFile *. A header that includes one for nvcc is mostly kept from the host compiler by an #if.
 static GPtrArray *find_demanding_units(Port *port)
@@ -37,30 +37,34 @@ static bool may_compile(const Script *script, const SourceFile *unit)
     g_autofree char *folder = g_path_get_dirname(script->file->real_path),
                     *name = g_path_get_basename(unit->real_path);
     return path_below(folder, unit->real_path) || strstr(script->code, name) || strstr(script->code, "../") ||
-           !matches("/(CMakeLists\\.txt|(GNU)?[Mm]akefile|setup\\.py)$", script->file->real_path);
+           script_is_fragment(script) || script->syntax == SYNTAX_SHELL;
 }
 
 // FindCUDA passes the host's flags on, and CMake's CUDA language falls back on the host's standard.
-static bool reaches_nvcc(const Statement *statement, int depth)
+static bool reaches_nvcc(const Port *port, const Statement *statement, int depth)
 {
     enum { MOST_VARIABLES = 4 };
     const Script *script = statement->script;
-    if (statement_matches(statement, "(?i)nvcc|cuda|\\b(nv|cu)\\w*flags|\\.cu\\b"))
+    if (statement_matches(statement, "(?i)nvcc|cuda|\\b(nv|cu)\\w*flags|\\.cu\\b") ||
+        (statement_reads(statement, "CC") && matches("(?m)^CC\\b.*nvcc", script->code)))
         return true;
     if (statement_matches(statement, "(?i)\\G(set\\s*\\(\\s*CMAKE_CXX_|add_(definitions|compile_options))"))
-        return !strstr(script->code, "CUDA_STANDARD");
-    EACH (Statement, reader, statement->variable && depth < MOST_VARIABLES ? script->statements : NULL)
-        if (reader->variable != statement->variable && statement_reads(reader, statement->variable) &&
-            reaches_nvcc(reader, depth + 1))
-            return true;
+        return !matches("CUDA_STANDARD|CUDA_PROPAGATE_HOST_FLAGS\\s+(?i:off|false|0)", script->code);
+    EACH (Script, other, statement->variable && depth < MOST_VARIABLES ? port->scripts : NULL)
+        EACH (Statement, reader,
+              strstr(other->code, statement->variable) && script_shares_variables(script, other)
+                  ? other->statements
+                  : NULL)
+            if (reader->variable != statement->variable && statement_reads(reader, statement->variable) &&
+                reaches_nvcc(port, reader, depth + 1))
+                return true;
     return script->syntax == SYNTAX_PYTHON && strstr(script->code, "nvcc");
 }
 
 static void raise_dialect(Port *port, Statement *statement, const SourceFile *unit)
 {
     const Script *script = statement->script;
-    EACH_MATCH(match, old_standard, script->code, statement->bytes.start, statement->bytes.end)
-    {
+    EACH_MATCH (match, old_standard, script->code, statement->bytes.start, statement->bytes.end) {
         const Bytes year = match_group(match, 1);
         Finding *finding = port_report(
             port, RULE_OLD_DIALECT, (Span){script->file, year.start, year.end - year.start},
@@ -83,7 +87,7 @@ static void find_obstacles(Port *port)
                 *(unit->cuda_name || text_holds_device_code(unit->text) ? &for_nvcc : &for_host) = unit;
         EACH (Statement, statement, script->statements) {
             const bool is_set = !statement->is_inert && statement_matches(statement, old_standard);
-            if (is_set && (for_host || (for_nvcc && reaches_nvcc(statement, 0))))
+            if (is_set && (for_host || (for_nvcc && reaches_nvcc(port, statement, 0))))
                 raise_dialect(port, statement, for_host ? for_host : for_nvcc);
         }
     }

@@ -23,6 +23,8 @@ static const char *removal(Port *port, const Removed *row, const char *name)
 {
     const char *verb =
         row->kind == REMOVED_CALL && strstr(row->stand_in, name) ? "changed the parameters of" : "removed";
+    if (row->reason)
+        return row->reason;
     return row->since ? port_text(port, "CUDA %d.%d has %s %s", row->since / 1000, row->since % 1000 / 10,
                                   verb, name)
                       : port_text(port, "%s is not found", name);
@@ -77,8 +79,7 @@ static void port_field(Port *port, const Removed *row, Hit hit, const char *owne
             is_unsure    ? "this may be that field or the project's own"
             : is_written ? "keep the value in a variable of your own"
                          : "a macro renames the structure, so ask cudaDeviceGetAttribute by hand");
-        if (finding && is_unsure)
-            finding->severity = SEVERITY_WARNING;
+        port_warn(is_unsure ? finding : NULL);
         return;
     }
     Finding *finding = report(port, row, hit_span(hit), name);
@@ -149,6 +150,21 @@ static void port_name(Port *port, const Removed *row, Hit hit)
     }
 }
 
+// How to spell a global that the unit declares; NULL if it declares none.
+static const char *symbol_named(Port *port, Hit use, const char *name)
+{
+    g_autoptr(GPtrArray) below = sources_below(port->sources, use.outline->file);
+    bool is_global = false, may_be_hidden = false;
+    EACH (SourceFile, file, below) {
+        const Outline *outline =
+            file->text && strstr(file->text, name) ? sources_outline(port->sources, file) : NULL;
+        for (uint32_t at = 0; outline && at < outline->count; at++)
+            if (token_is(outline, at, name) && is_declarator(outline, at))
+                *(bracket_around(outline, at) == NOWHERE ? &is_global : &may_be_hidden) = true;
+    }
+    return !is_global ? NULL : may_be_hidden ? port_text(port, "::%s", name) : name;
+}
+
 // C has no template that takes a symbol by reference.
 static void port_lookup(Port *port, const Removed *row, Hit hit)
 {
@@ -162,9 +178,10 @@ static void port_lookup(Port *port, const Removed *row, Hit hit)
             continue;
         const Span span = hit_span((Hit){hit.outline, at, 0});
         Finding *finding = report(port, row, span, "the lookup of a symbol by its name");
-        if (matches("^\"[\\w:]+\"$", text_at(outline, at)) && !g_str_has_suffix(span.file->real_path, ".c"))
-            port_edit(port, finding, span.offset, span.length,
-                      port_text(port, "%.*s", (int)span.length - 2, text_at(outline, at) + 1));
+        const char *symbol =
+            symbol_named(port, hit, port_text(port, "%.*s", (int)span.length - 2, text_at(outline, at) + 1));
+        if (symbol && !g_str_has_suffix(span.file->real_path, ".c"))
+            port_edit(port, finding, span.offset, span.length, symbol);
         return;
     }
 }
@@ -179,8 +196,7 @@ static void port_include(Port *port, const Removed *row, Hit hit)
     const Span span = {hit.outline->file, (size_t)(strstr(text + hit_span(hit).offset, name) - text),
                        strlen(name)};
     Finding *finding = report(port, row, span, name);
-    if (finding && !row->since)
-        finding->severity = SEVERITY_WARNING;
+    port_warn(row->since ? NULL : finding);
     if (row->new_name)
         port_edit(port, finding, span.offset, span.length, row->new_name);
 }
@@ -188,16 +204,40 @@ static void port_include(Port *port, const Removed *row, Hit hit)
 static void port_flags(Port *port, Statement *statement)
 {
     const Script *script = statement->script;
-    EACH_MATCH(match, pattern_of(port, true), script->code, statement->bytes.start, statement->bytes.end)
-    {
+    EACH_MATCH (match, pattern_of(port, true), script->code, statement->bytes.start, statement->bytes.end) {
         g_autofree char *flag = g_match_info_fetch(match, 0);
         const Removed *row = &removed_table[g_match_info_get_match_count(match) - 2];
+        if (*flag == '/' && g_file_test(flag, G_FILE_TEST_EXISTS))
+            continue;
         Finding *finding =
             report(port, row, (Span){script->file, match_group(match, 0).start, strlen(flag)}, flag);
         if (row->new_name && !script->is_malformed)
             statement_edit(statement, finding, match_group(match, 0), row->new_name, row->since);
-        else if (finding && statement->branch)
-            finding->severity = SEVERITY_WARNING;
+        else if (statement->branch || !statement->variable)
+            port_warn(finding);
+    }
+}
+
+// The code that launches a kernel has needed C++'s library since CUDA 13, which a C compiler does not link.
+static void link_with_cxx_library(Port *port, const Script *script)
+{
+    const bool cc_is_for_c = !matches("(?m)^CC\\b.*(?i:nvcc|\\+\\+|cxx)", script->code);
+    if (script->syntax == SYNTAX_CMAKE || strstr(script->code, "stdc++") || !strstr(script->code, ".cu") ||
+        !matches(cc_is_for_c ? "(?m)^\\s*@?(g?cc|\\$[({]CC[)}]) (?!(.* )?-c\\b)"
+                             : "(?m)^\\s*@?g?cc (?!(.* )?-c\\b)",
+                 script->code))
+        return;
+    EACH (Statement, statement, script->statements) {
+        EACH_MATCH (match, "-lcudart(?:_static)?\\b", script->code, statement->bytes.start,
+                    statement->bytes.end) {
+            const Bytes flag = match_group(match, 0);
+            if (port_toolkit_version(port) >= 13000 && !statement->is_inert)
+                statement_edit(statement,
+                               port_report(port, RULE_REMOVED_API,
+                                           (Span){script->file, flag.start, flag.end - flag.start},
+                                           "since CUDA 13, kernels that a C compiler links need -lstdc++"),
+                               (Bytes){flag.end, flag.end}, " -lstdc++", 0);
+        }
     }
 }
 
@@ -219,6 +259,8 @@ static void find_obstacles(Port *port)
                                            : port_name)(port, row, *hit);
     }
     EACH (Script, script, port_scripts(port))
+        link_with_cxx_library(port, script);
+    EACH (Script, script, port->scripts)
         EACH (Statement, statement, matches(pattern_of(port, true), script->code) ? script->statements : NULL)
             if (!statement->is_inert)
                 port_flags(port, statement);

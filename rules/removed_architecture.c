@@ -1,5 +1,6 @@
 // Rewrites each list of architectures: what the toolkit rejects goes, and what --arch asks for comes, spelled
 // as the items that were there.
+#include "lib/edit/layout.h"
 #include "lib/port/architectures.h"
 #include "lib/pp/worlds.h"
 
@@ -51,15 +52,16 @@ static bool is_only_read_with(const Statement *own, const Statement *other)
 }
 
 // Whether nvcc gets the other statement's flags whenever it gets these.
-static bool comes_with(const Statement *own, const Statement *other)
+static bool comes_with(const ArchitectureList *list, const Statement *other)
 {
+    const Statement *own = list->statement;
     if (own == other)
         return true;
     if (own->script != other->script || !own->variable || !other->variable ||
         !branch_encloses(other->branch, own->branch))
         return false;
     if (own->variable != other->variable)
-        return is_only_read_with(own, other);
+        return list->kind == LIST_OF_GENCODES && is_only_read_with(own, other);
     return own->bytes.start > other->bytes.start ? own->appends : other->appends;
 }
 
@@ -70,7 +72,7 @@ static bool is_built_for(const Revision *r, const char *number)
     EACH (ArchitectureList, other, r->lists)
         if ((number ? has(other->numbers, number) : other->numbers->len > 0) &&
             (other == r->list ||
-             ((may_be_empty || !r->dropped->len) && comes_with(r->list->statement, other->statement))))
+             ((may_be_empty || !r->dropped->len) && comes_with(r->list, other->statement))))
             return true;
     return false;
 }
@@ -99,7 +101,8 @@ static const char *separator_of(const Revision *r)
     const char before = last->start ? r->text[last->start - 1] : ' ', after = r->text[last->end];
     const bool is_flag = list->kind != LIST_OF_VALUES, is_quoted = before == after && strchr("\"'", before);
     const Syntax syntax = list->statement->script->syntax;
-    if (list->kind == ONE_VALUE)
+    // nvcc makes such a file for one architecture only.
+    if (list->kind == ONE_VALUE || (is_flag && matches("[-_](ptx|cubin)\\b", list->statement->script->code)))
         return NULL;
     if (syntax == SYNTAX_CMAKE && !is_flag)
         return is_quoted ? ";" : statement_matches(list->statement, "PROPERTIES") ? NULL : " ";
@@ -152,13 +155,13 @@ static bool gives_only_ptx(const char *item)
 // An item for each new GPU in each form that goes, or else in the form of the first. PTX is for the newest.
 static GPtrArray *new_items(const Revision *r)
 {
-    static const char both_codes[] = "code=(?=.*sm_).*compute_|\\+PTX";
+    static const char both_codes[] = "code=(?=.*sm_).*compute_|\\+PTX|^[0-9.]+[af]?$";
     GPtrArray *items = g_ptr_array_new();
     EACH (char, number, r->added) {
         const guint before = items->len;
         EACH_ITEM (Bytes, item, r->list->items) {
             const char *spelled = respell(r->port, r->text, *item, number);
-            if (r->list->kind == ARCH_FLAG && (before || !r->dropped->len))
+            if (r->list->kind == ARCH_FLAG && separator_of(r) && (before || !r->dropped->len))
                 spelled = port_text(r->port, "-gencode=arch=compute_%s,code=sm_%s", number, number);
             const bool is_wanted =
                 r->dropped->len ? !item_stays(r->port, r->text, *item, NULL, NULL) : items->len == before;
@@ -181,6 +184,32 @@ static GPtrArray *new_items(const Revision *r)
     return items;
 }
 
+// CMake drops an option that it has seen, and so a second `-gencode`.
+static const char *in_one_word(const Revision *r, const char *item)
+{
+    if (!statement_matches(r->list->statement, "\\G\\w+_options\\s*\\("))
+        return item;
+    g_autofree char *joined = g_regex_replace(regex_of("[\\s;]+"), item, -1, 0, "=", 0, NULL);
+    return port_text(r->port, "%s", joined);
+}
+
+// A list that is left empty takes the blanks before it along, or its line if it has one to itself.
+static Bytes bytes_of(const Revision *r, bool goes)
+{
+    const GArray *items = r->list->items;
+    const Statement *statement = r->list->statement;
+    Bytes bytes = {g_array_index(items, Bytes, 0).start, g_array_index(items, Bytes, items->len - 1).end};
+    const size_t line = source_position(statement->script->file, bytes.start).line_start;
+    const size_t line_end = source_position(statement->script->file, bytes.end).line_end;
+    if (goes && line > statement->bytes.start && line_end < statement->bytes.end &&
+        matches_within("\\G\\s*[\"']?$", statement->script->code, line, bytes.start) &&
+        matches_within("\\G[\"']?[,\\s\\\\]*$", statement->script->code, bytes.end, line_end))
+        return (Bytes){line, line_end + strlen(line_end_in(r->text, line_end))};
+    while (goes && bytes.start > statement->bytes.start && strchr(" \t;", r->text[bytes.start - 1]))
+        bytes.start--;
+    return bytes;
+}
+
 static const char *new_text(const Revision *r)
 {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -193,7 +222,11 @@ static const char *new_text(const Revision *r)
     g_autoptr(GPtrArray) items = new_items(r);
     EACH (char, item, items)
         if (!text->len || separator_of(r))
-            g_string_append_printf(text, "%s%s", text->len ? separator_of(r) : "", item);
+            g_string_append_printf(text, "%s%s", text->len ? separator_of(r) : "", in_one_word(r, item));
+    const Bytes old = bytes_of(r, false);
+    if (r->list->statement->script->syntax == SYNTAX_PYTHON && r->list->items->len > 1 &&
+        !strchr(text->str, ',') && r->text[old.start - 1] == '(' && r->text[old.end] == ')')
+        g_string_append_c(text, ','); // it stays a tuple
     return port_text(r->port, "%s", text->str);
 }
 
@@ -247,14 +280,21 @@ static const char *reason_to_leave(const Revision *r)
     return statement->script->is_malformed ? "the file's brackets do not pair up" : NULL;
 }
 
-// A list that is left empty takes the blanks before it along.
-static Bytes bytes_of(const Revision *r, bool goes)
+// As in `ifeq ($(SM),35)`, which may add flags that the new GPU needs too.
+static void report_tests_of_value(const Revision *r)
 {
-    const GArray *items = r->list->items;
-    Bytes bytes = {g_array_index(items, Bytes, 0).start, g_array_index(items, Bytes, items->len - 1).end};
-    while (goes && bytes.start > r->list->statement->bytes.start && strchr(" \t;", r->text[bytes.start - 1]))
-        bytes.start--;
-    return bytes;
+    const Statement *setter = r->list->statement;
+    EACH (Statement, test, setter->variable && r->port->makes_edits ? setter->script->statements : NULL) {
+        g_autoptr(GPtrArray) numbers = test->is_inert && statement_reads(test, setter->variable)
+                                           ? architectures_in(r->port, setter->script->code, test->bytes)
+                                           : NULL;
+        if (numbers && numbers->len && has(r->dropped, numbers->pdata[0]))
+            port_warn(port_report(
+                r->port, RULE_REMOVED_ARCHITECTURE,
+                (Span){setter->script->file, test->bytes.start, test->bytes.end - test->bytes.start},
+                "'%s' no longer has this value; check whether the new GPU needs what the test selects",
+                setter->variable));
+    }
 }
 
 static void revise(Port *port, const GPtrArray *lists, ArchitectureList *list)
@@ -269,7 +309,7 @@ static void revise(Port *port, const GPtrArray *lists, ArchitectureList *list)
         return;
     // An empty string would reach nvcc as an argument, and a repeated flag does no harm.
     const Bytes bytes = bytes_of(&r, false);
-    if (!*new_text(&r) && script->syntax >= SYNTAX_SHELL && r.text[bytes.start - 1] != ' ')
+    if (!*new_text(&r) && script->syntax >= SYNTAX_SHELL && bytes_of(&r, true).start == bytes.start)
         g_ptr_array_add(added, port_wanted_architectures(port)->len
                                    ? port_wanted_architectures(port)->pdata[0]
                                    : (char *)port_default_architecture(port));
@@ -282,12 +322,12 @@ static void revise(Port *port, const GPtrArray *lists, ArchitectureList *list)
     Finding *finding = port_report(port, RULE_REMOVED_ARCHITECTURE,
                                    (Span){script->file, bytes.start, bytes.end - bytes.start}, "%s%s", fault,
                                    port->makes_edits ? outcome : "");
-    if (finding && why_not && !script->is_malformed)
-        finding->severity = SEVERITY_WARNING;
+    port_warn(why_not && !script->is_malformed ? finding : NULL);
     if (!finding || why_not)
         return;
     statement_edit(list->statement, finding, bytes_of(&r, !*text), text, first_toolkit(&r));
     g_ptr_array_extend(list->numbers, added, NULL, NULL);
+    report_tests_of_value(&r);
 }
 
 static bool is_listed(const GPtrArray *lists, const Statement *statement, size_t offset)
@@ -302,19 +342,16 @@ static bool is_listed(const GPtrArray *lists, const Statement *statement, size_t
 static void report_strays(Port *port, const GPtrArray *lists, const Statement *statement)
 {
     const Script *script = statement->script;
-    EACH_MATCH(match, "\\b(?:sm|compute)_([0-9]{2,3}[af]?)\\b(?![.:])", script->code, statement->bytes.start,
-               statement->bytes.end)
-    {
+    EACH_MATCH (match, "\\b(?:sm|compute)_([0-9]{2,3}[af]?)\\b(?![.:])", script->code, statement->bytes.start,
+                statement->bytes.end) {
         g_autofree char *number = g_match_info_fetch(match, 1);
         const Bytes at = match_group(match, 0);
         if (port_toolkit_accepts(port, number) ||
             (is_removed(port, number) && is_listed(lists, statement, at.start)))
             continue;
-        Finding *finding = port_report(
+        port_warn(port_report(
             port, RULE_REMOVED_ARCHITECTURE, (Span){script->file, at.start, at.end - at.start},
-            "%s rejects sm_%s; check by hand whether it gets this one", port_toolkit_name(port), number);
-        if (finding)
-            finding->severity = SEVERITY_WARNING;
+            "%s rejects sm_%s; check by hand whether it gets this one", port_toolkit_name(port), number));
         return;
     }
 }

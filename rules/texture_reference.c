@@ -4,11 +4,13 @@
 //     TEXTURE_REFERENCE texture<float, 2> image;
 #include "lib/edit/layout.h"
 #include "lib/port/header.h"
+#include "lib/port/scripts.h"
 
 #define SETTINGS                                                                                             \
     "normalized|filterMode|addressMode|sRGB|maxAnisotropy|mipmap(?:FilterMode|LevelBias)|m(?:in|ax)"         \
     "MipmapLevelClamp"
 #define APPLY "apply_texture_settings"
+#define BINDS "(?i)(?<!un)bind|^" APPLY "$"
 
 extern const char shflsync_textures[], shflsync_surfaces[];
 
@@ -49,8 +51,17 @@ static uint32_t first_specifier(const Outline *outline, uint32_t type)
 }
 
 // NULL if the declaration can be ported.
-static const char *obstacle_at(const Outline *outline, uint32_t name)
+static const char *obstacle_at(Port *port, const Outline *outline, uint32_t type, uint32_t name)
 {
+    bool links_device_code = false;
+    EACH (Script, script, port_scripts(port))
+        links_device_code |= matches("-rdc|-dc\\b|device-c|relocatable|SEPARABLE", script->code);
+    for (uint32_t at = first_specifier(outline, type); at < type; at++) {
+        if (token_is(outline, at, "extern") && !links_device_code)
+            return "no build file asks for -rdc, without which a __constant__ cannot be extern";
+        if (token_is(outline, at, "const"))
+            return "binding changes it, so it cannot be const";
+    }
     if (!is_at_file_scope(outline, name))
         return "a member of a class cannot be a __constant__";
     if (token_is(outline, name + 1, "(") || token_is(outline, name + 1, "="))
@@ -76,7 +87,7 @@ static bool declares_reference(const Outline *outline, uint32_t type, uint32_t n
 static void port_declaration(Port *port, const Kind *kind, Hit hit, uint32_t name)
 {
     const Outline *outline = hit.outline;
-    const char *obstacle = obstacle_at(outline, name);
+    const char *obstacle = obstacle_at(port, outline, hit.token, name);
     Finding *finding = port_report(port, RULE_TEXTURE_REFERENCE, hit_span((Hit){hit.outline, name, 0}),
                                    obstacle ? "CUDA 12 has removed %s references; use an object, since %s"
                                             : "CUDA 12 has removed %s references%s",
@@ -129,25 +140,34 @@ static bool sets_a_setting(const Outline *outline, uint32_t field)
            matches("^(?:" SETTINGS ")$", text_at(outline, field));
 }
 
-// Whether the function goes on to bind the reference before any launch, or the block to change another
-// setting.
+// Whether the statement that holds the token runs whenever the one at `from` has.
+static bool follows_for_certain(const Outline *outline, uint32_t from, uint32_t token)
+{
+    while (token > from && !among(text_at(outline, token - 1), "; { }"))
+        token--;
+    const uint32_t block = bracket_around(outline, token);
+    return (block == NOWHERE || block < from) &&
+           !among(text_at(outline, token), "if else for while do switch case");
+}
+
+// Whether the reference is bound, or gets another setting, before anything can launch a kernel.
 static bool is_applied_later(const Outline *outline, uint32_t field)
 {
-    const uint32_t block = bracket_around(outline, field);
-    uint32_t body = block;
-    while (body != NOWHERE && !is_at_file_scope(outline, body))
-        body = bracket_around(outline, body);
-    const uint32_t end =
-        token_at(outline, field)->in_directive ? line_after(outline, field) : token_partner(outline, body);
-    for (uint32_t at = field;
-         at < MIN(end, outline->count) && !among(text_at(outline, at), "<<< cudaLaunchKernel"); at++) {
-        if (!token_is(outline, at, text_at(outline, field - 2)))
-            continue;
-        const uint32_t open = bracket_around(outline, at);
-        if (token_is(outline, open, "(") &&
-            matches("(?i)(?<!un)bind|^" APPLY "$", text_at(outline, open - 1)))
-            return true;
-        if (open == block && sets_a_setting(outline, at + 2) && among(text_at(outline, at - 1), "; } = ,"))
+    static const char harmless[] =
+        "(?i)^(cuda(?!Launch|Graph)|make_|sizeof$|if$|for$|printf$)|check|safe|assert|^handle_error$";
+    const bool in_macro = token_at(outline, field)->in_directive;
+    for (uint32_t at = field; at < outline->count && !token_is(outline, at, "<<<"); at++) {
+        const char *word = text_at(outline, at);
+        const bool is_call = token_at(outline, at)->kind == TOKEN_NAME && token_is(outline, at + 1, "(");
+        if (in_macro ? token_at(outline, at)->starts_line
+                     : same(word, "}") && is_at_file_scope(outline, token_partner(outline, at)))
+            return false;
+        if (is_call && !matches(harmless, word) && !matches(BINDS, word))
+            return false;
+        const bool applies = same(word, text_at(outline, field - 2)) &&
+                             (sets_a_setting(outline, at + 2) ||
+                              matches(BINDS, text_at(outline, bracket_around(outline, at) - 1)));
+        if (applies && follows_for_certain(outline, field, at))
             return true;
     }
     return false;

@@ -68,7 +68,7 @@ bool is_build_script(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return has_extension_among(path, (const char *const[]){"sh", "bash", NULL}) ||
-           among(slash ? slash + 1 : path, "configure configure.ac configure.in");
+           among(slash ? slash + 1 : path, "configure configure.ac configure.in build compile");
 }
 
 bool language_of(const char *path, Language *language)

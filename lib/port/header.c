@@ -92,6 +92,11 @@ static void include_header(Port *port, const Need *need, SourceFile *header)
     EACH_ITEM (Need, other, port->needs)
         if (other->use.outline == outline)
             first_use = MIN(first_use, hit_span(other->use).offset);
+    // The file's macros, such as `width`, must not reach it. nvcc has read the toolkit's headers by then
+    // anyway.
+    EACH (Macro, macro, need->use.outline->file->cuda_name ? outline->macros : NULL)
+        if (macro->body < macro->end)
+            first_use = MIN(first_use, token_at(outline, macro->name)->offset);
     EACH (Include, line, outline->includes) {
         if (!line->name || !serves(port, outline, line->hash))
             continue;
@@ -100,7 +105,7 @@ static void include_header(Port *port, const Need *need, SourceFile *header)
         uint32_t code = line->hash;
         while (token_at(outline, code)->in_directive)
             code++;
-        if (bracket_around(outline, code) == NOWHERE)
+        if (bracket_around(outline, code) == NOWHERE && token_at(outline, line->hash)->offset < first_use)
             place = MAX(place, next_line_after(outline, line_after(outline, line->hash) - 1));
     }
     g_autofree char *folder = g_path_get_dirname(outline->file->real_path);

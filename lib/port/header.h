@@ -17,6 +17,6 @@ bool header_is_ours(const SourceFile *file);
 // Whether the file, or one that it includes, has the header already.
 bool header_reaches(Port *port, SourceFile *file, const char *part);
 
-// Adds the header's text to `edits` (FileEdits *) and its #include lines to the port, or withdraws the findings
-// that need it.
+// Adds the header's text to `edits` (FileEdits *) and its #include lines to the port, or withdraws the
+// findings that need it.
 void header_write(Port *port, GPtrArray *edits);

@@ -4,8 +4,7 @@
 
 static void search_file(Port *port, SourceFile *file, const char *pattern, GArray *hits)
 {
-    EACH_MATCH(match, pattern, file->text, 0, file->size)
-    {
+    EACH_MATCH (match, pattern, file->text, 0, file->size) {
         Outline *outline = sources_outline(port->sources, file);
         const size_t offset = match_group(match, 0).start;
         const Hit hit = {outline, token_at_offset(outline, offset), g_match_info_get_match_count(match) - 1};
@@ -113,6 +112,9 @@ uint32_t operand_start(const Outline *outline, uint32_t last)
         else if (is_plain_name(outline, open - 1) || token_is(outline, open - 1, "]") ||
                  token_is(outline, open, "["))
             at = open - 1;
+        else if (token_is(outline, open - 1, ">") &&
+                 g_str_has_suffix(text_at(outline, angle_partner(outline, open - 1, -1) - 1), "_cast"))
+            return angle_partner(outline, open - 1, -1) - 1;
         else
             return open;
     }
@@ -190,6 +192,9 @@ static bool is_type_parameter(const Outline *outline, uint32_t type)
 
 static TypeMatch match_type(const Outline *outline, uint32_t type, const char *types)
 {
+    if (token_is(outline, type - 1, "::") && token_is(outline, type - 2, ">") &&
+        angle_partner(outline, type - 2, -1) != NOWHERE)
+        return match_type(outline, type - 2, types); // an iterator
     const bool has_arguments = token_at(outline, type)->kind == TOKEN_PUNCTUATOR;
     for (uint32_t at = has_arguments ? angle_partner(outline, type, -1) - 1 : type; at <= type; at++)
         if (among(text_at(outline, at), types))
@@ -215,18 +220,22 @@ TypeMatch operand_has_type(Port *port, const Outline *outline, uint32_t last, co
 {
     while (among(text_at(outline, last), ") ]") && token_partner(outline, last) != NOWHERE) {
         const uint32_t open = token_partner(outline, last);
+        if (token_is(outline, open - 1, ">") && angle_partner(outline, open - 1, -1) != NOWHERE)
+            return match_type(outline, open - 1, types) == TYPE_MATCHES ? TYPE_MATCHES : TYPE_UNKNOWN;
         last = token_is(outline, last, "]") || is_plain_name(outline, open - 1) ? open - 1 : last - 1;
     }
     const char *name = text_at(outline, last);
     const Macro *macro = macro_around(outline, last);
     if (!is_plain_name(outline, last) || same(name, "this") || (macro && macro_parameter(macro, name) >= 0))
         return same(name, "this") ? TYPE_DIFFERS : TYPE_UNKNOWN;
-    // The nearest declaration, past the blocks that have ended and their parameters.
+    // The nearest declaration, past prototypes, and blocks that have ended and their parameters.
     for (uint32_t at = among(text_at(outline, last - 1), ". -> ::") ? 0 : last; at && at != NOWHERE;) {
         if (token_is(outline, --at, name) && is_declarator(outline, at))
             return match_type(outline, type_before(outline, at), types);
-        if (token_is(outline, at, "}") && (at = token_partner(outline, at)) != NOWHERE &&
-            token_is(outline, at - 1, ")"))
+        if (token_is(outline, at, ")") && token_is(outline, at + 1, ";"))
+            at = token_partner(outline, at);
+        else if (token_is(outline, at, "}") && (at = token_partner(outline, at)) != NOWHERE &&
+                 token_is(outline, at - 1, ")"))
             at = token_partner(outline, at - 1);
     }
     return match_everywhere(port, name, types);

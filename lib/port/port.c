@@ -38,6 +38,12 @@ void port_edit(Port *port, Finding *finding, size_t offset, size_t length, const
     finding->fixed = true;
 }
 
+void port_warn(Finding *finding)
+{
+    if (finding)
+        finding->severity = SEVERITY_WARNING;
+}
+
 void port_withdraw(Finding *finding, const char *why)
 {
     g_autofree char *message = finding->message;
@@ -71,10 +77,10 @@ bool is_host_unit(const SourceFile *file)
 // A file that another one includes is a part of that unit, and need not compile alone.
 static void list_units(Port *port, Result *result)
 {
-    g_autoptr(GHashTable) edited = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) with_findings = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) included = g_hash_table_new(NULL, NULL);
-    EACH (FileEdits, edits, result->port_edits)
-        g_hash_table_add(edited, edits->file);
+    EACH (Finding, finding, port->findings)
+        g_hash_table_add(with_findings, finding->span.file);
     EACH (SourceFile, file, port->sources->tree->files) {
         const bool is_cuda = file->language == LANGUAGE_C_FAMILY && sources_is_cuda_unit(port->sources, file);
         if (!file->named || file->string || !(is_cuda || is_host_unit(file)) ||
@@ -84,7 +90,7 @@ static void list_units(Port *port, Result *result)
         EACH (SourceFile, part, below)
             if (part != file)
                 g_hash_table_add(included, part);
-        if (is_cuda || g_hash_table_contains(edited, file))
+        if (is_cuda || g_hash_table_contains(with_findings, file) || strstr(file->text, "cudaDeviceProp"))
             g_ptr_array_add(result->build_units, file);
     }
     for (guint i = result->build_units->len; i-- > 0;)

@@ -35,6 +35,9 @@ bool port_tree(Sources *sources, Result *result, bool counts, GError **error);
 // A finding that no edit settles yet. NULL if it is suppressed.
 Finding *port_report(Port *port, RuleId rule, Span span, const char *format, ...) G_GNUC_PRINTF(4, 5);
 
+// For one that need not stop the build. Takes NULL too.
+void port_warn(Finding *finding);
+
 // Takes NULL for the finding too. Each line of `text` gets the file's line end.
 void port_edit(Port *port, Finding *finding, size_t offset, size_t length, const char *text);
 

@@ -139,6 +139,9 @@ const Removed removed_table[] = {
     FLAG(12090, "-lnvToolsExt", "delete it; the headers in nvtx3/ need no library"),
     FLAG(9000, "-lnppi", "link its parts, such as -lnppig"),
     {REMOVED_FLAG, 12000, "-abi=no", .new_name = "-abi=yes"},
+    {REMOVED_FLAG, 0, "/usr/local/cuda-[0-9]+\\.[0-9]+", .new_name = "/usr/local/cuda"},
+    {REMOVED_FLAG, 13000, "-Wundef(?=.*Xcompiler.*-Werror\\b(?!=))", .new_name = "-Wno-undef", .reason = "CUDA 13's own headers fail -Wundef with -Werror"},
+    FLAG(12000, "(?i:nv(?:cc|_?flags))[^\\n]*\\K-m32", "it is for 64-bit hosts only"),
     FLAG(9000, "-?-opencc-options|-Xopencc|-deviceemu", "delete it"),
 };
 const size_t removed_count = G_N_ELEMENTS(removed_table);

@@ -23,6 +23,7 @@ typedef struct {
     const char *owner;
     const char *written_as; // the stand-in for a field that is assigned, or NULL
     int optional;           // how many of the last parameters had a default of 0
+    const char *reason;     // if it is not simply gone
     const char *advice;
 } Removed;
 

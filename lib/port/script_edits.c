@@ -6,7 +6,6 @@
 //     else()
 //       set(FLAGS -arch=sm_90)
 //     endif()
-#include "lib/files/paths.h"
 #include "lib/port/scripts.h"
 
 // The variable that the script's statements before `end` have set for certain, or NULL.
@@ -25,24 +24,19 @@ static const char *version_variable_before(const Script *script, const Statement
     return NULL;
 }
 
-static bool is_top_of(const Script *top, const Script *script)
-{
-    g_autofree char *folder = g_path_get_dirname(top->file->real_path);
-    return top != script && g_str_has_suffix(top->file->real_path, "/CMakeLists.txt") &&
-           g_str_has_suffix(script->file->real_path, "/CMakeLists.txt") &&
-           path_below(folder, script->file->real_path);
-}
-
 const char *statement_version_variable(Port *port, const Statement *statement)
 {
-    // Only a command that sets flags is worth writing twice, and a folder with a project() may be built alone.
+    // Only a command that sets flags is worth writing twice, and a folder with a project() may be built
+    // alone.
     const Script *script = statement->script;
     if (script->syntax != SYNTAX_CMAKE ||
         !statement_matches(statement, "(?i)\\G(set\\w*|list|string|\\w+_(options|definitions|flags))\\s*\\("))
         return NULL;
     const char *variable = version_variable_before(script, statement);
     EACH (Script, top, port->scripts)
-        if (!variable && is_top_of(top, script) && !matches("(?im)^\\s*project\\s*\\(", script->code))
+        if (!variable && top != script && top->syntax == SYNTAX_CMAKE && !script_is_fragment(top) &&
+            !script_is_fragment(script) && script_lies_above(top, script) &&
+            !matches("(?im)^\\s*project\\s*\\(", script->code))
             variable = version_variable_before(top, NULL);
     return variable;
 }
@@ -79,8 +73,17 @@ static const char *edited_text(Port *port, const Statement *statement)
     g_string_append_len(edited, text + copied, (gssize)(statement->bytes.end - copied));
     const bool is_empty =
         statement->script->syntax <= SYNTAX_CMAKE &&
-        matches("^\\w+\\s*(\\+=\\s*|\\(\\s*(APPEND\\s+\\w+|(\\w+)\\s+\"?\\$\\{\\3\\})[\\s\";]*\\))$", edited->str);
+        matches("^\\w+\\s*(\\+=\\s*|\\(\\s*(APPEND\\s+\\w+|(\\w+)\\s+\"?\\$\\{\\3\\})[\\s\";]*\\))$",
+                edited->str);
     return is_empty ? NULL : port_text(port, "%s", edited->str);
+}
+
+static int first_toolkit_for(const Statement *statement)
+{
+    int since = INT_MAX;
+    EACH_ITEM (ScriptEdit, one, statement->edits)
+        since = MIN(since, one->since);
+    return since;
 }
 
 // The lines of the test around a statement, each with its indentation.
@@ -91,18 +94,18 @@ typedef struct {
 static VersionTest version_test(Port *port, const Statement *statement, const char *variable)
 {
     const Script *script = statement->script;
-    int since = INT_MAX;
-    EACH_ITEM (ScriptEdit, one, statement->edits)
-        since = MIN(since, one->since);
+    const int since = first_toolkit_for(statement);
     const size_t line = source_position(script->file, statement->bytes.start).line_start;
-    const char *indent = port_text(port, "%.*s", (int)strspn(script->code + line, " \t"), script->code + line);
+    const char *indent =
+        port_text(port, "%.*s", (int)strspn(script->code + line, " \t"), script->code + line);
     g_autoptr(GMatchInfo) match = match_first("\\n(\\t| {2,4})[a-zA-Z]", script->code, 0, script->file->size);
     g_autofree char *step = g_match_info_matches(match) ? g_match_info_fetch(match, 1) : g_strdup("  ");
     const bool capitals = g_ascii_isupper(script->code[statement->bytes.start]);
-    return (VersionTest){
-        port_text(port, "%s(%s VERSION_LESS %d.%d)", capitals ? "IF" : "if", variable, since / 1000, since % 1000 / 10),
-        port_text(port, "%s%s()", indent, capitals ? "ELSE" : "else"),
-        port_text(port, "%s%s()", indent, capitals ? "ENDIF" : "endif"), port_text(port, "%s%s", indent, step)};
+    return (VersionTest){port_text(port, "%s(%s VERSION_LESS %d.%d)", capitals ? "IF" : "if", variable,
+                                   since / 1000, since % 1000 / 10),
+                         port_text(port, "%s%s()", indent, capitals ? "ELSE" : "else"),
+                         port_text(port, "%s%s()", indent, capitals ? "ENDIF" : "endif"),
+                         port_text(port, "%s%s", indent, step)};
 }
 
 // `open` is the test around the statement before, if that has no other branch; then this one may join it.
@@ -110,10 +113,11 @@ static const char *write_statement(Port *port, const Statement *statement, const
 {
     SourceFile *file = statement->script->file;
     Finding *finding = g_array_index(statement->edits, ScriptEdit, 0).finding;
-    const char *edited = edited_text(port, statement), *variable = statement_version_variable(port, statement);
+    const char *edited = edited_text(port, statement),
+               *variable = statement_version_variable(port, statement);
     const Bytes bytes = statement->bytes;
     const size_t line_end = source_position(file, bytes.end).line_end;
-    if (!variable) {
+    if (!variable || !first_toolkit_for(statement)) {
         const size_t line = source_position(file, bytes.start).line_start;
         const size_t next_line = line_end + (file->text[line_end] == '\r') + (line_end < file->size);
         const Bytes replaced = edited ? bytes : (Bytes){line, MIN(next_line, file->size)};
@@ -121,7 +125,8 @@ static const char *write_statement(Port *port, const Statement *statement, const
         return NULL;
     }
     const VersionTest test = version_test(port, statement, variable);
-    const char *old = port_text(port, "%s%.*s", test.deeper, (int)(line_end - bytes.start), file->text + bytes.start);
+    const char *old =
+        port_text(port, "%s%.*s", test.deeper, (int)(line_end - bytes.start), file->text + bytes.start);
     size_t start = bytes.start;
     if (!edited && open == test.opening) {
         g_array_set_size(port->edits, port->edits->len - 1); // its endif()

@@ -1,24 +1,27 @@
 // Cuts Makefiles, CMake files, shell scripts and setup.py into statements. Only CMake's tests of the
 // toolkit's version are evaluated; any other branch may be taken.
 #include "lib/port/scripts.h"
+#include "lib/files/paths.h"
 #include "lib/pp/condition.h"
 
 #include <stdlib.h>
 
 #define REST_OF_LINE "[^\\r\\n]*+"
 #define QUOTED(quote) quote "(?:\\\\[^\\r\\n]|[^" quote "\\\\\\r\\n])*+" quote
-#define ASSIGNMENT "\\G(?:(?:export|override|local|readonly)\\s+)*([\\w.]+)\\s*(?:(\\+=|\\.(?:append|extend)\\()|[:?]*=)"
+#define ASSIGNMENT                                                                                           \
+    "\\G(?:(?:export|override|local|readonly)\\s+)*([\\w.]+)\\s*(?:(\\+=|\\.(?:append|extend)\\()|[:?]*=)"
 
 static const struct {
-    const char *opaque;     // matches strings, and comments as group 1
+    const char *opaque;     // matches strings, and as group 1 what has no effect
     const char *assignment; // group 1 is the variable, and group 2 shows that it appends
 } syntaxes[] = {
-    [SYNTAX_MAKE] = {"\\\\#|(#(?:\\\\\\r?\\n|[^\\r\\n])*+)", ASSIGNMENT},
+    [SYNTAX_MAKE] = {"\\\\#|(#(?:\\\\\\r?\\n|[^\\r\\n])*+|(?<=filter-out )[^,\\r\\n]*)", ASSIGNMENT},
     [SYNTAX_CMAKE] = {"\"(?:\\\\[\\s\\S]|[^\"\\\\])*+\"|\\\\.|\\[\\[[\\s\\S]*?\\]\\]|"
                       "(#\\[=*\\[[\\s\\S]*?\\]=*\\]|#" REST_OF_LINE ")",
                       "(?i)\\G(?=(?:set\\s*\\(|\\w+\\s*\\(\\s*APPEND)\\s*(\\w+))(list|string)?"},
     [SYNTAX_SHELL] = {QUOTED("\"") "|'[^'\\r\\n]*+'|(?<![^\\s;])(#" REST_OF_LINE ")", ASSIGNMENT},
-    [SYNTAX_PYTHON] = {"\"\"\"[\\s\\S]*?\"\"\"|'''[\\s\\S]*?'''|" QUOTED("\"") "|" QUOTED("'") "|(#" REST_OF_LINE ")",
+    [SYNTAX_PYTHON] = {"\"\"\"[\\s\\S]*?\"\"\"|'''[\\s\\S]*?'''|" QUOTED("\"") "|" QUOTED(
+                           "'") "|(#" REST_OF_LINE ")",
                        ASSIGNMENT},
 };
 
@@ -45,6 +48,40 @@ bool branch_encloses(const Branch *outer, const Branch *inner)
     return inner == outer;
 }
 
+bool script_lies_above(const Script *upper, const Script *script)
+{
+    g_autofree char *folder = g_path_get_dirname(upper->file->real_path);
+    return path_below(folder, script->file->real_path);
+}
+
+bool script_is_fragment(const Script *script)
+{
+    return script->syntax <= SYNTAX_CMAKE &&
+           !matches("/(CMakeLists\\.txt|(GNU)?[Mm]akefile(\\.am|\\.in)?)$", script->file->real_path);
+}
+
+static bool includes(const Script *script, const Script *other)
+{
+    g_autofree char *name = g_path_get_basename(other->file->real_path);
+    if (other->syntax == SYNTAX_CMAKE)
+        name[strcspn(name, ".")] = '\0';
+    EACH (Statement, statement, strstr(script->code, name) ? script->statements : NULL)
+        if (statement_matches(statement, "(?i)\\G(-?include\\b|source |\\. )") &&
+            g_strstr_len(script->code + statement->bytes.start,
+                         (gssize)(statement->bytes.end - statement->bytes.start), name))
+            return true;
+    return false;
+}
+
+bool script_shares_variables(const Script *setter, const Script *reader)
+{
+    if (setter == reader || setter->syntax != reader->syntax)
+        return setter == reader;
+    return includes(setter, reader) || includes(reader, setter) ||
+           (script_is_fragment(setter) && script_is_fragment(reader)) ||
+           (setter->syntax == SYNTAX_CMAKE && script_lies_above(setter, reader));
+}
+
 static gboolean compare_version(const GMatchInfo *match, GString *result, gpointer port)
 {
     g_autofree char *major = g_match_info_fetch(match, 1), *test = g_match_info_fetch(match, 2),
@@ -53,7 +90,11 @@ static gboolean compare_version(const GMatchInfo *match, GString *result, gpoint
     const long version = port_toolkit_version(port), wanted = strtol(number, &minor, 10) * 1000;
     const long difference = *major ? version / 1000 * 1000 - wanted
                                    : version - wanted - strtol(minor + (*minor == '.'), NULL, 10) * 10;
-    g_string_append(result, strstr(test, difference < 0 ? "LESS" : difference ? "GREATER" : "EQUAL") ? "1" : "0");
+    g_string_append(result, strstr(test, difference < 0 ? "LESS"
+                                         : difference   ? "GREATER"
+                                                        : "EQUAL")
+                                ? "1"
+                                : "0");
     return false;
 }
 
@@ -72,9 +113,9 @@ static Operand evaluate(Port *port, const Statement *statement)
     if (statement->script->syntax != SYNTAX_CMAKE || !statement_matches(statement, comparison))
         return (Operand){0};
     const char *test = strchr(statement->script->code + statement->bytes.start, '(');
-    g_autofree char *plain =
-        g_regex_replace_eval(regex_of(comparison), test, statement->script->code + statement->bytes.end - test, 0,
-                             0, compare_version, port, NULL);
+    g_autofree char *plain = g_regex_replace_eval(regex_of(comparison), test,
+                                                  statement->script->code + statement->bytes.end - test, 0, 0,
+                                                  compare_version, port, NULL);
     g_autoptr(GPtrArray) words = g_ptr_array_new();
     EACH_MATCH (match, "(NOT\\b)|(AND\\b)|(OR\\b)|[()]|[^\\s()]+", plain, 0, strlen(plain)) {
         g_autofree char *word = g_match_info_fetch(match, 0);
@@ -104,7 +145,8 @@ static const Branch *follow_branches(Port *port, Statement *statement, const Bra
         statement->branch = is_indented ? open_branch(port, statement, (Branch){0}) : NULL;
         return NULL;
     }
-    if (statement_matches(statement, syntax == SYNTAX_CMAKE ? "(?i)\\Gif\\b" : "\\Gifn?(eq|def)\\b|(?<!\\t)\\Gif\\b"))
+    if (statement_matches(statement,
+                          syntax == SYNTAX_CMAKE ? "(?i)\\Gif\\b" : "\\Gifn?(eq|def)\\b|(?<!\\t)\\Gif\\b"))
         return open_branch(port, statement, (Branch){.outer = branch});
     if (branch && statement_matches(statement, "(?i)\\Gelse(if)?\\b"))
         return open_branch(port, statement, *branch);
@@ -114,17 +156,19 @@ static const Branch *follow_branches(Port *port, Statement *statement, const Bra
 static void describe(Port *port, Statement *statement)
 {
     const Script *script = statement->script;
-    g_autoptr(GMatchInfo) match =
-        match_first(syntaxes[script->syntax].assignment, script->code, statement->bytes.start, statement->bytes.end);
+    g_autoptr(GMatchInfo) match = match_first(syntaxes[script->syntax].assignment, script->code,
+                                              statement->bytes.start, statement->bytes.end);
     if (g_match_info_matches(match)) {
         g_autofree char *name = g_match_info_fetch(match, 1);
         statement->variable = port_text(port, "%s", name);
         statement->appends = match_group(match, 2).end || statement_reads(statement, name);
     }
+    const bool goes_on =
+        script->syntax != SYNTAX_CMAKE && statement_matches(statement, "(;|&&)\\s*+(?!then$)\\S");
     statement->is_inert =
-        statement_matches(statement, "(?i)\\G(?:@|\\$\\()?(?:(?:else ?|el)?if(?:n?eq)?|message|echo|printf?|info|"
-                                     "warning|error|list\\s*\\(\\s*REMOVE\\w+)\\b|filter-out") &&
-        !statement_matches(statement, "(?i)nvcc\\)?\\s+-");
+        !goes_on && statement_matches(
+                        statement, "(?i)\\G(?:@|\\$\\()?(?:(?:else ?|el)?if(?:n?eq)?|message|option|echo|"
+                                   "printf?|info|warning|error|list\\s*\\(\\s*REMOVE\\w+)\\b(?!\\s*[:?+]?=)");
 }
 
 // Where the statement at `at` ends. `skeleton` has blanks for comments, and quotes for all of each string.
@@ -153,11 +197,13 @@ static void read_script(Port *port, Script *script)
         memset(script->code + comment.start, ' ', comment.end - comment.start);
     }
     const Branch *branch = NULL;
-    for (size_t at = bom_length(file->text, file->size); (at += strspn(skeleton + at, " \t\r\n")) < file->size; at++) {
+    for (size_t at = bom_length(file->text, file->size);
+         (at += strspn(skeleton + at, " \t\r\n")) < file->size; at++) {
         Statement statement = {script, {at, end_of_statement(script, skeleton, at)}, .branch = branch};
         const bool is_indented = at && g_ascii_isspace(skeleton[at - 1]) && !strchr("\r\n", skeleton[at - 1]);
         at = MIN(statement.bytes.end, file->size - 1);
-        while (statement.bytes.end > statement.bytes.start && g_ascii_isspace(skeleton[statement.bytes.end - 1]))
+        while (statement.bytes.end > statement.bytes.start &&
+               g_ascii_isspace(skeleton[statement.bytes.end - 1]))
             statement.bytes.end--;
         branch = follow_branches(port, &statement, branch, is_indented);
         describe(port, &statement);
@@ -173,7 +219,7 @@ static bool syntax_of(const SourceFile *file, Syntax *syntax)
     else
         *syntax = file->language == LANGUAGE_PYTHON ? SYNTAX_PYTHON : SYNTAX_SHELL;
     return file->language == LANGUAGE_BUILD || is_build_script(file->real_path) ||
-           g_str_has_suffix(file->real_path, "/setup.py");
+           matches("/(setup|build)\\w*\\.py$", file->real_path);
 }
 
 static void statement_free(gpointer statement)

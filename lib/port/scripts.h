@@ -9,15 +9,15 @@ typedef enum { SYNTAX_MAKE, SYNTAX_CMAKE, SYNTAX_SHELL, SYNTAX_PYTHON } Syntax;
 // An arm of a condition.
 typedef struct Branch {
     const struct Branch *outer;
-    bool is_dead;       // the toolkit's version rules it out
+    bool is_dead;        // the toolkit's version rules it out
     bool rules_out_rest; // that version takes it, or an earlier arm
-    bool asks_version;  // in a way that is not understood
+    bool asks_version;   // in a way that is not understood
 } Branch;
 
 typedef struct {
     Finding *finding;
     Edit edit;
-    int since; // toolkits before this one do better without the edit
+    int since; // toolkits before this one do better without the edit; 0 if none does
 } ScriptEdit;
 
 typedef struct {
@@ -41,6 +41,12 @@ typedef struct Script {
 
 // Script *: the named build files.
 const GPtrArray *port_scripts(Port *port);
+
+bool script_lies_above(const Script *upper, const Script *script);
+
+// Whether its name shows that others include it.
+bool script_is_fragment(const Script *script);
+bool script_shares_variables(const Script *setter, const Script *reader);
 
 bool statement_matches(const Statement *statement, const char *pattern);
 bool statement_reads(const Statement *statement, const char *variable);

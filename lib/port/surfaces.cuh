@@ -8,7 +8,7 @@ struct surfaceReference {
     cudaChannelFormatDesc channelDesc;
     __host__ __device__ operator cudaSurfaceObject_t() const { return object; }
 };
-template <class T, int = cudaSurfaceType1D> struct surface : surfaceReference {};
+template <class Type, int = cudaSurfaceType1D> struct surface : surfaceReference {};
 
 // An array knows its own format.
 template <class... Format> cudaError_t cudaBindSurfaceToArray(const surfaceReference *s, cudaArray_const_t array, Format...)

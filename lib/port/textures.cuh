@@ -1,6 +1,7 @@
 // Texture references, which CUDA 12 has removed: here each is a __constant__ that holds a texture object.
 // Its settings live in the host's copy, and take effect when it is bound. Binding waits for the device.
 #if CUDART_VERSION >= 12000 && defined(__cplusplus)
+#include <string.h>
 #define TEXTURE_REFERENCE __constant__
 #ifdef __NVCC__
 #pragma nv_diag_suppress 20091, 20092 // the host uses its copy of a __constant__
@@ -18,16 +19,17 @@ struct textureReference {
     mutable bool isBound;
     mutable size_t offset;
     mutable cudaResourceDesc resource;
+    mutable cudaTextureDesc applied;
 };
 
 extern "C++" {
-template <class T, int = cudaTextureType1D, cudaTextureReadMode mode = cudaReadModeElementType>
+template <class Type, int = cudaTextureType1D, cudaTextureReadMode mode = cudaReadModeElementType>
 struct texture : textureReference {
 #ifndef __CUDA_ARCH__
     texture() : textureReference()
     {
         addressMode[0] = addressMode[1] = addressMode[2] = cudaAddressModeClamp;
-        channelDesc = cudaCreateChannelDesc<T>();
+        channelDesc = cudaCreateChannelDesc<Type>();
         readMode = mode;
     }
 #endif
@@ -35,15 +37,15 @@ struct texture : textureReference {
 
 namespace legacy_texture {
 // What the old calls took by reference or by address.
-template <class T> struct Either {
-    const T *to;
-    Either(const T &value) : to(&value) {}
-    Either(const T *address) : to(address) {}
+template <class Type> struct Either {
+    const Type *to;
+    Either(const Type &value) : to(&value) {}
+    Either(const Type *address) : to(address) {}
 };
 typedef Either<textureReference> Reference;
 typedef Either<cudaChannelFormatDesc> Format;
 
-inline cudaError_t bind(const textureReference *t, const cudaResourceDesc &resource)
+inline cudaError_t bind(const textureReference *t, const cudaResourceDesc &resource, bool if_changed = false)
 {
     cudaTextureDesc how = {};
     how.readMode = t->readMode;
@@ -55,6 +57,8 @@ inline cudaError_t bind(const textureReference *t, const cudaResourceDesc &resou
         how.mipmapFilterMode = t->mipmapFilterMode, how.mipmapLevelBias = t->mipmapLevelBias;
         how.minMipmapLevelClamp = t->minMipmapLevelClamp, how.maxMipmapLevelClamp = t->maxMipmapLevelClamp;
     }
+    if (if_changed && !(t->isBound && memcmp(&how, &t->applied, sizeof how)))
+        return cudaSuccess;
     const void *symbol = t;
     cudaTextureObject_t before = 0, object = 0;
     cudaError_t status = cudaDeviceSynchronize(); // a kernel may still read the object before
@@ -62,7 +66,7 @@ inline cudaError_t bind(const textureReference *t, const cudaResourceDesc &resou
         (status = cudaCreateTextureObject(&object, &resource, &how, 0)) ||
         (status = cudaMemcpyToSymbol(symbol, &object, sizeof object)) || (status = cudaDeviceSynchronize()))
         return status;
-    t->isBound = true, t->resource = resource;
+    t->isBound = true, t->resource = resource, t->applied = how;
     return before ? cudaDestroyTextureObject(before) : cudaSuccess;
 }
 
@@ -133,21 +137,21 @@ inline cudaError_t cudaBindTextureToMipmappedArray(legacy_texture::Reference t, 
 // A kernel may still run, so the object lasts until the next binding.
 inline cudaError_t cudaUnbindTexture(legacy_texture::Reference t) { return t.to->isBound = false, cudaSuccess; }
 inline cudaError_t cudaGetTextureAlignmentOffset(size_t *offset, legacy_texture::Reference t) { return *offset = t.to->offset, cudaSuccess; }
-inline cudaError_t cudaGetTextureReference(const textureReference **found, legacy_texture::Reference t) { return *found = t.to, cudaSuccess; }
-inline void apply_texture_settings(legacy_texture::Reference t) { if (t.to->isBound) legacy_texture::bind(t.to, t.to->resource); }
+inline cudaError_t cudaGetTextureReference(const textureReference **found, const void *t) { return *found = (const textureReference *)t, cudaSuccess; }
+inline void apply_texture_settings(legacy_texture::Reference t) { legacy_texture::bind(t.to, t.to->resource, true); }
 
 #ifdef __CUDACC__
 namespace legacy_texture {
 template <int> struct Floats { typedef float type; };
 template <> struct Floats<2> { typedef float2 type; };
 template <> struct Floats<4> { typedef float4 type; };
-template <class T, class = void> struct Parts { typedef T type, part; typedef float fractions; };
-template <class T> struct Parts<T, decltype(void(T::x))> {
-    typedef decltype(T::x) part;
-    typedef typename Floats<sizeof(T) / sizeof(part)>::type fractions;
+template <class Type, class = void> struct Parts { typedef Type type, part; typedef float fractions; };
+template <class Type> struct Parts<Type, decltype(void(Type::x))> {
+    typedef decltype(Type::x) part;
+    typedef typename Floats<sizeof(Type) / sizeof(part)>::type fractions;
 };
-template <class T, cudaTextureReadMode> struct Texel { typedef T type; };
-template <class T> struct Texel<T, cudaReadModeNormalizedFloat> { typedef typename Parts<T>::fractions type; };
+template <class Type, cudaTextureReadMode> struct Texel { typedef Type type; };
+template <class Type> struct Texel<Type, cudaReadModeNormalizedFloat> { typedef typename Parts<Type>::fractions type; };
 char4 four(char), four(signed char);
 uchar4 four(unsigned char);
 short4 four(short);
@@ -155,13 +159,13 @@ ushort4 four(unsigned short);
 int4 four(int);
 uint4 four(unsigned);
 float4 four(float);
-template <class T, cudaTextureReadMode M> struct Gathered { typedef decltype(four(typename Parts<typename Texel<T, M>::type>::part())) type; };
+template <class Type, cudaTextureReadMode reading> struct Gathered { typedef decltype(four(typename Parts<typename Texel<Type, reading>::type>::part())) type; };
 } // namespace legacy_texture
 
 #define LEGACY_FETCH(name, Result) \
-    template <class T, int N, cudaTextureReadMode M, class... Place> \
-    __device__ __forceinline__ typename legacy_texture::Result<T, M>::type name(const texture<T, N, M> &t, Place... place) \
-    { return name<typename legacy_texture::Result<T, M>::type>(t.object, place...); }
+    template <class Type, int shape, cudaTextureReadMode reading, class... Place> \
+    __device__ __forceinline__ typename legacy_texture::Result<Type, reading>::type name(const texture<Type, shape, reading> &t, Place... place) \
+    { return name<typename legacy_texture::Result<Type, reading>::type>(t.object, place...); }
 #define LEGACY_FETCHES(name) LEGACY_FETCH(name, Texel) LEGACY_FETCH(name##Lod, Texel) LEGACY_FETCH(name##Grad, Texel)
 LEGACY_FETCH(tex1Dfetch, Texel) LEGACY_FETCH(tex2Dgather, Gathered)
 LEGACY_FETCHES(tex1D) LEGACY_FETCHES(tex2D) LEGACY_FETCHES(tex3D) LEGACY_FETCHES(texCubemap)

@@ -24,7 +24,8 @@ static const Nvcc *nvcc_of(Port *port)
         g_autofree char *name = nvcc_spell_architecture(given);
         const char *number = port_text(port, "%s", name + strlen("sm_"));
         if (!port_toolkit_accepts(port, number) && !port->error)
-            g_set_error(error, SHFLSYNC_ERROR, 0, "%s cannot compile for '%s'", port_toolkit_name(port), given);
+            g_set_error(error, SHFLSYNC_ERROR, 0, "%s cannot compile for '%s'", port_toolkit_name(port),
+                        given);
         if (!g_ptr_array_find(port->wanted, number, NULL))
             g_ptr_array_add(port->wanted, (char *)number);
     }

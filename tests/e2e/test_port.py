@@ -44,6 +44,10 @@ class Architectures(Porting):
             ("ALL ?= 30 75\n$(foreach s,$(ALL),$(eval A += -gencode arch=compute_$(s),code=sm_$(s)))\n",
              "ALL ?= 75 90\n$(foreach s,$(ALL),$(eval A += -gencode arch=compute_$(s),code=sm_$(s)))\n"),
             ("A = -arch=sm_80\n", "A = -arch=sm_80 -gencode=arch=compute_90,code=sm_90\n"),
+            ("a:\n\tnvcc -cubin -arch=sm_80 a.cu\n", "a:\n\tnvcc -cubin -arch=sm_90 a.cu\n"),
+            ("A = $(filter-out -arch=sm_20,$(B)) -arch=sm_35\n", "A = $(filter-out -arch=sm_20,$(B)) -arch=sm_90\n"),
+            ("code = -arch=sm_$(1)\na:\n\t@echo a; nvcc $(call code,30) -arch=sm_30\n", "code = -arch=sm_$(1)\na:\n\t@echo a; nvcc $(call code,90) -arch=sm_90\n"),
+            ("a: a.cu\n\t/usr/local/cuda-0.1/bin/nvcc -c a.cu\n\tgcc a.o -lcudart\n", "a: a.cu\n\t/usr/local/cuda/bin/nvcc -c a.cu\n\tgcc a.o -lcudart -lstdc++\n"),
             ("ifdef H100\nA = -arch=sm_90\nelse\nA = -arch=sm_80\nendif\n", None),
             ("A = -arch=sm_35 # shflsync: ignore\nB = -Xcompiler -arch x86_64 -arch=native\n", None),
         ], "--arch=sm_90")
@@ -69,6 +73,7 @@ class Architectures(Porting):
             ("set(GPUS 3.0 8.0)\nforeach(g IN LISTS GPUS)\n  list(APPEND F -arch=sm_${g})\nendforeach()\n",
              "set(GPUS 8.0 9.0)\nforeach(g IN LISTS GPUS)\n  list(APPEND F -arch=sm_${g})\nendforeach()\n"),
             (f"{FIND_CUDA}if(NOT (CUDA_VERSION_MAJOR GREATER 8) AND X)\n  set(F -arch=sm_20)\nelse()\n  set(F -arch=sm_90)\nendif()\n", None),
+            (f"target_compile_options(a PRIVATE {PAIR(75)})\n", f"target_compile_options(a PRIVATE {PAIR(75)};{PAIR(90).replace(' ', '=')})\n"),
             (f"{FIND_CUDA}list(REMOVE_ITEM F -arch=sm_20)\nmessage(\"not for sm_20\")\n", None),
         ], "--arch=sm_90")
 
@@ -83,11 +88,19 @@ class Architectures(Porting):
         self.assert_ports("build.sh", [
             ("#!/bin/sh\nSM=${SM:-35}\nnvcc -arch=sm_$SM a.cu\n", "#!/bin/sh\nSM=${SM:-90}\nnvcc -arch=sm_$SM a.cu\n"),
             ("cmake -DCMAKE_CUDA_ARCHITECTURES=61 ..\n", "cmake -DCMAKE_CUDA_ARCHITECTURES=90 ..\n"),
+            ("for i in 30 35; do nvcc -arch=sm_$i; done\nfor i in 10 20; do ./a $i; done\n", "for i in 90; do nvcc -arch=sm_$i; done\nfor i in 10 20; do ./a $i; done\n"),
         ], "--arch=90")
+        self.assert_ports("setup.py", [("ALL = (35, 50)\nf = ['-arch=sm_{0}'.format(a) for a in ALL]\n", "ALL = (90,)\nf = ['-arch=sm_{0}'.format(a) for a in ALL]\n")], "--arch=90")
+
+    def test_a_variable_is_followed_only_where_it_is_shared(self):
+        ported = self.port({"gpu/Makefile": "include ../config.mk\nA = -arch=sm_$(ARCH)\n", "config.mk": "ARCH ?= 35\n",
+                            "cpu/Makefile": "ARCH = 32\nA = -m$(ARCH)\n", "build.sh": "make -C gpu ARCH=52\n"}, "--arch=90")
+        self.assertEqual([ported[name].split("\n")[0] for name in ("config.mk", "cpu/Makefile", "build.sh")],
+                         ["ARCH ?= 90", "ARCH = 32", "make -C gpu ARCH=90"])
 
     def test_what_is_not_understood_is_said_and_not_edited(self):
         for name, text, status, says in (("CMakeLists.txt", "set(F -arch=sm_35\n", 1, "brackets do not pair up"),
-                                         ("Makefile", "SM = $(shell cat gpu)\nA = -arch=sm_$(SM)\n", 0, "whose value is computed"),
+                                         ("Makefile", "SM = $(shell cat gpu)\nA = -arch=sm_$(SM)\n", 0, "could not be followed"),
                                          ("Makefile", "A = --gpu-name sm_13\n", 0, "check by hand")):
             self.assertEqual(self.port({name: text}, status=status)[name], text)
             self.assertIn(says, self.output)
@@ -111,6 +124,8 @@ class Sources(Porting):
         self.assert_body_ports("struct Cpu { int clockRate; }; typedef cudaDeviceProp Gpu; struct Node { Gpu gpu; Cpu cpu; } *n;", [
             ("cudaDeviceProp a, *b; use(a.clockRate, b->clockRate);", "cudaDeviceProp a, *b; use(legacy_clockRate(a), legacy_clockRate(*b));"),
             ("use(n[1].gpu.clockRate / n->cpu.clockRate);", "use(legacy_clockRate(n[1].gpu) / n->cpu.clockRate);"),
+            ("use(static_cast<Gpu *>(n)->clockRate);", "use(legacy_clockRate(*static_cast<Gpu *>(n)));"),
+            ("Cpu p; void g(Gpu &p); use(p.clockRate);", None),
             ("Cpu p; { Gpu p; } use(p.clockRate);", None),
             ("if (1) (*some()).computeMode ? a() : b();", "if (1) legacy_computeMode((*some())) ? a() : b();"),
             ('/* cudaThreadExit() */ puts("cudaThreadExit()");', None),
@@ -122,6 +137,19 @@ class Sources(Porting):
             ("::cuCtxCreate(&c, 0, d);", "legacy_cuCtxCreate(&c, 0, d);"),
             ("cuCtxCreate(&c, NULL, 0, d);", None),
         ])
+
+    def test_a_symbol_in_a_string_is_the_global(self):
+        self.assertIn("(::dt, &dt", self.port({"a.cu": '__constant__ float dt;\nvoid f(float dt) { cudaMemcpyToSymbol("dt", &dt, 4); }\n'})["a.cu"])
+
+    def test_an_atomic_for_the_host_stays(self):
+        text = "#ifndef __CUDACC__\nEVERYWHERE double atomicAdd(double *a, double b);\n#endif\nstatic float atomicAdd(float *a, float b);\n"
+        self.assertEqual(self.port({"a.h": text}), {"a.h": text})
+
+    def test_a_setting_is_applied_unless_a_binding_must_follow(self):
+        for rest, applied in (("cudaMalloc(&p, 4); check(cudaBindTexture(0, t, p));", False), ("run(); cudaBindTexture(0, t, p);", True),
+                              ("if (first) cudaBindTexture(0, t, p);", True), ("if (first) { cudaBindTexture(0, t, p); }", True)):
+            ported = self.port({"a.cu": f"texture<float> t;\nvoid f() {{\n    t.normalized = 1;\n    {rest}\n}}\n"})
+            self.assertEqual("    apply_texture_settings(t);\n" in ported["a.cu"], applied, rest)
 
     def test_what_no_current_toolkit_compiles_stays(self):
         text = "#if CUDART_VERSION < 4000\nvoid f() { cudaThreadExit(); }\ntexture<float> t;\n#endif\n"
@@ -137,7 +165,7 @@ class Sources(Porting):
 
     def test_only_declarations_of_references_change(self):
         others = "typedef texture<int> Table;\nvoid f(texture<int> a, Table &b, int texture) { if (texture < 3 && b > a) {} }\n"
-        ported = self.port({"src/a.cu": others + "extern Table c;\n#define DECLARE(n) static texture<int> n;\n", "lib/b.cu": "surface<void> s;\n"})
+        ported = self.port({"src/a.cu": others + "extern Table c;\n#define DECLARE(n) static texture<int> n;\n", "lib/b.cu": "surface<void> s;\n", "Makefile": "F = -rdc=true\n"})
         self.assertEqual(ported["src/a.cu"], '#include "../cuda_legacy.h"\n\n' + others +
                          "extern TEXTURE_REFERENCE Table c;\n#define DECLARE(n) static TEXTURE_REFERENCE texture<int> n;\n")
         self.assertIn("#define SURFACE_REFERENCE", ported["cuda_legacy.h"])

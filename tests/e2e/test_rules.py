@@ -33,7 +33,11 @@ class Rules(Case):
         files = {"k.cu": source}
         if is_makefile(source):
             files = {"Makefile": source.replace("//", "#"), "uses_thrust.cu": "#include <thrust/sort.h>\n"}
-        write_files(folder := self.new_folder(), files)
+        folder = self.new_folder()
+        if "cuda_legacy.h" in source:
+            write_files(folder, {"k.cu": self.examples["texture-reference"][0]})
+            self.shflsync("fix", "--port", "--no-verify", cwd=folder)
+        write_files(folder, files)
         return folder
 
     def findings(self, folder, *options):
