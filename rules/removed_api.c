@@ -218,14 +218,26 @@ static void port_flags(Port *port, Statement *statement)
     }
 }
 
+static bool links_as_c(Port *port, const Script *script)
+{
+    EACH (Statement, statement, script->statements) {
+        EACH_MATCH (match, "\\G@?(?:g?cc|\\$[({](\\w+)[)}])\\s(?![\\s\\S]*\\s-c\\b|-c\\b|\\s*[:?+]?=)",
+                    script->code, statement->bytes.start, statement->bytes.end) {
+            g_autofree char *driver = g_match_info_fetch(match, 1);
+            if (!driver || !*driver ||
+                matches(port_text(port, "(?m)^%s\\s*[:?]?=\\s*g?cc\\s*$", driver), script->code) ||
+                (same(driver, "CC") && !matches("(?m)^CC\\b", script->code)))
+                return true;
+        }
+    }
+    return false;
+}
+
 // The code that launches a kernel has needed C++'s library since CUDA 13, which a C compiler does not link.
 static void link_with_cxx_library(Port *port, const Script *script)
 {
-    const bool cc_is_for_c = !matches("(?m)^CC\\b.*(?i:nvcc|\\+\\+|cxx)", script->code);
     if (script->syntax == SYNTAX_CMAKE || strstr(script->code, "stdc++") || !strstr(script->code, ".cu") ||
-        !matches(cc_is_for_c ? "(?m)^\\s*@?(g?cc|\\$[({]CC[)}]) (?!(.* )?-c\\b)"
-                             : "(?m)^\\s*@?g?cc (?!(.* )?-c\\b)",
-                 script->code))
+        !links_as_c(port, script))
         return;
     EACH (Statement, statement, script->statements) {
         EACH_MATCH (match, "-lcudart(?:_static)?\\b", script->code, statement->bytes.start,

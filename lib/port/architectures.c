@@ -213,9 +213,12 @@ static void follow_all(Search *search, Statement *statement, const char *pattern
         const Bytes at = match_group(match, 1);
         // What no script sets comes from the command line, or else from the caller of a function.
         const Trail trail = follow(search, statement, name, reading);
+        // On macOS the host's compiler has an -arch too.
+        const bool is_for_nvcc = pattern == name_read_pattern
+                                     ? statement_matches(statement, "(?i)nv|cuda|gpu|arch=")
+                                     : pattern != customary_pattern;
         const bool is_parameter = script->syntax == SYNTAX_PYTHON || matches("^([0-9]|ARG[NV][0-9]*)$", name);
-        const bool is_lost =
-            pattern != customary_pattern && (trail == TRAIL_LOST || (trail == TRAIL_UNSET && is_parameter));
+        const bool is_lost = is_for_nvcc && (trail == TRAIL_LOST || (trail == TRAIL_UNSET && is_parameter));
         if (is_lost && g_hash_table_add(search->taken, statement))
             port_warn(port_report(
                 search->port, RULE_REMOVED_ARCHITECTURE, (Span){script->file, at.start, at.end - at.start},

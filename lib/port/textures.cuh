@@ -138,7 +138,13 @@ inline cudaError_t cudaBindTextureToMipmappedArray(legacy_texture::Reference t, 
 inline cudaError_t cudaUnbindTexture(legacy_texture::Reference t) { return t.to->isBound = false, cudaSuccess; }
 inline cudaError_t cudaGetTextureAlignmentOffset(size_t *offset, legacy_texture::Reference t) { return *offset = t.to->offset, cudaSuccess; }
 inline cudaError_t cudaGetTextureReference(const textureReference **found, const void *t) { return *found = (const textureReference *)t, cudaSuccess; }
-inline void apply_texture_settings(legacy_texture::Reference t) { legacy_texture::bind(t.to, t.to->resource, true); }
+
+// The memory may have been freed since it was bound, which is no error.
+inline void apply_texture_settings(legacy_texture::Reference t)
+{
+    if (legacy_texture::bind(t.to, t.to->resource, true))
+        t.to->isBound = false, cudaGetLastError();
+}
 
 #ifdef __CUDACC__
 namespace legacy_texture {

@@ -112,6 +112,11 @@ static void use_arrays(float *out, const float *cells)
     sample<<<1, 1>>>(out, 1.5f, 1.5f);
     CHECK(result_in(out) == 6);
 
+    cudaFreeArray(flat);
+    set_filter(false);
+    CHECK(cudaGetLastError() == cudaSuccess);
+    cudaBindTextureToArray(image, array_of(cells, 0, 0));
+
     const textureReference *found;
     cudaGetTextureReference(&found, &volume);
     cudaBindTextureToArray(found, array_of(cells, 2, 0), &found->channelDesc);
