@@ -50,15 +50,19 @@ static bool reaches_nvcc(const Port *port, const Statement *statement, int depth
         return true;
     if (statement_matches(statement, "(?i)\\G(set\\s*\\(\\s*CMAKE_CXX_|add_(definitions|compile_options))"))
         return !matches("CUDA_STANDARD|CUDA_PROPAGATE_HOST_FLAGS\\s+(?i:off|false|0)", script->code);
-    EACH (Script, other, statement->variable && depth < MOST_VARIABLES ? port->scripts : NULL)
-        EACH (Statement, reader,
-              strstr(other->code, statement->variable) && script_shares_variables(script, other)
-                  ? other->statements
-                  : NULL)
+    if (script->syntax == SYNTAX_PYTHON)
+        return strstr(script->code, "nvcc");
+    if (!statement->variable || depth == MOST_VARIABLES)
+        return false;
+    EACH (Script, other, port->scripts) {
+        if (!strstr(other->code, statement->variable) || !script_shares_variables(script, other))
+            continue;
+        EACH (Statement, reader, other->statements)
             if (reader->variable != statement->variable && statement_reads(reader, statement->variable) &&
                 reaches_nvcc(port, reader, depth + 1))
                 return true;
-    return script->syntax == SYNTAX_PYTHON && strstr(script->code, "nvcc");
+    }
+    return false;
 }
 
 static void raise_dialect(Port *port, Statement *statement, const SourceFile *unit)

@@ -270,12 +270,14 @@ static void find_obstacles(Port *port)
              : row->kind == REMOVED_LOOKUP ? port_lookup
                                            : port_name)(port, row, *hit);
     }
-    EACH (Script, script, port_scripts(port))
+    EACH (Script, script, port_scripts(port)) {
         link_with_cxx_library(port, script);
-    EACH (Script, script, port->scripts)
-        EACH (Statement, statement, matches(pattern_of(port, true), script->code) ? script->statements : NULL)
+        if (!matches(pattern_of(port, true), script->code))
+            continue;
+        EACH (Statement, statement, script->statements)
             if (!statement->is_inert)
                 port_flags(port, statement);
+    }
 }
 
 // clang-format off

@@ -284,7 +284,9 @@ static const char *reason_to_leave(const Revision *r)
 static void report_tests_of_value(const Revision *r)
 {
     const Statement *setter = r->list->statement;
-    EACH (Statement, test, setter->variable && r->port->makes_edits ? setter->script->statements : NULL) {
+    if (!setter->variable || !r->port->makes_edits)
+        return;
+    EACH (Statement, test, setter->script->statements) {
         g_autoptr(GPtrArray) numbers = test->is_inert && statement_reads(test, setter->variable)
                                            ? architectures_in(r->port, setter->script->code, test->bytes)
                                            : NULL;
@@ -364,7 +366,9 @@ static void find_obstacles(Port *port)
             item_stays(port, list->statement->script->code, *item, list->numbers, NULL);
     EACH (ArchitectureList, list, lists)
         revise(port, lists, list);
-    EACH (Script, script, port->makes_edits ? port->scripts : NULL)
+    if (!port->makes_edits)
+        return;
+    EACH (Script, script, port->scripts)
         EACH (Statement, statement, script->statements)
             if (!statement->is_inert)
                 report_strays(port, lists, statement);

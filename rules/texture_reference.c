@@ -203,14 +203,20 @@ static void apply_setting(Port *port, Hit field)
         header_need(port, finding, field, shflsync_textures);
 }
 
-static void apply_late_settings(Port *port, const char *types)
+// Applying a setting uses the array again, so the header must hear of each one that is freed.
+static void apply_late_settings(Port *port, const Kind *kind, const char *types)
 {
+    const guint findings = port->findings->len;
     g_autoptr(GArray) fields = names_search(port, "\\b(?:" SETTINGS ")\\b");
     EACH_ITEM (Hit, field, fields)
         if (sets_a_setting(field->outline, field->token) &&
             operand_has_type(port, field->outline, field->token - 2, types) == TYPE_MATCHES &&
             !is_applied_later(field->outline, field->token))
             apply_setting(port, *field);
+    if (port->findings->len == findings)
+        return;
+    g_autoptr(GArray) frees = names_search(port, "\\bcudaFree(?:Mipmapped)?Array\\b");
+    supply_header(port, kind, frees);
 }
 
 static bool tree_has_its_own(Port *port, const Kind *kind)
@@ -244,7 +250,7 @@ static void port_kind(Port *port, const Kind *kind)
     supply_header(port, kind, uses);
     supply_header(port, kind, calls);
     if (kind->part == shflsync_textures)
-        apply_late_settings(port, port_text(port, "%s %s", types, kind->base));
+        apply_late_settings(port, kind, port_text(port, "%s %s", types, kind->base));
 }
 
 static void find_obstacles(Port *port)

@@ -44,7 +44,9 @@ static bool lacks_flag(const Tree *tree, const UnitReport *unit, const CompileEr
                       error->message, 0);
     g_autofree char *flag =
         parts[0] && parts[1] ? g_strdup_printf("(?:-D *|definitions\\b[^)]*\\b)%s\\b", parts[1]) : NULL;
-    EACH (SourceFile, file, flag ? tree->files : NULL)
+    if (!flag)
+        return false;
+    EACH (SourceFile, file, tree->files)
         if (file->language != LANGUAGE_C_FAMILY && file->text && matches(flag, file->text))
             return true;
     return false;

@@ -25,7 +25,7 @@ static const char name_read_pattern[] =
     "(\\w+)";
 // Variables that CMake, PyTorch and others turn into flags.
 static const char customary_pattern[] =
-    "\\b(?:D(?=[A-Z]))?(\\w*(?:CUDA_?ARCH(?:ITECTURES|S|_BIN|_PTX|_LIST)|known_gpu_archs\\d*))\\b";
+    "\\b(?:D(?=[A-Z]))?(\\w*(?:CUDA_?ARCH(?:ITECTURES|S|_BIN|_PTX|_LIST)|known_gpu_archs\\d*)|SMS)\\b";
 static const char selection_pattern[] = "(?i)\\Gcuda_select_nvcc_arch_flags\\s*\\(\\s*(\\w+)";
 static const char value_pattern[] =
     "\\G(?:[\\s\"';,\\\\[(]|\\$[({]\\w+[)}]|\\$\\{\\w+:?[-=]|[\\w.]*(?:environ\\.get|getenv)\\([\"']\\w+)*+"
@@ -174,6 +174,28 @@ static const char *binding_of(Port *port, const Statement *reader, const char *n
     return port_text(port, "(?:(?<![-\\w$])|-D)%s[\"'\\]]*\\s*(?::[A-Z]+)?[:?+]*=(?!=)", name);
 }
 
+// A script further up may also pass the variable to make or cmake.
+static Trail follow_assignments(Search *search, const Statement *reader, const char *name, Reading reading)
+{
+    Trail trail = TRAIL_UNSET;
+    EACH (Script, script, search->port->scripts) {
+        if (!strstr(script->code, name))
+            continue;
+        const bool shares = script_shares_variables(script, reader->script);
+        const bool may_pass = script->syntax != SYNTAX_CMAKE && script_lies_above(script, reader->script);
+        if (!shares && !may_pass)
+            continue;
+        const char *binding = binding_of(search->port, reader, name, script->syntax);
+        EACH (Statement, statement, script->statements) {
+            if (!shares && !statement_matches(statement, "(?i)\\bc?make\\b|\\bexport\\b"))
+                continue;
+            const Trail found = follow_bindings(search, statement, binding, reading);
+            trail = MAX(trail, found);
+        }
+    }
+    return trail;
+}
+
 static Trail follow(Search *search, Statement *reader, const char *name, Reading reading)
 {
     Port *port = search->port;
@@ -189,18 +211,8 @@ static Trail follow(Search *search, Statement *reader, const char *name, Reading
     if (trail != TRAIL_NEW)
         return trail;
     g_hash_table_insert(search->followed, (char *)key, GINT_TO_POINTER(TRAIL_UNSET));
-    trail = head ? follow_bindings(search, head, loop, (Reading){true, reading.takes_numbers}) : TRAIL_UNSET;
-    EACH (Script, script, head ? NULL : port->scripts) {
-        const bool shares = strstr(script->code, name) && script_shares_variables(script, reader->script);
-        const bool may_pass = script->syntax != SYNTAX_CMAKE && strstr(script->code, name) &&
-                              script_lies_above(script, reader->script);
-        const char *binding = shares || may_pass ? binding_of(port, reader, name, script->syntax) : NULL;
-        EACH (Statement, statement, binding ? script->statements : NULL) {
-            const bool counts = shares || statement_matches(statement, "(?i)\\bc?make\\b|\\bexport\\b");
-            const Trail found = counts ? follow_bindings(search, statement, binding, reading) : TRAIL_UNSET;
-            trail = MAX(trail, found);
-        }
-    }
+    trail = head ? follow_bindings(search, head, loop, (Reading){true, reading.takes_numbers})
+                 : follow_assignments(search, reader, name, reading);
     g_hash_table_insert(search->followed, (char *)key, GINT_TO_POINTER(trail));
     return trail;
 }

@@ -43,7 +43,7 @@ bool header_reaches(Port *port, SourceFile *file, const char *part)
     return false;
 }
 
-static SourceFile *find_header(Port *port, GError **error)
+static SourceFile *find_header(Port *port)
 {
     Tree *tree = port->sources->tree;
     EACH (SourceFile, file, tree->files)
@@ -71,7 +71,7 @@ static SourceFile *find_header(Port *port, GError **error)
     const char *path = port_text(port, "%s/cuda_legacy.h", folder);
     for (int number = 2; g_file_test(path, G_FILE_TEST_EXISTS); number++)
         path = port_text(port, "%s/cuda_legacy%d.h", folder, number);
-    return tree_file_to_create(tree, path, error);
+    return tree_file_to_create(tree, path, NULL);
 }
 
 // Whether a line in that arm, before the token, comes before all uses in every build.
@@ -94,8 +94,8 @@ static void include_header(Port *port, const Need *need, SourceFile *header)
             first_use = MIN(first_use, hit_span(other->use).offset);
     // The file's macros, such as `width`, must not reach it. nvcc has read the toolkit's headers by then
     // anyway.
-    EACH (Macro, macro, need->use.outline->file->cuda_name ? outline->macros : NULL)
-        if (macro->body < macro->end)
+    EACH (Macro, macro, outline->macros)
+        if (outline->file->cuda_name && macro->body < macro->end)
             first_use = MIN(first_use, token_at(outline, macro->name)->offset);
     EACH (Include, line, outline->includes) {
         if (!line->name || !serves(port, outline, line->hash))
@@ -122,13 +122,15 @@ static void include_header(Port *port, const Need *need, SourceFile *header)
 
 void header_write(Port *port, GPtrArray *edits)
 {
-    g_autoptr(GError) error = NULL;
-    SourceFile *header = port->needs->len ? find_header(port, &error) : NULL;
-    g_autoptr(GString) all = g_string_new(header && header->size ? header->text : opening);
+    SourceFile *header = port->needs->len ? find_header(port) : NULL;
+    if (!header) {
+        EACH_ITEM (Need, need, port->needs)
+            port_withdraw(need->finding, "it needs a new header, so name its folder");
+        return;
+    }
+    g_autoptr(GString) all = g_string_new(header->size ? header->text : opening);
     g_autoptr(GHashTable) users = g_hash_table_new(NULL, NULL);
     EACH_ITEM (Need, need, port->needs) {
-        if (!header)
-            port_withdraw(need->finding, "it needs a new header, so name its folder");
         if (!need->finding->fixed)
             continue;
         if (!holds_part(all->str, need->part))

@@ -230,7 +230,8 @@ TypeMatch operand_has_type(Port *port, const Outline *outline, uint32_t last, co
         return same(name, "this") ? TYPE_DIFFERS : TYPE_UNKNOWN;
     // The nearest declaration, past prototypes, and blocks that have ended and their parameters.
     for (uint32_t at = among(text_at(outline, last - 1), ". -> ::") ? 0 : last; at && at != NOWHERE;) {
-        if (token_is(outline, --at, name) && is_declarator(outline, at))
+        at--;
+        if (token_is(outline, at, name) && is_declarator(outline, at))
             return match_type(outline, type_before(outline, at), types);
         if (token_is(outline, at, ")") && token_is(outline, at + 1, ";"))
             at = token_partner(outline, at);
@@ -243,10 +244,10 @@ TypeMatch operand_has_type(Port *port, const Outline *outline, uint32_t last, co
 
 static bool is_in_class(const Outline *outline, uint32_t token)
 {
-    uint32_t at = bracket_around(outline, token);
-    if (!token_is(outline, at, "{"))
+    const uint32_t open = bracket_around(outline, token);
+    if (!token_is(outline, open, "{"))
         return false;
-    while (at && !among(text_at(outline, --at), "; { } ) ="))
+    for (uint32_t at = open - 1; at != NOWHERE && !among(text_at(outline, at), "; { } ) ="); at--)
         if (among(text_at(outline, at), "struct class union"))
             return true;
     return false;

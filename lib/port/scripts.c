@@ -65,7 +65,9 @@ static bool includes(const Script *script, const Script *other)
     g_autofree char *name = g_path_get_basename(other->file->real_path);
     if (other->syntax == SYNTAX_CMAKE)
         name[strcspn(name, ".")] = '\0';
-    EACH (Statement, statement, strstr(script->code, name) ? script->statements : NULL)
+    if (!strstr(script->code, name))
+        return false;
+    EACH (Statement, statement, script->statements)
         if (statement_matches(statement, "(?i)\\G(-?include\\b|source |\\. )") &&
             g_strstr_len(script->code + statement->bytes.start,
                          (gssize)(statement->bytes.end - statement->bytes.start), name))

@@ -16,7 +16,8 @@ struct textureReference {
     unsigned maxAnisotropy;
     float mipmapLevelBias, minMipmapLevelClamp, maxMipmapLevelClamp;
     cudaTextureReadMode readMode;
-    mutable bool isBound;
+    mutable bool isBound, isListed;
+    mutable const textureReference *next;
     mutable size_t offset;
     mutable cudaResourceDesc resource;
     mutable cudaTextureDesc applied;
@@ -45,6 +46,21 @@ template <class Type> struct Either {
 typedef Either<textureReference> Reference;
 typedef Either<cudaChannelFormatDesc> Format;
 
+inline const textureReference *&ever_bound()
+{
+    static const textureReference *first;
+    return first;
+}
+
+// Freeing an array unbinds its references.
+template <class Array> Array unbound(Array array)
+{
+    for (const textureReference *t = ever_bound(); t; t = t->next)
+        if ((const void *)t->resource.res.array.array == (const void *)array)
+            t->isBound = false;
+    return array;
+}
+
 inline cudaError_t bind(const textureReference *t, const cudaResourceDesc &resource, bool if_changed = false)
 {
     cudaTextureDesc how = {};
@@ -62,10 +78,13 @@ inline cudaError_t bind(const textureReference *t, const cudaResourceDesc &resou
     const void *symbol = t;
     cudaTextureObject_t before = 0, object = 0;
     cudaError_t status = cudaDeviceSynchronize(); // a kernel may still read the object before
-    if (status || (status = cudaMemcpyFromSymbol(&before, symbol, sizeof before)) ||
-        (status = cudaCreateTextureObject(&object, &resource, &how, 0)) ||
+    if (status || (status = cudaMemcpyFromSymbol(&before, symbol, sizeof before)) || (if_changed && !before))
+        return status; // with no object, the device has been reset
+    if ((status = cudaCreateTextureObject(&object, &resource, &how, 0)) ||
         (status = cudaMemcpyToSymbol(symbol, &object, sizeof object)) || (status = cudaDeviceSynchronize()))
         return status;
+    if (!t->isListed)
+        t->isListed = true, t->next = ever_bound(), ever_bound() = t;
     t->isBound = true, t->resource = resource, t->applied = how;
     return before ? cudaDestroyTextureObject(before) : cudaSuccess;
 }
@@ -139,7 +158,10 @@ inline cudaError_t cudaUnbindTexture(legacy_texture::Reference t) { return t.to-
 inline cudaError_t cudaGetTextureAlignmentOffset(size_t *offset, legacy_texture::Reference t) { return *offset = t.to->offset, cudaSuccess; }
 inline cudaError_t cudaGetTextureReference(const textureReference **found, const void *t) { return *found = (const textureReference *)t, cudaSuccess; }
 
-// The memory may have been freed since it was bound, which is no error.
+#define cudaFreeArray(array) cudaFreeArray(legacy_texture::unbound<cudaArray_t>(array))
+#define cudaFreeMipmappedArray(array) cudaFreeMipmappedArray(legacy_texture::unbound<cudaMipmappedArray_t>(array))
+
+// Linear memory may have been freed since it was bound, which is no error.
 inline void apply_texture_settings(legacy_texture::Reference t)
 {
     if (legacy_texture::bind(t.to, t.to->resource, true))

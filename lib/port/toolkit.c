@@ -20,7 +20,9 @@ static const Nvcc *nvcc_of(Port *port)
     port->has_sought_nvcc = true;
     port->nvcc = settings->no_nvcc ? NULL : nvcc_find(settings, error);
     port->wanted = g_ptr_array_new();
-    EACH (char, given, port->makes_edits ? settings->architectures : NULL) {
+    if (!port->makes_edits)
+        return port->nvcc;
+    EACH (char, given, settings->architectures) {
         g_autofree char *name = nvcc_spell_architecture(given);
         const char *number = port_text(port, "%s", name + strlen("sm_"));
         if (!port_toolkit_accepts(port, number) && !port->error)

@@ -172,7 +172,7 @@ class LastLine(support.Case):
         self.assertIn("run: shflsync diff --repair", lines[-1])
 
     def test_build_lines_are_counted_even_if_nvcc_is_not_run(self):
-        builds = {"Makefile.inc": "ARCH = -arch=sm_35\n", "flags.mk": "SMS = 30 75\nFLAGS = $(foreach sm,$(SMS),-arch=sm_$(sm))\n", "cuda.cmake": "set(FLAGS -arch=sm_20)\n",
+        builds = {"Makefile.inc": "ARCH = -arch=sm_35\n", "flags.mk": "SMS = 30 75\n", "cuda.cmake": "set(FLAGS -arch=sm_20)\n",
                   "setup.py": 'os.environ["TORCH_CUDA_ARCH_LIST"] = "3.5;8.0"\n'}
         lines, patch = self.last_lines({"k.cu": NO_RACE, "other.py": "ARCH = 'sm_35'\n", **builds})
         for text in (*lines, patch):

@@ -105,6 +105,16 @@ class Architectures(Porting):
             self.assertEqual(self.port({name: text}, status=status)[name], text)
             self.assertIn(says, self.output)
 
+    def test_without_the_option_they_are_notes(self):
+        support.need_nvcc()
+        self.write("CMakeLists.txt", f"# -arch=sm_20\nset(F -gencode arch=compute_20,code=sm_21 {PAIR(75)})\n"
+                                     "set(CMAKE_CUDA_ARCHITECTURES\n    75\n    30-real)\n"
+                                     'set_target_properties(k PROPERTIES CUDA_ARCHITECTURES "20;80" CUDA_STANDARD 11)\n'
+                                     'set(CUDA_ARCH_BIN "2.0 2.1(2.0) 7.5" CACHE STRING "Since 1.3")\n')
+        self.write("Makefile", "SMS ?= 75 \\\n  30\nJOBS = 20\n")
+        self.assertEqual([(note["line"], note["message"].split("rejects ")[1]) for note in self.report(status=0)["notes"]],
+                         [(2, "sm_20, sm_21"), (4, "sm_30"), (6, "sm_20"), (7, "sm_20, sm_21"), (1, "sm_30")])
+
     def test_the_dialect_rises_only_for_thrust_and_only_for_nvcc(self):
         makefile = "CXXFLAGS = -std=c++11\nCOMMON = --std=c++11\na: a.cu\n\tnvcc $(COMMON) a.cu\n"
         ported = self.port({"a/Makefile": makefile, "a/a.cu": '#include "a.cuh"\n', "a/a.cuh": THRUST,
@@ -150,6 +160,12 @@ class Sources(Porting):
                               ("if (first) cudaBindTexture(0, t, p);", True), ("if (first) { cudaBindTexture(0, t, p); }", True)):
             ported = self.port({"a.cu": f"texture<float> t;\nvoid f() {{\n    t.normalized = 1;\n    {rest}\n}}\n"})
             self.assertEqual("    apply_texture_settings(t);\n" in ported["a.cu"], applied, rest)
+
+    def test_a_late_setting_must_hear_of_freed_arrays(self):
+        files = {"a.cu": "texture<float> t;\n", "b.cpp": "void g() { cudaFreeArray(array); }\n"}
+        self.assertEqual(self.port(files)["b.cpp"], files["b.cpp"])
+        files["a.cu"] += "void f() { t.normalized = 1; }\n"
+        self.assertIn('#include "cuda_legacy.h"', self.port(files)["b.cpp"])
 
     def test_what_no_current_toolkit_compiles_stays(self):
         text = "#if CUDART_VERSION < 4000\nvoid f() { cudaThreadExit(); }\ntexture<float> t;\n#endif\n"

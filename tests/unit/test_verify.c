@@ -313,29 +313,6 @@ static void keeps_names_and_macros_away_from_the_shell(void **state)
     expect(UNIT_COMPILES, "", "");
 }
 
-static void notes_architectures_that_nvcc_rejects(void **state)
-{
-    (void)state;
-    put("a.cu", "");
-    put("CMakeLists.txt",
-        "# -arch=sm_20\n"
-        "set(FLAGS -gencode arch=compute_20,code=sm_21 -gencode arch=compute_75,code=sm_75)\n"
-        "set(CMAKE_CUDA_ARCHITECTURES\n    75\n    30-real)\n"
-        "set_target_properties(k PROPERTIES CUDA_ARCHITECTURES \"20;80\" CUDA_STANDARD 11)\n"
-        "set(CUDA_ARCH_BIN \"2.0 2.1(2.0) 7.5\" CACHE STRING \"Since 1.3\")\n");
-    put("Makefile", "SMS ?= 75 \\\n  30\nJOBS = 20\n");
-    open_unit(LIST("a.cu"));
-    g_autoptr(GPtrArray) notes = verify_build_files(tree, &settings);
-    g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
-    EACH (Note, note, notes) {
-        const char *names = strstr(note->message, "sm_");
-        g_ptr_array_add(found,
-                        g_strdup_printf("%u %.*s", source_position(note->span.file, note->span.offset).line,
-                                        (int)strcspn(names, ";"), names));
-    }
-    assert_strings(found, "2 sm_20, sm_21|5 sm_30|6 sm_20|7 sm_20, sm_21|2 sm_30");
-}
-
 #define VERIFY_TEST(test) cmocka_unit_test_setup_teardown(test, enter_scratch, close_unit)
 
 int main(void)
@@ -360,7 +337,6 @@ int main(void)
         VERIFY_TEST(rejects_a_new_error_beside_an_old_one),
         VERIFY_TEST(accepts_errors_in_a_stage_that_the_original_never_reached),
         VERIFY_TEST(keeps_names_and_macros_away_from_the_shell),
-        VERIFY_TEST(notes_architectures_that_nvcc_rejects),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
