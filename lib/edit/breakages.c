@@ -97,7 +97,7 @@ static bool is_unedited(const Side *side, uint32_t at)
 static bool is_other_instance(const Comparison *c, uint32_t at, const Declaration *callee)
 {
     return c->old->instances > limits[LIMIT_INSTANCES] && is_unedited(&c->side, at) &&
-           (!callee || is_unedited(&c->side, callee->at));
+           (!callee || callee->is_lambda || is_unedited(&c->side, callee->at));
 }
 
 // A call is known by the name before its bracket: which of those in its item it is, and of how many.

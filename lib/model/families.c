@@ -148,8 +148,10 @@ void group_declarations(Linker *linker)
         for (Function *function = module->functions; function; function = function->next) {
             function->sibling = function->declaration->functions;
             function->declaration->functions = function;
-            function->used = function->reaches_site = false;
-            function->targeted_in = 0;
+            for (Function *copy = function; copy; copy = copy->next_copy) {
+                copy->used = copy->reaches_site = false;
+                copy->targeted_in = 0;
+            }
             g_hash_table_add(lowered, (char *)function->declaration->name);
         }
     }

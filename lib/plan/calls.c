@@ -152,6 +152,15 @@ static void write_argument(Planner *p, const Flow *flow, Use use, const Signatur
     change->family = signature->family;
     change->is_mask = true;
     change->optional = !obliged;
+    if (!signature->sync_name || (!obliged && same(mask, FULL_NAME)))
+        return;
+    const uint32_t name = called_name(function_stream(use.function), node->open);
+    Change *rename = change_at(p, use, CHANGE_REPLACE, name, name, flow->depth);
+    rename->before = signature->sync_name;
+    rename->key = change->key;
+    rename->family = change->family;
+    rename->is_mask = true;
+    rename->optional = change->optional;
 }
 
 // Only a use of a variadic macro, or an instance, shows how many arguments such a call has.
@@ -187,6 +196,13 @@ static bool may_be_aggregate(const Flow *flow)
     return false;
 }
 
+static bool spells_callee(Use use, const GPtrArray *callees)
+{
+    const Stream *stream = function_stream(use.function);
+    const uint32_t name = use.node->open == NOWHERE ? NOWHERE : called_name(stream, use.node->open);
+    return name != NOWHERE && piece_is(stream, name, ((const Declaration *)callees->pdata[0])->name);
+}
+
 static const Obstacle *obstacle_to_passing(Planner *p, const Flow *flow, const GPtrArray *callees)
 {
     Use use = flow_use(flow);
@@ -201,7 +217,7 @@ static const Obstacle *obstacle_to_passing(Planner *p, const Flow *flow, const G
         if (signature->obstacle)
             return signature->obstacle;
         if (signature->is_first != first->is_first || signature->existing != first->existing ||
-            signature->is_distinct != first->is_distinct)
+            signature->is_distinct != first->is_distinct || signature->sync_name != first->sync_name)
             return obstacle_at(
                 p, flow_span(flow),
                 "this call may name overloads that would take the mask in different ways; pass it by hand");
@@ -213,6 +229,11 @@ static const Obstacle *obstacle_to_passing(Planner *p, const Flow *flow, const G
                          p, flow_span(flow),
                          "only some lanes may call an operator here, in a way that cannot pass a mask; move "
                          "its body into a named function with an `unsigned mask` parameter");
+    if (callees->len && signature_of(p, family_of(callees->pdata[0]))->sync_name &&
+        !spells_callee(use, callees))
+        return obstacle_at(
+            p, flow_span(flow),
+            "this call does not spell its function's name, so it cannot be given a mask; write it out");
     if (call->is_open && call->kind != CALL_BY_NAME && !call->resolves_otherwise)
         return obstacle_at(p, flow_span(flow),
                            "this call may also run something that takes no mask; pass the mask by hand");
@@ -302,7 +323,7 @@ void plan_call(Planner *p, Flow *flow, Mask mask)
                                                          ((partial || obliged) && can_be_spelled(flow)))
                                    ? defaults_before_mask(p, flow, *use, callees)
                                    : NULL;
-        if (defaults)
+        if (defaults && (!signature->sync_name || spells_callee(*use, callees)))
             write_argument(p, flow, *use, signature, defaults, mask.name, obliged);
     }
 }

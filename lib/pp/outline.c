@@ -38,13 +38,16 @@ static void read_define(Outline *outline, uint32_t name, uint32_t end)
     if (at < end && token_is(outline, at, "(") && !outline->tokens[at].after_space) {
         macro->parameters = g_ptr_array_new();
         for (at++; at < end && !token_is(outline, at, ")"); at++) {
+            // A list that lacks its bracket must not swallow the body.
+            if (outline->tokens[at].kind == TOKEN_NAME && outline->tokens[at - 1].kind == TOKEN_NAME)
+                break;
             if (outline->tokens[at].kind == TOKEN_NAME)
                 g_ptr_array_add(macro->parameters, (char *)outline->tokens[at].text);
             if (token_is(outline, at, "...") && outline->tokens[at - 1].kind != TOKEN_NAME)
                 g_ptr_array_add(macro->parameters, "__VA_ARGS__");
             macro->variadic |= token_is(outline, at, "...");
         }
-        at = MIN(at + 1, end);
+        at += at < end && token_is(outline, at, ")");
     }
     *macro = (Macro){outline, name, at, end, macro->parameters, macro->variadic};
     g_ptr_array_add(outline->macros, macro);

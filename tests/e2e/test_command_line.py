@@ -66,6 +66,7 @@ class Help(Case):
     def test_the_documented_config_is_valid(self):
         document = (ROOT / "docs/command-line.md").read_text()
         self.write(".shflsync.ini", re.search(r"```ini\n(.*?)```", document, re.S)[1])
+        self.write("device.h", "struct { int laneBits; } device;\n")
         self.assertIn("nothing to do", self.shflsync("check").stdout)
 
 

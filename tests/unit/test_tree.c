@@ -37,7 +37,7 @@ static void lists_source_files_of_any_case(void **state)
                    "- \n.h"));
     assert_lists(LIST("."), "- \n.h|CMakeLists.txt|a/x.inl|a/y.Hpp|b.CU|k.ptx|k.py", "");
     assert_lists(LIST("./a//", "a/x.inl"), "./a/x.inl|./a/y.Hpp", "");
-    assert_lists(LIST("k.cu.in", "README.md"), "k.cu.in", "- \n.h|b.CU|k.py");
+    assert_lists(LIST("k.cu.in", "README.md"), "k.cu.in", "- \n.h|CMakeLists.txt|b.CU|k.py");
 }
 
 static void follows_ignore_rules(void **state)
