@@ -170,8 +170,8 @@ static void lose(Tracing *t, const Declaration *callable, const Node *node, Fate
                                      : family->handed_over_at;
     else if (fate == GIVEN_AWAY && callable->on_path)
         program_doubt_callers(program, family, span, "it is given to code that is not in the tree");
-    else if (callable->on_path &&
-             (!callable->is_lambda || module_has_blind_call(t->linker, callable->module)))
+    else if (callable->on_path && (!callable->is_lambda || function->is_pattern ||
+                                   module_has_blind_call(t->linker, callable->module)))
         program_doubt_callers(program, family, span,
                               "it is kept here, and could not be followed to its calls");
     // What it has captured goes with it.
@@ -231,11 +231,14 @@ static void trace_call(Tracing *t, Node *node)
     const void *owners[] = {caller, t->linker->function};
     for (size_t i = 0; may_be_capture && i < G_N_ELEMENTS(owners); i++)
         call_through(t, node, held_by(t->linker, owners[i], node->name));
-    // No call can be followed through a lambda's conversion to a pointer.
+    // No call can be followed through a lambda's conversion to a pointer, or a method of an object made from
+    // it.
     g_autoptr(GPtrArray) converted =
-        call->kind == CALL_EXTERNAL ? callables_in(t->linker, call->object) : NULL;
+        call->kind == CALL_EXTERNAL || (call->kind == CALL_BY_NAME && !same(node->name, "operator"))
+            ? callables_in(t->linker, call->object)
+            : NULL;
     EACH (Declaration, callable, converted)
-        lose(t, callable, node, GIVEN_AWAY);
+        lose(t, callable, node, call->kind == CALL_EXTERNAL ? GIVEN_AWAY : KEPT_SOMEWHERE);
     trace(t, call->object, true);
     trace(t, call->block, false);
     trace(t, call->implied, false);

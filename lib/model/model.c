@@ -30,9 +30,6 @@ GArray *parameters_of(const Stream *stream, uint32_t open, uint32_t close)
         uint32_t name = equals - 1;
         while (piece_is(stream, name, "]"))
             name = piece_partner(stream, name) - 1;
-        if (piece_is(stream, name, ")") && among(piece_text(stream, name - 2), "& *") &&
-            piece_is(stream, name - 3, "("))
-            name--; // T (&cells)[4]
         bool named = name > at && name < end && piece_at(stream, name)->kind == TOKEN_NAME &&
                      !piece_is(stream, name - 1, "::") &&
                      !among(piece_text(stream, name), "int char short long unsigned const float double");

@@ -152,15 +152,6 @@ static void write_argument(Planner *p, const Flow *flow, Use use, const Signatur
     change->family = signature->family;
     change->is_mask = true;
     change->optional = !obliged;
-    if (!signature->sync_name || (!obliged && same(mask, FULL_NAME)))
-        return;
-    const uint32_t name = called_name(function_stream(use.function), node->open);
-    Change *rename = change_at(p, use, CHANGE_REPLACE, name, name, flow->depth);
-    rename->before = signature->sync_name;
-    rename->key = change->key;
-    rename->family = change->family;
-    rename->is_mask = true;
-    rename->optional = change->optional;
 }
 
 // Only a use of a variadic macro, or an instance, shows how many arguments such a call has.
@@ -196,11 +187,16 @@ static bool may_be_aggregate(const Flow *flow)
     return false;
 }
 
-static bool spells_callee(Use use, const GPtrArray *callees)
+// The other callers of a template as written may hand it anything.
+static bool calls_lambda_of_caller(const Function *function, const GPtrArray *callees)
 {
-    const Stream *stream = function_stream(use.function);
-    const uint32_t name = use.node->open == NOWHERE ? NOWHERE : called_name(stream, use.node->open);
-    return name != NOWHERE && piece_is(stream, name, ((const Declaration *)callees->pdata[0])->name);
+    const Declaration *caller = function->declaration;
+    const Index *index = caller->module->index;
+    EACH (Declaration, callee, function->is_pattern ? callees : NULL)
+        if (callee->is_lambda && (callee->module != caller->module ||
+                                  index_item_at(index, callee->last) != index_item_at(index, caller->last)))
+            return true;
+    return false;
 }
 
 static const Obstacle *obstacle_to_passing(Planner *p, const Flow *flow, const GPtrArray *callees)
@@ -217,7 +213,7 @@ static const Obstacle *obstacle_to_passing(Planner *p, const Flow *flow, const G
         if (signature->obstacle)
             return signature->obstacle;
         if (signature->is_first != first->is_first || signature->existing != first->existing ||
-            signature->is_distinct != first->is_distinct || signature->sync_name != first->sync_name)
+            signature->is_distinct != first->is_distinct)
             return obstacle_at(
                 p, flow_span(flow),
                 "this call may name overloads that would take the mask in different ways; pass it by hand");
@@ -229,12 +225,8 @@ static const Obstacle *obstacle_to_passing(Planner *p, const Flow *flow, const G
                          p, flow_span(flow),
                          "only some lanes may call an operator here, in a way that cannot pass a mask; move "
                          "its body into a named function with an `unsigned mask` parameter");
-    if (callees->len && signature_of(p, family_of(callees->pdata[0]))->sync_name &&
-        !spells_callee(use, callees))
-        return obstacle_at(
-            p, flow_span(flow),
-            "this call does not spell its function's name, so it cannot be given a mask; write it out");
-    if (call->is_open && call->kind != CALL_BY_NAME && !call->resolves_otherwise)
+    if ((call->is_open && call->kind != CALL_BY_NAME && !call->resolves_otherwise) ||
+        calls_lambda_of_caller(use.function, callees))
         return obstacle_at(p, flow_span(flow),
                            "this call may also run something that takes no mask; pass the mask by hand");
     if (use.function->declaration->has_unsure_text && use.node->at != NOWHERE &&
@@ -323,7 +315,7 @@ void plan_call(Planner *p, Flow *flow, Mask mask)
                                                          ((partial || obliged) && can_be_spelled(flow)))
                                    ? defaults_before_mask(p, flow, *use, callees)
                                    : NULL;
-        if (defaults && (!signature->sync_name || spells_callee(*use, callees)))
+        if (defaults)
             write_argument(p, flow, *use, signature, defaults, mask.name, obliged);
     }
 }

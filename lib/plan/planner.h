@@ -39,8 +39,7 @@ typedef struct {
 typedef struct {
     Family *family;
     bool takes_mask;
-    bool is_first;             // it goes before the other parameters
-    const char *sync_name;     // the function's new name, if it gets one; see sync_forms.c
+    bool is_first;             // it goes before the other parameters, as they are variadic
     bool every_call;           // it has no default
     const char *operator_name; // of the function that takes over an operator's body
     bool defaults_to_active;   // it is for callers outside the tree, so those inside all pass a mask
@@ -94,7 +93,6 @@ struct Planner {
     GHashTable *shared_tests;   // Node *: voted on because another use of its macro is
     GHashTable *distrusted;     // Routine *: every test in them is voted on
     GHashTable *macro_names;    // Token * -> the name of what is declared there
-    GHashTable *sync_names;     // name -> its new one, or NULL
     GHashTable *operator_names; // name -> the Token * that opens the operator's body
     struct Barriers *barriers;  // may be NULL
     GHashTable *gaps;           // Gap *: those that are chosen -> flags of barriers.c
@@ -292,15 +290,7 @@ guint heads_count(const Flow *block, guint first);
 void heads_hoist_declarations(const Planner *p, Flow *flow);
 void heads_plan(Planner *p, Flow *block, guint first, guint count, Region region);
 
-// sync_forms.c
-// NULL if the function keeps its name.
-const char *sync_name_for(Planner *p, const Family *family);
-// Renames it, and adds the old form.
-void write_sync_form(Planner *p, const Signature *signature, const Declaration *declaration);
-
 // signatures.c
-// Whether a plain last parameter could send a call to another function, or cannot be added at all.
-bool mask_needs_distinct_type(const Family *family);
 bool has_default_arguments(const Declaration *declaration);
 Change *head_change(Planner *p, const Declaration *declaration, ChangeKind kind, uint32_t first,
                     uint32_t last);

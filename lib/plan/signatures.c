@@ -142,13 +142,6 @@ static void choose_form(Signature *signature)
     signature->every_call |= signature->is_first || signature->family->has_pointer;
 }
 
-bool mask_needs_distinct_type(const Family *family)
-{
-    Signature signature = {.family = (Family *)family};
-    choose_form(&signature);
-    return signature.is_distinct;
-}
-
 // A last parameter without a default cannot follow one that has one.
 static const Obstacle *default_before_mask(Planner *p, const Family *family)
 {
@@ -177,14 +170,8 @@ Signature *signature_of(Planner *p, Family *family)
         signature->operator_name = operator_name_for(p, family);
     if (!signature->obstacle && !signature->existing)
         signature->obstacle = obstacle_to_parameter(p, signature);
-    if (!signature->existing) {
+    if (!signature->existing)
         choose_form(signature);
-        signature->sync_name = sync_name_for(p, family);
-    }
-    if (signature->sync_name) {
-        signature->is_first = true;
-        signature->is_distinct = signature->every_call = false;
-    }
     if (!signature->obstacle && signature->every_call && !signature->is_first)
         signature->obstacle = default_before_mask(p, family);
     return signature;
@@ -309,17 +296,11 @@ static void add_to_instantiations(Planner *p, const Signature *signature, const 
                 continue;
             Declaration instance = *declaration;
             uint32_t end = piece_find(stream, at, stream->count, "; {");
-            instance.first = at - piece_is(stream, at - 1, "extern");
-            instance.at = piece_find(stream, at, end, primary->name);
-            instance.open = piece_find(stream, instance.at, end, "(");
+            instance.open = piece_find(stream, piece_find(stream, at, end, primary->name), end, "(");
             instance.close = piece_partner(stream, instance.open);
-            instance.body = NOWHERE;
             g_autoptr(GArray) found = instance.open < end ? parameters(&instance) : NULL;
-            if (!found || found->len != expected->len)
-                continue;
-            add_parameter(p, signature, &instance, signature->is_distinct ? "uint1" : "unsigned");
-            if (signature->sync_name)
-                write_sync_form(p, signature, &instance);
+            if (found && found->len == expected->len)
+                add_parameter(p, signature, &instance, signature->is_distinct ? "uint1" : "unsigned");
         }
     }
 }
@@ -332,8 +313,7 @@ void write_signature(Planner *p, const Signature *signature)
             continue;
         bool unused = declaration->body != NOWHERE &&
                       !(declaration->routine && plan_of(p, declaration->routine)->needs);
-        bool has_default = !signature->every_call && !signature->sync_name &&
-                           (declaration->is_first || declaration->is_lambda);
+        bool has_default = !signature->every_call && (declaration->is_first || declaration->is_lambda);
         const char *full = plan_text(p, signature->is_distinct ? " = make_uint1(%s)" : " = %s",
                                      signature->defaults_to_active ? ACTIVE_MASK : FULL_MASK);
         const char *parameter =
@@ -342,8 +322,6 @@ void write_signature(Planner *p, const Signature *signature)
         add_parameter(p, signature, declaration, parameter);
         if (has_default && signature->defaults_to_active)
             ((Change *)p->changes->pdata[p->changes->len - 1])->guarding = GUARD_IF_INLINE;
-        if (signature->sync_name)
-            write_sync_form(p, signature, declaration);
         if (signature->operator_name)
             operator_write_definition(p, signature, declaration);
         else if (declaration->is_template && declaration->is_first)
