@@ -14,7 +14,7 @@ typedef struct {
     bool judges; // the tracing is done
 } Tracing;
 
-// An owner is a Declaration for what a lambda has captured, and otherwise a Function.
+// An owner is a Declaration for what a lambda has captured, and otherwise comes from `variables_of`.
 typedef struct {
     GHashTable *variables; // name -> GPtrArray of Declaration *
     GPtrArray *readers;    // Function *: those that must be traced again if it comes to hold more
@@ -73,13 +73,19 @@ static GPtrArray *held_by(const Linker *linker, const void *key, const char *nam
     return owner->variables ? g_hash_table_lookup(owner->variables, name) : NULL;
 }
 
+// A template as written does not get what its real instances get.
+static const void *variables_of(const Function *function)
+{
+    return function->is_pattern ? (const void *)function : &function->declaration->functions;
+}
+
 static Declaration *lambda_at(const Linker *linker, const Node *node)
 {
     return g_hash_table_lookup(linker->callables->lambdas,
                                piece_at(function_stream(linker->function), node->at));
 }
 
-Node *node_unwrapped(Node *node)
+static Node *unwrapped(Node *node)
 {
     while (node && node->count == 1 &&
            (node->kind == NODE_CAST || node->kind == NODE_ADDRESS || node->kind == NODE_DEREFERENCE ||
@@ -92,7 +98,7 @@ Node *node_unwrapped(Node *node)
 static GPtrArray *callables_in(Linker *linker, Node *node)
 {
     const Function *function = linker->function;
-    node = node_unwrapped(node);
+    node = unwrapped(node);
     if (node && node->kind == NODE_LAMBDA && lambda_at(linker, node)) {
         GPtrArray *one = g_ptr_array_new();
         g_ptr_array_add(one, lambda_at(linker, node));
@@ -106,8 +112,9 @@ static GPtrArray *callables_in(Linker *linker, Node *node)
     else if (node->kind == NODE_VARIABLE ||
              (node->kind == NODE_FIELD && node->kids[0]->kind == NODE_VARIABLE && !node->kids[0]->value &&
               function->declaration->is_lambda))
-        found = node->kind == NODE_FIELD ? held_by(linker, function->declaration, node->name)
-                                         : held_by(linker, function, function->variables[node->value].name);
+        found = node->kind == NODE_FIELD
+                    ? held_by(linker, function->declaration, node->name)
+                    : held_by(linker, variables_of(function), function->variables[node->value].name);
     return found && found->len ? g_ptr_array_ref(found) : NULL;
 }
 
@@ -209,10 +216,10 @@ static void pass_on(Tracing *t, const Node *node, int position)
     g_autoptr(GPtrArray) others = NULL;
     EACH (Function, target, call->targets) {
         const char *name = target->variables[MIN(position + 1, target->parameter_count)].name;
-        if (!callables && !others && target->is_pattern && held_by(t->linker, target, name))
+        if (!callables && !others && target->is_pattern && held_by(t->linker, variables_of(target), name))
             g_ptr_array_add(others = g_ptr_array_new(), &something_else);
-        if (callables || (others && held_by(t->linker, target, name)))
-            hold(t, target, name, callables ? callables : others);
+        if (callables || (others && held_by(t->linker, variables_of(target), name)))
+            hold(t, variables_of(target), name, callables ? callables : others);
     }
     bool is_followed = call->targets->len > 0 || call->site || builtin_find(node->name);
     EACH (Declaration, callable, is_followed ? NULL : callables)
@@ -228,7 +235,7 @@ static void trace_call(Tracing *t, Node *node)
     bool may_be_capture =
         call->kind == CALL_BY_NAME && caller->is_lambda && !call->as_member && !call->qualified;
     call_through(t, node, callees);
-    const void *owners[] = {caller, t->linker->function};
+    const void *owners[] = {caller, variables_of(t->linker->function)};
     for (size_t i = 0; may_be_capture && i < G_N_ELEMENTS(owners); i++)
         call_through(t, node, held_by(t->linker, owners[i], node->name));
     // No call can be followed through a lambda's conversion to a pointer, or a method of an object made from
@@ -257,7 +264,7 @@ static void trace(Tracing *t, Node *node, bool is_followed)
     g_autoptr(GPtrArray) own = is_followed || !t->judges ? NULL : callables_in(t->linker, node);
     EACH (Declaration, callable, own)
         lose(t, callable, node, KEPT_SOMEWHERE);
-    node = is_followed || own ? node_unwrapped(node) : node;
+    node = is_followed || own ? unwrapped(node) : node;
     if (!node)
         return;
     if (node->kind == NODE_CALL) {
@@ -269,7 +276,7 @@ static void trace(Tracing *t, Node *node, bool is_followed)
         Node *value = node->kind == NODE_LAMBDA ? kid->kids[0] : kid;
         g_autoptr(GPtrArray) callables = holds ? callables_in(t->linker, value) : NULL;
         if (callables && node->kind == NODE_DECLARE)
-            hold(t, function, function->variables[node->value].name, callables);
+            hold(t, variables_of(function), function->variables[node->value].name, callables);
         else if (callables)
             hold(t, lambda_at(t->linker, node), kid->name, callables);
         trace(t, value, holds);

@@ -148,10 +148,8 @@ void group_declarations(Linker *linker)
         for (Function *function = module->functions; function; function = function->next) {
             function->sibling = function->declaration->functions;
             function->declaration->functions = function;
-            for (Function *copy = function; copy; copy = copy->next_copy) {
-                copy->used = copy->reaches_site = false;
-                copy->targeted_in = 0;
-            }
+            function->used = function->reaches_site = false;
+            function->targeted_in = 0;
             g_hash_table_add(lowered, (char *)function->declaration->name);
         }
     }

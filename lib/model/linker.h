@@ -33,14 +33,7 @@ void add_meaning(Program *program, Site *site, int meaning);
 // For function_walk, with the Linker as its context.
 bool resolve_node(Node *node, void *context);
 
-// copies.c
-// The target itself, or its copy for a call that passes a lambda.
-Function *function_for_call(Linker *linker, const Node *call, Function *target);
-
 // callables.c
-
-// Without casts, `&` and `*`, which leave a callable what it is.
-Node *node_unwrapped(Node *node);
 
 Callables *callables_new(const Program *program);
 void callables_free(Callables *all);

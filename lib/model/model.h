@@ -233,10 +233,8 @@ struct Function {
 
     // Set by the parent.
     Function *sibling;
-    Function *next_copy;    // of a pattern; see copies.c
-    const Node *copied_for; // the call that spells a lambda, if it is such a copy
-    guint targeted_in;      // Linker.turn, when a call last had it as a target
-    bool used;              // it stands for its routine; a template's pattern does only if it must
+    guint targeted_in; // Linker.turn, when a call last had it as a target
+    bool used;         // it stands for its routine; a template's pattern does only if it must
     bool reaches_site;
     bool names_kernel; // other than to launch it
 };

@@ -30,8 +30,6 @@ Program *program_new(Sources *sources, Sites *sites)
         .site_uses = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
         .variants = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL),
         .owned = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
-        .copies = g_hash_table_new(NULL, NULL),
-        .copied_bytes = g_ptr_array_new_with_free_func(g_free),
         .families = g_ptr_array_new_with_free_func(family_free),
         .strings = g_string_chunk_new(1 << 10),
         .site_meanings = g_hash_table_new(NULL, NULL),
@@ -56,16 +54,15 @@ void program_free(Program *program)
     g_ptr_array_unref(program->modules);
     g_ptr_array_unref(program->mains);
     g_ptr_array_unref(program->routines);
-    GHashTable *tables[] = {
-        program->assemblies,    program->site_uses,       program->variants,        program->site_meanings,
-        program->loose_lambdas, program->changing_fields, program->analysed,        program->macro_sites,
-        program->unseen_uses,   program->unseen_arms,     program->missing_headers, program->in_failed_units,
-        program->barrier_hosts, program->stand_ins,       program->units,           program->copies};
+    GHashTable *tables[] = {program->assemblies,    program->site_uses,       program->variants,
+                            program->site_meanings, program->loose_lambdas,   program->changing_fields,
+                            program->analysed,      program->macro_sites,     program->unseen_uses,
+                            program->unseen_arms,   program->missing_headers, program->in_failed_units,
+                            program->barrier_hosts, program->stand_ins,       program->units};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
     g_string_chunk_free(program->strings);
     g_ptr_array_unref(program->owned);
-    g_ptr_array_unref(program->copied_bytes);
     g_ptr_array_unref(program->families);
     g_free(program);
 }

@@ -34,14 +34,12 @@ typedef struct Family {
 typedef struct Program {
     Sources *sources;
     Sites *sites;
-    GPtrArray *modules;      // Module *
-    GPtrArray *routines;     // Routine *, in a fixed order
-    GHashTable *assemblies;  // Node * -> Asm *
-    GHashTable *site_uses;   // Site * -> GArray of Use
-    GPtrArray *owned;        // GPtrArray *: the lists that calls point to
-    GHashTable *copies;      // a hash of a pattern and a call -> Function *
-    GPtrArray *copied_bytes; // see copies.c
-    GHashTable *variants;    // the tokens of a body -> its number
+    GPtrArray *modules;     // Module *
+    GPtrArray *routines;    // Routine *, in a fixed order
+    GHashTable *assemblies; // Node * -> Asm *
+    GHashTable *site_uses;  // Site * -> GArray of Use
+    GPtrArray *owned;       // GPtrArray *: the lists that calls point to
+    GHashTable *variants;   // the tokens of a body -> its number
     GPtrArray *families;
     GHashTable *site_meanings;   // Site * -> MEANS_ flags
     GHashTable *loose_lambdas;   // Routine *: those that are kept somewhere, and not only called or handed on

@@ -15,7 +15,6 @@ void use_function(Linker *linker, Function *function)
 
 void add_target(Linker *linker, Node *node, Function *target)
 {
-    target = function_for_call(linker, node, target);
     // A call in a template library may have thousands of targets.
     if (linker->call_at_hand != node->call) {
         linker->call_at_hand = node->call;
