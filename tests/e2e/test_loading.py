@@ -7,6 +7,7 @@ import support
 
 SITE = "__shfl_sync(0xffffffff, v, 0)"
 LIMITS = re.findall(r'X\(LIMIT_\w+, "([a-z-]+)"', (support.ROOT / "lib/limits.h").read_text())
+LIMITS_OF_PRECISION = [limit for limit in LIMITS if limit != "run-tokens"]
 HANG = f"""\
 template <int N> struct Tile {{
     static __device__ int lead(int v) {{ return {SITE}; }}
@@ -40,7 +41,7 @@ class LeastLimits(support.Case):
                 self.assertEqual([site for site, verdict in usual.items()
                                   if limited[site] in ("full", "kept") and limited[site] != verdict], [])
 
-            self.check_each(check, LIMITS)
+            self.check_each(check, LIMITS_OF_PRECISION)
 
     def test_a_hang_gets_no_all_clear(self):
         self.write("k.cu", HANG)
@@ -50,7 +51,13 @@ class LeastLimits(support.Case):
             self.assertEqual(self.report(env=least(limit), status=None)["sync_sites"]["proved"], 0)
             self.assertNotIn("nothing to do", self.shflsync("check", env=least(limit), status=None).stdout)
 
-        self.check_each(check, LIMITS)
+        self.check_each(check, LIMITS_OF_PRECISION)
+
+    def test_a_run_that_would_fill_the_memory_is_refused(self):
+        legacy = "__global__ void k(int *d) { d[0] = __ballot(1); }\n"
+        self.write("k.cu", legacy)
+        self.assertIn("past the limit `run-tokens`", self.shflsync("fix", env=least("run-tokens"), status=2).stderr)
+        self.assertEqual(self.read("k.cu"), legacy)
 
     def test_the_manual_lists_each(self):
         manual = (support.ROOT / "docs/architecture.md").read_text()
