@@ -8,7 +8,7 @@
 // clang-format off
 #define LIMITS(X) \
     X(LIMIT_UNIT_TOKENS, "unit-tokens", 8 << 20) \
-    X(LIMIT_RUN_TOKENS, "run-tokens", 64 << 20) \
+    X(LIMIT_RUN_TOKENS, "run-tokens", 48 << 20) \
     X(LIMIT_INCLUDE_DEPTH, "include-depth", 200) \
     X(LIMIT_ARGUMENT_DEPTH, "argument-depth", 256) \
     X(LIMIT_STATEMENT_DEPTH, "statement-depth", 10000) \

@@ -54,10 +54,23 @@ static char *describe_flaw(const Stream *stream)
                            piece->outline->file ? source_position(file, piece_token(piece)->offset).line : 1);
 }
 
+// The tokens of every build that is parsed stay in memory to the end.
+static size_t count_held_tokens(const Search *search)
+{
+    size_t held = 0;
+    EACH (Stream, stream, search->loader->streams)
+        held += stream->count;
+    EACH (Closure, closure, search->result)
+        held += closure->stream->count;
+    return held;
+}
+
 // NULL if it gives no stream that could compile. `failure` may be NULL.
 static Build *build_open(const Search *search, const PlannedPass *planned, char **failure)
 {
     Loader *loader = search->loader;
+    if ((loader->is_full |= count_held_tokens(search) > (size_t)limits[LIMIT_RUN_TOKENS]))
+        return NULL;
     PlannedPass *spent = planned_pass_copy(planned);
     Stream *stream = preprocess(loader->sources, &spent->pass);
     planned_pass_free(spent);
@@ -333,7 +346,7 @@ static void cover(Search *search, const PlannedPass *base, Build *build)
                 !is_filled(search, &gap) && g_hash_table_add(search->asked, gap_key(&gap)))
                 g_array_append_val(gap.is_optional ? optional : gaps, gap);
     }
-    for (guint i = 0; i < gaps->len; i++) {
+    for (guint i = 0; i < gaps->len && !search->loader->is_full; i++) {
         const Gap *gap = &g_array_index(gaps, Gap, i);
         const bool is_past_limit = gap->control && (int)search->result->len > limits[LIMIT_PASSES];
         // One arm may hide another, or the two may not compile together.

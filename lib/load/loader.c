@@ -253,15 +253,6 @@ static void finish_parsing(Loader *loader, Parsing *parsing, GArray *lost)
     g_free(parsing);
 }
 
-// The tokens of every build that is parsed stay in memory to the end.
-static bool has_room(const Loader *loader)
-{
-    size_t held = 0;
-    EACH (Stream, stream, loader->streams)
-        held += stream->count;
-    return held <= (size_t)limits[LIMIT_RUN_TOKENS];
-}
-
 bool loader_parse(Loader *loader, GError **error)
 {
     const guint jobs = (guint)loader->sources->settings->jobs;
@@ -274,7 +265,7 @@ bool loader_parse(Loader *loader, GError **error)
         g_printerr("round of %u units, after %.1f s of CPU outside the workers\n", passes->len,
                    (double)clock() / CLOCKS_PER_SEC);
     loader->schedule.planned = g_ptr_array_new_with_free_func(planned_pass_free);
-    for (guint i = 0; i < passes->len && has_room(loader); i++) {
+    for (guint i = 0; i < passes->len && !loader->is_full; i++) {
         const PlannedPass *planned = passes->pdata[i];
         if (loader->progress.step)
             loader->progress.step(loader->progress.context, "analysing", (int)i, (int)passes->len);
@@ -298,7 +289,7 @@ bool loader_parse(Loader *loader, GError **error)
     EACH_ITEM (uint64_t, meaning, lost)
         if (loader->given.meanings)
             g_hash_table_remove(loader->given.meanings, GSIZE_TO_POINTER(*meaning));
-    if (has_room(loader))
+    if (!loader->is_full)
         return true;
     g_set_error(error, SHFLSYNC_ERROR, 0,
                 "the units that these files need are past the limit `%s`; name fewer files",

@@ -17,6 +17,7 @@ struct Loader {
     Mentions *mentions;
     ArmTexts *texts;
     GPtrArray *streams;
+    bool is_full;            // past LIMIT_RUN_TOKENS
     GPtrArray *string_hosts; // see strings_find_hosts; NULL until it is needed
     GPtrArray *recipes;      // Recipe *
     GHashTable *files;       // SourceFile *: those whose sites are wanted

@@ -56,6 +56,7 @@ class LeastLimits(support.Case):
     def test_a_run_that_would_fill_the_memory_is_refused(self):
         legacy = "__global__ void k(int *d) { d[0] = __ballot(1); }\n"
         self.write("k.cu", legacy)
+        self.write("other.cu", legacy.replace("k(", "other("))
         self.assertIn("past the limit `run-tokens`", self.shflsync("fix", env=least("run-tokens"), status=2).stderr)
         self.assertEqual(self.read("k.cu"), legacy)
 
