@@ -88,7 +88,6 @@ static bool analyse_and_plan(Engine *e)
 {
     dump_model(e->program);
     e->lanes = lanes_analyse(e->program, (Observer){audit_observe, e->review->audit});
-    dump_lanes(e->lanes);
     g_autoptr(GPtrArray) hosts = review_find_hazards(e->review, e->lanes, &e->hazard_memo);
     if (e->review->demands->len && !e->review->audits) {
         e->review->audits = e->migrates = true;

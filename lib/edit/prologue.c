@@ -13,8 +13,8 @@ typedef struct {
 
 static const VotingHelper voting_helpers[] = {
     {SPLIT_HELPER, "warp_split", "branch the same way as this one",
-     "\tconst unsigned yes = __ballot_sync(mask, taken);\n\tmask = taken ? yes : mask & ~yes;\n"},
-    {LOOP_HELPER, "warp_loop", "make another trip of a loop", "\tmask = __ballot_sync(mask, taken);\n"},
+     "const unsigned yes = __ballot_sync(mask, taken); mask &= taken ? yes : ~yes;"},
+    {LOOP_HELPER, "warp_loop", "make another trip of a loop", "mask = __ballot_sync(mask, taken);"},
 };
 
 #define BLOCK_TITLE "// Toolkits before CUDA 9 have no _sync primitives."
@@ -104,11 +104,11 @@ static void append_helper(Rewriter *r, GString *text, const Outline *outline, co
         return;
     g_string_append_printf(
         text,
-        "\n#ifndef %s_DEFINED\n#define %s_DEFINED\n#if %s\n// Narrows mask to the lanes that %s.\n"
-        "%s__device__ inline bool %s(unsigned &mask, bool taken)\n{\n%s\treturn taken;\n}\n"
-        "#else\n#define %s(mask, ...) ((void)(mask), (__VA_ARGS__))\n#endif\n#endif\n",
-        upper, upper, device_condition(r, outline), helper->purpose, enclosed ? "static " : "", name,
-        helper->body, name);
+        "\n#if !(%s)\n#define %s(mask, ...) ((void)(mask), (__VA_ARGS__))\n"
+        "#elif !defined(%s_DEFINED)\n#define %s_DEFINED\n// Narrows mask to the lanes that %s.\n"
+        "%s__device__ inline bool %s(unsigned &mask, bool taken)\n{ %s return taken; }\n#endif\n",
+        device_condition(r, outline), name, upper, upper, helper->purpose, enclosed ? "static " : "", name,
+        helper->body);
 }
 
 // For code that other compilers see too: HIP's, or the host's.

@@ -1,27 +1,43 @@
-// SHFLSYNC_DUMP=lanes prints each place on the way to a site where a warp may diverge.
+// SHFLSYNC_DUMP=lanes prints each test at which a warp may diverge, with what was not known there.
 #include "lib/model/dump.h"
+#include "lib/lanes/interpreter.h"
 
-#include "lib/lanes/lanes.h"
-
-typedef struct {
-    const Lanes *lanes;
-    const Function *function;
-} Listing;
-
-static bool dump_if_diverging(Node *node, void *context)
+static const char *kind_of(const Value *value)
 {
-    const Listing *listing = context;
-    const Stream *stream = function_stream(listing->function);
-    g_autofree char *place = lanes_diverge(listing->lanes, node) ? dump_place(stream, node->at) : NULL;
-    if (place)
-        g_printerr("diverges: %s, in %s of %s\n", place, listing->function->declaration->name,
-                   stream->main->path);
+    if (value->kind == VALUE_RECORD)
+        return "has fields that differ";
+    if (value_is_exact(value))
+        return "differs";
+    if (value->origin & FROM_DATA)
+        return "is loaded or shuffled";
+    return value_follows_thread(value) ? "follows the thread" : "is not known";
+}
+
+static bool dump_variable(Node *node, void *context)
+{
+    const Interpreter *in = context;
+    const State *state = &in->frame->state;
+    const Slot *slot = node->kind == NODE_VARIABLE ? &state->slots[node->value] : NULL;
+    if (slot && !value_is_uniform(&in->values, slot->value, &state->lanes))
+        g_printerr("; '%s' %s", in->frame->function->variables[node->value].name,
+                   slot->mode == SLOT_ESCAPED ? "has had its address kept" : kind_of(slot->value));
     return true;
 }
 
-void dump_lanes(const Lanes *lanes)
+void dump_divergence(Interpreter *in, const Node *construct, const Value *test)
 {
-    EACH (Routine, routine, dump_is_wanted("lanes") ? lanes->program->routines : NULL)
-        EACH (Function, function, routine->reaches_site ? routine->functions : NULL)
-            function_walk(function, dump_if_diverging, &(Listing){lanes, function});
+    const Function *function = in->frame->function;
+    if (!function->reaches_site)
+        return;
+    const Step *start = in->frame->state.route;
+    while (start->previous)
+        start = start->previous;
+    g_autofree char *place = dump_place(function_stream(function), construct->at);
+    g_printerr("diverges: %s, in %s%s from %s with blocks of %d,%d,%d: the test %s", place,
+               function->declaration->name, function->is_pattern ? " as written" : "",
+               start->function->declaration->name, start->shape.size[0], start->shape.size[1],
+               start->shape.size[2], kind_of(test));
+    if (construct->kind != NODE_OPAQUE && construct->count)
+        node_walk(construct->kids[construct->kind < NODE_BLOCK ? 0 : PART_TEST], dump_variable, in);
+    g_printerr("\n");
 }

@@ -2,6 +2,7 @@
 // parted meet again, whatever was assigned in between may differ.
 #include "lib/lanes/interpreter.h"
 #include "lib/limits.h"
+#include "lib/model/dump.h"
 
 enum { NO_JUMP = INT_MAX, KERNEL_EXIT = -1 };
 
@@ -101,7 +102,8 @@ static bool parts_lanes(Interpreter *in, const Node *construct, const Value *tes
         state->assumes |= ASSUMES_BLOCK_AGREES;
         return false;
     }
-    g_hash_table_add(in->result->diverging, (Node *)construct);
+    if (g_hash_table_add(in->result->diverging, (Node *)construct) && dump_is_wanted("lanes"))
+        dump_divergence(in, construct, test);
     return true;
 }
 

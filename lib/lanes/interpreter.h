@@ -229,6 +229,9 @@ const Value *evaluate_primitive(Interpreter *in, Node *node, const Primitive *pr
 void evaluate_asm(Interpreter *in, Node *node);
 void meet(Interpreter *in, const Node *node, bool fences);
 
+// dump.c
+void dump_divergence(Interpreter *in, const Node *construct, const Value *test);
+
 // traits.c
 enum { READS_Y_OR_Z = 1, USES_SHARED = 2, HAS_LEGACY_SITE = 4 };
 // Function * -> those flags.

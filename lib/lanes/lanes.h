@@ -118,7 +118,6 @@ int lanes_launch_bound(const Function *kernel);
 
 Lanes *lanes_analyse(Program *program, Observer observer);
 void lanes_free(Lanes *lanes);
-void dump_lanes(const Lanes *lanes);
 
 // Whether a launch in the tree gives a parameter, counted from 1, or that field of it, another value.
 bool lanes_launch_refutes(const Function *kernel, int64_t parameter, const char *field, int64_t stated);
