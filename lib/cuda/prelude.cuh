@@ -73,7 +73,7 @@ template <class F, class... A> SHFLSYNC_ANYWHERE void mma_sync(F &, A...);
 extern const __device__ uint3 threadIdx, blockIdx;
 extern const __device__ dim3 blockDim, gridDim;
 __device__ const int warpSize = 32;
-extern const __constant__ bool shflsync_asserts; // whether the build evaluates an assert
+struct shflsync_asserts {}; // its size has no value, as it is not known whether a build evaluates an assert
 
 typedef enum cudaError {
     cudaSuccess, cudaErrorMemoryAllocation, cudaErrorInvalidValue, cudaErrorInvalidConfiguration,

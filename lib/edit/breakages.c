@@ -6,14 +6,15 @@
 // One of the two modules.
 typedef struct {
     const Index *index;
-    const Item *const *old_items; // NULL in the old module
-    guint *ordinals;              // by piece: how often its item has had that name up to there
-    GHashTable *counts;           // see name_key: the same for the whole item
+    const Remake *remake; // NULL in the old module
+    guint *ordinals;      // by piece: how often its item has had that name up to there
+    GHashTable *counts;   // see name_key: the same for the whole item
 } Side;
 
 typedef struct {
     Side side;
     const Module *old;
+    int most_instances;        // of the two modules
     GHashTable *operator_uses; // a hash of a caller and an operator -> how many of the old uses are left
     GHashTable *range_users;   // Item *: those with a range-based `for`, which an edit may write out
     const Item *caller;        // the old item of the function at hand
@@ -24,13 +25,14 @@ typedef struct {
 static const Item *old_item_at(const Side *side, uint32_t at)
 {
     const Item *item = index_item_at(side->index, at);
-    return item && side->old_items ? side->old_items[item->id] : item;
+    return item && side->remake ? side->remake->old_items[item->id] : item;
 }
 
 static gpointer name_key(const Side *side, uint32_t at)
 {
     return GSIZE_TO_POINTER(
-        hash_mix(GPOINTER_TO_SIZE(old_item_at(side, at)), g_str_hash(piece_text(side->index->stream, at))));
+        hash_mix(GPOINTER_TO_SIZE(old_item_at(side, at)),
+                 g_str_hash(remake_old_name(side->remake, piece_text(side->index->stream, at)))));
 }
 
 static void add_breakage(const Comparison *c, const Item *item, char *reason)
@@ -96,7 +98,7 @@ static bool is_unedited(const Side *side, uint32_t at)
 // Past their limit, the two modules need not have the same instances.
 static bool is_other_instance(const Comparison *c, uint32_t at, const Declaration *callee)
 {
-    return c->old->instances > limits[LIMIT_INSTANCES] && is_unedited(&c->side, at) &&
+    return c->most_instances > limits[LIMIT_INSTANCES] && is_unedited(&c->side, at) &&
            (!callee || callee->is_lambda || is_unedited(&c->side, callee->at));
 }
 
@@ -117,9 +119,9 @@ static bool compare_node(Node *node, void *context)
         !c->side.ordinals[at] || primitive_find(node->name))
         return true;
     const gpointer name = name_key(&c->side, at);
-    const uint64_t place = hash_mix(
-        hash_mix(GPOINTER_TO_SIZE(name), c->side.ordinals[at]),
-        hash_mix(GPOINTER_TO_SIZE(g_hash_table_lookup(c->side.counts, name)), g_str_hash(node->name)));
+    const uint64_t place = hash_mix(hash_mix(GPOINTER_TO_SIZE(name), c->side.ordinals[at]),
+                                    hash_mix(GPOINTER_TO_SIZE(g_hash_table_lookup(c->side.counts, name)),
+                                             g_str_hash(remake_old_name(c->side.remake, node->name))));
     const Item *callee = call->declaration ? old_item_at(&c->side, call->declaration->at) : NULL;
     const gpointer resolution = GSIZE_TO_POINTER(hash_mix(place, GPOINTER_TO_SIZE(callee)));
     if (!c->breakages)
@@ -132,16 +134,15 @@ static bool compare_node(Node *node, void *context)
     return true;
 }
 
-static void compare_functions(Comparison *c, const Module *module, const Index *index,
-                              const Item *const *old_items)
+static void compare_functions(Comparison *c, const Module *module, const Index *index, const Remake *remake)
 {
     g_autofree guint *ordinals = zeroed_array(index->stream->count + 1, sizeof(guint));
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) counted = g_hash_table_new(NULL, NULL);
-    c->side = (Side){index, old_items, ordinals, counts};
+    c->side = (Side){index, remake, ordinals, counts};
     for (const Function *function = module->functions; function; function = function->next) {
         Item *item = index_item_at(index, function->declaration->body);
-        c->caller = item ? old_item_at(&c->side, item->first) : NULL;
+        c->caller = item && !remake_forwards(remake, item) ? old_item_at(&c->side, item->first) : NULL;
         if (!c->caller)
             continue;
         for (uint32_t at = g_hash_table_add(counted, item) ? item->first : NOWHERE; at <= item->last; at++) {
@@ -181,11 +182,14 @@ void find_breakages(const Module *old, const Remake *remake, const Module *new, 
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) range_users = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) operator_uses = g_hash_table_new(NULL, NULL);
-    Comparison comparison = {
-        .old = old, .operator_uses = operator_uses, .range_users = range_users, .seen = seen};
+    Comparison comparison = {.old = old,
+                             .most_instances = MAX(old->instances, new->instances),
+                             .operator_uses = operator_uses,
+                             .range_users = range_users,
+                             .seen = seen};
     compare_functions(&comparison, old, remake->old_index, NULL);
     comparison.breakages = breakages;
-    compare_functions(&comparison, new, remake->index, remake->old_items);
+    compare_functions(&comparison, new, remake->index, remake);
     compare_errors(&comparison, remake, new);
     compare_constants(old, remake, new, breakages);
 }

@@ -1,6 +1,7 @@
 // A new parameter or capture may flip a trait, and the copy of a label may stand where a name means another
 // thing. So each old function needs a new one in which every constant and variable that both spell is alike.
 #include "lib/edit/reparse.h"
+#include "lib/limits.h"
 
 // What one text stands for, in all its places in a function.
 typedef struct {
@@ -48,7 +49,7 @@ static GHashTable *spellings_of(const Function *function, const Stream *stream)
         const Variable *variable = &function->variables[i];
         const Type type = variable->type;
         // A closure grows by the mask that it captures.
-        if (variable->at < stream->count && type.kind != TYPE_RECORD &&
+        if (piece_at(stream, variable->at)->kind == TOKEN_NAME && type.kind != TYPE_RECORD &&
             (type.kind != TYPE_UNKNOWN || type.bits))
             add_meaning(&survey, (Spelling){.first = variable->at, .last = variable->at, .is_variable = true},
                         hash_mix(hash_mix(type.bits ? TYPE_INTEGER : type.kind, type.is_signed), type.size));
@@ -100,7 +101,7 @@ void compare_constants(const Module *old, const Remake *remake, const Module *ne
     g_autoptr(GHashTable) remade = multimap_new();
     for (const Function *function = new->functions; function; function = function->next) {
         const Item *item = index_item_at(remake->index, function->declaration->body);
-        if (!item || !remake->old_items[item->id])
+        if (!item || !remake->old_items[item->id] || remake_forwards(remake, item))
             continue;
         GHashTable *spellings = spellings_of(function, remake->index->stream);
         g_ptr_array_add(owned, spellings);
@@ -109,7 +110,11 @@ void compare_constants(const Module *old, const Remake *remake, const Module *ne
     for (const Function *function = old->functions; function; function = function->next) {
         const Item *item = index_item_at(remake->old_index, function->declaration->body);
         const GPtrArray *candidates = g_hash_table_lookup(remade, function_key(function, item));
-        if (candidates)
+        // Past their limit, the two modules need not have the same instances.
+        const bool may_be_missing = function->declaration->is_template && !function->is_pattern &&
+                                    MAX(old->instances, new->instances) > limits[LIMIT_INSTANCES] &&
+                                    !function->reaches_site;
+        if (candidates && !may_be_missing)
             compare_function(function, item, candidates, breakages);
     }
 }

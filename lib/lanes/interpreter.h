@@ -116,6 +116,7 @@ typedef struct {
     bool is_unwatched;            // the run counts for the masks, but its block is none that the tree shows
     GHashTable *wrapped_launches; // like `launches`; see launchers.c
     GHashTable *held_kernels;     // Function * -> those of each variable; see launchers.c
+    bool reads_lane;              // it asks the hardware for its lane
     bool shares;                  // see Root
     GPtrArray *steps;             // those of this run
     GHashTable *summaries;        // the interned key of a call -> Summary *
@@ -233,7 +234,7 @@ void meet(Interpreter *in, const Node *node, bool fences);
 void dump_divergence(Interpreter *in, const Node *construct, const Value *test);
 
 // traits.c
-enum { READS_Y_OR_Z = 1, USES_SHARED = 2, HAS_LEGACY_SITE = 4 };
+enum { READS_Y_OR_Z = 1, USES_SHARED = 2, HAS_LEGACY_SITE = 4, READS_LANE = 8 };
 // Function * -> those flags.
 GHashTable *traits_of_functions(Program *program);
 // Whether it has no statements but blocks, `if`, loops, `switch`, and the jumps out of them.

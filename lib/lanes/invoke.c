@@ -493,14 +493,26 @@ static const Value *call_builtin(Interpreter *in, Node *node, const Passed *oper
     }
 }
 
+// Whether the call runs one of its targets, and nothing else.
+static bool has_known_targets(const Node *node)
+{
+    const Call *call = node->call;
+    if (!call->targets->len || call->is_open || call->kind == CALL_INDIRECT ||
+        (call->declaration && call->declaration->is_virtual))
+        return false;
+    if (call->kind == CALL_PROJECT && !call->resolves_otherwise)
+        return true;
+    return call->targets->len >= call->declarations->len &&
+           !(call->resolves_otherwise && same(node->name, "operator"));
+}
+
 // Whether the argument is `&variable` or `&variable.field`, and every callee only dereferences it.
 static bool lends_variable(const Interpreter *in, const Node *node, int position)
 {
     const Call *call = node->call;
     const Node *place = node->kids[position - 1];
     if (place->kind != NODE_ADDRESS || place->is_variant || position >= MOST_LENT ||
-        call->kind != CALL_PROJECT || call->resolves_otherwise || call->is_open || call->launches ||
-        call->constructs || call->expands_pack || call->declaration->is_virtual || !call->targets->len)
+        !has_known_targets(node) || call->launches || call->constructs || call->expands_pack)
         return false;
     for (place = place->kids[0]; place->kind == NODE_FIELD && !place->overlaps && !place->captured;)
         place = place->kids[0];
@@ -581,12 +593,7 @@ const Value *evaluate_call(Interpreter *in, Node *node)
     }
     in->kept_addresses += skips_some && call->constructs;
     const Value *result = targets->len ? call_targets(in, node, targets, operands, count) : NULL;
-    bool is_settled = call->kind == CALL_PROJECT && !call->resolves_otherwise;
-    bool all_known = !skips_some && !call->is_open &&
-                     !(call->resolves_otherwise && same(node->name, "operator")) &&
-                     (is_settled || call->targets->len >= call->declarations->len);
-    if (result && all_known && call->kind != CALL_INDIRECT &&
-        !(call->declaration && call->declaration->is_virtual))
+    if (!skips_some && has_known_targets(node))
         return result;
     // A member or a function of some namespace may have the name of one of CUDA's.
     bool may_be_builtin =

@@ -143,6 +143,11 @@ static void set_thread_values(Interpreter *in, Shape shape, int assumes)
             in->thread_index[axis] = value_table(values, table[axis]);
         else if (rows_are_whole_warps(shape))
             in->thread_index[axis] = value_unknown(values, 0, true);
+        // The index may wrap anywhere in a warp. As the only table, and with no alignment, it can but cancel
+        // itself.
+        else if (!axis && !in->reads_lane)
+            in->thread_index[axis] = value_binary(values, "+", value_table(values, table[axis]),
+                                                  value_unknown(values, 0, true), NULL);
         if (axis || !rows_are_whole_warps(shape))
             in->thread_index[axis] = value_assuming(values, in->thread_index[axis], assumes);
     }
@@ -266,6 +271,7 @@ static void start_from(Interpreter *in, const Function *function, GHashTable *al
 {
     const unsigned traits = GPOINTER_TO_UINT(g_hash_table_lookup(all_traits, function));
     in->shares = traits & USES_SHARED;
+    in->reads_lane = traits & READS_LANE;
     in->migrates = traits & HAS_LEGACY_SITE;
     if (!function->reaches_site && !in->shares)
         return;

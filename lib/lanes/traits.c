@@ -67,6 +67,7 @@ static unsigned traits_of_asm(const Asm *statement)
 {
     const char *text = statement->text->str;
     unsigned traits = strstr(text, "tid.y") || strstr(text, "tid.z") ? READS_Y_OR_Z : 0;
+    traits |= strstr(text, "lane") ? READS_LANE : 0;
     traits |= strstr(text, ".volatile") ? USES_SHARED : 0;
     EACH_ITEM (PtxInstruction, instruction, statement->instructions)
         traits |= instruction->sync ? 0 : HAS_LEGACY_SITE;

@@ -22,12 +22,22 @@ void recipe_free(gpointer data)
     g_free(recipe);
 }
 
-// Its name, and how many namesakes came before. Edits add items, but none under a name that is in use.
-static gpointer next_key(const Index *index, const Item *item, GHashTable *counts)
+const char *remake_old_name(const Remake *remake, const char *name)
 {
-    const char *name = item->name != NOWHERE ? piece_text(index->stream, item->name)
-                       : item->defines->len  ? item->defines->pdata[0]
-                                             : piece_text(index->stream, item->first);
+    const char *old = remake ? g_hash_table_lookup(remake->old_names, name) : NULL;
+    return old ? old : name;
+}
+
+static const char *name_of(const Index *index, const Item *item)
+{
+    return item->name != NOWHERE ? piece_text(index->stream, item->name)
+           : item->defines->len  ? item->defines->pdata[0]
+                                 : piece_text(index->stream, item->first);
+}
+
+// Its name, and how many namesakes came before.
+static gpointer next_key(const char *name, const Item *item, GHashTable *counts)
+{
     const uint64_t kind =
         hash_mix(hash_mix(hash_mix(1, g_str_hash(name)), item->scope), GPOINTER_TO_SIZE(item->owner));
     const guint earlier = GPOINTER_TO_UINT(g_hash_table_lookup(counts, GSIZE_TO_POINTER(kind)));
@@ -35,16 +45,28 @@ static gpointer next_key(const Index *index, const Item *item, GHashTable *count
     return GSIZE_TO_POINTER(hash_mix(kind, earlier));
 }
 
+// Edits add no item under a name that is in use, but for the old form that follows a `_sync` one.
 static void match_items(Remake *remake)
 {
+    const Index *index = remake->index;
     g_autoptr(GHashTable) by_key = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) old_counts = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
     EACH (Item, item, remake->old_index->items)
-        g_hash_table_insert(by_key, next_key(remake->old_index, item, old_counts), item);
-    EACH (Item, item, remake->index->items) {
-        const gpointer key = next_key(remake->index, item, counts);
-        remake->old_items[item->id] = g_hash_table_lookup(by_key, key);
+        g_hash_table_insert(by_key, next_key(name_of(remake->old_index, item), item, old_counts), item);
+    const char *forwarder = NULL;
+    EACH (Item, item, index->items) {
+        const char *name = name_of(index, item);
+        const size_t stem =
+            item->name == NOWHERE || index_definers(remake->old_index, name) ? 0 : sync_form_stem(name);
+        if (stem && !g_hash_table_contains(remake->old_names, name))
+            g_hash_table_insert(remake->old_names, (char *)name, g_strndup(name, stem));
+        remake->old_items[item->id] =
+            forwarder && same(name, forwarder)
+                ? remake->old_items[item->id - 1]
+                : g_hash_table_lookup(by_key, next_key(remake_old_name(remake, name), item, counts));
+        forwarder =
+            stem && !piece_is(index->stream, item->first + 2, ">") ? remake_old_name(remake, name) : NULL;
     }
 }
 
@@ -58,7 +80,8 @@ Remake *remake_new(const Recipe *recipe, Stream *stream)
                        {index, zeroed_array(stream->count + 1, 1),
                         zeroed_array(index->items->len + 1, sizeof(ItemFacts)), recipe->slice.path_names,
                         recipe->slice.traits, recipe->slice.makes_instances, recipe->slice.most_instances},
-                       zeroed_array(index->items->len + 1, sizeof(Item *))};
+                       zeroed_array(index->items->len + 1, sizeof(Item *)),
+                       g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free)};
     match_items(remake);
     EACH (Item, item, index->items) {
         const Item *old = remake->old_items[item->id];
@@ -73,6 +96,7 @@ Remake *remake_new(const Recipe *recipe, Stream *stream)
 void remake_free(Remake *remake)
 {
     g_free(remake->old_items);
+    g_hash_table_unref(remake->old_names);
     g_free(remake->slice.marks);
     g_free(remake->slice.facts);
     index_free(remake->index);

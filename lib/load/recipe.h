@@ -21,8 +21,18 @@ typedef struct {
     const Index *old_index;
     Slice slice;
     const Item **old_items; // by Item.id; NULL for one that the edits have added
+    GHashTable *old_names;  // of the functions that have taken a `_sync` form
 } Remake;
 
 // Takes the stream.
 Remake *remake_new(const Recipe *recipe, Stream *stream);
 void remake_free(Remake *remake);
+
+// `remake` may be NULL, for the old module.
+const char *remake_old_name(const Remake *remake, const char *name);
+
+// Whether the item only hands a call on to the `_sync` form before it.
+static inline bool remake_forwards(const Remake *remake, const Item *item)
+{
+    return remake && item->id && remake->old_items[item->id] == remake->old_items[item->id - 1];
+}

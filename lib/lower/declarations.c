@@ -219,63 +219,6 @@ void collect_declarations(Parse *parse)
     recover_lost(parse);
 }
 
-static const char *qualifier_of(Parse *parse, uint32_t at)
-{
-    CXCursor use = clang.getCursor(parse->ast, clang.getLocation(parse->ast, parse->main_file, at + 1, 1));
-    CXCursor named = clang.getCursorReferenced(use);
-    if (named.kind == CXCursor_Constructor)
-        named = clang.getCursorSemanticParent(named);
-    g_autofree char *name = string_from(clang.getCursorSpelling(named));
-    if (!clang.isDeclaration(named.kind) || !piece_is(parse->stream, at, name) ||
-        named.kind == CXCursor_ParmDecl || cursor_is_stub(parse, named) ||
-        (named.kind >= CXCursor_TemplateTypeParameter && named.kind <= CXCursor_TemplateTemplateParameter))
-        return NULL;
-    CXCursor scope = clang.getCursorSemanticParent(named);
-    scope = scope.kind == CXCursor_EnumDecl ? clang.getCursorSemanticParent(scope) : scope;
-    for (CXCursor inner = named, outer = scope; is_class(outer) || is_function(outer);
-         inner = outer, outer = clang.getCursorSemanticParent(outer))
-        if (is_function(outer) || outer.kind == CXCursor_ClassTemplate ||
-            !clang.Cursor_isNull(clang.getSpecializedCursorTemplate(outer)) ||
-            clang.getCXXAccessSpecifier(inner) > CX_CXXPublic)
-            return NULL;
-    g_autofree char *qualifier = qualified_name(scope);
-    return strchr(qualifier, '(') ? NULL : arena_text(parse, qualifier);
-}
-
-static bool has_one_scope(const Parse *parse, const char *name)
-{
-    const GPtrArray *definers = index_definers(parse->index, name);
-    EACH (Item, item, definers)
-        if (item->scope != ((Item *)definers->pdata[0])->scope ||
-            item->owner != ((Item *)definers->pdata[0])->owner)
-            return false;
-    return true;
-}
-
-void find_default_names(Parse *parse)
-{
-    const Stream *stream = parse->stream;
-    EACH (Entry, entry, parse->entries) {
-        const Declaration *declaration = entry->declaration;
-        g_autoptr(GArray) parameters =
-            declaration->is_plain_host ? NULL : parameters_of(stream, declaration->open, declaration->close);
-        for (guint i = 0; parameters && i < parameters->len; i++) {
-            const Parameter *parameter = &g_array_index(parameters, Parameter, i);
-            for (uint32_t at = parameter->equals + 1; at < parameter->end; at++) {
-                if (piece_at(stream, at)->kind != TOKEN_NAME || is_keyword(piece_text(stream, at)) ||
-                    among(piece_text(stream, at - 1), ". -> ::") ||
-                    among(piece_text(stream, at), "NULL static_cast") ||
-                    g_str_has_prefix(piece_text(stream, at), "__builtin_"))
-                    continue;
-                DefaultName *name = arena_new(parse, sizeof *name);
-                *name = (DefaultName){parse->arena->module.default_names, at, qualifier_of(parse, at),
-                                      has_one_scope(parse, piece_text(stream, at))};
-                parse->arena->module.default_names = name;
-            }
-        }
-    }
-}
-
 // "<int, 32>" for a template, with the same words entered in `words` for its parameters' names.
 static char *template_arguments(CXCursor cursor, GHashTable *words)
 {

@@ -211,7 +211,6 @@ void bind_template_arguments(Parse *parse);
 // The pointer that a call by this name goes through, if it is a template's parameter; else NULL.
 Declaration *pointer_named(const Lowering *l, uint32_t name);
 void find_strays(Parse *parse);
-void find_default_names(Parse *parse);
 
 // Whether nothing that we have declares the name, so that it may be a macro.
 bool is_unknown_name(const Lowering *l, uint32_t at);

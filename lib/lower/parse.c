@@ -210,6 +210,7 @@ Type type_from(CXType written)
         result.kind = TYPE_ARRAY;
     } else if (type.kind == CXType_Record) {
         result.kind = TYPE_RECORD;
+        result.has_constructors = !clang.isPODType(type);
         result.is_union = clang.getTypeDeclaration(type).kind == CXCursor_UnionDecl;
     }
     return result;

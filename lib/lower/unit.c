@@ -318,7 +318,6 @@ void lower_unit(const ParseJob *job, Arena *arena)
         lower_function(&parse, entry);
     find_strays(&parse);
     find_known_destructors(&parse);
-    find_default_names(&parse);
     struct rusage usage;
     if (dump_is_wanted("parse") && getrusage(RUSAGE_SELF, &usage) == 0)
         g_printerr("lowered: %s: %u functions; %.2f s of CPU to parse, %.2f s in all; %ld MB\n",

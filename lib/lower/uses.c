@@ -92,7 +92,8 @@ void find_lent_parameters(Function *function)
         Variable *parameter = &function->variables[i];
         Type type = parameter->type;
         parameter->only_dereferenced = type.kind == TYPE_POINTER && !type.is_reference && !type.is_const &&
-                                       !type.is_volatile && !parameter->untracked && !function->is_pattern;
+                                       !type.is_volatile && !parameter->untracked &&
+                                       (!function->is_pattern || type.step);
     }
     function_walk(function, find_other_uses, function);
 }

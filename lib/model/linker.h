@@ -46,6 +46,9 @@ void judge_callables(Linker *linker);
 
 // lookup.c
 
+// Whether a header that is missing from the caller's unit may bring in that function of the tree.
+bool missing_header_may_hold(const Linker *linker, const Declaration *other);
+
 // Whether the function takes that many arguments.
 bool declaration_accepts(const Declaration *declaration, int count);
 

@@ -187,6 +187,18 @@ static bool surely_constructs(const Call *call)
     return all;
 }
 
+bool missing_header_may_hold(const Linker *linker, const Declaration *other)
+{
+    const Declaration *caller = linker->function->declaration;
+    if (!other->on_path || other->class_name || other->is_lambda || other->is_kernel)
+        return false;
+    EACH_ITEM (MissingInclude, missing, caller->module->stream->missing)
+        if (missing->quoted)
+            return !declarations_meet(linker->program, caller, other) &&
+                   !sources_is_cuda_unit(linker->program->sources, declaration_file(other));
+    return false;
+}
+
 // A function is lowered for the first of its units only, and the others may have further namesakes.
 static GPtrArray *namesakes_in_sight(const Linker *linker, const char *name)
 {
@@ -199,7 +211,8 @@ static GPtrArray *namesakes_in_sight(const Linker *linker, const char *name)
             g_hash_table_add(known, GSIZE_TO_POINTER(own->lowered->meaning + own->lowered->variant));
     }
     EACH (Declaration, other, g_hash_table_lookup(linker->everywhere, name))
-        if (declarations_meet(linker->program, caller, other) &&
+        if ((declarations_meet(linker->program, caller, other) ||
+             (named->len && missing_header_may_hold(linker, other))) &&
             g_hash_table_add(known, GSIZE_TO_POINTER(other->meaning + other->variant)))
             g_ptr_array_add(named, other);
     return named;

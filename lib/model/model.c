@@ -1,4 +1,5 @@
 #include "lib/model/model.h"
+#include "lib/cuda/primitives.h"
 
 void node_walk(Node *node, bool (*visit)(Node *node, void *context), void *context)
 {
@@ -30,7 +31,13 @@ GArray *parameters_of(const Stream *stream, uint32_t open, uint32_t close)
         uint32_t name = equals - 1;
         while (piece_is(stream, name, "]"))
             name = piece_partner(stream, name) - 1;
-        bool named = name > at && name < end && piece_at(stream, name)->kind == TOKEN_NAME &&
+        if (piece_is(stream, name, ")") && among(piece_text(stream, name - 2), "& *") &&
+            piece_is(stream, name - 3, "("))
+            name--; // T (&cells)[4]
+        uint32_t type = at;
+        while (among(piece_text(stream, type), "const volatile struct enum union"))
+            type++;
+        bool named = name > type && name < end && piece_at(stream, name)->kind == TOKEN_NAME &&
                      !piece_is(stream, name - 1, "::") &&
                      !among(piece_text(stream, name), "int char short long unsigned const float double");
         Parameter parameter = {at, equals - 1, equals, end, named ? name : NOWHERE};
@@ -71,4 +78,14 @@ bool has_sync_twin(const Declaration *legacy)
             return true;
     }
     return false;
+}
+
+size_t sync_form_stem(const char *name)
+{
+    const char *ending = g_strrstr(name, "_sync");
+    ending = ending ? ending : g_strrstr(name, "Sync");
+    if (!ending || primitive_find(name))
+        return 0;
+    const char *number = strchr(ending, 'c') + 1;
+    return number[strspn(number, G_CSET_DIGITS)] ? 0 : (size_t)(ending - name);
 }

@@ -23,6 +23,7 @@ typedef struct {
     bool is_reference : 1;
     bool is_union : 1;
     bool is_enum : 1;
+    bool has_constructors : 1; // a class that is not plain data
     // Bytes of it, and of what it points to or is an array of; 0 if not known. They hold for the build that
     // was parsed and may rest on a stub, so no mask may depend on them.
     uint32_t size, step;
@@ -252,14 +253,6 @@ typedef struct Binding {
     Declaration *pointer, *function; // the function is NULL if the argument is something else
 } Binding;
 
-// A name in a default argument, which a call may have to spell.
-typedef struct DefaultName {
-    struct DefaultName *next;
-    uint32_t at;
-    const char *qualifier; // "", "a::b::" or the like; NULL if it cannot be named from outside
-    bool is_unique;        // the unit declares it in one scope only
-} DefaultName;
-
 typedef struct ParseError {
     struct ParseError *next;
     uint32_t at;
@@ -269,7 +262,6 @@ typedef struct ParseError {
 typedef struct Module {
     ParseError *errors; // what libclang could not accept
     const char *stubs;  // what it was given for unknown names
-    DefaultName *default_names;
     Stray *strays;
     Binding *bindings;
     Stream *stream;
@@ -304,3 +296,6 @@ bool has_sync_twin(const Declaration *legacy);
 
 // An array of Parameter.
 GArray *parameters_of(const Stream *stream, uint32_t open, uint32_t close);
+
+// How much of a name such as `fold_sync` or `FoldSync2` is the old function's; 0 for any other name.
+size_t sync_form_stem(const char *name);

@@ -35,13 +35,17 @@ static bool is_type_parameter(const Reader *r, const char *name)
 }
 
 // Whether an alias or a function that the caller may see has the name, beyond the aliases of its own class.
-static bool may_be_no_class(const Reader *r, const char *name)
+static bool may_be_no_class(const Reader *r, uint32_t at)
 {
+    const char *name = piece_text(r->stream, at);
     const Index *index = r->caller->module->index;
     const Item *own = r->caller->class_name ? index_item_at(index, r->caller->class_last) : NULL;
     EACH (Item, definer, index_definers(index, name)) {
         const bool is_function =
             piece_text(r->stream, definer->name) == name && !definer->members && definer->owner != name;
+        if (definer->is_alias &&
+            (piece_is(r->stream, at + 1, "<") ? definer->is_template : piece_is(r->stream, at - 1, "::")))
+            return true;
         bool is_in_sight = !definer->parent || (definer->parent == own && is_function);
         for (const Item *class = own; class; class = class->parent)
             is_in_sight |= class->bases != NOWHERE || (class->parent && definer->parent == class->parent);
@@ -100,7 +104,7 @@ static bool read_name(const Reader *r, uint32_t at, int depth)
     if (r->names->len > known)
         return true;
     g_ptr_array_add(r->names, (char *)name);
-    return !among(piece_text(r->stream, at - 1), ". ->") && !may_be_no_class(r, name);
+    return !among(piece_text(r->stream, at - 1), ". ->") && !may_be_no_class(r, at);
 }
 
 static bool read_choice(const Reader *r, uint32_t open, uint32_t close, int depth)
@@ -153,6 +157,26 @@ static bool read_type(const Reader *r, uint32_t first, uint32_t end, int depth)
                : read_nested(r, piece_text(stream, first), piece_text(stream, end - 1), depth);
 }
 
+// Where the caller's class declares the field, if it does so once and in every build; else NOWHERE.
+static uint32_t declaration_of_field(const Declaration *caller, const char *name)
+{
+    const Stream *stream = caller->module->stream;
+    const Item *class = caller->class_name ? index_item_at(caller->module->index, caller->class_last) : NULL;
+    const Item *found = NULL;
+    EACH (Item, member, index_definers(caller->module->index, name)) {
+        if (!class || member->parent != class)
+            continue;
+        if (found || !item_is_field(member))
+            return NOWHERE;
+        found = member;
+    }
+    const uint32_t at = found ? found->last - 1 : NOWHERE;
+    return found && piece_is(stream, at, name) && !piece_at(stream, at)->context &&
+                   piece_token(piece_at(stream, at))->arm == piece_token(piece_at(stream, class->body))->arm
+               ? at
+               : NOWHERE;
+}
+
 uint32_t receiver_name(const Function *caller, const Node *node)
 {
     const Stream *stream = function_stream(caller);
@@ -164,13 +188,19 @@ uint32_t receiver_name(const Function *caller, const Node *node)
         return called_name(stream, piece_partner(stream, link - 1));
     uint32_t declared =
         object && object->kind == NODE_VARIABLE ? caller->variables[object->value].at : NOWHERE;
+    const bool is_own_field = object && object->kind == NODE_FIELD &&
+                              object->kids[0]->kind == NODE_VARIABLE && !object->kids[0]->value &&
+                              !caller->declaration->is_lambda && piece_is(stream, link, ".");
+    if (is_own_field)
+        declared = declaration_of_field(caller->declaration, object->name);
     return declared == NOWHERE ? NOWHERE
                                : called_name(stream, declared - piece_is(stream, declared - 1, "&"));
 }
 
 GPtrArray *classes_named(const Function *caller, uint32_t name)
 {
-    Reader r = {function_stream(caller), caller->declaration, true, g_ptr_array_new()};
+    Reader r = {function_stream(caller), caller->declaration,
+                caller->declaration->first <= name && name <= caller->declaration->last, g_ptr_array_new()};
     if (name != NOWHERE && !read_name(&r, name, 0))
         g_ptr_array_set_size(r.names, 0);
     return r.names;

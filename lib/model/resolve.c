@@ -177,6 +177,8 @@ static bool may_stand_for(const Linker *linker, const Declaration *callee, const
         return false;
     if (same(callee->name, "operator") && !same(other->identity, callee->identity))
         return false;
+    if (missing_header_may_hold(linker, other))
+        return true;
     const bool is_variant = other->is_variant && callee->is_variant && same(other->scope, callee->scope);
     return (is_variant || is_shared) && !is_weighed(linker, callee, other) &&
            declarations_meet(linker->program, other, is_variant ? callee : linker->function->declaration);
@@ -197,7 +199,9 @@ static void add_variants(Linker *linker, Node *node, const Declaration *callee)
     const bool counts_arguments =
         node->kind == NODE_CALL && !node->call->is_operator && !node->call->expands_pack;
     EACH (Declaration, other,
-          is_shared || callee->is_variant ? g_hash_table_lookup(linker->everywhere, callee->name) : NULL) {
+          is_shared || callee->is_variant || function_stream(linker->function)->missing->len
+              ? g_hash_table_lookup(linker->everywhere, callee->name)
+              : NULL) {
         if (!may_stand_for(linker, callee, other, is_shared) ||
             (is_instance &&
              (has_instance(other) || (!other->is_variant && body_token(other) == body_token(callee)))))

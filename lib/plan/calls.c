@@ -73,7 +73,7 @@ GPtrArray *callees_of(const Flow *flow)
 }
 
 // The arguments between those that are written and the mask, each with a comma after it.
-static const char *defaults_before_mask(Planner *p, const Flow *flow, Use use, const GPtrArray *callees)
+static const char *defaults_before_mask(Planner *p, Use use, const GPtrArray *callees)
 {
     const char *agreed = NULL;
     EACH (Declaration, callee, callees) {
@@ -82,7 +82,7 @@ static const char *defaults_before_mask(Planner *p, const Flow *flow, Use use, c
         int position = signature->is_first   ? 0
                        : signature->existing ? signature->existing - 1
                                              : (int)parameters->len;
-        const char *all = spell_defaults(p, flow, use, callee, position);
+        const char *all = repeat_defaults(p, use, callee, position);
         if (!all || (agreed && !same(agreed, all)))
             return NULL;
         agreed = all;
@@ -152,6 +152,15 @@ static void write_argument(Planner *p, const Flow *flow, Use use, const Signatur
     change->family = signature->family;
     change->is_mask = true;
     change->optional = !obliged;
+    if (!signature->sync_name || (!obliged && same(mask, FULL_NAME)))
+        return;
+    const uint32_t name = called_name(function_stream(use.function), node->open);
+    Change *rename = change_at(p, use, CHANGE_REPLACE, name, name, flow->depth);
+    rename->before = signature->sync_name;
+    rename->key = change->key;
+    rename->family = change->family;
+    rename->is_mask = true;
+    rename->optional = change->optional;
 }
 
 // Only a use of a variadic macro, or an instance, shows how many arguments such a call has.
@@ -199,6 +208,13 @@ static bool calls_lambda_of_caller(const Function *function, const GPtrArray *ca
     return false;
 }
 
+static bool spells_callee(Use use, const GPtrArray *callees)
+{
+    const Stream *stream = function_stream(use.function);
+    const uint32_t name = use.node->open == NOWHERE ? NOWHERE : called_name(stream, use.node->open);
+    return name != NOWHERE && piece_is(stream, name, ((const Declaration *)callees->pdata[0])->name);
+}
+
 static const Obstacle *obstacle_to_passing(Planner *p, const Flow *flow, const GPtrArray *callees)
 {
     Use use = flow_use(flow);
@@ -213,7 +229,7 @@ static const Obstacle *obstacle_to_passing(Planner *p, const Flow *flow, const G
         if (signature->obstacle)
             return signature->obstacle;
         if (signature->is_first != first->is_first || signature->existing != first->existing ||
-            signature->is_distinct != first->is_distinct)
+            signature->is_distinct != first->is_distinct || signature->sync_name != first->sync_name)
             return obstacle_at(
                 p, flow_span(flow),
                 "this call may name overloads that would take the mask in different ways; pass it by hand");
@@ -225,6 +241,11 @@ static const Obstacle *obstacle_to_passing(Planner *p, const Flow *flow, const G
                          p, flow_span(flow),
                          "only some lanes may call an operator here, in a way that cannot pass a mask; move "
                          "its body into a named function with an `unsigned mask` parameter");
+    if (callees->len && signature_of(p, family_of(callees->pdata[0]))->sync_name &&
+        !spells_callee(use, callees))
+        return obstacle_at(
+            p, flow_span(flow),
+            "this call does not spell its function's name, so it cannot be given a mask; write it out");
     if ((call->is_open && call->kind != CALL_BY_NAME && !call->resolves_otherwise) ||
         calls_lambda_of_caller(use.function, callees))
         return obstacle_at(p, flow_span(flow),
@@ -249,14 +270,13 @@ static const Obstacle *obstacle_to_passing(Planner *p, const Flow *flow, const G
         return obstacle_at(
             p, flow_span(flow),
             "the users of this macro or template may leave out arguments before the mask; pass it by hand");
-    if (!defaults_before_mask(p, flow, use, callees))
-        return obstacle_at(
-            p, flow_span(flow),
-            "the default arguments before the mask cannot be spelled at this call; write them out");
+    if (!defaults_before_mask(p, use, callees))
+        return obstacle_at(p, flow_span(flow),
+                           "this call leaves out arguments that come before the mask; write them out");
     return NULL;
 }
 
-static void inherit(Planner *p, RoutinePlan *callee, const Obstacle *obstacle)
+void plan_inherit(Planner *p, RoutinePlan *callee, const Obstacle *obstacle)
 {
     if ((obstacle && !callee->obstacle) || (p->plan->assumed && !callee->assumed) ||
         (p->plan->doubt && !callee->doubt) || (p->plan->from_active_mask && !callee->from_active_mask))
@@ -299,7 +319,7 @@ void plan_call(Planner *p, Flow *flow, Mask mask)
     EACH_ITEM (Use, use, flow->calls)
         EACH (Function, target, use->node->call->targets)
             if (wants_mask(p, target))
-                inherit(p, plan_of(p, target->declaration->routine), obstacle);
+                plan_inherit(p, plan_of(p, target->declaration->routine), obstacle);
     if (obstacle || is_site || !callees->len)
         return;
     EACH (Declaration, callee, partial || obliged ? callees : NULL)
@@ -313,91 +333,9 @@ void plan_call(Planner *p, Flow *flow, Mask mask)
         }
         const char *defaults = signature->takes_mask && (!is_implicit(use->node) ||
                                                          ((partial || obliged) && can_be_spelled(flow)))
-                                   ? defaults_before_mask(p, flow, *use, callees)
+                                   ? defaults_before_mask(p, *use, callees)
                                    : NULL;
-        if (defaults)
+        if (defaults && (!signature->sync_name || spells_callee(*use, callees)))
             write_argument(p, flow, *use, signature, defaults, mask.name, obliged);
-    }
-}
-
-typedef struct {
-    const Planner *planner;
-    const Function *function;
-    const Routine *lambda;
-    GHashTable *reaches; // Function * -> 1 if it leads to the lambda, else 2
-    bool found, parted;
-} Descent;
-
-static bool descend_to_lambda(Node *node, void *context);
-
-static bool leads_to_lambda(Descent *outer, const Function *function)
-{
-    if (function->declaration->routine == outer->lambda)
-        return true;
-    if (!g_hash_table_contains(outer->reaches, function)) {
-        Descent inner = {outer->planner, function, outer->lambda, outer->reaches, false, false};
-        g_hash_table_insert(outer->reaches, (Function *)function, GINT_TO_POINTER(2));
-        function_walk(function, descend_to_lambda, &inner);
-        g_hash_table_insert(outer->reaches, (Function *)function, GINT_TO_POINTER(inner.found ? 1 : 2));
-        outer->parted |= inner.found && inner.parted;
-    }
-    return GPOINTER_TO_INT(g_hash_table_lookup(outer->reaches, function)) == 1;
-}
-
-static bool descend_to_lambda(Node *node, void *context)
-{
-    Descent *descent = context;
-    descent->parted |= plan_diverges(descent->planner, descent->function, node);
-    EACH (Function, target, node->call ? node->call->targets : NULL)
-        descent->found |= target->reaches_site && leads_to_lambda(descent, target);
-    return true;
-}
-
-RoutinePlan *lambda_plan(Planner *p, const Flow *flow)
-{
-    Use use = flow_use(flow);
-    for (const Declaration *d = use.function->declaration->module->declarations; d; d = d->next)
-        if (d->body == use.node->at && d->routine)
-            return plan_of(p, d->routine);
-    return NULL;
-}
-
-bool lambda_runs_in_place(Planner *p, const Flow *flow)
-{
-    const RoutinePlan *lambda = lambda_plan(p, flow);
-    const Declaration *creator = flow_use(flow).function->declaration;
-    if (!lambda || flow->parent->kind != FLOW_CALL ||
-        g_hash_table_contains(p->program->loose_lambdas, lambda->routine) ||
-        !(creator->is_device || creator->is_kernel))
-        return false;
-    g_autoptr(GHashTable) reaches = g_hash_table_new(NULL, NULL);
-    Descent descent = {p, NULL, lambda->routine, reaches, false, false};
-    EACH_ITEM (Use, use, flow->parent->calls)
-        EACH (Function, target, use->node->call->targets)
-            descent.found |= leads_to_lambda(&descent, target);
-    return !descent.parted && (descent.found || !lambda->routine->callers->len);
-}
-
-void plan_lambda(Planner *p, Flow *flow, Mask mask)
-{
-    RoutinePlan *lambda = lambda_plan(p, flow);
-    if (!lambda || !lambda->runs_in_place || !lambda->needs)
-        return;
-    if (!lambda->captured.name || !same(lambda->captured.name, mask.name))
-        replan(p, lambda);
-    lambda->captured = (Mask){.name = mask.name, .is_local = mask.is_local};
-    if (!lambda->routine->callers->len && !lambda->assumed)
-        lambda->assumed = lambda->routine->declaration;
-    inherit(p, lambda, mask.obstacle);
-    EACH_ITEM (Use, use, flow->spellings) {
-        const Stream *stream = function_stream(use->function);
-        uint32_t open = use->node->first, close = piece_partner(stream, open);
-        bool by_default =
-            among(piece_text(stream, open + 1), "& =") && among(piece_text(stream, open + 2), ", ]");
-        if (by_default || same(mask.name, FULL_NAME) || same(mask.name, ACTIVE_NAME))
-            continue;
-        g_autofree char *variable = g_strndup(mask.name + 1, strcspn(mask.name + 1, "." NAME_END));
-        change_at(p, *use, CHANGE_WRAP, close, close, flow->depth)->before =
-            plan_text(p, close > open + 1 ? ", %s" : "%s", variable);
     }
 }

@@ -54,9 +54,8 @@ typedef struct Flow {
     bool irregular;  // its labels or jumps fit no pattern that we can vote on
 
     // The planner's.
-    GPtrArray *default_edits; // Change *: what a call's default arguments need once they are written out
-    bool needs;               // something inside takes a mask
-    bool holds_whole_warps;   // what takes a mask inside may be in a branch that only whole warps enter
+    bool needs;             // something inside takes a mask
+    bool holds_whole_warps; // what takes a mask inside may be in a branch that only whole warps enter
     bool barrier_follows, barrier_in_test;
     bool shares_body; // see heads.c
     bool declares;    // a copy of the mask is made before it, for jumps to narrow

@@ -31,7 +31,6 @@ void flow_free(gpointer data)
     g_array_unref(flow->spellings);
     g_array_unref(flow->calls);
     g_array_unref(flow->tests);
-    g_clear_pointer(&flow->default_edits, g_ptr_array_unref);
     g_free(flow);
 }
 

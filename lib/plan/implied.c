@@ -20,8 +20,6 @@ void plan_implied(Planner *p, Flow *flow, Region region)
     bool is_partial = !region.mask.obstacle && !same(region.mask.name, FULL_NAME),
          is_spelled = why == IMPLIED_BY_CONSTRUCTION;
     region.live = true;
-    if (is_partial && why == IMPLIED_BY_DEFAULT_ARGUMENT && plan_default_arguments(p, flow, region))
-        return;
     EACH (Flow, kid, flow->kids)
         is_spelled &= !kid->needs || (kid->kind == FLOW_CALL && can_be_spelled(kid));
     if (!region.mask.obstacle && (why >= IMPLIED_BY_LIBRARY || (is_partial && !is_spelled)))

@@ -43,6 +43,7 @@ Planner *planner_new(Program *program, const Lanes *lanes, GPtrArray *demands, G
         .shared_tests = g_hash_table_new(NULL, NULL),
         .distrusted = g_hash_table_new(NULL, NULL),
         .macro_names = g_hash_table_new(g_str_hash, g_str_equal),
+        .sync_names = g_hash_table_new(g_str_hash, g_str_equal),
         .operator_names = g_hash_table_new(g_str_hash, g_str_equal),
         .gaps = g_hash_table_new(NULL, NULL),
         .names = g_hash_table_new(g_str_hash, g_str_equal),
@@ -65,7 +66,7 @@ void planner_free(Planner *p)
 {
     GHashTable *tables[] = {p->by_site,        p->plans,      p->signatures,   p->refused,    p->macro_names,
                             p->names,          p->lines,      p->shared_tests, p->distrusted, p->gaps,
-                            p->operator_names, p->unreusable, p->reused};
+                            p->operator_names, p->sync_names, p->unreusable,   p->reused};
     GPtrArray *arrays[] = {p->flows, p->obstacles, p->changes, p->taking};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);

@@ -39,7 +39,8 @@ typedef struct {
 typedef struct {
     Family *family;
     bool takes_mask;
-    bool is_first;             // it goes before the other parameters, as they are variadic
+    bool is_first;             // it goes before the other parameters
+    const char *sync_name;     // the function's new name, if it gets one; see sync_forms.c
     bool every_call;           // it has no default
     const char *operator_name; // of the function that takes over an operator's body
     bool defaults_to_active;   // it is for callers outside the tree, so those inside all pass a mask
@@ -93,6 +94,7 @@ struct Planner {
     GHashTable *shared_tests;   // Node *: voted on because another use of its macro is
     GHashTable *distrusted;     // Routine *: every test in them is voted on
     GHashTable *macro_names;    // Token * -> the name of what is declared there
+    GHashTable *sync_names;     // name -> its new one, or NULL
     GHashTable *operator_names; // name -> the Token * that opens the operator's body
     struct Barriers *barriers;  // may be NULL
     GHashTable *gaps;           // Gap *: those that are chosen -> flags of barriers.c
@@ -142,17 +144,9 @@ void plan_implied(Planner *p, Flow *flow, Region region);
 
 // defaults.c
 
-// The defaults that a call leaves out before parameter `end`, each with a comma after it, spelled so that
-// they mean the same at the call. NULL if that cannot be done.
-// Whether the pieces [first, end) may declare a constant or a type with the name of piece `name`.
-bool is_declared_between(const Stream *stream, uint32_t first, uint32_t end, uint32_t name);
-// Whether a macro in the pieces may have another definition elsewhere in the unit.
-bool has_unsteady_macro(const Stream *stream, uint32_t first, uint32_t end);
-const char *spell_defaults(Planner *p, const Flow *flow, Use use, const Declaration *callee, int end);
-
-// Writes out the default arguments of the call around `implied`, with the mask in their calls. False if it
-// cannot.
-bool plan_default_arguments(Planner *p, Flow *implied, Region region);
+// The defaults that a call leaves out before parameter `end`, each with a comma after it. NULL if they cannot
+// be repeated there.
+const char *repeat_defaults(Planner *p, Use use, const Declaration *callee, int end);
 
 // text.c
 const char *plan_text(Planner *p, const char *format, ...) G_GNUC_PRINTF(2, 3);
@@ -173,6 +167,10 @@ bool in_macro(const Flow *flow);
 // forms.
 bool has_inline_guards(const Planner *p, const Flow *statement);
 bool macro_holds_site(const Flow *flow);
+// Whether the pieces [first, end) may declare a constant or a type with the name of piece `name`.
+bool is_declared_between(const Stream *stream, uint32_t first, uint32_t end, uint32_t name);
+// Whether a macro in the pieces may have another definition elsewhere in the unit.
+bool has_unsteady_macro(const Stream *stream, uint32_t first, uint32_t end);
 
 // regions.c
 void plan_body(Planner *p, Mask entry);
@@ -268,6 +266,10 @@ GPtrArray *callees_of(const Flow *flow);
 bool can_be_spelled(const Flow *flow);
 bool call_needs_mask(Planner *p, const Flow *flow);
 void plan_call(Planner *p, Flow *flow, Mask mask);
+// The callee takes on the obstacle, and what the routine at hand assumes.
+void plan_inherit(Planner *p, RoutinePlan *callee, const Obstacle *obstacle);
+
+// lambdas.c
 RoutinePlan *lambda_plan(Planner *p, const Flow *flow);
 bool lambda_runs_in_place(Planner *p, const Flow *flow);
 void plan_lambda(Planner *p, Flow *flow, Mask mask);
@@ -290,7 +292,15 @@ guint heads_count(const Flow *block, guint first);
 void heads_hoist_declarations(const Planner *p, Flow *flow);
 void heads_plan(Planner *p, Flow *block, guint first, guint count, Region region);
 
+// sync_forms.c
+// NULL if the function keeps its name.
+const char *sync_name_for(Planner *p, const Family *family);
+// Renames it, and adds the old form.
+void write_sync_form(Planner *p, const Signature *signature, const Declaration *declaration);
+
 // signatures.c
+// Whether a plain last parameter could send a call to another function, or cannot be added at all.
+bool mask_needs_distinct_type(const Family *family);
 bool has_default_arguments(const Declaration *declaration);
 Change *head_change(Planner *p, const Declaration *declaration, ChangeKind kind, uint32_t first,
                     uint32_t last);

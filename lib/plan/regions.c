@@ -295,11 +295,6 @@ void plan_statements(Planner *p, Flow *flow, Region region)
     }
 }
 
-static bool is_default_argument(const Flow *flow)
-{
-    return flow->kind == FLOW_IMPLIED && flow_node(flow)->value == IMPLIED_BY_DEFAULT_ARGUMENT;
-}
-
 void plan_flow(Planner *p, Flow *flow, Region region)
 {
     if (!flow || (!flow->needs && !flow->holds_whole_warps && !flow_is_left(flow)))
@@ -337,11 +332,6 @@ void plan_flow(Planner *p, Flow *flow, Region region)
         plan_jump(p, flow, region);
         break;
     case FLOW_CALL:
-        // First, as the call may have to spell them.
-        g_clear_pointer(&flow->default_edits, g_ptr_array_unref);
-        EACH (Flow, kid, flow->kids)
-            if (is_default_argument(kid))
-                plan_flow(p, kid, region);
         plan_site(p, flow, region.mask);
         plan_call(p, flow, region.mask);
         break;
@@ -360,8 +350,7 @@ void plan_flow(Planner *p, Flow *flow, Region region)
     // Operands run in any order, so none may narrow the mask that they share.
     region.live |= flow->kind != FLOW_GROUP;
     EACH (Flow, kid, flow->kids)
-        if (flow->kind != FLOW_CALL || !is_default_argument(kid))
-            plan_flow(p, kid, region);
+        plan_flow(p, kid, region);
 }
 
 void plan_body(Planner *p, Mask entry)

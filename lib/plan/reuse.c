@@ -70,20 +70,29 @@ const char *reuse_declaration(Planner *p, const Flow *statement, const char *typ
     return NULL;
 }
 
+// The first parameter of a renamed function, or else a last one whose default is the full mask; or 0.
+static int earlier_mask_of(const Function *function)
+{
+    const bool is_renamed = sync_form_stem(function->declaration->name) > 0;
+    const int position = is_renamed ? MIN(function->parameter_count, 1) : function->parameter_count;
+    const Variable *mask = &function->variables[position];
+    const Node *value = mask->default_value;
+    const bool is_full = value && value->kind == NODE_CONSTANT && (uint32_t)value->value == UINT32_MAX;
+    return position && among(mask->name, "mask warp_mask member_mask") &&
+                   piece_is(function_stream(function), mask->at - 1, "unsigned") && (is_renamed || is_full)
+               ? position
+               : 0;
+}
+
 int reuse_parameter(Planner *p, const Family *family)
 {
     int found = 0;
     EACH (Routine, routine, may_reuse(p, family) ? family->routines : NULL)
         EACH (Function, function, routine->functions) {
-            const Variable *last = &function->variables[function->parameter_count];
-            const Stream *stream = function_stream(function);
-            if (!function->parameter_count || !among(last->name, "mask warp_mask member_mask") ||
-                !piece_is(stream, last->at - 1, "unsigned") || !last->default_value ||
-                last->default_value->kind != NODE_CONSTANT ||
-                (uint32_t)last->default_value->value != UINT32_MAX ||
-                (found && found != function->parameter_count))
+            const int position = earlier_mask_of(function);
+            if (!position || (found && found != position))
                 return 0;
-            found = function->parameter_count;
+            found = position;
         }
     return found;
 }

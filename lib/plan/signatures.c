@@ -1,4 +1,5 @@
 // Adds a mask parameter to every declaration of a function, such that every call resolves as it did.
+#include "lib/model/index.h"
 #include "lib/plan/planner.h"
 
 static GArray *parameters(const Declaration *declaration)
@@ -56,6 +57,27 @@ static const Obstacle *obstacle_to_parameter(Planner *p, const Signature *signat
     return NULL;
 }
 
+// A class without functions or bases, such as `Int2Type<N>`, converts neither from nor to a mask.
+static bool is_tag(const Declaration *declaration, const Parameter *parameter)
+{
+    const Stream *stream = declaration->module->stream;
+    const Index *index = declaration->module->index;
+    const uint32_t type = parameter->first + piece_is(stream, parameter->first, "const");
+    const GPtrArray *classes = index_definers(index, piece_text(stream, type));
+    g_autoptr(GPtrArray) template_parameters = g_ptr_array_new();
+    item_add_template_parameters(index, index_item_at(index, declaration->at), template_parameters);
+    EACH (Item, class, classes) {
+        if (!class->members || class->bases != NOWHERE)
+            return false;
+        EACH (Item, member, class->members)
+            if (member->name != NOWHERE)
+                return false;
+    }
+    return classes && !g_ptr_array_find(template_parameters, piece_text(stream, type), NULL) &&
+           piece_find(stream, type, parameter->equals, ":: * [ ...") >= parameter->equals &&
+           piece_at(stream, type)->context == piece_at(stream, declaration->at)->context;
+}
+
 // Whether one overload, given a mask, would have as many arguments as another accepts. All are weighed
 // together, since one call in a template may name several; default and copy constructors only for themselves.
 static bool mask_may_pass_for_argument(const GPtrArray *overloads, const Family *family)
@@ -70,7 +92,8 @@ static bool mask_may_pass_for_argument(const GPtrArray *overloads, const Family 
         if (list->len > MOST_COUNTED)
             return true;
         for (guint count = required; count <= list->len; count++)
-            accepted |= (uint64_t)1 << count;
+            accepted |= (uint64_t)!(count && is_tag(overload, &g_array_index(list, Parameter, count - 1)))
+                        << count;
         if (!overload->is_constructor || list->len > 1 || family_of(overload) == family)
             with_mask |= (uint64_t)1 << (list->len + 1);
     }
@@ -142,6 +165,13 @@ static void choose_form(Signature *signature)
     signature->every_call |= signature->is_first || signature->family->has_pointer;
 }
 
+bool mask_needs_distinct_type(const Family *family)
+{
+    Signature signature = {.family = (Family *)family};
+    choose_form(&signature);
+    return signature.is_distinct;
+}
+
 // A last parameter without a default cannot follow one that has one.
 static const Obstacle *default_before_mask(Planner *p, const Family *family)
 {
@@ -170,8 +200,14 @@ Signature *signature_of(Planner *p, Family *family)
         signature->operator_name = operator_name_for(p, family);
     if (!signature->obstacle && !signature->existing)
         signature->obstacle = obstacle_to_parameter(p, signature);
-    if (!signature->existing)
+    if (!signature->existing) {
         choose_form(signature);
+        signature->sync_name = sync_name_for(p, family);
+    }
+    if (signature->sync_name) {
+        signature->is_first = true;
+        signature->is_distinct = signature->every_call = false;
+    }
     if (!signature->obstacle && signature->every_call && !signature->is_first)
         signature->obstacle = default_before_mask(p, family);
     return signature;
@@ -296,11 +332,17 @@ static void add_to_instantiations(Planner *p, const Signature *signature, const 
                 continue;
             Declaration instance = *declaration;
             uint32_t end = piece_find(stream, at, stream->count, "; {");
-            instance.open = piece_find(stream, piece_find(stream, at, end, primary->name), end, "(");
+            instance.first = at - piece_is(stream, at - 1, "extern");
+            instance.at = piece_find(stream, at, end, primary->name);
+            instance.open = piece_find(stream, instance.at, end, "(");
             instance.close = piece_partner(stream, instance.open);
+            instance.body = NOWHERE;
             g_autoptr(GArray) found = instance.open < end ? parameters(&instance) : NULL;
-            if (found && found->len == expected->len)
-                add_parameter(p, signature, &instance, signature->is_distinct ? "uint1" : "unsigned");
+            if (!found || found->len != expected->len)
+                continue;
+            add_parameter(p, signature, &instance, signature->is_distinct ? "uint1" : "unsigned");
+            if (signature->sync_name)
+                write_sync_form(p, signature, &instance);
         }
     }
 }
@@ -313,7 +355,8 @@ void write_signature(Planner *p, const Signature *signature)
             continue;
         bool unused = declaration->body != NOWHERE &&
                       !(declaration->routine && plan_of(p, declaration->routine)->needs);
-        bool has_default = !signature->every_call && (declaration->is_first || declaration->is_lambda);
+        bool has_default = !signature->every_call && !signature->sync_name &&
+                           (declaration->is_first || declaration->is_lambda);
         const char *full = plan_text(p, signature->is_distinct ? " = make_uint1(%s)" : " = %s",
                                      signature->defaults_to_active ? ACTIVE_MASK : FULL_MASK);
         const char *parameter =
@@ -322,6 +365,8 @@ void write_signature(Planner *p, const Signature *signature)
         add_parameter(p, signature, declaration, parameter);
         if (has_default && signature->defaults_to_active)
             ((Change *)p->changes->pdata[p->changes->len - 1])->guarding = GUARD_IF_INLINE;
+        if (signature->sync_name)
+            write_sync_form(p, signature, declaration);
         if (signature->operator_name)
             operator_write_definition(p, signature, declaration);
         else if (declaration->is_template && declaration->is_first)

@@ -62,8 +62,17 @@ static void migrate_call(Planner *p, Demand *demand, Use use, const char *mask)
     const Node *node = use.node;
     const Primitive *primitive = primitive_find(piece_text(stream, node->at));
     const Piece *name = piece_at(stream, node->at), *open = piece_at(stream, node->open);
-    if (node->open != node->at + 1 &&
-        !(site_means(p->program, demand->site, MEANS_PROJECT) && piece_is(stream, node->at + 1, "<"))) {
+    // In parentheses, the name would escape the guard's macro.
+    const uint32_t left = piece_is(stream, node->at + 1, ")") ? piece_partner(stream, node->at + 1) : NOWHERE;
+    if (left + 2 >= node->at && left < node->at && node->open == node->at + 2 && !name->context) {
+        site_change(p, demand, use, CHANGE_REPLACE, left, left,
+                    piece_at(stream, left - 1)->kind == TOKEN_NAME &&
+                            !(piece_at(stream, left)->flags & PIECE_SPACE)
+                        ? " "
+                        : "");
+        site_change(p, demand, use, CHANGE_REPLACE, node->at + 1, node->at + 1, "");
+    } else if (node->open != node->at + 1 && !(site_means(p->program, demand->site, MEANS_PROJECT) &&
+                                               piece_is(stream, node->at + 1, "<"))) {
         give_up_site(p, demand,
                      obstacle_at(p, demand->site->span,
                                  "its name is not followed by its arguments; call it directly"));

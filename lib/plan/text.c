@@ -1,4 +1,5 @@
 // Names, and the text of changes.
+#include "lib/model/index.h"
 #include "lib/plan/planner.h"
 
 const char *plan_text(Planner *p, const char *format, ...)
@@ -28,9 +29,6 @@ static void collect_names(GHashTable *names, const Declaration *declaration)
             if (!same(parameter, "mask") || context == piece_at(stream, declaration->last)->context)
                 g_hash_table_add(names, parameter);
     }
-    // A default argument may be copied into it.
-    for (const DefaultName *name = declaration->module->default_names; name; name = name->next)
-        g_hash_table_add(names, (char *)piece_text(stream, name->at));
     const Piece *first = piece_seen_from(stream, piece_at(stream, declaration->at), 0);
     const Piece *last = piece_seen_from(stream, piece_at(stream, declaration->last), 0);
     for (uint32_t at = first->token; first->outline == last->outline && at <= last->token; at++)
@@ -265,4 +263,37 @@ static void flush(Flow *flow, void *context)
 void flush_lines(Planner *p)
 {
     flush(p->plan->root, p);
+}
+
+bool is_declared_between(const Stream *stream, uint32_t first, uint32_t end, uint32_t name)
+{
+    bool declares = false;
+    for (uint32_t at = first; at < end && piece_at(stream, name)->kind == TOKEN_NAME; at++) {
+        declares = among(piece_text(stream, at), "const constexpr enum typedef using struct class union") ||
+                   (declares && !piece_is(stream, at, ";"));
+        const Piece *before = piece_at(stream, at - 1);
+        const bool follows_type = before->kind == TOKEN_NAME && !among(before->text, "return case else");
+        if (piece_is(stream, at, "namespace") ||
+            ((declares || follows_type) && piece_text(stream, at) == piece_text(stream, name) &&
+             !is_keyword(piece_text(stream, at)) && !is_builtin_type_word(piece_text(stream, at)) &&
+             among(piece_text(stream, at + 1), "= , ; : { } ( [")))
+            return true;
+    }
+    return false;
+}
+
+bool has_unsteady_macro(const Stream *stream, uint32_t first, uint32_t end)
+{
+    for (uint32_t at = first; at < end; at++) {
+        for (uint32_t context = piece_at(stream, at)->context; context;
+             context = expansion_at(stream, context)->name.context) {
+            int definitions = 0;
+            EACH_ITEM (Definition, definition, stream->definitions)
+                definitions += token_at(definition->name.outline, definition->name.token)->text ==
+                               expansion_at(stream, context)->name.text;
+            if (definitions > 1)
+                return true;
+        }
+    }
+    return false;
 }

@@ -13,7 +13,8 @@ const char compiler_defines[] =
 
 // A build may or may not define NDEBUG, so the argument is evaluated under a condition that is unknown,
 // though the same for all lanes. The prelude declares it.
-static const char assert_defines[] = "#define assert(...) ((void)(shflsync_asserts && (__VA_ARGS__)))\n";
+static const char assert_defines[] =
+    "#define assert(...) ((void)(sizeof(shflsync_asserts) && (__VA_ARGS__)))\n";
 
 static const char limits_defines[] =
     "#define CHAR_BIT 8\n#define SCHAR_MIN (-128)\n#define SCHAR_MAX 127\n#define UCHAR_MAX 255\n"

@@ -254,15 +254,6 @@ char *stream_quote(const Stream *stream, uint32_t first, uint32_t last)
     return g_string_free(text, FALSE);
 }
 
-bool stream_has_macro_for(const Stream *stream, const Stream *from, uint32_t at)
-{
-    EACH_ITEM (Definition, definition, stream->definitions)
-        if (definition->macro && macro_name(definition->macro) == piece_text(from, at) &&
-            (!definition->macro->parameters || piece_is(from, at + 1, "(")))
-            return true;
-    return false;
-}
-
 uint32_t called_name(const Stream *stream, uint32_t open)
 {
     uint32_t at = open - 1;

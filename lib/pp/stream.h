@@ -173,8 +173,5 @@ bool stream_spelling(const Stream *stream, uint32_t first, uint32_t last, uint32
 // The pieces [first, last] as the user wrote them if that is possible, or else expanded.
 char *stream_quote(const Stream *stream, uint32_t first, uint32_t last);
 
-// Whether the text of piece `at` in `from` may be taken for a macro if it is written somewhere in `stream`.
-bool stream_has_macro_for(const Stream *stream, const Stream *from, uint32_t at);
-
 // The name before piece `open`, past any template arguments or launch configuration; or NOWHERE.
 uint32_t called_name(const Stream *stream, uint32_t open);
