@@ -23,7 +23,7 @@ bool dump_is_wanted(const char *stage)
 {
     const char *list = g_getenv("SHFLSYNC_DUMP");
     g_autofree char *stages = list ? g_strdelimit(g_strdup(list), ",", ' ') : NULL;
-    return (stages && among(stage, stages)) || (g_getenv("SHFLSYNC_TRACE") && among(stage, "builds parse"));
+    return stages && among(stage, stages);
 }
 
 GHashTable *word_set_new(const char *words)

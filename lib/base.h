@@ -63,5 +63,5 @@ G_ALWAYS_INLINE static inline bool among(const char *word, const char *words)
 // For a list that is too long for `among`.
 GHashTable *word_set_new(const char *words);
 
-// Whether SHFLSYNC_DUMP, a list with commas, names the stage. SHFLSYNC_TRACE stands for `builds,parse`.
+// Whether SHFLSYNC_DUMP, a list with commas, names the stage.
 bool dump_is_wanted(const char *stage);

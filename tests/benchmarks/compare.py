@@ -125,7 +125,7 @@ def compare_with_renames(trees, scratch):
     ours, sed, spatch = [], [], []
     for tree in trees:
         traced = support.shflsync("check", "--format=json", ".", cwd=tree, status=None, timeout=3600,
-                                  env={"SHFLSYNC_TRACE": "1"})
+                                  env={"SHFLSYNC_DUMP": "builds,parse"})
         report = json.loads(traced.stdout)
         files = sorted({finding["file"] for finding in report["findings"] if finding.get("verdict")})
         worker = max(map(int, re.findall(r"(?m)^lowered: .*; (\d+) MB$", traced.stderr)), default=0)
