@@ -13,8 +13,13 @@ static bool bind_functions(void *library)
 #define BIND(name) complete = complete && (*(void **)&clang.name = dlsym(library, "clang_" #name));
     LIBCLANG_FUNCTIONS(BIND)
 #undef BIND
-    if (!complete)
+    Dl_info self;
+    if (!complete || !dladdr((void *)clang.createIndex, &self))
         return false;
+    // Its built-in headers, its configuration file and a toolchain beside it are all found from this path.
+    g_autofree char *folder = g_path_get_dirname(self.dli_fname);
+    g_free(clang.program);
+    clang.program = g_build_filename(folder, "../bin/clang", NULL);
     g_autofree char *version = string_from(clang.getClangVersion());
     return g_ascii_strtoll(version + strcspn(version, "0123456789"), NULL, 10) >= OLDEST_VERSION;
 }

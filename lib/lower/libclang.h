@@ -6,7 +6,7 @@
 
 // clang-format off
 #define LIBCLANG_FUNCTIONS(X) \
-    X(createIndex) X(parseTranslationUnit2) \
+    X(createIndex) X(parseTranslationUnit2FullArgv) \
     X(getTranslationUnitCursor) X(visitChildren) X(getCString) \
     X(disposeString) X(getCursorSpelling) X(getCursorUSR) \
     X(getCursorType) X(getCanonicalType) X(getTypeSpelling) \
@@ -36,6 +36,7 @@ typedef struct {
 #define DECLARE(name) __typeof__(clang_##name) *(name);
     LIBCLANG_FUNCTIONS(DECLARE)
 #undef DECLARE
+    char *program; // where clang would be, beside the library; it need not exist
 } Libclang;
 
 extern Libclang clang;

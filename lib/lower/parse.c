@@ -108,7 +108,7 @@ static CXTranslationUnit parse_text(const char *text, const char *library, const
                                     const char *standard)
 {
     const char *arguments[] = {
-        "-xcuda", "--cuda-device-only", "-nocudainc", "-nocudalib", "--cuda-path=/nonexistent",
+        clang.program, "-xcuda", "--cuda-device-only", "-nocudainc", "-nocudalib", "--cuda-path=/nonexistent",
         "--cuda-gpu-arch=sm_70", standard, "-ferror-limit=0", "-Wno-everything",
         // Only the first line of an error is read, and in a broken template the rest can cost more than the
         // parse.
@@ -120,8 +120,9 @@ static CXTranslationUnit parse_text(const char *text, const char *library, const
                                     {library_path, library, strlen(library)},
                                     {stub_path, stubs, strlen(stubs)}};
     CXTranslationUnit ast = NULL;
-    clang.parseTranslationUnit2(clang.createIndex(1, 0), main_path, arguments, G_N_ELEMENTS(arguments), files,
-                                G_N_ELEMENTS(files), CXTranslationUnit_KeepGoing, &ast);
+    clang.parseTranslationUnit2FullArgv(clang.createIndex(1, 0), main_path, arguments,
+                                        G_N_ELEMENTS(arguments), files, G_N_ELEMENTS(files),
+                                        CXTranslationUnit_KeepGoing, &ast);
     return ast;
 }
 
