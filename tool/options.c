@@ -186,15 +186,20 @@ static bool add_define(OptionSource *source, G_GNUC_UNUSED const Option *option,
 static bool add_architecture(OptionSource *source, G_GNUC_UNUSED const Option *option, const char *value,
                              GError **error)
 {
-    // The verifier knows the spellings, and which of them this nvcc has.
-    if (value[strspn(value, IDENTIFIER_LETTERS ".")] || !strpbrk(value, G_CSET_DIGITS))
-        return refuse(error, "'%s' is not an architecture such as sm_75", value);
     GPtrArray *architectures = source->options->settings.architectures;
     if (!source->has_architecture)
         g_ptr_array_set_size(architectures, 0);
     source->has_architecture = true;
-    g_ptr_array_add(architectures, g_strdup(value));
-    return true;
+    // Lists are copied from TORCH_CUDA_ARCH_LIST and CMake. The verifier knows which names this nvcc has.
+    g_auto(GStrv) names =
+        g_regex_split_simple("(?:\\+PTX|-real|-virtual)?(?:[;\\s]+|$)", value, G_REGEX_RAW, 0);
+    for (char **name = names; *name; name++) {
+        if (!g_regex_match_simple("^([\\w.]*\\d[\\w.]*|native|all|all-major|)$", *name, G_REGEX_RAW, 0))
+            return refuse(error, "'%s' is not an architecture such as sm_75", *name);
+        if (**name)
+            g_ptr_array_add(architectures, g_strdup(*name));
+    }
+    return architectures->len || refuse(error, "the value is empty");
 }
 
 GPtrArray *option_rule_names(void)
@@ -330,7 +335,7 @@ const Option option_table[] = {
     {"nvcc", 0, "PATH", REPORTING, OPTION_REPEATED, set_text, AT(settings.nvcc),
      "the nvcc to run (default: the one on PATH)"},
     {"arch", 0, "LIST", REPORTING, SETTING | OPTION_LIST, add_architecture, 0,
-     "the architectures to compile for, such as sm_75,sm_90"},
+     "the architectures to compile for, such as sm_75,8.6 or native"},
     {"signoff", 's', NULL, COMMAND_PATCH, 0, set_switch, AT(signoff),
      "add a Signed-off-by line"},
     {"output", 'o', "FILE", COMMAND_CHECK | COMMAND_DIFF | COMMAND_PATCH, 0, set_text, AT(output),

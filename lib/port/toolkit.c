@@ -22,7 +22,7 @@ static const Nvcc *nvcc_of(Port *port)
     port->wanted = g_ptr_array_new();
     if (!port->makes_edits)
         return port->nvcc;
-    EACH (char, given, settings->architectures) {
+    EACH (char, given, port->nvcc ? port->nvcc->named : settings->architectures) {
         g_autofree char *name = nvcc_spell_architecture(given);
         const char *number = port_text(port, "%s", name + strlen("sm_"));
         if (!port_toolkit_accepts(port, number) && !port->error)

@@ -101,12 +101,13 @@ static GPtrArray *all_matches(const char *pattern, const char *text)
     return matches;
 }
 
-// The matches in what nvcc prints for `option`. NULL with an error if there is none.
-static GPtrArray *ask(const Nvcc *nvcc, const char *option, const char *pattern, GString *output,
+// The matches in what nvcc prints for `options`. NULL with an error if there is none.
+static GPtrArray *ask(const Nvcc *nvcc, const char *options, const char *pattern, GString *output,
                       GError **error)
 {
+    g_auto(GStrv) arguments = g_strsplit(options, " ", -1);
     interrupt_defer();
-    RunStatus status = nvcc_run(nvcc, (const char *[]){option, NULL}, NULL, g_string_truncate(output, 0));
+    RunStatus status = nvcc_run(nvcc, (const char *const *)arguments, NULL, g_string_truncate(output, 0));
     interrupt_resume();
     g_autoptr(GPtrArray) answers = all_matches(pattern, output->str);
     if (status == RUN_SUCCEEDED && answers->len > 0)
@@ -114,7 +115,7 @@ static GPtrArray *ask(const Nvcc *nvcc, const char *option, const char *pattern,
 
     g_string_truncate(output, strcspn(output->str, "\n"));
     g_set_error(error, SHFLSYNC_ERROR, 0, "%s: %s %s%s%s", nvcc->program,
-                status == RUN_TIMED_OUT ? "hangs on" : "does not answer like nvcc to", option,
+                status == RUN_TIMED_OUT ? "hangs on" : "does not answer like nvcc to", options,
                 output->len ? ": " : "", output->str);
     return NULL;
 }
@@ -169,6 +170,21 @@ static bool ask_abilities(Nvcc *nvcc, GError **error)
     return nvcc->supported != NULL;
 }
 
+static bool ask_named(Nvcc *nvcc, const Settings *settings, GError **error)
+{
+    g_autoptr(GString) output = g_string_new(NULL);
+    EACH (char, given, settings->architectures) {
+        g_autofree char *options = g_strdup_printf("-arch=%s --dryrun -c any.cu", given);
+        GPtrArray *names = among(given, "native all all-major")
+                               ? ask(nvcc, options, "ptxas.* -arch=(\\w+)", output, error)
+                               : all_matches("(.+)", given);
+        if (!names)
+            return false;
+        g_ptr_array_extend_and_steal(nvcc->named, names);
+    }
+    return true;
+}
+
 Nvcc *nvcc_find(const Settings *settings, GError **error)
 {
     g_autofree char *found = g_find_program_in_path(settings->nvcc ? settings->nvcc : "nvcc");
@@ -181,9 +197,11 @@ Nvcc *nvcc_find(const Settings *settings, GError **error)
     nvcc->program = g_canonicalize_filename(found, NULL);
     nvcc->environment = g_environ_setenv(g_get_environ(), "LC_ALL", "C", true);
     nvcc->wanted = g_ptr_array_new_with_free_func(g_free);
+    nvcc->named = g_ptr_array_new_with_free_func(g_free);
     take_over_options(nvcc, "NVCC_PREPEND_FLAGS");
     take_over_options(nvcc, "NVCC_APPEND_FLAGS");
-    if (!read_timeout(&nvcc->timeout, error) || !ask_abilities(nvcc, error))
+    if (!read_timeout(&nvcc->timeout, error) || !ask_abilities(nvcc, error) ||
+        !ask_named(nvcc, settings, error))
         g_clear_pointer(&nvcc, nvcc_free);
     return nvcc;
 }
@@ -195,6 +213,7 @@ void nvcc_free(Nvcc *nvcc)
     g_clear_pointer(&nvcc->supported, g_ptr_array_unref);
     g_clear_pointer(&nvcc->standards, g_ptr_array_unref);
     g_ptr_array_unref(nvcc->wanted);
+    g_ptr_array_unref(nvcc->named);
     g_strfreev(nvcc->environment);
     g_free(nvcc->wanted_standard);
     g_free(nvcc->program);
@@ -255,10 +274,10 @@ char *nvcc_spell_architecture(const char *given)
     return g_string_free(g_string_prepend(name, "sm_"), false);
 }
 
-GPtrArray *nvcc_architectures(const Nvcc *nvcc, const Settings *settings, GError **error)
+GPtrArray *nvcc_architectures(const Nvcc *nvcc, GError **error)
 {
     g_autoptr(GPtrArray) chosen = g_ptr_array_new_with_free_func(g_free);
-    EACH (char, given, settings->architectures) {
+    EACH (char, given, nvcc->named) {
         g_autofree char *name = nvcc_spell_architecture(given);
         if (!nvcc_supports(nvcc, name)) {
             g_set_error(error, SHFLSYNC_ERROR, 0,

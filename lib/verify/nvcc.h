@@ -8,6 +8,7 @@ typedef struct {
     char *program;         // absolute
     char *version;         // such as "13.0.88"
     GPtrArray *supported;  // char *, such as "sm_75"
+    GPtrArray *named;      // char *: the architectures of the settings, with "native" and "all" spelled out
     GPtrArray *standards;  // char *, such as "c++17", the oldest first
     GStrv environment;     // the user's, less the options in it that would override ours
     GPtrArray *wanted;     // char *: the architectures that those options named
@@ -36,7 +37,7 @@ const char *nvcc_standard(const Nvcc *nvcc, const char *of_build);
 
 // char *: the architectures to compile for: those of the settings, of the environment, or the default.
 // NULL with an error if nvcc lacks one that the settings name.
-GPtrArray *nvcc_architectures(const Nvcc *nvcc, const Settings *settings, GError **error);
+GPtrArray *nvcc_architectures(const Nvcc *nvcc, GError **error);
 
 typedef enum { RUN_SUCCEEDED, RUN_FAILED, RUN_TIMED_OUT, RUN_INTERRUPTED } RunStatus;
 

@@ -53,7 +53,7 @@ static Verification *verify(Tree *tree, const Result *result, Task task, const S
     const Purpose purpose = task.purpose;
     GError *failure = NULL;
     g_autoptr(Nvcc) nvcc = nvcc_find(settings, &failure);
-    GPtrArray *architectures = nvcc ? nvcc_architectures(nvcc, settings, &failure) : NULL;
+    GPtrArray *architectures = nvcc ? nvcc_architectures(nvcc, &failure) : NULL;
     if (failure) {
         g_propagate_error(error, failure);
         return NULL;

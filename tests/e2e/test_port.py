@@ -58,6 +58,7 @@ class Architectures(Porting):
             ("SM = 35\nA = -arch=sm_$(SM)\n", "SM = 80\nA = -arch=sm_$(SM)\n"),
             (f"A = {PAIR(35)} -gencode arch=compute_35,code=compute_35\n", f"A = {PAIR(80)} {PAIR(90)} -gencode arch=compute_90,code=compute_90\n"),
         ], "--arch=9.0,sm_80")
+        self.assert_ports("rules.mk", [("SM = 35\nA = -arch=sm_$(SM)\n", "SM = 80\nA = -arch=sm_$(SM)\n")], "--arch=90-virtual;8.0+PTX")
         self.assert_ports("rules.mk", [(f"A = {PAIR(35)}\n", f"A = {PAIR(75)} -gencode arch=compute_75,code=compute_75\n"),
                                        (f"A = {PAIR(35)} {PAIR(86)}\n", f"A = {PAIR(86)}\n")])
 

@@ -73,6 +73,16 @@ class Verification(support.Case):
         })
         self.assertEqual(self.verification("fix")["reached_sites"], 1)
 
+    def test_architectures_as_build_files_list_them(self):
+        self.write("a.cu", samples.WHOLE_WARP)
+        done = self.shflsync("diff", "--verify", "--arch=8.0 8.6+PTX;80-real", status=1)
+        self.assertIn("a.cu: compiles for sm_80 and sm_86\n", done.stderr)
+        # Stands in for a machine with an H100.
+        nvcc = self.write("nvcc", '#!/bin/sh\n[ "$1" != -arch=native ] || { shift; set -- -arch=sm_90 "$@"; }\n'
+                                  f'exec {support.need_nvcc()} "$@"\n')
+        nvcc.chmod(0o755)
+        self.assertEqual(self.verification("fix", "--arch=native", f"--nvcc={nvcc}")["architectures"], ["sm_90"])
+
     def test_an_architecture_that_nvcc_lacks(self):
         self.write("a.cu", samples.WHOLE_WARP)
         self.assertIn("cannot compile for 'sm_10'", self.shflsync("fix", "--arch=sm_10", status=2).stderr)

@@ -83,6 +83,16 @@ static void reads_flags_as_compilers_spell_them(G_GNUC_UNUSED void **state)
     assert_true(options.quiet && options.verbose && !options.settings.strict);
 }
 
+static void reads_the_architectures_of_pytorch_and_cmake(G_GNUC_UNUSED void **state)
+{
+    g_auto(Options) options;
+    read_good_line(&options, "",
+                   "--arch='7.5;8.0 9.0a+PTX;' --arch=75-real;100f-virtual,native --arch=all-major");
+    assert_list(options.settings.architectures, "7.5|8.0|9.0a|75|100f|native|all-major");
+    assert_line_refused("--arch=8.0;8.6+SASS", "--arch: '8.6+SASS' is not an architecture such as sm_75");
+    assert_line_refused("--arch=;", "--arch: the value is empty");
+}
+
 static void choices_follow_their_enums(G_GNUC_UNUSED void **state)
 {
     g_auto(Options) first;
@@ -182,6 +192,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_flags_as_compilers_spell_them),
+        cmocka_unit_test(reads_the_architectures_of_pytorch_and_cmake),
         cmocka_unit_test(choices_follow_their_enums),
         cmocka_unit_test(refuses_and_suggests),
         cmocka_unit_test(flags_win_over_the_config),
