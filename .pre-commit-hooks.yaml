@@ -1,4 +1,4 @@
-# The first run builds shflsync in pre-commit's own copy of this repository.
+# Unless this version is installed, the first run builds it in pre-commit's own copy of this repository.
 # The hooks run serially since shflsync uses every core itself, and a mask may span the files of one commit.
 - id: shflsync-check
   name: shflsync check

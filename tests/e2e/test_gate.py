@@ -57,7 +57,7 @@ class Changes(Case):
         write_files(self.folder, {**SOUND_TREE, "src/bystander.cu": SOUND_TREE[CALLER].replace("spread", "bystander"),
                                   CALLER: PARTIAL_WARP[CALLER]})
         self.commit()
-        done = self.shflsync("check", "src/bystander.cu", env={"SHFLSYNC_TRACE": "1"})
+        done = self.shflsync("check", "src/bystander.cu", env={"SHFLSYNC_DUMP": "builds,parse"})
         self.assertEqual(re.findall(r"(?m)^lowered: (\S+):", done.stderr), ["src/bystander.cu"])
         self.assertEqual(self.found(CALLER), [(HELPER, 5, "mask-too-wide")])
 
@@ -93,7 +93,7 @@ class PreCommit(Case):
         folder = self.new_folder()
         shutil.copytree(ROOT, folder, dirs_exist_ok=True, symlinks=True,
                         ignore=lambda at, names: [name for name in names if at == str(ROOT) and (
-                            name == ".git" or name.startswith("build"))])
+                            name in (".git", "dist") or name.startswith("build"))])
         author = ["-c", "user.name=Test Author", "-c", "user.email=author@example.com"]
         for arguments in (["init", "-q"], ["add", "-A"], [*author, "commit", "-qm", "Add files"]):
             self.git(*arguments, cwd=folder)
@@ -120,6 +120,20 @@ class PreCommit(Case):
         output = self.try_commit(status=1)
         self.assertIn("k.cu:3:26: error: ", output)
         self.assertNotIn("building", output)
+
+    def test_a_hook_that_cannot_build_installs_nothing(self):
+        checkout, programs, home = self.new_folder(), self.new_folder(), self.new_folder()
+        shutil.copytree(ROOT / "scripts", checkout / "scripts")
+        shutil.copy(ROOT / "CMakeLists.txt", checkout)
+        # A machine with no packages, whose installers leave a mark.
+        write_files(programs, {name: "#!/bin/sh\nexit 1\n" for name in ("shflsync", "cmake", "dpkg-query")})
+        write_files(programs, {name: f'#!/bin/sh\n: >"$HOME/{name}"\n' for name in ("sudo", "apt-get", "micromamba")})
+        for program in programs.iterdir():
+            program.chmod(0o755)
+        done = run([checkout / "scripts/pre-commit-hook", "check"], cwd=self.folder, status=2,
+                   env={"PATH": f"{programs}:{os.environ['PATH']}", "HOME": str(home), "XDG_CACHE_HOME": None})
+        self.assertIn(f"Install the wheel of {self.shflsync('--version').stdout.strip()},", done.stderr)
+        self.assertEqual(list(home.iterdir()), [])
 
     def test_the_hooks_build_themselves_and_guard_commits(self):
         pre_commit, nvcc = need("pre-commit"), need_nvcc()
