@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(shflsync VERSION 0.2.0 LANGUAGES C
+project(shflsync VERSION 0.3.0 LANGUAGES C
         DESCRIPTION "Migrates CUDA warp shuffles and votes to the _sync forms, with correct masks")
 
 option(SHFLSYNC_WERROR "Treat compiler warnings as errors" OFF)

@@ -4,7 +4,7 @@ include(GNUInstallDirs)
 install(TARGETS shflsync)
 install(FILES docs/shflsync.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES scripts/shflsync.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME shflsync)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC FILES_MATCHING PATTERN *.md)
 
 set(CPACK_GENERATOR DEB)

@@ -8,7 +8,8 @@ import support
 class Packages(support.Case):
     def check_installation(self, prefix):
         for name in ("share/man/man1/shflsync.1", "share/bash-completion/completions/shflsync",
-                     "share/doc/shflsync/README.md", "share/doc/shflsync/docs/testing.md"):
+                     "share/doc/shflsync/README.md", "share/doc/shflsync/CHANGELOG.md",
+                     "share/doc/shflsync/docs/testing.md"):
             self.assertTrue((prefix / name).is_file(), name)
 
         tree = shutil.copytree(support.ROOT / "fixtures" / "example", self.new_folder() / "tree")
