@@ -5,7 +5,7 @@
 #include "lib/result.h"
 #include "rules/masks.h"
 
-// Counts each `_sync` site of the named files, and returns those (Site *) that were reached, and neither
-// `blamed` nor proved. Free with g_ptr_array_unref.
-GPtrArray *proofs_make(Program *program, const Lanes *lanes, const Masks *masks, GHashTable *blamed,
-                       MaskCounts *counts);
+// Counts each `_sync` site of the named files. Returns those that are neither `blamed` nor proved, as a table
+// from Site * to the reason.
+GHashTable *proofs_make(Program *program, const Lanes *lanes, const Masks *masks, GHashTable *blamed,
+                        MaskCounts *counts);

@@ -304,13 +304,14 @@ static void prove_masks(Review *r)
     if (r->request->edits_only && !pedantic)
         return;
     const Masks *masks = r->audit->masks;
-    g_autoptr(GPtrArray) unproved = proofs_make(r->program, r->lanes, masks, r->blamed, &r->counts);
-    EACH (Site, site, unproved) {
+    g_hash_table_unref(r->unproved);
+    r->unproved = proofs_make(r->program, r->lanes, masks, r->blamed, &r->counts);
+    EACH (Site, site, pedantic ? r->program->sites->all : NULL) {
         const MaskRecord *record = masks_record(masks, site);
+        if (!record || !g_hash_table_contains(r->unproved, site))
+            continue;
         bool is_full = mask_is_full(record);
-        g_hash_table_add(r->unproved, site);
-        if (!pedantic ||
-            (is_full ? record->pairs || !masks_lanes_may_lack(masks, record) : !record->may_omit) ||
+        if ((is_full ? record->pairs || !masks_lanes_may_lack(masks, record) : !record->may_omit) ||
             !reports(r, is_full ? RULE_MASK_TOO_WIDE : RULE_MASK_OMITS_CALLER, site->span))
             continue;
         g_ptr_array_add(r->doubted, site);
@@ -367,9 +368,12 @@ static Finding *note_for_sound_site(const Review *r, Site *site)
 {
     bool is_proved = masks_record(r->audit->masks, site) && site->span.file->named &&
                      !g_hash_table_contains(r->unproved, site);
-    Finding *finding = finding_new(
-        RULE_MASK_TOO_WIDE, SEVERITY_NOTE, site->span,
-        g_strdup(is_proved ? "this mask is proved right" : "nothing shows this mask to be wrong"));
+    const char *reason = g_hash_table_lookup(r->unproved, site);
+    Finding *finding =
+        finding_new(RULE_MASK_TOO_WIDE, SEVERITY_NOTE, site->span,
+                    is_proved ? g_strdup("this mask is proved right")
+                              : g_strconcat("nothing shows this mask to be wrong",
+                                            reason ? ", and it is not judged: " : "", reason, NULL));
     finding->assumptions = is_proved ? GPOINTER_TO_INT(g_hash_table_lookup(r->lanes->assumed, site)) : 0;
     return finding;
 }
@@ -455,9 +459,10 @@ static void report_the_rest(Review *r)
     EACH (Demand, demand, r->demands)
         if (demand->kind == DEMAND_MIGRATE)
             add_finding(r, finding_for_demand(demand, r->program, r->lanes), demand->site);
-    EACH (Site, site, r->request->explain ? r->program->sites->all : NULL)
-        if (site->has_mask && site_means(r->program, site, MEANS_CUDA) &&
-            !g_hash_table_contains(r->blamed, site))
+    EACH (Site, site, r->program->sites->all)
+        if (r->request->explain ? site->has_mask && site_means(r->program, site, MEANS_CUDA) &&
+                                      !g_hash_table_contains(r->blamed, site)
+                                : r->request->lists_unjudged && g_hash_table_contains(r->unproved, site))
             add_finding(r, note_for_sound_site(r, site), site);
 }
 

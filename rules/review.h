@@ -22,7 +22,7 @@ typedef struct {
     GPtrArray *guards;    // BrokenGuard *
     GPtrArray *demands;   // Demand *: the sites that get a mask
     GPtrArray *doubted;   // Site *: those that --pedantic reports
-    GHashTable *unproved; // Site *
+    GHashTable *unproved; // Site * -> the reason
     MaskCounts counts;
     GPtrArray *problems; // Problem *: those of the audit that are reported
     GHashTable *blamed;  // Site *

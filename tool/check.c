@@ -94,7 +94,8 @@ static bool run_kernels(Run *run)
 static Status check(const Options *options)
 {
     g_auto(Run) run = {.options = options, .fate = EDITS_UNUSED};
-    if (!run_analyse(&run, run_paths(options), (Request){.audit_all_files = is_gate(options)}))
+    if (!run_analyse(&run, run_paths(options),
+                     (Request){.audit_all_files = is_gate(options), .lists_unjudged = options->verbose}))
         return STATUS_TROUBLE;
     if ((options->run && !run_kernels(&run)) || !run_gather_edits(&run))
         return STATUS_TROUBLE;

@@ -250,11 +250,6 @@ static void place_in_unfolded(Rewriter *r, const Change *change)
     }
 }
 
-static bool passes_default(const Change *change)
-{
-    return change->optional && (strstr(change->before, FULL_NAME) || strstr(change->after, FULL_NAME));
-}
-
 // Whether a piece and the next come from one use of a macro.
 static bool in_one_use(const Stream *stream, uint32_t piece)
 {
@@ -280,7 +275,7 @@ static void place(Rewriter *r, const Change *change)
                       !in_one_use(change->stream, change->last);
     if (!around_use &&
         (is_unfolded(r, change->stream, change->first) || is_unfolded(r, change->stream, change->last))) {
-        if (!passes_default(change) || change->kind == CHANGE_REPLACE)
+        if (!change_passes_default(change) || change->kind == CHANGE_REPLACE)
             place_in_unfolded(r, change);
     } else if (found && crosses_directive(change, from, to)) {
         rewriter_refuse(
@@ -288,7 +283,7 @@ static void place(Rewriter *r, const Change *change)
             "its ballot would open and close in different #if branches; move the #if out of the statement");
     } else if (found) {
         write_at(r, change, from, to, context);
-    } else if (!passes_default(change) && !unfold(r, change, change->key) &&
+    } else if (!change_passes_default(change) && !unfold(r, change, change->key) &&
                !unfold(r, change, change->first) && !unfold(r, change, change->last)) {
         rewriter_refuse(r, change,
                         "a macro hides the place where the mask must be written; write its use out");

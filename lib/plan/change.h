@@ -61,3 +61,8 @@ typedef struct {
     const Change *change;
     const char *why;
 } Refusal;
+
+static inline bool change_passes_default(const Change *change)
+{
+    return change->optional && (strstr(change->before, FULL_NAME) || strstr(change->after, FULL_NAME));
+}

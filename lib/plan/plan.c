@@ -54,7 +54,9 @@ Planner *planner_new(Program *program, const Lanes *lanes, GPtrArray *demands, G
         .taking = g_ptr_array_new(),
         .strings = g_string_chunk_new(1 << 12),
     };
+    p->only_proves = demands->len > 0;
     EACH (Demand, demand, demands) {
+        p->only_proves &= demand->kind == DEMAND_PROVE;
         g_hash_table_insert(p->by_site, demand->site, demand);
         p->repairs |= demand->kind != DEMAND_MIGRATE;
         p->spares_callers |= demand->blamed_calls != NULL;

@@ -38,7 +38,14 @@ typedef struct Demand {
     bool from_active_mask;
     bool tests_for_whole_warp; // so it takes `__activemask()` in spite of its obstacle
     bool planned;
+    bool has_other_mask; // some use of the `_sync` site spells another than the plan has
 } Demand;
+
+// The helpers that narrow a mask, under any of the names that they may have been given.
+static inline bool is_voting_helper(const char *name)
+{
+    return g_str_has_prefix(name, "warp_split") || g_str_has_prefix(name, "warp_loop");
+}
 
 // What identifies a call across units and instances.
 static inline Token *call_token(Use call)
@@ -63,6 +70,9 @@ const GPtrArray *planner_run(Planner *planner);
 void dump_plan(const Planner *planner);
 // The Routine * whose bodies or heads the last run changes by more than a full mask at a site.
 GPtrArray *planner_edited_routines(const Planner *planner);
+
+// Whether the source has every ballot and argument that the last run wants on the way to the site.
+bool planner_finds_mask_in_place(const Planner *planner, const Demand *demand);
 
 // Makes the next run do without these changes (Refusal). If it knew of them all, every site becomes manual.
 void planner_do_without(Planner *planner, const GArray *refusals);

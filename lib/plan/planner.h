@@ -85,6 +85,7 @@ struct Planner {
     GPtrArray *demands;
     GHashTable *inline_files;
     bool repairs;               // some demand is for a `_sync` site
+    bool only_proves;           // every demand is DEMAND_PROVE
     bool spares_callers;        // some demand has `blamed_calls`
     GHashTable *by_site;        // Site * -> Demand *
     GHashTable *plans;          // Routine * -> RoutinePlan *
@@ -242,6 +243,9 @@ int reuse_parameter(Planner *p, const Family *family);
 void reuse_argument(Planner *p, Use call, const Signature *signature, const char *mask);
 // False unless the mask is one that is used again.
 bool reuse_vote(Planner *p, const Flow *flow, const Node *test, const char *mask);
+// Notes whether the site has that mask already. `written` may be NULL.
+void reuse_compare(Planner *p, Demand *demand, const Function *function, const Node *written,
+                   const char *mask);
 // Once the routine at hand is planned.
 void reuse_check(Planner *p);
 

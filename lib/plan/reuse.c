@@ -4,7 +4,7 @@
 //   unsigned loop_mask = 0xffffffffu;
 //   for (; warp_loop(loop_mask, i < n); i += 32)      a new barrier in here takes loop_mask
 //
-// Otherwise the routine is planned again, with masks of its own.
+// Otherwise the routine is planned again, with masks of its own. A mask that is used again is also proved.
 #include "lib/plan/barriers.h"
 #include "lib/plan/planner.h"
 
@@ -33,7 +33,8 @@ static bool is_numbered(const char *name, const char *base)
 
 static bool may_reuse(const Planner *p, const Family *family)
 {
-    return p->barriers && p->barriers->chosen->len && !g_hash_table_contains(p->unreusable, family);
+    return (p->barriers ? p->barriers->chosen->len : p->only_proves) &&
+           !g_hash_table_contains(p->unreusable, family);
 }
 
 static void give_up(Planner *p, const Family *family)
@@ -106,9 +107,8 @@ void reuse_argument(Planner *p, Use call, const Signature *signature, const char
 
 static bool is_vote_on(const Stream *stream, uint32_t at, const char *name)
 {
-    const char *helper = piece_text(stream, at);
-    return (g_str_has_prefix(helper, "warp_split") || g_str_has_prefix(helper, "warp_loop")) &&
-           piece_is(stream, at + 1, "(") && piece_is(stream, at + 2, name);
+    return is_voting_helper(piece_text(stream, at)) && piece_is(stream, at + 1, "(") &&
+           piece_is(stream, at + 2, name);
 }
 
 bool reuse_vote(Planner *p, const Flow *flow, const Node *test, const char *mask)
@@ -144,4 +144,38 @@ void reuse_check(Planner *p)
         if (writes != GPOINTER_TO_INT(votes) || p->plan->root->spellings->len > 1)
             give_up(p, family_of(declaration));
     }
+}
+
+void reuse_compare(Planner *p, Demand *demand, const Function *function, const Node *written,
+                   const char *mask)
+{
+    demand->has_other_mask |=
+        demand->kind == DEMAND_PROVE &&
+        !(written && is_spelled(p, function_stream(function), written->first, written->last, mask));
+}
+
+bool planner_finds_mask_in_place(const Planner *p, const Demand *demand)
+{
+    g_autoptr(GPtrArray) way = g_ptr_array_new();
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    EACH_ITEM (Use, use, (GArray *)g_hash_table_lookup(p->program->site_uses, demand->site))
+        g_ptr_array_add(way, use->function->declaration->routine);
+    EACH (Routine, routine, way) {
+        const RoutinePlan *plan = g_hash_table_lookup(p->plans, routine);
+        if (!plan || !g_hash_table_add(seen, routine))
+            continue;
+        EACH (Change, change, plan->changes)
+            if (!change->demand && !change_passes_default(change))
+                return false;
+        if (plan->runs_in_place)
+            g_ptr_array_add(way, plan->creator);
+        const Signature *signature = g_hash_table_lookup(p->signatures, family_of(routine->declaration));
+        if (!signature || !signature->takes_mask)
+            continue;
+        if (!signature->is_reused)
+            return false;
+        EACH_ITEM (Use, caller, routine->callers)
+            g_ptr_array_add(way, caller->function->declaration->routine);
+    }
+    return !demand->has_other_mask;
 }

@@ -192,9 +192,10 @@ Signature *signature_of(Planner *p, Family *family)
     signature = g_new0(Signature, 1);
     g_hash_table_insert(p->signatures, family, signature);
     signature->family = family;
-    signature->existing = p->repairs ? repairs_mask_parameter(p, family) : 0;
-    signature->is_reused = !signature->existing && reuse_parameter(p, family);
-    signature->existing = signature->is_reused ? reuse_parameter(p, family) : signature->existing;
+    const int repaired = p->repairs ? repairs_mask_parameter(p, family) : 0,
+              reused = reuse_parameter(p, family);
+    signature->is_reused = reused && (!repaired || (p->only_proves && !p->barriers));
+    signature->existing = signature->is_reused ? reused : repaired;
     signature->obstacle = g_hash_table_lookup(p->refused, family);
     if (is_symbol(family->declarations->pdata[0]) && !signature->existing)
         signature->operator_name = operator_name_for(p, family);

@@ -173,6 +173,8 @@ void plan_site(Planner *p, Flow *flow, Mask mask)
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
     EACH_ITEM (Use, use, flow->calls) {
         Demand *demand = open_demand(p, use->node->call->site);
+        if (demand)
+            reuse_compare(p, demand, use->function, use->node->count ? use->node->kids[0] : NULL, mask.name);
         if (demand && accept_mask(p, demand, mask) &&
             g_hash_table_add(done, GUINT_TO_POINTER(use->function->declaration->variant)))
             (demand->kind == DEMAND_MIGRATE ? migrate_call : repair_call)(p, demand, *use, mask.name);
@@ -311,6 +313,11 @@ static void write_asm(Planner *p, Use use, Mask mask, Demand *only)
                             "that with `vote.sync.ballot` and pass the result as the mask"));
         else if (!demand || (!only && !accept_mask(p, demand, mask)))
             continue;
+        const int operand =
+            demand->kind == DEMAND_PROVE
+                ? asm_operand_number(statement, instruction, ptx_operands_expected(instruction) - 1)
+                : -1;
+        reuse_compare(p, demand, use.function, operand < 0 ? NULL : use.node->kids[operand], mask.name);
         bool is_input = only ? !same(mask.name, FULL_NAME) : demand->verdict == VERDICT_COMPUTED;
         if (demand->kind != DEMAND_PROVE || is_input)
             (instruction->predicated && !only && !demand->obstacle ? write_predicated : write_instruction)(
