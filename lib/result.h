@@ -6,10 +6,11 @@
 
 // The `_sync` sites of the named files.
 typedef struct {
-    unsigned proved;    // right for all inputs, under the usual assumptions
-    unsigned stated;    // those of them that rest on a comment or a value in the config file
-    unsigned faulty;    // a rule has blamed them
-    unsigned unjudged;  // neither
+    unsigned proved;   // right for all inputs, under the usual assumptions
+    unsigned stated;   // those of them that rest on a comment or a value in the config file
+    unsigned faulty;   // a rule has blamed them
+    unsigned tested;   // not proved, but run without a fault, and no test on the way was seen to split a warp
+    unsigned unjudged; // none of these
     unsigned unreached; // no path that was analysed leads there
     unsigned unread; // warp calls of any kind, in text that is not analysed and that has no finding for them
 } MaskCounts;

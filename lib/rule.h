@@ -23,7 +23,8 @@
     X(REMOVED_API, removed_api) \
     X(DUPLICATE_OVERLOAD, duplicate_overload) \
     X(TEXTURE_REFERENCE, texture_reference) \
-    X(COMPILE_ERROR, compile_error)
+    X(COMPILE_ERROR, compile_error) \
+    X(NARROW_HIP_MASK, narrow_hip_mask)
 // clang-format on
 
 #define RULE_ID(ID, name) RULE_##ID,

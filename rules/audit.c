@@ -51,9 +51,20 @@ static void blame_calls(const Audit *audit, const Event *event)
                              call_token((Use){(Function *)step->function, (Node *)step->node}));
 }
 
-// Takes `message`.
-static Problem *add_problem(Audit *audit, RuleId rule, Severity severity, const Event *event, char *message)
+// The first call after the last test that parted the lanes.
+static Use call_after_test(const Step *route)
 {
+    Use call = {0};
+    for (; route && route->kind != STEP_BRANCH; route = route->previous)
+        call = route->kind == STEP_CALL ? (Use){(Function *)route->function, (Node *)route->node} : call;
+    return route ? call : (Use){0};
+}
+
+Problem *audit_add(Audit *audit, RuleId rule, Severity severity, const Event *event, Use call, char *message)
+{
+    const Span blamed = call.node && rule == RULE_MASK_TOO_WIDE
+                            ? visible_span(function_stream(call.function), call.node->at, call.node->at)
+                            : (Span){0};
     g_autofree char *text = message;
     const Stream *stream = function_stream(event->function);
     Span span = event->site ? event->site->span : visible_span(stream, event->node->first, event->node->last);
@@ -61,7 +72,8 @@ static Problem *add_problem(Audit *audit, RuleId rule, Severity severity, const 
         return NULL;
     if (rule != RULE_READS_ABSENT_LANE)
         blame_calls(audit, event);
-    g_autofree char *key = g_strdup_printf("%d %u %zu", rule, span.file->id, span.offset);
+    g_autofree char *key = g_strdup_printf("%d %u %zu %p %zu", rule, span.file->id, span.offset,
+                                           (void *)blamed.file, blamed.offset);
     Problem *earlier = g_hash_table_lookup(audit->reported, key);
     if (earlier && earlier->severity >= severity && !(earlier->awaits_witness && !event->route))
         return NULL;
@@ -72,6 +84,7 @@ static Problem *add_problem(Audit *audit, RuleId rule, Severity severity, const 
                          .severity = severity,
                          .site = (Site *)event->site,
                          .span = span,
+                         .call = blamed,
                          .message = g_steal_pointer(&text),
                          .function = g_strdup(event->function->declaration->name),
                          .route = route_keep(event->route),
@@ -88,7 +101,7 @@ Problem *audit_report(Audit *audit, RuleId rule, const Event *event, const char 
     va_start(arguments, format);
     char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    return add_problem(audit, rule, rule_get(rule)->severity, event, message);
+    return audit_add(audit, rule, rule_get(rule)->severity, event, call_after_test(event->route), message);
 }
 
 Problem *audit_warn(Audit *audit, RuleId rule, const Event *event, const char *format, ...)
@@ -97,7 +110,7 @@ Problem *audit_warn(Audit *audit, RuleId rule, const Event *event, const char *f
     va_start(arguments, format);
     char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    return add_problem(audit, rule, SEVERITY_WARNING, event, message);
+    return audit_add(audit, rule, SEVERITY_WARNING, event, call_after_test(event->route), message);
 }
 
 void problem_add_cause(Problem *problem, const Function *function, const Node *node, const char *message)

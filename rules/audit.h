@@ -8,6 +8,7 @@ typedef struct {
     RuleId rule;
     Site *site; // NULL if it is not about one
     Span span;
+    Span call; // where lanes that have diverged call the function with the site; `file` may be NULL
     char *message;
     char *function;
     Severity severity;
@@ -20,6 +21,8 @@ typedef struct {
     bool repairable;
     DemandKind repair;
     int misplaced;
+    Span replaced; // by `replacement`, if that is all that the repair takes
+    const char *replacement;
     bool awaits_witness; // a run that shows the same fault has more to say
 } Problem;
 
@@ -42,6 +45,8 @@ void audit_observe(void *context, const Event *event);
 // Reports at the event's site, or else at its node. NULL if that rule has reported there before.
 Problem *audit_report(Audit *audit, RuleId rule, const Event *event, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
+// The same with the call that is to blame, whose node may be NULL. Takes `message`.
+Problem *audit_add(Audit *audit, RuleId rule, Severity severity, const Event *event, Use call, char *message);
 // The same for a fault that depends on what is not known: a warning, which a later certain fault replaces.
 Problem *audit_warn(Audit *audit, RuleId rule, const Event *event, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
@@ -69,5 +74,8 @@ char *describe_call_in(const Declaration *caller);
 // Whether the event is at a site that has a mask and may be judged.
 static inline bool has_own_mask(const Event *event)
 {
-    return event->kind == EVENT_SITE && event->mask && !event->site->kept;
+    // The use that is made up for an unused alias has made-up arguments.
+    return event->kind == EVENT_SITE && event->mask && !event->site->kept &&
+           !(is_probe(event->function->declaration) && !event->instruction &&
+             !piece_at(function_stream(event->function), event->node->open)->context);
 }

@@ -1,14 +1,15 @@
 // lib/hazards finds these in the source, and lib/trial/barriers.c in the compiled code.
 #include "rules/hazard_rules.h"
 
-Finding *finding_for_divergent_barrier(Use barrier)
+Finding *finding_for_divergent_barrier(const MissedBarrier *barrier)
 {
     Finding *finding = finding_new(
-        RULE_DIVERGENT_BARRIER, SEVERITY_WARNING, use_span(barrier),
+        RULE_DIVERGENT_BARRIER, SEVERITY_WARNING, use_span(barrier->use),
         g_strdup("only some threads of the block reach this barrier, and the others go on working; "
                  "since Volta every thread that has not left the kernel must arrive"));
-    finding->function = g_strdup(barrier.function->declaration->name);
+    finding->function = g_strdup(barrier->use.function->declaration->name);
     finding->needs_lockstep = true;
+    note_add(finding->notes, finding->span, g_strconcat("seen ", barrier->inputs, NULL));
     return finding;
 }
 

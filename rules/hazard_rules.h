@@ -4,4 +4,4 @@
 #include "lib/hazards/hazards.h"
 
 Finding *finding_for_exchange(const Exchange *exchange);
-Finding *finding_for_divergent_barrier(Use barrier);
+Finding *finding_for_divergent_barrier(const MissedBarrier *barrier);

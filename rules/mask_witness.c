@@ -25,7 +25,7 @@ typedef struct {
     LaneSet present;
     LaneSet matched; // those of them that an earlier call has met
     LaneSet paired;  // absent lanes that make the call elsewhere
-    bool knows_mask, is_blind;
+    bool knows_mask, is_blind, is_unshifted;
     uint32_t masks[LANES];
     int mask_made;
     guint splits; // how many came before it
@@ -86,9 +86,14 @@ static Problem *report(const Run *run, RuleId rule, const Meeting *meeting, cons
         g_hash_table_add(record->blamed_calls, call_token(meeting->calls[i]));
     g_autofree char *inputs =
         lockstep_describe_inputs(run->setup, meeting->mask_made | (split ? split->made : 0));
-    Problem *problem =
-        audit_warn(run->audit, rule, &(Event){.function = meeting->use.function, .site = meeting->site},
-                   "%s, %s", inputs, fault);
+    Use blamed = {0};
+    for (int i = 0;
+         split && split->test.function != meeting->use.function && i < DEEPEST_CALLS && !blamed.node; i++)
+        blamed = meeting->calls[i].function == split->test.function ? meeting->calls[i] : blamed;
+    const bool hangs = rule == RULE_MASK_TOO_WIDE && !run->setup->has_guessed;
+    Problem *problem = audit_add(run->audit, rule, hangs ? SEVERITY_ERROR : SEVERITY_WARNING,
+                                 &(Event){.function = meeting->use.function, .site = meeting->site}, blamed,
+                                 g_strdup_printf("%s, %s", inputs, fault));
     if (!problem)
         return NULL;
     problem->root = run->setup->root.function;
@@ -136,7 +141,8 @@ static bool check_callers(const Run *run, const Meeting *meeting, const MaskReco
                      g_strdup_printf("the mask 0x%x names %s, which can pass another mask; the warp can hang",
                                      mask, which));
     if (problem)
-        problem->repairable = omitted && record->is_constant && mask_may_widen(meeting->kind, mask);
+        problem->repairable =
+            omitted && (record->is_constant || meeting->is_unshifted) && mask_may_widen(meeting->kind, mask);
     return false;
 }
 
@@ -225,6 +231,7 @@ static void judge(const Run *run)
         MaskRecord *record = meeting->site ? masks_record(run->audit->masks, meeting->site) : NULL;
         if (!record || !meeting->knows_mask || !check_callers(run, meeting, record))
             continue;
+        record->has_run |= !meeting->is_blind;
         check_absent(run, meeting, record);
         check_sources(run, meeting);
     }
@@ -242,6 +249,15 @@ static bool follows_width(const Moment *moment)
            !(lanes & (lanes - 1));
 }
 
+// Whether all lanes of a shuffle pass the mask of the first group of its width.
+static bool is_first_group(const Moment *moment)
+{
+    EACH_LANE (lane, moment->present)
+        if (moment->arguments[0].at[lane] + 1 != (int64_t)1 << (moment->arguments[3].at[lane] & (WARP - 1)))
+            return false;
+    return operation_shuffles(moment->operation);
+}
+
 static void note_meeting(Run *run, const Moment *moment)
 {
     const Vector *mask = moment->arguments;
@@ -254,6 +270,7 @@ static void note_meeting(Run *run, const Moment *moment)
                        .is_blind = moment->blindly_split,
                        .mask_made = mask ? mask->made : 0,
                        .splits = run->splits->len};
+    meeting.is_unshifted = mask && moment->kind == MOMENT_PRIMITIVE && is_first_group(moment);
     EACH_LANE (lane, moment->present) {
         meeting.masks[lane] = mask ? (uint32_t)mask->at[lane] : UINT32_MAX;
         if (mask && moment->kind == MOMENT_PRIMITIVE && operation_shuffles(moment->operation))

@@ -57,14 +57,6 @@ static bool suits(const Event *event)
     return true;
 }
 
-static char *block_text(Use launch)
-{
-    const Node *block = launch.node->call->block;
-    return block && block->first != NOWHERE
-               ? stream_quote(function_stream(launch.function), block->first, block->last)
-               : NULL;
-}
-
 // Those of the template too.
 static char *arguments_text(Use launch)
 {
@@ -79,27 +71,21 @@ static char *arguments_text(Use launch)
 // The lanes stage keeps one launch for each block, but another may pass other arguments.
 static void list_current(Masks *masks)
 {
-    const Use launch = masks->current.launch;
-    g_autofree char *block = launch.node ? block_text(launch) : NULL;
     g_autoptr(GHashTable) listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_array_append_val(masks->candidates, masks->current);
+    g_autoptr(GArray) launches = lockstep_launches_alike(masks->current);
     masks->is_listed = true;
-    if (!block)
-        return;
-    g_hash_table_add(listed, arguments_text(launch));
-    EACH_ITEM (Use, other, masks->current.function->declaration->routine->callers) {
-        g_autofree char *its_block = other->node->call->launches ? block_text(*other) : NULL;
-        if (its_block && same(block, its_block) && g_hash_table_size(listed) < MOST_LAUNCHES &&
-            g_ptr_array_find(other->node->call->targets, masks->current.function, NULL) &&
-            g_hash_table_add(listed, arguments_text(*other)))
+    EACH_ITEM (Use, launch, launches)
+        if (!launch->node ||
+            (g_hash_table_size(listed) < (masks->current.function->is_pattern ? 1 : MOST_LAUNCHES) &&
+             g_hash_table_add(listed, arguments_text(*launch))))
             g_array_append_vals(masks->candidates,
-                                &(Root){masks->current.function, masks->current.shape, *other, false}, 1);
-    }
+                                &(Root){masks->current.function, masks->current.shape, *launch, false}, 1);
 }
 
 static void consider_running(Masks *masks, const Event *event, bool is_full)
 {
-    if (is_full && !event->route->partial && (event->certain || !event->in_kernel))
+    if (is_full && !event->route->partial && (event->certain || !event->in_kernel) &&
+        !(operation_shuffles(event->operation) && lockstep_block_may_be_ragged(masks->current)))
         return;
     uint64_t hash = lockstep_hash(GPOINTER_TO_SIZE(event->site),
                                   value_is_exact(event->mask) ? (uint64_t)event->mask->constant : 1);

@@ -15,6 +15,7 @@ typedef struct {
     GHashTable *blamed_calls; // Token *: calls on the way to a fault
 
     // From the runs.
+    bool has_run;     // with a mask and lanes that rest on nothing unknown
     bool pairs;       // lanes meet others that make the same call elsewhere
     bool hangs;       // or wait for lanes that do not
     bool lacks_lanes; // it names lanes that are absent, whatever comes of that

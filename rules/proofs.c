@@ -57,7 +57,9 @@ GHashTable *proofs_make(Program *program, const Lanes *lanes, const Masks *masks
     EACH (Demand, demand, demands) {
         char *reason = lack_of_proof(planner, demand, masks_record(masks, demand->site));
         const bool proved = !reason;
-        ++*(proved ? &counts->proved : &counts->unjudged);
+        const MaskRecord *record = masks_record(masks, demand->site);
+        const bool is_tested = record->has_run && !masks_lanes_may_lack(masks, record);
+        ++*(proved ? &counts->proved : is_tested ? &counts->tested : &counts->unjudged);
         counts->stated +=
             proved && GPOINTER_TO_INT(g_hash_table_lookup(lanes->assumed, demand->site)) & ASSUMES_STATED;
         if (!proved)

@@ -173,14 +173,15 @@ static char *describe_verdict(const Demand *demand, const char *name, const Sett
         assumption ? "; whole warps are assumed to start, as " : "", assumption ? assumption : "");
 }
 
-Finding *finding_for_demand(const Demand *demand, Program *program, const Lanes *lanes)
+Finding *finding_for_demand(const Demand *demand, const char *hint, Program *program, const Lanes *lanes)
 {
     const Site *site = demand->site;
     const GArray *uses = g_hash_table_lookup(program->site_uses, site);
     const char *name = site->is_ptx ? (site->is_vote ? "PTX vote" : "PTX shfl")
                                     : token_at(site->place.outline, site->place.token)->text;
-    Finding *finding = finding_new(site_rule(site), SEVERITY_ERROR, site->span,
-                                   describe_verdict(demand, name, program->sources->settings, uses));
+    g_autofree char *verdict = describe_verdict(demand, name, program->sources->settings, uses);
+    Finding *finding =
+        finding_new(site_rule(site), SEVERITY_ERROR, site->span, g_strjoin("; ", verdict, hint, NULL));
     finding->verdict = demand->verdict;
     if (!demand->obstacle)
         finding->assumptions = GPOINTER_TO_INT(g_hash_table_lookup(lanes->assumed, site));

@@ -4,7 +4,7 @@
 #include "rules/audit.h"
 
 // The finding for a legacy site.
-Finding *finding_for_demand(const Demand *demand, Program *program, const Lanes *lanes);
+Finding *finding_for_demand(const Demand *demand, const char *hint, Program *program, const Lanes *lanes);
 Finding *finding_for_problem(const Problem *problem, const Lanes *lanes);
 
 // Adds notes from the site back to the launch, along a way on which the lanes part.

@@ -5,6 +5,7 @@
 #include "lib/pp/worlds.h"
 #include "lib/strings/strings.h"
 #include "rules/hazard_rules.h"
+#include "rules/hints.h"
 #include "rules/reasons.h"
 #include "rules/text_rules.h"
 
@@ -254,16 +255,19 @@ static void choose_problems(Review *r)
                                                       reaches_from_named_file(problem));
         // The lanes that it reads are absent only from the mask.
         const Problem *first = g_hash_table_lookup(judged, site);
-        const bool follows =
-            first && first->rule == RULE_MASK_OMITS_CALLER && problem->rule == RULE_READS_ABSENT_LANE;
+        const bool follows = first && problem->rule == RULE_READS_ABSENT_LANE &&
+                             (first->rule == RULE_MASK_OMITS_CALLER || first->rule == RULE_MASK_TOO_WIDE);
+        const bool is_other_call =
+            first && first->rule == problem->rule && problem->call.file && !r->request->settings->repair;
         const bool is_of_mask = site && rule_get(problem->rule)->priority;
-        if (!in_scope || is_legal_pairing(r, problem) || follows || (is_of_mask && first))
+        if (!in_scope || is_legal_pairing(r, problem) || follows || (is_of_mask && first && !is_other_call))
             continue;
         if (is_of_mask)
             g_hash_table_insert(judged, site, problem);
         if (site)
             g_hash_table_add(r->blamed, site);
-        if (reports(r, problem->rule, problem->span))
+        if (reports(r, problem->rule, problem->span) &&
+            !(problem->call.file && is_suppressed(problem->rule, problem->call)))
             g_ptr_array_add(r->problems, problem);
     }
 }
@@ -373,9 +377,29 @@ static Finding *note_for_sound_site(const Review *r, Site *site)
         finding_new(RULE_MASK_TOO_WIDE, SEVERITY_NOTE, site->span,
                     is_proved ? g_strdup("this mask is proved right")
                               : g_strconcat("nothing shows this mask to be wrong",
-                                            reason ? ", and it is not judged: " : "", reason, NULL));
+                                            reason ? ", and it is not proved: " : "", reason, NULL));
     finding->assumptions = is_proved ? GPOINTER_TO_INT(g_hash_table_lookup(r->lanes->assumed, site)) : 0;
     return finding;
+}
+
+// False, and the finding is freed, if another site of the callee has spoken for that call.
+static bool move_to_call(const Review *r, Finding *finding, Span call)
+{
+    EACH (Finding, earlier, r->findings) {
+        if (earlier->rule == finding->rule && earlier->span.file == call.file &&
+            earlier->span.offset == call.offset) {
+            finding_free(finding);
+            return false;
+        }
+    }
+    for (guint i = finding->notes->len; i-- > 0;) {
+        const Span span = ((const Note *)finding->notes->pdata[i])->span;
+        if (span.file == call.file && span.offset == call.offset)
+            g_ptr_array_remove_index(finding->notes, i);
+    }
+    note_add(finding->notes, finding->span, g_strdup("the mask is here"));
+    finding->span = call;
+    return true;
 }
 
 static void report_problems(Review *r, Rewriter *rewriter)
@@ -383,6 +407,14 @@ static void report_problems(Review *r, Rewriter *rewriter)
     EACH (Problem, problem, r->problems) {
         Finding *finding = finding_for_problem(problem, r->lanes);
         finding->may_have_repair = problem->repairable && problem->span.file->named;
+        // A repair is made at the site, and blamed there.
+        if (problem->call.file && !r->request->settings->repair && !r->request->explain &&
+            !move_to_call(r, finding, problem->call))
+            continue;
+        finding->fixed = problem->replacement && finding->may_have_repair && r->request->settings->repair;
+        if (finding->fixed)
+            rewriter_replace(rewriter, problem->replaced.file->outline, problem->replaced.offset,
+                             problem->replaced.length, problem->replacement);
         EACH (Demand, demand, problem->repairable ? r->demands : NULL) {
             finding->fixed |= demand->site == problem->site && !demand->obstacle;
             if (demand->site == problem->site && demand->obstacle)
@@ -427,9 +459,9 @@ static void report_hazards(Review *r)
     EACH (Exchange, exchange, r->hazards->exchanges)
         if (reports_exchange(r, exchange))
             report_exchange(r, exchange);
-    EACH_ITEM (Use, barrier, r->hazards->divergent_barriers)
-        if (reports_at(r, RULE_DIVERGENT_BARRIER, *barrier))
-            add_finding(r, finding_for_divergent_barrier(*barrier), NULL);
+    EACH_ITEM (MissedBarrier, barrier, r->hazards->divergent_barriers)
+        if (reports_at(r, RULE_DIVERGENT_BARRIER, barrier->use))
+            add_finding(r, finding_for_divergent_barrier(barrier), NULL);
 }
 
 // So that whoever calls it later learns what its masks rest on.
@@ -456,9 +488,12 @@ static void comment_on_assumed_helpers(const Review *r, Rewriter *rewriter)
 
 static void report_the_rest(Review *r)
 {
+    g_autoptr(GHashTable) hints = hints_at_blocks(r->program, r->lanes, r->demands);
     EACH (Demand, demand, r->demands)
         if (demand->kind == DEMAND_MIGRATE)
-            add_finding(r, finding_for_demand(demand, r->program, r->lanes), demand->site);
+            add_finding(r,
+                        finding_for_demand(demand, g_hash_table_lookup(hints, demand), r->program, r->lanes),
+                        demand->site);
     EACH (Site, site, r->program->sites->all)
         if (r->request->explain ? site->has_mask && site_means(r->program, site, MEANS_CUDA) &&
                                       !g_hash_table_contains(r->blamed, site)
@@ -584,7 +619,7 @@ void review_demand_masks(Review *r)
     audit_seek_witnesses(r->audit, r->lanes);
     choose_problems(r);
     EACH (Problem, problem, r->request->settings->repair ? r->problems : NULL)
-        if (problem->repairable && problem->span.file->named)
+        if (problem->repairable && !problem->replacement && problem->span.file->named)
             demand_repair(r, problem);
     prove_masks(r);
 }

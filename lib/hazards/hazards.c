@@ -22,6 +22,9 @@ static void watch_exchanges(void *context, const Moment *moment)
 {
     Watch *w = context;
     w->now = moment;
+    // A guessed tile or stride makes cells overlap.
+    if (moment->setup->may_guess)
+        return;
     gaps_watch(w);
     exchanges_watch(w);
 }
@@ -83,19 +86,19 @@ static void examine(Survey *survey, Root root, Digest digest)
     Routine *routine = root.function->declaration->routine;
     // The root stands for all launches with its block, and others may pass other arguments.
     EACH_ITEM (Use, other, routine->callers)
-        if (root.launch.node && place_hash(*other) != place_hash(root.launch))
+        if (root.launch.node && !root.function->is_pattern && place_hash(*other) != place_hash(root.launch))
             root.launch = (Use){0};
     const int rank = count_up(survey->ranks, routine);
     const Shown *shown = g_hash_table_lookup(survey->memo, hash);
     if (shown && (is_quiet(shown) || shown->has_all_gaps >= survey->needs_gaps)) {
         EACH_ITEM (Clash, clash, shown->clashes)
             clashes_keep_one(w, clash);
-        EACH_ITEM (Use, barrier, shown->barriers)
+        EACH_ITEM (MissedBarrier, barrier, shown->barriers)
             missed_barriers_keep(w, *barrier);
     } else {
         shown = w->shown = g_new(Shown, 1);
-        *w->shown = (Shown){g_array_new(FALSE, FALSE, sizeof(Clash)), g_array_new(FALSE, FALSE, sizeof(Use)),
-                            survey->needs_gaps};
+        *w->shown = (Shown){g_array_new(FALSE, FALSE, sizeof(Clash)),
+                            g_array_new(FALSE, FALSE, sizeof(MissedBarrier)), survey->needs_gaps};
         lockstep_run(w->lanes, root, (LockstepWatcher){watch_all, w}, rank);
         // Where one barrier is missing others are, and a repair has to find them all.
         if (survey->needs_gaps && shown->clashes->len)
@@ -119,7 +122,7 @@ Hazards *hazards_find(const Lanes *lanes, const HazardMemo *memo, bool needs_gap
 {
     Hazards *hazards = g_new(Hazards, 1);
     *hazards = (Hazards){g_ptr_array_new_with_free_func(exchange_free),
-                         g_array_new(FALSE, FALSE, sizeof(Use)), memo->gaps};
+                         g_array_new(FALSE, FALSE, sizeof(MissedBarrier)), memo->gaps};
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) shortcuts = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GHashTable) ranks = g_hash_table_new(NULL, NULL);

@@ -50,8 +50,13 @@ static inline bool exchange_takes_barrier(const Exchange *exchange)
 }
 
 typedef struct {
+    Use use;
+    const char *inputs; // see Sighting
+} MissedBarrier;
+
+typedef struct {
     GPtrArray *exchanges;       // Exchange *
-    GArray *divergent_barriers; // Use
+    GArray *divergent_barriers; // MissedBarrier
     GHashTable *gaps;           // a hash of its spelling -> Gap *
 } Hazards;
 

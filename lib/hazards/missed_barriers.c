@@ -7,9 +7,9 @@ typedef struct {
     LaneSet absent;
 } Missed;
 
-void missed_barriers_keep(Watch *w, Use barrier)
+void missed_barriers_keep(Watch *w, MissedBarrier barrier)
 {
-    if (watch_learns(w, place_hash(barrier), MOMENT_BARRIER))
+    if (watch_learns(w, place_hash(barrier.use), MOMENT_BARRIER))
         g_array_append_val(w->hazards->divergent_barriers, barrier);
 }
 
@@ -19,9 +19,11 @@ static void show_life(Watch *w)
         const Missed *missed = &g_array_index(w->missed, Missed, i);
         if (!(missed->absent & w->now->present))
             continue;
-        missed_barriers_keep(w, missed->barrier);
+        g_autofree char *inputs = lockstep_describe_inputs(w->now->setup, w->now->tested);
+        const MissedBarrier barrier = {missed->barrier, g_intern_string(inputs)};
+        missed_barriers_keep(w, barrier);
         if (watch_learns(w, GPOINTER_TO_SIZE(w->shown), GPOINTER_TO_SIZE(missed->barrier.node)))
-            g_array_append_val(w->shown->barriers, missed->barrier);
+            g_array_append_val(w->shown->barriers, barrier);
         g_array_remove_index_fast(w->missed, i);
     }
 }

@@ -18,7 +18,7 @@ typedef struct Scope {
 // What the runs from one root have shown.
 typedef struct {
     GArray *clashes;  // Clash, without its scope
-    GArray *barriers; // Use
+    GArray *barriers; // MissedBarrier
     bool has_all_gaps;
 } Shown;
 
@@ -90,7 +90,7 @@ void clashes_keep(Watch *w, const GPtrArray *clashes, bool arguments_fit);
 void clashes_keep_one(Watch *w, const Clash *clash);
 // Makes the exchanges, once all runs are over.
 void clashes_gather(Watch *w);
-void missed_barriers_keep(Watch *w, Use barrier);
+void missed_barriers_keep(Watch *w, MissedBarrier barrier);
 
 typedef struct {
     uint64_t whole;

@@ -68,6 +68,8 @@ static void narrow(Interpreter *in, const Node *test, const Value *value, const 
         state->lanes = lanes;
     if (!parted)
         return;
+    if (in->parting_tests)
+        g_hash_table_add(in->parting_tests, (Node *)test);
     state->split = in->frame->depth;
     state->certain &= known != NULL;
     Step *step = (Step *)step_add(in, STEP_BRANCH, test);

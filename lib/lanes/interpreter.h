@@ -116,6 +116,7 @@ typedef struct {
     bool is_unwatched;            // the run counts for the masks, but its block is none that the tree shows
     GHashTable *wrapped_launches; // like `launches`; see launchers.c
     GHashTable *held_kernels;     // Function * -> those of each variable; see launchers.c
+    GHashTable *parting_tests;    // Node *; NULL unless they are asked for
     bool reads_lane;              // it asks the hardware for its lane
     bool shares;                  // see Root
     GPtrArray *steps;             // those of this run

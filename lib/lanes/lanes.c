@@ -281,7 +281,42 @@ static void start_from(Interpreter *in, const Function *function, GHashTable *al
         run(in, function, (Step){.kind = STEP_ENTRY, .function = function}, traits & READS_Y_OR_Z);
 }
 
-Lanes *lanes_analyse(Program *program, Observer observer)
+static void start_everywhere(Interpreter *in)
+{
+    find_launches(in);
+    g_autoptr(GHashTable) traits = traits_of_functions(in->program);
+    EACH (Routine, routine, in->program->routines)
+        EACH (Function, function, routine->functions)
+            if (function->declaration->is_kernel ||
+                ((!routine->callers->len || routine_is_only_an_alternative(routine) ||
+                  family_of(function->declaration)->handed_over_at.file) &&
+                 (function->reaches_site ||
+                  (function->declaration->is_device && function->declaration->on_path))))
+                start_from(in, function, traits);
+    // What is left is text that no caller reached: a cycle of calls, or a variant that only other arms call.
+    EACH (Routine, routine, in->program->routines)
+        EACH (Function, function, routine->functions)
+            if (function->reaches_site &&
+                !g_hash_table_contains(in->entered, GUINT_TO_POINTER(function->declaration->variant)))
+                start_from(in, function, traits);
+}
+
+static void start_with_usual_blocks(Interpreter *in, GHashTable *kernels)
+{
+    enum { USUAL_THREADS = 256 };
+    g_autoptr(GHashTable) traits = traits_of_functions(in->program);
+    EACH (Routine, routine, in->program->routines) {
+        EACH (Function, kernel, routine->functions) {
+            const bool has_rows = GPOINTER_TO_UINT(g_hash_table_lookup(traits, kernel)) & READS_Y_OR_Z;
+            const Shape shape = {{has_rows ? 2 * WARP : USUAL_THREADS, has_rows ? 2 : 1, 1}, 0};
+            if (g_hash_table_contains(kernels, kernel))
+                run(in, kernel, (Step){.kind = STEP_ENTRY, .function = kernel, .shape = shape}, has_rows);
+        }
+    }
+}
+
+// `kernels` and `parting_tests` are both NULL, or neither.
+static Lanes *analyse(Program *program, Observer observer, GHashTable *kernels, GHashTable *parting_tests)
 {
     Lanes *lanes = g_new(Lanes, 1);
     *lanes = (Lanes){.roots = g_array_new(FALSE, FALSE, sizeof(Root)),
@@ -312,24 +347,25 @@ Lanes *lanes_analyse(Program *program, Observer observer)
                       .barrier_marks = barrier_marks,
                       .racy = racy,
                       .strict = program->sources->settings->strict};
-    find_launches(&in);
-    g_autoptr(GHashTable) traits = traits_of_functions(program);
-    EACH (Routine, routine, program->routines)
-        EACH (Function, function, routine->functions)
-            if (function->declaration->is_kernel ||
-                ((!routine->callers->len || routine_is_only_an_alternative(routine) ||
-                  family_of(function->declaration)->handed_over_at.file) &&
-                 (function->reaches_site ||
-                  (function->declaration->is_device && function->declaration->on_path))))
-                start_from(&in, function, traits);
-    // What is left is text that no caller reached: a cycle of calls, or a variant that only other arms call.
-    EACH (Routine, routine, program->routines)
-        EACH (Function, function, routine->functions)
-            if (function->reaches_site &&
-                !g_hash_table_contains(entered, GUINT_TO_POINTER(function->declaration->variant)))
-                start_from(&in, function, traits);
+    in.parting_tests = parting_tests;
+    if (kernels)
+        start_with_usual_blocks(&in, kernels);
+    else
+        start_everywhere(&in);
     values_clear(&in.values);
     return lanes;
+}
+
+Lanes *lanes_analyse(Program *program, Observer observer)
+{
+    return analyse(program, observer, NULL, NULL);
+}
+
+GHashTable *lanes_tests_diverging_in_usual_blocks(Program *program, GHashTable *kernels)
+{
+    GHashTable *tests = g_hash_table_new(NULL, NULL);
+    lanes_free(analyse(program, (Observer){0}, kernels, tests));
+    return tests;
 }
 
 void lanes_free(Lanes *lanes)

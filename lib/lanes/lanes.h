@@ -117,6 +117,9 @@ const KnownValue *lanes_stated_value(const Lanes *lanes, const Function *functio
 int lanes_launch_bound(const Function *kernel);
 
 Lanes *lanes_analyse(Program *program, Observer observer);
+// The tests (Node *) at which these kernels (Function *) would still diverge if the config file gave them
+// blocks of whole warps.
+GHashTable *lanes_tests_diverging_in_usual_blocks(Program *program, GHashTable *kernels);
 void lanes_free(Lanes *lanes);
 
 // Whether a launch in the tree gives a parameter, counted from 1, or that field of it, another value.

@@ -177,6 +177,17 @@ static const Value *load_from_memory(Interpreter *in, const Location *location, 
     return value_assuming(values, values->uniform, location->value->assumes | ASSUMES_SEPARATE_MEMORY);
 }
 
+// Of the elements of an array, only this is kept.
+static const Value *with_subset_vote(Values *values, const Value *value, const Value *source)
+{
+    if (!(source->origin & FROM_SUBSET_VOTE) || source->garbage)
+        return value;
+    Value marked = *value;
+    marked.origin |= FROM_SUBSET_VOTE;
+    marked.culprit = source->culprit;
+    return value_intern(values, marked);
+}
+
 static const Value *element_of_argument(Interpreter *in, const Location *location, const Value *array)
 {
     const Threads *lanes = &in->frame->state.lanes;
@@ -209,7 +220,7 @@ static const Value *load_from_variable(Interpreter *in, const Location *location
     if (node->type.kind == TYPE_ARRAY)
         return value_in(values, values->varying, PLACE_OF_LOCALS);
     if (location->in_array)
-        return element_of_argument(in, location, value);
+        return with_subset_vote(values, element_of_argument(in, location, value), value);
     if (node->type.kind != TYPE_RECORD && node->type.kind != TYPE_UNKNOWN)
         value = value_without_argument(values, value);
     if (location->blurred)
@@ -287,9 +298,12 @@ void store(Interpreter *in, const Location *location, const Value *value, const 
     Slot *slot = &in->frame->state.slots[location->kind == PLACE_LOCAL ? location->slot : 0];
     if (location->kind != PLACE_LOCAL || slot->mode == SLOT_ESCAPED)
         return;
+    const Value *stored = value;
     value = location->blurred || location->in_array
                 ? value_in(&in->values, in->values.varying, whole && !location->length ? whole->places : 0)
                 : value;
+    if (location->in_array && !location->length)
+        value = with_subset_vote(&in->values, with_subset_vote(&in->values, value, whole), stored);
     value = with_path(&in->values, slot->value, location->path, location->length, value);
     if (location->length && slot->stamp && slot->mode == SLOT_PLAIN)
         slot_set_field(in, slot, location->path[0], value);

@@ -21,12 +21,12 @@ static Vector thread_value(const Machine *m, const Node *node)
     return index;
 }
 
-static Vector uniform_value(const Machine *m, const Node *node)
+static Vector uniform_value(Machine *m, const Node *node)
 {
     const Piece *piece = piece_at(function_stream(m->frame->function), node->first);
-    int64_t number = node->value;
-    if (node->has_usual_value || machine_template_argument(m, node, &number))
-        return vector_of(number, 0);
+    Vector value = vector_of(node->value, 0);
+    if (node->has_usual_value || template_value(&m->setup, machine_use(m, node), m->callers, &value))
+        return value;
     if (node->first == node->last && piece->kind == TOKEN_NUMBER)
         return vector_of((int64_t)MIN(g_ascii_strtod(piece->text, NULL), INT32_MAX), 0);
     // A switch of a template that is analysed as written may be on or off.

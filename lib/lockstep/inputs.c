@@ -34,7 +34,7 @@ static int64_t multiple_tested_in(const Stream *stream, uint32_t first, uint32_t
     return multiple;
 }
 
-static int64_t tested_multiple(const Function *function, const char *name)
+int64_t launch_tested_multiple(const Function *function, const char *name)
 {
     const Declaration *declaration = function->declaration;
     return multiple_tested_in(function_stream(function), declaration->body, declaration->last, name);
@@ -62,8 +62,9 @@ static int64_t multiple_of(Use launch, const Node *node, int depth)
         return node->name[0] == '*' ? MIN(left * right, LARGEST_MULTIPLE) : greatest_divisor(left, right);
     }
     const Node *definition = depth < DEEPEST_DEFINITION ? launch_definition(launch, node) : node;
-    int64_t tested =
-        node->last == NOWHERE ? 1 : tested_multiple(host, piece_text(function_stream(host), node->last));
+    int64_t tested = node->last == NOWHERE
+                         ? 1
+                         : launch_tested_multiple(host, piece_text(function_stream(host), node->last));
     return definition == node ? tested : common_multiple(tested, multiple_of(launch, definition, depth + 1));
 }
 
@@ -82,7 +83,7 @@ static void pick_compared_number(const Machine *m, const char *name, int64_t *nu
 }
 
 // False if the launch does not settle the value.
-static bool passed_value(const Machine *m, Use launch, const Node *argument, int64_t *value)
+static bool passed_value(Machine *m, Use launch, const Node *argument, int64_t *value)
 {
     for (int axis = 0; axis < 3; axis++) {
         const Node *extent = launch_extent(launch, axis);
@@ -115,10 +116,10 @@ void machine_name_input(Machine *m, const char *name, int parameter, Vector *val
     }
     if (m->setup.sample.eases_tests)
         pick_compared_number(m, name, &number);
-    int64_t multiple = tested_multiple(m->setup.root.function, name);
+    int64_t multiple = launch_tested_multiple(m->setup.root.function, name);
     if (launch.node)
         multiple = common_multiple(multiple, argument ? multiple_of(launch, argument, 0)
-                                                      : tested_multiple(launch.function, name));
+                                                      : launch_tested_multiple(launch.function, name));
     else
         multiple = common_multiple(multiple, multiple_tested_below(m->setup.root.function, name));
     if (multiple > 1)
@@ -141,6 +142,9 @@ char *lockstep_describe_inputs(const Setup *setup, int made)
     for (int axis = 1; axis < (block[2] > 1 ? 3 : block[1] > 1 ? 2 : 1); axis++)
         g_string_append_printf(text, " x %d", block[axis]);
     g_string_append(text, " threads");
+    for (int i = 0; i < setup->argument_count; i++)
+        g_string_append_printf(text, ", %s = %" G_GINT64_FORMAT, setup->arguments[i].name,
+                               setup->arguments[i].value);
     for (int i = 0; i < setup->input_count; i++)
         if (made & MADE_FIRST_INPUT << i)
             g_string_append_printf(text, ", %s = %" G_GINT64_FORMAT, setup->inputs[i].name,

@@ -67,7 +67,7 @@ const Node *launch_definition(Use launch, const Node *node)
     return found.value && !found.is_written ? node_uncast(found.value) : node;
 }
 
-static bool value_of(const Setup *setup, const Node *spelled, int depth, int64_t *value)
+static bool value_of(Setup *setup, const Node *spelled, int depth, int64_t *value)
 {
     const Node *node = launch_definition(setup->root.launch, spelled);
     int64_t left = 0, right = 0;
@@ -82,6 +82,12 @@ static bool value_of(const Setup *setup, const Node *spelled, int depth, int64_t
         *value = WARP;
         return true;
     }
+    Vector constant;
+    if (node->kind == NODE_UNIFORM &&
+        template_value(setup, (Use){setup->root.launch.function, (Node *)node}, NULL, &constant)) {
+        *value = constant.at[0];
+        return true;
+    }
     if (node->kind == NODE_BINARY)
         return value_of(setup, node->kids[0], depth + 1, &left) &&
                value_of(setup, node->kids[1], depth + 1, &right) &&
@@ -94,7 +100,7 @@ static bool value_of(const Setup *setup, const Node *spelled, int depth, int64_t
     return node != node_uncast(spelled) && value_of(setup, node, depth + 1, value);
 }
 
-bool launch_value(const Setup *setup, const Node *node, int64_t *value)
+bool launch_value(Setup *setup, const Node *node, int64_t *value)
 {
     return value_of(setup, node, 0, value);
 }
@@ -106,4 +112,67 @@ const Node *launch_extent(Use launch, int axis)
     if (shape && shape->kind == NODE_AGGREGATE)
         return axis < shape->count ? node_uncast(shape->kids[axis]->kids[0]) : NULL;
     return block && !axis && block->type.kind == TYPE_INTEGER ? node_uncast(block) : NULL;
+}
+
+static char *block_text(Use launch)
+{
+    const Node *block = launch.node && launch.node->call->launches ? launch.node->call->block : NULL;
+    return block && block->first != NOWHERE
+               ? stream_quote(function_stream(launch.function), block->first, block->last)
+               : NULL;
+}
+
+GArray *lockstep_launches_alike(Root root)
+{
+    GArray *alike = g_array_new(FALSE, FALSE, sizeof(Use));
+    g_array_append_val(alike, root.launch);
+    g_autofree char *block = block_text(root.launch);
+    EACH_ITEM (Use, other, root.function->declaration->routine->callers) {
+        g_autofree char *its_block = block && other->node != root.launch.node ? block_text(*other) : NULL;
+        if (its_block && same(block, its_block) &&
+            g_ptr_array_find(other->node->call->targets, root.function, NULL))
+            g_array_append_val(alike, *other);
+    }
+    return alike;
+}
+
+static bool names_threads(const char *name)
+{
+    return strcasestr(name, "thread") || strcasestr(name, "block") || strcasestr(name, "warp") ||
+           strcasestr(name, "tile") || strcasestr(name, "tpb") || strlen(name) <= 2;
+}
+
+// Whether the number is a size of the data, perhaps divided or capped. Whoever calls the launcher may have
+// rounded one that is named for threads.
+static bool is_size_of_data(Use launch, const Node *spelled, int depth)
+{
+    const Node *node = launch_definition(launch, spelled);
+    const Stream *stream = function_stream(launch.function);
+    if (depth > DEEPEST_DEFINITION || node->last == NOWHERE)
+        return false;
+    if (node->kind == NODE_BINARY)
+        return among(node->name, "/ >>") && node_uncast(node->kids[1])->kind == NODE_CONSTANT &&
+               is_size_of_data(launch, node->kids[0], depth + 1);
+    if (node->kind == NODE_CALL && same(node->name, "min") && node->count == 2)
+        return is_size_of_data(
+            launch, node->kids[launch_definition(launch, node->kids[0])->kind == NODE_CONSTANT], depth + 1);
+    const char *name = piece_text(stream, node_uncast(spelled)->last);
+    const bool is_parameter =
+        node->kind == NODE_VARIABLE && node->value && node->value <= launch.function->parameter_count;
+    const bool is_extent = node->kind == NODE_CALL && among(node->name, "size numel");
+    Definitions found = {node->value, launch.node, NULL, false};
+    if (is_parameter)
+        function_walk(launch.function, find_definitions, &found);
+    name = is_parameter ? piece_text(stream, node->last) : name;
+    return (is_parameter ? !found.is_written && !names_threads(name) : is_extent) &&
+           launch_tested_multiple(launch.function, name) == 1;
+}
+
+bool lockstep_block_may_be_ragged(Root root)
+{
+    const Node *extent = root.shape.size[0] || root.shape.x_align >= trailing_zeros(WARP)
+                             ? NULL
+                             : launch_extent(root.launch, 0);
+    return extent && root.shape.size[1] == 1 && root.shape.size[2] == 1 &&
+           is_size_of_data(root.launch, extent, 0);
 }

@@ -6,6 +6,8 @@ enum { FUEL = 20000, FEWEST_RUNS = 2, RUNS_WITHOUT_INPUTS = 4, MOST_RUNS = 40, S
 enum { FURTHER_RUNS = 200, FURTHER_EFFORT = 80000, STEERED_SHARE = 3 };
 enum { EFFORT = 8000, WITNESS_EFFORT = 40000, VALUES_IN_A_STATEMENT = 8, VALUES_IN_A_LONG_STATEMENT = 16 };
 
+enum { RAGGED_BLOCK = 180, GUESSING_RUNS = 3 };
+
 static const Sample samples[] = {
     {.data_range = 256},
     {.data_range = 4, .argument = 37, .eases_tests = true},
@@ -60,21 +62,28 @@ static void choose_block(Machine *m, Shape shape, size_t run)
         m->setup.block[0] = MAX(m->setup.block[0], 1 << MIN(shape.x_align, 8));
 }
 
-// Code that is written for rows of whole warps seldom says so, and nobody can be blamed for that.
-static void choose_usual_block(Machine *m, Shape shape, size_t run)
+static Shape take_launched_block(Machine *m, Shape shape)
 {
-    int *block = m->setup.block, bound = m->setup.root.function->declaration->is_kernel
-                                             ? lanes_launch_bound(m->setup.root.function)
-                                             : 0;
+    int *block = m->setup.block;
     for (int axis = 0; axis < 3; axis++) {
         const Node *extent = shape.size[axis] ? NULL : launch_extent(m->setup.root.launch, axis);
         int64_t size = 0;
         if (extent && launch_value(&m->setup, extent, &size) && size > 0 && size <= MOST_THREADS)
             shape.size[axis] = block[axis] = (int)size;
     }
+    return shape;
+}
+
+// Code that is written for rows of whole warps seldom says so, and nobody can be blamed for that.
+static void choose_usual_block(Machine *m, Shape shape, size_t run)
+{
+    int *block = m->setup.block, bound = m->setup.root.function->declaration->is_kernel
+                                             ? lanes_launch_bound(m->setup.root.function)
+                                             : 0;
     m->setup.guesses_rows = !shape.size[0];
     if (!shape.size[0])
-        block[0] = MAX(block[0], WARP);
+        block[0] =
+            run == 1 && lockstep_block_may_be_ragged(m->setup.root) ? RAGGED_BLOCK : MAX(block[0], WARP);
     if (!shape.size[1])
         block[1] = MAX(WARP / MIN(block[0] & -block[0], WARP), 2) << run % 2;
     int unknown = !shape.size[1] ? 1 : 0, least = unknown ? 1 : WARP;
@@ -101,15 +110,42 @@ typedef struct {
     Setup setup;
     LockstepWatcher watcher;
     GHashTable *outcomes;
+    GArray *launches; // Use
     long spent;
     bool inputs_matter;
 } Series;
+
+static Series series_new(const Lanes *lanes, Setup setup, LockstepWatcher watcher)
+{
+    setup.template_uses = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    return (Series){lanes,
+                    setup,
+                    watcher,
+                    g_hash_table_new(NULL, NULL),
+                    setup.root.function->is_pattern ? lockstep_launches_alike(setup.root)
+                                                    : g_array_new(FALSE, FALSE, sizeof(Use)),
+                    0,
+                    false};
+}
+
+static void series_clear(Series *series)
+{
+    g_hash_table_unref(series->setup.template_uses);
+    g_hash_table_unref(series->outcomes);
+    g_array_unref(series->launches);
+}
 
 static void run_once(Series *series, Phase phase, size_t run)
 {
     Setup setup = series->setup;
     setup.sample = samples[run % G_N_ELEMENTS(samples)];
     setup.seed = run;
+    // The launches of a template as written may each spell other arguments.
+    if (series->launches->len)
+        setup.instance = setup.root.launch =
+            g_array_index(series->launches, Use, run % series->launches->len);
+    g_autoptr(GHashTable) template_values = setup.template_values =
+        g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GPtrArray) objects = g_ptr_array_new_with_free_func(object_free);
     g_autoptr(GPtrArray) arrays = g_ptr_array_new();
     g_autoptr(GHashTable) cells = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -127,8 +163,11 @@ static void run_once(Series *series, Phase phase, size_t run)
     if (phase == PHASE_MORE && m.setup.sample.argument > 0)
         m.setup.sample.argument += (int)(run / G_N_ELEMENTS(samples));
     choose_block(&m, setup.root.shape, run);
+    const Shape shape = setup.seeks_witness || setup.root.function->is_pattern
+                            ? take_launched_block(&m, setup.root.shape)
+                            : setup.root.shape;
     if (setup.seeks_witness)
-        choose_usual_block(&m, setup.root.shape, run);
+        choose_usual_block(&m, shape, run);
     choose_warps(&m, run);
     machine_tell(&m, (Moment){.kind = MOMENT_START});
     machine_start(&m, setup.root.function);
@@ -136,7 +175,8 @@ static void run_once(Series *series, Phase phase, size_t run)
     series->spent += MAX(
         FUEL - m.fuel, m.values / (setup.seeks_witness ? VALUES_IN_A_LONG_STATEMENT : VALUES_IN_A_STATEMENT));
     series->setup.has_volatile_memory = m.setup.has_volatile_memory;
-    series->inputs_matter |= m.met_made_up;
+    series->setup.lacks_arguments |= m.setup.lacks_arguments;
+    series->inputs_matter |= m.met_made_up || m.setup.argument_count;
 }
 
 static gboolean has_untaken_branch(gpointer node, gpointer outcomes, G_GNUC_UNUSED gpointer unused)
@@ -146,8 +186,7 @@ static gboolean has_untaken_branch(gpointer node, gpointer outcomes, G_GNUC_UNUS
 
 static void run_samples(const Lanes *lanes, Setup setup, LockstepWatcher watcher, long effort)
 {
-    g_autoptr(GHashTable) outcomes = g_hash_table_new(NULL, NULL);
-    Series series = {lanes, setup, watcher, outcomes, 0, false};
+    Series series = series_new(lanes, setup, watcher);
     size_t run = 0;
     for (; run < (series.inputs_matter ? G_N_ELEMENTS(samples) : RUNS_WITHOUT_INPUTS) &&
            series.spent < (run < FEWEST_RUNS ? MAX(effort, EFFORT) : effort);
@@ -155,11 +194,16 @@ static void run_samples(const Lanes *lanes, Setup setup, LockstepWatcher watcher
         run_once(&series, PHASE_FIRST, run);
     // No input gives a steered run, so it is no witness.
     for (size_t turn = 0; !setup.seeks_witness && turn < STEERED_RUNS && series.spent < 2 * effort &&
-                          g_hash_table_find(outcomes, has_untaken_branch, NULL);
+                          g_hash_table_find(series.outcomes, has_untaken_branch, NULL);
          turn++)
         run_once(&series, PHASE_STEERED, turn);
     for (; series.inputs_matter && run < MOST_RUNS && series.spent < effort / 2; run++)
         run_once(&series, PHASE_MORE, run);
+    series.setup.may_guess = series.setup.lacks_arguments;
+    for (size_t turn = 0;
+         series.setup.may_guess && turn < GUESSING_RUNS && (!turn || series.spent < 2 * effort); turn++)
+        run_once(&series, PHASE_FIRST, turn);
+    series_clear(&series);
 }
 
 void lockstep_run(const Lanes *lanes, Root root, LockstepWatcher watcher, int rank)
@@ -169,8 +213,7 @@ void lockstep_run(const Lanes *lanes, Root root, LockstepWatcher watcher, int ra
 
 void lockstep_run_further(const Lanes *lanes, Root root, LockstepWatcher watcher, int rank)
 {
-    g_autoptr(GHashTable) outcomes = g_hash_table_new(NULL, NULL);
-    Series series = {lanes, {.root = root}, watcher, outcomes, 0, false};
+    Series series = series_new(lanes, (Setup){.root = root}, watcher);
     for (size_t run = 0;
          run < FURTHER_RUNS && (!run || series.inputs_matter) && series.spent < FURTHER_EFFORT / rank; run++)
         run_once(&series,
@@ -178,6 +221,7 @@ void lockstep_run_further(const Lanes *lanes, Root root, LockstepWatcher watcher
                  : run % STEERED_SHARE       ? PHASE_MORE
                                              : PHASE_STEERED,
                  MOST_RUNS + run);
+    series_clear(&series);
 }
 
 void lockstep_seek_witness(const Lanes *lanes, Root root, LockstepWatcher watcher)

@@ -94,6 +94,13 @@ typedef struct {
     bool guesses_rows;         // so which lanes share a threadIdx.y is made up
     Input inputs[MOST_INPUTS]; // the integer arguments, and fields of arguments, that were made up so far
     int input_count;
+
+    // For a template as written; see templates.c.
+    Use instance;                 // the launch that spells its arguments; its node may be NULL
+    Input arguments[MOST_INPUTS]; // those that the run has used so far
+    int argument_count;
+    bool may_guess, has_guessed, lacks_arguments;
+    GHashTable *template_uses, *template_values;
 } Setup;
 
 typedef enum {
@@ -174,6 +181,11 @@ void lockstep_run_further(const Lanes *lanes, Root root, LockstepWatcher watcher
 // The same with only such blocks and arguments as the launch allows. An unknown block has rows of whole
 // warps.
 void lockstep_seek_witness(const Lanes *lanes, Root root, LockstepWatcher watcher);
+
+// Whether the launch works out the block's size from the data, and does not round it.
+bool lockstep_block_may_be_ragged(Root root);
+// The launches (Use) of the root's kernel that spell the same block, its own first.
+GArray *lockstep_launches_alike(Root root);
 
 // "with a block of 128 threads, count = 37", for the inputs that `made` names.
 char *lockstep_describe_inputs(const Setup *setup, int made);

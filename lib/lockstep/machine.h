@@ -103,19 +103,22 @@ LaneSet machine_branch(Machine *m, const Node *construct, const Node *test, cons
 // Names a made-up argument, and fits it to the launch. `parameter` counts from 1, and is 0 for a field.
 void machine_name_input(Machine *m, const char *name, int parameter, Vector *value);
 
+// What the function asserts or tests the variable to be a multiple of; 1 if nothing.
+int64_t launch_tested_multiple(const Function *function, const char *name);
+
 // launch.c
 
 // What a host variable is known to hold at the launch; else the node itself.
 const Node *launch_definition(Use launch, const Node *node);
 // False if the host code does not settle it.
-bool launch_value(const Setup *setup, const Node *node, int64_t *value);
+bool launch_value(Setup *setup, const Node *node, int64_t *value);
 // What the launch gives for one size of the block; NULL if that is not spelled.
 const Node *launch_extent(Use launch, int axis);
 
 // templates.c
 
-// False unless the node names a parameter of a template, and the way here gives that a number.
-bool machine_template_argument(const Machine *m, const Node *node, int64_t *value);
+// False unless the way here gives a number to this constant of a template as written.
+bool template_value(Setup *setup, Use use, const Caller *callers, Vector *value);
 
 // groups.c
 

@@ -17,7 +17,7 @@ static char *stub_for(const Stream *stream, uint32_t at, bool as_type)
                 ((same(next, ")") &&
                   (is_name_byte(piece_text(stream, at + 2)[0]) || piece_is(stream, at + 2, "("))) ||
                  (same(next, "*") && piece_is(stream, at + 2, ")")));
-    if (same(next, "::") || piece_is(stream, at - 1, "::") ||
+    if (same(next, "::") ||
         (same(next, "<") && piece_closing_angle(stream, at + 1, stream->count) != NOWHERE))
         return NULL;
     if (two_names_follow)
@@ -28,6 +28,35 @@ static char *stub_for(const Stream *stream, uint32_t at, bool as_type)
         return g_strdup_printf("template <class... A> SHFLSYNC_ANYWHERE shflsync_unknown %s(A &&...);\n",
                                name);
     return g_strdup_printf("extern __device__ shflsync_unknown %s%s;\n", same(next, "[") ? "*" : "", name);
+}
+
+// For `ns::name`, where `at` is `ns`.
+static char *qualified_stub_for(const Stream *stream, uint32_t at)
+{
+    if (!piece_is(stream, at + 1, "::")) {
+        const bool is_type =
+            piece_is(stream, at + 1, ">") || (piece_is(stream, at + 1, ",") && piece_is(stream, at - 3, "<"));
+        return stub_for(stream, at, is_type);
+    }
+    g_autofree char *inner = qualified_stub_for(stream, at + 2);
+    return inner && *inner != '#' ? g_strdup_printf("namespace %s { %s}\n", piece_text(stream, at), inner)
+                                  : NULL;
+}
+
+// libclang drops a lambda whose body has an error, and only its tokens are left.
+static bool is_in_device_lambda(const Parse *parse, uint32_t at)
+{
+    const Stream *stream = parse->stream;
+    const Item *item = index_item_at(parse->index, at);
+    if (!item || item->kind != ITEM_FUNCTION || item->is_plain_host)
+        return false;
+    for (uint32_t open = item->body + 1; open < at; open++) {
+        const uint32_t head = open - 1 - piece_is(stream, open - 1, "mutable");
+        if (piece_is(stream, open, "{") && at < piece_partner(stream, open) &&
+            piece_is(stream, piece_is(stream, head, ")") ? piece_partner(stream, head) - 1 : head, "]"))
+            return true;
+    }
+    return false;
 }
 
 // Tokens cannot tell CUDA's `all(x)` from the project's.
@@ -64,12 +93,18 @@ bool add_stubs(Parse *parse, GString *stubs)
         const bool as_type = message && g_str_has_prefix(message, "unknown type name");
         const bool is_unknown =
             as_type || (message && g_str_has_prefix(message, "use of undeclared identifier"));
-        g_autofree char *stub = is_unknown && piece_at(parse->stream, at)->kind == TOKEN_NAME
-                                    ? stub_for(parse->stream, at, as_type)
-                                    : NULL;
-        if (stub && g_hash_table_add(parse->stubbed, (char *)piece_text(parse->stream, at)))
+        if (!is_unknown || piece_at(parse->stream, at)->kind != TOKEN_NAME ||
+            piece_is(parse->stream, at - 1, "::"))
+            continue;
+        const bool is_in_lambda = is_in_device_lambda(parse, at);
+        g_autofree char *stub = is_in_lambda && piece_is(parse->stream, at + 1, "::")
+                                    ? qualified_stub_for(parse->stream, at)
+                                    : stub_for(parse->stream, at, as_type);
+        const bool is_new_name =
+            stub && g_hash_table_add(parse->stubbed, (char *)piece_text(parse->stream, at));
+        if (is_new_name || (stub && g_str_has_prefix(stub, "namespace") && !strstr(stubs->str, stub)))
             g_string_append(stubs, stub);
-        helps |= stub && bears_on_sites(parse, at);
+        helps |= stub && (is_in_lambda || bears_on_sites(parse, at));
     }
     if (!helps)
         g_string_truncate(stubs, known);

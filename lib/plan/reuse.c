@@ -78,7 +78,9 @@ static int earlier_mask_of(const Function *function)
     const int position = is_renamed ? MIN(function->parameter_count, 1) : function->parameter_count;
     const Variable *mask = &function->variables[position];
     const Node *value = mask->default_value;
-    const bool is_full = value && value->kind == NODE_CONSTANT && (uint32_t)value->value == UINT32_MAX;
+    const bool is_full = value ? value->kind == NODE_CONSTANT && (uint32_t)value->value == UINT32_MAX
+                               : piece_is(function_stream(function), mask->at + 2, FULL_MASK) &&
+                                     piece_is(function_stream(function), mask->at + 3, ")");
     return position && among(mask->name, "mask warp_mask member_mask") &&
                    piece_is(function_stream(function), mask->at - 1, "unsigned") && (is_renamed || is_full)
                ? position

@@ -135,8 +135,9 @@ static json_t *verification_entry(const Verification *verification)
 
 static json_t *mask_counts(const MaskCounts *masks)
 {
-    return json_pack("{si si si si si}", "proved", masks->proved, "stated", masks->stated, "faulty",
-                     masks->faulty, "unjudged", masks->unjudged, "unreached", masks->unreached);
+    return json_pack("{si si si si si si}", "proved", masks->proved, "stated", masks->stated, "tested",
+                     masks->tested, "faulty", masks->faulty, "unjudged", masks->unjudged, "unreached",
+                     masks->unreached);
 }
 
 void report_json(const Report *report, Page *page)

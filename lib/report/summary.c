@@ -69,10 +69,11 @@ static void add_masks(Page *page, const MaskCounts *masks)
     g_autoptr(GString) kinds = g_string_new(NULL);
     g_autofree char *proved = g_strdup_printf("proved (%u only by what the project states)", masks->stated);
     list_count(kinds, masks->proved, masks->stated ? proved : "proved", false);
+    list_count(kinds, masks->tested, "run without a fault", false);
     list_count(kinds, masks->faulty, "at fault", false);
     list_count(kinds, masks->unjudged, "not judged", false);
     list_count(kinds, masks->unreached, "not reached", false);
-    const unsigned total = masks->proved + masks->faulty + masks->unjudged + masks->unreached;
+    const unsigned total = masks->proved + masks->tested + masks->faulty + masks->unjudged + masks->unreached;
     if (total)
         page_add(page, STYLE_PLAIN, " %u _sync site%s: %s.", total, plural(total), kinds->str);
 }
@@ -125,8 +126,8 @@ static void sum_up_findings(const Report *report, const Tally *tally, const Next
     page_add(page, STYLE_BOLD, "Checked %u file%s: ", tally->named_files, plural(tally->named_files));
     if (found->len)
         page_add(page, STYLE_BOLD, "%s.", found->str);
-    else if (saw_everything(report) && !report->masks.unjudged && !report->masks.unreached &&
-             !report->masks.unread && !report->lacks_instances)
+    else if (saw_everything(report) && !report->masks.tested && !report->masks.unjudged &&
+             !report->masks.unreached && !report->masks.unread && !report->lacks_instances)
         page_add(page, STYLE_GOOD, "nothing to do.");
     else
         page_add(page, STYLE_BOLD, "no findings.");
