@@ -2,17 +2,18 @@
 #include "lib/pp/worlds.h"
 #include "rules/audit.h"
 
+// A file that keeps legacy calls beside a test for HIP has its own way there.
 static bool is_written_for_hip(const Outline *outline)
 {
-    if (g_str_has_suffix(outline->file->path, ".hip"))
-        return true;
-    for (uint32_t at = 0; at < outline->count; at++)
-        if (outline->tokens[at].in_directive &&
-            (among(outline->tokens[at].text,
-                   "__HIP_PLATFORM_AMD__ __HIP_PLATFORM_HCC__ __HIPCC__ USE_ROCM") ||
-             strstr(outline->tokens[at].text, "hip_runtime")))
+    bool tests_for_hip = false, has_legacy_call = false;
+    for (const Token *token = outline->tokens; token < outline->tokens + outline->count; token++) {
+        const Primitive *primitive = primitive_find(token->text);
+        if (token->in_directive && strstr(token->text, "hip_runtime"))
             return true;
-    return false;
+        tests_for_hip |= among(token->text, "__HIP_PLATFORM_AMD__ __HIP_PLATFORM_HCC__ __HIPCC__ USE_ROCM");
+        has_legacy_call |= primitive && primitive->sync_name && !primitive->bare;
+    }
+    return (tests_for_hip && !has_legacy_call) || g_str_has_suffix(outline->file->path, ".hip");
 }
 
 static bool hip_may_compile(Sources *sources, const Piece *piece)

@@ -212,7 +212,7 @@ Finding *finding_for_problem(const Problem *problem, const Lanes *lanes)
         note_add(finding->notes, note->span, g_strdup(note->message));
     if (problem->rule == RULE_READS_ABSENT_LANE && problem->route)
         add_partial_route(finding, problem->site, lanes);
-    else if (problem->rule != RULE_NOT_A_MASK)
+    else if (problem->rule != RULE_NOT_A_MASK && problem->rule != RULE_NARROW_HIP_MASK)
         add_steps(finding->notes, problem->route);
     if (problem->cause.message)
         note_add(finding->notes, problem->cause.span, g_strdup(problem->cause.message));
