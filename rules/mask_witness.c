@@ -90,7 +90,7 @@ static Problem *report(const Run *run, RuleId rule, const Meeting *meeting, cons
     for (int i = 0;
          split && split->test.function != meeting->use.function && i < DEEPEST_CALLS && !blamed.node; i++)
         blamed = meeting->calls[i].function == split->test.function ? meeting->calls[i] : blamed;
-    const bool hangs = rule == RULE_MASK_TOO_WIDE && !run->setup->has_guessed;
+    const bool hangs = rule == RULE_MASK_TOO_WIDE && split && !run->setup->has_guessed;
     Problem *problem = audit_add(run->audit, rule, hangs ? SEVERITY_ERROR : SEVERITY_WARNING,
                                  &(Event){.function = meeting->use.function, .site = meeting->site}, blamed,
                                  g_strdup_printf("%s, %s", inputs, fault));

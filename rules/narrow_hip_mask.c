@@ -50,10 +50,11 @@ static bool is_defined_for_hip(Sources *sources, const char *name)
 static bool has_32_bits(Sources *sources, const Function *function, const Node *mask)
 {
     const Stream *stream = function_stream(function);
-    if (mask->kind == NODE_VARIABLE) {
-        const uint32_t type = function->variables[mask->value].at - 1;
-        return among(piece_text(stream, type), "unsigned int uint32_t") && mask->type.bits == WARP &&
-               is_same_for_hip(sources, stream, type, type);
+    for (int i = 1; mask->first == mask->last && i < function->variable_count; i++) {
+        const uint32_t type = function->variables[i].at - 1;
+        if (function->variables[i].name == piece_text(stream, mask->first))
+            return among(piece_text(stream, type), "unsigned int uint32_t") && mask->type.bits == WARP &&
+                   is_same_for_hip(sources, stream, type, type);
     }
     for (uint32_t at = mask->first; at <= mask->last; at++)
         if (piece_at(stream, at)->kind == TOKEN_NAME || strpbrk(piece_text(stream, at), "lL"))
@@ -84,8 +85,9 @@ static void watch(Audit *audit, const Event *event, void **state)
         return;
     Problem *problem = audit_report(audit, RULE_NARROW_HIP_MASK, event,
                                     "this file is compiled for HIP too, which rejects a mask of 32 bits");
-    if (!problem || mask->kind == NODE_VARIABLE || piece_at(stream, event->node->open)->outermost ||
-        !value_is_constant(event->mask) || (uint32_t)event->mask->constant != UINT32_MAX)
+    if (!problem || piece_at(stream, mask->first)->kind == TOKEN_NAME ||
+        piece_at(stream, event->node->open)->outermost || !value_is_constant(event->mask) ||
+        (uint32_t)event->mask->constant != UINT32_MAX)
         return;
     problem->repairable = true;
     problem->replaced = visible_span(stream, first, last);

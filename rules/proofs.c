@@ -54,6 +54,7 @@ GHashTable *proofs_make(Program *program, const Lanes *lanes, const Masks *masks
     Planner *planner = planner_new(program, lanes, demands, inline_files);
     if (demands->len)
         planner_run(planner);
+    dump_plan(planner);
     EACH (Demand, demand, demands) {
         char *reason = lack_of_proof(planner, demand, masks_record(masks, demand->site));
         const bool proved = !reason;

@@ -244,6 +244,14 @@ static bool is_legal_pairing(const Review *r, const Problem *problem)
            (problem->rule == RULE_MASK_TOO_WIDE || problem->rule == RULE_READS_ABSENT_LANE);
 }
 
+// The first note of a witness is the test at which the lanes diverge.
+static bool has_same_test(const Problem *a, const Problem *b)
+{
+    const Note *ours = a->notes->len ? a->notes->pdata[0] : NULL,
+               *theirs = b->notes->len ? b->notes->pdata[0] : NULL;
+    return ours && theirs && ours->span.file == theirs->span.file && ours->span.offset == theirs->span.offset;
+}
+
 // What is wrong with a mask is said once, by the rule that is most to the point.
 static void choose_problems(Review *r)
 {
@@ -256,7 +264,9 @@ static void choose_problems(Review *r)
         // The lanes that it reads are absent only from the mask.
         const Problem *first = g_hash_table_lookup(judged, site);
         const bool follows = first && problem->rule == RULE_READS_ABSENT_LANE &&
-                             (first->rule == RULE_MASK_OMITS_CALLER || first->rule == RULE_MASK_TOO_WIDE);
+                             (first->rule == RULE_MASK_OMITS_CALLER ||
+                              (first->rule == RULE_MASK_TOO_WIDE && has_same_test(first, problem) &&
+                               !r->request->settings->repair));
         const bool is_other_call =
             first && first->rule == problem->rule && problem->call.file && !r->request->settings->repair;
         const bool is_of_mask = site && rule_get(problem->rule)->priority;

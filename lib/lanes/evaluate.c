@@ -112,6 +112,26 @@ static bool is_integer(const Function *function, const Node *node)
     return use.found;
 }
 
+// Where the operand's class is missing, libclang sees no call of the operator that the unit has for it.
+static bool may_be_overloaded(const Function *function, const Node *node)
+{
+    const Index *index = function->declaration->module->index;
+    EACH_CHILD (kid, node) {
+        const Node *operand = node_uncast(kid);
+        if (operand->kind != NODE_VARIABLE || operand->type.kind != TYPE_UNKNOWN || function->is_pattern)
+            continue;
+        const uint32_t at = function->variables[operand->value].at;
+        const char *type = piece_text(index->stream, at - 1 - piece_is(index->stream, at - 1, "&"));
+        EACH (Item, item, is_keyword(type) || index_definers(index, type) ? NULL : index->items)
+            if (item_is_free_operator(index, item) && !item->is_plain_host &&
+                piece_is(index->stream, item->name + 1, node->name) &&
+                piece_find(index->stream, item->name + 3, piece_partner(index->stream, item->name + 2),
+                           type) < piece_partner(index->stream, item->name + 2))
+                return true;
+    }
+    return false;
+}
+
 static const Value *operate(Interpreter *in, const Node *node, const Value *a, const Value *b)
 {
     Values *values = &in->values;
@@ -367,5 +387,9 @@ const Value *evaluate(Interpreter *in, Node *node)
         value = load(in, &(Location){.kind = PLACE_TEMPORARY, .value = value}, node);
     if (node->repeats)
         forget_variables(in, node);
-    return node->repeats ? in->values.by_thread : node->is_variant ? in_other_builds(in, value) : value;
+    const bool is_hidden_call = (node->kind == NODE_UNARY || node->kind == NODE_BINARY) &&
+                                may_be_overloaded(in->frame->function, node);
+    return node->repeats || is_hidden_call ? in->values.by_thread
+           : node->is_variant              ? in_other_builds(in, value)
+                                           : value;
 }

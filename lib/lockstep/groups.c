@@ -9,7 +9,11 @@ static Vector tile_of(const Machine *m, const Node *node, const Vector *argument
 {
     const Stream *stream = function_stream(m->frame->function);
     int64_t size = node->count > 1 && !arguments[1].made ? arguments[1].at[first_lane(m->present)] : 0;
-    if (piece_is(stream, node->at + 1, "<") && piece_is(stream, node->at + 3, ">"))
+    const bool is_spelled = piece_is(stream, node->at + 1, "<") && node->open != NOWHERE;
+    if (is_spelled && name_suggests_warp_size(piece_text(stream, node->open - 2)) &&
+        among(piece_text(stream, node->open - 3), "< ::"))
+        size = WARP;
+    else if (is_spelled && node->open == node->at + 4)
         integer_literal(piece_text(stream, node->at + 2), &size);
     return vector_of(size > 0 && size <= WARP && !(size & (size - 1)) ? TILE + size : 0, MADE_BLINDLY);
 }

@@ -172,8 +172,10 @@ Vector machine_address(Machine *m, Node *node)
     bool is_address = false;
     switch (m->present ? node->kind : NODE_CONSTANT) {
     case NODE_VARIABLE:
-        return is_bound(m, node->value) ? machine_variable(m, node->value)->value
-                                        : vector_of(machine_variable(m, node->value)->address, 0);
+        return is_bound(m, node->value)
+                   ? machine_variable(m, node->value)->value
+                   : vector_of(machine_variable(m, node->value)->address,
+                               m->frame->function->variables[node->value].is_lost_shared ? MADE_BLINDLY : 0);
     case NODE_GLOBAL:
         return node->shared
                    ? shared_address(m, node)

@@ -124,6 +124,9 @@ int variable_declare(Lowering *l, uint32_t at, Type type)
                         (!is_number && g_hash_table_contains(l->named_unseen, variable.name)));
     variable.untracked =
         piece_is(l->stream, at - 1, "...") || (is_written_unseen && !is_counter_of_steady_loop(l, at));
+    for (uint32_t before = at - 1;
+         before < l->stream->count && !among(piece_text(l->stream, before), "; { }"); before--)
+        variable.is_lost_shared |= piece_is(l->stream, before, "__shared__");
     variable.may_call_back = g_hash_table_size(l->parse->holders) && declaration_may_call_back(l, at);
     int index = (int)l->variables->len;
     g_array_append_val(l->variables, variable);

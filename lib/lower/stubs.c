@@ -43,13 +43,16 @@ static char *qualified_stub_for(const Stream *stream, uint32_t at)
                                   : NULL;
 }
 
-// libclang drops a lambda whose body has an error, and only its tokens are left.
-static bool is_in_device_lambda(const Parse *parse, uint32_t at)
+// libclang drops a lambda whose body has an error, and every use of a shared variable whose type has one.
+static bool costs_more_than_a_statement(const Parse *parse, uint32_t at)
 {
     const Stream *stream = parse->stream;
     const Item *item = index_item_at(parse->index, at);
     if (!item || item->kind != ITEM_FUNCTION || item->is_plain_host)
         return false;
+    for (uint32_t before = at; before > item->body && !among(piece_text(stream, before), "; { } ["); before--)
+        if (piece_is(stream, before, "__shared__"))
+            return true;
     for (uint32_t open = item->body + 1; open < at; open++) {
         const uint32_t head = open - 1 - piece_is(stream, open - 1, "mutable");
         if (piece_is(stream, open, "{") && at < piece_partner(stream, open) &&
@@ -96,15 +99,15 @@ bool add_stubs(Parse *parse, GString *stubs)
         if (!is_unknown || piece_at(parse->stream, at)->kind != TOKEN_NAME ||
             piece_is(parse->stream, at - 1, "::"))
             continue;
-        const bool is_in_lambda = is_in_device_lambda(parse, at);
-        g_autofree char *stub = is_in_lambda && piece_is(parse->stream, at + 1, "::")
+        const bool is_costly = costs_more_than_a_statement(parse, at);
+        g_autofree char *stub = is_costly && piece_is(parse->stream, at + 1, "::")
                                     ? qualified_stub_for(parse->stream, at)
                                     : stub_for(parse->stream, at, as_type);
         const bool is_new_name =
             stub && g_hash_table_add(parse->stubbed, (char *)piece_text(parse->stream, at));
         if (is_new_name || (stub && g_str_has_prefix(stub, "namespace") && !strstr(stubs->str, stub)))
             g_string_append(stubs, stub);
-        helps |= stub && (is_in_lambda || bears_on_sites(parse, at));
+        helps |= stub && (is_costly || bears_on_sites(parse, at));
     }
     if (!helps)
         g_string_truncate(stubs, known);

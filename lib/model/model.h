@@ -182,6 +182,7 @@ typedef struct {
     bool only_dereferenced; // a pointer parameter that is used as `*p` and `p->field` alone, and so acts as a
                             // reference
     bool untracked;         // it may hold anything at any time: a pack, or what unseen code writes
+    bool is_lost_shared;    // __shared__, but an error has made it a local
     bool may_call_back;     // its type has members on a path that run without being named
 } Variable;
 

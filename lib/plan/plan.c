@@ -8,6 +8,7 @@ static void plan_free(gpointer data)
     RoutinePlan *plan = data;
     g_clear_pointer(&plan->taken_names, g_hash_table_unref);
     g_ptr_array_unref(plan->changes);
+    g_ptr_array_unref(plan->other_masks);
     g_free(plan);
 }
 
@@ -106,6 +107,7 @@ RoutinePlan *plan_of(Planner *p, Routine *routine)
     if (!plan) {
         plan = g_new(RoutinePlan, 1);
         *plan = (RoutinePlan){.routine = routine, .changes = g_ptr_array_new_with_free_func(g_free)};
+        plan->other_masks = g_ptr_array_new();
         plan->unstructured = g_hash_table_lookup(p->refused, routine);
         g_hash_table_insert(p->plans, routine, plan);
     }
@@ -222,6 +224,7 @@ static void plan_routine(Planner *p, RoutinePlan *plan)
         g_hash_table_remove_all(p->reused);
         g_hash_table_remove_all(p->lines);
         g_ptr_array_set_size(plan->changes, 0);
+        g_ptr_array_set_size(plan->other_masks, 0);
         plan_body(p, plan->needs
                          ? entry_mask(p)
                          : unknown_mask(obstacle_at(

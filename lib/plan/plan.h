@@ -38,7 +38,6 @@ typedef struct Demand {
     bool from_active_mask;
     bool tests_for_whole_warp; // so it takes `__activemask()` in spite of its obstacle
     bool planned;
-    bool has_other_mask; // some use of the `_sync` site spells another than the plan has
 } Demand;
 
 // The helpers that narrow a mask, under any of the names that they may have been given.

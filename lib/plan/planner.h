@@ -69,6 +69,7 @@ typedef struct {
     Mask captured; // the mask of that statement
     GHashTable *taken_names;
     GPtrArray *changes;
+    GPtrArray *other_masks; // Demand *: `_sync` sites that spell another mask than the plan has
 } RoutinePlan;
 
 typedef struct {

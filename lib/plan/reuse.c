@@ -151,9 +151,9 @@ void reuse_check(Planner *p)
 void reuse_compare(Planner *p, Demand *demand, const Function *function, const Node *written,
                    const char *mask)
 {
-    demand->has_other_mask |=
-        demand->kind == DEMAND_PROVE &&
-        !(written && is_spelled(p, function_stream(function), written->first, written->last, mask));
+    if (demand->kind == DEMAND_PROVE &&
+        !(written && is_spelled(p, function_stream(function), written->first, written->last, mask)))
+        g_ptr_array_add(p->plan->other_masks, demand);
 }
 
 bool planner_finds_mask_in_place(const Planner *p, const Demand *demand)
@@ -166,6 +166,8 @@ bool planner_finds_mask_in_place(const Planner *p, const Demand *demand)
         const RoutinePlan *plan = g_hash_table_lookup(p->plans, routine);
         if (!plan || !g_hash_table_add(seen, routine))
             continue;
+        if (g_ptr_array_find(plan->other_masks, demand, NULL))
+            return false;
         EACH (Change, change, plan->changes)
             if (!change->demand && !change_passes_default(change))
                 return false;
@@ -179,5 +181,5 @@ bool planner_finds_mask_in_place(const Planner *p, const Demand *demand)
         EACH_ITEM (Use, caller, routine->callers)
             g_ptr_array_add(way, caller->function->declaration->routine);
     }
-    return !demand->has_other_mask;
+    return true;
 }

@@ -47,11 +47,18 @@ class Changes(Case):
         self.write(CALLER, PARTIAL_WARP[CALLER])
         self.git("add", CALLER)
         for arguments in (["--since=HEAD"], ["--since=HEAD", "src"], ["--staged", "--since=HEAD"], [CALLER]):
-            self.assertEqual(self.found(*arguments), [(HELPER, 5, "mask-too-wide")], arguments)
+            self.assertEqual(self.found(*arguments), [(CALLER, 6, "mask-too-wide")], arguments)
         self.commit()
         self.write("src/other.cu", "__global__ void other() {}\n")
         self.shflsync("check", "--since=HEAD")
         self.shflsync("check", "src/other.cu")
+
+    def test_a_suppression_counts_at_the_mask_and_at_the_call(self):
+        for name, call in ((HELPER, "_sync("), (CALLER, "lead(")):
+            files = {**SOUND_TREE, CALLER: PARTIAL_WARP[CALLER]}
+            files[name] = re.sub(f"(?m)^ .*{re.escape(call)}.*", r"\g<0> // shflsync: ignore", files[name])
+            write_files(self.folder, files)
+            self.shflsync("check")
 
     def test_a_hook_leaves_the_other_callers_of_a_helper_alone(self):
         write_files(self.folder, {**SOUND_TREE, "src/bystander.cu": SOUND_TREE[CALLER].replace("spread", "bystander"),
@@ -59,7 +66,7 @@ class Changes(Case):
         self.commit()
         done = self.shflsync("check", "src/bystander.cu", env={"SHFLSYNC_DUMP": "builds,parse"})
         self.assertEqual(re.findall(r"(?m)^lowered: (\S+):", done.stderr), ["src/bystander.cu"])
-        self.assertEqual(self.found(CALLER), [(HELPER, 5, "mask-too-wide")])
+        self.assertEqual(self.found(CALLER), [(CALLER, 6, "mask-too-wide")])
 
     def test_a_changed_header_breaks_the_helper_below_it(self):
         write_files(self.folder, {
@@ -70,14 +77,14 @@ class Changes(Case):
                         "__global__ void k(int *c) { c[0] = few(c[1]); __syncthreads(); }\n",
         })
         self.commit()
-        self.assertEqual(self.found("include/few.cuh"), [(HELPER, 5, "mask-too-wide")])
+        self.assertEqual(self.found("include/few.cuh"), [("include/few.cuh", 2, "mask-too-wide")])
 
     def test_an_unchanged_caller_counts_for_a_changed_helper(self):
         write_files(self.folder, PARTIAL_WARP)
         self.commit()
         self.write(HELPER, SOUND_TREE[HELPER])
         for argument in ("--since=HEAD", HELPER):
-            self.assertEqual(self.found(argument), [(HELPER, 5, "mask-too-wide")], argument)
+            self.assertEqual(self.found(argument), [(CALLER, 6, "mask-too-wide")], argument)
 
     def test_a_gate_that_cannot_look_fails(self):
         self.write("k.cu", WHOLE_WARP)
@@ -164,7 +171,14 @@ class PreCommit(Case):
 
         self.use_hook("shflsync-check")
         self.write(CALLER, PARTIAL_WARP[CALLER])
-        self.assertRegex(self.try_commit(status=1), r"include/lead\.cuh:5:12: error: .*\[mask-too-wide\]")
+        self.assertRegex(self.try_commit(status=1), r"src/spread\.cu:6:30: error: .*\[mask-too-wide\]")
+
+        # Once it is in, that finding blocks no other change to the file, but a run over all files still has it.
+        self.git("commit", "--no-verify", "-m", "A fault")
+        self.write(CALLER, PARTIAL_WARP[CALLER] + "\n\n// More to come.\n")
+        self.assertIn("Passed", self.try_commit(status=0))
+        done = run([pre_commit, "run", "--all-files"], cwd=self.folder, env=self.environment, status=1)
+        self.assertIn("[mask-too-wide]", done.stdout)
 
 
 if __name__ == "__main__":

@@ -70,10 +70,49 @@ void start(float *cells, unsigned count) { rows<<<1, 128>>>(cells, count); }
 
 
 class Witnesses(support.Case):
-    def test_a_witness_shows_its_values_and_keeps_the_exit_status(self):
+    def test_a_witnessed_hang_shows_its_values_and_fails_the_gate(self):
         self.write("k.cu", BOUNDED.replace(" >> device.lane_bits", "") % "")
-        self.assertRegex(self.shflsync("check").stdout, r"warning: with a block of 128 threads, count = \d+, the mask")
-        self.shflsync("check", "--deny-warnings", status=1)
+        self.assertRegex(self.shflsync("check", status=1).stdout, r"error: with a block of 128 threads, count = \d+, the mask")
+
+    def test_a_witness_shows_the_arguments_of_a_template(self):
+        self.write("k.cu", """\
+template <int Rows> __global__ void k(int *c) { if (threadIdx.x < Rows * 8) __syncthreads(); c[threadIdx.x] = 1; }
+template <int Half> void start(int *c) { constexpr int rows = Half * 2; k<rows><<<1, 64>>>(c); }
+extern template void start<3>(int *);
+""")
+        self.assertIn("seen with a block of 64 threads, Rows = 6", self.shflsync("check").stdout)
+
+    def test_the_masks_that_fix_wrote_are_proved_until_they_are_changed(self):
+        self.write("k.cu", """\
+__device__ int fold(int v, int width = 32) { return v + __ballot(v & width); }
+__global__ void k(int *c, int n)
+{
+    for (int i = threadIdx.x; i < n; i += 32)
+        if (c[i] > 0)
+            c[i] = fold(c[i]);
+}
+""")
+        self.shflsync("fix", "--no-verify")
+        self.assertEqual(self.report()["sync_sites"]["proved"], 1)
+        migrated = self.read("k.cu")
+        for old, new in (("warp_loop(loop_mask, i < n)", "i < n"), ("fold_sync(branch_mask", "fold_sync(loop_mask"),
+                         ("{ return v +", "{ if (v > 9) return 0; return v +")):
+            self.assertIn(old, migrated)
+            self.write("k.cu", migrated.replace(old, new))
+            self.assertEqual(self.report()["sync_sites"]["proved"], 0, new)
+
+    def test_a_ballot_for_want_of_a_block_size_says_so_once(self):
+        self.write("k.cu", """\
+__global__ void k(int *c, int n)
+{
+    if (threadIdx.x / 32 + threadIdx.y < n)
+        c[0] = __shfl(n, 0) + __ballot(n);
+    __syncthreads();
+}
+""")
+        self.assertEqual(self.shflsync("check", status=1).stdout.count("`[launches] k = 256`"), 1)
+        self.write(".shflsync.ini", "[launches]\nk = 256\n")
+        self.assertIn("2 legacy sites (2 full)", self.shflsync("check", status=1).stdout)
 
     def test_each_sync_site_is_counted(self):
         self.write("k.cu", """\
@@ -81,10 +120,12 @@ __global__ void proved(int *c) { c[threadIdx.x] = __any_sync(~0u, c[threadIdx.x]
 __global__ void faulty(int *c) { c[threadIdx.x] = __any_sync(0, c[threadIdx.x]); }
 __global__ void unjudged(int *c, unsigned *masks) { c[threadIdx.x] = __any_sync(masks[threadIdx.x], c[0]); }
 __global__ void unreached(int *c) { if (false) __syncwarp(); }
+__global__ void tested(volatile int *c) { if (c[0]) c[1] = __any_sync(~0u, c[2]); }
 """)
-        self.assertEqual(self.report()["sync_sites"], dict(proved=1, stated=0, faulty=1, unjudged=1, unreached=1))
-        self.assertIn("4 _sync sites: 1 proved, 1 at fault, 1 not judged, 1 not reached.",
-                      self.shflsync("check", status=1).stdout)
+        self.assertEqual(self.report()["sync_sites"], dict(proved=1, stated=0, tested=1, faulty=1, unjudged=1, unreached=1))
+        report = self.shflsync("check", "-v", status=1).stdout
+        self.assertIn("5 _sync sites: 1 proved, 1 run without a fault, 1 at fault, 1 not judged, 1 not reached.", report)
+        self.assertRegex(report, r"k.cu:3:\d+: note: .* not proved: its mask is not known to name the lanes that arrive")
 
 
 class Statements(support.Case):
