@@ -75,5 +75,7 @@ bool strings_return_to_hosts(Result *result, Verification *verification, GError 
         *span = span_on_disk(*span);
     EACH (Span, span, verification ? verification->uncompared : NULL)
         *span = span_on_disk(*span);
+    EACH (Span, span, verification ? verification->undiverged : NULL)
+        *span = span_on_disk(*span);
     return move_edits(result->edits, error);
 }

@@ -12,9 +12,8 @@ typedef struct {
 } VotingHelper;
 
 static const VotingHelper voting_helpers[] = {
-    {SPLIT_HELPER, "warp_split", "branch the same way as this one",
-     "const unsigned yes = __ballot_sync(mask, taken); mask &= taken ? yes : ~yes;"},
-    {LOOP_HELPER, "warp_loop", "make another trip of a loop", "mask = __ballot_sync(mask, taken);"},
+    {SPLIT_HELPER, "warp_split", "branch the same way as this one", SPLIT_BODY},
+    {LOOP_HELPER, "warp_loop", "make another trip of a loop", LOOP_BODY},
 };
 
 #define BLOCK_TITLE "// Toolkits before CUDA 9 have no _sync primitives."

@@ -225,15 +225,15 @@ const Value *value_convert(Values *values, const Value *value, Type type, const 
         return value_binary(values, "!=", value, value_constant(values, 0), lanes);
     if (type.kind == TYPE_UNKNOWN && (!value->table || value->array))
         return value;
-    // Whatever the type is, it keeps the low byte of an index; `operate` sees to fractions.
+    // Any integer type keeps the low byte of an index.
+    const int kept_bits = type.is_integral ? CHAR_BIT - 1 : 0;
     if (type.kind == TYPE_UNKNOWN && value->kind != VALUE_RECORD && !value_is_uniform(values, value, lanes))
-        return value_assuming(
-            values,
-            value_derive(
-                values,
-                with_unknown(values, value, MIN(unknown_align(value), CHAR_BIT - 1), value->non_negative),
-                value, value),
-            ASSUMES_PLAIN_TYPES | ASSUMES_NO_OVERFLOW);
+        return value_assuming(values,
+                              value_derive(values,
+                                           with_unknown(values, value, MIN(unknown_align(value), kept_bits),
+                                                        kept_bits && value->non_negative),
+                                           value, value),
+                              ASSUMES_PLAIN_TYPES | ASSUMES_NO_OVERFLOW);
     // Our numbers are signed, so they would compare and divide wrongly above 2^63.
     bool too_large = type.bits == 64 && !type.is_signed && value->kind == VALUE_EXACT && !value->non_negative;
     if (type.kind != TYPE_INTEGER || value->array || value->kind == VALUE_RECORD || too_large ||

@@ -59,57 +59,17 @@ static const Value *as_operand(Interpreter *in, const Value *value, Type own, Ty
     return turns_unsigned ? value_convert(&in->values, value, other, here(in)) : value;
 }
 
+static bool may_be_real(const Node *node)
+{
+    if (node->type.kind != TYPE_UNKNOWN || node->type.is_integral)
+        return false;
+    return node->kind != NODE_BINARY || may_be_real(node->kids[0]) || may_be_real(node->kids[1]);
+}
+
 static bool may_be_fraction(const Node *node, const Value *value)
 {
     return node->type.kind == TYPE_UNKNOWN && value->kind == VALUE_OFFSET && !value->align &&
            !value->non_negative && (node->kind != NODE_UNIFORM || node->type.bits);
-}
-
-typedef struct {
-    const Function *function;
-    const Variable *variable;
-    bool found;
-} IntegerUse;
-
-static bool have_one_type(const Stream *stream, const Variable *a, const Variable *b)
-{
-    const Piece *type = piece_at(stream, a->at - 1);
-    return a == b ||
-           (type->kind == TOKEN_NAME && !is_keyword(type->text) && piece_is(stream, b->at - 1, type->text) &&
-            !piece_is(stream, a->at - 2, "::") && !piece_is(stream, b->at - 2, "::"));
-}
-
-static bool takes_type_from(const IntegerUse *use, const Node *node)
-{
-    if (node->kind == NODE_VARIABLE && node->value)
-        return have_one_type(function_stream(use->function), use->variable,
-                             &use->function->variables[node->value]);
-    return node->kind == NODE_BINARY && among(node->name, "+ - * /") &&
-           (takes_type_from(use, node->kids[0]) || takes_type_from(use, node->kids[1]));
-}
-
-static bool find_integer_use(Node *node, void *context)
-{
-    IntegerUse *use = context;
-    if (node->kind == NODE_INDEX || (node->kind == NODE_BINARY && among(node->name, "% & >>")))
-        use->found |= takes_type_from(use, node->kids[node->kind == NODE_INDEX]);
-    return !use->found;
-}
-
-// A template's type is an integer if a variable of it is a subscript, or an operand of `%`.
-static bool is_integer(const Function *function, const Node *node)
-{
-    if (node->type.kind != TYPE_UNKNOWN)
-        return true;
-    if (node->kind == NODE_BINARY)
-        return among(node->name, "% & | ^ << >>") ||
-               (is_integer(function, node->kids[0]) && is_integer(function, node->kids[1]));
-    IntegerUse use = {function,
-                      node->kind == NODE_VARIABLE && node->value ? &function->variables[node->value] : NULL,
-                      false};
-    if (use.variable)
-        function_walk(function, find_integer_use, &use);
-    return use.found;
 }
 
 // Where the operand's class is missing, libclang sees no call of the operator that the unit has for it.
@@ -144,7 +104,7 @@ static const Value *operate(Interpreter *in, const Node *node, const Value *a, c
         return value_assuming(values, value_of_both(values, a, b, here(in)),
                               in->frame->function->is_pattern ? ASSUMES_PLAIN_TYPES : 0);
     if (same(node->name, "/") && a->kind == VALUE_OFFSET && a->table &&
-        !(is_integer(in->frame->function, node->kids[0]) && is_integer(in->frame->function, node->kids[1])))
+        (may_be_real(node->kids[0]) || may_be_real(node->kids[1])))
         return value_of_both(values, a, b, here(in));
     const Value *result = value_binary(values, node->name, a, b, here(in));
     if (in->frame->function->is_pattern && (is_dependent(node->kids[0]) || is_dependent(node->kids[1])))

@@ -493,6 +493,14 @@ static const Value *call_builtin(Interpreter *in, Node *node, const Passed *oper
     }
 }
 
+// In a template, `frexp(x, &e)` may mean CUDA's function although the project has one of that name.
+static bool may_mean_toolkit(const Node *node)
+{
+    const Call *call = node->call;
+    return call->kind != CALL_PROJECT && !call->object && !call->as_member && !call->qualified &&
+           !call->constructs && node->name && !primitive_find(node->name) && toolkit_may_declare(node->name);
+}
+
 // Whether the call runs one of its targets, and nothing else.
 static bool has_known_targets(const Node *node)
 {
@@ -502,7 +510,7 @@ static bool has_known_targets(const Node *node)
         return false;
     if (call->kind == CALL_PROJECT && !call->resolves_otherwise)
         return true;
-    return call->targets->len >= call->declarations->len &&
+    return call->targets->len >= call->declarations->len && !may_mean_toolkit(node) &&
            !(call->resolves_otherwise && same(node->name, "operator"));
 }
 
@@ -600,9 +608,11 @@ const Value *evaluate_call(Interpreter *in, Node *node)
         !call->declarations->len && !call->object && !call->as_member &&
         (!call->qualified || piece_is(function_stream(in->frame->function), node->at - 2, "std") ||
          piece_at(function_stream(in->frame->function), node->at - 2)->kind != TOKEN_NAME);
-    result = may_be_builtin ? call_builtin(in, node, operands, count) : NULL;
-    if (result)
-        return result;
+    const bool may_be_either = result && !skips_some && !call->is_open && may_mean_toolkit(node) &&
+                               call->targets->len >= call->declarations->len;
+    const Value *own = may_be_builtin || may_be_either ? call_builtin(in, node, operands, count) : NULL;
+    if (own)
+        return may_be_either ? value_of_both(&in->values, result, own, &in->frame->state.lanes) : own;
     call_unknown(in, node, operands, count);
     for (int i = 0; i < count; i++)
         if (value_follows_thread(operands[i].value))

@@ -51,6 +51,9 @@ static Object *pass(Machine *m, Node *argument, Type type)
         return parameter;
     Vector value = type.is_reference ? machine_address(m, argument)
                                      : vector_convert(m, machine_value(m, argument), type);
+    // A reference of an unknown type would take the array's first cell for its address.
+    if (type.is_reference && type.kind != TYPE_ARRAY && argument->type.kind == TYPE_ARRAY)
+        value = vector_of(object_new(m, &value)->address, 0);
     Vector address = vector_of(parameter->address, 0);
     machine_write(m, &address, &value, argument);
     return parameter;
@@ -70,13 +73,24 @@ static const Function *choose_target(const Node *node)
     return chosen;
 }
 
+// A project's own overload of CUDA's atomics does what its name says.
+static bool is_atomic_on_address(const Node *node)
+{
+    return node->name && !node->call->object && node->count > 1 &&
+           among(node->name, "atomicAdd atomicSub atomicMin atomicMax atomicAnd atomicOr atomicXor") &&
+           (node->kids[0]->type.kind == TYPE_POINTER || node->kids[0]->kind == NODE_ADDRESS ||
+            node->kids[0]->kind == NODE_BINARY);
+}
+
 Vector machine_call(Machine *m, Node *node, bool *is_address)
 {
     const Call *call = node->call;
     if (call->site && call->site->primitive)
         return machine_primitive(m, node, call->site->primitive);
     const Function *function =
-        call->launches || m->calls_deep > DEEPEST_CALL || m->fuel < 0 ? NULL : choose_target(node);
+        call->launches || is_atomic_on_address(node) || m->calls_deep > DEEPEST_CALL || m->fuel < 0
+            ? NULL
+            : choose_target(node);
     if (!function)
         return machine_unseen_call(m, node);
     g_autofree Object **variables = zeroed_array((size_t)function->variable_count + 1, sizeof(Object *));

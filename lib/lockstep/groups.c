@@ -1,20 +1,21 @@
 // Cooperative groups, whose header is never read. A group is a number that says what kind it is, and a tile's
 // also says how many threads it has.
 #include "lib/lockstep/machine.h"
-#include "lib/pp/condition.h"
 
 enum { WHOLE_BLOCK = 0x5b10c000, WHOLE_GRID = 0x5b10d000, TILE = 0x5b10e000, SIZE_BITS = 0xfff };
 
-static Vector tile_of(const Machine *m, const Node *node, const Vector *arguments)
+static Vector tile_of(Machine *m, Node *node, const Vector *arguments)
 {
     const Stream *stream = function_stream(m->frame->function);
     int64_t size = node->count > 1 && !arguments[1].made ? arguments[1].at[first_lane(m->present)] : 0;
     const bool is_spelled = piece_is(stream, node->at + 1, "<") && node->open != NOWHERE;
+    Vector spelled;
     if (is_spelled && name_suggests_warp_size(piece_text(stream, node->open - 2)) &&
         among(piece_text(stream, node->open - 3), "< ::"))
         size = WARP;
-    else if (is_spelled && node->open == node->at + 4)
-        integer_literal(piece_text(stream, node->at + 2), &size);
+    else if (is_spelled && template_text_value(&m->setup, machine_use(m, node), node->at + 2, node->open - 1,
+                                               m->callers, &spelled))
+        size = spelled.at[0];
     return vector_of(size > 0 && size <= WARP && !(size & (size - 1)) ? TILE + size : 0, MADE_BLINDLY);
 }
 

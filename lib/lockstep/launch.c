@@ -159,7 +159,8 @@ static bool is_size_of_data(Use launch, const Node *spelled, int depth)
     const char *name = piece_text(stream, node_uncast(spelled)->last);
     const bool is_parameter =
         node->kind == NODE_VARIABLE && node->value && node->value <= launch.function->parameter_count;
-    const bool is_extent = node->kind == NODE_CALL && among(node->name, "size numel");
+    const bool is_extent = node->kind == NODE_CALL && node->name && !names_threads(node->name) &&
+                           (strcasestr(node->name, "size") || same(node->name, "numel"));
     Definitions found = {node->value, launch.node, NULL, false};
     if (is_parameter)
         function_walk(launch.function, find_definitions, &found);

@@ -117,7 +117,10 @@ const Node *launch_extent(Use launch, int axis);
 
 // templates.c
 
-// False unless the way here gives a number to this constant of a template as written.
+// False unless the way here gives a number to the pieces [first, end). A node may have one such range.
+bool template_text_value(Setup *setup, Use use, uint32_t first, uint32_t end, const Caller *callers,
+                         Vector *value);
+// The same for a constant of a template as written.
 bool template_value(Setup *setup, Use use, const Caller *callers, Vector *value);
 
 // groups.c

@@ -97,6 +97,14 @@ static Scope find_use(const Scope *scope, const Item *item)
     return use;
 }
 
+static bool is_size_of_tile(const Stream *stream, const Item *item, const char *name)
+{
+    for (uint32_t at = item->first; at < item->last; at++)
+        if (piece_text(stream, at) == name && piece_is(stream, at - 2, "tiled_partition"))
+            return true;
+    return false;
+}
+
 // Whether the name is the last argument of a call whose name begins so, somewhere in the item.
 static bool is_passed_to(const Stream *stream, const Item *item, const char *name, const char *callee)
 {
@@ -136,9 +144,9 @@ static Operand guess(const Scope *scope, const Item *item, const Parameter *para
     trial.tried_name = name;
     trial.tried_value = piece_is(stream, parameter->first, "bool")
                             ? (int64_t)((scope->setup->seed / 2 ^ parameter->name) & 1)
-                        : is_width                                                 ? WIDTH_GUESS
-                        : name_suggests_warp_size(name)                            ? WARP
-                        : strcasestr(name, "block") || strcasestr(name, "threads") ? BLOCK_GUESS
+                        : is_width                                                             ? WIDTH_GUESS
+                        : name_suggests_warp_size(name) || is_size_of_tile(stream, item, name) ? WARP
+                        : strcasestr(name, "block") || strcasestr(name, "threads")             ? BLOCK_GUESS
                                                                                    : LARGEST_GUESS;
     for (; !passes_assertions(trial, item); trial.tried_value /= 2)
         if (trial.tried_value <= 1)
@@ -221,10 +229,9 @@ static Operand look_up(void *context, const char *name, G_GNUC_UNUSED bool defin
                              : evaluate(*scope, equals + 1, piece_find(stream, equals, stream->count, ", ;"));
 }
 
-bool template_value(Setup *setup, Use use, const Caller *callers, Vector *value)
+bool template_text_value(Setup *setup, Use use, uint32_t first, uint32_t end, const Caller *callers,
+                         Vector *value)
 {
-    if (!use.function->is_pattern || use.node->first == NOWHERE)
-        return false;
     uint64_t key = GPOINTER_TO_SIZE(use.node);
     for (const Caller *caller = callers; caller; caller = caller->outer)
         key = lockstep_hash(key, GPOINTER_TO_SIZE(caller->call.node));
@@ -234,8 +241,14 @@ bool template_value(Setup *setup, Use use, const Caller *callers, Vector *value)
         const Scope scope = {setup, use.function->declaration->module->index, .caller = callers,
                              .is_above_root = !callers && use.function != setup->root.function,
                              .made = &known->made};
-        known->operand = evaluate(scope, use.node->first, use.node->last + 1);
+        known->operand = evaluate(scope, first, end);
     }
     *value = vector_of(known->operand.value, known->made);
     return known->operand.known;
+}
+
+bool template_value(Setup *setup, Use use, const Caller *callers, Vector *value)
+{
+    return use.function->is_pattern && use.node->first != NOWHERE &&
+           template_text_value(setup, use, use.node->first, use.node->last + 1, callers, value);
 }

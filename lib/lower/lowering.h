@@ -144,6 +144,7 @@ Node *lower_binding(Lowering *l, CXCursor declaration, uint32_t first, uint32_t 
 // Whether the code below `cursor` does nothing with the variable but read numbers or pointers out of it.
 bool is_only_read(const Lowering *l, CXCursor cursor, const Variable *variable);
 void find_lent_parameters(Function *function);
+void find_integral_parameters(const Parse *parse, Function *function);
 
 // calls.c
 Node *lower_call(Lowering *l, CXCursor cursor, uint32_t first, uint32_t last);

@@ -261,6 +261,8 @@ static void lower_function(Parse *parse, const Entry *entry)
     function->variables = memcpy(arena_new(parse, variables->len * sizeof(Variable)), variables->data,
                                  variables->len * sizeof(Variable));
     find_lent_parameters(function);
+    if (function->is_pattern)
+        find_integral_parameters(parse, function);
 }
 
 // A unit may bring nothing but launchers, which are read from their tokens.

@@ -97,3 +97,72 @@ void find_lent_parameters(Function *function)
     }
     function_walk(function, find_other_uses, function);
 }
+
+typedef struct {
+    const Stream *stream;
+    Function *function;
+    GPtrArray *parameters, *integral; // names
+} IntegerUses;
+
+// The template's parameter that is the variable's whole type, or NULL.
+static const char *type_parameter_of(const IntegerUses *uses, const Node *node)
+{
+    if ((node->kind != NODE_VARIABLE && node->kind != NODE_DECLARE) || !node->value)
+        return NULL;
+    const uint32_t type = uses->function->variables[node->value].at - 1;
+    const char *name = piece_text(uses->stream, type);
+    return !piece_at(uses->stream, type)->context && !piece_is(uses->stream, type - 1, "::") &&
+                   g_ptr_array_find(uses->parameters, name, NULL)
+               ? name
+               : NULL;
+}
+
+static void note_integer(IntegerUses *uses, const Node *node)
+{
+    if (type_parameter_of(uses, node))
+        g_ptr_array_add(uses->integral, (char *)type_parameter_of(uses, node));
+    if (node->kind == NODE_BINARY && among(node->name, "+ - * /"))
+        EACH_CHILD (operand, node)
+            note_integer(uses, operand);
+}
+
+// Only code that every instance and every build compiles is evidence.
+static bool find_integer_uses(Node *node, void *context)
+{
+    IntegerUses *uses = context;
+    const Piece *body = piece_at(uses->stream, uses->function->declaration->body);
+    if ((node->kind == NODE_IF && piece_is(uses->stream, node->at + 1, "constexpr")) || node->is_variant)
+        return false;
+    if (node->kind != NODE_INDEX && node->kind != NODE_BINARY)
+        return true;
+    const Piece *piece = piece_at(uses->stream, node->at);
+    if (piece->context || piece_token(piece)->arm != piece_token(body)->arm)
+        return false;
+    if (node->kind == NODE_INDEX && node->kids[0]->type.kind == TYPE_POINTER)
+        note_integer(uses, node->kids[1]);
+    else if (node->kind == NODE_BINARY && among(node->name, "% & >>") &&
+             node->kids[1]->type.kind == TYPE_INTEGER)
+        note_integer(uses, node->kids[0]);
+    return true;
+}
+
+static bool mark_integral(Node *node, void *context)
+{
+    IntegerUses *uses = context;
+    const char *parameter = type_parameter_of(uses, node);
+    if (parameter && g_ptr_array_find(uses->integral, parameter, NULL))
+        node->type.is_integral = uses->function->variables[node->value].type.is_integral = true;
+    return true;
+}
+
+// A type is an integer if a variable of it is the subscript of a pointer, or an operand of `%`.
+void find_integral_parameters(const Parse *parse, Function *function)
+{
+    g_autoptr(GPtrArray) parameters = g_ptr_array_new();
+    g_autoptr(GPtrArray) integral = g_ptr_array_new();
+    item_add_template_parameters(parse->index, index_item_at(parse->index, function->declaration->at),
+                                 parameters);
+    IntegerUses uses = {parse->stream, function, parameters, integral};
+    function_walk(function, find_integer_uses, &uses);
+    function_walk(function, mark_integral, &uses);
+}

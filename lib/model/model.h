@@ -23,6 +23,7 @@ typedef struct {
     bool is_reference : 1;
     bool is_union : 1;
     bool is_enum : 1;
+    bool is_integral : 1;      // a template's parameter that only an integer can stand for
     bool has_constructors : 1; // a class that is not plain data
     // Bytes of it, and of what it points to or is an array of; 0 if not known. They hold for the build that
     // was parsed and may rest on a stub, so no mask may depend on them.

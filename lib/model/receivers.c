@@ -190,7 +190,8 @@ uint32_t receiver_name(const Function *caller, const Node *node)
         object && object->kind == NODE_VARIABLE ? caller->variables[object->value].at : NOWHERE;
     const bool is_own_field = object && object->kind == NODE_FIELD &&
                               object->kids[0]->kind == NODE_VARIABLE && !object->kids[0]->value &&
-                              !caller->declaration->is_lambda && piece_is(stream, link, ".");
+                              !caller->declaration->is_lambda && piece_is(stream, link, ".") &&
+                              !piece_is(stream, link - 2, "::");
     if (is_own_field)
         declared = declaration_of_field(caller->declaration, object->name);
     return declared == NOWHERE ? NOWHERE

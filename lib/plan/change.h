@@ -14,6 +14,8 @@
 #define SPLIT_HELPER "\004"
 #define BARRIER_HELPER "\005"
 #define LOOP_HELPER "\006"
+#define SPLIT_BODY "const unsigned yes = __ballot_sync(mask, taken); mask &= taken ? yes : ~yes;"
+#define LOOP_BODY "mask = __ballot_sync(mask, taken);"
 #define FULL_NAME NAME_START FULL_MASK NAME_END
 #define ACTIVE_NAME NAME_START ACTIVE_MASK NAME_END
 

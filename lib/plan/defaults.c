@@ -2,6 +2,14 @@
 // defaults that it left out. Only a literal means the same there.
 #include "lib/plan/planner.h"
 
+static bool has_overloads(const Declaration *declaration)
+{
+    for (const Declaration *other = declaration->module->declarations; other; other = other->next)
+        if (same(other->name, declaration->name) && !same(other->identity, declaration->identity))
+            return true;
+    return false;
+}
+
 // NULL unless the default is one literal, in every build.
 static const char *literal_default(const Declaration *declaration, int position)
 {
@@ -11,7 +19,15 @@ static const char *literal_default(const Declaration *declaration, int position)
     if (!parameter || parameter->equals + 2 != parameter->end)
         return NULL;
     const Piece *value = piece_at(stream, parameter->equals + 1), *head = piece_at(stream, declaration->open);
-    const bool is_literal = value->kind == TOKEN_NUMBER || among(value->text, "true false nullptr");
+    // With another type than the parameter's, it may suit another overload better.
+    const char *type = among(value->text, "true false")                   ? "bool"
+                       : !value->text[strspn(value->text, G_CSET_DIGITS)] ? "int"
+                                                                          : NULL;
+    const uint32_t first = parameter->first + piece_is(stream, parameter->first, "const");
+    const bool has_own_type = type && piece_is(stream, first, type) && first + 2 >= parameter->equals &&
+                              !piece_is(stream, parameter->last, "long");
+    const bool is_literal = (value->kind == TOKEN_NUMBER || among(value->text, "true false nullptr")) &&
+                            (has_own_type || !has_overloads(declaration));
     // An argument that is written takes part in deduction.
     const bool is_deduced = piece_find(stream, declaration->first, declaration->at, "=") < declaration->at;
     return is_literal && !is_deduced && !value->context && piece_token(value)->arm == piece_token(head)->arm

@@ -5,6 +5,7 @@
 //   for (; warp_loop(loop_mask, i < n); i += 32)      a new barrier in here takes loop_mask
 //
 // Otherwise the routine is planned again, with masks of its own. A mask that is used again is also proved.
+#include "lib/model/index.h"
 #include "lib/plan/barriers.h"
 #include "lib/plan/planner.h"
 
@@ -43,6 +44,24 @@ static void give_up(Planner *p, const Family *family)
     p->unsettled = true;
 }
 
+// A barrier, or the declaration of a mask or a flag. Neither may change what the next statement tests.
+static bool is_line_of_a_run(const Stream *stream, uint32_t first, uint32_t end)
+{
+    const bool declares = among(piece_text(stream, first), "const unsigned bool");
+    if (!declares && !piece_is(stream, first, "__syncwarp"))
+        return false;
+    for (uint32_t at = declares ? piece_find(stream, first, end, "=") + 1 : first; at < end; at++) {
+        const char *text = piece_text(stream, at);
+        const bool writes =
+            among(text, "++ --") || (g_str_has_suffix(text, "=") && !among(text, "== != <= >="));
+        const bool calls = piece_is(stream, at + 1, "(") &&
+                           (piece_at(stream, at)->kind == TOKEN_NAME || among(text, ") ] >"));
+        if (writes || (calls && !among(text, "__syncwarp __ballot_sync")))
+            return false;
+    }
+    return true;
+}
+
 const char *reuse_declaration(Planner *p, const Flow *statement, const char *type, const char *base,
                               const char *value)
 {
@@ -64,8 +83,7 @@ const char *reuse_declaration(Planner *p, const Flow *statement, const char *typ
             g_hash_table_insert(p->reused, (char *)name, NULL);
             return marked(p, name);
         }
-        if (!piece_is(stream, first, "__syncwarp") && !strstr(name, "_mask") &&
-            !is_numbered(name, "breaks") && !is_numbered(name, "continues"))
+        if (!is_line_of_a_run(stream, first, end))
             break;
     }
     return NULL;
@@ -107,6 +125,25 @@ void reuse_argument(Planner *p, Use call, const Signature *signature, const char
         give_up(p, signature->family);
 }
 
+// Whether each definition of the helper is one that a release has written.
+static bool is_helper_intact(Planner *p, const Index *index, const char *name)
+{
+    static const char earlier_split[] =
+        "const unsigned yes = __ballot_sync(mask, taken); mask = taken ? yes : mask & ~yes;";
+    const bool is_loop = g_str_has_prefix(name, "warp_loop");
+    const char *bodies[] = {is_loop ? LOOP_BODY : SPLIT_BODY, is_loop ? LOOP_BODY : earlier_split};
+    EACH (Item, item, index_definers(index, name)) {
+        bool is_known = false;
+        for (size_t i = 0; i < G_N_ELEMENTS(bodies); i++)
+            is_known |=
+                is_spelled(p, index->stream, item->name + 1, item->last,
+                           plan_text(p, "(unsigned &mask, bool taken) { %s return taken; }", bodies[i]));
+        if (!is_known)
+            return false;
+    }
+    return index_definers(index, name) != NULL;
+}
+
 static bool is_vote_on(const Stream *stream, uint32_t at, const char *name)
 {
     return is_voting_helper(piece_text(stream, at)) && piece_is(stream, at + 1, "(") &&
@@ -120,31 +157,80 @@ bool reuse_vote(Planner *p, const Flow *flow, const Node *test, const char *mask
         return false;
     const Stream *stream = function_stream(flow_use(flow).function);
     const bool is_there =
-        is_vote_on(stream, test->first, name) && piece_partner(stream, test->first + 1) == test->last &&
+        is_vote_on(stream, test->first, name) &&
+        is_helper_intact(p, flow_use(flow).function->declaration->module->index,
+                         piece_text(stream, test->first)) &&
+        piece_partner(stream, test->first + 1) == test->last &&
         (flow->kind == FLOW_LOOP || !g_str_has_prefix(piece_text(stream, test->first), "warp_loop"));
     const int count = GPOINTER_TO_INT(votes);
     g_hash_table_insert(p->reused, name, GINT_TO_POINTER(is_there && count >= 0 ? count + 1 : -1));
     return true;
 }
 
+typedef struct {
+    const Function *function;
+    GHashTable *pieces;
+} Reads;
+
+static bool takes_value(const Function *function, const Node *node, int position)
+{
+    const Stream *stream = function_stream(function);
+    const Node *operand = node->kids[position];
+    switch (node->kind) {
+    case NODE_UNARY:
+    case NODE_BINARY:
+    case NODE_MEMBER:
+        return true;
+    case NODE_CAST:
+        return piece_is(stream, operand->first - 2, "void");
+    case NODE_DECLARE:
+        return !function->variables[node->value].type.is_reference;
+    case NODE_CALL:
+        EACH (Function, target, node->call->targets)
+            if (position >= target->parameter_count || target->variables[position + 1].type.is_reference)
+                return false;
+        return node->call->site || (!operand->may_be_written && !node->call->is_open &&
+                                    (node->call->targets->len || node->call->kind == CALL_EXTERNAL));
+    case NODE_ASM:
+        return piece_is(stream, operand->first - 2, "\"r\"");
+    default:
+        return false;
+    }
+}
+
+static bool find_reads(Node *node, void *context)
+{
+    Reads *reads = context;
+    for (int i = 0; i < node->count; i++)
+        if (node->kids[i] && node_uncast(node->kids[i])->kind == NODE_VARIABLE &&
+            takes_value(reads->function, node, i))
+            g_hash_table_add(reads->pieces, GUINT_TO_POINTER(node_uncast(node->kids[i])->at));
+    return true;
+}
+
+// Each mention of a mask must be its declaration, a vote that the plan has, or a plain read.
 void reuse_check(Planner *p)
 {
-    const Declaration *declaration = p->plan->routine->declaration;
-    const Stream *stream = declaration->module->stream;
-    GHashTableIter names;
-    g_hash_table_iter_init(&names, p->reused);
-    for (gpointer name, votes; g_hash_table_iter_next(&names, &name, &votes);) {
-        int writes = 0;
-        for (uint32_t at = declaration->body; at < declaration->last; at++) {
-            const bool is_set = among(piece_text(stream, at + 1), "= &= |= ^= <<= >>= += -=") &&
-                                !piece_is(stream, at - 1, "unsigned");
-            const bool is_lent =
-                piece_is(stream, at - 1, "&") && among(piece_text(stream, at - 2), "( , = unsigned auto");
-            writes += is_vote_on(stream, at, name) || (piece_is(stream, at, name) && (is_set || is_lent));
+    const Routine *routine = p->plan->routine;
+    EACH (Function, function, g_hash_table_size(p->reused) ? routine->functions : NULL) {
+        const Declaration *declaration = function->declaration;
+        const Stream *stream = function_stream(function);
+        g_autoptr(GHashTable) reads = g_hash_table_new(NULL, NULL);
+        function_walk(function, find_reads, &(Reads){function, reads});
+        GHashTableIter names;
+        g_hash_table_iter_init(&names, p->reused);
+        for (gpointer name, votes; g_hash_table_iter_next(&names, &name, &votes);) {
+            int seen_votes = 0, others = 0;
+            for (uint32_t at = declaration->open; at < declaration->last; at++) {
+                const bool is_vote = is_vote_on(stream, at - 2, name);
+                seen_votes += is_vote;
+                others += piece_is(stream, at, name) && !is_vote &&
+                          !g_hash_table_contains(reads, GUINT_TO_POINTER(at));
+            }
+            // Other builds may have further votes.
+            if (seen_votes != GPOINTER_TO_INT(votes) || others != 1 || p->plan->root->spellings->len > 1)
+                give_up(p, family_of(declaration));
         }
-        // Other builds may have further votes.
-        if (writes != GPOINTER_TO_INT(votes) || p->plan->root->spellings->len > 1)
-            give_up(p, family_of(declaration));
     }
 }
 

@@ -57,27 +57,6 @@ static const Obstacle *obstacle_to_parameter(Planner *p, const Signature *signat
     return NULL;
 }
 
-// A class without functions or bases, such as `Int2Type<N>`, converts neither from nor to a mask.
-static bool is_tag(const Declaration *declaration, const Parameter *parameter)
-{
-    const Stream *stream = declaration->module->stream;
-    const Index *index = declaration->module->index;
-    const uint32_t type = parameter->first + piece_is(stream, parameter->first, "const");
-    const GPtrArray *classes = index_definers(index, piece_text(stream, type));
-    g_autoptr(GPtrArray) template_parameters = g_ptr_array_new();
-    item_add_template_parameters(index, index_item_at(index, declaration->at), template_parameters);
-    EACH (Item, class, classes) {
-        if (!class->members || class->bases != NOWHERE)
-            return false;
-        EACH (Item, member, class->members)
-            if (member->name != NOWHERE)
-                return false;
-    }
-    return classes && !g_ptr_array_find(template_parameters, piece_text(stream, type), NULL) &&
-           piece_find(stream, type, parameter->equals, ":: * [ ...") >= parameter->equals &&
-           piece_at(stream, type)->context == piece_at(stream, declaration->at)->context;
-}
-
 // Whether one overload, given a mask, would have as many arguments as another accepts. All are weighed
 // together, since one call in a template may name several; default and copy constructors only for themselves.
 static bool mask_may_pass_for_argument(const GPtrArray *overloads, const Family *family)
@@ -92,8 +71,7 @@ static bool mask_may_pass_for_argument(const GPtrArray *overloads, const Family 
         if (list->len > MOST_COUNTED)
             return true;
         for (guint count = required; count <= list->len; count++)
-            accepted |= (uint64_t)!(count && is_tag(overload, &g_array_index(list, Parameter, count - 1)))
-                        << count;
+            accepted |= (uint64_t)1 << count;
         if (!overload->is_constructor || list->len > 1 || family_of(overload) == family)
             with_mask |= (uint64_t)1 << (list->len + 1);
     }

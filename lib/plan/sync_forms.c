@@ -34,17 +34,9 @@ static uint32_t end_of_head(const Declaration *d)
     return (d->body == NOWHERE ? end_of(d) : d->body) - 1;
 }
 
-// The `>` for the `<` after `template`.
 static uint32_t end_of_template_head(const Declaration *d, uint32_t open)
 {
-    const Stream *stream = d->module->stream;
-    uint32_t at = open;
-    for (int depth = 0; at < d->at; at = MIN(piece_find(stream, at + 1, d->at, "< > >> >>>"), d->at)) {
-        depth += piece_is(stream, at, "<") ? 1 : -(int)strlen(piece_text(stream, at));
-        if (depth <= 0)
-            break;
-    }
-    return at;
+    return MIN(piece_closing_angle(d->module->stream, open, d->at), d->at);
 }
 
 // Those of the function's own template. NULL if they cannot all be named.
@@ -83,17 +75,45 @@ static bool is_explicit_specialisation(const Declaration *d)
            piece_is(d->module->stream, start_of(d) + 2, ">");
 }
 
+static bool may_name_class(const Index *index, const char *name, const char *class)
+{
+    EACH (Item, alias, index_definers(index, name))
+        if (alias->is_alias && piece_find(index->stream, alias->first, alias->last, class) < alias->last)
+            return true;
+    return name == class;
+}
+
+// Whether the constructor may take an object of its own class, and nothing else.
+static bool may_copy(const Index *index, const Item *constructor)
+{
+    const Stream *stream = index->stream;
+    const uint32_t open = constructor->name + 1;
+    g_autoptr(GArray) parameters = parameters_of(stream, open, piece_partner(stream, open));
+    const Parameter *list = (Parameter *)(void *)parameters->data;
+    if (!parameters->len || (parameters->len > 1 && list[1].equals == list[1].end))
+        return false;
+    bool is_reference = false, is_own_class = piece_is(stream, constructor->first, "template");
+    for (uint32_t at = list->first; at < list->equals; at++) {
+        is_reference |= *piece_text(stream, at) == '&';
+        is_own_class |= may_name_class(index, piece_text(stream, at), constructor->owner);
+    }
+    return is_reference && is_own_class;
+}
+
 // Whether device code of the unit may notice that an object is copied once more.
 static bool has_observable_copies(const Index *index)
 {
     const Stream *stream = index->stream;
     EACH (Item, item, index->items) {
-        if (item->name == NOWHERE || item->is_plain_host || item->members || !item->owner ||
-            piece_is(stream, item->last - 1, "default"))
+        if (item->name == NOWHERE || item->members || !item->owner)
             continue;
-        const uint32_t type = item->name + 2 + piece_is(stream, item->name + 2, "const");
+        const bool moves = piece_is(stream, item->name + 3, "&&");
+        const bool forbids_copies = piece_is(stream, item->last - 1, "delete") ||
+                                    (moves && piece_is(stream, item->last - 1, "default"));
+        if (!forbids_copies && (item->is_plain_host || piece_is(stream, item->last - 1, "default")))
+            continue;
         if (piece_is(stream, item->name, "~") || piece_is(stream, item->name - 1, "~") ||
-            (piece_is(stream, item->name, item->owner) && piece_is(stream, type, item->owner)))
+            (piece_is(stream, item->name, item->owner) && may_copy(index, item)))
             return true;
     }
     return false;
@@ -136,6 +156,22 @@ static bool can_be_quoted(const Declaration *d)
                                   piece_token(piece_seen_from(stream, previous, 0)) == before);
 }
 
+// The old form repeats the head after the body, where its macros must still give the same text.
+static bool head_means_the_same_later(const Declaration *d)
+{
+    const Stream *stream = d->module->stream;
+    for (uint32_t at = start_of(d); at <= end_of_head(d); at++)
+        if (piece_at(stream, at)->context &&
+            same(expansion_at(stream, piece_at(stream, at)->context)->name.text, "__COUNTER__"))
+            return false;
+    const Piece *name = piece_at(stream, d->at), *end = piece_at(stream, end_of(d));
+    for (uint32_t at = name->token; name->outline == end->outline && at < end->token; at++)
+        if (token_is(name->outline, at, "#") &&
+            among(token_at(name->outline, at + 1)->text, "define undef include"))
+            return false;
+    return name->outline == end->outline;
+}
+
 static bool can_be_renamed(Planner *p, const Declaration *d)
 {
     const Stream *stream = d->module->stream;
@@ -145,7 +181,7 @@ static bool can_be_renamed(Planner *p, const Declaration *d)
         return false;
     const uint32_t arrow = piece_find(stream, d->close + 1, end_of_head(d) + 1, "->");
     return piece_find(stream, d->close + 1, arrow, "= , & &&") >= arrow && can_be_quoted(d) &&
-           template_arguments(p, d) && can_forward(d);
+           head_means_the_same_later(d) && template_arguments(p, d) && can_forward(d);
 }
 
 // Whether the token does more with the name than to declare or call a function that the analysis has seen.
@@ -185,14 +221,14 @@ static bool calls_itself_in_some_builds(const Declaration *d)
     return false;
 }
 
-// In another instance, a template's call may find a member that hides this one, or an overload by its
-// argument's namespace.
-static bool has_rival(const Declaration *d)
+// The old form's own call may find an overload by its argument's namespace. In another instance, a template's
+// call may also find a member that hides this one.
+static bool has_rival(const Declaration *d, bool is_dependent)
 {
     const Item *own = index_item_at(d->module->index, d->at);
     EACH (Item, other, own ? index_definers(d->module->index, d->name) : NULL) {
-        const bool may_hide = d->class_name && other->parent && other->owner != d->class_name &&
-                              other->parent->bases != NOWHERE;
+        const bool may_hide = is_dependent && d->class_name && other->parent &&
+                              other->owner != d->class_name && other->parent->bases != NOWHERE;
         const bool may_be_found = !d->class_name && !other->owner && other->scope != own->scope;
         if (other->kind == ITEM_FUNCTION && !other->is_plain_host && (may_hide || may_be_found))
             return true;
@@ -214,7 +250,7 @@ static bool family_can_be_renamed(Planner *p, const Family *family)
     const bool is_dependent = is_called_by_template(family);
     bool defines_old_form = false;
     EACH (Declaration, d, family->declarations) {
-        if (!can_be_renamed(p, d) || calls_itself_in_some_builds(d) || (is_dependent && has_rival(d)))
+        if (!can_be_renamed(p, d) || calls_itself_in_some_builds(d) || has_rival(d, is_dependent))
             return false;
         defines_old_form |= d->body != NOWHERE && !is_explicit_specialisation(d);
     }

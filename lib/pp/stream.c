@@ -104,7 +104,10 @@ uint32_t piece_closing_angle(const Stream *stream, uint32_t open, uint32_t end)
     if (!piece_is(stream, open, "<") || piece_at(stream, open - 1)->kind != TOKEN_NAME)
         return NOWHERE;
     int depth = 0;
-    for (uint32_t at = open; (at = piece_find(stream, at, end, "< > >> >>> && || ; = ) ]")) < end; at++) {
+    // The head of a template may hold defaults; elsewhere these show a comparison.
+    const char *stops =
+        piece_is(stream, open - 1, "template") ? "< > >> >>> ; ) ]" : "< > >> >>> && || ; = ) ]";
+    for (uint32_t at = open; (at = piece_find(stream, at, end, stops)) < end; at++) {
         const char *text = piece_text(stream, at);
         if (text[0] != '<' && text[0] != '>')
             break;

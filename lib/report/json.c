@@ -112,11 +112,11 @@ static json_t *run_entry(const Verification *verification)
                         verification->compared_kernels, "compared_sites", verification->compared_sites,
                         "uncompared", place_list(verification->uncompared))
             : NULL;
-    return json_pack("{si si si si so so so*}", "kernels", verification->kernels, "compiled_sites",
+    return json_pack("{si si si si so so so so*}", "kernels", verification->kernels, "compiled_sites",
                      verification->compiled_sites, "executed_sites", verification->executed_sites,
                      "diverged_sites", verification->diverged_sites, "unexecuted",
-                     place_list(verification->unexecuted), "notes",
-                     add_texts(json_array(), verification->notes), "comparison", comparison);
+                     place_list(verification->unexecuted), "undiverged", place_list(verification->undiverged),
+                     "notes", add_texts(json_array(), verification->notes), "comparison", comparison);
 }
 
 static json_t *verification_entry(const Verification *verification)

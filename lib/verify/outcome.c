@@ -79,6 +79,8 @@ static void count_site(Verification *verification, Span *span, OperationLine fat
         g_ptr_array_add(verification->unexecuted, span);
     else if (!fate.compared && verification->compares)
         g_ptr_array_add(verification->uncompared, span);
+    if (fate.executed && !fate.diverged)
+        g_ptr_array_add(verification->undiverged, span);
 }
 
 void outcome_add_batch(Verification *verification, const Batch *batch, const Result *result)
@@ -149,6 +151,7 @@ Verification *verification_new(GPtrArray *architectures)
                                    .operations = g_array_new(false, false, sizeof(OperationLine)),
                                    .unexecuted = g_ptr_array_new(),
                                    .uncompared = g_ptr_array_new(),
+                                   .undiverged = g_ptr_array_new(),
                                    .disproved = g_ptr_array_new_with_free_func(finding_free),
                                    .warnings = g_ptr_array_new_with_free_func(finding_free),
                                    .notes = g_ptr_array_new_with_free_func(g_free),
@@ -166,6 +169,7 @@ void verification_free(Verification *verification)
     g_array_unref(verification->operations);
     g_ptr_array_unref(verification->unexecuted);
     g_ptr_array_unref(verification->uncompared);
+    g_ptr_array_unref(verification->undiverged);
     g_ptr_array_unref(verification->disproved);
     g_ptr_array_unref(verification->warnings);
     g_ptr_array_unref(verification->notes);

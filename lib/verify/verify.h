@@ -64,6 +64,7 @@ typedef struct {
     GArray *operations;    // OperationLine, by path and offset
     GPtrArray *unexecuted; // Span *, into findings of the Result or into `operations`
     GPtrArray *uncompared; // the same: those that were executed, but not compared with the old code
+    GPtrArray *undiverged; // the same: those that only whole warps executed
     GPtrArray *disproved;  // Finding *: for an edited site, at its span, a witness against its edit
     GPtrArray *warnings;   // Finding *: the other witnesses; those that the old code lacks are errors
     GPtrArray *notes;      // char *: "PATH: text" about kernels that could not be run to their end

@@ -74,6 +74,16 @@ def spliced(text):
 def without_layout(text):
     return re.sub(rb"\\\r?\n|\s", b"", text)
 
+UNBRACED_BODY = b"""
+__global__ void late(int *cells, int n)
+{
+\tif (n)
+\t\tif (cells[threadIdx.x])
+\t\t\tcells[threadIdx.x] = __shfl(n, 0);
+\t__syncthreads();
+}
+"""
+
 
 class Forms(support.Case):
     def migrate(self, text, style="block", name="scan.cu"):
@@ -113,8 +123,8 @@ class Forms(support.Case):
         self.for_each_style(check, [mixed_ends, indented_by_tabs, spliced])
 
     def test_one_odd_block_does_not_set_the_indentation(self):
-        text = b"enum Access {\n\t\tDIRECT\n};\n" + indented_by_tabs(CLEAN).replace(b"i < 100", b"i++ < 100")
-        self.assertIn(b"{\n\tmask = __ballot_sync(", self.migrate(text, "block"))
+        text = b"enum Access {\n\t\tDIRECT\n};\n" + indented_by_tabs(CLEAN) + UNBRACED_BODY
+        self.assertIn(b"\n\t\tunsigned branch_mask = 0xffffffffu;\n\t\tif (", self.migrate(text, "block"))
 
     def test_upper_case_extensions(self):
         self.for_each_style(lambda name, style, clean: self.assertEqual(self.migrate(CLEAN, style, name), clean),

@@ -272,11 +272,11 @@ class Compiled(support.Case):
     def test_a_witness_in_each_format(self):
         write_files(self.folder, SPREAD)
         self.write(".shflsync.ini", "[launches]\nspread = 48\n")
-        report = self.report("--run", "-j1", status=0)
+        report = self.report("--run", "-j1", status=1)
         self.assertEqual(self.report("--run", "-j4"), report)
         (finding,) = witnessed(report)
         self.assertEqual([finding[key] for key in ("file", "line", "rule", "severity")],
-                         ["lead.cuh", 3, "mask-too-wide", "warning"])
+                         ["spread.cu", 5, "mask-too-wide", "error"])
         witness = finding["witness"]
         self.assertEqual((witness["kernel"], witness["block"], witness["arguments"][0]), ("spread", [48, 1, 1], "pointer"))
         waiting, elsewhere = witness["groups"]
@@ -284,7 +284,7 @@ class Compiled(support.Case):
         self.assertEqual(elsewhere["trace"], [{"file": "spread.cu", "line": 6}])
         self.assertEqual(sorted(waiting["lanes"] + elsewhere["lanes"]), list(range(16 if waiting["warp"] else 32)))
 
-        results = json.loads(self.shflsync("check", "--run", "--format=sarif").stdout)["runs"][0]["results"]
+        results = json.loads(self.shflsync("check", "--run", "--format=sarif", status=1).stdout)["runs"][0]["results"]
         (result,) = [result for result in results if result["ruleId"] == "mask-too-wide"]
         self.assertEqual(result["properties"]["witness"], witness)
         self.assertEqual([step["location"]["physicalLocation"]["region"]["startLine"]
