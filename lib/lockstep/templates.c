@@ -151,7 +151,7 @@ static Operand guess(const Scope *scope, const Item *item, const Parameter *para
     for (; !passes_assertions(trial, item); trial.tried_value /= 2)
         if (trial.tried_value <= 1)
             return (Operand){0};
-    *scope->made |= is_width ? 0 : MADE_ARGUMENT;
+    *scope->made |= is_width || is_size_of_tile(stream, item, name) ? 0 : MADE_ARGUMENT;
     scope->setup->has_guessed = true;
     return operand_of(BASIS_LITERAL, trial.tried_value);
 }

@@ -546,6 +546,8 @@ static Node *structured_binding(Lowering *l, uint32_t first, uint32_t end)
 
 Node *lower_tokens(Lowering *l, uint32_t first, uint32_t end)
 {
+    if (piece_is(l->stream, first, "namespace"))
+        return node_new(l, NODE_UNIFORM, first, end - 1);
     Node *binding = structured_binding(l, first, end);
     if (binding)
         return binding;

@@ -96,7 +96,13 @@ __global__ void k(int *c, int n)
         self.assertEqual(self.report()["sync_sites"]["proved"], 1)
         migrated = self.read("k.cu")
         for old, new in (("warp_loop(loop_mask, i < n)", "i < n"), ("fold_sync(branch_mask", "fold_sync(loop_mask"),
-                         ("{ return v +", "{ if (v > 9) return 0; return v +")):
+                         ("{ return v +", "{ if (v > 9) return 0; return v +"),
+                         ("{ return v +", "{ mask += v == 9428; return v +"),
+                         ("{ return v +", "{ if (v == 9428) ++(mask); return v +"),
+                         ("{ return v +", "{ unsigned &alias = mask; alias >>= v == 9428; return v +"),
+                         ("{ return v +", '{ if (v == 9428) asm("mov.u32 %0, -1;" : "=r"(mask)); return v +'),
+                         ("mask = __ballot_sync(mask, taken);", "mask = __ballot_sync(mask, taken) | (gridDim.x == 9428);"),
+                         ("if (warp_split", "unsigned other_mask = branch_mask--; if (warp_split")):
             self.assertIn(old, migrated)
             self.write("k.cu", migrated.replace(old, new))
             self.assertEqual(self.report()["sync_sites"]["proved"], 0, new)
