@@ -195,8 +195,12 @@ static bool may_hold_barrier(const Machine *m, const Node *node)
         return false;
     if (strstr(name, "sync") || strstr(name, "barrier") || strstr(name, "wait"))
         return true;
-    if (node->call->kind == CALL_EXTERNAL || builtin_find(node->name) || g_str_has_prefix(name, "__") ||
-        g_str_has_prefix(name, "tex"))
+    const Stream *stream = function_stream(m->frame->function);
+    const bool is_standard =
+        g_str_has_suffix(name, "_cast") ||
+        (piece_is(stream, node->at - 1, "::") && among(piece_text(stream, node->at - 2), "std thrust"));
+    if (node->call->kind == CALL_EXTERNAL || is_standard || builtin_find(node->name) ||
+        g_str_has_prefix(name, "__") || g_str_has_prefix(name, "tex"))
         return false;
     const Node *statement = m->statement.use.node;
     bool takes_numbers =
@@ -271,6 +275,8 @@ Vector machine_unseen_call(Machine *m, Node *node)
         return arguments[0];
     if (among(name, "__cvta_generic_to_shared __nvvm_get_smem_pointer"))
         return shared_offset(m, arguments[0]);
+    if (same(name, "static_cast") && node->count == 1)
+        return arguments[0];
     if (same(name, "__byte_perm"))
         return permute_bytes(m, arguments);
     if (same(name, "mma_sync"))

@@ -10,11 +10,8 @@ static Vector tile_of(Machine *m, Node *node, const Vector *arguments)
     int64_t size = node->count > 1 && !arguments[1].made ? arguments[1].at[first_lane(m->present)] : 0;
     const bool is_spelled = piece_is(stream, node->at + 1, "<") && node->open != NOWHERE;
     Vector spelled;
-    if (is_spelled && name_suggests_warp_size(piece_text(stream, node->open - 2)) &&
-        among(piece_text(stream, node->open - 3), "< ::"))
-        size = WARP;
-    else if (is_spelled && template_text_value(&m->setup, machine_use(m, node), node->at + 2, node->open - 1,
-                                               m->callers, &spelled))
+    if (is_spelled && template_text_value(&m->setup, machine_use(m, node), node->at + 2, node->open - 1,
+                                          m->callers, &spelled))
         size = spelled.at[0];
     return vector_of(size > 0 && size <= WARP && !(size & (size - 1)) ? TILE + size : 0, MADE_BLINDLY);
 }

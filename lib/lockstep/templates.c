@@ -31,8 +31,12 @@ static Operand look_up(void *context, const char *name, bool defined);
 static Operand evaluate(Scope scope, uint32_t first, uint32_t end)
 {
     g_autoptr(GPtrArray) words = g_ptr_array_new();
+    const Stream *stream = scope.index->stream;
+    // A constant is found by its last name, and only where that is unique.
     for (uint32_t at = first; at < end; at++)
-        g_ptr_array_add(words, (char *)piece_text(scope.index->stream, at));
+        if (!piece_is(stream, at, "::") &&
+            !(piece_at(stream, at)->kind == TOKEN_NAME && piece_is(stream, at + 1, "::")))
+            g_ptr_array_add(words, (char *)piece_text(stream, at));
     scope.at = first;
     return ++scope.depth < DEEPEST_DEFINITION ? condition_evaluate(words, look_up, &scope) : (Operand){0};
 }
@@ -97,14 +101,6 @@ static Scope find_use(const Scope *scope, const Item *item)
     return use;
 }
 
-static bool is_size_of_tile(const Stream *stream, const Item *item, const char *name)
-{
-    for (uint32_t at = item->first; at < item->last; at++)
-        if (piece_text(stream, at) == name && piece_is(stream, at - 2, "tiled_partition"))
-            return true;
-    return false;
-}
-
 // Whether the name is the last argument of a call whose name begins so, somewhere in the item.
 static bool is_passed_to(const Stream *stream, const Item *item, const char *name, const char *callee)
 {
@@ -144,14 +140,14 @@ static Operand guess(const Scope *scope, const Item *item, const Parameter *para
     trial.tried_name = name;
     trial.tried_value = piece_is(stream, parameter->first, "bool")
                             ? (int64_t)((scope->setup->seed / 2 ^ parameter->name) & 1)
-                        : is_width                                                             ? WIDTH_GUESS
-                        : name_suggests_warp_size(name) || is_size_of_tile(stream, item, name) ? WARP
-                        : strcasestr(name, "block") || strcasestr(name, "threads")             ? BLOCK_GUESS
+                        : is_width                                                 ? WIDTH_GUESS
+                        : name_suggests_warp_size(name)                            ? WARP
+                        : strcasestr(name, "block") || strcasestr(name, "threads") ? BLOCK_GUESS
                                                                                    : LARGEST_GUESS;
     for (; !passes_assertions(trial, item); trial.tried_value /= 2)
         if (trial.tried_value <= 1)
             return (Operand){0};
-    *scope->made |= is_width || is_size_of_tile(stream, item, name) ? 0 : MADE_ARGUMENT;
+    *scope->made |= is_width ? 0 : MADE_ARGUMENT;
     scope->setup->has_guessed = true;
     return operand_of(BASIS_LITERAL, trial.tried_value);
 }
@@ -225,8 +221,9 @@ static Operand look_up(void *context, const char *name, G_GNUC_UNUSED bool defin
         }
     }
     const uint32_t equals = find_constant(scope, around, name);
-    return equals == NOWHERE ? (Operand){0}
-                             : evaluate(*scope, equals + 1, piece_find(stream, equals, stream->count, ", ;"));
+    if (equals == NOWHERE)
+        return name_suggests_warp_size(name) ? operand_of(BASIS_LITERAL, WARP) : (Operand){0};
+    return evaluate(*scope, equals + 1, piece_find(stream, equals, stream->count, ", ;"));
 }
 
 bool template_text_value(Setup *setup, Use use, uint32_t first, uint32_t end, const Caller *callers,
