@@ -43,6 +43,17 @@ static char *qualified_stub_for(const Stream *stream, uint32_t at)
                                   : NULL;
 }
 
+// An alias whose declaration was lost is spelled without `::` too.
+static bool may_be_namespace(const Parse *parse, uint32_t name)
+{
+    const Item *item = index_item_at(parse->index, name);
+    for (uint32_t at = item->first; at < item->last; at++)
+        if (piece_text(parse->stream, at) == piece_text(parse->stream, name) &&
+            !piece_is(parse->stream, at + 1, "::"))
+            return false;
+    return true;
+}
+
 // libclang drops a lambda whose body has an error, and every use of a shared variable whose type has one.
 static bool costs_more_than_a_statement(const Parse *parse, uint32_t at)
 {
@@ -100,7 +111,7 @@ bool add_stubs(Parse *parse, GString *stubs)
             piece_is(parse->stream, at - 1, "::"))
             continue;
         const bool is_costly = costs_more_than_a_statement(parse, at);
-        g_autofree char *stub = is_costly && piece_is(parse->stream, at + 1, "::")
+        g_autofree char *stub = is_costly && may_be_namespace(parse, at)
                                     ? qualified_stub_for(parse->stream, at)
                                     : stub_for(parse->stream, at, as_type);
         const bool is_new_name =
