@@ -51,11 +51,12 @@ typedef struct SourceFile {
     char *real_path; // absolute, with symlinks resolved; a file reached by two names exists once
     char *cuda_name; // absolute path of a name of this file that ends in .cu, or NULL
     Language language;
-    bool named;            // under a path that the user gave, and so may be reported and written
-    bool has_placeholders; // as `{{ name }}` or `%(name)d`; known once it has an outline
-    bool missing;          // an edit will create it
-    unsigned hints;        // valid for named files, and for others once read
-    char *text;            // raw bytes and a closing NUL; NULL until tree_read
+    bool named;              // under a path that the user gave, and so may be reported and written
+    bool has_placeholders;   // as `{{ name }}` or `%(name)d`; known once it has an outline
+    bool has_template_lines; // as `% if`; the same
+    bool missing;            // an edit will create it
+    unsigned hints;          // valid for named files, and for others once read
+    char *text;              // raw bytes and a closing NUL; NULL until tree_read
     size_t size;
     struct Outline *outline;   // set and freed by the engine
     struct CudaString *string; // if it is the text of a string in another file

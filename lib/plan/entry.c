@@ -358,7 +358,7 @@ Mask entry_mask(Planner *p)
         return unknown_mask(
             obstacle_at(p, *arm, "a branch of this #if could not be analysed; write the mask by hand"));
     const SourceFile *file = declaration_file(declaration);
-    if (file && has_template_lines(file->outline->tokens, file->outline->count))
+    if (file && file->has_template_lines)
         return unknown_mask(
             obstacle_at(p, name_span(declaration),
                         "a template engine chooses the lines of this file; write the mask by hand"));

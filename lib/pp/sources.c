@@ -52,6 +52,7 @@ Outline *sources_outline(Sources *sources, SourceFile *file)
     if (!file->outline && tree_read(sources->tree, file)) {
         file->outline = outline_new(file, file->text, file->size, sources->strings);
         file->has_placeholders = has_placeholders(file->outline->tokens, file->outline->count);
+        file->has_template_lines = has_template_lines(file->outline->tokens, file->outline->count);
     }
     return file->outline;
 }

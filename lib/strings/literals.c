@@ -8,9 +8,10 @@ static Quoted read_quoted(const Reader *r, const Word *word)
     Quoted part = {.first = word->start, .last = word->end};
     size_t opener = 1;
     if (r->host->language == LANGUAGE_PYTHON) {
+        g_autofree char *letters = g_strndup(first, prefix);
         opener = python_quotes(quote);
-        part.is_raw = strcspn(first, "rR") < prefix;
-        part.is_interpolated = strcspn(first, "fFtT") < prefix;
+        part.is_raw = strpbrk(letters, "rR") != NULL;
+        part.is_interpolated = strpbrk(letters, "fFtT") != NULL;
     } else if (prefix && quote[-1] == 'R') {
         opener = strcspn(quote, "(") + 1;
         part.is_raw = true;
