@@ -193,8 +193,9 @@ static bool needs_old_meaning(Planner *p, Outline *outline, uint32_t at)
         return true;
     if (arm && declares_function(outline, at) && arm_kept_because(p->program->sources, outline, arm))
         return true;
-    for (uint32_t before = at; before-- > 0 && !among(token_at(outline, before)->text, "; { } = (");)
-        if (among(token_at(outline, before)->text, "using friend"))
+    for (uint32_t before = at; before > 0 && !among(token_at(outline, before - 1)->text, "; { } = (");
+         before--)
+        if (among(token_at(outline, before - 1)->text, "using friend"))
             return true;
     return false;
 }
