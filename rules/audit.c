@@ -45,10 +45,12 @@ void audit_observe(void *context, const Event *event)
 static void blame_calls(const Audit *audit, const Event *event)
 {
     const MaskRecord *record = masks_record(audit->masks, event->site);
-    for (const Step *step = record ? event->route : NULL; step; step = step->previous)
+    for (const Step *step = record ? event->route : NULL; step; step = step->previous) {
+        g_assert(step->kind != STEP_CALL || step->node);
         if (step->kind == STEP_CALL)
             g_hash_table_add(record->blamed_calls,
                              call_token((Use){(Function *)step->function, (Node *)step->node}));
+    }
 }
 
 // The first call after the last test that parted the lanes.

@@ -151,7 +151,7 @@ static void search_strings(Search *search)
     Outline *host = file->language == LANGUAGE_C_FAMILY ? sources_outline(sources, file) : NULL;
     bool holds_cuda = !host && (strstr(file->text, "__global__") || strstr(file->text, "__device__"));
     g_autoptr(GPtrArray) literals =
-        !host || has_string_with_primitive(host, &holds_cuda) ? literals_find(NULL, file, NULL) : NULL;
+        !host || has_string_with_primitive(host, &holds_cuda) ? literals_find(NULL, file) : NULL;
     EACH (CudaString, string, literals) {
         const uint32_t first = g_array_index(string->parts, Quoted, 0).first;
         if ((string->parts->len == 1 &&

@@ -191,6 +191,12 @@ static bool is_guard_or_default(Replay *r)
     return found && filled == 1 && choice->tested->len == 1 && !has_code;
 }
 
+static void add_skipped(gpointer name, gpointer choice)
+{
+    if (g_hash_table_add(((Choice *)choice)->skipped, name))
+        g_ptr_array_add(((Choice *)choice)->defines, name);
+}
+
 // What an arm changes although it does not define it: the class around it, or a name in several namespaces.
 static void collect_side_effects(Replay *r, const ArmVisit *visit)
 {
@@ -199,12 +205,12 @@ static void collect_side_effects(Replay *r, const ArmVisit *visit)
     const ArmText *text = texts->pdata[0];
     const Item *class = closure_item_around(c, r->choice->arms->before);
     if (text->shapes_class && !r->choice->item && class && class->name != NOWHERE)
-        g_ptr_array_add(r->choice->skipped, (char *)piece_text(c->stream, class->name));
+        add_skipped((char *)piece_text(c->stream, class->name), r->choice);
     EACH (Item, item, text->uses_namespace ? c->index->items : NULL)
         EACH (const char, name, item->parent || item->owner ? NULL : item->defines)
             EACH (Item, other, index_definers(c->index, name))
                 if (!other->parent && other->scope != item->scope && other->id < item->id && !other->owner)
-                    g_ptr_array_add(r->choice->skipped, (char *)name);
+                    add_skipped((char *)name, r->choice);
 }
 
 // Whether a use of `item` may find `other` in a build that lacks the first.
@@ -225,12 +231,12 @@ static void collect_definitions(Replay *r, const ArmVisit *visit)
     if (!visit->taken) {
         g_autoptr(GPtrArray) texts = arm_texts_of(c->texts, visit->outline, visit->arm, c->entered);
         EACH (ArmText, text, texts) {
-            g_ptr_array_extend(choice->skipped, text->macros, NULL, NULL);
+            g_ptr_array_foreach(text->macros, add_skipped, choice);
             g_ptr_array_extend(choice->macros, text->macros, NULL, NULL);
             if (!choice->item)
-                g_ptr_array_extend(choice->skipped, text->declared, NULL, NULL);
+                g_ptr_array_foreach(text->declared, add_skipped, choice);
             EACH (Item, item, text->declares_any ? c->index->items : NULL)
-                g_ptr_array_extend(choice->skipped, item->defines, NULL, NULL);
+                g_ptr_array_foreach(item->defines, add_skipped, choice);
             EACH (const char, name, text->mentioned)
                 choice->calls |= g_hash_table_contains(c->slice.path_names, name);
         }
@@ -284,7 +290,7 @@ static void choice_free(gpointer data)
     g_ptr_array_unref(choice->tested);
     g_ptr_array_unref(choice->defines);
     g_ptr_array_unref(choice->macros);
-    g_ptr_array_unref(choice->skipped);
+    g_hash_table_unref(choice->skipped);
     g_ptr_array_unref(choice->reshapes);
     g_free(choice);
 }
@@ -299,7 +305,7 @@ static Choice *read_chain(Replay *r, const ArmVisit *first, GHashTable *fixed)
                        .tested = g_ptr_array_new(),
                        .defines = g_ptr_array_new(),
                        .macros = g_ptr_array_new(),
-                       .skipped = g_ptr_array_new(),
+                       .skipped = g_hash_table_new(NULL, NULL),
                        .reshapes = g_ptr_array_new()};
     choice->item = choice->item && choice->item->kind == ITEM_CLASS && first->before > choice->item->body
                        ? NULL
@@ -325,7 +331,6 @@ static Choice *read_chain(Replay *r, const ArmVisit *first, GHashTable *fixed)
     for (const ArmVisit *visit = first; visit < first + choice->count; visit++)
         if (choice_allows(c, visit))
             collect_definitions(r, visit);
-    g_ptr_array_extend(choice->defines, choice->skipped, NULL, NULL);
     EACH (const char, name, choice->defines)
         g_hash_table_add(r->varying, (char *)name);
     return choice;

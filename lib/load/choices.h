@@ -12,7 +12,7 @@ typedef struct {
     const char *only_switch; // a macro that a build may define, if the chain tests nothing else; or NULL
     GPtrArray *tested;       // const char *: the macros that its conditions read, also through others
     GPtrArray *defines;      // const char *: the macros and declarations that come and go with its arms
-    GPtrArray *skipped;      // const char *: those of them to which an arm may give another meaning
+    GHashTable *skipped;     // const char *: those of them to which an arm may give another meaning
     GPtrArray *macros;       // const char *: all that some arm defines or undefines
     GPtrArray
         *reshapes; // Item *: the functions on a path whose calls or control flow it changes; see mark_choices

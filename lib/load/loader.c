@@ -43,7 +43,7 @@ void loader_free(Loader *loader)
                             loader->edited, loader->on_paths,       loader->given.bodies};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_clear_pointer(&tables[i], g_hash_table_unref);
-    g_clear_pointer(&loader->string_hosts, g_ptr_array_unref);
+    g_clear_pointer(&loader->fragments, fragments_free);
     mentions_free(loader->mentions);
     arm_texts_free(loader->texts);
     g_clear_pointer(&loader->pool, workers_free);

@@ -6,6 +6,7 @@
 #include "lib/load/mentions.h"
 #include "lib/load/passes.h"
 #include "lib/lower/workers.h"
+#include "lib/strings/strings.h"
 
 struct Loader {
     Program *program;
@@ -17,10 +18,10 @@ struct Loader {
     Mentions *mentions;
     ArmTexts *texts;
     GPtrArray *streams;
-    bool is_full;            // past LIMIT_RUN_TOKENS
-    GPtrArray *string_hosts; // see strings_find_hosts; NULL until it is needed
-    GPtrArray *recipes;      // Recipe *
-    GHashTable *files;       // SourceFile *: those whose sites are wanted
+    bool is_full;         // past LIMIT_RUN_TOKENS
+    Fragments *fragments; // NULL until it is needed
+    GPtrArray *recipes;   // Recipe *
+    GHashTable *files;    // SourceFile *: those whose sites are wanted
 
     GHashTable *attempts; // Token * -> how often a pass was planned for it
     GHashTable *asked;    // Token *: those for which one was in this round

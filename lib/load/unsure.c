@@ -210,9 +210,9 @@ static void mark_macro_uses(Closure *c, GHashTable *causes, GHashTable *defaults
 static bool may_redeclare(const Closure *c, const Choice *choice, const Item *item)
 {
     const bool may_have_owner = !item->owner || closure_item_around(c, choice->arms->before) ||
-                                g_ptr_array_find(choice->skipped, item->owner, NULL);
+                                g_hash_table_contains(choice->skipped, item->owner);
     return encloses(choice, item->name) ||
-           (may_have_owner && g_ptr_array_find(choice->skipped, piece_text(c->stream, item->name), NULL));
+           (may_have_owner && g_hash_table_contains(choice->skipped, piece_text(c->stream, item->name)));
 }
 
 static void mark_names(Closure *c, GHashTable *causes, GHashTable *macro_causes, GHashTable *all_changes)
@@ -228,7 +228,7 @@ static void mark_names(Closure *c, GHashTable *causes, GHashTable *macro_causes,
         g_autoptr(GPtrArray) outside = causes_at(causes, name, at);
         c->slice.marks[at] |= outside ? MARK_UNSURE : 0;
         EACH (Choice, cause, item->is_constant && at + 1 == item->value ? own : NULL)
-            c->slice.marks[at - 1] |= g_ptr_array_find(cause->skipped, name, NULL) ? MARK_UNSURE : 0;
+            c->slice.marks[at - 1] |= g_hash_table_contains(cause->skipped, name) ? MARK_UNSURE : 0;
         EACH (Choice, cause, item->name == at ? own : NULL) {
             if (!may_redeclare(c, cause, item))
                 continue;

@@ -4,7 +4,6 @@
 #include "lib/limits.h"
 #include "lib/load/loading.h"
 #include "lib/pp/search.h"
-#include "lib/strings/strings.h"
 
 enum { ATTEMPTS_THROUGH_INCLUDERS = 2 };
 
@@ -125,9 +124,8 @@ static Span use_in_fragment(Loader *loader, const char *name, SourceFile *file)
 {
     if (!file || (!file->string && is_cuda_source(loader->sources, file)))
         return (Span){0};
-    Tree *tree = loader->sources->tree;
-    loader->string_hosts = loader->string_hosts ? loader->string_hosts : strings_find_hosts(tree);
-    return strings_find_mention(tree, loader->string_hosts, name, file);
+    loader->fragments = loader->fragments ? loader->fragments : fragments_new(loader->sources->tree);
+    return fragments_find_mention(loader->fragments, name, file);
 }
 
 static void want_callers(Loader *loader, const Routine *routine)

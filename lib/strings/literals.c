@@ -85,7 +85,7 @@ static guint read_parts(const Reader *r, CudaString *string, guint index)
     return index;
 }
 
-static bool spells(const CudaString *string, const char *word)
+bool literal_spells(const CudaString *string, const char *word)
 {
     EACH_ITEM (Quoted, part, string->parts)
         if (memmem(string->host->text + part->start, part->end - part->start, word, strlen(word)))
@@ -93,23 +93,22 @@ static bool spells(const CudaString *string, const char *word)
     return false;
 }
 
-GPtrArray *literals_find(Tree *tree, SourceFile *host, const char *word)
+GPtrArray *literals_find(Tree *tree, SourceFile *host)
 {
     const Reader r = reader_of(host);
     GPtrArray *literals = g_ptr_array_new_with_free_func((GDestroyNotify)cuda_string_free);
     for (guint at = 0; at < r.words->len; at++) {
         if (word_at(&r, at)->kind != WORD_STRING)
             continue;
-        g_autoptr(CudaString) string = g_new0(CudaString, 1);
+        CudaString *string = g_new0(CudaString, 1);
         string->host = host;
         string->parts = g_array_new(FALSE, FALSE, sizeof(Quoted));
         const guint first = at;
         at = read_parts(&r, string, at);
-        string->has_function = spells(string, "__global__") || spells(string, "__device__");
+        string->has_function = literal_spells(string, "__global__") || literal_spells(string, "__device__");
         if (tree && string->has_function)
             uses_follow(tree, &r, first, at, string);
-        if (!word || spells(string, word))
-            g_ptr_array_add(literals, g_steal_pointer(&string));
+        g_ptr_array_add(literals, string);
     }
     g_array_unref(r.words);
     return literals;

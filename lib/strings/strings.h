@@ -8,9 +8,11 @@
 
 // literals.c
 
-// Each run of joined literals (CudaString *) that spells `word`, or all for NULL. They are not yet decoded.
-// With a tree, their uses are followed. The file must have been read.
-GPtrArray *literals_find(Tree *tree, SourceFile *host, const char *word);
+// Each run of joined literals (CudaString *), not yet decoded. With a tree, their uses are followed. The file
+// must have been read.
+GPtrArray *literals_find(Tree *tree, SourceFile *host);
+
+bool literal_spells(const CudaString *string, const char *word);
 
 // decode.c
 
@@ -25,11 +27,13 @@ void strings_join_tree(Tree *tree);
 // Whether the string has joined the tree.
 bool string_is_unit(const Tree *tree, const CudaString *string);
 
-// The files (SourceFile *) that may hold CUDA which is no unit: in strings, or in another language.
-GPtrArray *strings_find_hosts(Tree *tree);
+// The files that may hold CUDA which is no unit: in strings, or in another language.
+typedef struct Fragments Fragments;
+Fragments *fragments_new(Tree *tree);
+void fragments_free(Fragments *fragments);
 
-// The first place in those where such code may use a function of `home`; `file` is NULL if there is none.
-Span strings_find_mention(Tree *tree, const GPtrArray *hosts, const char *name, const SourceFile *home);
+// The first place where such code may use a function of `home`; `file` is NULL if there is none.
+Span fragments_find_mention(Fragments *fragments, const char *name, const SourceFile *home);
 
 // Whether the place may well be prose, data, or the code of another language.
 bool strings_is_faint(Span span);

@@ -83,7 +83,7 @@ void strings_join_tree(Tree *tree)
         if (!host->named || !(host->hints & (HINT_WARP | HINT_SHARED)) || host->language > LANGUAGE_PYTHON ||
             !may_quote_kernel(host))
             continue;
-        g_autoptr(GPtrArray) literals = literals_find(tree, host, NULL);
+        g_autoptr(GPtrArray) literals = literals_find(tree, host);
         for (guint k = 0; k < literals->len; k++)
             if (is_unit(literals->pdata[k]))
                 tree_add_string(tree, g_steal_pointer(&literals->pdata[k]));
@@ -100,7 +100,13 @@ bool string_is_unit(const Tree *tree, const CudaString *string)
     return false;
 }
 
-GPtrArray *strings_find_hosts(Tree *tree)
+struct Fragments {
+    Tree *tree;
+    GPtrArray *hosts;     // SourceFile *
+    GHashTable *literals; // SourceFile * -> GPtrArray of CudaString *, of the hosts that were searched
+};
+
+Fragments *fragments_new(Tree *tree)
 {
     tree_add_surroundings(tree);
     tree_read_all(tree);
@@ -109,7 +115,25 @@ GPtrArray *strings_find_hosts(Tree *tree)
         if (host->language <= LANGUAGE_PYTHON && !host->string && tree_read(tree, host) &&
             may_quote_kernel(host))
             g_ptr_array_add(hosts, host);
-    return hosts;
+    Fragments *fragments = g_new(Fragments, 1);
+    *fragments =
+        (Fragments){tree, hosts, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref)};
+    return fragments;
+}
+
+void fragments_free(Fragments *fragments)
+{
+    g_ptr_array_unref(fragments->hosts);
+    g_hash_table_unref(fragments->literals);
+    g_free(fragments);
+}
+
+static const GPtrArray *literals_of(Fragments *fragments, SourceFile *host)
+{
+    GPtrArray *literals = g_hash_table_lookup(fragments->literals, host);
+    if (!literals)
+        g_hash_table_insert(fragments->literals, host, literals = literals_find(NULL, host));
+    return literals;
 }
 
 // With `as_call`, only a statement that calls it counts. NULL if there is none.
@@ -136,21 +160,22 @@ bool strings_is_faint(Span span)
             g_str_has_suffix(file->real_path, ".json"));
 }
 
-Span strings_find_mention(Tree *tree, const GPtrArray *hosts, const char *name, const SourceFile *home)
+Span fragments_find_mention(Fragments *fragments, const char *name, const SourceFile *home)
 {
     Span faint = {0};
-    EACH (SourceFile, host, hosts) {
+    EACH (SourceFile, host, fragments->hosts) {
         const bool is_other = host->language == LANGUAGE_OTHER;
         const char *at = is_other ? find_name(host->text, name, true) : strstr(host->text, name);
         const Span span = {host, at ? (size_t)(at - host->text) : 0, strlen(name)};
         if (at && is_other && !strings_is_faint(span))
             return span;
         faint = at && is_other && !faint.file ? span : faint;
-        g_autoptr(GPtrArray) literals = at && !is_other ? literals_find(NULL, host, name) : NULL;
+        const GPtrArray *literals = at && !is_other ? literals_of(fragments, host) : NULL;
         EACH (CudaString, string, literals) {
-            if (string_is_unit(tree, string))
+            if (!literal_spells(string, name) || string_is_unit(fragments->tree, string))
                 continue;
-            cuda_string_decode(string);
+            if (!string->text)
+                cuda_string_decode(string);
             if ((at = find_name(string->text->str, name, !home->string)))
                 return (Span){host, cuda_string_origin(string, (size_t)(at - string->text->str))->start,
                               strlen(name)};
