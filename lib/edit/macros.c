@@ -213,6 +213,16 @@ static bool is_read_by_condition(const MacroEdit *e)
     return false;
 }
 
+static bool must_keep_its_parameters(const MacroEdit *e)
+{
+    bool has_rival = false, varies = false;
+    EACH (Macro, other, sources_definitions(e->r->sources, macro_name(e->macro)))
+        has_rival |= other->outline != e->macro->outline;
+    EACH (Patch, use, e->uses)
+        varies |= expansion_of(use)->varies;
+    return (has_rival && varies) || primitive_find(macro_name(e->macro)) || is_read_by_condition(e);
+}
+
 // The places that name the macro and are none of the tabulated uses.
 static GArray *other_uses(MacroEdit *e)
 {
@@ -318,7 +328,7 @@ static void settle(Rewriter *r, Macro *macro)
             if (!patch->change->is_mask || !restructures)
                 rewriter_refuse(r, patch->change,
                                 "the uses of its macro need different edits; make the macro a function");
-    } else if (!agrees || (names->len && (primitive_find(macro_name(macro)) || is_read_by_condition(&e)))) {
+    } else if (!agrees || (names->len && must_keep_its_parameters(&e))) {
         write_uses_out(&e, taken);
     } else {
         g_ptr_array_extend_and_steal(r->patches, g_steal_pointer(&settled));

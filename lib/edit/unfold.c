@@ -54,15 +54,16 @@ static uint32_t intact_macro(const Stream *stream, uint32_t piece, const GPtrArr
     return found;
 }
 
-static bool depends_on_configuration(Rewriter *r, const Macro *macro)
+static bool depends_on_configuration(Rewriter *r, const Expansion *use)
 {
+    const Macro *macro = use->macro;
     EACH (Macro, other, macro->outline->file ? sources_definitions(r->sources, macro_name(macro)) : NULL) {
         uint32_t arm = other->outline->tokens[other->name].arm, own = macro->outline->tokens[macro->name].arm;
         if (other->outline == macro->outline && arm != own &&
             !arm_kept_because(r->sources, other->outline, arm))
             return true;
     }
-    return !macro->outline->file && !among(macro_name(macro), "MIN MAX");
+    return use->varies || (!macro->outline->file && !among(macro_name(macro), "MIN MAX"));
 }
 
 // Whether the unit defines or removes the name after it has defined the macro.
@@ -128,6 +129,43 @@ static bool may_join(char left, char right)
            (strchr(operators, left) && strchr(operators, right));
 }
 
+// Writing a use out fixes the definition of each macro in it, but for those in `kept`, whose names stay. Only
+// if that is the one macro that asks for the edit can other builds do without the edit.
+static bool serves_all_builds(Rewriter *r, Patch *patch, const GPtrArray *ends, GHashTable *kept)
+{
+    const Stream *stream = ((Folded *)ends->pdata[0])->change->stream;
+    const uint32_t outermost = piece_at(stream, ((Folded *)ends->pdata[0])->first)->outermost;
+    const Expansion *whole = expansion_at(stream, outermost);
+    uint32_t configured = 0;
+    for (uint32_t inner = outermost; inner < stream->expansions->len; inner++) {
+        const Expansion *use = expansion_at(stream, inner);
+        const Piece *name = piece_seen_from(stream, &use->name, 0);
+        if (name->outline != whole->name.outline || name->token < whole->name.token ||
+            name->token > whole->close.token)
+            break;
+        bool stays = false;
+        for (uint32_t outer = inner; outer; outer = expansion_at(stream, outer)->name.context)
+            stays |= g_hash_table_contains(kept, GUINT_TO_POINTER(outer));
+        if (stays || !depends_on_configuration(r, use))
+            continue;
+        if (configured && expansion_at(stream, configured)->macro != use->macro)
+            return false;
+        configured = inner;
+    }
+    if (!configured)
+        return true;
+    const Macro *macro = expansion_at(stream, configured)->macro;
+    EACH (Folded, end, ends) {
+        uint32_t context = piece_at(stream, end->change->key)->context;
+        while (context && expansion_at(stream, context)->macro != macro)
+            context = expansion_at(stream, context)->name.context;
+        if (!context)
+            return false;
+    }
+    return patch->guarding == GUARD_NEVER &&
+           put_under_condition(r, patch, whole, condition_of(r, stream, macro));
+}
+
 static void write_use(Rewriter *r, const GPtrArray *ends)
 {
     const Change *change = ((Folded *)ends->pdata[0])->change;
@@ -137,21 +175,14 @@ static void write_use(Rewriter *r, const GPtrArray *ends)
     while (piece_at(stream, first - 1)->outermost == outermost)
         first--;
     g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GHashTable) kept = g_hash_table_new(NULL, NULL);
     guint next = 0;
     Guarding guarding = GUARD_NEVER;
-    const Macro *configured = NULL;
-    bool several = false, is_painted = false;
+    bool is_painted = false;
     for (uint32_t at = first; piece_at(stream, at)->outermost == outermost; at++) {
         const Piece *piece = piece_at(stream, at);
         uint32_t intact = intact_macro(stream, at, ends);
-        for (uint32_t context = intact ? expansion_at(stream, intact)->name.context : piece->context; context;
-             context = expansion_at(stream, context)->name.context) {
-            const Macro *macro = expansion_at(stream, context)->macro;
-            if (macro != configured && depends_on_configuration(r, macro)) {
-                several |= configured != NULL;
-                configured = macro;
-            }
-        }
+        g_hash_table_add(kept, GUINT_TO_POINTER(intact));
         const char *spelling = !intact           ? piece->text
                                : intact == shown ? ""
                                                  : expansion_at(stream, intact)->name.text;
@@ -188,8 +219,7 @@ static void write_use(Rewriter *r, const GPtrArray *ends)
         rewriter_refuse(r, change,
                         "it needs an edit in one use of a macro that names itself, and that would expand "
                         "again if it were written out");
-    else if (configured && (several || guarding != GUARD_NEVER ||
-                            !put_under_condition(r, patch, use, condition_of(r, stream, configured))))
+    else if (!serves_all_builds(r, patch, ends, kept))
         rewriter_refuse(
             r, change,
             "it is inside a macro that has several definitions, and needs an edit in this use alone; "

@@ -156,8 +156,9 @@ static void set_thread_values(Interpreter *in, Shape shape, int assumes)
 static void run(Interpreter *in, const Function *function, Step start, bool reads_y_or_z)
 {
     start.kept = false; // it may be the copy of a launch
-    int assumes =
-        (!start.shape.size[1] || !start.shape.size[2]) && !reads_y_or_z && !in->strict ? ASSUMES_ONE_ROW : 0;
+    // A launch such as `dim3(48, rows)` is seen to have rows.
+    reads_y_or_z |= start.shape.size[0] || start.shape.size[1] || start.shape.size[2];
+    int assumes = !reads_y_or_z && !in->strict ? ASSUMES_ONE_ROW : 0;
     start.shape = complete_shape(in, start.shape, reads_y_or_z);
     if (!in->is_unwatched)
         g_array_append_vals(

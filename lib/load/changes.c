@@ -83,12 +83,9 @@ static bool may_control_others(const Closure *c, Place first, uint32_t end, bool
     return branches && (!is_contained || depth);
 }
 
-// What makes other code worth a pass of its own. Branches within a macro, as in an assert, do not.
-typedef enum { FOR_CALLS, FOR_JUMPS, FOR_BRANCHES } Concern;
-
-// Whether the tokens, or a macro among them, may call something on a path, or hold what is of concern.
-static bool may_reshape(const Closure *c, const Outline *outline, uint32_t first, uint32_t end,
-                        Concern concern, GHashTable *done)
+// Whether the tokens, or a macro among them, may call something on a path.
+static bool may_call_path(const Closure *c, const Outline *outline, uint32_t first, uint32_t end,
+                          GHashTable *done)
 {
     for (uint32_t at = first; at < end; at++) {
         const Token *token = token_at(outline, at);
@@ -96,31 +93,16 @@ static bool may_reshape(const Closure *c, const Outline *outline, uint32_t first
             token->in_directive && token_is(outline, at - 1, "#") && token_at(outline, at - 1)->starts_line;
         if (is_directive && among(token->text, "include define undef"))
             return true;
-        if (token->kind == TOKEN_STRING && concern >= FOR_JUMPS &&
-            g_regex_match_simple("shfl|vote|\\bret\\b|\\bbra\\b", token->text, G_REGEX_RAW, 0))
-            return true;
         if (token->kind != TOKEN_NAME || is_directive)
             continue;
-        const bool jumps =
-            among(token->text, "do switch case default return break continue goto typedef using") &&
-            !(same(token->text, "do") && token_is(outline, at + 1, "{") &&
-              token_partner(outline, at + 1) < end);
         if (g_hash_table_contains(c->slice.path_names, token->text) || primitive_find(token->text) ||
-            token_is(outline, at + 1, "##") || (concern >= FOR_JUMPS && jumps) ||
-            (concern >= FOR_BRANCHES && among(token->text, "if else for while")))
+            token_is(outline, at + 1, "##"))
             return true;
         EACH (Macro, macro,
               g_hash_table_add(done, (char *)token->text) ? g_hash_table_lookup(c->macros, token->text)
-                                                          : NULL) {
-            const bool is_contained =
-                !may_control_others(c, (Place){macro->outline, macro->body}, macro->end, true);
-            if (may_reshape(c, macro->outline, macro->body, macro->end,
-                            concern == FOR_CALLS ? FOR_CALLS
-                            : is_contained       ? FOR_JUMPS
-                                                 : FOR_BRANCHES,
-                            done))
+                                                          : NULL)
+            if (may_call_path(c, macro->outline, macro->body, macro->end, done))
                 return true;
-        }
     }
     return false;
 }
@@ -216,9 +198,11 @@ static void add_difference(GHashTable *all, Closure *c, Item *item, Difference d
                                 add_statement(c, changes, item, d.first, d.end);
     const bool controls = changes->controls_others || (is_conditional && is_beside_call);
     changes->controls_others |= controlled_before;
-    const bool needs_pass = d.first <= item->body || is_beside_call || (controls && !item->is_plain_host) ||
-                            may_reshape(c, d.spelling.outline, d.spelling.token, d.spelling_end,
-                                        item->is_plain_host ? FOR_CALLS : FOR_BRANCHES, done);
+    // An edit moves jumps and adds names, so it must know all the text of a device function that it may
+    // touch.
+    const bool may_be_edited = !item->is_plain_host && facts_of(&c->slice, item)->on_path;
+    const bool needs_pass = d.first <= item->body || is_beside_call || may_be_edited ||
+                            may_call_path(c, d.spelling.outline, d.spelling.token, d.spelling_end, done);
     if (d.cause && needs_pass) {
         choice_reshapes(c, d.cause, item);
         d.cause->controls_others |=

@@ -38,8 +38,11 @@ static bool tree_overrides(Sources *sources, const char *name)
 static void mark_expansions(Closure *c, uint8_t *marks)
 {
     const Stream *stream = c->stream;
-    for (guint i = 1; i < stream->expansions->len; i++)
+    for (guint i = 1; i < stream->expansions->len; i++) {
+        g_array_index(stream->expansions, Expansion, i).varies |=
+            !!(marks[i] & (MARK_UNSURE | MARK_WARP_SIZE));
         marks[i] |= marks[expansion_at(stream, i)->name.context];
+    }
     for (uint32_t at = 0; at < stream->count; at++)
         c->slice.marks[at] |= marks[stream->pieces[at].context];
     // A pasted token keeps no trace of its second half.

@@ -138,7 +138,7 @@ void close_stop(Planner *p, Stop *stop, Region region)
         g_string_append(lines_of(p, labels->len ? labels->pdata[labels->len - 1] : flow)->after, lines->str);
 }
 
-static bool is_literal(const Use *use)
+static bool is_literal(const Planner *p, const Use *use)
 {
     const Stream *stream = function_stream(use->function);
     for (uint32_t at = use->node->first + 1; at < use->node->last; at++)
@@ -147,7 +147,9 @@ static bool is_literal(const Use *use)
             return false;
     // A constructor may turn it into the result.
     const Node *result = node_uncast(use->node->kids[0]);
-    return result->kind != NODE_CALL || !result->call->targets->len;
+    return (result->kind != NODE_CALL || !result->call->targets->len) &&
+           !has_varying_macro(p, stream, use->node->first + 1, use->node->last - 1,
+                              function_home(use->function));
 }
 
 // Whether the name means one variable in all of the function's body from `use` on, in any block.
@@ -188,20 +190,62 @@ static bool result_can_wait(const Planner *p, const Flow *jump)
     return true;
 }
 
-static const Function *as_written(const Flow *jump)
+// Skips what stands before a function's result type.
+static uint32_t after_specifiers(const Stream *stream, uint32_t at, uint32_t name)
 {
-    const Function *written = flow_use(jump).function;
-    for (const Function *function = written->declaration->functions; function; function = function->sibling)
-        written = function->is_pattern ? function : written;
-    return written;
+    for (; at < name; at++) {
+        if (piece_is(stream, at, "template"))
+            at = MIN(piece_closing_angle(stream, at + 1, name), name - 1);
+        else if (piece_is(stream, at, "__attribute__"))
+            at = MIN(piece_partner(stream, at + 1), name - 1);
+        else if (!among(piece_text(stream, at), "static inline extern friend constexpr __device__ __host__ "
+                                                "__forceinline__ __inline__ __noinline__"))
+            break;
+    }
+    return at;
+}
+
+// libclang spells a type with its macros expanded, as one build has them.
+static const char *type_in_every_build(Planner *p, Function *function)
+{
+    const Declaration *d = function->declaration;
+    const Stream *stream = function_stream(function);
+    const uint32_t home = function_home(function), first = after_specifiers(stream, d->first, d->at);
+    if (d->is_lambda || piece_find(stream, first, d->at, "auto") < d->at)
+        return d->has_unsure_text || home ? NULL : function->result_spelling;
+    uint32_t end = first;
+    bool has_argument = false;
+    for (; end < d->at && after_specifiers(stream, end, d->at) < d->at; end++)
+        has_argument |= !piece_seen_from(stream, piece_at(stream, end), home);
+    if (!function->result_spelling || (!has_argument && !has_varying_macro(p, stream, first, end - 1, home)))
+        return function->result_spelling;
+    if (function->result.is_reference || piece_is(stream, d->at - 1, "::"))
+        return NULL;
+    return repeated_text(p, (Use){function, function->body}, first, end - 1);
+}
+
+// The type of a variable for the result; NULL if no one spelling serves all builds.
+static const char *result_type(Planner *p, const Flow *jump)
+{
+    const char *agreed = NULL;
+    EACH_ITEM (Use, use, jump->spellings) {
+        Function *written = use->function;
+        for (Function *other = written->declaration->functions; other; other = other->sibling)
+            written = other->is_pattern ? other : written;
+        const char *type = type_in_every_build(p, written);
+        if (!type || (agreed && !same(agreed, type)))
+            return NULL;
+        agreed = type;
+    }
+    return agreed;
 }
 
 // A result is worked out where it was, and kept until the lane may return.
 static const char *result_variable(Planner *p, const Flow *jump)
 {
     RoutinePlan *plan = p->plan;
-    const Function *written = as_written(jump);
-    bool can_be_kept = written->result_spelling;
+    const char *type = result_type(p, jump);
+    bool can_be_kept = type;
     EACH_ITEM (Use, use, jump->tests)
         can_be_kept &= use->function->result_spelling || use->function->result.kind != TYPE_RECORD;
     if (!can_be_kept && !plan->unstructured) {
@@ -211,12 +255,11 @@ static const char *result_variable(Planner *p, const Flow *jump)
                         "in a variable; give the function one exit");
         p->again = true;
     }
-    if (!p->result_name && written->result_spelling) {
+    if (!p->result_name && type) {
         p->result_name = fresh_name(p, NULL, "result");
-        g_string_prepend(lines_of(p, plan->root->kids->pdata[0])->before,
-                         plan_text(p, "%s%s%s;\n", written->result_spelling,
-                                   g_str_has_suffix(written->result_spelling, "*") ? "" : " ",
-                                   p->result_name));
+        g_string_prepend(
+            lines_of(p, plan->root->kids->pdata[0])->before,
+            plan_text(p, "%s%s%s;\n", type, g_str_has_suffix(type, "*") ? "" : " ", p->result_name));
     }
     return p->result_name ? p->result_name : "";
 }
@@ -237,13 +280,14 @@ void plan_jump(Planner *p, Flow *flow, Region region)
     Use first = flow_use(flow);
     if (!flow->target || !region.stop || region.stop->flow->depth < flow->target->depth)
         return;
-    g_autofree char *spelled =
-        stream_quote(function_stream(first.function), first.node->first, first.node->last);
+    const char *spelled = repeated_text(p, first, first.node->first, first.node->last);
     g_autofree char *expanded = g_strdup_printf(
         "%s%s%s;", piece_text(function_stream(first.function), first.node->at),
         first.node->kind == NODE_GOTO ? " " : "", first.node->kind == NODE_GOTO ? first.node->name : "");
-    bool computes = first.node->count && !(is_literal(&first) && g_str_has_prefix(spelled, "return")) &&
-                    (as_written(flow)->result_spelling || !result_can_wait(p, flow));
+    const bool is_constant =
+        first.node->count && spelled && is_literal(p, &first) && g_str_has_prefix(spelled, "return");
+    const bool computes =
+        first.node->count && !is_constant && (result_type(p, flow) || !spelled || !result_can_wait(p, flow));
     bool is_void =
         computes && first.function->result_spelling && same(first.function->result_spelling, "void");
     const char *result = computes && !is_void ? result_variable(p, flow) : NULL;

@@ -171,8 +171,11 @@ bool has_inline_guards(const Planner *p, const Flow *statement);
 bool macro_holds_site(const Flow *flow);
 // Whether the pieces [first, end) may declare a constant or a type with the name of piece `name`.
 bool is_declared_between(const Stream *stream, uint32_t first, uint32_t end, uint32_t name);
-// Whether a macro in the pieces may have another definition elsewhere in the unit.
-bool has_unsteady_macro(const Stream *stream, uint32_t first, uint32_t end);
+// Whether the pieces [first, last] come from a macro, used within `home`, that may have another definition.
+bool has_varying_macro(const Planner *p, const Stream *stream, uint32_t first, uint32_t last, uint32_t home);
+// Text that means the pieces [first, last] of a statement in every build and in every use of a macro that
+// defines the function; NULL if there is none.
+const char *repeated_text(Planner *p, Use use, uint32_t first, uint32_t last);
 
 // regions.c
 void plan_body(Planner *p, Mask entry);

@@ -35,6 +35,16 @@ static bool is_symbol(const Declaration *declaration)
            !piece_is(declaration->module->stream, declaration->at + 1, "(");
 }
 
+static bool may_be_macro(Planner *p, const Declaration *declaration)
+{
+    EACH (Macro, macro, sources_definitions(p->program->sources, declaration->name))
+        EACH_ITEM (FileVisit, visit, declaration->module->stream->files)
+            if (visit->outline == macro->outline &&
+                token_at(macro->outline, macro->name)->arm != macro->outline->include_guard)
+                return true;
+    return false;
+}
+
 static const Obstacle *obstacle_to_parameter(Planner *p, const Signature *signature)
 {
     const Family *family = signature->family;
@@ -49,6 +59,11 @@ static const Obstacle *obstacle_to_parameter(Planner *p, const Signature *signat
             return obstacle_at(p, span,
                                "only some lanes may call '%s' through a pointer; add an `unsigned mask` "
                                "parameter to it and to the pointer's type",
+                               declaration->name);
+        if (!primitive_find(declaration->name) && may_be_macro(p, declaration))
+            return obstacle_at(p, span,
+                               "only some lanes may call '%s', which is a macro in another build; give both "
+                               "an `unsigned mask` parameter",
                                declaration->name);
         if (declaration->open == NOWHERE && !declaration->is_lambda)
             return obstacle_at(p, span, "only some lanes may call '%s', whose parameters could not be found",

@@ -21,7 +21,7 @@ static void gather_labels(Flow *flow, void *labels)
 
 static const char *quoted(Planner *p, Use use, uint32_t first, uint32_t last)
 {
-    g_autofree char *spelling = stream_quote(function_stream(use.function), first, last);
+    const char *spelling = repeated_text(p, use, first, last);
     // One name may be a macro for several tokens, in this build or another.
     bool simple = true;
     for (uint32_t at = first; at <= last; at++)
@@ -32,32 +32,28 @@ static const char *quoted(Planner *p, Use use, uint32_t first, uint32_t last)
     return plan_text(p, simple ? "%s" : "(%s)", spelling);
 }
 
+// No conversion of the key changes how it compares with such a label.
+static bool is_small_number(Use label)
+{
+    const Node *value = label.node->count ? node_uncast(label.node->kids[0]) : NULL;
+    return !value ||
+           (value->kind == NODE_CONSTANT && value->value >= 0 && value->value <= INT_MAX &&
+            piece_find(function_stream(label.function), value->first, value->last, "::") == value->last);
+}
+
+// `auto` suits each instance and build, but needs C++11 and would keep an object that converts.
 static const char *key_type(const Voting *voting)
 {
-    const Node *test = flow_node(voting->flow)->kids[PART_TEST];
-    EACH (Flow, label, voting->labels) {
-        Use use = flow_use(label);
-        if (test->type.is_enum &&
-            piece_find(function_stream(use.function), use.node->first, use.node->last, "::") < use.node->last)
-            return "auto";
-    }
-    // A label above 2^63 would not fit. `auto` suits each instance, but would keep an object that converts.
+    bool has_small_labels = true;
+    EACH (Flow, label, voting->labels)
+        has_small_labels &= is_small_number(flow_use(label));
     bool is_wide = false, converts = false;
     EACH_ITEM (Use, use, voting->flow->tests) {
         const Node *key = use->node->kids[PART_TEST];
         is_wide |= key->type.bits == 64 && !key->type.is_signed;
         converts |= node_uncast(key)->kind == NODE_CALL && node_uncast(key)->call->is_operator;
     }
-    if (is_wide)
-        return converts ? "unsigned long long" : "auto";
-    // A narrow bit-field is promoted to `int`, whatever its type.
-    const Node *place =
-        node_uncast(test)->kind == NODE_ASSIGN ? node_uncast(test)->kids[0] : node_uncast(test);
-    const Declaration *around = flow_use(voting->flow).function->declaration;
-    if (test->type.kind == TYPE_INTEGER && test->type.bits <= 32 && !place->overlaps &&
-        !around->is_template && !around->is_lambda)
-        return test->type.is_signed || test->type.bits < 32 ? "int" : "unsigned";
-    return "long long";
+    return !converts && !has_small_labels ? "auto" : is_wide ? "unsigned long long" : "long long";
 }
 
 // A key that cannot be said twice is kept in a variable.
@@ -65,8 +61,12 @@ static void name_key(Planner *p, Voting *voting)
 {
     Use use = flow_use(voting->flow);
     const Node *node = use.node, *test = node->kids[PART_TEST];
-    bool movable = !node->kids[PART_INIT] && !node->kids[PART_DECLARE] && !in_macro(voting->flow) &&
-                   !voting->flow->parts[PART_TEST]->needs;
+    const bool is_alone = !node->kids[PART_INIT] && !node->kids[PART_DECLARE];
+    const char *value = is_alone ? repeated_text(p, use, test->first, test->last) : NULL;
+    const bool needs_block =
+        same(key_type(voting), "auto") && may_be_bypassed(voting->flow) && !lanes_may_repeat(p->lanes, test);
+    const bool movable =
+        value && !needs_block && !in_macro(voting->flow) && !voting->flow->parts[PART_TEST]->needs;
     if (node->kids[PART_DECLARE])
         voting->key = use.function->variables[test->value].name;
     else if (movable && lanes_may_repeat(p->lanes, test))
@@ -76,7 +76,6 @@ static void name_key(Planner *p, Voting *voting)
     voting->in_head = !movable;
     if (!movable || lanes_may_repeat(p->lanes, test))
         return;
-    g_autofree char *value = stream_quote(function_stream(use.function), test->first, test->last);
     plan_declare(p, voting->flow, plan_text(p, "const %s", key_type(voting)), voting->key,
                  plan_text(p, test->kind == NODE_SEQUENCE ? "(%s)" : "%s", value));
     EACH_ITEM (Use, spelling, voting->flow->spellings)
@@ -116,7 +115,7 @@ static bool has_definition_in(Use statement)
 }
 
 // Whether the votes before the switch can repeat its key and its labels, with the same meaning and no effect.
-static bool can_be_repeated(const Voting *voting)
+static bool can_be_repeated(Planner *p, const Voting *voting)
 {
     Use head = flow_use(voting->flow);
     const Node *test = head.node->kids[PART_TEST];
@@ -128,7 +127,10 @@ static bool can_be_repeated(const Voting *voting)
         // In device code, nvcc 13.0 takes `case 4 ... 5` for `case 4`.
         if (piece_find(stream, use.node->first, use.node->last, "...") < use.node->last)
             return false;
-        if (has_definition_in(head) && has_unsteady_macro(stream, use.node->first + 1, use.node->last))
+        const uint32_t first = use.node->first + 1, last = use.node->last - 1;
+        if (use.node->count && !repeated_text(p, use, first, last))
+            return false;
+        if (has_definition_in(head) && has_varying_macro(p, stream, first, last, 0))
             return false;
         for (uint32_t at = use.node->first + 1; use.function == head.function && at < use.node->last; at++)
             if (is_declared_between(stream, head.node->close, use.node->first, at))
@@ -205,7 +207,7 @@ void plan_switch(Planner *p, Flow *flow, Region region)
     flow_each(body, gather_labels, labels);
     Voting voting = {flow, region.mask, NULL, labels, false}, *outer = p->voting;
     gsize votes_start = lines_of(p, flow)->before->len;
-    if (body->needs && !region.mask.obstacle && !can_be_repeated(&voting))
+    if (body->needs && !region.mask.obstacle && !can_be_repeated(p, &voting))
         voting.outer = unknown_mask(obstacle_at(p, flow_span(flow),
                                                 "no ballot before this `switch` can repeat its key and "
                                                 "labels; declare them before it, and write out ranges"));

@@ -282,18 +282,34 @@ bool is_declared_between(const Stream *stream, uint32_t first, uint32_t end, uin
     return false;
 }
 
-bool has_unsteady_macro(const Stream *stream, uint32_t first, uint32_t end)
+bool has_varying_macro(const Planner *p, const Stream *stream, uint32_t first, uint32_t last, uint32_t home)
 {
-    for (uint32_t at = first; at < end; at++) {
-        for (uint32_t context = piece_at(stream, at)->context; context;
-             context = expansion_at(stream, context)->name.context) {
-            int definitions = 0;
-            EACH_ITEM (Definition, definition, stream->definitions)
-                definitions += token_at(definition->name.outline, definition->name.token)->text ==
-                               expansion_at(stream, context)->name.text;
-            if (definitions > 1)
-                return true;
-        }
+    for (uint32_t context = home + 1; context < stream->expansions->len; context++) {
+        const Expansion *use = expansion_at(stream, context);
+        // One that is empty here, or half of a pasted name, leaves no piece of its own.
+        bool is_part = use->varies && first <= use->before && use->before <= last + 1;
+        for (uint32_t at = first; !is_part && use->before <= last && at <= last; at++)
+            is_part = piece_seen_from(stream, piece_at(stream, at), context);
+        if (is_part && (use->varies || !use->macro->outline->file ||
+                        sources_definitions(p->program->sources, use->name.text)->len > 1))
+            return true;
     }
     return false;
+}
+
+const char *repeated_text(Planner *p, Use use, uint32_t first, uint32_t last)
+{
+    const Stream *stream = function_stream(use.function);
+    const uint32_t home = function_home(use.function);
+    Place from, to;
+    if ((!home || piece_at(stream, use.node->at)->context == home) &&
+        stream_spelling(stream, first, last, home, &from, &to)) {
+        g_autofree char *spelling = tokens_spelling(from.outline, from.token, to.token);
+        return plan_text(p, "%s", spelling);
+    }
+    for (uint32_t at = first; at <= last; at++)
+        if (!piece_seen_from(stream, piece_at(stream, at), home))
+            return NULL;
+    g_autofree char *expanded = stream_quote(stream, first, last);
+    return has_varying_macro(p, stream, first, last, home) ? NULL : plan_text(p, "%s", expanded);
 }

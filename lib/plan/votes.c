@@ -261,7 +261,9 @@ static const char *plain_condition(Planner *p, const Flow *flow, const Flow *sta
     EACH_ITEM (Use, use, flow->spellings) {
         const Stream *stream = function_stream(use->function);
         const Node *test = test_of(use);
-        g_autofree char *quoted = stream_quote(stream, test->first, test->last);
+        const char *quoted = repeated_text(p, *use, test->first, test->last);
+        if (!quoted)
+            return NULL;
         const char *spelled = plan_text(p,
                                         taken                         ? "%s"
                                         : binds_tightly(stream, test) ? "!%s"

@@ -396,7 +396,7 @@ static GArray *replacement(Expander *e, const Use *use, const Piece *name)
 
 static bool expand(Expander *e, Macro *macro, const Piece *name)
 {
-    Expansion expansion = {macro, *name, *name, *name, e->output->len};
+    Expansion expansion = {macro, *name, *name, *name, e->output->len, false};
     Use use = {.macro = macro};
     if (macro->parameters) {
         // A pragma in an argument takes effect where the argument is put.

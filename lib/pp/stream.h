@@ -34,6 +34,7 @@ typedef struct {
     Piece name, close; // of the use; `close` is the name again for an object-like macro
     Piece open;
     uint32_t before; // the first piece that it gives, or else the one that follows it
+    bool varies;     // it gives other text in another build; only the loader can tell
 } Expansion;
 
 typedef struct {

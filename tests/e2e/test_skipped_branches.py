@@ -99,3 +99,21 @@ struct Limits {
 
     def test_a_mere_use_does_not(self):
         self.check_each(lambda other: self.assertEqual(self.verdict(FUNCTION, "last()", other), "full"), ONLY_USED)
+
+    def test_a_moved_jump_skips_the_plain_statements_of_another_build(self):
+        self.write("k.cu", """\
+__device__ int count;
+__device__ int tally(int v)
+{
+    if (v > 20) {
+        if (v % 3 == 0) return 1;
+#ifdef COUNTED
+        v = atomicAdd(&count, 1);
+#endif
+    }
+    return __ballot(v & 1);
+}
+__global__ void k(int *d) { d[threadIdx.x] = tally(d[threadIdx.x]); __syncthreads(); }
+""")
+        self.shflsync("fix", "--no-verify", ".", env={"SHFLSYNC_LIMITS": "pass-tokens=0"})
+        self.assertIn("{ returns = true; goto rejoin; }", self.read("k.cu"))
