@@ -249,6 +249,19 @@ class Compiled(support.Case):
                          ["KERNEL(given_mask)", "    if (keys[0] > "])
         self.assertEqual(run["notes"], ["k.cu: no run of 'given_mask' came to its end: it takes a mask from the made-up inputs"])
 
+    def test_sites_that_only_whole_warps_executed_are_listed(self):
+        self.write("k.cu", """\
+__global__ void k(int *d)
+{
+    int v = __shfl_xor_sync(0xffffffffu, d[threadIdx.x], 1);
+    if (threadIdx.x < 8)
+        v = __shfl_xor_sync(0xffu, v, 1);
+    d[threadIdx.x] = v;
+}
+void start(int *d) { k<<<1, 32>>>(d); }
+""")
+        self.assertEqual([site["line"] for site in self.report("--run")["verification"]["run"]["undiverged"]], [3])
+
     def test_races(self):
         source = (ROOT / "tests" / "kernels" / "races.cu").read_text()
         self.write("races.cu", source)
