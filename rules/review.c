@@ -2,7 +2,6 @@
 #include "lib/cuda/prefilter.h"
 #include "lib/edit/in_strings.h"
 #include "lib/pp/suppression.h"
-#include "lib/pp/worlds.h"
 #include "lib/strings/strings.h"
 #include "rules/hazard_rules.h"
 #include "rules/hints.h"
@@ -20,14 +19,6 @@ static bool reports_at(const Review *r, RuleId rule, Use use)
     return use_span(use).file && use_span(use).file->named && reports(r, rule, use_span(use));
 }
 
-static bool only_runs_in_lockstep(const Review *r, Use use)
-{
-    const Stream *stream = function_stream(use.function);
-    const Piece *piece = piece_seen_from(stream, piece_at(stream, use.node->first), 0);
-    return !(arm_worlds(r->program->sources, piece->outline, piece_token(piece)->arm) &
-             worlds_without_lockstep());
-}
-
 static bool reports_exchange(const Review *r, const Exchange *exchange)
 {
     // The fault may be a kernel's, that uses a helper twice.
@@ -37,7 +28,7 @@ static bool reports_exchange(const Review *r, const Exchange *exchange)
                                 use_span(later->use).file &&
                                 reports(r, RULE_IMPLICIT_WARP_SYNC, use_span(later->use));
     return (is_caused_here || reports_at(r, RULE_IMPLICIT_WARP_SYNC, later->use)) &&
-           (exchange->between_warps || !only_runs_in_lockstep(r, exchange->later.use));
+           (exchange->between_warps || !only_runs_in_lockstep(r->program, exchange->later.use));
 }
 
 static bool is_aside(const Request *request, RuleId rule)

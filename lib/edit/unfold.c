@@ -63,7 +63,7 @@ static bool depends_on_configuration(Rewriter *r, const Expansion *use)
             !arm_kept_because(r->sources, other->outline, arm))
             return true;
     }
-    return use->varies || (!macro->outline->file && !among(macro_name(macro), "MIN MAX"));
+    return macro->outline->file ? use->varies : !among(macro_name(macro), "MIN MAX __LINE__");
 }
 
 // Whether the unit defines or removes the name after it has defined the macro.

@@ -487,6 +487,8 @@ static const Value *call_builtin(Interpreter *in, Node *node, const Passed *oper
         meet(in, node, true);
         return values->uniform;
     case BUILTIN_ACTIVE_MASK:
+        if (only_runs_in_lockstep(in->program, (Use){(Function *)in->frame->function, (Node *)node}))
+            return values->varying;
         return value_from(values, values->varying, FROM_ACTIVE_MASK | FROM_ACTIVE_MASK_ALONE);
     default:
         return NULL;

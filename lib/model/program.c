@@ -1,6 +1,7 @@
 // Linking goes in four steps: group declarations, choose the functions that stand for each routine, resolve
 // calls, and spread "reaches a site" from callee to caller.
 #include "lib/model/linker.h"
+#include "lib/pp/worlds.h"
 
 static void routine_free(gpointer data)
 {
@@ -65,6 +66,14 @@ void program_free(Program *program)
     g_ptr_array_unref(program->owned);
     g_ptr_array_unref(program->families);
     g_free(program);
+}
+
+bool only_runs_in_lockstep(const Program *program, Use use)
+{
+    const Stream *stream = function_stream(use.function);
+    const Piece *piece = piece_seen_from(stream, piece_at(stream, use.node->first), 0);
+    return !(arm_worlds(program->sources, piece->outline, piece_token(piece)->arm) &
+             worlds_without_lockstep());
 }
 
 Span piece_span(const Piece *piece)

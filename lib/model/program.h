@@ -94,6 +94,9 @@ Family *family_of(const Declaration *declaration);
 bool routine_is_only_an_alternative(const Routine *routine);
 const Asm *program_asm(Program *program, const Function *function, const Node *node);
 
+// Whether it stands in an #if branch that only GPUs before Volta take.
+bool only_runs_in_lockstep(const Program *program, Use use);
+
 // Where a piece is spelled, and where the user sees it: at the outermost macro use, if it comes from a body.
 Span piece_span(const Piece *piece);
 Span visible_span(const Stream *stream, uint32_t first, uint32_t last);
