@@ -264,6 +264,28 @@ static void run_return(Machine *m, Node *node)
         m->living &= ~m->present;
 }
 
+typedef struct {
+    const Node *jump;
+    bool found;
+} LabelSearch;
+
+// Looks in the blocks around the jump, and only past it.
+static bool find_label_ahead(Node *node, void *context)
+{
+    LabelSearch *search = context;
+    const Node *jump = search->jump;
+    search->found |= node->kind == NODE_LABEL && node->first > jump->first && same(node->name, jump->name);
+    return node->first <= jump->first && jump->first <= node->last;
+}
+
+// A `goto` loses its lanes if it leads into a block, or takes only some of them back.
+static bool goto_loses_lanes(const Machine *m, const Node *jump)
+{
+    LabelSearch search = {jump, false};
+    node_walk(m->frame->function->body, find_label_ahead, &search);
+    return !search.found && m->present != m->living;
+}
+
 static void run_jump(Machine *m, Node *node)
 {
     if (node->kind == NODE_RETURN)
@@ -272,8 +294,7 @@ static void run_jump(Machine *m, Node *node)
       : node->kind == NODE_CONTINUE ? &m->frame->continued
       : node->kind == NODE_GOTO     ? label_of(m->frame, node->name)
                                     : &m->frame->returned) |= m->present;
-    // A `goto` loses its lanes if it leads into a block, or takes only some of them back.
-    m->parted_blindly |= node->kind == NODE_GOTO && m->present != m->living;
+    m->parted_blindly |= node->kind == NODE_GOTO && goto_loses_lanes(m, node);
     m->present = 0;
 }
 
