@@ -63,25 +63,44 @@ static void run_in_block(Machine *m, Node *node, bool is_first)
     machine_pass_gap(m, GAP_AFTER, use);
 }
 
+// The first label before `end` that lanes have gone back to, or `end`.
+static int awaited_label(Activation *frame, const Node *block, int end)
+{
+    for (int i = 0; frame->labels && i < end; i++)
+        if (block->kids[i] && block->kids[i]->kind == NODE_LABEL && *label_of(frame, block->kids[i]->name))
+            return i;
+    return end;
+}
+
 static void run_block(Machine *m, const Node *owner, Node *body, const Cases *cases)
 {
     machine_note(m, MOMENT_ENTER, owner);
     bool is_first = true;
+    LaneSet *ahead = NULL; // after each statement, the lanes that wait for those that went back
     if (body->kind != NODE_BLOCK)
         run_in_block(m, body, true);
-    for (int i = 0, jumps = 0; body->kind == NODE_BLOCK && i < body->count; i++) {
+    for (int i = 0, jumps = 0, furthest = -1; body->kind == NODE_BLOCK && i < body->count; i++) {
         Node *kid = body->kids[i];
-        if (kid && kid->kind == NODE_CASE && cases)
+        if (kid && kid->kind == NODE_CASE && cases && i > furthest)
             m->present |= kid->count ? lanes_matching(m, cases, kid) : cases->unmatched;
         else if (kid && kid->kind >= NODE_BLOCK && kid->kind != NODE_CASE)
             run_in_block(m, kid, is_first);
         is_first = kid && (kid->kind == NODE_CASE || kid->kind == NODE_LABEL);
-        // All lanes may have gone back to a label.
-        for (int back = 0; !m->present && m->frame->labels && jumps < IDLE_TRIPS && back < i; back++)
-            if (body->kids[back] && body->kids[back]->kind == NODE_LABEL &&
-                *label_of(m->frame, body->kids[back]->name))
-                i = back - 1, jumps++;
+        furthest = MAX(furthest, i);
+        m->present |= ahead ? ahead[i] : 0;
+        const int back = awaited_label(m->frame, body, i);
+        const bool repeats = back < i && jumps++ < MADE_UP_TRIPS;
+        m->parted_blindly |= back < i && !repeats && m->present;
+        if (repeats && !ahead)
+            ahead = g_new0(LaneSet, body->count);
+        if (ahead)
+            ahead[i] = repeats ? m->present : 0;
+        if (repeats) {
+            m->present = 0;
+            i = back - 1;
+        }
     }
+    g_free(ahead);
     machine_note(m, MOMENT_LEAVE, owner);
 }
 
@@ -269,20 +288,20 @@ typedef struct {
     bool found;
 } LabelSearch;
 
-// Looks in the blocks around the jump, and only past it.
-static bool find_label_ahead(Node *node, void *context)
+// Looks only in the blocks around the jump.
+static bool find_label_around(Node *node, void *context)
 {
     LabelSearch *search = context;
     const Node *jump = search->jump;
-    search->found |= node->kind == NODE_LABEL && node->first > jump->first && same(node->name, jump->name);
+    search->found |= node->kind == NODE_LABEL && same(node->name, jump->name);
     return node->first <= jump->first && jump->first <= node->last;
 }
 
-// A `goto` loses its lanes if it leads into a block, or takes only some of them back.
+// A `goto` loses its lanes if it leads into a block.
 static bool goto_loses_lanes(const Machine *m, const Node *jump)
 {
     LabelSearch search = {jump, false};
-    node_walk(m->frame->function->body, find_label_ahead, &search);
+    node_walk(m->frame->function->body, find_label_around, &search);
     return !search.found && m->present != m->living;
 }
 
