@@ -6,8 +6,8 @@ typedef struct {
     const Planner *planner;
     const Function *function;
     const Routine *lambda;
-    GHashTable *reaches; // Function * -> 1 if it leads to the lambda, else 2
-    GHashTable *made;    // the Token * that opens each lambda that is made on the way
+    GHashTable *visited, *carriers; // Function *: in this round; and those known to lead to the lambda
+    GHashTable *made;               // the Token * that opens each lambda that is made on the way
     bool found, parted;
 } Descent;
 
@@ -28,14 +28,16 @@ static bool leads_to_lambda(Descent *outer, const Function *function)
 {
     if (function->declaration->routine == outer->lambda)
         return true;
-    if (!g_hash_table_contains(outer->reaches, function) && may_hold_lambda(outer, function)) {
-        Descent inner = {outer->planner, function, outer->lambda, outer->reaches, outer->made, false, false};
-        g_hash_table_insert(outer->reaches, (Function *)function, GINT_TO_POINTER(2));
+    if (may_hold_lambda(outer, function) && g_hash_table_add(outer->visited, (Function *)function)) {
+        Descent inner = *outer;
+        inner.function = function;
+        inner.found = inner.parted = false;
         function_walk(function, descend_to_lambda, &inner);
-        g_hash_table_insert(outer->reaches, (Function *)function, GINT_TO_POINTER(inner.found ? 1 : 2));
+        if (inner.found)
+            g_hash_table_add(outer->carriers, (Function *)function);
         outer->parted |= inner.found && inner.parted;
     }
-    return GPOINTER_TO_INT(g_hash_table_lookup(outer->reaches, function)) == 1;
+    return g_hash_table_contains(outer->carriers, function);
 }
 
 static bool descend_to_lambda(Node *node, void *context)
@@ -67,12 +69,13 @@ bool lambda_runs_in_place(Planner *p, const Flow *flow)
         g_hash_table_contains(p->program->loose_lambdas, lambda->routine) ||
         !(creator->is_device || creator->is_kernel))
         return false;
-    g_autoptr(GHashTable) reaches = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) made = g_hash_table_new(NULL, NULL);
-    Descent descent = {p, NULL, lambda->routine, reaches, made, false, false};
-    for (guint known = G_MAXUINT; known != g_hash_table_size(made);) {
-        known = g_hash_table_size(made);
-        g_hash_table_remove_all(reaches);
+    g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL), carriers = g_hash_table_new(NULL, NULL),
+                          made = g_hash_table_new(NULL, NULL);
+    Descent descent = {p, NULL, lambda->routine, visited, carriers, made, false, false};
+    // On a cycle of calls, a function is known to be a carrier only in a later round.
+    for (guint known = G_MAXUINT; known != g_hash_table_size(made) + g_hash_table_size(carriers);) {
+        known = g_hash_table_size(made) + g_hash_table_size(carriers);
+        g_hash_table_remove_all(visited);
         EACH_ITEM (Use, use, flow->parent->calls)
             EACH (Function, target, use->node->call->targets)
                 descent.found |= leads_to_lambda(&descent, target);
