@@ -50,6 +50,7 @@ typedef struct Flow {
     bool falls;      // control can reach its end
     bool blocks;     // it waits at a barrier
     bool may_jump;   // it holds what may be a macro from a missing header
+    bool recurs;     // a macro or a pack has it several times in one statement
     bool loops_back; // of the root: a `goto` may run any of it again
     bool irregular;  // its labels or jumps fit no pattern that we can vote on
 

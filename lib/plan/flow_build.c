@@ -7,6 +7,7 @@ typedef struct {
     GHashTable *known; // parent, kind and spelling -> Flow *
     Function *function;
     Divergence divergence;
+    int expansions_deep; // of packs
 } Builder;
 
 Flow *flow_new(GPtrArray *pool, FlowKind kind, Flow *parent)
@@ -181,6 +182,9 @@ static void add_expression(Builder *builder, Flow *parent, Node *node)
         return;
     if (matters) {
         Flow *flow = kid_for(builder, parent, FLOW_CONDITIONAL, node, NULL);
+        const Use *last = &g_array_index(flow->tests, Use, flow->tests->len - 1);
+        flow->recurs |=
+            builder->expansions_deep || (flow->tests->len > 1 && last[-1].function == last->function);
         static const ControlPart parts[] = {PART_TEST, PART_BODY, PART_ELSE};
         for (int i = 0; i < node->count && i < 3; i++)
             add_expression(builder, part_of(builder, flow, parts[i], FLOW_OPERANDS), node->kids[i]);
@@ -203,8 +207,10 @@ static void add_expression(Builder *builder, Flow *parent, Node *node)
         add_expression(builder, parent, node->call->object);
         add_expression(builder, parent, node->call->implied);
     }
+    builder->expansions_deep += node->repeats;
     EACH_CHILD (kid, node)
         add_expression(builder, parent, kid);
+    builder->expansions_deep -= node->repeats;
 }
 
 static FlowKind kind_of(const Node *node)
@@ -238,7 +244,7 @@ static void add_statement(Builder *builder, Flow *block, Node *node, guint *posi
 Flow *flow_build(Routine *routine, bool exits, Divergence divergence, GPtrArray *pool)
 {
     g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Builder builder = {pool, known, NULL, divergence};
+    Builder builder = {pool, known, NULL, divergence, 0};
     Flow *root = flow_new(pool, FLOW_BLOCK, NULL);
     EACH (Function, function, routine->functions) {
         builder.function = function;

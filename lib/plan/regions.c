@@ -147,7 +147,7 @@ static void plan_scope(Planner *p, Flow *flow, Region region)
 static bool runs_once(const Flow *flow)
 {
     for (; flow->kind >= FLOW_OPERANDS; flow = flow->parent)
-        if (flow->parent->kind == FLOW_LOOP ||
+        if (flow->recurs || flow->parent->kind == FLOW_LOOP ||
             (flow->parent->kind == FLOW_CONDITIONAL && flow != flow->parent->parts[PART_TEST]))
             return false;
     return true;
