@@ -13,7 +13,8 @@ static bool is_accident(const Act *earlier, const Act *now)
     if (earlier->scatters && now->scatters)
         return true;
     if (both_from_data && (earlier->in_data_range || now->in_data_range ||
-                           (both_store && !earlier->is_broadcast && !now->is_broadcast)))
+                           (both_store && (earlier->scatters || now->scatters ||
+                                           (!earlier->is_broadcast && !now->is_broadcast)))))
         return true;
     return both_from_data && now->collides && (both_store || earlier->statement == now->statement);
 }

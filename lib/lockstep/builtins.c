@@ -89,6 +89,14 @@ Vector machine_primitive(Machine *m, Node *node, const Primitive *primitive)
         primitive->name, arguments);
 }
 
+static uint32_t reverse_bits(uint32_t bits)
+{
+    uint32_t reversed = 0;
+    for (int i = 0; i < 32; i++)
+        reversed = reversed << 1 | (bits >> i & 1);
+    return reversed;
+}
+
 #define EACH_RESULT(expression)                                                                              \
     EACH_LANE (lane, lanes)                                                                                  \
     result->at[lane] = (int64_t)(expression)
@@ -107,6 +115,10 @@ static bool integer_function(const char *name, const int64_t *a, const int64_t *
         EACH_RESULT(__builtin_popcountll((uint64_t)a[lane] & bits));
     else if (among(name, "__ffs __ffsll"))
         EACH_RESULT(__builtin_ffsll((long long)((uint64_t)a[lane] & bits)));
+    else if (same(name, "__brev"))
+        EACH_RESULT(reverse_bits((uint32_t)a[lane]));
+    else if (same(name, "__umulhi"))
+        EACH_RESULT((a[lane] & UINT32_MAX) * ((uint64_t)b[lane] & UINT32_MAX) >> 32);
     else if (same(name, "__clz"))
         EACH_RESULT((uint32_t)a[lane] ? __builtin_clz((uint32_t)a[lane]) : WARP);
     else if (among(name, "abs labs fabs fabsf"))
@@ -220,6 +232,7 @@ static Vector guess_result(Machine *m, Node *node, const Vector *arguments, bool
         return vector_convert(m, result, node->type);
     if (g_str_has_prefix(node->name, "__threadfence"))
         machine_note(m, MOMENT_FENCE, node);
+    m->has_fenced_block |= same(node->name, "__threadfence_block");
     if (!is_collective && may_hold_barrier(m, node))
         machine_note(m, MOMENT_UNSEEN, node);
     EACH_LANE (lane, m->present)

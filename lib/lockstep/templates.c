@@ -126,15 +126,10 @@ static bool passes_assertions(Scope scope, const Item *item)
 
 // The largest number that the code allows, since one below the size of the block would split warps that the
 // real one leaves whole. A shuffle's width is of interest only where it makes groups.
-static Operand guess(const Scope *scope, const Item *item, const Parameter *parameter)
+static TemplateValue largest_allowed(const Scope *scope, const Item *item, const Parameter *parameter)
 {
     const Stream *stream = scope->index->stream;
     const char *name = piece_text(stream, parameter->name);
-    if (!scope->setup->may_guess || scope->tried_name ||
-        among(piece_text(stream, parameter->first), "typename class template")) {
-        scope->setup->lacks_arguments = true;
-        return (Operand){0};
-    }
     const bool is_width = is_passed_to(stream, item, name, "__shfl");
     Scope trial = *scope;
     trial.tried_name = name;
@@ -146,10 +141,27 @@ static Operand guess(const Scope *scope, const Item *item, const Parameter *para
                                                                                    : LARGEST_GUESS;
     for (; !passes_assertions(trial, item); trial.tried_value /= 2)
         if (trial.tried_value <= 1)
-            return (Operand){0};
-    *scope->made |= is_width ? 0 : MADE_ARGUMENT;
-    scope->setup->has_guessed = true;
-    return operand_of(BASIS_LITERAL, trial.tried_value);
+            return (TemplateValue){0};
+    return (TemplateValue){operand_of(BASIS_LITERAL, trial.tried_value), is_width ? 0 : MADE_ARGUMENT};
+}
+
+static Operand guess(const Scope *scope, const Item *item, const Parameter *parameter)
+{
+    const Stream *stream = scope->index->stream;
+    if (!scope->setup->may_guess || scope->tried_name ||
+        among(piece_text(stream, parameter->first), "typename class template")) {
+        scope->setup->lacks_arguments = true;
+        return (Operand){0};
+    }
+    gpointer key = GSIZE_TO_POINTER(lockstep_hash(GPOINTER_TO_SIZE(item), parameter->name));
+    TemplateValue *known = g_hash_table_lookup(scope->setup->template_values, key);
+    if (!known) {
+        const TemplateValue guessed = largest_allowed(scope, item, parameter);
+        g_hash_table_insert(scope->setup->template_values, key, known = g_memdup2(&guessed, sizeof guessed));
+    }
+    *scope->made |= known->made;
+    scope->setup->has_guessed |= known->operand.known;
+    return known->operand;
 }
 
 static Operand argument_for(const Scope *scope, const Item *item, const Parameter *parameter, guint position)
