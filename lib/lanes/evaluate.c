@@ -82,9 +82,8 @@ static bool may_be_overloaded(const Function *function, const Node *node)
             continue;
         const uint32_t at = function->variables[operand->value].at;
         const char *type = piece_text(index->stream, at - 1 - piece_is(index->stream, at - 1, "&"));
-        EACH (Item, item, is_keyword(type) || index_definers(index, type) ? NULL : index->items)
-            if (item_is_free_operator(index, item) && !item->is_plain_host &&
-                piece_is(index->stream, item->name + 1, node->name) &&
+        EACH (Item, item, is_keyword(type) || index_definers(index, type) ? NULL : index->free_operators)
+            if (!item->is_plain_host && piece_is(index->stream, item->name + 1, node->name) &&
                 piece_find(index->stream, item->name + 3, piece_partner(index->stream, item->name + 2),
                            type) < piece_partner(index->stream, item->name + 2))
                 return true;

@@ -210,7 +210,12 @@ static Argument pass(Interpreter *in, const Function *function, const Passed *op
     if (operands[index].is_kept &&
         (parameter->type.kind == TYPE_RECORD || parameter->type.kind == TYPE_UNKNOWN))
         return (Argument){in->values.varying, SLOT_ESCAPED};
-    if (!parameter->type.is_reference && !operands[index].is_lent)
+    // Where another build gives the parameter another type, it binds to a converted copy.
+    const bool may_be_copy =
+        parameter->type.is_const && parameter->type.kind == TYPE_UNKNOWN && parameter->type.bits;
+    if (may_be_copy && parameter->type.is_reference && location->kind != PLACE_TEMPORARY)
+        return (Argument){in->values.varying, SLOT_ESCAPED};
+    if ((!parameter->type.is_reference && !operands[index].is_lent) || may_be_copy)
         return (Argument){
             value_convert(&in->values, operands[index].value, parameter->type, &in->frame->state.lanes),
             SLOT_PLAIN};
@@ -393,8 +398,7 @@ static const Value *call_targets(Interpreter *in, Node *node, const GPtrArray *t
 static bool may_take_references(const Node *node)
 {
     EACH (Declaration, declaration, node->call->declarations)
-        if (piece_find(declaration->module->stream, declaration->open + 1, declaration->close, "& &&") <
-            declaration->close)
+        if (declaration->takes_references)
             return true;
     return !node->call->declarations->len;
 }

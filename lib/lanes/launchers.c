@@ -70,9 +70,7 @@ static const Value *block_in_record(const Value *record)
 static const Value *block_among(Interpreter *in, const Node *call, int depth)
 {
     const Declaration *callee = call->call->declarations->len ? call->call->declarations->pdata[0] : NULL;
-    g_autoptr(GArray) parameters = callee && callee->open != NOWHERE
-                                       ? parameters_of(callee->module->stream, callee->open, callee->close)
-                                       : NULL;
+    const GArray *parameters = callee ? callee->parameters : NULL;
     int shapes = 0;
     for (int i = 0; i < call->count; i++) {
         Node *argument = call->kids[i]->kind == NODE_ADDRESS ? call->kids[i]->kids[0] : call->kids[i];

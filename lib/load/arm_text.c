@@ -2,6 +2,7 @@
 #include "lib/load/arm_text.h"
 #include "lib/cuda/primitives.h"
 #include "lib/load/macro_declared.h"
+#include "lib/model/model.h"
 #include "lib/pp/expander.h"
 #include "lib/pp/worlds.h"
 
@@ -16,6 +17,7 @@ static void arm_text_free(gpointer data)
     GPtrArray *arrays[] = {text->declared, text->macros, text->bodies, text->mentioned, text->included};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_ptr_array_unref(arrays[i]);
+    g_hash_table_unref(text->writers);
     g_free(text);
 }
 
@@ -44,6 +46,32 @@ bool may_wait(const char *word)
     return *word == '"' ? strstr(word, "bar") != NULL : builtin_find(word) == BUILTIN_BARRIER;
 }
 
+bool may_defeat_const(const Stream *stream, uint32_t at)
+{
+    if (!piece_is(stream, at, ")"))
+        return piece_is(stream, at, "const_cast") ||
+               (piece_is(stream, at, "mutable") && !among(piece_text(stream, at - 1), ") ]"));
+    const uint32_t open = piece_partner(stream, at);
+    const bool casts_object = piece_is(stream, at - 1, "&") ||
+                              (piece_is(stream, at - 1, "*") && among(piece_text(stream, at + 1), "& this"));
+    return casts_object && piece_at(stream, open - 1)->kind != TOKEN_NAME &&
+           !piece_is(stream, open + 1, "const");
+}
+
+unsigned writable_parameters(const Stream *stream, const Item *function)
+{
+    const uint32_t open = piece_find(stream, function->name, function->last, "(");
+    g_autoptr(GArray) parameters = parameters_of(stream, open, piece_partner(stream, open));
+    unsigned bits = 0;
+    for (guint i = 0; i < parameters->len; i++) {
+        const Parameter *parameter = &g_array_index(parameters, Parameter, i);
+        const uint32_t sign = piece_find(stream, parameter->first, parameter->equals, "& &&");
+        if (sign < parameter->equals && piece_find(stream, parameter->first, sign, "const") == sign)
+            bits |= 1U << MIN(i, 31);
+    }
+    return bits;
+}
+
 // No call names an operator, so it stands for the types that it takes.
 static void add_operands(ArmText *text, const Stream *stream, const Item *item)
 {
@@ -69,6 +97,11 @@ static void add_declared(ArmTexts *texts, ArmText *text, const Index *index, con
     text->shapes_class |=
         is_operator || (!item->parent && item->kind == ITEM_OTHER && item->name == NOWHERE &&
                         !item->is_alias && !item->is_static && item->defines->len);
+    char *name = (char *)piece_text(index->stream, item->name);
+    if (item->name != NOWHERE && item->kind != ITEM_CLASS)
+        g_hash_table_insert(text->writers, name,
+                            GUINT_TO_POINTER(GPOINTER_TO_UINT(g_hash_table_lookup(text->writers, name)) |
+                                             writable_parameters(index->stream, item)));
     text->uses_namespace |= piece_is(index->stream, item->first, "using") &&
                             piece_is(index->stream, item->first + 1, "namespace");
     text->shapes_class |= add_macro_declared(texts->sources, index->stream, item, text) && !item->parent;
@@ -119,7 +152,8 @@ static ArmText *read_arm(ArmTexts *texts, Outline *outline, uint32_t arm)
                       .macros = g_ptr_array_new(),
                       .bodies = g_ptr_array_new(),
                       .mentioned = g_ptr_array_new(),
-                      .included = g_ptr_array_new()};
+                      .included = g_ptr_array_new(),
+                      .writers = g_hash_table_new(NULL, NULL)};
     g_autoptr(GArray) pieces = g_array_new(FALSE, FALSE, sizeof(Piece));
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (uint32_t at = arm_at(outline, arm)->body; at < arm_at(outline, arm)->end; at++) {
@@ -145,6 +179,8 @@ static ArmText *read_arm(ArmTexts *texts, Outline *outline, uint32_t arm)
     // Brackets that do not pair up may enclose anything, so then every name counts as if it stood outside.
     for (uint32_t at = 0; stream.unbalanced != NOWHERE && at < stream.count; at++)
         stream.pieces[at].partner = NOWHERE;
+    for (uint32_t at = 0; at < stream.count; at++)
+        text->defeats_const |= may_defeat_const(&stream, at);
     Index *index = index_new(&stream);
     EACH (Item, item, index->items)
         add_declared(texts, text, index, item);

@@ -1,6 +1,6 @@
-// Each arm that can change calls or control flow gets a pass, and one pass takes as many such arms as go
-// together. In a small unit, so does each other arm that bears on the closure, and all of it is lowered
-// again.
+// Each arm that can change calls or control flow gets a pass, also with each definition of its macros. One
+// pass takes as many as go together. In a small unit, so does each other arm that bears on the closure, and
+// each pair of arms, and all of it is lowered again.
 #include "lib/load/builds.h"
 #include "lib/cuda/primitives.h"
 #include "lib/limits.h"
@@ -136,18 +136,23 @@ static void force(PlannedPass *planned, Place chain, guint outcome)
     }
 }
 
-// An arm that still needs a pass.
+// An arm, or a pair of arms, that still needs a pass.
 typedef struct {
     const Choice *choice;
     guint outcome;
-    bool hides_sites; // see redefines_primitive()
-    uint64_t control; // see control_around()
-    bool is_optional; // mark_choices() stands in for it
+    bool hides_sites;      // see redefines_primitive()
+    uint64_t control;      // see control_around()
+    bool is_optional;      // mark_choices() stands in for it
+    const Choice *partner; // may be NULL
+    guint partner_outcome;
 } Gap;
 
 static gpointer gap_key(const Gap *gap)
 {
-    return GSIZE_TO_POINTER(GPOINTER_TO_SIZE(outcome_key(gap->choice, gap->outcome)) + gap->control);
+    const size_t own = GPOINTER_TO_SIZE(outcome_key(gap->choice, gap->outcome));
+    return GSIZE_TO_POINTER(
+        gap->partner ? hash_mix(own, GPOINTER_TO_SIZE(outcome_key(gap->partner, gap->partner_outcome)))
+                     : own + gap->control);
 }
 
 static bool is_filled(const Search *search, const Gap *gap)
@@ -190,9 +195,11 @@ static uint64_t control_around(const Build *build, const Choice *choice)
 
 // A pass that is being put together.
 typedef struct {
+    const PlannedPass *base;
     PlannedPass *planned;
     const GPtrArray *choices;
-    GHashTable *settled; // the first Arm * of each chain for which it has chosen -> the outcome, from 1
+    GHashTable *settled;  // the first Arm * of each chain for which it has chosen -> the outcome, from 1
+    GHashTable *switched; // a macro that those chains test -> whether they leave the arms of `base`
 } Packing;
 
 static guint outcome_of_arm(const Outline *outline, uint32_t arm)
@@ -218,15 +225,14 @@ static void settle(Packing *packing, Outline *outline, uint32_t first, guint out
 }
 
 // Does nothing if the pass has chosen otherwise there or around it, or is for other GPUs.
-static void add_to_pass(const Search *search, Packing *packing, const Gap *gap)
+static void add_arm(const Search *search, Packing *packing, const Choice *choice, guint outcome)
 {
-    const Choice *choice = gap->choice;
-    const ArmVisit *arm = &choice->arms[MIN(gap->outcome, choice->count - 1)];
+    const ArmVisit *arm = &choice->arms[MIN(outcome, choice->count - 1)];
     Outline *outline = arm->outline;
-    const WorldSet allowed = (gap->outcome < choice->count ? arm_worlds : chain_skipping_worlds)(
+    const WorldSet allowed = (outcome < choice->count ? arm_worlds : chain_skipping_worlds)(
         search->loader->sources, outline, arm->arm);
     bool fits = (allowed & packing->planned->worlds || !g_hash_table_size(packing->settled)) &&
-                allows(packing, outline, choice->arms->arm, gap->outcome);
+                allows(packing, outline, choice->arms->arm, outcome);
     for (uint32_t outer = arm_at(outline, arm->arm)->parent; outer; outer = arm_at(outline, outer)->parent)
         fits &= allows(packing, outline, arm_group(outline, outer), outcome_of_arm(outline, outer));
     if (!fits)
@@ -234,15 +240,38 @@ static void add_to_pass(const Search *search, Packing *packing, const Gap *gap)
     planned_pass_narrow(packing->planned, allowed);
     for (uint32_t outer = arm_at(outline, arm->arm)->parent; outer; outer = arm_at(outline, outer)->parent)
         settle(packing, outline, arm_group(outline, outer), outcome_of_arm(outline, outer));
-    settle(packing, outline, choice->arms->arm, gap->outcome);
+    settle(packing, outline, choice->arms->arm, outcome);
     // What the arm uses is often declared, and what it opens is often closed, under the same condition.
     EACH (Choice, other, packing->choices)
         if (other->tested->len && choice->tested->len &&
             other->tested->pdata[0] == choice->tested->pdata[0] && has_same_conditions(choice, other))
-            settle(packing, other->arms->outline, other->arms->arm, gap->outcome);
-    g_autofree char *setting = choice->only_switch ? g_strconcat(choice->only_switch, " 1", NULL) : NULL;
-    if (setting)
-        planned_pass_define(packing->planned, setting);
+            settle(packing, other->arms->outline, other->arms->arm, outcome);
+    const bool switches = outcome != outcome_taken(choice);
+    EACH (const char, name, choice->tested)
+        g_hash_table_insert(packing->switched, (char *)name, GINT_TO_POINTER(switches));
+    if (choice->only_switch && switches)
+        planned_pass_toggle(packing->planned, packing->base, choice->only_switch);
+}
+
+// `#ifdef A` and `#ifndef A` change together.
+static bool agrees_with_pass(const Packing *packing, const Choice *choice, guint outcome)
+{
+    gpointer switched;
+    EACH (const char, name, choice->tested)
+        if (g_hash_table_lookup_extended(packing->switched, name, NULL, &switched) &&
+            GPOINTER_TO_INT(switched) != (outcome != outcome_taken(choice)))
+            return false;
+    return allows(packing, choice->arms->outline, choice->arms->arm, outcome);
+}
+
+static void add_to_pass(const Search *search, Packing *packing, const Gap *gap)
+{
+    if (!agrees_with_pass(packing, gap->choice, gap->outcome) ||
+        (gap->partner && !agrees_with_pass(packing, gap->partner, gap->partner_outcome)))
+        return;
+    add_arm(search, packing, gap->choice, gap->outcome);
+    if (gap->partner)
+        add_arm(search, packing, gap->partner, gap->partner_outcome);
 }
 
 static void cover(Search *search, const PlannedPass *base, Build *build);
@@ -258,19 +287,16 @@ static bool redefines_primitive(const Choice *choice)
     return false;
 }
 
-// Makes a pass for the first gap, and for all later ones that fit in. `along` holds further ones, or is NULL.
+// Makes a pass for the first gap, and for all later ones that fit in.
 static void fill_gaps(Search *search, const PlannedPass *base, const Build *from, const Gap *first,
-                      size_t count, const GArray *along)
+                      size_t count)
 {
     dump_choice(from->closure, "a pass", first->choice);
-    g_autoptr(GHashTable) settled = g_hash_table_new(NULL, NULL);
-    Packing packing = {planned_pass_copy(base), from->choices, settled};
+    g_autoptr(GHashTable) switched = g_hash_table_new(NULL, NULL), settled = g_hash_table_new(NULL, NULL);
+    Packing packing = {base, planned_pass_copy(base), from->choices, settled, switched};
     for (const Gap *gap = first; gap < first + count; gap++)
-        if ((along || !is_filled(search, gap)) && gap->hides_sites == first->hides_sites)
+        if (!is_filled(search, gap) && gap->hides_sites == first->hides_sites)
             add_to_pass(search, &packing, gap);
-    for (guint i = 0; along && i < along->len; i++)
-        if (!g_array_index(along, Gap, i).hides_sites)
-            add_to_pass(search, &packing, &g_array_index(along, Gap, i));
     Build *build = build_open(search, packing.planned, NULL);
     if (build) {
         // The switch may have taken away the #include that leads to the chain.
@@ -321,6 +347,80 @@ static bool note_coverage(const Search *search, const Closure *closure, const Ga
     return is_new || !search->loader->given.meanings;
 }
 
+static void ask_for(const Search *search, const Build *build, const Gap *gap, GArray *gaps)
+{
+    if (note_coverage(search, build->closure, gap) && is_possible(search, build, gap->choice, gap->outcome) &&
+        (!gap->partner || is_possible(search, build, gap->partner, gap->partner_outcome)) &&
+        !is_filled(search, gap) && g_hash_table_add(search->asked, gap_key(gap)))
+        g_array_append_vals(gaps, gap, 1);
+}
+
+// Whether a build can set the two apart.
+static bool are_independent(const Choice *earlier, const Choice *later)
+{
+    EACH (const char, name, earlier->tested)
+        if (g_ptr_array_find(later->tested, name, NULL))
+            return false;
+    EACH (const char, name, later->tested)
+        if (g_ptr_array_find(earlier->macros, name, NULL))
+            return false;
+    return !choice_encloses(earlier, later->arms->before) && !redefines_primitive(earlier) &&
+           !redefines_primitive(later);
+}
+
+static bool has_macro_used_in(const Choice *definer, const Choice *user)
+{
+    EACH_ITEM (uint32_t, use, definer->uses)
+        if (choice_encloses(user, *use))
+            return true;
+    return false;
+}
+
+// One switch may give a macro the code that matters only under the other. No mark can stand for that.
+static void ask_for_pairs(const Search *search, const Build *build, const GPtrArray *choices, GArray *gaps,
+                          GArray *optional)
+{
+    const bool affords_all = 2 * (int)choices->len <= search->spare_passes;
+    for (guint i = 0; i < choices->len; i++) {
+        for (guint k = i + 1; k < choices->len; k++) {
+            const Choice *a = choices->pdata[i], *b = choices->pdata[k];
+            const bool is_nested = has_macro_used_in(a, b);
+            if ((!is_nested && !affords_all) || !are_independent(a, b))
+                continue;
+            Gap gap = {a, outcome_taken(a), .partner = b, .partner_outcome = outcome_taken(b)};
+            g_hash_table_add(search->seen, gap_key(&gap));
+            for (gap.partner_outcome = 0; gap.partner_outcome <= b->count; gap.partner_outcome++) {
+                gap.is_optional = !is_nested || gap.partner_outcome != outcome_taken(b);
+                for (gap.outcome = 0; gap.outcome <= a->count; gap.outcome++)
+                    ask_for(search, build, &gap, gap.is_optional ? optional : gaps);
+            }
+        }
+    }
+}
+
+static void find_gaps(const Search *search, const Build *build, bool is_first, GArray *gaps, GArray *optional)
+{
+    const Closure *closure = build->closure;
+    g_autoptr(GPtrArray) bearing = g_ptr_array_new();
+    EACH (Choice, choice, build->choices) {
+        Gap gap = {choice, outcome_taken(choice), redefines_primitive(choice), control_around(build, choice),
+                   .is_optional =
+                       !choice->calls && !choice->reshapes->len && !choice_adds_operators(closure, choice)};
+        g_hash_table_add(search->seen, gap_key(&gap));
+        if (gap.is_optional && (search->spare_passes <= 0 || !choice_bears(closure, choice)))
+            continue;
+        g_ptr_array_add(bearing, choice);
+        const bool is_wanted =
+            gap.is_optional ? is_first || search->has_needed_passes : !search->has_needed_passes;
+        for (gap.outcome = 0; is_wanted && gap.outcome <= choice->count; gap.outcome++)
+            ask_for(search, build, &gap, gap.is_optional ? optional : gaps);
+    }
+    // The passes for these serve their first arms too.
+    g_autoptr(GArray) pairs = g_array_new(FALSE, FALSE, sizeof(Gap));
+    ask_for_pairs(search, build, bearing, pairs, optional);
+    g_array_prepend_vals(gaps, pairs->data, pairs->len);
+}
+
 static void cover(Search *search, const PlannedPass *base, Build *build)
 {
     Closure *closure = build->closure;
@@ -333,25 +433,14 @@ static void cover(Search *search, const PlannedPass *base, Build *build)
         search->spare_passes = 0;
     g_ptr_array_add(search->result, closure);
     note_outcomes(search, closure->stream);
-    EACH (Choice, choice, build->choices) {
-        Gap gap = {choice, outcome_taken(choice), redefines_primitive(choice), control_around(build, choice),
-                   !choice->calls && !choice->reshapes->len && !choice_adds_operators(closure, choice)};
-        g_hash_table_add(search->seen, gap_key(&gap));
-        const bool is_wanted = gap.is_optional
-                                   ? search->spare_passes > 0 && (is_first || search->has_needed_passes) &&
-                                         choice_bears(closure, choice)
-                                   : !search->has_needed_passes;
-        for (gap.outcome = 0; is_wanted && gap.outcome <= choice->count; gap.outcome++)
-            if (note_coverage(search, closure, &gap) && is_possible(search, build, choice, gap.outcome) &&
-                !is_filled(search, &gap) && g_hash_table_add(search->asked, gap_key(&gap)))
-                g_array_append_val(gap.is_optional ? optional : gaps, gap);
-    }
+    find_gaps(search, build, is_first, gaps, optional);
     for (guint i = 0; i < gaps->len && !search->loader->is_full; i++) {
         const Gap *gap = &g_array_index(gaps, Gap, i);
-        const bool is_past_limit = gap->control && (int)search->result->len > limits[LIMIT_PASSES];
+        const bool is_past_limit =
+            (gap->control || gap->partner) && (int)search->result->len > limits[LIMIT_PASSES];
         // One arm may hide another, or the two may not compile together.
         for (guint count = gaps->len - i; count && !is_past_limit && !is_filled(search, gap); count /= 2)
-            fill_gaps(search, base, build, gap, count, NULL);
+            fill_gaps(search, base, build, gap, count);
         const bool is_seen_apart =
             !is_past_limit && g_hash_table_contains(search->seen, outcome_key(gap->choice, gap->outcome));
         if (!is_filled(search, gap) && !is_seen_apart)
@@ -363,11 +452,9 @@ static void cover(Search *search, const PlannedPass *base, Build *build)
         const Gap *gap = &g_array_index(optional, Gap, i);
         const guint left = optional->len - i;
         if (!is_filled(search, gap))
-            fill_gaps(search, base, build, gap, search->spare_passes-- >= (int)left ? 1 : left, NULL);
+            fill_gaps(search, base, build, gap,
+                      search->spare_passes-- >= (int)left && !gap->partner ? 1 : left);
     }
-    // And each with the code that other switches add.
-    for (guint i = 0; gaps->len && i < optional->len && search->spare_passes-- > 0; i++)
-        fill_gaps(search, base, build, &g_array_index(optional, Gap, i), 1, gaps);
     build->closure = NULL;
 }
 

@@ -166,11 +166,10 @@ static const char *word_at(const GPtrArray *words, guint at)
     return at < words->len ? words->pdata[at] : UNKNOWN_TEXT;
 }
 
-// Whether the words from `first` on may decide who runs the rest of their statement.
-static bool has_conditional_operator(const GPtrArray *words, guint first)
+static bool has_word(const GPtrArray *words, guint first, const char *wanted)
 {
     for (guint at = first; at < words->len; at++)
-        if (among(word_at(words, at), "? && || and or"))
+        if (among(word_at(words, at), wanted))
             return true;
     return false;
 }
@@ -193,7 +192,7 @@ static void add_difference(GHashTable *all, Closure *c, Item *item, Difference d
     const guint known = changes->words->len;
     changes->controls_others = false;
     add_tokens(c, changes, d.spelling, d.spelling_end, d.is_whole);
-    const bool is_conditional = has_conditional_operator(changes->words, known);
+    const bool is_conditional = has_word(changes->words, known, "? && || and or");
     const bool is_beside_call = !d.is_whole && !d.is_enclosed && d.first > item->body &&
                                 add_statement(c, changes, item, d.first, d.end);
     const bool controls = changes->controls_others || (is_conditional && is_beside_call);
@@ -201,10 +200,13 @@ static void add_difference(GHashTable *all, Closure *c, Item *item, Difference d
     // An edit moves jumps and adds names, so it must know all the text of a device function that it may
     // touch.
     const bool may_be_edited = !item->is_plain_host && facts_of(&c->slice, item)->on_path;
-    const bool needs_pass = d.first <= item->body || is_beside_call || may_be_edited ||
-                            may_call_path(c, d.spelling.outline, d.spelling.token, d.spelling_end, done);
-    if (d.cause && needs_pass) {
+    const bool may_call =
+        is_beside_call || may_call_path(c, d.spelling.outline, d.spelling.token, d.spelling_end, done);
+    if (d.cause && (d.first <= item->body || may_call || may_be_edited)) {
         choice_reshapes(c, d.cause, item);
+        if (may_be_edited &&
+            (may_call || controls || has_word(changes->words, 0, "return break continue goto")))
+            g_array_append_val(d.cause->uses, d.first);
         d.cause->controls_others |=
             controls && !item->is_plain_host && (!d.is_whole || piece_is(c->stream, d.end, "else"));
     } else {
@@ -395,9 +397,13 @@ static void note_controlled_names(const Closure *c, const Item *item, bool trust
     }
 }
 
-bool changes_apply(GHashTable *all, Closure *c, const Item *item)
+bool changes_apply(GHashTable *all, Closure *c, const Item *item, const GPtrArray *choices)
 {
     Changes *changes = g_hash_table_lookup(all, item);
+    // The pass for its cause may also take another arm around the function, and so lack it.
+    EACH (Choice, other, changes ? choices : NULL)
+        changes->partly_unseen |= other != changes->first_cause && (other->calls || other->reshapes->len) &&
+                                  choice_encloses(other, item->body);
     if (!changes || !changes->partly_unseen || item->kind != ITEM_FUNCTION)
         return changes != NULL;
     ItemFacts *facts = facts_of(&c->slice, item);
@@ -405,15 +411,13 @@ bool changes_apply(GHashTable *all, Closure *c, const Item *item)
     facts->named_unseen = g_hash_table_new(NULL, NULL);
     note_names(facts, changes->words, !c->has_writing_operator);
     note_names(facts, changes->around, !c->has_writing_operator);
-    bool jumps = false, branches = false, returns = false;
-    for (guint at = 0; at < changes->words->len; at++) {
-        const char *word = word_at(changes->words, at);
-        facts->has_unseen_code |= !is_arithmetic(c, word, word_at(changes->words, at + 1));
-        jumps |= among(word, "break continue goto");
-        branches |= among(word, "if else for while");
-        returns |= same(word, "return");
-    }
-    if (jumps || (!item->is_plain_host && (changes->controls_others || (branches && returns))))
+    for (guint at = 0; at < changes->words->len; at++)
+        facts->has_unseen_code |=
+            !is_arithmetic(c, word_at(changes->words, at), word_at(changes->words, at + 1));
+    const bool jumps = has_word(changes->words, 0, "break continue goto"),
+               may_return =
+                   has_word(changes->words, 0, "if else for while") && has_word(changes->words, 0, "return");
+    if (jumps || (!item->is_plain_host && (changes->controls_others || may_return)))
         note_controlled_names(c, item, !c->has_writing_operator);
     EACH_ITEM (uint32_t, place, changes->places) {
         c->slice.marks[*place] |= MARK_CHANGE;

@@ -19,4 +19,4 @@ void changes_add_use(GHashTable *all, Closure *c, Item *item, Choice *cause, con
 void choice_reshapes(const Closure *c, Choice *choice, Item *item);
 
 // False if the item has none. Otherwise sets its facts about what no pass has seen.
-bool changes_apply(GHashTable *all, Closure *c, const Item *item);
+bool changes_apply(GHashTable *all, Closure *c, const Item *item, const GPtrArray *choices);

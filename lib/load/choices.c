@@ -231,6 +231,7 @@ static void collect_definitions(Replay *r, const ArmVisit *visit)
     if (!visit->taken) {
         g_autoptr(GPtrArray) texts = arm_texts_of(c->texts, visit->outline, visit->arm, c->entered);
         EACH (ArmText, text, texts) {
+            g_ptr_array_add(choice->skipped_texts, text);
             g_ptr_array_foreach(text->macros, add_skipped, choice);
             g_ptr_array_extend(choice->macros, text->macros, NULL, NULL);
             if (!choice->item)
@@ -284,14 +285,24 @@ static void collect_definitions(Replay *r, const ArmVisit *visit)
     }
 }
 
+bool choice_encloses(const Choice *choice, uint32_t at)
+{
+    for (const ArmVisit *visit = choice->arms; visit < choice->arms + choice->count; visit++)
+        if (visit->taken && visit->before <= at && at < visit->end)
+            return true;
+    return false;
+}
+
 static void choice_free(gpointer data)
 {
     Choice *choice = data;
     g_ptr_array_unref(choice->tested);
     g_ptr_array_unref(choice->defines);
     g_ptr_array_unref(choice->macros);
+    g_ptr_array_unref(choice->skipped_texts);
     g_hash_table_unref(choice->skipped);
     g_ptr_array_unref(choice->reshapes);
+    g_array_unref(choice->uses);
     g_free(choice);
 }
 
@@ -304,9 +315,11 @@ static Choice *read_chain(Replay *r, const ArmVisit *first, GHashTable *fixed)
                        .item = closure_item_around(c, first->before),
                        .tested = g_ptr_array_new(),
                        .defines = g_ptr_array_new(),
+                       .skipped_texts = g_ptr_array_new(),
                        .macros = g_ptr_array_new(),
                        .skipped = g_hash_table_new(NULL, NULL),
-                       .reshapes = g_ptr_array_new()};
+                       .reshapes = g_ptr_array_new(),
+                       .uses = g_array_new(FALSE, FALSE, sizeof(uint32_t))};
     choice->item = choice->item && choice->item->kind == ITEM_CLASS && first->before > choice->item->body
                        ? NULL
                        : choice->item;

@@ -8,14 +8,16 @@ typedef struct {
     const ArmVisit *arms; // `count` of them
     guint count;
     bool may_skip_all;
-    Item *item;              // the function or other declaration that holds it; NULL between declarations
-    const char *only_switch; // a macro that a build may define, if the chain tests nothing else; or NULL
-    GPtrArray *tested;       // const char *: the macros that its conditions read, also through others
-    GPtrArray *defines;      // const char *: the macros and declarations that come and go with its arms
-    GHashTable *skipped;     // const char *: those of them to which an arm may give another meaning
-    GPtrArray *macros;       // const char *: all that some arm defines or undefines
+    Item *item;               // the function or other declaration that holds it; NULL between declarations
+    const char *only_switch;  // a macro that a build may define, if the chain tests nothing else; or NULL
+    GPtrArray *tested;        // const char *: the macros that its conditions read, also through others
+    GPtrArray *defines;       // const char *: the macros and declarations that come and go with its arms
+    GHashTable *skipped;      // const char *: those of them to which an arm may give another meaning
+    GPtrArray *skipped_texts; // ArmText *: what other builds may have in its place
+    GPtrArray *macros;        // const char *: all that some arm defines or undefines
     GPtrArray
         *reshapes; // Item *: the functions on a path whose calls or control flow it changes; see mark_choices
+    GArray *uses;  // uint32_t: the pieces at which it may add a call, a branch or a jump to those
     bool controls_others; // as `if (c) {` does; the other choices there then need a pass for each of its arms
     bool varies;          // builds can take different arms
     bool calls;           // an arm that the stream skips may lead to a site
@@ -32,6 +34,9 @@ MacroRole macro_role(const Closure *closure, const char *name);
 bool macro_only_decorates(const Closure *closure, const char *name);
 // A helper computes the same whether or not another build makes it `__device__`.
 MacroRole macro_role_in(const Closure *closure, const Item *item, const Expansion *use);
+
+// Whether the piece lies in the arm that the stream takes.
+bool choice_encloses(const Choice *choice, uint32_t at);
 
 // Whether the arm is one that a build may take.
 static inline bool choice_allows(const Closure *closure, const ArmVisit *arm)

@@ -141,7 +141,8 @@ Limit instance_limit(const Closure *c)
 
 static void apply(Closure *c, Given *given, const Taken *all)
 {
-    given->spare = MAX(given->spare + balance_of(given, c, all, false), 0);
+    // A few tokens cost no more than starting libclang, whatever other units have spent.
+    given->spare = MAX(given->spare + balance_of(given, c, all, false), limits[LIMIT_INSTANCE_TOKENS] / 16);
     c->slice.makes_instances = !c->ends_at_launches;
     c->slice.most_instances = limits[instance_limit(c)];
     EACH (Item, item, c->index->items) {

@@ -39,19 +39,6 @@ void closure_spread_facts(Closure *c)
     spread_fact(c, offsetof(ItemFacts, waits));
 }
 
-// A `mutable` member, a const_cast or a `(T *)&x`.
-static bool may_defeat_const(const Stream *stream, uint32_t at)
-{
-    if (!piece_is(stream, at, ")"))
-        return piece_is(stream, at, "const_cast") ||
-               (piece_is(stream, at, "mutable") && !among(piece_text(stream, at - 1), ") ]"));
-    const uint32_t open = piece_partner(stream, at);
-    const bool casts_object = piece_is(stream, at - 1, "&") ||
-                              (piece_is(stream, at - 1, "*") && among(piece_text(stream, at + 1), "& this"));
-    return casts_object && piece_at(stream, open - 1)->kind != TOKEN_NAME &&
-           !piece_is(stream, open + 1, "const");
-}
-
 static unsigned traits_of(const Closure *c, const Item *item, Extent taken)
 {
     unsigned traits = 0;
@@ -73,7 +60,7 @@ bool find_needs(Closure *c, size_t most_tokens)
         descend_from(c, roots, (DescentRules){needs_body, !c->ends_at_launches, true, most_tokens});
     if (!taken)
         return false;
-    c->slice.traits = 0;
+    c->slice.traits = c->skipped_traits;
     EACH (Item, item, c->index->items) {
         c->mentioned[item->id].needed = taken[item->id].extent;
         c->mentioned[item->id].needed_by = taken[item->id].asker;

@@ -51,6 +51,17 @@ void planned_pass_define(PlannedPass *planned, const char *name_and_value)
     planned->pass.preamble = g_strdup_printf("%s#define %s\n", before ? before : "", name_and_value);
 }
 
+void planned_pass_toggle(PlannedPass *planned, const PlannedPass *base, const char *name)
+{
+    g_autofree char *line = g_strdup_printf("#define %s 1\n", name);
+    g_autofree char *before = (char *)planned->pass.preamble;
+    GString *preamble = g_string_new(before);
+    g_string_replace(preamble, line, "", 0);
+    if (!base->pass.preamble || !strstr(base->pass.preamble, line))
+        g_string_append(preamble, line);
+    planned->pass.preamble = g_string_free(preamble, FALSE);
+}
+
 static bool is_source_file(const SourceFile *file)
 {
     const char *dot = strrchr(file->real_path, '.');

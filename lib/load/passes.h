@@ -21,6 +21,8 @@ void planned_pass_free(gpointer data);
 // Keeps only those of its worlds that are allowed, unless none is.
 void planned_pass_narrow(PlannedPass *planned, WorldSet allowed);
 void planned_pass_define(PlannedPass *planned, const char *name_and_value);
+// Defines the macro as 1 if `base` does not, and otherwise leaves it undefined.
+void planned_pass_toggle(PlannedPass *planned, const PlannedPass *base, const char *name);
 
 // A pass over `main` that takes the arms which hold the `count` places. It joins a planned one if it can.
 PlannedPass *schedule_pass(Schedule *schedule, SourceFile *main, const Place *places, guint count);

@@ -153,22 +153,10 @@ static void mark_variant(Closure *c, const Item *item)
 // A definition that the stream skips may do what the one that it takes does not.
 static void add_hidden_facts(Closure *c, const Choice *choice, const Item *item)
 {
-    for (const ArmVisit *visit = choice->arms; visit < choice->arms + choice->count; visit++) {
-        g_autoptr(GPtrArray) texts =
-            closure_skips(c, visit) ? arm_texts_of(c->texts, visit->outline, visit->arm, c->entered) : NULL;
-        EACH (ArmText, text, texts) {
-            facts_of(&c->slice, item)->reads_y_or_z |= text->reads_y_or_z;
-            facts_of(&c->slice, item)->waits |= text->waits;
-        }
+    EACH (ArmText, text, choice->skipped_texts) {
+        facts_of(&c->slice, item)->reads_y_or_z |= text->reads_y_or_z;
+        facts_of(&c->slice, item)->waits |= text->waits;
     }
-}
-
-static bool encloses(const Choice *choice, uint32_t at)
-{
-    for (const ArmVisit *visit = choice->arms; visit < choice->arms + choice->count; visit++)
-        if (visit->taken && visit->before <= at && at < visit->end)
-            return true;
-    return false;
 }
 
 // The causes that can change a name which stays: one that encloses the name takes it away too. NULL if none
@@ -177,7 +165,7 @@ static GPtrArray *causes_at(GHashTable *causes, const char *name, uint32_t at)
 {
     GPtrArray *found = NULL;
     EACH (Choice, cause, g_hash_table_lookup(causes, name))
-        if (!encloses(cause, at))
+        if (!choice_encloses(cause, at))
             g_ptr_array_add(found = found ? found : g_ptr_array_new(), cause);
     return found;
 }
@@ -214,8 +202,22 @@ static bool may_redeclare(const Closure *c, const Choice *choice, const Item *it
 {
     const bool may_have_owner = !item->owner || closure_item_around(c, choice->arms->before) ||
                                 g_hash_table_contains(choice->skipped, item->owner);
-    return encloses(choice, item->name) ||
+    return choice_encloses(choice, item->name) ||
            (may_have_owner && g_hash_table_contains(choice->skipped, piece_text(c->stream, item->name)));
+}
+
+// Whether a skipped arm declares the function with a reference where this build's has a value or a constant.
+static bool may_write_other_arguments(const Closure *c, const Choice *choice, const char *name)
+{
+    unsigned theirs = 0, ours = index_definers(c->index, name) ? ~0U : 0;
+    EACH (ArmText, text, choice->skipped_texts)
+        theirs |= GPOINTER_TO_UINT(g_hash_table_lookup(text->writers, name));
+    EACH (Item, definer, theirs ? index_definers(c->index, name) : NULL)
+        ours &=
+            definer->name == NOWHERE || definer->kind == ITEM_CLASS || facts_of(&c->slice, definer)->on_path
+                ? ~0U
+                : writable_parameters(c->stream, definer);
+    return theirs & ~ours;
 }
 
 static void mark_names(Closure *c, GHashTable *causes, GHashTable *macro_causes, GHashTable *all_changes)
@@ -242,12 +244,17 @@ static void mark_names(Closure *c, GHashTable *causes, GHashTable *macro_causes,
         g_autoptr(GPtrArray) as_macro = item->name == at ? NULL : causes_at(macro_causes, name, at);
         const Piece *last =
             piece_at(stream, piece_is(stream, at + 1, "(") ? piece_partner(stream, at + 1) : at);
+        const Expansion use = {.name = *piece_at(stream, at), .close = *last, .before = at};
+        const bool is_needed_call = c->mentioned[item->id].needed == TAKE_BODY && at > item->body &&
+                                    among(piece_text(stream, at + 1), "( <");
+        EACH (Choice, cause, is_needed_call ? outside : NULL)
+            if (!cause->item && may_write_other_arguments(c, cause, name))
+                changes_add_use(all_changes, c, item, NULL, &use);
         EACH (Choice, cause,
               as_macro && g_hash_table_contains(c->macros, name) && macro_role(c, name) == MACRO_CODE
                   ? as_macro
                   : NULL)
-            changes_add_use(all_changes, c, item, cause,
-                            &(Expansion){.name = *piece_at(stream, at), .close = *last, .before = at});
+            changes_add_use(all_changes, c, item, cause, &use);
     }
 }
 
@@ -282,6 +289,9 @@ void mark_choices(Closure *c, const GPtrArray *choices, GHashTable *defaults)
                 mark_replaceable_header(c, name, replaced);
             multimap_add(causes, name, choice);
         }
+        EACH (ArmText, text, choice->skipped_texts)
+            if (text->defeats_const && choice_bears(c, choice))
+                c->slice.traits |= c->skipped_traits = DEFEATS_CONST;
         if (!choice->item)
             continue;
         const ArmVisit *first = choice->arms;
@@ -304,7 +314,7 @@ void mark_choices(Closure *c, const GPtrArray *choices, GHashTable *defaults)
     mark_names(c, causes, macro_causes, all_changes);
     mark_imported_constants(c);
     EACH (Item, item, c->index->items)
-        if (changes_apply(all_changes, c, item))
+        if (changes_apply(all_changes, c, item, choices))
             mark_variant(c, item);
 }
 
@@ -334,13 +344,9 @@ static bool has_operator(const Closure *c, const char *name)
 
 bool choice_adds_operators(const Closure *c, const Choice *choice)
 {
-    for (const ArmVisit *visit = choice->arms; visit < choice->arms + choice->count; visit++) {
-        g_autoptr(GPtrArray) texts =
-            closure_skips(c, visit) ? arm_texts_of(c->texts, visit->outline, visit->arm, c->entered) : NULL;
-        EACH (ArmText, text, texts)
-            EACH (const char, name, text->mentioned)
-                if (has_operator(c, name))
-                    return choice_bears(c, choice);
-    }
+    EACH (ArmText, text, choice->skipped_texts)
+        EACH (const char, name, text->mentioned)
+            if (has_operator(c, name))
+                return choice_bears(c, choice);
     return false;
 }

@@ -384,22 +384,29 @@ static void note_usual_value(Node *node, CXCursor cursor)
     clang.EvalResult_dispose(result);
 }
 
-// Another build may give the constant, or the type of the cast, as floating point.
+// Another build may give the constant, the field or the cast another type, such as floating point.
 static bool has_unsure_arithmetic_type(const Lowering *l, const Node *node, CXCursor cursor)
 {
     const Slice *slice = l->parse->slice;
     if (node->kind == NODE_CAST && cursor.kind != CXCursor_UnexposedExpr)
-        return slice_marked(slice, node->first, node->kids[0]->first - 1, MARK_UNSURE);
+        return slice_marked(slice, node->first, node->kids[0]->first - 1, marks_of_other_types(l));
     if (node->kind == NODE_BINARY || node->kind == NODE_UNARY || node->kind == NODE_CAST)
         return !among(node->name, "<< >> & | ^ % ~") && cursor.kind != CXCursor_CStyleCastExpr &&
                (node->kids[0]->type.kind == TYPE_UNKNOWN ||
                 node->kids[node->count - 1]->type.kind == TYPE_UNKNOWN) &&
                slice_marked(slice, node->first, node->last, MARK_UNSURE);
-    const CXCursor named = cursor.kind == CXCursor_DeclRefExpr ? clang.getCursorReferenced(cursor) : cursor;
-    const uint32_t declared = node->kind == NODE_UNIFORM && named.kind == CXCursor_VarDecl
-                                  ? cursor_piece(l->parse, named)
-                                  : NOWHERE;
-    return declared != NOWHERE && has_other_type_in_other_builds(l, declared);
+    const CXCursor named = cursor.kind == CXCursor_DeclRefExpr || cursor.kind == CXCursor_MemberRefExpr
+                               ? clang.getCursorReferenced(cursor)
+                               : cursor;
+    const uint32_t declared =
+        (node->kind == NODE_UNIFORM && named.kind == CXCursor_VarDecl) || named.kind == CXCursor_FieldDecl
+            ? cursor_piece(l->parse, named)
+            : NOWHERE;
+    // A field of a template may have the type of any argument.
+    const bool is_of_unsure_instance = declared != NOWHERE && node->kind == NODE_FIELD &&
+                                       slice->marks[declared - 1] & MARK_PARAMETER &&
+                                       slice_marked(slice, node->first, node->last, MARK_UNSURE);
+    return is_of_unsure_instance || (declared != NOWHERE && has_other_type_in_other_builds(l, declared));
 }
 
 Node *lower_expression(Lowering *l, CXCursor cursor)
@@ -527,6 +534,9 @@ Node *lower_variable(Lowering *l, CXCursor declaration)
     const uint32_t name = cursor_piece(l->parse, declaration);
     Node *whole = initial && has_other_type_in_other_builds(l, name) ? with_bindings(l, node, name) : node;
     Variable *variable = &g_array_index(l->variables, Variable, node->value);
+    if (initial && variable->type.kind == TYPE_INTEGER && node_uncast(initial)->type.kind == TYPE_UNKNOWN &&
+        piece_find(l->stream, first, name, "auto") < name)
+        variable->type.kind = TYPE_UNKNOWN;
     if (variable->type.is_const && !variable->type.is_reference && !variable->type.is_volatile &&
         !variable->untracked)
         variable->constant_value = initial;

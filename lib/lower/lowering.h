@@ -106,6 +106,12 @@ void descend(Lowering *l);
 // Whether the type with which the name is declared, or one of its fields, may be another in another build: a
 // reference, for instance, or of floating point.
 bool has_other_type_in_other_builds(const Lowering *l, uint32_t name);
+
+static inline unsigned marks_of_other_types(const Lowering *l)
+{
+    return MARK_UNSURE | (l->function->is_unsure ? MARK_PARAMETER : 0);
+}
+
 bool is_written_later(const Lowering *l, uint32_t name);
 int variable_declare(Lowering *l, uint32_t at, Type type);
 // One that the source does not have.

@@ -98,16 +98,30 @@ static bool is_counter_of_steady_loop(const Lowering *l, uint32_t name)
            !slice_marked(l->parse->slice, open, end, MARK_CHANGE);
 }
 
+// Of `T a = 1, b`, the `a`.
+static uint32_t first_declarator(const Stream *stream, uint32_t name)
+{
+    uint32_t start = name;
+    while (start > 0 && !among(piece_text(stream, start - 1), "; { (") &&
+           (!piece_is(stream, start - 1, "}") || piece_is(stream, start, ",")))
+        start = among(piece_text(stream, start - 1), ") ] }")
+                    ? MIN(piece_partner(stream, start - 1), start - 1)
+                    : start - 1;
+    return piece_find(stream, start, name, "= , ( [ {") - 1;
+}
+
 bool has_other_type_in_other_builds(const Lowering *l, uint32_t name)
 {
     const Slice *slice = l->parse->slice;
     uint32_t last;
-    const uint32_t first = type_before(l->stream, name, &last);
-    bool is_marked = slice_marked(slice, first, last, MARK_UNSURE);
+    name = piece_is(l->stream, name - 1, ",") ? first_declarator(l->stream, name) : name;
+    uint32_t first = type_before(l->stream, name, &last);
+    first = piece_is(l->stream, last, ")") ? piece_partner(l->stream, last) : first;
+    bool is_marked = slice_marked(slice, first, last, marks_of_other_types(l));
     EACH (Item, class, index_definers(l->parse->index, piece_text(l->stream, last)))
         EACH (Item, member, class->members)
             is_marked |= item_is_field(member) && slice->marks[member->first] & MARK_UNSURE;
-    return last + 1 == name && is_marked;
+    return is_marked && piece_find(l->stream, last + 1, name, "*") == name;
 }
 
 int variable_declare(Lowering *l, uint32_t at, Type type)

@@ -71,6 +71,9 @@ Function *function_for(Parse *parse, CXCursor definition, bool is_unsure)
         return NULL;
     function = enqueue(parse, definition, declaration, is_unsure);
     function->is_pattern = is_pattern;
+    g_autofree char *identity =
+        is_instance && declaration->is_variant ? string_from(clang.getCursorUSR(definition)) : NULL;
+    function->instance = identity ? g_str_hash(identity) + is_unsure : 0;
     return function;
 }
 
@@ -180,6 +183,8 @@ static void lower_head(Lowering *l)
 
     CXType result = clang.getCursorResultType(l->cursor);
     l->function->result = type_from(result);
+    if (l->function->result.kind == TYPE_INTEGER && has_other_type_in_other_builds(l, declaration->at))
+        l->function->result.kind = TYPE_UNKNOWN;
     bool is_reference = result.kind == CXType_LValueReference;
     g_autofree char *plain =
         string_from(clang.getTypeSpelling(is_reference ? clang.getPointeeType(result) : result));

@@ -74,6 +74,13 @@ static void add_routine(Program *program, GHashTable *routines, Declaration *dec
     g_hash_table_insert(routines, (Token *)brace, declaration->routine);
 }
 
+static void read_parameters(Program *program, Declaration *d)
+{
+    const Stream *stream = d->module->stream;
+    g_ptr_array_add(program->parameter_lists, d->parameters = parameters_of(stream, d->open, d->close));
+    d->takes_references = piece_find(stream, d->open + 1, d->close, "& &&") < d->close;
+}
+
 static void group_module(Linker *linker, Module *module, GHashTable *lowered, GHashTable *by_place,
                          GHashTable *routines)
 {
@@ -82,6 +89,8 @@ static void group_module(Linker *linker, Module *module, GHashTable *lowered, GH
     g_hash_table_insert(linker->by_name, module, names);
     for (Declaration *declaration = module->declarations; declaration; declaration = declaration->next) {
         list_add(names, declaration->name, declaration);
+        if (!declaration->parameters)
+            read_parameters(linker->program, declaration);
         if (!declaration->is_pointer && !g_hash_table_contains(lowered, declaration->name))
             continue;
         declaration->family = g_new0(Family, 1);

@@ -341,8 +341,12 @@ static void item_free(gpointer data)
 Index *index_new(const Stream *stream)
 {
     Index *index = g_new(Index, 1);
-    *index = (Index){stream, g_ptr_array_new_with_free_func(item_free), multimap_new(),
-                     g_hash_table_new(NULL, NULL), NULL};
+    *index = (Index){stream,
+                     g_ptr_array_new_with_free_func(item_free),
+                     g_ptr_array_new(),
+                     multimap_new(),
+                     g_hash_table_new(NULL, NULL),
+                     NULL};
     read_items(index, 0, stream->count, (Scope){0});
     EACH (Item, item, index->items)
         EACH (const char, name, item->instantiates ? NULL : item->defines)
@@ -352,6 +356,8 @@ Index *index_new(const Stream *stream)
         for (uint32_t at = item->first; at <= item->last; at++)
             index->item_numbers[at] = item->id + 1;
         item->is_plain_host = is_plain_host(index, item);
+        if (item_is_free_operator(index, item))
+            g_ptr_array_add(index->free_operators, item);
         // A `const` in a function's head is part of a type.
         if (item->name != NOWHERE && item->kind == ITEM_FUNCTION)
             item->is_constant =
@@ -364,6 +370,7 @@ void index_free(Index *index)
 {
     g_hash_table_unref(index->definers);
     g_hash_table_unref(index->outer_scopes);
+    g_ptr_array_unref(index->free_operators);
     g_ptr_array_unref(index->items);
     g_free(index->item_numbers);
     g_free(index);

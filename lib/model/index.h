@@ -29,10 +29,11 @@ typedef struct Item {
 
 typedef struct {
     const Stream *stream;
-    GPtrArray *items;         // Item *, in order; a class comes before its members
-    GHashTable *definers;     // a name, as the stream's own pointer -> GPtrArray of Item *
-    GHashTable *outer_scopes; // Item.scope -> the one around it
-    guint *item_numbers;      // by piece: one more than the id of the innermost item there, or 0
+    GPtrArray *items;          // Item *, in order; a class comes before its members
+    GPtrArray *free_operators; // Item *
+    GHashTable *definers;      // a name, as the stream's own pointer -> GPtrArray of Item *
+    GHashTable *outer_scopes;  // Item.scope -> the one around it
+    guint *item_numbers;       // by piece: one more than the id of the innermost item there, or 0
 } Index;
 
 Index *index_new(const Stream *stream);

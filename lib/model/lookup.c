@@ -6,7 +6,7 @@ bool declaration_accepts(const Declaration *declaration, int count)
 {
     const Stream *stream = declaration->module->stream;
     const Family *family = family_of(declaration);
-    g_autoptr(GArray) parameters = parameters_of(stream, declaration->open, declaration->close);
+    const GArray *parameters = declaration->parameters;
     int required = 0;
     EACH_ITEM (Parameter, parameter, parameters) {
         if (piece_find(stream, parameter->first, parameter->equals, "...") < parameter->equals)
@@ -26,7 +26,7 @@ bool declaration_accepts(const Declaration *declaration, int count)
 static bool may_convert(const Function *caller, const Node *call, const Declaration *candidate)
 {
     const Stream *stream = candidate->module->stream;
-    g_autoptr(GArray) parameters = parameters_of(stream, candidate->open, candidate->close);
+    const GArray *parameters = candidate->parameters;
     for (int i = 0; i < call->count && i < (int)parameters->len && !candidate->incomplete; i++) {
         const Parameter *parameter = &g_array_index(parameters, Parameter, i);
         const Node *argument = call->kids[i];

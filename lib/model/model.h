@@ -216,6 +216,8 @@ struct Declaration {
     struct Module *module;
     struct Family *family;
     struct Routine *routine;
+    GArray *parameters; // Parameter
+    bool takes_references;
     unsigned variant;     // equal for definitions with the same tokens
     Declaration *lowered; // itself, or else one of the same meaning that has functions; may be NULL
     Function *functions;  // those lowered from it, through Function.sibling
@@ -228,6 +230,7 @@ struct Function {
     bool is_pattern;
     bool
         is_unsure; // an instance whose template arguments may differ in another build, and so yield no values
+    unsigned instance;   // of a template with variants: a hash of its arguments
     Variable *variables; // 0 is `this`; then the parameters
     int variable_count, parameter_count;
     Type result;

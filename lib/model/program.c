@@ -31,6 +31,7 @@ Program *program_new(Sources *sources, Sites *sites)
         .site_uses = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
         .variants = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL),
         .owned = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
+        .parameter_lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
         .families = g_ptr_array_new_with_free_func(family_free),
         .strings = g_string_chunk_new(1 << 10),
         .site_meanings = g_hash_table_new(NULL, NULL),
@@ -64,6 +65,7 @@ void program_free(Program *program)
         g_hash_table_unref(tables[i]);
     g_string_chunk_free(program->strings);
     g_ptr_array_unref(program->owned);
+    g_ptr_array_unref(program->parameter_lists);
     g_ptr_array_unref(program->families);
     g_free(program);
 }

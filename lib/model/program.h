@@ -34,12 +34,13 @@ typedef struct Family {
 typedef struct Program {
     Sources *sources;
     Sites *sites;
-    GPtrArray *modules;     // Module *
-    GPtrArray *routines;    // Routine *, in a fixed order
-    GHashTable *assemblies; // Node * -> Asm *
-    GHashTable *site_uses;  // Site * -> GArray of Use
-    GPtrArray *owned;       // GPtrArray *: the lists that calls point to
-    GHashTable *variants;   // the tokens of a body -> its number
+    GPtrArray *modules;         // Module *
+    GPtrArray *routines;        // Routine *, in a fixed order
+    GHashTable *assemblies;     // Node * -> Asm *
+    GHashTable *site_uses;      // Site * -> GArray of Use
+    GPtrArray *owned;           // GPtrArray *: the lists that calls point to
+    GPtrArray *parameter_lists; // GArray *: those that declarations point to
+    GHashTable *variants;       // the tokens of a body -> its number
     GPtrArray *families;
     GHashTable *site_meanings;   // Site * -> MEANS_ flags
     GHashTable *loose_lambdas;   // Routine *: those that are kept somewhere, and not only called or handed on

@@ -88,8 +88,8 @@ static void resolve_by_name(Linker *linker, Node *node)
 static bool is_twin(const Declaration *a, const Declaration *b)
 {
     const Stream *stream = a->module->stream;
-    g_autoptr(GArray) ours = parameters_of(stream, a->open, a->close);
-    g_autoptr(GArray) theirs = parameters_of(stream, b->open, b->close);
+    const GArray *ours = a->parameters;
+    const GArray *theirs = b->parameters;
     for (uint32_t at = b->first; at < MIN(b->body, b->last); at++)
         if (strcasestr(piece_text(stream, at), "enable") || piece_is(stream, at, "requires"))
             return true;
@@ -190,6 +190,19 @@ static bool has_instance(const Declaration *declaration)
            (declaration->functions->sibling || !declaration->functions->is_pattern);
 }
 
+// The same instance of another variant, or else that variant as written.
+static void add_counterpart(Linker *linker, Node *node, const Declaration *variant)
+{
+    const unsigned instance = node->call->target ? node->call->target->instance : 0;
+    Function *same_instance = instance ? variant->functions : NULL;
+    while (same_instance && same_instance->instance != instance)
+        same_instance = same_instance->sibling;
+    if (same_instance)
+        add_target(linker, node, same_instance);
+    else
+        add_definition(linker, node, variant);
+}
+
 // A caller is lowered once, in one build of one unit. Others may give the name another text or overload.
 static void add_variants(Linker *linker, Node *node, const Declaration *callee)
 {
@@ -203,7 +216,7 @@ static void add_variants(Linker *linker, Node *node, const Declaration *callee)
               ? g_hash_table_lookup(linker->everywhere, callee->name)
               : NULL) {
         if (!may_stand_for(linker, callee, other, is_shared) ||
-            (is_instance &&
+            (is_instance && !(other->is_variant && callee->is_variant) &&
              (has_instance(other) || (!other->is_variant && body_token(other) == body_token(callee)))))
             continue;
         bool is_known = false;
@@ -212,7 +225,7 @@ static void add_variants(Linker *linker, Node *node, const Declaration *callee)
         if (is_known || (counts_arguments && !declaration_accepts(other, node->call->written)))
             continue;
         g_ptr_array_add(node->call->declarations, other);
-        add_definition(linker, node, other);
+        add_counterpart(linker, node, other);
     }
 }
 

@@ -39,11 +39,11 @@ static void add_overloads(GPtrArray *callees, Use use)
             function_walk(f, find_dependent_call, &search);
     if (!search.dependent)
         return;
-    g_autoptr(GArray) own = parameters_of(callee->module->stream, callee->open, callee->close);
+    const GArray *own = callee->parameters;
     for (Declaration *other = callee->module->declarations; other; other = other->next) {
         if (!same(other->name, callee->name) || !same(other->scope, callee->scope))
             continue;
-        g_autoptr(GArray) theirs = parameters_of(callee->module->stream, other->open, other->close);
+        const GArray *theirs = other->parameters;
         if (theirs->len == own->len)
             g_ptr_array_add(callees, other);
     }
@@ -78,7 +78,7 @@ static const char *defaults_before_mask(Planner *p, Use use, const GPtrArray *ca
     const char *agreed = NULL;
     EACH (Declaration, callee, callees) {
         const Signature *signature = signature_of(p, family_of(callee));
-        g_autoptr(GArray) parameters = parameters_of(callee->module->stream, callee->open, callee->close);
+        const GArray *parameters = callee->parameters;
         int position = signature->is_first   ? 0
                        : signature->existing ? signature->existing - 1
                                              : (int)parameters->len;

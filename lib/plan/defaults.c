@@ -14,7 +14,7 @@ static bool has_overloads(const Declaration *declaration)
 static const char *literal_default(const Declaration *declaration, int position)
 {
     const Stream *stream = declaration->module->stream;
-    g_autoptr(GArray) list = parameters_of(stream, declaration->open, declaration->close);
+    const GArray *list = declaration->parameters;
     const Parameter *parameter = position < (int)list->len ? &g_array_index(list, Parameter, position) : NULL;
     if (!parameter || parameter->equals + 2 != parameter->end)
         return NULL;

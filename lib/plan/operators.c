@@ -66,7 +66,7 @@ static bool can_forward(const Declaration *declaration)
         if (among(piece_token(piece_seen_from(stream, piece_at(stream, at), 0))->text,
                   "__func__ __FUNCTION__ __PRETTY_FUNCTION__"))
             return false;
-    g_autoptr(GArray) parameters = parameters_of(stream, declaration->open, declaration->close);
+    const GArray *parameters = declaration->parameters;
     EACH_ITEM (Parameter, parameter, parameters)
         if (parameter->name == NOWHERE)
             return false;
@@ -222,7 +222,7 @@ void operator_write_definition(Planner *p, const Signature *signature, const Dec
     g_autofree char *head = stream_quote(stream, declaration->first, declaration->body - 1);
     g_autofree char *type =
         is_conversion(declaration) ? stream_quote(stream, declaration->at + 1, declaration->open - 1) : NULL;
-    g_autoptr(GArray) parameters = parameters_of(stream, declaration->open, declaration->close);
+    const GArray *parameters = declaration->parameters;
     g_autoptr(GString) arguments = g_string_new(NULL);
     EACH_ITEM (Parameter, parameter, parameters)
         g_string_append_printf(arguments, "%s%s", arguments->len ? ", " : "",

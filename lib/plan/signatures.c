@@ -2,11 +2,6 @@
 #include "lib/model/index.h"
 #include "lib/plan/planner.h"
 
-static GArray *parameters(const Declaration *declaration)
-{
-    return parameters_of(declaration->module->stream, declaration->open, declaration->close);
-}
-
 static const Piece *head_of(const Declaration *declaration)
 {
     return piece_at(declaration->module->stream,
@@ -21,8 +16,7 @@ static bool is_variadic(const Declaration *declaration)
 
 bool has_default_arguments(const Declaration *declaration)
 {
-    g_autoptr(GArray) list = parameters(declaration);
-    EACH_ITEM (Parameter, parameter, list)
+    EACH_ITEM (Parameter, parameter, declaration->parameters)
         if (parameter->equals != parameter->end)
             return true;
     return false;
@@ -79,7 +73,7 @@ static bool mask_may_pass_for_argument(const GPtrArray *overloads, const Family 
     enum { MOST_COUNTED = 62 };
     uint64_t with_mask = 0, accepted = 0;
     EACH (Declaration, overload, overloads) {
-        g_autoptr(GArray) list = parameters(overload);
+        const GArray *list = overload->parameters;
         guint required = 0;
         EACH_ITEM (Parameter, parameter, list)
             required += parameter->equals == parameter->end;
@@ -130,7 +124,7 @@ static void choose_form(Signature *signature)
         g_hash_table_insert(firsts, (Token *)piece_token(head_of(declaration)),
                             GINT_TO_POINTER(declaration->is_first || declaration->is_lambda));
         // With a plain mask, a default constructor would convert from every integer.
-        g_autoptr(GArray) own = parameters(declaration);
+        const GArray *own = declaration->parameters;
         signature->is_distinct |= primitive_find(declaration->name) ||
                                   (!declaration->class_name && toolkit_may_declare(declaration->name)) ||
                                   (declaration->is_constructor && !own->len);
@@ -298,7 +292,7 @@ Change *head_change(Planner *p, const Declaration *declaration, ChangeKind kind,
 static void add_parameter(Planner *p, const Signature *signature, const Declaration *declaration,
                           const char *parameter)
 {
-    g_autoptr(GArray) others = parameters(declaration);
+    const GArray *others = declaration->parameters;
     uint32_t open = declaration->open, close = declaration->close;
     if (open == NOWHERE) {
         uint32_t captures_end = piece_partner(declaration->module->stream, declaration->first);
@@ -317,7 +311,6 @@ static void add_parameter(Planner *p, const Signature *signature, const Declarat
 // libclang has no cursor for an explicit instantiation, which repeats the parameters too.
 static void add_to_instantiations(Planner *p, const Signature *signature, const Declaration *primary)
 {
-    g_autoptr(GArray) expected = parameters(primary);
     EACH (Declaration, declaration, signature->family->declarations) {
         const Stream *stream = declaration->module->stream;
         for (uint32_t at = declaration->last; declaration->is_first && at < stream->count; at++) {
@@ -331,9 +324,11 @@ static void add_to_instantiations(Planner *p, const Signature *signature, const 
             instance.open = piece_find(stream, instance.at, end, "(");
             instance.close = piece_partner(stream, instance.open);
             instance.body = NOWHERE;
-            g_autoptr(GArray) found = instance.open < end ? parameters(&instance) : NULL;
-            if (!found || found->len != expected->len)
+            g_autoptr(GArray) found =
+                instance.open < end ? parameters_of(stream, instance.open, instance.close) : NULL;
+            if (!found || found->len != primary->parameters->len)
                 continue;
+            instance.parameters = found;
             add_parameter(p, signature, &instance, signature->is_distinct ? "uint1" : "unsigned");
             if (signature->sync_name)
                 write_sync_form(p, signature, &instance);
@@ -372,7 +367,7 @@ void write_signature(Planner *p, const Signature *signature)
 void write_sync_overload(Planner *p, const Declaration *declaration)
 {
     const Stream *stream = declaration->module->stream;
-    g_autoptr(GArray) list = parameters(declaration);
+    const GArray *list = declaration->parameters;
     g_autoptr(GString) arguments = g_string_new(NULL);
     EACH_ITEM (Parameter, parameter, list)
         g_string_append_printf(arguments, "%s, ", piece_text(stream, parameter->name));

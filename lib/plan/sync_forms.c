@@ -123,7 +123,7 @@ static bool has_observable_copies(const Index *index)
 static bool can_forward(const Declaration *d)
 {
     const Stream *stream = d->module->stream;
-    g_autoptr(GArray) parameters = parameters_of(stream, d->open, d->close);
+    const GArray *parameters = d->parameters;
     for (int i = 0; i < (int)parameters->len; i++) {
         const Parameter *parameter = &g_array_index(parameters, Parameter, i);
         if (parameter->name == NOWHERE && among(piece_text(stream, parameter->last), ") ] ..."))
@@ -340,7 +340,7 @@ static const char *forwarder(Planner *p, const Signature *signature, const Decla
     const Stream *stream = d->module->stream;
     g_autoptr(GString) list = g_string_new(NULL);
     g_autoptr(GString) arguments = g_string_new(signature->defaults_to_active ? ACTIVE_MASK : FULL_MASK);
-    g_autoptr(GArray) parameters = parameters_of(stream, d->open, d->close);
+    const GArray *parameters = d->parameters;
     EACH_ITEM (Parameter, parameter, parameters) {
         const bool has_name = parameter->name != NOWHERE, has_default = parameter->equals < parameter->end;
         const char *name = has_name ? piece_text(stream, parameter->name)

@@ -20,7 +20,7 @@ class Compared(support.Case):
         program = programs.build_for_cpu(folder, self.new_folder(), flags, lockstep)
         return {support.run([program], env={"CPU_WARP_REVERSE": reverse}, timeout=60).stdout for reverse in "01"}
 
-    def test_migrated_code_gives_the_results_of_lockstep(self):
+    def compare(self, prefix, env=None):
         def check(fixture):
             legacy, migrated = self.new_folder(), self.new_folder()
             outside = {name: text for name, text in fixture.files.items() if name.startswith("outside/")}
@@ -29,7 +29,7 @@ class Compared(support.Case):
             programs.check_declined(migrated, fixture, [])
             if fixture.all("declined"):
                 return
-            programs.migrate(migrated, [])
+            programs.migrate(migrated, [], env=env)
             support.write_files(migrated, outside)
             for flags in fixture.flag_sets("build"):
                 (wanted,) = self.outputs(legacy, flags, lockstep=True)
@@ -37,4 +37,11 @@ class Compared(support.Case):
                 self.assertEqual(self.outputs(migrated, flags), {wanted})
 
         paths = sorted((support.ROOT / "fixtures" / "compared").iterdir())
-        self.check_each(check, [Fixture(path, ("build", "declined")) for path in paths if os.environ.get("KERNELS", "") in path.name])
+        self.check_each(check, [Fixture(path, ("build", "declined")) for path in paths
+                                if path.name.startswith(prefix) and os.environ.get("KERNELS", "") in path.name])
+
+    def test_migrated_code_gives_the_results_of_lockstep(self):
+        self.compare("")
+
+    def test_so_it_does_where_a_unit_is_too_large_for_a_pass_for_each_branch(self):
+        self.compare("build-", {"SHFLSYNC_LIMITS": "pass-tokens=0"})

@@ -41,11 +41,11 @@ def stage(folder, files):
     support.write_files(folder, {"check.cuh": (HERE / "check.cuh").read_bytes(), **files})
 
 
-def migrate(folder, options, status=0):
+def migrate(folder, options, status=0, env=None):
     """Runs `fix` twice, and returns the first run. The second must change nothing, and find no new fault."""
-    first = support.shflsync("fix", "--no-verify", *options, ".", cwd=folder, status=status)
+    first = support.shflsync("fix", "--no-verify", *options, ".", cwd=folder, status=status, env=env)
     fixed = support.snapshot(folder)
-    support.shflsync("fix", "--no-verify", *options, ".", cwd=folder, status=(0, first.returncode))
+    support.shflsync("fix", "--no-verify", *options, ".", cwd=folder, status=(0, first.returncode), env=env)
     assert support.snapshot(folder) == fixed, "a second fix changed the files"
     return first
 
