@@ -188,9 +188,9 @@ bool job_run(Job *job, Workspace *workspace, GError **error)
         return true;
     if (!attempt || (attempt->status == RUN_FAILED && !attempt->accepted && !is_final(job, workspace) &&
                      !job->nvcc_broke)) {
-        g_clear_pointer(&attempt, attempt_free);
-        if (!compile_partly(&job->compilation, workspace->stage, job->helpers, NULL, &job->cuts, &attempt,
-                            error))
+        cuts_start_from(&job->cuts, &job->compilation, g_steal_pointer(&attempt));
+        if (!compile_partly(&job->compilation, workspace->stage, job->helpers, &job->cuts, &job->cuts,
+                            &attempt, error))
             return false;
         job->partial = attempt != NULL;
     }

@@ -54,6 +54,7 @@ static bool compile_old_code(Job *job, Workspace *workspace, Compilation compila
         g_clear_pointer(attempt, attempt_free);
     }
     g_auto(Cuts) cuts = {0};
+    cuts_start_from(&cuts, &compilation, NULL);
     const bool succeeded =
         compile_partly(&compilation, workspace->original, job->cuts.text ? job->helpers : job->probes,
                        &job->cuts, &cuts, attempt, error);

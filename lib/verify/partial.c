@@ -101,17 +101,32 @@ static bool cut_errors(Excerpt *excerpt, const Attempt *failure, guint round)
            excerpt_cut(excerpt, failure->errors, round >= ROUNDS_BY_STATEMENT);
 }
 
+void cuts_start_from(Cuts *cuts, Compilation *compilation, Attempt *whole)
+{
+    cuts->failures = g_ptr_array_new_with_free_func((GDestroyNotify)attempt_free);
+    bool has_stand_ins = whole && lacks_texture_references(whole);
+    compilation->textures = has_stand_ins ? texture_references : compilation->textures;
+    EACH (Diagnostic, error, whole ? whole->errors : NULL)
+        has_stand_ins |= error->is_legacy;
+    if (!whole || has_stand_ins) {
+        attempt_free(whole);
+        return;
+    }
+    attempt_remove_files(whole);
+    *whole->output = '\0'; // it numbers the probes otherwise
+    g_ptr_array_add(cuts->failures, whole);
+}
+
 bool compile_partly(Compilation *compilation, Stage *stage, const GPtrArray *probes, const Cuts *like,
                     Cuts *cuts, Attempt **attempt, GError **error)
 {
     *attempt = NULL;
     compilation->only_runs = true;
-    cuts->failures = g_ptr_array_new_with_free_func((GDestroyNotify)attempt_free);
     if (!compilation->stand_ins && !(compilation->stand_ins = stage_work_folder(stage, error)))
         return false;
     GError *failure = NULL;
     g_autoptr(Excerpt) excerpt = preprocess(compilation, stage, probes, &failure);
-    for (guint i = 0; excerpt && like && like->failures && i < like->failures->len; i++)
+    for (guint i = 0; excerpt && like->failures && i < like->failures->len; i++)
         cut_errors(excerpt, like->failures->pdata[i], i);
     for (int round = 0; excerpt && round < MAX_ROUNDS && !interrupt_pending(); round++) {
         g_autofree char *text = excerpt_text(excerpt);

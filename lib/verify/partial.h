@@ -12,7 +12,10 @@ typedef struct {
 void cuts_clear(Cuts *cuts);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Cuts, cuts_clear)
 
-// `probes` holds Helper *. It first makes the cuts of `like`, which may be NULL, and notes its own in `cuts`.
+// Takes the failed attempt on the whole unit, which may be NULL. Its errors save a round.
+void cuts_start_from(Cuts *cuts, Compilation *compilation, Attempt *whole);
+
+// `probes` holds Helper *. It first makes the cuts of `like`, and notes its own in `cuts`.
 // Sets `*attempt` to NULL if nothing could be saved, and leaves in the compilation what stands in for missing
 // parts. False with an error if the stage cannot be written.
 bool compile_partly(Compilation *compilation, Stage *stage, const GPtrArray *probes, const Cuts *like,
