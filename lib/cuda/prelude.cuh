@@ -154,7 +154,8 @@ template <class... None> SHFLSYNC_ANYWHERE float min(float, float, None...);
 template <class... None> SHFLSYNC_ANYWHERE float max(float, float, None...);
 template <class... None> SHFLSYNC_ANYWHERE double min(double, double, None...);
 template <class... None> SHFLSYNC_ANYWHERE double max(double, double, None...);
-template <class T, class... None> SHFLSYNC_ANYWHERE T __ldg(const T *, None...);
+#define SHFLSYNC_LOAD(name) template <class T, class... None> SHFLSYNC_ANYWHERE T name(const T *, None...);
+SHFLSYNC_LOAD(__ldg) SHFLSYNC_LOAD(__ldca) SHFLSYNC_LOAD(__ldcg) SHFLSYNC_LOAD(__ldcs) SHFLSYNC_LOAD(__ldcv) SHFLSYNC_LOAD(__ldlu)
 template <class T, int N, cudaTextureReadMode M, class... A> SHFLSYNC_ANYWHERE T tex1Dfetch(texture<T, N, M>, A...);
 template <class T, int N, cudaTextureReadMode M, class... A> SHFLSYNC_ANYWHERE T tex2D(texture<T, N, M>, A...);
 template <class T, class... A> SHFLSYNC_ANYWHERE T tex1Dfetch(cudaTextureObject_t, A...);

@@ -81,8 +81,9 @@ static bool survey_node(Node *node, void *context)
     if (node->call && node->call->site && !node->call->site->has_mask)
         entry->traits |= HAS_LEGACY_SITE;
     if ((node->kind == NODE_GLOBAL && node->shared) || node_is_volatile_memory(node) ||
-        (node->kind == NODE_CALL && (g_str_has_prefix(node->name, "__syncthreads") ||
-                                     among(node->name, "this_thread_block __threadfence_block"))))
+        (node->kind == NODE_CALL &&
+         (g_str_has_prefix(node->name, "__syncthreads") || same(node->name, "this_thread_block") ||
+          g_str_has_prefix(node->name, "__threadfence"))))
         entry->traits |= USES_SHARED;
     if (may_read_y_or_z(entry->function, node))
         entry->traits |= READS_Y_OR_Z;

@@ -230,9 +230,10 @@ static Vector guess_result(Machine *m, Node *node, const Vector *arguments, bool
     if (!node->call->object &&
         integer_function(node->name, arguments[0].at, arguments[1].at, m->present, &result))
         return vector_convert(m, result, node->type);
-    if (g_str_has_prefix(node->name, "__threadfence"))
+    if (g_str_has_prefix(node->name, "__threadfence")) {
         machine_note(m, MOMENT_FENCE, node);
-    m->has_fenced_block |= same(node->name, "__threadfence_block");
+        m->has_fenced = true;
+    }
     if (!is_collective && may_hold_barrier(m, node))
         machine_note(m, MOMENT_UNSEEN, node);
     EACH_LANE (lane, m->present)
@@ -277,7 +278,7 @@ Vector machine_unseen_call(Machine *m, Node *node)
         return block_barrier(m, node, &arguments[0]);
     if (builtin_find(name) == BUILTIN_ATOMIC && node->count > 1)
         return atomic(m, node, &arguments[0], &arguments[1]);
-    if (builtin_find(name) == BUILTIN_LOAD)
+    if (builtin_find(name) == BUILTIN_LOAD || among(name, "__ldcv __ldcg __ldca __ldcs __ldlu"))
         return machine_read(m, &arguments[0], node);
     if (builtin_find(name) == BUILTIN_ACTIVE_MASK) {
         EACH_LANE (one, m->present)

@@ -59,18 +59,24 @@ static Object *pass(Machine *m, Node *argument, Type type)
     return parameter;
 }
 
-// Of the functions that a name may stand for, the first that takes these arguments.
-static const Function *choose_target(const Node *node)
+// Of the functions that a name may stand for, the first that takes these arguments. Its variants take turns.
+static const Function *choose_target(const Machine *m, const Node *node)
 {
-    const Function *chosen = NULL;
+    g_autoptr(GPtrArray) variants = g_ptr_array_new();
     EACH (Function, target, node->call->targets) {
         bool fits =
             target->parameter_count == node->count ||
             (target->parameter_count > node->count && target->variables[node->count + 1].default_value);
-        if (!chosen && target->body && (fits || node->call->targets->len == 1))
-            chosen = target;
+        if (!target->body || (!fits && node->call->targets->len > 1))
+            continue;
+        if (!variants->len && !target->declaration->is_variant)
+            return target;
+        const Function *first = variants->len ? variants->pdata[0] : target;
+        if (target->declaration->is_variant && target->is_pattern == first->is_pattern &&
+            same(target->declaration->scope, first->declaration->scope))
+            g_ptr_array_add(variants, target);
     }
-    return chosen;
+    return variants->len ? variants->pdata[m->setup.seed % variants->len] : NULL;
 }
 
 // A project's own overload of CUDA's atomics does what its name says.
@@ -90,7 +96,7 @@ Vector machine_call(Machine *m, Node *node, bool *is_address)
     const Function *function =
         call->launches || is_atomic_on_address(node) || m->calls_deep > DEEPEST_CALL || m->fuel < 0
             ? NULL
-            : choose_target(node);
+            : choose_target(m, node);
     if (!function)
         return machine_unseen_call(m, node);
     g_autofree Object **variables = zeroed_array((size_t)function->variable_count + 1, sizeof(Object *));

@@ -69,7 +69,7 @@ static inline bool vector_can_occur(const Vector *vector)
 
 // How the inputs of one run are made up.
 typedef struct {
-    int data_range; // loads give numbers below it
+    int data_range; // loads give numbers below this power of two
     bool data_is_signed;
     int argument;      // of every integer parameter; 0 for the size of the block, and -1 for mixed ones
     bool data_differs; // neighbours in memory are never equal

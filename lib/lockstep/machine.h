@@ -64,9 +64,9 @@ typedef struct {
     LaneSet at_test; // of the loop whose trip begins: those that have only loaded in its head
     bool parted_blindly;
     bool bounded_by_argument;
-    bool blindly_split;    // the same, but only until the warps are whole again
-    bool split_by_data;    // until then too
-    bool has_fenced_block; // which old code does in place of `volatile`
+    bool blindly_split; // the same, but only until the warps are whole again
+    bool split_by_data; // until then too
+    bool has_fenced;    // which old code does in place of `volatile`
     bool is_first_trip;
     unsigned primitives;
     const Caller *callers;

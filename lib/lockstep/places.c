@@ -246,7 +246,8 @@ Vector machine_read(Machine *m, const Vector *address, const Node *node)
             continue;
         }
         Vector loaded = vector_make_up(m, node->type, address, 0, MADE_DATA);
-        if (space_of(first) == SPACE_SHARED || node_is_volatile_memory(node) || m->has_fenced_block)
+        if (space_of(first) == SPACE_SHARED || node_is_volatile_memory(node) ||
+            m->setup.has_volatile_memory || m->has_fenced)
             shared_access(m, (Moment){MOMENT_LOAD, machine_use(m, node), .address = address, .lanes = group},
                           &loaded);
         vector_blend(&value, &loaded, group);

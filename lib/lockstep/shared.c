@@ -147,7 +147,7 @@ void shared_access(Machine *m, Moment access, Vector *value)
     const bool is_global = !lockstep_is_shared(address->at[first_lane(access.lanes)]);
     access.address = is_global ? &exact : address;
     access.is_plain = is_global && node->kind != NODE_ASM && !node_is_volatile_memory(node) &&
-                      !(m->has_fenced_block && access.kind == MOMENT_LOAD);
+                      !(m->has_fenced && access.kind == MOMENT_LOAD);
     m->setup.has_volatile_memory |= is_global;
     access.size = access.size ? access.size : size_of_place(node);
     machine_tell(m, access);

@@ -41,7 +41,7 @@ static int64_t made_up_number(const Machine *m, Type type, uint64_t hash, int ma
     if (type.kind == TYPE_BOOL)
         return (int64_t)(hash & 1);
     if (made & (MADE_DATA | MADE_BLINDLY))
-        return (int64_t)(hash % (uint64_t)sample->data_range) -
+        return (int64_t)(hash & (uint64_t)(sample->data_range - 1)) -
                (sample->data_is_signed ? sample->data_range / 2 : 0);
     return sample->argument < 0 ? mixed[hash % G_N_ELEMENTS(mixed)]
            : sample->argument   ? sample->argument

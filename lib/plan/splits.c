@@ -41,6 +41,16 @@ static uint32_t declared_at(const Split *s, const Node *root)
     return root->kind == NODE_GLOBAL && root->shared ? (uint32_t)root->value : NOWHERE;
 }
 
+// Whether each build that has the statement has the piece too.
+static bool is_in_its_builds(const Split *s, uint32_t at)
+{
+    const Piece *piece = piece_seen_from(s->stream, piece_at(s->stream, at), 0),
+                *use = piece_seen_from(s->stream, piece_at(s->stream, s->use.node->first), 0);
+    const uint32_t arm = piece_token(piece)->arm;
+    return !arm || arm == piece->outline->include_guard ||
+           (piece->outline == use->outline && arm_within(use->outline, piece_token(use)->arm, arm));
+}
+
 // The words for the type of `a`, `*a` or `a[i][j]`, as the declaration of `a` has them. NULL unless that is
 // plain.
 static const char *declared_type(const Split *s, const Node *place)
@@ -61,7 +71,7 @@ static const char *declared_type(const Split *s, const Node *place)
                   "* & const volatile extern static register __shared__ __device__ __restrict__ __restrict"))
             continue;
         if (piece->kind != TOKEN_NAME || piece->context != piece_at(s->stream, name)->context ||
-            same(piece->text, "auto") ||
+            same(piece->text, "auto") || !is_in_its_builds(s, at - 1) ||
             is_declared_between(s->stream, MAX(name, s->use.function->declaration->body),
                                 s->use.function->declaration->last, at - 1))
             return NULL;
@@ -166,6 +176,9 @@ static const char *split_assignment(Split *s)
     if (assignment->last != node->last - 1 || piece_is(s->stream, op + 1, "{") ||
         (!counts && !g_str_has_suffix(piece_text(s->stream, op), "=")))
         return "this statement cannot be cut into a load and a store";
+    const Node *value = without_conversions(right);
+    if (value->call && value->call->object && value->call->object->last == value->last)
+        return "its value is an object that loads only when it is converted; cut the statement by hand";
     if (s->gap->kind == GAP_IN_VALUE && !counts && !moves && can_be_copied(s, node->first, op, key)) {
         g_autofree char *target = stream_quote(s->stream, node->first, op);
         g_autofree char *head = g_strchomp(g_strdup(declaration_for(s, assignment, !assignment->name[0])));

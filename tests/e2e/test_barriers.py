@@ -63,6 +63,21 @@ class Repairs(support.Case):
         self.assertEqual(self.repaired("    s[t] += s[t + 16];\n"),
                          "    const int loaded = s[t + 16];\n    __syncwarp();\n    s[t] += loaded;\n")
 
+    def test_a_split_spells_no_type_that_a_build_may_change(self):
+        cells = "#ifdef WIDE\n    __shared__ int w[64];\n#else\n    __shared__ short w[64];\n#endif\n"
+        self.assertIn("auto loaded = w[t + 16];", self.repaired(cells + "    w[t] += w[t + 16];\n"))
+
+    def test_a_proxy_is_not_kept_across_the_barrier(self):
+        self.write("k.cu", "struct Cell { int *at; __device__ operator int() const { return *at; } };\n" + MIRROR.replace(
+            "data[threadIdx.x] = row[threadIdx.x ^ %d]", "__syncthreads();\n    row[threadIdx.x] += Cell{row + (threadIdx.x ^ 1)}"))
+        self.assertIn("loads only when it is converted", self.shflsync("fix", "--no-verify", ".", status=1).stdout)
+
+    def test_each_build_of_a_helper_is_searched_in_a_large_unit(self):
+        self.write("k.cu", "__device__ int other(volatile int *row)\n{\n#ifdef MIRRORS\n    return row[threadIdx.x ^ 1];\n#else\n    return 0;\n#endif\n}\n"
+                   + MIRROR.replace("row[threadIdx.x ^ %d]", "other(row)"))
+        self.shflsync("fix", "--no-verify", "--guard=none", ".", env={"SHFLSYNC_LIMITS": "pass-tokens=0"})
+        self.assertIn("__syncwarp", self.read("k.cu"))
+
     def test_generated_kernels_on_the_cpu(self):
         def check(case):
             seed, in_two_runs = case
