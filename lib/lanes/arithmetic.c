@@ -223,6 +223,10 @@ const Value *value_convert(Values *values, const Value *value, Type type, const 
         return value;
     if (type.kind == TYPE_BOOL)
         return value_binary(values, "!=", value, value_constant(values, 0), lanes);
+    // Another build's integer type may be too narrow for it.
+    if (type.kind == TYPE_UNKNOWN && type.bits && value_is_constant(value) && !value->array &&
+        (uint64_t)value->constant > 1)
+        return value_blur(values, value, lanes);
     if (type.kind == TYPE_UNKNOWN && (!value->table || value->array))
         return value;
     // Any integer type keeps the low byte of an index.

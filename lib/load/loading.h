@@ -27,7 +27,8 @@ struct Loader {
     GHashTable *asked;    // Token *: those for which one was in this round
     GHashTable *failed;   // SourceFile *
     GHashTable *covered;  // hashes of an arm and the code around it that have had a pass
-    GHashTable *edited;   // Token *: the `{` of each function that the plan changes
+    GHashTable
+        *edited; // Token *: the `{` of each function that the plan changes, or whose other builds it needs
     GHashTable
         *on_paths; // see unit_key: the names and the `{` that a unit has had on a path, or was asked for
     Given given;

@@ -142,12 +142,14 @@ void mark_host_differences(Closure *c)
 static void mark_variant(Closure *c, const Item *item)
 {
     ItemFacts *facts = facts_of(&c->slice, item);
-    if (item->kind == ITEM_FUNCTION && !item->is_constant)
-        *(facts->on_path ? &facts->is_variant : &facts->incomplete) = true;
-    else if (item->kind == ITEM_FUNCTION)
-        c->slice.marks[item->name] |= MARK_UNSURE, facts->incomplete = true;
+    const bool is_function = item->kind == ITEM_FUNCTION;
+    if (is_function && !item->is_constant && facts->on_path)
+        facts->is_variant = true;
     else
-        c->slice.marks[item->first] |= MARK_UNSURE;
+        facts->incomplete |= is_function || item_is_field(item);
+    facts->is_redefined = item->kind == ITEM_CLASS;
+    if (!is_function || item->is_constant)
+        c->slice.marks[is_function ? item->name : item->first] |= MARK_UNSURE;
 }
 
 // A definition that the stream skips may do what the one that it takes does not.

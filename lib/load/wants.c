@@ -213,6 +213,16 @@ static GHashTable *routines_in_question(const Loader *loader)
     return routines;
 }
 
+// A function that carries a lambda to a site may do so otherwise in a branch that only a path gets a pass
+// for.
+static void want_other_builds(Loader *loader, const Routine *routine)
+{
+    const Token *brace = body_token(routine->declaration);
+    EACH (Function, function, routine->functions)
+        if (function->declaration->incomplete && g_hash_table_add(loader->edited, (Token *)brace))
+            want_units_above(loader, declaration_file(routine->declaration), brace, NULL);
+}
+
 void loader_plan_more(Loader *loader)
 {
     g_autoptr(GHashTable) in_question = routines_in_question(loader);
@@ -221,9 +231,12 @@ void loader_plan_more(Loader *loader)
         if (wants_site(loader, site) && site->span.file->named &&
             !(site->is_ptx && site->tentative && !macro_around(site->place.outline, site->place.token)))
             want_site(loader, site);
-    EACH (Routine, routine, loader->program->routines)
-        if (routine->reaches_site && g_hash_table_contains(in_question, routine))
-            want_callers(loader, routine);
+    EACH (Routine, routine, loader->program->routines) {
+        if (!routine->reaches_site || !g_hash_table_contains(in_question, routine))
+            continue;
+        want_other_builds(loader, routine);
+        want_callers(loader, routine);
+    }
 }
 
 void loader_follow_edits(Loader *loader, const GPtrArray *routines)

@@ -166,8 +166,7 @@ static void read_qualifier(Lowering *l, Node *node)
     node->call->qualified = same(before, "::");
 }
 
-// Whether a marked type is spelled in it, or in the declaration of something that it names.
-static bool has_unsure_type(const Lowering *l, const Node *argument)
+bool has_unsure_type(const Lowering *l, const Node *argument)
 {
     const Slice *slice = l->parse->slice;
     for (uint32_t at = argument->first; at <= argument->last && at < l->stream->count; at++) {

@@ -430,6 +430,8 @@ Node *lower_expression(Lowering *l, CXCursor cursor)
         note_usual_value(node, cursor);
     if (node->type.kind == TYPE_INTEGER && has_unsure_arithmetic_type(l, node, cursor))
         node->type.kind = TYPE_UNKNOWN;
+    if ((node->kind >= NODE_VARIABLE || node->kind == NODE_CALL) && node->type.kind == TYPE_BOOL)
+        node->has_unsure_type = has_unsure_type(l, node);
     return node;
 }
 

@@ -153,6 +153,8 @@ void find_lent_parameters(Function *function);
 void find_integral_parameters(const Parse *parse, Function *function);
 
 // calls.c
+// Whether a marked type is spelled in it, or in the declaration of something that it names.
+bool has_unsure_type(const Lowering *l, const Node *argument);
 Node *lower_call(Lowering *l, CXCursor cursor, uint32_t first, uint32_t last);
 Node *lower_function_name(Lowering *l, CXCursor referenced, uint32_t at);
 Node *lower_lambda(Lowering *l, CXCursor cursor, uint32_t first, uint32_t last);

@@ -79,6 +79,15 @@ void find_overlapping_fields(Parse *parse)
 }
 
 // Members of a union overlap, also through anonymous structs, and a bit-field is narrower than its type.
+// Or, in another build, a member of a union.
+static bool may_be_bit_field(const Parse *parse, uint32_t name)
+{
+    const Item *item = index_item_at(parse->index, name);
+    return piece_is(parse->stream, name + 1, ":") ||
+           (item && (facts_of(parse->slice, item)->incomplete ||
+                     (item->parent && facts_of(parse->slice, item->parent)->is_redefined)));
+}
+
 bool field_may_overlap(const Parse *parse, CXCursor field, const char *name)
 {
     EACH (Item, namesake, clang.Cursor_isNull(field) ? index_definers(parse->index, name) : NULL)
@@ -89,7 +98,7 @@ bool field_may_overlap(const Parse *parse, CXCursor field, const char *name)
     while (class.kind == CXCursor_StructDecl && clang.Cursor_isAnonymousRecordDecl(class))
         class = clang.getCursorSemanticParent(class);
     return class.kind == CXCursor_UnionDecl || g_hash_table_contains(parse->overlapping, name) ||
-           (field.kind == CXCursor_FieldDecl && piece_is(parse->stream, cursor_piece(parse, field) + 1, ":"));
+           (field.kind == CXCursor_FieldDecl && may_be_bit_field(parse, cursor_piece(parse, field)));
 }
 
 bool may_be_base(const Parse *parse, CXType type)

@@ -27,14 +27,15 @@ typedef enum { TAKE_NOTHING, TAKE_NAME, TAKE_HEAD, TAKE_BODY } Extent;
 // Of an item.
 typedef struct {
     uint8_t extent;
-    bool on_path;     // it may lead to a site
-    bool parsed;      // libclang gets it, or at least its head
-    bool is_lowered;  // its body is lowered here, and not only in an earlier unit
-    bool is_complete; // libclang gets all that its instances need
-    bool is_variant;  // other passes see it with other code
-    bool incomplete;  // it has other code that no pass will see
-    bool launches;    // a host template that may make an instance of a kernel
-    bool stands_in;   // as written, for instances that libclang does not show
+    bool on_path;      // it may lead to a site
+    bool parsed;       // libclang gets it, or at least its head
+    bool is_lowered;   // its body is lowered here, and not only in an earlier unit
+    bool is_complete;  // libclang gets all that its instances need
+    bool is_variant;   // other passes see it with other code
+    bool incomplete;   // it has other code that no pass will see
+    bool is_redefined; // a class that another build may spell otherwise
+    bool launches;     // a host template that may make an instance of a kernel
+    bool stands_in;    // as written, for instances that libclang does not show
     bool reads_y_or_z,
         waits;            // of threadIdx or blockDim; at a barrier: itself or through a name, in any build
     uint64_t meaning;     // equal for equal text that depends on equal text

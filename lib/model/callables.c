@@ -218,6 +218,9 @@ static void pass_on(Tracing *t, const Node *node, int position)
         const char *name = target->variables[MIN(position + 1, target->parameter_count)].name;
         if (!callables && !others && target->is_pattern && held_by(t->linker, variables_of(target), name))
             g_ptr_array_add(others = g_ptr_array_new(), &something_else);
+        // Another build's text may call what this one only takes.
+        EACH (Declaration, callable, target->declaration->incomplete ? callables : NULL)
+            target->reaches_site |= callable->on_path;
         if (callables || (others && held_by(t->linker, variables_of(target), name)))
             hold(t, variables_of(target), name, callables ? callables : others);
     }

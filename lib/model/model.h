@@ -138,7 +138,7 @@ struct Node {
     bool captured : 1;         // a field of a lambda
     bool repeats : 1;          // a fold or a pack expansion, which runs its kids any number of times
     bool is_variant : 1;       // another build has other code here
-    bool has_unsure_type : 1;  // an argument to which another build may give another type
+    bool has_unsure_type : 1;  // an argument or a truth value to which another build may give another type
     bool may_jump : 1;         // a statement that may be a macro from a missing header
     bool on_warp_size : 1;     // a constant that rests on a default for the warp's size
     bool has_usual_value : 1;  // a NODE_UNIFORM whose `value` holds in the build that was parsed

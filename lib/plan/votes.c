@@ -70,7 +70,7 @@ static bool is_truth_value(const Node *test)
 // An argument does not convert to bool in all the ways that a condition does.
 static bool converts_implicitly(const Node *test)
 {
-    if (test->kind == NODE_CALL && test->call->is_operator)
+    if (test->has_unsure_type || (test->kind == NODE_CALL && test->call->is_operator))
         return false;
     if (test->kind == NODE_CAST && test->first == test->kids[0]->first)
         return converts_implicitly(test->kids[0]);
