@@ -23,6 +23,14 @@ static LaneSet steer(Machine *m, const Node *statement, LaneSet passing)
     return enters ? m->present : 0;
 }
 
+static void note_outcomes(const Machine *m, const Node *construct, LaneSet passing)
+{
+    const bool lacks_else = construct->kind == NODE_IF && !construct->kids[PART_ELSE];
+    const int seen = GPOINTER_TO_INT(g_hash_table_lookup(m->outcomes, construct)),
+              now = (passing ? 2 : 0) | (passing != m->present || lacks_else);
+    g_hash_table_insert(m->outcomes, (Node *)construct, GINT_TO_POINTER(seen | now));
+}
+
 LaneSet machine_branch(Machine *m, const Node *construct, const Node *test, const Vector *value)
 {
     Vector agreed = *value;
@@ -33,6 +41,9 @@ LaneSet machine_branch(Machine *m, const Node *construct, const Node *test, cons
         EACH_LANE (lane, m->present)
             agreed.at[lane] = value->at[first_lane(m->present & warp_of(lane))];
     passing = machine_lanes_where(m, &agreed);
+    if (value->made && m->phase == PHASE_FIRST &&
+        (construct->kind == NODE_IF || construct->kind == NODE_CHOICE))
+        note_outcomes(m, construct, passing);
     m->split_by_data |=
         value->made & MADE_DATA && !m->setup.seeks_witness && lanes_split(passing, m->present);
     if (!test || !m->setup.seeks_witness)

@@ -181,7 +181,7 @@ static void run_once(Series *series, Phase phase, size_t run)
 
 static gboolean has_untaken_branch(gpointer node, gpointer outcomes, G_GNUC_UNUSED gpointer unused)
 {
-    return ((Node *)node)->kind >= NODE_BLOCK && GPOINTER_TO_INT(outcomes) != BOTH_OUTCOMES;
+    return ((Node *)node)->kind != NODE_BINARY && GPOINTER_TO_INT(outcomes) != BOTH_OUTCOMES;
 }
 
 static void run_samples(const Lanes *lanes, Setup setup, LockstepWatcher watcher, long effort)

@@ -44,7 +44,8 @@ typedef struct {
     LockstepWatcher watcher;
     Setup setup;
     Phase phase;
-    GHashTable *outcomes; // a comparison or an `if` on made-up values -> bit 0 if it was false, bit 1 if true
+    GHashTable
+        *outcomes; // a comparison or a branch on made-up values -> bit 0 if it was false, bit 1 if true
 
     LaneSet present, living;
     Activation *frame;

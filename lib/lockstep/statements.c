@@ -130,11 +130,6 @@ static void run_if(Machine *m, Node *node)
     if (accesses != m->shared_accesses)
         machine_pass_gap(m, GAP_IN_TEST, m->statement.use);
     LaneSet all = m->present, yes = machine_branch(m, node, node->kids[PART_TEST], &test);
-    int outcomes = (yes ? 2 : 0) | (all != yes || !node->kids[PART_ELSE]);
-    if (test.made && m->phase == PHASE_FIRST)
-        g_hash_table_insert(
-            m->outcomes, node,
-            GINT_TO_POINTER(GPOINTER_TO_INT(g_hash_table_lookup(m->outcomes, node)) | outcomes));
     const bool was_bounded = m->bounded_by_argument;
     m->bounded_by_argument |= test.made & MADE_ARGUMENT;
     m->present = yes;
