@@ -92,7 +92,7 @@ static bool depends_on(const Closure *c, const Mention *use)
     const char *name = use->name;
     if (user->kind == ITEM_FUNCTION || user->instantiates)
         return use->part == IN_BODY || user->instantiates || name == user->owner ||
-               !g_ptr_array_find(user->defines, name, NULL);
+               (!g_ptr_array_find(user->defines, name, NULL) && !same(name, "operator"));
     if (user->name != NOWHERE && user->kind == ITEM_OTHER && name != user->owner) {
         uint32_t at = user->name;
         while (at < user->last && !piece_is(c->stream, at, "="))

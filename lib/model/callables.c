@@ -220,7 +220,7 @@ static void pass_on(Tracing *t, const Node *node, int position)
             g_ptr_array_add(others = g_ptr_array_new(), &something_else);
         // Another build's text may call what this one only takes.
         EACH (Declaration, callable, target->declaration->incomplete ? callables : NULL)
-            target->reaches_site |= callable->on_path;
+            target->reaches_site |= callable->on_path && !target->declaration->is_plain_host;
         if (callables || (others && held_by(t->linker, variables_of(target), name)))
             hold(t, variables_of(target), name, callables ? callables : others);
     }
