@@ -321,10 +321,14 @@ static bool is_plain_host(const Index *index, const Item *item)
         if (like_macro && !is_keyword(word) && !index_definers(index, word))
             return false;
     }
-    for (uint32_t at = item->body; at < item->last; at++) {
+    for (uint32_t at = item->body, logged = 0; at < item->last; at++) {
         const Piece *piece = piece_at(stream, at);
+        // A logging macro prints the thread wherever it is expanded in a pass for the device.
+        logged = piece->context && same(piece->text, "printf")
+                     ? MIN(piece_partner(stream, at + 1), item->last)
+                     : logged;
         const Primitive *primitive = piece->text[0] == '_' ? primitive_find(piece->text) : NULL;
-        if ((primitive && !primitive->bare) || among(piece->text, "threadIdx __syncthreads"))
+        if ((primitive && !primitive->bare) || (at > logged && among(piece->text, "threadIdx __syncthreads")))
             return false;
     }
     return true;
