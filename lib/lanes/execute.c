@@ -244,6 +244,8 @@ static void run_loop(Interpreter *in, Node *node)
 {
     Frame *frame = in->frame;
     execute(in, node->kids[PART_INIT]);
+    if (node_runs_iterator(node))
+        note_store(in, in->values.varying);
     Construct construct = construct_enter(in);
     Target exit = new_target(frame->depth), *outer = frame->on_break;
     Liveness entered = frame->state.liveness;

@@ -250,7 +250,8 @@ void evaluate_asm(Interpreter *in, Node *node)
             !g_array_index(statement->operands, AsmOperand, i).output || locations[i].kind == PLACE_LOCAL;
         inputs[i] = read ? load(in, &locations[i], node->kids[i]) : in->values.varying;
     }
-    const Value *output = node->count == 1 ? special_register(in, statement->text->str) : NULL;
+    const Value *output =
+        node->count == 1 && !node->is_variant ? special_register(in, statement->text->str) : NULL;
     EACH_ITEM (PtxInstruction, instruction, statement->instructions) {
         Event event = {.node = node,
                        .instruction = instruction,

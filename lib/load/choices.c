@@ -4,10 +4,11 @@
 
 typedef struct {
     const Closure *closure;
-    GHashTable *in_force;  // name -> Definition *
-    GHashTable *varying;   // the names of macros that some chain, which varies, defines
-    GHashTable *defaults;  // Macro *
-    GHashTable *consulted; // the names in the macros of the condition at hand
+    GHashTable *in_force;         // name -> Definition *
+    GHashTable *varying;          // the names of macros that some chain, which varies, defines
+    GHashTable *defaults;         // Macro *
+    GHashTable *consulted;        // the names in the macros of the condition at hand
+    GHashTable *before_namespace; // the names of the macros that are used there
     Choice *choice;
 } Replay;
 
@@ -206,7 +207,12 @@ static void collect_side_effects(Replay *r, const ArmVisit *visit)
     const Item *class = closure_item_around(c, r->choice->arms->before);
     if (text->shapes_class && !r->choice->item && class && class->name != NOWHERE)
         add_skipped((char *)piece_text(c->stream, class->name), r->choice);
-    EACH (Item, item, text->uses_namespace ? c->index->items : NULL)
+    // An inline namespace lends its names as a `using` does.
+    bool lends_names =
+        text->uses_namespace || (text->mentioned->len == 1 && same(text->mentioned->pdata[0], "inline"));
+    EACH (const char, macro, text->macros)
+        lends_names |= g_hash_table_contains(r->before_namespace, macro);
+    EACH (Item, item, lends_names ? c->index->items : NULL)
         EACH (const char, name, item->parent || item->owner ? NULL : item->defines)
             EACH (Item, other, index_definers(c->index, name))
                 if (!other->parent && other->scope != item->scope && other->id < item->id && !other->owner)
@@ -356,7 +362,14 @@ GPtrArray *find_choices(const Closure *c, GHashTable *fixed, GHashTable *default
     g_autoptr(GHashTable) varying = g_hash_table_new(NULL, NULL);
     GPtrArray *choices = g_ptr_array_new_with_free_func(choice_free);
     g_autoptr(GHashTable) consulted = g_hash_table_new(NULL, NULL);
-    Replay replay = {c, in_force, varying, defaults, consulted, NULL};
+    g_autoptr(GHashTable) before_namespace = g_hash_table_new(NULL, NULL);
+    for (guint i = 1; i < stream->expansions->len; i++) {
+        const Piece *close = &expansion_at(stream, i)->close;
+        if (token_is(close->outline, close->token + 1, "namespace") &&
+            !token_at(close->outline, close->token + 1)->starts_line)
+            g_hash_table_add(before_namespace, (char *)expansion_at(stream, i)->name.text);
+    }
+    Replay replay = {c, in_force, varying, defaults, consulted, before_namespace, NULL};
     for (guint i = 0, defined = 0; i < stream->arms->len; i++) {
         const ArmVisit *visit = &g_array_index(stream->arms, ArmVisit, i);
         for (Definition *next;

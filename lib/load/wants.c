@@ -149,8 +149,12 @@ static void want_callers(Loader *loader, const Routine *routine)
         SourceFile *file = declaration_file(member);
         if (!file || !g_hash_table_add(files, file))
             continue;
-        EACH_ITEM (Place, mention, mentions_of(loader->mentions, name, file))
+        EACH_ITEM (Place, mention, mentions_of(loader->mentions, name, file)) {
             want(loader, *mention, &inquiry);
+            // Each unit may give a header's launch a block of its own.
+            if (declaration->is_kernel && token_at(mention->outline, mention->token + 1)->text[0] == '<')
+                want_units_above(loader, mention->outline->file, name, name);
+        }
     }
     if (inquiry.lost.outline)
         note_lost(loader, family, inquiry.lost);

@@ -28,12 +28,18 @@ static bool has_untracked_field(const Lowering *l, const GArray *fields)
     return false;
 }
 
-// libclang shows a list as it is written, without the constructors that make objects of its elements.
+// libclang shows a list as it is written, without the constructors and operators that convert its elements.
 static void imply_element_constructors(Lowering *l, CXType type, const GArray *fields, Node *list)
 {
-    bool converts = false;
-    EACH_CHILD (element, list)
-        converts |= element->type.kind != TYPE_RECORD || piece_is(l->stream, element->first, "{");
+    bool converts = false, has_objects = false;
+    EACH_CHILD (element, list) {
+        const bool is_object = element->type.kind == TYPE_RECORD && !piece_is(l->stream, element->first, "{");
+        converts |= !is_object;
+        has_objects |= is_object;
+    }
+    Node *conversion = has_objects ? imply_conversion(l, list) : NULL;
+    if (conversion)
+        node_add(l, list, conversion);
     for (guint i = 0; converts && i < MAX(fields->len, 1); i++) {
         CXType part = fields->len ? clang.getCursorType(cursor_at(fields, i)) : type;
         TypeKind kind = type_from(part).kind;
@@ -96,7 +102,8 @@ Node *lower_list(Lowering *l, CXType type, Node *list)
     one_each &= list->count == written;
     for (int i = 0; i < written; i++) {
         Type field = one_each ? type_from(clang.getCursorType(cursor_at(fields, (guint)i))) : (Type){0};
-        if (field.is_reference || (!one_each && !holds_only_numbers(type)))
+        const bool is_converted = list->kids[i]->type.kind == TYPE_RECORD && field.kind != TYPE_RECORD;
+        if (field.is_reference || is_converted || (!one_each && !holds_only_numbers(type)))
             list->kids[i] = node_around(l, NODE_CLOBBER, list->kids[i]);
         if (!one_each)
             continue;

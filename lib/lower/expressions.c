@@ -62,6 +62,19 @@ Node *this_object(Lowering *l, uint32_t at)
                : variable_node(l, 0, at);
 }
 
+// A static member may be a field in the specialisation or the class that another build has.
+static bool may_be_field(const Lowering *l, CXCursor member, uint32_t first, uint32_t last)
+{
+    const Item *own = index_item_at(l->parse->index, cursor_piece(l->parse, member));
+    if (!own || !own->parent ||
+        !(l->function->is_unsure || slice_marked(l->parse->slice, first, last, MARK_UNSURE)))
+        return false;
+    bool may = facts_of(l->parse->slice, own->parent)->is_redefined;
+    EACH (Item, namesake, index_definers(l->parse->index, piece_text(l->stream, last)))
+        may |= item_is_field(namesake);
+    return may;
+}
+
 static Node *variable_reference(Lowering *l, CXCursor variable, uint32_t at)
 {
     uint32_t declared = cursor_piece(l->parse, variable);
@@ -131,6 +144,9 @@ static Node *name_reference(Lowering *l, CXCursor cursor, uint32_t first, uint32
         (!is_variable || type_from(clang.getCursorType(referenced)).is_const);
     if (is_unsteady && is_outer_constant &&
         g_hash_table_lookup(l->unsteady, piece_text(l->stream, last)) == MAY_BE_DECLARED)
+        return node_new(l, NODE_VARYING, first, last);
+    if (first == last && l->function->declaration->class_name && !l->function->declaration->is_static &&
+        is_outer_constant && may_be_field(l, referenced, first, last))
         return node_new(l, NODE_VARYING, first, last);
     const bool may_be_constant =
         !is_variable || (type_from(clang.getCursorType(referenced)).is_const && !is_unsteady);
@@ -212,8 +228,9 @@ static Node *member_reference(Lowering *l, CXCursor cursor, const GArray *operan
     Node *object = operands->len ? lower_expression(l, cursor_at(operands, 0)) : this_object(l, first);
     if (referenced.kind == CXCursor_VarDecl || referenced.kind == CXCursor_EnumConstantDecl) {
         Node *constant = constant_of(l, cursor);
+        const NodeKind kind = may_be_field(l, referenced, first, last) ? NODE_VARYING : NODE_UNIFORM;
         return node_add(l, node_around(l, NODE_SEQUENCE, object),
-                        constant ? constant : node_new(l, NODE_UNIFORM, last, last));
+                        constant ? constant : node_new(l, kind, last, last));
     }
     if (object->type.kind == TYPE_POINTER ||
         (object->type.kind != TYPE_RECORD && operands->len && piece_is(l->stream, object->last + 1, "->")))

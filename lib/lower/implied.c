@@ -28,8 +28,9 @@ void find_holders(Parse *parse)
     parse->nameless_callees = g_ptr_array_new();
     EACH (Item, item, parse->index->items) {
         if (among(piece_text(parse->stream, item->name), "operator begin end get") &&
-            (item->kind == ITEM_FUNCTION ? facts_of(parse->slice, item)->on_path
-                                         : is_defined_elsewhere(parse, item)))
+            (item->kind == ITEM_FUNCTION
+                 ? facts_of(parse->slice, item)->on_path || facts_of(parse->slice, item)->reads_y_or_z
+                 : is_defined_elsewhere(parse, item)))
             g_ptr_array_add(parse->nameless_callees, item);
         EACH (const char, name, item->kind == ITEM_CLASS || item->is_alias ? item->defines : NULL) {
             g_hash_table_add(parse->types, (char *)name);
@@ -123,6 +124,16 @@ static bool may_have_effects(const Gathering *g, const Item *function)
     return false;
 }
 
+// Stands for code off all paths, of which only this matters.
+static Node *read_of_y(Gathering *g)
+{
+    Node *node = node_new(g->l, NODE_THREAD, g->node->first, g->node->last);
+    node->name = "threadIdx";
+    node->value = 1;
+    node->type = (Type){.kind = TYPE_INTEGER, .bits = 32};
+    return node;
+}
+
 static void add_call(Gathering *g, const Item *function)
 {
     Parse *parse = g->l->parse;
@@ -134,9 +145,13 @@ static void add_call(Gathering *g, const Item *function)
                           : is_defined_elsewhere(parse, function)
                               ? g_hash_table_lookup(parse->declarations, GUINT_TO_POINTER(function->name))
                               : NULL;
-    if (!callee || (entry && !facts->on_path && !facts->reads_y_or_z && !may_have_effects(g, function)) ||
-        !is_first_visit(g, function, SPECIAL_DEFAULT))
+    if (!callee || !is_first_visit(g, function, SPECIAL_DEFAULT))
         return;
+    if (entry && !facts->on_path && !may_have_effects(g, function)) {
+        if (facts->reads_y_or_z)
+            node_add(g->l, g->node, read_of_y(g));
+        return;
+    }
     Node *node = call_new(g->l, CALL_PROJECT, g->node->first, g->node->last);
     node->name = callee->name;
     node->call->declaration = callee;
@@ -212,16 +227,6 @@ static void add_types(Gathering *g, uint32_t first, uint32_t end, Special specia
     for (uint32_t at = first; at < end && at < g->l->stream->count; at++)
         if (piece_at(g->l->stream, at)->kind == TOKEN_NAME && !piece_is(g->l->stream, at + 1, "::"))
             add_type(g, piece_text(g->l->stream, at), special);
-}
-
-// Stands for code off all paths, of which only this matters.
-static Node *read_of_y(Gathering *g)
-{
-    Node *node = node_new(g->l, NODE_THREAD, g->node->first, g->node->last);
-    node->name = "threadIdx";
-    node->value = 1;
-    node->type = (Type){.kind = TYPE_INTEGER, .bits = 32};
-    return node;
 }
 
 // Whether the initialiser may call something, write to something or take an address.

@@ -216,6 +216,8 @@ static Node *jump_in_asm(Lowering *l, const Node *statement, const char *text)
 static Node *assembly(Lowering *l, uint32_t at, const Asm *text)
 {
     Node *node = node_new(l, NODE_ASM, at, text->close);
+    node->is_variant = slice_marked(l->parse->slice, at,
+                                    piece_find(l->stream, text->open + 1, text->close, ": ::"), MARK_UNSURE);
     node->open = text->open;
     node->close = text->close;
     EACH_ITEM (AsmOperand, operand, text->operands)

@@ -140,6 +140,7 @@ static void hold(Tracing *t, const void *key, const char *name, const GPtrArray 
 static bool has_blind_call(Node *node, void *found)
 {
     const Call *call = node->kind == NODE_CALL ? node->call : NULL;
+    *(bool *)found |= node_runs_iterator(node);
     *(bool *)found |=
         call && !call->site && !call->launches &&
         (call->kind == CALL_INDIRECT || (call->kind == CALL_BY_NAME && !call->declarations->len &&
@@ -153,7 +154,7 @@ static bool module_has_blind_call(const Linker *linker, const Module *module)
     gpointer known;
     if (g_hash_table_lookup_extended(linker->callables->blind, module, NULL, &known))
         return known != NULL;
-    bool found = false;
+    bool found = module->has_destructors;
     for (const Function *function = module->functions; function && !found; function = function->next)
         if (function->used && !function->declaration->is_plain_host)
             function_walk(function, has_blind_call, &found);

@@ -252,7 +252,9 @@ void look_up_by_name(const Linker *linker, Node *node)
         node->call->object && node->call->object->kind == NODE_VARIABLE && !node->call->object->value;
     // libclang has resolved the call, so it is to none of a library's.
     if (node->call->declaration) {
-        node->call->is_open = (node->call->as_member || node->call->qualified) &&
+        const bool is_inherited = caller->class_name && node->call->declaration->class_name &&
+                                  !is_of_same_class(caller, node->call->declaration);
+        node->call->is_open = (node->call->as_member || node->call->qualified || is_inherited) &&
                               lacks_member(caller, node->name, owners, named);
         return;
     }

@@ -165,6 +165,12 @@ static inline bool node_is_volatile_memory(const Node *node)
            node->type.kind != TYPE_POINTER;
 }
 
+// A range-based `for` over an object. Off all paths, no node stands for the calls of its members.
+static inline bool node_runs_iterator(const Node *node)
+{
+    return node->kind == NODE_LOOP && node->unvotable && node->kids[PART_TEST]->kind != NODE_UNIFORM;
+}
+
 static inline const Node *node_uncast(const Node *node)
 {
     while (node->kind == NODE_CAST)

@@ -100,6 +100,24 @@ struct Limits {
     def test_a_mere_use_does_not(self):
         self.check_each(lambda other: self.assertEqual(self.verdict(FUNCTION, "last()", other), "full"), ONLY_USED)
 
+    def test_a_register_that_another_build_names_has_no_value(self):
+        self.write("k.cu", """\
+#ifdef BY_LANE
+#define UNIT "%%laneid"
+#else
+#define UNIT "%%warpid"
+#endif
+__global__ void k(int *d)
+{
+    int unit;
+    asm("mov.u32 %0, " UNIT ";" : "=r"(unit));
+    if (unit & 1) d[0] = __ballot(d[1]);
+    __syncthreads();
+}
+""")
+        (site,) = self.report(env={"SHFLSYNC_LIMITS": "pass-tokens=0"})["findings"]
+        self.assertEqual(site["verdict"], "computed")
+
     def test_a_moved_jump_skips_the_plain_statements_of_another_build(self):
         self.write("k.cu", """\
 __device__ int count;
