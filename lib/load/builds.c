@@ -4,7 +4,7 @@
 #include "lib/load/builds.h"
 #include "lib/cuda/primitives.h"
 #include "lib/limits.h"
-#include "lib/load/choices.h"
+#include "lib/load/packing.h"
 
 typedef struct {
     Closure *closure;
@@ -106,34 +106,17 @@ static void *outcome_key(const Choice *choice, guint outcome)
     return outcome < choice->count ? (void *)arm : &arm->end;
 }
 
-static guint outcome_taken(const Choice *choice)
-{
-    guint outcome = 0;
-    while (outcome < choice->count && !choice->arms[outcome].taken)
-        outcome++;
-    return outcome;
-}
-
 static bool is_possible(const Search *search, const Build *build, const Choice *choice, guint outcome)
 {
     const ArmVisit *arm = &choice->arms[MIN(outcome, choice->count - 1)];
     if (outcome == choice->count)
         return choice->may_skip_all &&
-               (outcome == outcome_taken(choice) ||
+               (outcome == choice_outcome(choice) ||
                 chain_skipping_worlds(search->loader->sources, arm->outline, arm->arm) &
                     search->start->worlds);
     return arm->taken ||
            (closure_skips(build->closure, arm) &&
             arm_worlds(search->loader->sources, arm->outline, arm->arm) & search->start->worlds);
-}
-
-static void force(PlannedPass *planned, Place chain, guint outcome)
-{
-    for (uint32_t arm = chain.token; arm; arm = arm_at(chain.outline, arm)->next, outcome--) {
-        g_hash_table_add(outcome ? planned->pass.dropped : planned->pass.forced, arm_at(chain.outline, arm));
-        g_hash_table_remove(outcome ? planned->pass.forced : planned->pass.dropped,
-                            arm_at(chain.outline, arm));
-    }
 }
 
 // An arm, or a pair of arms, that still needs a pass.
@@ -160,19 +143,6 @@ static bool is_filled(const Search *search, const Gap *gap)
     return g_hash_table_contains(search->seen, gap_key(gap));
 }
 
-static bool has_same_conditions(const Choice *a, const Choice *b)
-{
-    bool is_same = a->count == b->count;
-    for (guint i = 0; is_same && i < a->count; i++) {
-        g_autoptr(GPtrArray) ours = arm_condition(a->arms->outline, a->arms[i].arm),
-                             theirs = arm_condition(b->arms->outline, b->arms[i].arm);
-        is_same = ours->len == theirs->len;
-        for (guint word = 0; is_same && word < ours->len; word++)
-            is_same = same(ours->pdata[word], theirs->pdata[word]);
-    }
-    return is_same;
-}
-
 static bool reshape_one_function(const Choice *a, const Choice *b)
 {
     EACH (Item, item, a->reshapes)
@@ -188,90 +158,9 @@ static uint64_t control_around(const Build *build, const Choice *choice)
     uint64_t hash = 0;
     EACH (Choice, other, choice->reshapes->len ? build->choices : NULL)
         if (other->controls_others && reshape_one_function(choice, other) &&
-            !has_same_conditions(choice, other))
-            hash += hash_mix(1, GPOINTER_TO_SIZE(outcome_key(other, outcome_taken(other))));
+            !choices_ask_the_same(choice, other))
+            hash += hash_mix(1, GPOINTER_TO_SIZE(outcome_key(other, choice_outcome(other))));
     return hash;
-}
-
-// A pass that is being put together.
-typedef struct {
-    const PlannedPass *base;
-    PlannedPass *planned;
-    const GPtrArray *choices;
-    GHashTable *settled;  // the first Arm * of each chain for which it has chosen -> the outcome, from 1
-    GHashTable *switched; // a macro that those chains test -> whether they leave the arms of `base`
-} Packing;
-
-static guint outcome_of_arm(const Outline *outline, uint32_t arm)
-{
-    guint outcome = 0;
-    while ((arm = arm_at(outline, arm)->previous))
-        outcome++;
-    return outcome;
-}
-
-static bool allows(const Packing *packing, Outline *outline, uint32_t first, guint outcome)
-{
-    const guint chosen = GPOINTER_TO_UINT(g_hash_table_lookup(packing->settled, arm_at(outline, first)));
-    return !chosen || chosen == outcome + 1;
-}
-
-static void settle(Packing *packing, Outline *outline, uint32_t first, guint outcome)
-{
-    if (!allows(packing, outline, first, outcome))
-        return;
-    g_hash_table_insert(packing->settled, arm_at(outline, first), GUINT_TO_POINTER(outcome + 1));
-    force(packing->planned, (Place){outline, first}, outcome);
-}
-
-// Does nothing if the pass has chosen otherwise there or around it, or is for other GPUs.
-static void add_arm(const Search *search, Packing *packing, const Choice *choice, guint outcome)
-{
-    const ArmVisit *arm = &choice->arms[MIN(outcome, choice->count - 1)];
-    Outline *outline = arm->outline;
-    const WorldSet allowed = (outcome < choice->count ? arm_worlds : chain_skipping_worlds)(
-        search->loader->sources, outline, arm->arm);
-    bool fits = (allowed & packing->planned->worlds || !g_hash_table_size(packing->settled)) &&
-                allows(packing, outline, choice->arms->arm, outcome);
-    for (uint32_t outer = arm_at(outline, arm->arm)->parent; outer; outer = arm_at(outline, outer)->parent)
-        fits &= allows(packing, outline, arm_group(outline, outer), outcome_of_arm(outline, outer));
-    if (!fits)
-        return;
-    planned_pass_narrow(packing->planned, allowed);
-    for (uint32_t outer = arm_at(outline, arm->arm)->parent; outer; outer = arm_at(outline, outer)->parent)
-        settle(packing, outline, arm_group(outline, outer), outcome_of_arm(outline, outer));
-    settle(packing, outline, choice->arms->arm, outcome);
-    // What the arm uses is often declared, and what it opens is often closed, under the same condition.
-    EACH (Choice, other, packing->choices)
-        if (other->tested->len && choice->tested->len &&
-            other->tested->pdata[0] == choice->tested->pdata[0] && has_same_conditions(choice, other))
-            settle(packing, other->arms->outline, other->arms->arm, outcome);
-    const bool switches = outcome != outcome_taken(choice);
-    EACH (const char, name, choice->tested)
-        g_hash_table_insert(packing->switched, (char *)name, GINT_TO_POINTER(switches));
-    if (choice->only_switch && switches)
-        planned_pass_toggle(packing->planned, packing->base, choice->only_switch);
-}
-
-// `#ifdef A` and `#ifndef A` change together.
-static bool agrees_with_pass(const Packing *packing, const Choice *choice, guint outcome)
-{
-    gpointer switched;
-    EACH (const char, name, choice->tested)
-        if (g_hash_table_lookup_extended(packing->switched, name, NULL, &switched) &&
-            GPOINTER_TO_INT(switched) != (outcome != outcome_taken(choice)))
-            return false;
-    return allows(packing, choice->arms->outline, choice->arms->arm, outcome);
-}
-
-static void add_to_pass(const Search *search, Packing *packing, const Gap *gap)
-{
-    if (!agrees_with_pass(packing, gap->choice, gap->outcome) ||
-        (gap->partner && !agrees_with_pass(packing, gap->partner, gap->partner_outcome)))
-        return;
-    add_arm(search, packing, gap->choice, gap->outcome);
-    if (gap->partner)
-        add_arm(search, packing, gap->partner, gap->partner_outcome);
 }
 
 static void cover(Search *search, const PlannedPass *base, Build *build);
@@ -292,11 +181,16 @@ static void fill_gaps(Search *search, const PlannedPass *base, const Build *from
                       size_t count)
 {
     dump_choice(from->closure, "a pass", first->choice);
-    g_autoptr(GHashTable) switched = g_hash_table_new(NULL, NULL), settled = g_hash_table_new(NULL, NULL);
-    Packing packing = {base, planned_pass_copy(base), from->choices, settled, switched};
-    for (const Gap *gap = first; gap < first + count; gap++)
-        if (!is_filled(search, gap) && gap->hides_sites == first->hides_sites)
-            add_to_pass(search, &packing, gap);
+    Packing packing = packing_new(search->loader->sources, base, from->choices);
+    for (const Gap *gap = first; gap < first + count; gap++) {
+        if (is_filled(search, gap) || gap->hides_sites != first->hides_sites ||
+            !packing_admits(&packing, gap->choice, gap->outcome) ||
+            (gap->partner && !packing_admits(&packing, gap->partner, gap->partner_outcome)))
+            continue;
+        packing_add(&packing, gap->choice, gap->outcome);
+        if (gap->partner)
+            packing_add(&packing, gap->partner, gap->partner_outcome);
+    }
     Build *build = build_open(search, packing.planned, NULL);
     if (build) {
         // The switch may have taken away the #include that leads to the chain.
@@ -305,7 +199,7 @@ static void fill_gaps(Search *search, const PlannedPass *base, const Build *from
         cover(search, packing.planned, build);
         build_free(build);
     }
-    planned_pass_free(packing.planned);
+    packing_clear(&packing);
 }
 
 static void note_unseen_arm(const Search *search, const Closure *closure, const Choice *choice)
@@ -351,7 +245,8 @@ static void ask_for(const Search *search, const Build *build, const Gap *gap, GA
 {
     if (note_coverage(search, build->closure, gap) && is_possible(search, build, gap->choice, gap->outcome) &&
         (!gap->partner || is_possible(search, build, gap->partner, gap->partner_outcome)) &&
-        !is_filled(search, gap) && g_hash_table_add(search->asked, gap_key(gap)))
+        !is_filled(search, gap) &&
+        g_hash_table_add(search->asked, GSIZE_TO_POINTER(GPOINTER_TO_SIZE(gap_key(gap)) + gap->is_optional)))
         g_array_append_vals(gaps, gap, 1);
 }
 
@@ -387,10 +282,10 @@ static void ask_for_pairs(const Search *search, const Build *build, const GPtrAr
             const bool is_nested = has_macro_used_in(a, b);
             if ((!is_nested && !affords_all) || !are_independent(a, b))
                 continue;
-            Gap gap = {a, outcome_taken(a), .partner = b, .partner_outcome = outcome_taken(b)};
+            Gap gap = {a, choice_outcome(a), .partner = b, .partner_outcome = choice_outcome(b)};
             g_hash_table_add(search->seen, gap_key(&gap));
             for (gap.partner_outcome = 0; gap.partner_outcome <= b->count; gap.partner_outcome++) {
-                gap.is_optional = !is_nested || gap.partner_outcome != outcome_taken(b);
+                gap.is_optional = !is_nested || gap.partner_outcome != choice_outcome(b);
                 for (gap.outcome = 0; gap.outcome <= a->count; gap.outcome++)
                     ask_for(search, build, &gap, gap.is_optional ? optional : gaps);
             }
@@ -403,7 +298,7 @@ static void find_gaps(const Search *search, const Build *build, bool is_first, G
     const Closure *closure = build->closure;
     g_autoptr(GPtrArray) bearing = g_ptr_array_new();
     EACH (Choice, choice, build->choices) {
-        Gap gap = {choice, outcome_taken(choice), redefines_primitive(choice), control_around(build, choice),
+        Gap gap = {choice, choice_outcome(choice), redefines_primitive(choice), control_around(build, choice),
                    .is_optional =
                        !choice->calls && !choice->reshapes->len && !choice_adds_operators(closure, choice)};
         g_hash_table_add(search->seen, gap_key(&gap));

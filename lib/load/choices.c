@@ -299,6 +299,27 @@ bool choice_encloses(const Choice *choice, uint32_t at)
     return false;
 }
 
+guint choice_outcome(const Choice *choice)
+{
+    guint outcome = 0;
+    while (outcome < choice->count && !choice->arms[outcome].taken)
+        outcome++;
+    return outcome;
+}
+
+bool choices_ask_the_same(const Choice *a, const Choice *b)
+{
+    bool is_same = a->count == b->count;
+    for (guint i = 0; is_same && i < a->count; i++) {
+        g_autoptr(GPtrArray) ours = arm_condition(a->arms->outline, a->arms[i].arm),
+                             theirs = arm_condition(b->arms->outline, b->arms[i].arm);
+        is_same = ours->len == theirs->len;
+        for (guint word = 0; is_same && word < ours->len; word++)
+            is_same = same(ours->pdata[word], theirs->pdata[word]);
+    }
+    return is_same;
+}
+
 static void choice_free(gpointer data)
 {
     Choice *choice = data;

@@ -35,6 +35,10 @@ bool macro_only_decorates(const Closure *closure, const char *name);
 // A helper computes the same whether or not another build makes it `__device__`.
 MacroRole macro_role_in(const Closure *closure, const Item *item, const Expansion *use);
 
+// The number of the arm that the stream takes; `count` if it takes none.
+guint choice_outcome(const Choice *choice);
+bool choices_ask_the_same(const Choice *a, const Choice *b);
+
 // Whether the piece lies in the arm that the stream takes.
 bool choice_encloses(const Choice *choice, uint32_t at);
 
