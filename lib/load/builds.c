@@ -323,7 +323,7 @@ static void cover(Search *search, const PlannedPass *base, Build *build)
                       optional = g_array_new(FALSE, FALSE, sizeof(Gap));
     const bool is_first = base == search->start;
     const uint64_t text = search->first_text ? closure_hash_text(closure) : 0;
-    closure_hash(closure, text - search->first_text);
+    closure_hash(closure, text - search->first_text + closure->chosen_headers);
     if (is_first && !closure_has_news(closure, &search->loader->given))
         search->spare_passes = 0;
     g_ptr_array_add(search->result, closure);

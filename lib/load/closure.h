@@ -47,6 +47,7 @@ typedef struct {
     GHashTable *entered;       // Outline *: the files of the stream
     GPtrArray *everywhere;     // Item *: those that are always needed
     bool has_nameless_callees; // a path runs through a functor, a constructor or a lambda of host code
+    uint64_t chosen_headers;   // a hash of those that an #if picks through `#include MACRO`
     unsigned skipped_traits;   // see Slice.traits: those of other builds
     bool has_masks_to_judge;
     bool ends_at_launches;

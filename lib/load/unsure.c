@@ -291,6 +291,13 @@ void mark_choices(Closure *c, const GPtrArray *choices, GHashTable *defaults)
                 mark_replaceable_header(c, name, replaced);
             multimap_add(causes, name, choice);
         }
+        // Only a pass shows the header that another definition names.
+        EACH_ITEM (FileVisit, visit, c->stream->files) {
+            if (visit->chosen_by && g_ptr_array_find(choice->macros, visit->chosen_by, NULL)) {
+                choice->calls = true;
+                c->chosen_headers += hash_mix(1, GPOINTER_TO_SIZE(visit->outline));
+            }
+        }
         EACH (ArmText, text, choice->skipped_texts)
             if (text->defeats_const && choice_bears(c, choice))
                 c->slice.traits |= c->skipped_traits = DEFEATS_CONST;

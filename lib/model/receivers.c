@@ -94,7 +94,7 @@ static bool read_name(const Reader *r, uint32_t at, int depth)
     bool is_plain = !piece_is(r->stream, at - 1, "::") && !piece_is(r->stream, at + 1, "<");
     guint known = r->names->len;
     if (piece_at(r->stream, at)->kind != TOKEN_NAME || is_type_parameter(r, name) ||
-        is_dependent_member(r, at))
+        is_dependent_member(r, at) || expansion_at(r->stream, piece_at(r->stream, at)->context)->varies)
         return false;
     if (is_plain && r->in_body && !read_aliases(r, name, caller->body, MIN(at, caller->last), depth))
         return false;
