@@ -23,11 +23,19 @@ static bool is_guess(const Memory *memory, const Touch *load, const Touch *other
            g_hash_table_contains(memory->guesses, load->act->access.use.node);
 }
 
+// Loads do, and so do atomics, unless one of two replaces what the other updates.
+static bool commute(const Act *a, const Act *b)
+{
+    return a->access.kind == b->access.kind && a->access.kind != MOMENT_STORE &&
+           (a->access.kind != MOMENT_ATOMIC ||
+            same(a->way->node->name, "atomicExch") == same(b->way->node->name, "atomicExch"));
+}
+
 // The lanes of an earlier touch that `lane` may overtake.
 static LaneSet unordered(const Memory *memory, const Touch *earlier, const Touch *now, LaneSet lane)
 {
     MomentKind first = earlier->act->access.kind, second = now->act->access.kind;
-    if (!(earlier->bytes & now->bytes) || (first == second && first != MOMENT_STORE) ||
+    if (!(earlier->bytes & now->bytes) || commute(earlier->act, now->act) ||
         (earlier->act->is_plain && now->act->is_plain) || store_the_same(earlier, now) ||
         accidents_explain(earlier->act, now->act) || is_guess(memory, earlier, now) ||
         is_guess(memory, now, earlier))

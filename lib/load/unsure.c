@@ -84,6 +84,18 @@ static void mark_replaceable_header(Closure *c, const char *macro, GHashTable *d
     }
 }
 
+// As `IS_ENABLED(CONFIG_NAME)` does, which gives another number where a build defines that name.
+static bool probes_macro(const Closure *c, const Expansion *use)
+{
+    const Outline *outline = use->name.outline;
+    if (piece_at(c->stream, use->before)->kind != TOKEN_NUMBER || use->close.outline != outline ||
+        use->close.token != use->name.token + 3)
+        return false;
+    const Token *argument = token_at(outline, use->name.token + 2);
+    return argument->kind == TOKEN_NAME && !strpbrk(argument->text, G_CSET_a_2_z) &&
+           !index_definers(c->index, argument->text) && !g_hash_table_contains(c->macros, argument->text);
+}
+
 void mark_defaults(Closure *c, GHashTable *defaults)
 {
     const Stream *stream = c->stream;
@@ -99,7 +111,7 @@ void mark_defaults(Closure *c, GHashTable *defaults)
             g_hash_table_contains(defaults, macro) && macro_role(c, macro_name(macro)) != MACRO_DECORATES;
         bool is_made_up =
             macro && (definition->definer == DEFINED_BY_PREAMBLE || definition->definer == DEFINED_BY_WORLD ||
-                      among(macro_name(macro), "__cplusplus __GNUC__ __GNUC_MINOR__") ||
+                      among(macro_name(macro), "__cplusplus __COUNTER__ __GNUC__ __GNUC_MINOR__") ||
                       g_str_has_prefix(macro_name(macro), "__has_"));
         if (is_default && is_warp_size(macro) && !c->sources->settings->strict &&
             !tree_overrides(c->sources, macro_name(macro)))
@@ -111,7 +123,8 @@ void mark_defaults(Closure *c, GHashTable *defaults)
     }
     g_autofree uint8_t *marks = zeroed_array(stream->expansions->len, 1);
     for (guint i = 1; i < stream->expansions->len; i++)
-        marks[i] = (uint8_t)GPOINTER_TO_INT(g_hash_table_lookup(by_macro, expansion_at(stream, i)->macro));
+        marks[i] = (uint8_t)GPOINTER_TO_INT(g_hash_table_lookup(by_macro, expansion_at(stream, i)->macro)) |
+                   (probes_macro(c, expansion_at(stream, i)) ? MARK_UNSURE : 0);
     mark_expansions(c, marks);
 }
 

@@ -222,9 +222,12 @@ static GHashTable *routines_in_question(const Loader *loader)
 static void want_other_builds(Loader *loader, const Routine *routine)
 {
     const Token *brace = body_token(routine->declaration);
-    EACH (Function, function, routine->functions)
-        if (function->declaration->incomplete && g_hash_table_add(loader->edited, (Token *)brace))
-            want_units_above(loader, declaration_file(routine->declaration), brace, NULL);
+    EACH (Function, function, routine->functions) {
+        const Declaration *declaration = function->declaration;
+        if (declaration->incomplete && !declaration->on_path &&
+            g_hash_table_add(loader->edited, (Token *)brace))
+            schedule_pass(&loader->schedule, declaration->module->stream->main, NULL, 0);
+    }
 }
 
 void loader_plan_more(Loader *loader)

@@ -42,7 +42,8 @@ LaneSet machine_branch(Machine *m, const Node *construct, const Node *test, cons
             agreed.at[lane] = value->at[first_lane(m->present & warp_of(lane))];
     passing = machine_lanes_where(m, &agreed);
     if (value->made && m->phase == PHASE_FIRST &&
-        (construct->kind == NODE_IF || construct->kind == NODE_CHOICE))
+        (construct->kind == NODE_IF ||
+         (construct->kind == NODE_CHOICE && construct->type.kind == TYPE_INTEGER)))
         note_outcomes(m, construct, passing);
     m->split_by_data |=
         value->made & MADE_DATA && !m->setup.seeks_witness && lanes_split(passing, m->present);

@@ -152,7 +152,10 @@ static Vector atomic(Machine *m, Node *node, const Vector *address, const Vector
     }
     moment.kind = MOMENT_EFFECT;
     machine_tell(m, moment);
-    moment.kind = MOMENT_ATOMIC;
+    const Node *given = node_uncast(node->kids[1]);
+    const bool only_reads =
+        among(node->name, "atomicAdd atomicOr") && given->kind == NODE_CONSTANT && !given->value;
+    moment.kind = only_reads ? MOMENT_LOAD : MOMENT_ATOMIC;
     if (space_of(address->at[first_lane(m->present)]) == SPACE_SHARED)
         shared_access(m, moment, &old);
     // Lanes that count on one address get different tickets, in later calls too.

@@ -116,6 +116,14 @@ static void declare(Machine *m, Node *node)
     machine_write(m, &address, &value, node);
 }
 
+// Whether it is an assert that fails in the narrow rows which this run has guessed.
+static bool refutes_guessed_rows(const Machine *m, const Node *node, const Vector *holds)
+{
+    return !m->setup.root.shape.size[0] && m->setup.block[0] < WARP && m->present && !holds->made &&
+           !holds->at[first_lane(m->present)] &&
+           piece_is(function_stream(m->frame->function), node->kids[0]->first + 2, "shflsync_asserts");
+}
+
 // `&&`, `||` and `?:`.
 static Vector conditional(Machine *m, Node *node)
 {
@@ -128,6 +136,8 @@ static Vector conditional(Machine *m, Node *node)
                                                         : NULL;
         m->present = arm ? all & ~yes : yes;
         Vector value = operand ? machine_value(m, operand) : vector_of(!arm, 0);
+        if (operand && refutes_guessed_rows(m, node, &value))
+            all = m->living = 0;
         vector_blend(&result, &value, m->present);
         of_constants &= !value.made;
     }

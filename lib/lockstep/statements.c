@@ -176,6 +176,17 @@ static bool run_late_trip(Machine *m, Node *loop)
     return (test.made || test.at[first_lane(m->present)]) && run_trip(m, loop);
 }
 
+// No node stands for the loads of a range-based `for` over an array.
+static void read_range(Machine *m, const Node *loop)
+{
+    const Node *start = loop->kids[PART_INIT];
+    Node *range = start->kids[start->count - 1]->kids[0];
+    if (range->type.kind != TYPE_ARRAY)
+        return;
+    const Vector address = machine_address(m, range);
+    machine_read(m, &address, range);
+}
+
 static void run_loop(Machine *m, Node *node)
 {
     Activation *frame = m->frame;
@@ -187,6 +198,8 @@ static void run_loop(Machine *m, Node *node)
     const bool counts = step && step->kind == NODE_ASSIGN && same(step->name, "+");
     int made = 0;
     run_part(m, node, PART_INIT);
+    if (node->unvotable)
+        read_range(m, node);
     m->trips = m->loops_deep++ ? m->trips : 0;
     frame->broken = 0;
     m->is_polling = loop_only_waits(node);

@@ -29,14 +29,16 @@ static bool is_live_name(const Slice *slice, uint32_t at)
 }
 
 // The size of a class rests on pragmas, attributes and the toolkit's own classes, which libclang does not
-// get.
+// get. `noexcept(f())` rests on words that we take for decoration.
 static void mark_sizes(const Slice *slice, unsigned mark)
 {
     const Stream *stream = slice->index->stream;
     for (uint32_t at = 0; at < stream->count; at++) {
+        const bool asks_of_throwing =
+            piece_is(stream, at, "noexcept") && !among(piece_text(stream, at - 1), ") const &");
         if (!is_live_name(slice, at) ||
-            !among(piece_text(stream, at),
-                   "sizeof alignof __alignof__ __alignof __builtin_offsetof offsetof"))
+            !(asks_of_throwing || among(piece_text(stream, at),
+                                        "sizeof alignof __alignof__ __alignof __builtin_offsetof offsetof")))
             continue;
         uint32_t word = at + 2;
         while (is_builtin_type_word(piece_text(stream, word)) || piece_is(stream, word, "*"))
