@@ -61,6 +61,8 @@ bool may_defeat_const(const Stream *stream, uint32_t at)
 unsigned writable_parameters(const Stream *stream, const Item *function)
 {
     const uint32_t open = piece_find(stream, function->name, function->last, "(");
+    if (piece_partner(stream, open) == NOWHERE) // in an arm whose brackets do not pair up
+        return ~0U;
     g_autoptr(GArray) parameters = parameters_of(stream, open, piece_partner(stream, open));
     unsigned bits = 0;
     for (guint i = 0; i < parameters->len; i++) {
