@@ -145,14 +145,18 @@ static void want_callers(Loader *loader, const Routine *routine)
     g_autoptr(GHashTable) files = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) macros = g_hash_table_new(NULL, NULL);
     Inquiry inquiry = {macros, {NULL, 0}};
+    bool is_launched_apart = false;
+    EACH (Declaration, member, declaration->is_kernel ? family->declarations : NULL)
+        is_launched_apart |= member->body == NOWHERE;
+    is_launched_apart |= declaration->is_kernel && !declaration->is_template && declaration->is_external;
     EACH (Declaration, member, family->declarations) {
         SourceFile *file = declaration_file(member);
         if (!file || !g_hash_table_add(files, file))
             continue;
         EACH_ITEM (Place, mention, mentions_of(loader->mentions, name, file)) {
             want(loader, *mention, &inquiry);
-            // Each unit may give a header's launch a block of its own.
-            if (declaration->is_kernel && token_at(mention->outline, mention->token + 1)->text[0] == '<')
+            // Each unit may give a header's launch a block of its own, without seeing the kernel's body.
+            if (is_launched_apart && token_at(mention->outline, mention->token + 1)->text[0] == '<')
                 want_units_above(loader, mention->outline->file, name, name);
         }
     }
