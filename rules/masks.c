@@ -78,8 +78,9 @@ static void list_current(Masks *masks)
         if (!launch->node ||
             (g_hash_table_size(listed) < (masks->current.function->is_pattern ? 1 : MOST_LAUNCHES) &&
              g_hash_table_add(listed, arguments_text(*launch))))
-            g_array_append_vals(masks->candidates,
-                                &(Root){masks->current.function, masks->current.shape, *launch, false}, 1);
+            g_array_append_vals(
+                masks->candidates,
+                &(Root){masks->current.function, masks->current.shape, *launch, .shares = false}, 1);
 }
 
 static void consider_running(Masks *masks, const Event *event, bool is_full)
@@ -165,8 +166,8 @@ static void start_run(Masks *masks, const Event *event)
     // That the tree may have further launches does not make any block a witness.
     bool is_guess = masks->current.function == event->function && masks->current.launch.node &&
                     !start->node && !start->shape.size[0];
-    masks->current =
-        (Root){event->function, start->shape, {(Function *)start->function, (Node *)start->node}, false};
+    masks->current = (Root){
+        event->function, start->shape, {(Function *)start->function, (Node *)start->node}, .shares = false};
     masks->is_listed = is_guess;
     g_hash_table_remove_all(masks->in_current);
 }

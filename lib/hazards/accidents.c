@@ -77,6 +77,16 @@ static bool ever_holds(Watch *w, Question question, bool holds_now)
     return holds_now || g_hash_table_contains(w->known, key);
 }
 
+// As a flag or a table does. Without a second warp to compare, so may one cell that several lanes name.
+static bool may_serve_all_warps(const Moment *now, bool is_broadcast)
+{
+    const LaneSet first = first_lane(now->lanes), second = first_lane(now->lanes & ~warp_of(first));
+    if (second)
+        return now->address->at[first] == now->address->at[second];
+    return now->living & warp_of(WARP) ? is_broadcast && now->lanes != lane_bit(first)
+                                       : !now->setup->knows_block;
+}
+
 void accidents_inspect(Watch *w, Act *act)
 {
     const Moment *now = w->now;
@@ -88,6 +98,7 @@ void accidents_inspect(Watch *w, Act *act)
     const bool has_two_warps = act->is_broadcast && second,
                is_one_cell = address->at[first] == address->at[second];
     act->spans_warps = ever_holds(w, SPANS_WARPS, has_two_warps && is_one_cell);
+    act->is_warps_own = !may_serve_all_warps(now, act->is_broadcast);
     if (now->kind != MOMENT_STORE)
         return;
     // Data with few values may give regular addresses.

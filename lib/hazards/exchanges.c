@@ -31,12 +31,22 @@ static bool commute(const Act *a, const Act *b)
             same(a->way->node->name, "atomicExch") == same(b->way->node->name, "atomicExch"));
 }
 
-// The lanes of an earlier touch that `lane` may overtake.
-static LaneSet unordered(const Memory *memory, const Touch *earlier, const Touch *now, LaneSet lane)
+// Only legacy code, or code with a fence, counts on the order of plain accesses to a warp's own global
+// memory.
+static bool is_no_exchange(const Watch *w, const Touch *a, const Touch *b)
 {
+    const bool counts_on_order = w->now->setup->root.migrates || w->memory->fence_time > a->act->time;
+    return a->act->is_plain && b->act->is_plain &&
+           !(counts_on_order && a->act->is_warps_own && b->act->is_warps_own && is_store(a) != is_store(b));
+}
+
+// The lanes of an earlier touch that `lane` may overtake.
+static LaneSet unordered(const Watch *w, const Touch *earlier, const Touch *now, LaneSet lane)
+{
+    const Memory *memory = w->memory;
     MomentKind first = earlier->act->access.kind, second = now->act->access.kind;
     if (!(earlier->bytes & now->bytes) || commute(earlier->act, now->act) ||
-        (earlier->act->is_plain && now->act->is_plain) || store_the_same(earlier, now) ||
+        is_no_exchange(w, earlier, now) || store_the_same(earlier, now) ||
         accidents_explain(earlier->act, now->act) || is_guess(memory, earlier, now) ||
         is_guess(memory, now, earlier))
         return 0;
@@ -98,8 +108,9 @@ static bool may_cross_warps(const Watch *w, const Act *earlier, const Act *now)
 {
     const bool looks_up = now->access.kind == MOMENT_LOAD && earlier->access.kind == MOMENT_STORE &&
                           !(now->address_made & MADE_UNBOUNDED);
-    return !w->now->parted_blindly && !earlier->address_made && (!now->address_made || looks_up) &&
-           earlier->time > w->memory->fence_time && !w->memory->has_waited;
+    return !(earlier->is_plain && now->is_plain) && !w->now->parted_blindly && !earlier->address_made &&
+           (!now->address_made || looks_up) && earlier->time > w->memory->fence_time &&
+           !w->memory->has_waited;
 }
 
 // Code that reads a cell while all warps update it atomically cannot count on what it sees.
@@ -128,7 +139,7 @@ static LaneSet check_word(Watch *w, guint first, const Touch *touches, const Tou
         if (now->act->access.kind == MOMENT_ATOMIC && earlier->act->access.kind == MOMENT_LOAD &&
             earlier->lanes & lane_bit(lane) && same(w->now->use.node->name, "atomicCAS"))
             g_hash_table_add(memory->guesses, earlier->act->access.use.node);
-        LaneSet others = unordered(memory, earlier, now, lane);
+        LaneSet others = unordered(w, earlier, now, lane);
         if (others & warp_of(lane) && !is_shared_counter(w, earlier->act, now->act))
             note_clash(w, first, earlier->act, now->act, (others & warp_of(lane)) | lane_bit(lane), false);
         if (others & ~warp_of(lane) && may_cross_warps(w, earlier->act, now->act)) {

@@ -138,8 +138,10 @@ Hazards *hazards_find(const Lanes *lanes, const HazardMemo *memo, bool needs_gap
     g_autoptr(GHashTable) outlines = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) put_off = g_ptr_array_new();
     EACH_ITEM (Root, root, lanes->roots) {
-        const Digest digest = root->shares ? digest_of_root(digests, root) : (Digest){0};
-        if (!root->shares || !g_hash_table_add(known, GSIZE_TO_POINTER(digest.whole)))
+        if (!root->shares && !root->migrates)
+            continue;
+        const Digest digest = digest_of_root(digests, root);
+        if (!g_hash_table_add(known, GSIZE_TO_POINTER(digest.whole)))
             continue;
         if (count_up(outlines, GSIZE_TO_POINTER(digest.outline)) > MOST_QUIET_INSTANCES)
             g_ptr_array_add(put_off, root);

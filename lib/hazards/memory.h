@@ -15,7 +15,7 @@ typedef struct {
     bool collides;     // a store in which lanes give one place different values
     bool is_broadcast; // the lanes of each warp share one address
     bool spans_warps;  // and both warps the same
-    bool bounded_by_argument, in_data_range, is_plain;
+    bool bounded_by_argument, in_data_range, is_plain, is_warps_own;
     const Node *array;
     LaneSet lanes;
     int64_t first_address;

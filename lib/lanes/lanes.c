@@ -161,9 +161,13 @@ static void run(Interpreter *in, const Function *function, Step start, bool read
     int assumes = !reads_y_or_z && !in->strict ? ASSUMES_ONE_ROW : 0;
     start.shape = complete_shape(in, start.shape, reads_y_or_z);
     if (!in->is_unwatched)
-        g_array_append_vals(
-            in->result->roots,
-            &(Root){function, start.shape, {(Function *)start.function, (Node *)start.node}, in->shares}, 1);
+        g_array_append_vals(in->result->roots,
+                            &(Root){function,
+                                    start.shape,
+                                    {(Function *)start.function, (Node *)start.node},
+                                    in->shares,
+                                    in->migrates},
+                            1);
     if (!function->reaches_site)
         return;
     const int *size = start.shape.size;

@@ -83,8 +83,9 @@ typedef struct {
 typedef struct {
     const Function *function;
     Shape shape;
-    Use launch;  // its node is NULL if none is known
-    bool shares; // it uses shared or volatile memory, or a barrier of the block
+    Use launch;    // its node is NULL if none is known
+    bool shares;   // it uses shared or volatile memory, or a barrier of the block
+    bool migrates; // it has a legacy site
 } Root;
 
 typedef struct {

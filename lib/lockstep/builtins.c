@@ -235,7 +235,7 @@ static Vector guess_result(Machine *m, Node *node, const Vector *arguments, bool
         return vector_convert(m, result, node->type);
     if (g_str_has_prefix(node->name, "__threadfence")) {
         machine_note(m, MOMENT_FENCE, node);
-        m->has_fenced = true;
+        m->setup.watches_global_memory = true;
     }
     if (!is_collective && may_hold_barrier(m, node))
         machine_note(m, MOMENT_UNSEEN, node);

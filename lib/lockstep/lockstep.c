@@ -118,6 +118,7 @@ typedef struct {
 static Series series_new(const Lanes *lanes, Setup setup, LockstepWatcher watcher)
 {
     setup.template_uses = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    setup.watches_global_memory = setup.root.migrates && !setup.seeks_witness;
     return (Series){lanes,
                     setup,
                     watcher,
@@ -174,7 +175,7 @@ static void run_once(Series *series, Phase phase, size_t run)
     machine_tell(&m, (Moment){.kind = MOMENT_END});
     series->spent += MAX(
         FUEL - m.fuel, m.values / (setup.seeks_witness ? VALUES_IN_A_LONG_STATEMENT : VALUES_IN_A_STATEMENT));
-    series->setup.has_volatile_memory = m.setup.has_volatile_memory;
+    series->setup.watches_global_memory = m.setup.watches_global_memory;
     series->setup.lacks_arguments |= m.setup.lacks_arguments;
     series->inputs_matter |= m.met_made_up || m.setup.argument_count;
 }

@@ -89,7 +89,7 @@ typedef struct {
     int threads[LANES]; // each lane's number in the block
     bool knows_block;   // its size comes from a launch
 
-    bool has_volatile_memory; // in global memory, whose plain stores then matter too
+    bool watches_global_memory; // plain accesses matter in legacy code, and beside a fence or `volatile`
     bool seeks_witness;
     bool guesses_rows;         // so which lanes share a threadIdx.y is made up
     Input inputs[MOST_INPUTS]; // the integer arguments, and fields of arguments, that were made up so far
@@ -118,7 +118,7 @@ typedef enum {
     MOMENT_ENTER, // a block, a branch, a loop's trip or a function; the node is its statement, or NULL
     MOMENT_LEAVE,
     MOMENT_GAP,  // the lanes pass a place in or around the statement `use`
-    MOMENT_LOAD, // these three are of shared memory, or volatile and of global memory
+    MOMENT_LOAD, // these three are of shared memory; see also Setup.watches_global_memory
     MOMENT_STORE,
     MOMENT_ATOMIC,
     MOMENT_PRIMITIVE,
@@ -146,7 +146,7 @@ typedef struct {
     GapKind gap;
     const Node *array; // of an access: a mention of the shared variable
     const Vector *address, *value;
-    bool is_plain;    // a store to global memory that is not volatile
+    bool is_plain;    // an access to global memory that is not volatile
     uint32_t size;    // in bytes; 0 if not known
     LaneSet lanes;    // those of `present` that make the access; of a gap, those that a barrier there orders
     const Site *site; // of a primitive, or NULL

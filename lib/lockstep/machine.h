@@ -67,7 +67,6 @@ typedef struct {
     bool bounded_by_argument;
     bool blindly_split; // the same, but only until the warps are whole again
     bool split_by_data; // until then too
-    bool has_fenced;    // which old code does in place of `volatile`
     bool is_first_trip;
     unsigned primitives;
     const Caller *callers;

@@ -247,7 +247,7 @@ Vector machine_read(Machine *m, const Vector *address, const Node *node)
         }
         Vector loaded = vector_make_up(m, node->type, address, 0, MADE_DATA);
         if (space_of(first) == SPACE_SHARED || node_is_volatile_memory(node) ||
-            m->setup.has_volatile_memory || m->has_fenced)
+            m->setup.watches_global_memory)
             shared_access(m, (Moment){MOMENT_LOAD, machine_use(m, node), .address = address, .lanes = group},
                           &loaded);
         vector_blend(&value, &loaded, group);
@@ -268,7 +268,7 @@ void machine_write(Machine *m, const Vector *address, const Vector *value, const
             machine_tell(m, (Moment){MOMENT_EFFECT, machine_use(m, node), .address = address, .value = value,
                                      .lanes = group});
         if (space_of(first) == SPACE_SHARED ||
-            (!object && (m->setup.has_volatile_memory || node_is_volatile_memory(node))))
+            (!object && (m->setup.watches_global_memory || node_is_volatile_memory(node))))
             shared_access(m, (Moment){MOMENT_STORE, machine_use(m, node), .address = address, .lanes = group},
                           &stored);
     }

@@ -146,9 +146,8 @@ void shared_access(Machine *m, Moment access, Vector *value)
     exact.made = address->made >= MADE_FIRST_INPUT ? address->made : 0;
     const bool is_global = !lockstep_is_shared(address->at[first_lane(access.lanes)]);
     access.address = is_global ? &exact : address;
-    access.is_plain = is_global && node->kind != NODE_ASM && !node_is_volatile_memory(node) &&
-                      !(m->has_fenced && access.kind == MOMENT_LOAD);
-    m->setup.has_volatile_memory |= is_global;
+    access.is_plain = is_global && node->kind != NODE_ASM && !node_is_volatile_memory(node);
+    m->setup.watches_global_memory |= is_global;
     access.size = access.size ? access.size : size_of_place(node);
     machine_tell(m, access);
 }
