@@ -74,6 +74,11 @@ static bool was_there_before(const Diagnostic *error, const Attempt *before)
     return false;
 }
 
+bool error_is_unchanged(const Diagnostic *error, const Attempt *before)
+{
+    return error->file && !error->is_legacy && !origin_of(error).edited && was_there_before(error, before);
+}
+
 // After a syntax error, or in a header that cannot stand alone, the front end skips text at its own whim, and
 // then finds even new and correct names undefined.
 static bool follows_derailment(const Diagnostic *error, const UnitSites *sites, const Attempt *before)

@@ -14,6 +14,9 @@ typedef struct {
 bool error_is_at_manual_site(const Diagnostic *error, const UnitSites *sites);
 bool error_is_in_edited_code(const Diagnostic *error, const UnitSites *sites);
 
+// Whether `before` has it too, on a line that no edit touches.
+bool error_is_unchanged(const Diagnostic *error, const Attempt *before);
+
 // `error` is one of `after`, and `before` is the same compilation without the edits.
 bool error_is_added(const Diagnostic *error, const UnitSites *sites, const Attempt *after,
                     const Attempt *before);

@@ -255,14 +255,31 @@ static bool cut_inside_statement(Excerpt *excerpt, Words words)
     return true;
 }
 
+// The uses of a variable go with its declaration, or each step of a computation would cost a compilation.
+static void mark_uses_of_declared(Excerpt *excerpt, Words statement, guint end)
+{
+    guint equals = statement.first;
+    while (equals < statement.end && !is(excerpt, equals, "="))
+        equals = after(excerpt, equals);
+    if (equals >= statement.end || equals < statement.first + 2 ||
+        !is_name_byte(*word_at(excerpt, statement.first)->text) || is(excerpt, equals - 2, ". -> ::"))
+        return;
+    const char *name = word_at(excerpt, equals - 1)->text;
+    for (guint at = statement.end; is_name_byte(*name) && at < end; at++)
+        word_at(excerpt, at)->at_error |=
+            word_at(excerpt, at)->text == name && !is(excerpt, at - 1, ". -> ::");
+}
+
 static void cut_statements(Excerpt *excerpt, Words words)
 {
     excerpt->depth++;
     for (guint end; words.first < words.end; words.first = end) {
         const Words statement = {words.first, end = MIN(statement_end(excerpt, words), words.end)};
         if (has_error(excerpt, statement) &&
-            (excerpt->depth > MAX_DEPTH || !cut_inside_statement(excerpt, statement)))
+            (excerpt->depth > MAX_DEPTH || !cut_inside_statement(excerpt, statement))) {
             cut(excerpt, statement, ';');
+            mark_uses_of_declared(excerpt, statement, words.end);
+        }
     }
     excerpt->depth--;
 }

@@ -70,7 +70,11 @@ static bool compare_with_original(Job *job, Workspace *workspace, const Attempt 
 {
     g_autoptr(Attempt) before = NULL;
     EACH (Diagnostic, diagnostic, after->errors) {
-        if (!may_be_added(job, diagnostic, only_in_edits))
+        // A header's error comes back in every unit that includes it.
+        g_autofree char *key = g_strdup_printf("%s:%u:%s", diagnostic->real_path ? diagnostic->real_path : "",
+                                               diagnostic->line, diagnostic->message);
+        if (!may_be_added(job, diagnostic, only_in_edits) ||
+            g_hash_table_contains(workspace->old_errors, key))
             continue;
         Compilation old;
         if (!job_old_compilation(job, workspace, &old, error) ||
@@ -79,6 +83,8 @@ static bool compare_with_original(Job *job, Workspace *workspace, const Attempt 
         if (!before || error_is_added(diagnostic, job->sites, after, before)) {
             report(job, diagnostic, true);
             job->outcome = UNIT_REJECTED;
+        } else if (error_is_unchanged(diagnostic, before)) {
+            g_hash_table_add(workspace->old_errors, g_steal_pointer(&key));
         }
     }
     return true;

@@ -27,6 +27,7 @@ typedef struct {
     Stage *original;             // the old code, with those edits; made when first needed
     Stage *unported;             // the same without them
     GHashTable *reached, *executed, *diverged, *compared; // Finding *
+    GHashTable *old_errors; // "PATH:LINE:MESSAGE" of the edited code, for each that the old code has too
 } Workspace;
 
 static inline bool has_old_code(const Workspace *workspace)

@@ -78,6 +78,7 @@ static Verification *verify(Tree *tree, const Result *result, Task task, const S
     g_autoptr(GHashTable) executed = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) diverged = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) compared = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) old_errors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GArray) jobs = g_array_new(false, false, sizeof(Job));
     g_array_set_clear_func(jobs, job_clear);
     Batch batch = {{.tree = tree,
@@ -89,7 +90,8 @@ static Verification *verify(Tree *tree, const Result *result, Task task, const S
                     .reached = reached,
                     .executed = executed,
                     .diverged = diverged,
-                    .compared = compared},
+                    .compared = compared,
+                    .old_errors = old_errors},
                    .progress = progress,
                    .jobs = jobs,
                    .cores = settings->jobs};

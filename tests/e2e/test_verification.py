@@ -88,6 +88,19 @@ class Verification(support.Case):
         self.assertIn("cannot compile for 'sm_10'", self.shflsync("fix", "--arch=sm_10", status=2).stderr)
         self.assertEqual(self.read("a.cu"), samples.WHOLE_WARP)
 
+    def test_a_broken_header_costs_few_compilations(self):
+        tools = self.new_folder()
+        (tools / "nvcc").write_text(f'#!/bin/sh\necho "$1" >> "{tools}/log"\nexec "{self.nvcc}" "$@"\n')
+        (tools / "nvcc").chmod(0o755)
+        self.write("clock.h", "inline int rate() {\n    int first = gone();\n    int second = first + 1;\n"
+                              "    const int *third = &second;\n    return *third;\n}\n")
+        for name in "abc":
+            self.write(f"{name}.cu", '#include "clock.h"\n' + samples.WHOLE_WARP)
+        done = self.shflsync("fix", "-j1", "--nvcc", tools / "nvcc")
+        self.assertIn("3 compared with the old code", done.stdout)
+        modes = (tools / "log").read_text().split()
+        self.assertEqual((modes.count("-dc"), modes.count("-cubin")), (4, 3))
+
     def hanging_nvcc(self):
         """An nvcc whose compilations of a.cu start a child and never end; the folder for temporary files; its pid file."""
         tools, temporary = self.new_folder(), self.new_folder()
