@@ -84,6 +84,7 @@ static gpointer index_builtins(G_GNUC_UNUSED gpointer unused)
             "__float2int_rd __float2int_ru __float2half __half2float __builtin_expect",
         [BUILTIN_SYMMETRIC] = "min max umin umax llmin llmax ullmin ullmax fmin fminf fmax fmaxf",
         [BUILTIN_LOAD] = "__ldg",
+        [BUILTIN_FRESH_LOAD] = "__ldca __ldcg __ldcs __ldcv __ldlu",
         [BUILTIN_BARRIER] =
             "__syncthreads __syncthreads_and __syncthreads_or __syncthreads_count __barrier_sync "
             "__barrier_sync_count",

@@ -43,9 +43,10 @@ static inline bool operation_shuffles(Operation operation)
 
 typedef enum {
     BUILTIN_UNKNOWN,
-    BUILTIN_PURE,      // equal arguments give equal results, and it writes nothing
-    BUILTIN_SYMMETRIC, // pure, and its two arguments may change places
-    BUILTIN_LOAD,      // reads through its one argument
+    BUILTIN_PURE,       // equal arguments give equal results, and it writes nothing
+    BUILTIN_SYMMETRIC,  // pure, and its two arguments may change places
+    BUILTIN_LOAD,       // reads through its one argument
+    BUILTIN_FRESH_LOAD, // the same, of memory that others may be writing
     BUILTIN_ATOMIC,
     BUILTIN_BARRIER,   // of the block; any result is the same for all
     BUILTIN_FIND_LANE, // pure, and picks a lane from a mask

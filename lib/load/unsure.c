@@ -84,16 +84,35 @@ static void mark_replaceable_header(Closure *c, const char *macro, GHashTable *d
     }
 }
 
+static bool expansion_drops(const Stream *stream, const Expansion *use, const char *name)
+{
+    const uint32_t outermost = piece_at(stream, use->before)->outermost;
+    for (uint32_t at = use->before; at < stream->count && piece_at(stream, at)->outermost == outermost; at++)
+        if (piece_text(stream, at) == name)
+            return false;
+    return true;
+}
+
 // As `IS_ENABLED(CONFIG_NAME)` does, which gives another number where a build defines that name.
 static bool probes_macro(const Closure *c, const Expansion *use)
 {
     const Outline *outline = use->name.outline;
-    if (piece_at(c->stream, use->before)->kind != TOKEN_NUMBER || use->close.outline != outline ||
-        use->close.token != use->name.token + 3)
+    uint32_t first = use->before;
+    while (among(piece_text(c->stream, first), "( ! - ~"))
+        first++;
+    if (piece_at(c->stream, first)->kind != TOKEN_NUMBER || use->close.outline != outline ||
+        use->close.context != use->name.context)
         return false;
-    const Token *argument = token_at(outline, use->name.token + 2);
-    return argument->kind == TOKEN_NAME && !strpbrk(argument->text, G_CSET_a_2_z) &&
-           !index_definers(c->index, argument->text) && !g_hash_table_contains(c->macros, argument->text);
+    const Macro *outer = use->name.context ? expansion_at(c->stream, use->name.context)->macro : NULL;
+    for (uint32_t at = use->name.token + 2; at < use->close.token; at++) {
+        const Token *argument = token_at(outline, at);
+        if (argument->kind == TOKEN_NAME && !strpbrk(argument->text, G_CSET_a_2_z) &&
+            !(outer && macro_parameter(outer, argument->text) >= 0) &&
+            !index_definers(c->index, argument->text) && !g_hash_table_contains(c->macros, argument->text) &&
+            expansion_drops(c->stream, use, argument->text))
+            return true;
+    }
+    return false;
 }
 
 void mark_defaults(Closure *c, GHashTable *defaults)

@@ -281,7 +281,7 @@ Vector machine_unseen_call(Machine *m, Node *node)
         return block_barrier(m, node, &arguments[0]);
     if (builtin_find(name) == BUILTIN_ATOMIC && node->count > 1)
         return atomic(m, node, &arguments[0], &arguments[1]);
-    if (builtin_find(name) == BUILTIN_LOAD || among(name, "__ldcv __ldcg __ldca __ldcs __ldlu"))
+    if (builtin_find(name) == BUILTIN_LOAD || builtin_find(name) == BUILTIN_FRESH_LOAD)
         return machine_read(m, &arguments[0], node);
     if (builtin_find(name) == BUILTIN_ACTIVE_MASK) {
         EACH_LANE (one, m->present)

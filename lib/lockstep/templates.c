@@ -197,6 +197,7 @@ static uint32_t find_constant(const Scope *scope, const Item *around, const char
 {
     const Stream *stream = scope->index->stream;
     for (uint32_t at = scope->at; around && around->kind == ITEM_FUNCTION && at > around->name; at--) {
+        at = piece_is(stream, at, "}") ? piece_partner(stream, at) : at;
         if (piece_text(stream, at - 1) != name || !among(piece_text(stream, at), "= , ) ; {") ||
             piece_at(stream, at - 2)->kind != TOKEN_NAME)
             continue;
