@@ -218,15 +218,27 @@ static void port_flags(Port *port, Statement *statement)
     }
 }
 
+// The variable may be set in a file that this one includes.
+static bool names_c_compiler(Port *port, const Script *reader, const char *variable)
+{
+    bool is_set = false;
+    EACH (Script, script, port_scripts(port)) {
+        if (!script_shares_variables(script, reader))
+            continue;
+        if (matches(port_text(port, "(?m)^%s\\s*[:?]?=\\s*g?cc\\s*$", variable), script->code))
+            return true;
+        is_set |= matches(port_text(port, "(?m)^%s\\b", variable), script->code);
+    }
+    return !is_set && same(variable, "CC");
+}
+
 static bool links_as_c(Port *port, const Script *script)
 {
     EACH (Statement, statement, script->statements) {
         EACH_MATCH (match, "\\G@?(?:g?cc|\\$[({](\\w+)[)}])\\s(?![\\s\\S]*\\s-c\\b|-c\\b|\\s*[:?+]?=)",
                     script->code, statement->bytes.start, statement->bytes.end) {
             g_autofree char *driver = g_match_info_fetch(match, 1);
-            if (!driver || !*driver ||
-                matches(port_text(port, "(?m)^%s\\s*[:?]?=\\s*g?cc\\s*$", driver), script->code) ||
-                (same(driver, "CC") && !matches("(?m)^CC\\b", script->code)))
+            if (!driver || !*driver || names_c_compiler(port, script, driver))
                 return true;
         }
     }

@@ -142,8 +142,9 @@ static const char *respell(Port *port, const char *text, Bytes item, const char 
     g_autofree char *spelled =
         g_regex_replace(regex_of(ARCHITECTURE_NUMBER), text + item.start, (gssize)(item.end - item.start), 0,
                         port_text(port, "%.*s\\g<2>%s", major, number, number + major), 0, NULL);
-    g_autofree char *once =
-        g_regex_replace(regex_of("\\b(\\w+_\\w+)(, ?\\1\\b)+|\\([0-9.]+\\)"), spelled, -1, 0, "\\1", 0, NULL);
+    g_autofree char *once = g_regex_replace(
+        regex_of("\\b(\\w+_\\w+)((?:, ?|[ ;]+--?(?:gpu-)?code[= ](?=sm))\\1\\b)+|\\([0-9.]+\\)"), spelled, -1,
+        0, "\\1", 0, NULL);
     return port_text(port, "%s", once);
 }
 

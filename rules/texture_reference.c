@@ -253,10 +253,21 @@ static void port_kind(Port *port, const Kind *kind)
         apply_late_settings(port, kind, port_text(port, "%s %s", types, kind->base));
 }
 
+static void report_names_in_ptx(Port *port)
+{
+    g_autoptr(GArray) hits =
+        names_search(port, "\"[^\"\\n]*\\b(?:tex|tld4|suld|sust)\\.[^\"\\n]*\\[ *[A-Za-z_]\\w* *,");
+    EACH_ITEM (Hit, hit, hits)
+        port_warn(port_report(
+            port, RULE_TEXTURE_REFERENCE, hit_span(*hit),
+            "PTX cannot name a reference that is ported; pass its `.object` as an \"l\" operand"));
+}
+
 static void find_obstacles(Port *port)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
         port_kind(port, &kinds[i]);
+    report_names_in_ptx(port);
 }
 
 // clang-format off

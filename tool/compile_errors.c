@@ -34,16 +34,22 @@ static bool lacks_header(const CompileError *error)
     return g_str_has_suffix(error->message, "No such file or directory");
 }
 
-// Whether the error may be only for want of what the build passes: a macro, or a folder for host code.
+// Whether the error may be only for want of what the build passes: a macro, a header that it makes, or a
+// folder for host code.
 static bool lacks_flag(const Tree *tree, const UnitReport *unit, const CompileError *error)
 {
-    if (lacks_header(error))
-        return !unit->file->cuda_name;
-    g_auto(GStrv) parts =
-        g_regex_split(regex_of("^(?|identifier \"(\\w+)\" is undefined|'(\\w+)' (?:was not |un)declared)"),
-                      error->message, 0);
+    static const char defined_by_build[] = "(?:-D *|definitions\\b[^)]*\\b)%s\\b",
+                      made_by_build[] =
+                          "(?m)(?:^|> *|configure_file\\b[^)]*\\s)\\S*\\Q%s\\E\"?[ \\t]*(?:[:)@]|$)";
+    if (lacks_header(error) && !unit->file->cuda_name)
+        return true;
+    g_auto(GStrv) parts = g_regex_split(regex_of("^(?|identifier \"(\\w+)\" is undefined|'(\\w+)' (?:was not "
+                                                 "|un)declared|([-\\w./]+): No such file)"),
+                                        error->message, 0);
     g_autofree char *flag =
-        parts[0] && parts[1] ? g_strdup_printf("(?:-D *|definitions\\b[^)]*\\b)%s\\b", parts[1]) : NULL;
+        parts[0] && parts[1]
+            ? g_strdup_printf(lacks_header(error) ? made_by_build : defined_by_build, parts[1])
+            : NULL;
     if (!flag)
         return false;
     EACH (SourceFile, file, tree->files)

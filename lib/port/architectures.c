@@ -17,7 +17,7 @@ static const char flag_pattern[] =
     "(?Jn)(?<gencode>--?(?:gencode|generate-code)" SEPARATORS PAIR ")|"
     "(?<arch>--?(?:arch|gpu-architecture)" SEPARATORS NAME "(?!" SEPARATORS "--?(?:gpu-)?code))|"
     "(?:--?(?:arch|gpu-architecture)" SEPARATORS NAME SEPARATORS
-    ")?--?(?:(?:gpu-)?code|cuda-gpu-arch)[=\\s;]+" NAMES "|" PAIR;
+    ")?--?(?:(?:gpu-)?code|cuda-gpu-arch)[=\\s;]+" NAMES "(?:[ ;]+--?(?:gpu-)?code[= ]" NAME ")*|" PAIR;
 // Group 1 is the variable, in these three.
 static const char number_read_pattern[] = "\\b(?:sm_|compute_|(?<==)compute)" READ "(\\w+)";
 static const char name_read_pattern[] =

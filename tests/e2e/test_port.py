@@ -40,6 +40,7 @@ class Architectures(Porting):
             (f"K = {PAIR(30)}\nM = {PAIR(50)}\nA = $(K) $(M)\n", f"K = {PAIR(90)}\nM =\nA = $(K) $(M)\n"),
             ('A = -gencode=arch=compute_50,code=\\"sm_50,sm_52,compute_50\\"\n', 'A = -gencode=arch=compute_90,code=\\"sm_90,compute_90\\"\n'),
             ("A = --gpu-architecture=compute_20 --gpu-code=sm_21\n", "A = --gpu-architecture=compute_90 --gpu-code=sm_90\n"),
+            ("A = -arch=compute_20 -code=sm_20 -code=sm_30 -code=sm_35 -O2\n", "A = -arch=compute_90 -code=sm_90 -O2\n"),
             ("BITS = 32\nCC = 35\nGPU = sm_$(CC)\nA = -m$(BITS) -arch=$(GPU)\n", "BITS = 32\nCC = 90\nGPU = sm_$(CC)\nA = -m$(BITS) -arch=$(GPU)\n"),
             ("ALL ?= 30 75\n$(foreach s,$(ALL),$(eval A += -gencode arch=compute_$(s),code=sm_$(s)))\n",
              "ALL ?= 75 90\n$(foreach s,$(ALL),$(eval A += -gencode arch=compute_$(s),code=sm_$(s)))\n"),
@@ -180,6 +181,15 @@ class Sources(Porting):
             self.assertIn(text, self.port({"a.cu": text + "\n"}, status=1)["a.cu"])
             self.assertIn(says, self.output)
 
+    def test_a_reference_in_inline_ptx_is_named(self):
+        self.port({"a.cu": 'texture<float> t;\n__device__ void f() { asm("tex.1d.v4.f32.s32 {a, b, c, d}, [t, {0}];"); }\n'})
+        self.assertRegex(self.output, r"a\.cu:4:.*PTX cannot name a reference")
+
+    def test_the_linker_may_be_named_in_an_included_file(self):
+        files = {"Makefile": "include tools.mk\na: a.cu\n\t$(LINK) a.o -lcudart\n", "tools.mk": "LINK = gcc\n"}
+        self.assertIn("-lcudart -lstdc++", self.port(files)["Makefile"])
+        self.assertNotIn("stdc++", self.port({**files, "tools.mk": "LINK = g++\n"})["Makefile"])
+
     def test_only_declarations_of_references_change(self):
         others = "typedef texture<int> Table;\nvoid f(texture<int> a, Table &b, int texture) { if (texture < 3 && b > a) {} }\n"
         ported = self.port({"src/a.cu": others + "extern Table c;\n#define DECLARE(n) static texture<int> n;\n", "lib/b.cu": "surface<void> s;\n", "Makefile": "F = -rdc=true\n"})
@@ -248,6 +258,10 @@ class WhatIsLeft(support.Case):
 
     def test_a_macro_that_the_build_defines_is_no_obstacle(self):
         self.assertEqual(self.left({"a.cu": "int a = SIZE;\n", "Makefile": "a:\n\tnvcc -DSIZE=4 a.cu\n"}, 0),
+                         [("a.cu", "compile-error", "warning", 0)])
+
+    def test_a_header_that_the_build_makes_is_no_obstacle(self):
+        self.assertEqual(self.left({"a.cu": '#include "version.h"\n', "Makefile": "version.h:\n\ttouch $@\n"}, 0),
                          [("a.cu", "compile-error", "warning", 0)])
 
     def test_a_port_that_breaks_a_unit_is_refused(self):
