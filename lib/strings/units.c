@@ -58,22 +58,18 @@ static bool is_unit(CudaString *string)
     return holds;
 }
 
-// Most CUDA files have no string that runs over a line end, or that shows such a word on its own line.
-static bool may_quote_kernel(const SourceFile *file)
+// Most CUDA files have no string that runs over a line end, or that shows the word on its own line.
+static bool may_quote(const SourceFile *file, const char *word)
 {
-    static const char *const words[] = {"__global__", "__device__"};
-    if (file->language == LANGUAGE_PYTHON || strstr(file->text, "R\"") || strstr(file->text, "\\n\\"))
-        return true;
-    for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
-        for (const char *word = file->text; (word = strstr(word, words[i])); word++) {
-            bool is_quoted = false;
-            for (const char *at = word; at > file->text && !strchr("\r\n", at[-1]); at--)
-                is_quoted ^= at[-1] == '"' && (at - 1 == file->text || at[-2] != '\\');
-            if (is_quoted)
-                return true;
-        }
+    for (const char *found = file->text; (found = strstr(found, word)); found++) {
+        bool is_quoted = false;
+        for (const char *at = found; at > file->text && !strchr("\r\n", at[-1]); at--)
+            is_quoted ^= at[-1] == '"' && (at - 1 == file->text || at[-2] != '\\');
+        if (is_quoted)
+            return true;
     }
-    return false;
+    return strstr(file->text, word) &&
+           (file->language == LANGUAGE_PYTHON || strstr(file->text, "R\"") || strstr(file->text, "\\n\\"));
 }
 
 void strings_join_tree(Tree *tree)
@@ -81,7 +77,7 @@ void strings_join_tree(Tree *tree)
     for (guint i = 0, count = tree->files->len; i < count; i++) {
         SourceFile *host = tree->files->pdata[i];
         if (!host->named || !(host->hints & (HINT_WARP | HINT_SHARED)) || host->language > LANGUAGE_PYTHON ||
-            !may_quote_kernel(host))
+            (!may_quote(host, "__global__") && !may_quote(host, "__device__")))
             continue;
         g_autoptr(GPtrArray) literals = literals_find(tree, host);
         for (guint k = 0; k < literals->len; k++)
@@ -112,8 +108,7 @@ Fragments *fragments_new(Tree *tree)
     tree_read_all(tree);
     GPtrArray *hosts = tree_other_texts(tree);
     EACH (SourceFile, host, tree->files)
-        if (host->language <= LANGUAGE_PYTHON && !host->string && tree_read(tree, host) &&
-            may_quote_kernel(host))
+        if (host->language <= LANGUAGE_PYTHON && !host->string && tree_read(tree, host))
             g_ptr_array_add(hosts, host);
     Fragments *fragments = g_new(Fragments, 1);
     *fragments =
@@ -136,17 +131,21 @@ static const GPtrArray *literals_of(Fragments *fragments, SourceFile *host)
     return literals;
 }
 
-// With `as_call`, only a statement that calls it counts. NULL if there is none.
-static const char *find_name(const char *text, const char *name, bool as_call)
+typedef enum { AS_WORD, AS_CALL, AS_STATEMENT } Spelling;
+
+// NULL if the text does not spell the name in that way.
+static const char *find_name(const char *text, const char *name, Spelling least)
 {
     for (const char *at = text; (at = strstr(at, name)); at += strlen(name)) {
         const char *after = at + strlen(name);
         const bool follows_escape = at > text + 1 && at[-2] == '\\';
         const bool is_word = !is_name_byte(*after) && !(at > text && is_name_byte(at[-1]) && !follows_escape);
         const char next = after[strspn(after, " ")];
+        const Spelling spelling = !next || !strchr("(<", next) ? AS_WORD
+                                  : strchr(after, ';')         ? AS_STATEMENT
+                                                               : AS_CALL;
         // Prose has another word there, and PTX a dot.
-        if (is_word && !is_name_byte(next) && next != '.' &&
-            (!as_call || (next && strchr("(<", next) && strchr(after, ';'))))
+        if (is_word && !is_name_byte(next) && next != '.' && spelling >= least)
             return at;
     }
     return NULL;
@@ -160,26 +159,45 @@ bool strings_is_faint(Span span)
             g_str_has_suffix(file->real_path, ".json"));
 }
 
+static bool literals_include(const GPtrArray *literals, const SourceFile *header)
+{
+    EACH (CudaString, string, literals)
+        if (literal_spells(string, "#include") && literal_spells(string, strrchr(header->real_path, '/') + 1))
+            return true;
+    return false;
+}
+
+// An expression, as for CuPy's ElementwiseKernel, has no semicolon, but its program must include the header.
+static Span find_in_literals(Fragments *fragments, SourceFile *host, const char *name, const SourceFile *home)
+{
+    const GPtrArray *literals = literals_of(fragments, host);
+    const Spelling least = home->string ? AS_WORD : literals_include(literals, home) ? AS_CALL : AS_STATEMENT;
+    EACH (CudaString, string, literals) {
+        const bool is_opencl = literal_spells(string, "__kernel") && !string->has_function;
+        if (!literal_spells(string, name) || is_opencl || string_is_unit(fragments->tree, string))
+            continue;
+        if (!string->text)
+            cuda_string_decode(string);
+        const char *at = find_name(string->text->str, name, least);
+        if (at)
+            return (Span){host, cuda_string_origin(string, (size_t)(at - string->text->str))->start,
+                          strlen(name)};
+    }
+    return (Span){0};
+}
+
 Span fragments_find_mention(Fragments *fragments, const char *name, const SourceFile *home)
 {
     Span faint = {0};
     EACH (SourceFile, host, fragments->hosts) {
         const bool is_other = host->language == LANGUAGE_OTHER;
-        const char *at = is_other ? find_name(host->text, name, true) : strstr(host->text, name);
-        const Span span = {host, at ? (size_t)(at - host->text) : 0, strlen(name)};
-        if (at && is_other && !strings_is_faint(span))
+        const char *at = is_other ? find_name(host->text, name, AS_STATEMENT) : NULL;
+        Span span = at ? (Span){host, (size_t)(at - host->text), strlen(name)} : (Span){0};
+        if (!is_other && may_quote(host, name))
+            span = find_in_literals(fragments, host, name, home);
+        if (span.file && !strings_is_faint(span))
             return span;
-        faint = at && is_other && !faint.file ? span : faint;
-        const GPtrArray *literals = at && !is_other ? literals_of(fragments, host) : NULL;
-        EACH (CudaString, string, literals) {
-            if (!literal_spells(string, name) || string_is_unit(fragments->tree, string))
-                continue;
-            if (!string->text)
-                cuda_string_decode(string);
-            if ((at = find_name(string->text->str, name, !home->string)))
-                return (Span){host, cuda_string_origin(string, (size_t)(at - string->text->str))->start,
-                              strlen(name)};
-        }
+        faint = faint.file ? faint : span;
     }
     return faint;
 }

@@ -118,7 +118,7 @@ class Verdicts(support.Case):
             self.assertEqual(self.verdicts(), [("k.py", 5, "manual")], before)
 
     def test_assembled_text_gets_only_edits_within_a_line(self):
-        whole, looping = (kernel(head + "d[0] = __shfl(d[0], 0);") for head in ("", "while (d[threadIdx.x]--) "))
+        whole, looping = (kernel(head + "d[0] = __shfl(d[0], 0);") for head in ("", "while (d[threadIdx.x + 1]--) "))
         for use in ("text = 'template <int>' + SOURCE", "run(SOURCE.replace('WARP', '8'))", "parts = [SOURCE]", "mangle(SOURCE)",
                     "other = SOURCE\nother += ';'", "Module(''.join((SOURCE, ';')))"):
             self.write("k.py", whole + use + "\n")
@@ -210,6 +210,18 @@ class Verdicts(support.Case):
         self.assertEqual(self.verdicts("helper.py"), [("helper.py", 1, "assumed")])
         self.write("user.py", 'OPERATION = "if (x) y = lead(x);"\n')
         self.assertEqual(self.verdicts("helper.py"), [("helper.py", 1, "manual")])
+
+    def test_a_string_of_one_line_may_call_a_helper(self):
+        self.write("lead.cuh", "__device__ inline int lead(int v) { return __shfl(v, 0); }\n")
+        self.write("k.cu", '#include "lead.cuh"\n__global__ void k(int *d) { d[threadIdx.x] = lead(1); }\n')
+        for name, text, verdict in (("log.cpp", 'const char *note = "lead(x) has failed";', "full"),
+                                    ("jit.cpp", 'const char *step = "if (x) y = lead(x);";', "manual"),
+                                    ("opencl.cpp", 'const char *all = "__kernel void k() { y = lead(x); }";', "full"),
+                                    ("log.py", "NOTE = 'y = lead(x)'", "full"),
+                                    ("jit.py", "k = Kernel('y = x ? lead(x) : 0', preamble='#include <lead.cuh>')", "manual")):
+            self.write(name, text + "\n")
+            self.assertEqual(self.verdicts(), [("lead.cuh", 1, verdict)], name)
+            (self.folder / name).unlink()
 
     def test_a_kernel_passes_its_mask_to_a_header(self):
         self.write("lead.cuh", "__device__ inline int lead(int v) { return __shfl(v, 0); }\n")
