@@ -124,4 +124,5 @@ GHashTable *lanes_tests_diverging_in_usual_blocks(Program *program, GHashTable *
 void lanes_free(Lanes *lanes);
 
 // Whether a launch in the tree gives a parameter, counted from 1, or that field of it, another value.
-bool lanes_launch_refutes(const Function *kernel, int64_t parameter, const char *field, int64_t stated);
+bool lanes_launch_refutes(const Lanes *lanes, const Function *kernel, int64_t parameter, const char *field,
+                          int64_t stated);

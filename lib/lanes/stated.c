@@ -115,23 +115,71 @@ static bool may_spell_other(Trace trace, const Node *node)
     return trace.differs || (!trace.field && is_passed_other(trace.host, node->value, trace.stated));
 }
 
-bool lanes_launch_refutes(const Function *kernel, int64_t parameter, const char *field, int64_t stated)
+typedef struct {
+    const Function *kernel;
+    int64_t parameter;
+    Trace trace;
+    bool is_named; // by the argument at hand
+} Handover;
+
+static bool find_other_address(Node *node, void *context)
 {
+    Trace *trace = context;
+    trace->differs |= node->kind == NODE_ADDRESS && may_spell_other(*trace, node->kids[0]);
+    return true;
+}
+
+static bool find_kernel(Node *node, void *context)
+{
+    Handover *handover = context;
+    EACH (Function, target, node->kind == NODE_FUNCTION ? node->call->targets : NULL)
+        handover->is_named |= target->declaration->routine == handover->kernel->declaration->routine;
+    return node->kind != NODE_CALL && node->kind != NODE_LAMBDA;
+}
+
+// A call that is given the kernel passes its arguments last, or as addresses in an array.
+static bool find_handover(Node *call, void *context)
+{
+    Handover *handover = context;
+    const int64_t position = call->count - 1 - handover->kernel->parameter_count + handover->parameter;
+    for (int i = 0; call->kind == NODE_CALL && i < call->count; i++) {
+        handover->is_named = false;
+        node_walk(call->kids[i], find_kernel, handover);
+        if (!handover->is_named)
+            continue;
+        if (among(call->name, "cudaLaunchKernel cudaLaunchCooperativeKernel cudaLaunchKernelExC"))
+            function_walk(handover->trace.host, find_other_address, &handover->trace);
+        else if (position > i)
+            handover->trace.differs |= may_spell_other(handover->trace, call->kids[position]);
+    }
+    return true;
+}
+
+bool lanes_launch_refutes(const Lanes *lanes, const Function *kernel, int64_t parameter, const char *field,
+                          int64_t stated)
+{
+    Handover handover = {kernel, parameter, {.stated = stated, .field = field}, false};
+    EACH (Routine, routine, family_of(kernel->declaration)->address_taken ? lanes->program->routines : NULL)
+        EACH (Function, host, routine->functions) {
+            handover.trace.host = host;
+            if (host->names_kernel)
+                function_walk(host, find_handover, &handover);
+        }
     EACH_ITEM (Use, launch, kernel->declaration->routine->callers)
         if (parameter <= launch->node->count &&
             may_spell_other((Trace){launch->function, .stated = stated, .field = field},
                             launch->node->kids[parameter - 1]))
             return true;
-    return false;
+    return handover.trace.differs;
 }
 
-static bool is_refuted(const Function *function, const Node *node, int64_t stated)
+static bool is_refuted(const Lanes *lanes, const Function *function, const Node *node, int64_t stated)
 {
     const char *field = node->kind == NODE_FIELD ? node->name : NULL;
     while (node->kind == NODE_FIELD || node->kind == NODE_DEREFERENCE)
         node = node->kids[0];
     return node->kind == NODE_VARIABLE && node->value &&
-           lanes_launch_refutes(function, node->value, field, stated);
+           lanes_launch_refutes(lanes, function, node->value, field, stated);
 }
 
 const KnownValue *lanes_stated_value(const Lanes *lanes, const Function *function, const Node *node)
@@ -141,7 +189,7 @@ const KnownValue *lanes_stated_value(const Lanes *lanes, const Function *functio
         return NULL;
     EACH_ITEM (KnownValue, known, values)
         if (is_spelled(function_stream(function), node, known->name) && comes_from_outside(function, node) &&
-            !is_refuted(function, node, known->value))
+            !is_refuted(lanes, function, node, known->value))
             return known;
     return NULL;
 }

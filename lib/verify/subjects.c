@@ -80,12 +80,12 @@ static bool add_arguments(Node *node, void *result)
     return true;
 }
 
-static void add_stated_arguments(Result *result, const Function *kernel, GArray *values)
+static void add_stated_arguments(Result *result, const Lanes *lanes, const Function *kernel, GArray *values)
 {
     for (int i = 1; i <= kernel->parameter_count; i++)
         EACH_ITEM (KnownValue, known, values)
             if (same(known->name, kernel->variables[i].name) &&
-                !lanes_launch_refutes(kernel, i, NULL, known->value))
+                !lanes_launch_refutes(lanes, kernel, i, NULL, known->value))
                 add_argument(result, kernel->declaration->name, (unsigned)i - 1,
                              &(Node){.kind = NODE_CONSTANT, .value = known->value}, true);
 }
@@ -133,7 +133,7 @@ void list_subjects(Result *result, const Program *program, const Lanes *lanes, c
             function_walk(function, add_arguments, result);
     EACH_ITEM (Root, root, lanes->roots)
         if (root->function->declaration->is_kernel && program->sources->settings->values)
-            add_stated_arguments(result, root->function, program->sources->settings->values);
+            add_stated_arguments(result, lanes, root->function, program->sources->settings->values);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     add_helpers(result, program, demands, seen, false);
     add_helpers(result, program, demands, seen, true);

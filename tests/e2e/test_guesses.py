@@ -2,6 +2,8 @@
 
 import support
 
+BY_CONFIG = "void start(int *d) { cudaLaunchConfig_t c = {1, 64}; cudaLaunchKernelEx(&c, k, d, %d); }\n"
+BY_ADDRESSES = "void start(int *d) { int n = %d; void *all[] = {&d, &n}; cudaLaunchKernel((void *)k, 1, 64, all); }\n"
 LAUNCH = "void start(int *d, int n) {{ k<<<1, 64>>>({}); }}\n"
 UNDER_A_BOUND = "__global__ void k(int *d, int n)\n{\n    if (threadIdx.x < %s)\n        d[0] = __shfl(d[0], 0);\n    __syncthreads();\n}\n"
 
@@ -48,6 +50,8 @@ class Guesses(support.Case):
         for launch, verdict in ((LAUNCH.format("d, n"), "full"), (LAUNCH.format("d, 32"), "full"), (LAUNCH.format("d, 5"), "computed"),
                                 (LAUNCH.format("d, n ? 32 : 7"), "computed"),
                                 ("void start(int *d) { int few = 3; k<<<1, 64>>>(d, few); }\n", "computed"),
+                                (BY_CONFIG % 32, "full"), (BY_CONFIG % 12, "computed"),
+                                (BY_ADDRESSES % 32, "full"), (BY_ADDRESSES % 12, "computed"),
                                 (LAUNCH.format("d, n") + "void test(int *d) { start(d, 32); start(d, 3); }\n", "computed")):
             self.write("k.cu", UNDER_A_BOUND % "n" + launch)
             self.assertEqual(self.verdicts(), [verdict], launch)
