@@ -171,7 +171,12 @@ bool has_unsure_type(const Lowering *l, const Node *argument)
     const Slice *slice = l->parse->slice;
     for (uint32_t at = argument->first; at <= argument->last && at < l->stream->count; at++) {
         const char *name = piece_text(l->stream, at);
-        if (slice->marks[at] & MARK_ANY_VALUE)
+        // A template's argument may select a type, as in `Word<BITS>::type`.
+        const uint32_t close = piece_is(l->stream, at + 1, "<") && index_definers(l->parse->index, name)
+                                   ? piece_closing_angle(l->stream, at + 1, argument->last + 1)
+                                   : NOWHERE;
+        if (slice->marks[at] & MARK_ANY_VALUE ||
+            (close != NOWHERE && slice_marked(slice, at, close, MARK_UNSURE)))
             return true;
         if (piece_at(l->stream, at)->kind != TOKEN_NAME || !(slice->marks[at] & MARK_UNSURE))
             continue;
