@@ -1,4 +1,5 @@
 // HIP's `_sync` functions take a mask of 64 bits, and assert that they get one.
+#include "lib/model/index.h"
 #include "lib/pp/worlds.h"
 #include "rules/audit.h"
 
@@ -46,16 +47,25 @@ static bool is_defined_for_hip(Sources *sources, const char *name)
     return false;
 }
 
+static bool is_declared_narrow(Sources *sources, const Stream *stream, uint32_t name)
+{
+    return among(piece_text(stream, name - 1), "unsigned int uint32_t") &&
+           is_same_for_hip(sources, stream, name - 1, name - 1);
+}
+
 // A literal, or a variable whose type is spelled so.
 static bool has_32_bits(Sources *sources, const Function *function, const Node *mask)
 {
     const Stream *stream = function_stream(function);
-    for (int i = 1; mask->first == mask->last && i < function->variable_count; i++) {
-        const uint32_t type = function->variables[i].at - 1;
+    for (int i = 1; mask->first == mask->last && i < function->variable_count; i++)
         if (function->variables[i].name == piece_text(stream, mask->first))
-            return among(piece_text(stream, type), "unsigned int uint32_t") && mask->type.bits == WARP &&
-                   is_same_for_hip(sources, stream, type, type);
-    }
+            return is_declared_narrow(sources, stream, function->variables[i].at) && mask->type.bits == WARP;
+    const GPtrArray *definers =
+        index_definers(function->declaration->module->index, piece_text(stream, mask->last));
+    const Item *constant =
+        definers && definers->len == 1 && mask->kind == NODE_CONSTANT ? definers->pdata[0] : NULL;
+    if (constant && constant->value != NOWHERE)
+        return is_declared_narrow(sources, stream, constant->value - 1) && mask->type.bits == WARP;
     for (uint32_t at = mask->first; at <= mask->last; at++)
         if (piece_at(stream, at)->kind == TOKEN_NAME || strpbrk(piece_text(stream, at), "lL"))
             return false;

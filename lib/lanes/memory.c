@@ -199,15 +199,20 @@ static const Value *element_of_argument(Interpreter *in, const Location *locatio
                : in->values.varying;
 }
 
+static const Value *at_path(const Values *values, const Value *value, const Location *location)
+{
+    for (int i = 0; i < location->length; i++)
+        value = value_field(values, value, location->path[i]);
+    return value;
+}
+
 static const Value *load_from_variable(Interpreter *in, const Location *location, const Node *node)
 {
     Values *values = &in->values;
-    const Value *value = in->frame->state.slots[location->slot].value;
+    const Value *value = at_path(values, in->frame->state.slots[location->slot].value, location);
     // The address of an array in a union reaches the union's other members.
     if (node->type.kind == TYPE_ARRAY && location->blurred && !node->captured)
         escape(in, &(Location){.kind = PLACE_LOCAL, .slot = location->slot});
-    for (int i = 0; i < location->length; i++)
-        value = value_field(values, value, location->path[i]);
     // In a template, a field of unknown type may be an array too.
     const bool may_decay =
         node->type.kind == TYPE_ARRAY || (node->type.kind == TYPE_UNKNOWN && location->length);
@@ -302,8 +307,10 @@ void store(Interpreter *in, const Location *location, const Value *value, const 
     value = location->blurred || location->in_array
                 ? value_in(&in->values, in->values.varying, whole && !location->length ? whole->places : 0)
                 : value;
-    if (location->in_array && !location->length)
-        value = with_subset_vote(&in->values, with_subset_vote(&in->values, value, whole), stored);
+    if (location->in_array) {
+        const Value *array = at_path(&in->values, whole, location);
+        value = with_subset_vote(&in->values, with_subset_vote(&in->values, value, array), stored);
+    }
     value = with_path(&in->values, slot->value, location->path, location->length, value);
     if (location->length && slot->stamp && slot->mode == SLOT_PLAIN)
         slot_set_field(in, slot, location->path[0], value);
