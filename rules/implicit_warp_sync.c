@@ -1,4 +1,4 @@
-// Two lanes touch one place in shared or volatile memory, one of them writes, and no barrier stands in
+// Two lanes touch one place in shared or global memory, one of them writes, and no barrier stands in
 // between. lib/hazards finds them, and lib/plan/barriers.h mends them.
 #include "rules/hazard_rules.h"
 
@@ -16,8 +16,10 @@ static char *describe(const Exchange *exchange)
     if (exchange->kind == CLASH_AT_RELEASE)
         return g_strdup(
             "this releases a lock for the whole warp, with no barrier after the stores of its other lanes");
-    return g_strdup_printf("this %s what %s %s '%s', with no %s", what_it_does(exchange->later.kind),
-                           exchange->between_warps ? "another warp" : "another lane of the warp",
+    const char *others = !exchange->between_warps ? "another lane of the warp"
+                         : exchange->within_warp  ? "lanes of this warp and of others"
+                                                  : "another warp";
+    return g_strdup_printf("this %s what %s %s '%s', with no %s", what_it_does(exchange->later.kind), others,
                            exchange->earlier.kind == MOMENT_LOAD ? "read from" : "wrote to", exchange->array,
                            exchange->between_warps
                                ? "barrier of the block in between"

@@ -129,7 +129,9 @@ void clashes_keep(Watch *w, const GPtrArray *clashes, bool arguments_fit)
         clash->also_crosses =
             !clash->between_warps && (g_hash_table_contains(across, clash->later.use.node) ||
                                       g_hash_table_contains(broadcasts, pair_of(clash)));
-        if (arguments_fit || !rests_on_arguments(clash->made))
+        const bool is_of_other_build =
+            setup_overrides(w->now->setup) && (clash->between_warps || clash->also_crosses);
+        if ((arguments_fit || !rests_on_arguments(clash->made)) && !is_of_other_build)
             keep(w, clash);
     }
 }

@@ -23,21 +23,31 @@ static bool is_guess(const Memory *memory, const Touch *load, const Touch *other
            g_hash_table_contains(memory->guesses, load->act->access.use.node);
 }
 
-// Loads do, and so do atomics, unless one of two replaces what the other updates.
+static bool adds(const Act *atomic)
+{
+    return among(atomic->way->node->name, "atomicAdd atomicSub");
+}
+
+// Loads do, and so do atomics of one kind.
 static bool commute(const Act *a, const Act *b)
 {
     return a->access.kind == b->access.kind && a->access.kind != MOMENT_STORE &&
-           (a->access.kind != MOMENT_ATOMIC ||
-            same(a->way->node->name, "atomicExch") == same(b->way->node->name, "atomicExch"));
+           (a->access.kind != MOMENT_ATOMIC || same(a->way->node->name, b->way->node->name) ||
+            (adds(a) && adds(b)));
 }
 
-// Only legacy code, or code with a fence, counts on the order of plain accesses to a warp's own global
-// memory.
-static bool is_no_exchange(const Watch *w, const Touch *a, const Touch *b)
+// Only legacy code, or code with a fence, counts on the order of plain accesses to global memory: where a
+// lane reads what another has stored, or within the cells of its own warp.
+static bool is_no_exchange(const Watch *w, const Act *earlier, const Act *now)
 {
-    const bool counts_on_order = w->now->setup->root.migrates || w->memory->fence_time > a->act->time;
-    return a->act->is_plain && b->act->is_plain &&
-           !(counts_on_order && a->act->is_warps_own && b->act->is_warps_own && is_store(a) != is_store(b));
+    if (!earlier->is_plain || !now->is_plain)
+        return false;
+    if (!w->now->setup->root.migrates && w->memory->fence_time < earlier->time)
+        return true;
+    if (earlier->access.kind == MOMENT_STORE && now->access.kind == MOMENT_LOAD)
+        return w->now->setup->knows_block && (earlier->spans_warps || now->spans_warps);
+    const bool is_scatter = earlier->access.kind == now->access.kind && earlier->way->node == now->way->node;
+    return is_scatter || !earlier->is_warps_own || !now->is_warps_own;
 }
 
 // The lanes of an earlier touch that `lane` may overtake.
@@ -46,7 +56,7 @@ static LaneSet unordered(const Watch *w, const Touch *earlier, const Touch *now,
     const Memory *memory = w->memory;
     MomentKind first = earlier->act->access.kind, second = now->act->access.kind;
     if (!(earlier->bytes & now->bytes) || commute(earlier->act, now->act) ||
-        is_no_exchange(w, earlier, now) || store_the_same(earlier, now) ||
+        is_no_exchange(w, earlier->act, now->act) || store_the_same(earlier, now) ||
         accidents_explain(earlier->act, now->act) || is_guess(memory, earlier, now) ||
         is_guess(memory, now, earlier))
         return 0;

@@ -32,7 +32,8 @@ static void watch_exchanges(void *context, const Moment *moment)
 static void watch_all(void *context, const Moment *moment)
 {
     watch_exchanges(context, moment);
-    missed_barriers_watch(context);
+    if (!setup_overrides(moment->setup))
+        missed_barriers_watch(context);
 }
 
 static void shown_free(gpointer shown)

@@ -156,7 +156,7 @@ static Vector atomic(Machine *m, Node *node, const Vector *address, const Vector
     const bool only_reads =
         among(node->name, "atomicAdd atomicOr") && given->kind == NODE_CONSTANT && !given->value;
     moment.kind = only_reads ? MOMENT_LOAD : MOMENT_ATOMIC;
-    if (space_of(address->at[first_lane(m->present)]) == SPACE_SHARED)
+    if (space_of(address->at[first_lane(m->present)]) == SPACE_SHARED || m->setup.root.migrates)
         shared_access(m, moment, &old);
     // Lanes that count on one address get different tickets, in later calls too.
     EACH_LANE (lane, among(node->name, "atomicAdd atomicInc") ? m->present : 0) {
@@ -217,9 +217,10 @@ static bool may_hold_barrier(const Machine *m, const Node *node)
     if (node->call->kind == CALL_EXTERNAL || is_standard || builtin_find(node->name) ||
         g_str_has_prefix(name, "__") || g_str_has_prefix(name, "tex"))
         return false;
-    const Node *statement = m->statement.use.node;
+    const Node *object = node->call->object;
     bool takes_numbers =
-        !node->call->object && !(statement && statement->count && statement->kids[0] == node);
+        (!object || (node->call->kind == CALL_INDIRECT && object->type.kind == TYPE_POINTER)) &&
+        !machine_discards(m, node);
     EACH_CHILD (argument, node)
         takes_numbers &= argument->type.kind >= TYPE_BOOL && argument->type.kind <= TYPE_FLOAT;
     return !takes_numbers;

@@ -25,11 +25,9 @@ static Vector uniform_value(Machine *m, const Node *node)
 {
     const Piece *piece = piece_at(function_stream(m->frame->function), node->first);
     Vector value = vector_of(node->value, 0);
-    // A default of 0 often switches code off that another build has.
-    if (node->has_usual_value && !node->value && !m->frame->function->is_unsure && !m->setup.seeks_witness &&
-        m->setup.seed % 4 == 3)
-        return vector_of(1, 0);
-    if (node->has_usual_value || template_value(&m->setup, machine_use(m, node), m->callers, &value))
+    if (node->has_usual_value)
+        return vector_of(override_value(m, node), 0);
+    if (template_value(&m->setup, machine_use(m, node), m->callers, &value))
         return value;
     if (node->first == node->last && piece->kind == TOKEN_NUMBER)
         return vector_of((int64_t)MIN(g_ascii_strtod(piece->text, NULL), INT32_MAX), 0);
@@ -174,9 +172,8 @@ static Vector call(Machine *m, Node *node)
     bool is_address = false;
     Vector result = machine_call(m, node, &is_address);
     // A reference that nothing uses is not read.
-    bool is_used =
-        !m->statement.use.node || !m->statement.use.node->count || m->statement.use.node->kids[0] != node;
-    return is_address && is_used && node->type.kind != TYPE_ARRAY ? machine_read(m, &result, node) : result;
+    const bool is_read = is_address && !machine_discards(m, node) && node->type.kind != TYPE_ARRAY;
+    return is_read ? machine_read(m, &result, node) : result;
 }
 
 static Vector unknown(Machine *m, Node *node)

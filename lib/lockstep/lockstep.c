@@ -6,7 +6,7 @@ enum { FUEL = 20000, FEWEST_RUNS = 2, RUNS_WITHOUT_INPUTS = 4, MOST_RUNS = 40, S
 enum { FURTHER_RUNS = 200, FURTHER_EFFORT = 80000, STEERED_SHARE = 3 };
 enum { EFFORT = 8000, WITNESS_EFFORT = 40000, VALUES_IN_A_STATEMENT = 8, VALUES_IN_A_LONG_STATEMENT = 16 };
 
-enum { RAGGED_BLOCK = 180, GUESSING_RUNS = 3 };
+enum { RAGGED_BLOCK = 180, GUESSING_RUNS = 3, MOST_OVERRIDES = 6 };
 
 static const Sample samples[] = {
     {.data_range = 256},
@@ -33,7 +33,8 @@ void machine_tell(const Machine *m, Moment moment)
     moment.bounded_by_argument = m->bounded_by_argument;
     moment.in_data_range = m->in_data_range;
     moment.tested = m->tested;
-    moment.is_forced = m->phase == PHASE_STEERED || m->setup.sample.eases_tests || m->has_skipped_trips;
+    moment.is_forced = m->phase == PHASE_STEERED || m->setup.sample.eases_tests || m->has_skipped_trips ||
+                       setup_overrides(&m->setup);
     m->watcher.watch(m->watcher.context, &moment);
 }
 
@@ -117,6 +118,7 @@ typedef struct {
 
 static Series series_new(const Lanes *lanes, Setup setup, LockstepWatcher watcher)
 {
+    setup.overrides = g_array_new(FALSE, FALSE, sizeof(Override));
     setup.template_uses = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     setup.watches_global_memory = setup.root.migrates && !setup.seeks_witness;
     return (Series){lanes,
@@ -134,6 +136,7 @@ static void series_clear(Series *series)
     g_hash_table_unref(series->setup.template_uses);
     g_hash_table_unref(series->outcomes);
     g_array_unref(series->launches);
+    g_array_unref(series->setup.overrides);
 }
 
 static void run_once(Series *series, Phase phase, size_t run)
@@ -180,6 +183,16 @@ static void run_once(Series *series, Phase phase, size_t run)
     series->inputs_matter |= m.met_made_up || m.setup.argument_count;
 }
 
+static void run_overrides(Series *series, size_t run, long effort)
+{
+    const GArray *overrides = series->setup.overrides;
+    for (guint i = 0; i < MIN(overrides->len, MOST_OVERRIDES) && series->spent < effort; i++) {
+        series->setup.override = g_array_index(overrides, Override, i);
+        run_once(series, PHASE_MORE, run);
+    }
+    series->setup.override = (Override){0};
+}
+
 static gboolean has_untaken_branch(gpointer node, gpointer outcomes, G_GNUC_UNUSED gpointer unused)
 {
     return ((Node *)node)->kind != NODE_BINARY && GPOINTER_TO_INT(outcomes) != BOTH_OUTCOMES;
@@ -198,6 +211,8 @@ static void run_samples(const Lanes *lanes, Setup setup, LockstepWatcher watcher
                           g_hash_table_find(series.outcomes, has_untaken_branch, NULL);
          turn++)
         run_once(&series, PHASE_STEERED, turn);
+    for (size_t turn = 0; !setup.seeks_witness && turn < FEWEST_RUNS; turn++)
+        run_overrides(&series, turn, 2 * effort);
     for (; series.inputs_matter && run < MOST_RUNS && series.spent < effort / 2; run++)
         run_once(&series, PHASE_MORE, run);
     series.setup.may_guess = series.setup.lacks_arguments;
@@ -222,6 +237,8 @@ void lockstep_run_further(const Lanes *lanes, Root root, LockstepWatcher watcher
                  : run % STEERED_SHARE       ? PHASE_MORE
                                              : PHASE_STEERED,
                  MOST_RUNS + run);
+    for (size_t run = 0; run < G_N_ELEMENTS(samples); run++)
+        run_overrides(&series, run, FURTHER_EFFORT / rank);
     series_clear(&series);
 }
 

@@ -81,6 +81,11 @@ typedef struct {
     int64_t value;
 } Input;
 
+// Constants that a build may override, and whose usual value is the first, have the second.
+typedef struct {
+    int64_t usual, other;
+} Override;
+
 typedef struct {
     Root root;
     Sample sample;
@@ -94,6 +99,8 @@ typedef struct {
     bool guesses_rows;         // so which lanes share a threadIdx.y is made up
     Input inputs[MOST_INPUTS]; // the integer arguments, and fields of arguments, that were made up so far
     int input_count;
+    Override override;
+    GArray *overrides; // Override: those that the runs so far have asked for
 
     // For a template as written; see templates.c.
     Use instance;                 // the launch that spells its arguments; its node may be NULL
@@ -102,6 +109,12 @@ typedef struct {
     bool may_guess, has_guessed, lacks_arguments;
     GHashTable *template_uses, *template_values;
 } Setup;
+
+// Such a run is good for barriers within a warp. Its other faults may be those of a build that nobody makes.
+static inline bool setup_overrides(const Setup *setup)
+{
+    return setup->override.usual != setup->override.other;
+}
 
 typedef enum {
     GAP_AFTER,       // a statement

@@ -77,6 +77,13 @@ static inline Use machine_use(const Machine *m, const Node *node)
     return (Use){(Function *)m->frame->function, (Node *)node};
 }
 
+// Whether the expression is a statement of its own.
+static inline bool machine_discards(const Machine *m, const Node *node)
+{
+    const Node *statement = m->statement.use.node;
+    return statement && statement->kind == NODE_EXPRESSION && statement->count && statement->kids[0] == node;
+}
+
 // lockstep.c
 void machine_tell(const Machine *m, Moment moment);
 void machine_note(const Machine *m, MomentKind kind, const Node *node);
@@ -115,6 +122,13 @@ const Node *launch_definition(Use launch, const Node *node);
 bool launch_value(Setup *setup, const Node *node, int64_t *value);
 // What the launch gives for one size of the block; NULL if that is not spelled.
 const Node *launch_extent(Use launch, int axis);
+
+// overrides.c
+
+// The value in this run of a constant that has a usual one.
+int64_t override_value(const Machine *m, const Node *constant);
+// Asks for a run in which the comparison has its other outcome, if such a constant decides it.
+void override_note_test(const Machine *m, const Node *comparison);
 
 // templates.c
 

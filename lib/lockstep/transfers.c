@@ -114,7 +114,7 @@ static void run_transfer(Machine *m, Node *node, const GMatchInfo *match, const 
         return;
     const bool is_atomic = among(opcode, "atom red") || strstr(qualifiers, ".relaxed");
     const MomentKind kind = is_atomic ? MOMENT_ATOMIC : opcode[0] == 'l' ? MOMENT_LOAD : MOMENT_STORE;
-    Vector value = kind == MOMENT_STORE && source
+    Vector value = opcode[0] == 's' && source
                        ? inputs[source]
                        : vector_make_up(m, (Type){.kind = TYPE_INTEGER}, &address, 0, MADE_DATA);
     if (strstr(qualifiers, ".acq") || strstr(qualifiers, ".release"))
@@ -142,10 +142,10 @@ static LaneSet lanes_under(Machine *m, const Node *node, const char *guard, cons
 
 static gpointer compile_pattern(G_GNUC_UNUSED gpointer unused)
 {
-    return g_regex_new(
-        "(?:^|[;{])\\s*(@!?\\w+\\s+)?(ldmatrix|stmatrix|ld|st|atom|red)((?:\\.[\\w:]+)+)[^;\\[]*"
-        "\\[\\s*%(\\d+)\\s*(?:\\+\\s*(?:%(\\d+)|(\\w+))\\s*)?\\](?:\\s*,[\\s{]*%(\\d+))?",
-        G_REGEX_RAW, 0, NULL);
+    return g_regex_new("(?:^|[;{])\\s*(@!?\\w+\\s+)?(ldmatrix|stmatrix|ld|st|atom|red|cp(?=\\.async\\.c[ag]))"
+                       "((?:\\.[\\w:]+)+)[^;\\[]*"
+                       "\\[\\s*%(\\d+)\\s*(?:\\+\\s*(?:%(\\d+)|(\\w+))\\s*)?\\](?:\\s*,[\\s{]*%(\\d+))?",
+                       G_REGEX_RAW, 0, NULL);
 }
 
 void machine_asm_transfers(Machine *m, Node *node, const Asm *statement, const Vector *inputs, Vector *result)

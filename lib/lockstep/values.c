@@ -179,6 +179,8 @@ Vector vector_combine(const Machine *m, const Node *node, const Vector *left, co
         if (left_step && right_step)
             result.at[lane] /= left_step;
     }
+    if (compares(op) && node->kind == NODE_BINARY && !result.made)
+        override_note_test(m, node);
     if (compares(op) && result.made && !(result.made & MADE_BLINDLY))
         steer(m, node, left, right, &result);
     if (compares(op) || (strchr("%&", op[0]) && !(right->made & MADE_UNBOUNDED)))
