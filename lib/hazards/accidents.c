@@ -29,10 +29,14 @@ static const Node *indexed_variable(Access access)
 static bool is_overrun(const Act *earlier, const Act *now)
 {
     const Node *first = indexed_variable(earlier->access), *second = indexed_variable(now->access);
+    const Node *pointer = first ? first : second;
+    const bool one_is_ptx =
+        earlier->access.use.node->kind == NODE_ASM || now->access.use.node->kind == NODE_ASM;
+    const bool are_two_parts = first && second ? first->value != second->value : pointer && one_is_ptx;
     return earlier->access.kind == MOMENT_STORE && now->access.kind == MOMENT_STORE &&
-           (earlier->bounded_by_argument || now->bounded_by_argument) && first && second &&
-           earlier->access.use.function == now->access.use.function && first->value != second->value &&
-           first->type.step != 1 && earlier->array->type.step == 1;
+           (earlier->bounded_by_argument || now->bounded_by_argument) && are_two_parts &&
+           earlier->access.use.function == now->access.use.function && pointer->type.step != 1 &&
+           earlier->array->type.step == 1;
 }
 
 static void find_collisions(Watch *w, Act *act)
