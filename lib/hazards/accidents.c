@@ -91,6 +91,21 @@ static bool may_serve_all_warps(const Moment *now, bool is_broadcast)
                                        : !now->setup->knows_block;
 }
 
+// Made-up indices hardly ever give each lane of a warp its own one of 32 cells, so the code has seen to that.
+static bool is_permutation(const Moment *now)
+{
+    const LaneSet lanes = now->lanes & warp_of(first_lane(now->lanes));
+    int64_t lowest = INT64_MAX;
+    EACH_LANE (lane, lanes)
+        lowest = MIN(lowest, now->address->at[lane]);
+    uint32_t cells = 0;
+    EACH_LANE (lane, now->size ? lanes : 0) {
+        const uint64_t cell = ((uint64_t)now->address->at[lane] - (uint64_t)lowest) / now->size;
+        cells |= cell < WARP ? 1U << cell : 0;
+    }
+    return cells == UINT32_MAX;
+}
+
 void accidents_inspect(Watch *w, Act *act)
 {
     const Moment *now = w->now;
@@ -102,11 +117,13 @@ void accidents_inspect(Watch *w, Act *act)
     const bool has_two_warps = act->is_broadcast && second,
                is_one_cell = address->at[first] == address->at[second];
     act->spans_warps = ever_holds(w, SPANS_WARPS, has_two_warps && is_one_cell);
-    act->is_warps_own = !may_serve_all_warps(now, act->is_broadcast);
+    act->is_warps_own = !act->spans_warps && !may_serve_all_warps(now, act->is_broadcast);
     if (now->kind != MOMENT_STORE)
         return;
+    if (address->made & MADE_DATA && is_irregular(now) && is_permutation(now))
+        act->address_made &= ~MADE_DATA;
     // Data with few values may give regular addresses.
-    act->scatters = ever_holds(w, SCATTERS, address->made & MADE_DATA && is_irregular(now));
+    act->scatters = ever_holds(w, SCATTERS, act->address_made & MADE_DATA && is_irregular(now));
     find_collisions(w, act);
     w->memory->has_cell_for_each_warp |= has_two_warps && !is_one_cell;
     // As a tree does whose size is no power of two.

@@ -36,18 +36,20 @@ static bool commute(const Act *a, const Act *b)
             (adds(a) && adds(b)));
 }
 
-// Only legacy code, or code with a fence, counts on the order of plain accesses to global memory: where a
-// lane reads what another has stored, or within the cells of its own warp.
-static bool is_no_exchange(const Watch *w, const Act *earlier, const Act *now)
+// Only legacy code, or code with a fence, counts on the order of plain accesses to global memory, and only in
+// cells that no other warp uses. An unknown block may be one warp, and so may a grid that reads no blockIdx.
+static bool is_no_exchange(const Watch *w, const Act *earlier, const Act *now, LaneSet lane)
 {
+    const Setup *setup = w->now->setup;
     if (!earlier->is_plain || !now->is_plain)
         return false;
-    if (!w->now->setup->root.migrates && w->memory->fence_time < earlier->time)
-        return true;
-    if (earlier->access.kind == MOMENT_STORE && now->access.kind == MOMENT_LOAD)
-        return w->now->setup->knows_block && (earlier->spans_warps || now->spans_warps);
     const bool is_scatter = earlier->access.kind == now->access.kind && earlier->way->node == now->way->node;
-    return is_scatter || !earlier->is_warps_own || !now->is_warps_own;
+    if (is_scatter || (!setup->root.migrates && w->memory->fence_time < earlier->time))
+        return true;
+    const bool may_be_alone = !setup->knows_block && lane < WARP;
+    if (earlier->access.kind == MOMENT_STORE && now->access.kind == MOMENT_LOAD)
+        return !may_be_alone && (earlier->spans_warps || now->spans_warps);
+    return !(may_be_alone && !setup->reads_block_index) && !(earlier->is_warps_own && now->is_warps_own);
 }
 
 // The lanes of an earlier touch that `lane` may overtake.
@@ -56,7 +58,7 @@ static LaneSet unordered(const Watch *w, const Touch *earlier, const Touch *now,
     const Memory *memory = w->memory;
     MomentKind first = earlier->act->access.kind, second = now->act->access.kind;
     if (!(earlier->bytes & now->bytes) || commute(earlier->act, now->act) ||
-        is_no_exchange(w, earlier->act, now->act) || store_the_same(earlier, now) ||
+        is_no_exchange(w, earlier->act, now->act, lane) || store_the_same(earlier, now) ||
         accidents_explain(earlier->act, now->act) || is_guess(memory, earlier, now) ||
         is_guess(memory, now, earlier))
         return 0;

@@ -4,11 +4,12 @@
 
 enum { MOST_VALUES = 400000 }; // in one run; generated code has statements of thousands
 
-static Vector thread_value(const Machine *m, const Node *node)
+static Vector thread_value(Machine *m, const Node *node)
 {
     int axis = (int)node->value;
     if (same(node->name, "blockDim"))
         return vector_of(m->setup.block[axis], 0);
+    m->setup.reads_block_index |= same(node->name, "blockIdx");
     if (!same(node->name, "threadIdx"))
         return vector_of(axis                          ? same(node->name, "gridDim")
                          : same(node->name, "gridDim") ? 2

@@ -95,6 +95,7 @@ typedef struct {
     bool knows_block;   // its size comes from a launch
 
     bool watches_global_memory; // plain accesses matter in legacy code, and beside a fence or `volatile`
+    bool reads_block_index;
     bool seeks_witness;
     bool guesses_rows;         // so which lanes share a threadIdx.y is made up
     Input inputs[MOST_INPUTS]; // the integer arguments, and fields of arguments, that were made up so far

@@ -171,7 +171,7 @@ __global__ void k(int *data)
 {
     const Rows low = load_rows(data), high = load_rows(data + 1);
     if (all(low <= high))
-        data[0] = 1;
+        data[2048] = 1;
     data[threadIdx.x] = %s;
 }
 """

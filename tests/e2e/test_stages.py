@@ -40,7 +40,7 @@ class Stages(support.Case):
 
     def test_a_verdict_names_its_assumptions(self):
         def ballot(*options):
-            return next(finding for finding in self.report(*options, ".")["findings"] if finding["line"] == 11)
+            return next(finding for finding in self.report("--select=legacy", *options, ".")["findings"] if finding["line"] == 11)
 
         self.assertEqual(ballot()["verdict"], "full")
         self.assertIn("1d-block", ballot()["assumptions"])

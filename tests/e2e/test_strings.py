@@ -193,7 +193,7 @@ class Verdicts(support.Case):
     def test_a_placeholder_may_stand_for_device(self):
         self.write("k.py", 'SOURCE = """\n__device__ int lead(int v) { return __shfl(v, 0); }\n'
                    "$where int some(int v) { return v ? lead(v) : 0; }\n"
-                   '__global__ void k(int *d) { d[0] = lead(d[0]) + some(d[threadIdx.x]); }\n"""\n')
+                   '__global__ void k(int *d) { d[threadIdx.x] = lead(1) + some(d[threadIdx.x]); }\n"""\n')
         self.assertEqual(self.verdicts(), [("k.py", 2, "computed")])
 
     def test_no_edit_repeats_a_placeholder(self):

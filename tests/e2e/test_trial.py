@@ -385,7 +385,7 @@ __global__ void k(int *c, int n)
     if (c[64 + threadIdx.x] & 1)
         c[threadIdx.x] = __ballot(1);
     if (n * n == 123456789)
-        c[threadIdx.x] = __any(c[1]);
+        c[threadIdx.x] = __any(c[threadIdx.x]);
 }
 """)
         self.commit()
