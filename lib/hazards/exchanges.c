@@ -3,7 +3,7 @@
 // of tables and tiles, are never followed by a store, so they wait in a list until one comes.
 #include "lib/hazards/memory.h"
 
-enum { WORD = 4, MOST_WORDS = 16, LATEST_LOADS = 16 };
+enum { WORD = 4, MOST_WORDS = 64, LATEST_LOADS = 16 };
 
 static bool is_store(const Touch *touch)
 {
@@ -43,7 +43,9 @@ static bool is_no_exchange(const Watch *w, const Act *earlier, const Act *now, L
     const Setup *setup = w->now->setup;
     if (!earlier->is_plain || !now->is_plain)
         return false;
-    const bool is_scatter = earlier->access.kind == now->access.kind && earlier->way->node == now->way->node;
+    // One store that hits a cell twice does so for a made-up stride, or to let any lane win.
+    const bool is_scatter = earlier->access.kind == now->access.kind &&
+                            earlier->way->node == now->way->node && (now->address_made || now->is_broadcast);
     if (is_scatter || (!setup->root.migrates && w->memory->fence_time < earlier->time))
         return true;
     const bool may_be_alone = !setup->knows_block && lane < WARP;

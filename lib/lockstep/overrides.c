@@ -1,6 +1,6 @@
-// A constant that a build may override has its usual value in most runs. But `if (GROUP > 8)` or a default of
-// 0 may hide an exchange that another build has, so further runs give such a constant a value that changes
-// the outcome. Constants go by their usual value, which also reaches a template parameter that is given one.
+// A constant that a build may override has its usual value in most runs. But `if (GROUP > 8)` or `if (SAFE)`
+// may hide an exchange that another build has, so further runs give such a constant a value that changes the
+// outcome. Constants go by their usual value, which also reaches a template parameter that is given one.
 #include "lib/lockstep/machine.h"
 #include "lib/pp/condition.h"
 
@@ -16,8 +16,11 @@ static void note_override(const Machine *m, Override wanted)
 
 int64_t override_value(const Machine *m, const Node *constant)
 {
-    if (!constant->value && !m->frame->function->is_unsure)
-        note_override(m, (Override){0, 1});
+    // The `sizeof` in an assert would switch that off.
+    if (piece_is(function_stream(m->frame->function), constant->first, "sizeof"))
+        return constant->value;
+    if ((constant->value == 0 || constant->value == 1) && !m->frame->function->is_unsure)
+        note_override(m, (Override){constant->value, !constant->value});
     return constant->value == m->setup.override.usual ? m->setup.override.other : constant->value;
 }
 

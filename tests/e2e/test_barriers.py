@@ -158,6 +158,10 @@ class LastLine(support.Case):
         self.shflsync("fix", "--no-verify")
         self.assertNotIn("__syncwarp", self.read("k.cu"))
 
+    def test_a_race_that_counts_as_one_within_a_warp_says_so(self):
+        self.write("k.cu", ACROSS_AND_WITHIN)
+        self.assertIn("what lanes of this warp and of others wrote", self.shflsync("check", status=1).stdout)
+
     def test_what_needs_lockstep_comes_first_and_fails(self):
         for text, left in ((ACROSS_AND_WITHIN, "1 race within a warp"), (DIVERGENT_BARRIER, "1 divergent barrier")):
             self.write("k.cu", text)
