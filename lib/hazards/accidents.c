@@ -81,14 +81,16 @@ static bool ever_holds(Watch *w, Question question, bool holds_now)
     return holds_now || g_hash_table_contains(w->known, key);
 }
 
-// As a flag or a table does. Without a second warp to compare, so may one cell that several lanes name.
+// As a flag or a table does. Where the data has kept the second warp away, so may one cell that several lanes
+// name.
 static bool may_serve_all_warps(const Moment *now, bool is_broadcast)
 {
     const LaneSet first = first_lane(now->lanes), second = first_lane(now->lanes & ~warp_of(first));
     if (second)
         return now->address->at[first] == now->address->at[second];
-    return now->living & warp_of(WARP) ? is_broadcast && now->lanes != lane_bit(first)
-                                       : !now->setup->knows_block;
+    if (!(now->living & warp_of(WARP)))
+        return !now->setup->knows_block;
+    return is_broadcast && now->lanes != lane_bit(first) && now->tested;
 }
 
 // Made-up indices hardly ever give each lane of a warp its own one of 32 cells, so the code has seen to that.

@@ -28,12 +28,15 @@ static bool adds(const Act *atomic)
     return among(atomic->way->node->name, "atomicAdd atomicSub");
 }
 
-// Loads do, and so do atomics of one kind.
+// Loads do, and so do atomics of one kind, but for two exchanges in different statements.
 static bool commute(const Act *a, const Act *b)
 {
-    return a->access.kind == b->access.kind && a->access.kind != MOMENT_STORE &&
-           (a->access.kind != MOMENT_ATOMIC || same(a->way->node->name, b->way->node->name) ||
-            (adds(a) && adds(b)));
+    const Node *first = a->way->node, *second = b->way->node;
+    if (a->access.kind != MOMENT_ATOMIC || b->access.kind != MOMENT_ATOMIC)
+        return a->access.kind == MOMENT_LOAD && b->access.kind == MOMENT_LOAD;
+    if (same(first->name, "atomicExch"))
+        return first == second;
+    return same(first->name, second->name) || (adds(a) && adds(b));
 }
 
 // Only legacy code, or code with a fence, counts on the order of plain accesses to global memory, and only in
